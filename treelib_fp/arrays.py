@@ -1,0 +1,88 @@
+"""Array types, and the few idioms for ragged arrays.
+
+The aliases tell mypy the dtype and tell `kernels.kernel` the whole numba type. Ragged data is one
+flat array and its `bounds`: group `i` is `flat[bounds[i]:bounds[i + 1]]`.
+"""
+
+from typing import Annotated, Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Form(NamedTuple):
+    """An array as numba types it. Layout "C" is contiguous, and "A" takes any strides."""
+
+    dtype: str
+    ndim: int = 1
+    layout: str = "C"
+    readonly: bool = True
+
+
+Array: TypeAlias = NDArray[Any]
+Bools: TypeAlias = Annotated[NDArray[np.bool_], Form("bool_")]
+Floats: TypeAlias = Annotated[NDArray[np.float64], Form("float64")]
+Floats2: TypeAlias = Annotated[NDArray[np.float64], Form("float64", 2)]
+Ints: TypeAlias = Annotated[NDArray[np.int64], Form("int64")]
+Ints2: TypeAlias = Annotated[NDArray[np.int64], Form("int64", 2)]
+Index: TypeAlias = Annotated[NDArray[np.int32], Form("int32")]
+Index2: TypeAlias = Annotated[NDArray[np.int32], Form("int32", 2)]
+
+Strided: TypeAlias = Annotated[NDArray[np.float64], Form("float64", 1, "A")]
+Strided2: TypeAlias = Annotated[NDArray[np.float64], Form("float64", 2, "A")]
+StridedIndex: TypeAlias = Annotated[NDArray[np.int32], Form("int32", 1, "A")]
+
+OutFloats: TypeAlias = Annotated[NDArray[np.float64], Form("float64", readonly=False)]
+OutFloats2: TypeAlias = Annotated[NDArray[np.float64], Form("float64", 2, readonly=False)]
+OutFloats3: TypeAlias = Annotated[NDArray[np.float64], Form("float64", 3, readonly=False)]
+OutInts: TypeAlias = Annotated[NDArray[np.int64], Form("int64", readonly=False)]
+OutInts2: TypeAlias = Annotated[NDArray[np.int64], Form("int64", 2, readonly=False)]
+OutIndex: TypeAlias = Annotated[NDArray[np.int32], Form("int32", readonly=False)]
+OutIndex2: TypeAlias = Annotated[NDArray[np.int32], Form("int32", 2, readonly=False)]
+
+A = TypeVar("A", bound=Array)
+
+
+def read_only(array: A) -> A:
+    """A view that cannot be written to."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
+def bounds_of(sizes: Array) -> Ints:
+    """Where each group starts, and where the last one ends.
+
+    >>> bounds_of(np.array([2, 0, 3]))
+    array([0, 2, 2, 5])
+    """
+    bounds = np.zeros(len(sizes) + 1, np.int64)
+    np.add.accumulate(sizes, out=bounds[1:])
+    return bounds
+
+
+def sizes_of(bounds: Ints) -> Ints:
+    """The size of each group."""
+    return bounds[1:] - bounds[:-1]
+
+
+def ranges(starts: Ints, sizes: Ints) -> Ints:
+    """Several ranges, end to end.
+
+    >>> ranges(np.array([10, 20]), np.array([2, 3]))
+    array([10, 11, 20, 21, 22])
+    """
+    bounds = bounds_of(sizes)
+    return np.arange(bounds[-1]) + (starts - bounds[:-1]).repeat(sizes)
+
+
+def constant(value: float, size: int, dtype: type = np.float64) -> Array:
+    """`size` copies of a value, in the memory of one."""
+    return np.ndarray((size,), dtype, np.array(value, dtype).tobytes(), strides=(0,))
+
+
+def take(array: Array, index: Array) -> Array:
+    """`array[index]` along the first axis, where a `constant` stays one."""
+    if array.strides == (0,) and len(array):
+        return constant(array[0], len(index), array.dtype.type)
+    return array[index]

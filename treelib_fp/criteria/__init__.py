@@ -1,0 +1,1 @@
+"""Statistics, impurities, scores and choosers."""

@@ -1,0 +1,1 @@
+"""The growth loop, tallies and the hidden batch axis."""

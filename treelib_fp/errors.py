@@ -1,0 +1,38 @@
+"""What the library raises and warns with."""
+
+from importlib import import_module
+from types import ModuleType
+
+
+class TreelibError(Exception):
+    """The root of every exception of this library."""
+
+
+class DataError(TreelibError, ValueError):
+    """Data that cannot be used as given."""
+
+
+class PartError(TreelibError):
+    """An impurity, score, strategy or other part that broke its contract."""
+
+
+class DataWarning(UserWarning):
+    """Data that can be used, but is probably not what was meant."""
+
+
+class SlowPartWarning(UserWarning):
+    """A part that has to be called once per candidate."""
+
+
+def name_of(part: object) -> str:
+    """What a message calls a part: a function's name, or else its repr."""
+    return getattr(part, "__name__", None) or repr(part)
+
+
+def optional(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or name the extra that brings it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        message = f"this needs {module}: install treelib_fp with its extra [{extra}]"
+        raise ModuleNotFoundError(message, name=module) from error

@@ -1,0 +1,1 @@
+"""A tree as rules, JSON, SQL and pictures."""

@@ -1,0 +1,1 @@
+"""From a tree and rows to predictions and explanations."""

@@ -1,0 +1,123 @@
+"""Kernels: plain loops over arrays, compiled by numba once a process has enough work to repay it.
+
+Importing numba and loading its cache takes about half a second, so a small job runs the same
+source uncompiled. Both forms must give the same bits: widen every load (`int(...)`,
+`np.int64(...)`), and keep a kernel's helpers in its own file, the only one that the cache watches.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import update_wrapper
+from time import perf_counter
+from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
+
+import numpy as np
+
+P = ParamSpec("P")
+R = TypeVar("R")
+T = TypeVar("T")
+
+PATIENCE = 0.25
+"""Seconds that a process may spend in uncompiled kernels."""
+
+SECONDS_PER_STEP = 2e-6
+"""About what one turn of an uncompiled loop takes."""
+
+_spent = 0.0
+_forced: ContextVar[bool | None] = ContextVar("compiled", default=None)
+_helpers: list[Callable[..., Any]] = []
+
+
+def expect(steps: float) -> None:
+    """Announce about `steps` turns of kernel loops, so that a large job starts compiled."""
+    global _spent
+    if steps * SECONDS_PER_STEP > PATIENCE:
+        _spent = PATIENCE
+
+
+@contextmanager
+def compiled(choice: bool) -> Iterator[None]:
+    """Run kernels compiled, or uncompiled, whatever the size of the job."""
+    token = _forced.set(choice)
+    try:
+        yield
+    finally:
+        _forced.reset(token)
+
+
+def helper(function: Callable[P, R]) -> Callable[P, R]:
+    """Let the kernels of the same file call this function."""
+    _helpers.append(function)
+    return function
+
+
+class kernel(Generic[P, R]):
+    """A loop whose parameters are annotated with scalars and the aliases of `arrays`."""
+
+    def __init__(self, source: Callable[P, R]) -> None:
+        self.source = source
+        self.machine_code: Callable[P, R] | None = None
+        update_wrapper(self, source)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        global _spent
+        forced = _forced.get()
+        if _spent >= PATIENCE if forced is None else forced:
+            if self.machine_code is None:
+                self.machine_code = _compile(self.source)
+            return self.machine_code(*args, **kwargs)
+        start = perf_counter()
+        with np.errstate(all="ignore"):
+            result = self.source(*args, **kwargs)
+        _spent += perf_counter() - start
+        return result
+
+    def __reduce__(self) -> str:
+        return self.source.__qualname__
+
+
+def _compile(source: Callable[P, R]) -> Any:
+    import numba
+    from numba.core.compiler_lock import global_compiler_lock
+    from numba.extending import register_jitable
+
+    def numba_type(hint: Any) -> Any:
+        if hint in (int, float, bool):
+            return numba.typeof(hint())
+        dtype, ndim, layout, readonly = hint.__metadata__[0]
+        return numba.types.Array(getattr(numba.types, dtype), ndim, layout, readonly=readonly)
+
+    hints = get_type_hints(source, include_extras=True)
+    signature = tuple(numba_type(hint) for name, hint in hints.items() if name != "return")
+    options = {"nogil": True, "error_model": "numpy"}
+    with global_compiler_lock:
+        while _helpers:
+            register_jitable(error_model="numpy", forceinline=True)(_helpers.pop())
+        try:
+            return numba.njit(signature, cache=True, **options)(source)
+        except RuntimeError:  # numba found no folder that it may write its cache to
+            return numba.njit(signature, **options)(source)
+
+
+def cores() -> int:
+    """How many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
+    """`map` on threads that end with the call, which makes it safe to fork at any other time.
+
+    Each call runs in the caller's context, so `np.errstate` and `compiled` reach it.
+    """
+    items = list(items)
+    if threads < 2 or len(items) < 2:
+        return [function(item) for item in items]
+    context = copy_context()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        return list(pool.map(lambda item: context.copy().run(function, item), items))
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""What to do with rows that lack a value."""

@@ -1,0 +1,1 @@
+"""The configuration, and what its parts see."""

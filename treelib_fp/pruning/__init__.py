@@ -1,0 +1,1 @@
+"""From a tree and its training to a better tree."""

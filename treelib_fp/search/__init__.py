@@ -1,0 +1,1 @@
+"""Ways to find a tree other than greedy growth."""

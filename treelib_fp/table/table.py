@@ -1,0 +1,131 @@
+"""The table that every input becomes, and weighted rows of it."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from treelib_fp.arrays import Array, Index, Strided, Strided2, read_only, take
+from treelib_fp.tree.layout import Feature, Layout
+from treelib_fp.tree.values import Name
+
+
+@frozen(eq=False)
+class Field:
+    """One column of a table's matrix, where NaN is missing.
+
+    Without `levels` the matrix holds the numbers themselves. With them it holds positions in
+    `levels`, the column's distinct values in order. That is how it keeps whatever a float cannot:
+    categories and ordinals (objects that begin with `feature.levels`, then any new ones met at
+    prediction), dates and times, and integers beyond 2**53. `levels.item(i)` is a Python value.
+    """
+
+    feature: Feature
+    position: int
+    levels: Array | None = None
+
+    def decode(self, cells: Array) -> Array:
+        """Cells that are not missing as the values that they stand for."""
+        if self.levels is None:
+            return cells
+        return self.levels[cells.astype(np.intp)].astype(object)
+
+    def value(self, cell: float) -> Any:
+        """One cell as a Python value, or `None`."""
+        if cell != cell:
+            return None
+        return float(cell) if self.levels is None else self.levels.item(int(cell))
+
+    def cut(self, value: Any) -> float:
+        """The number `c` for which `cell <= c` exactly when the cell's value is `<= value`."""
+        if self.feature.kind == "ordinal":
+            return float(self.feature.codes[value])
+        if self.levels is not None:
+            return bisect_right(range(len(self.levels)), value, key=self.levels.item) - 1.0
+        cut = float(value)
+        return cut if cut <= value else float(np.nextafter(cut, -np.inf))
+
+
+@frozen(eq=False)
+class Table:
+    """Rows as one read-only matrix of floats, a view of the input where that is possible.
+
+    `fields` has the features of `layout`, and the columns that a statistic declared. `target` is
+    int32 positions in `classes`, or floats with one column per target if there are several, or
+    `None` at prediction. Every weight is positive.
+    """
+
+    matrix: Strided2
+    fields: Mapping[Name, Field]
+    layout: Layout
+    weights: Strided
+    target: Array | None = None
+    classes: tuple[Any, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def cells(self, name: Name) -> Strided:
+        """A column of the matrix."""
+        return self.matrix[:, self.fields[name].position]
+
+    @property
+    def rows(self) -> Rows:
+        """All its rows."""
+        return Rows(self, np.arange(len(self), dtype=np.int32), self.weights)
+
+
+@frozen(eq=False, repr=False)
+class Rows(Mapping[Name, Array]):
+    """Some rows of a table with their weights, as a mapping from names to read-only columns.
+
+    Numbers come as floats with NaN for missing, and other values as objects with `None`.
+    """
+
+    table: Table
+    index: Index
+    weights: Strided
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    @property
+    def size(self) -> int:
+        """How many rows there are."""
+        return len(self.index)
+
+    @cached_property
+    def target(self) -> Array:
+        """The rows' numbers or, for classes, their positions in `table.classes`."""
+        assert self.table.target is not None
+        return read_only(self.table.target.take(self.index, axis=0))
+
+    def take(self, which: Array | slice) -> Rows:
+        """The rows at these positions, in this slice, or where this mask is true."""
+        if isinstance(which, slice):
+            return Rows(self.table, self.index[which], self.weights[which])
+        which = np.flatnonzero(which) if which.dtype == bool else which
+        return Rows(self.table, self.index[which], read_only(take(self.weights, which)))
+
+    def __getitem__(self, name: Name) -> Array:
+        field, cells = self.table.fields[name], self.table.cells(name)[self.index]
+        if field.levels is not None:
+            known = ~np.isnan(cells)
+            values = np.full(len(cells), None, object)
+            values[known] = field.decode(cells[known])
+            cells = values.astype(float) if field.feature.kind == "number" else values
+        return read_only(cells)
+
+    def __iter__(self) -> Iterator[Name]:
+        return iter(self.table.fields)
+
+    def __len__(self) -> int:
+        return len(self.table.fields)
+
+    def __repr__(self) -> str:
+        return f"<{self.size} rows>"

@@ -1,0 +1,1 @@
+"""Trees as values: nodes, splits, conditions, folds and text."""

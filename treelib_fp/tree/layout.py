@@ -1,0 +1,65 @@
+"""What a tree remembers about its input."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+from attrs import field, fields, frozen
+
+from treelib_fp.tree.values import Name, typed
+
+Kind: TypeAlias = Literal[
+    "number", "category", "ordinal", "date", "datetime", "instant", "time", "duration"
+]
+"""What a column holds. An instant is a datetime with a time zone, kept in UTC."""
+
+
+def _without_caches(value: Any) -> tuple[Any, ...]:
+    return type(value), tuple(getattr(value, each.name) for each in fields(type(value)))
+
+
+@frozen
+class Feature:
+    """A column's name and kind, and the levels of a category or an ordinal, in order."""
+
+    name: Name = field(eq=typed)
+    kind: Kind = "number"
+    levels: tuple[Any, ...] = field(default=(), eq=typed)
+
+    __reduce__ = _without_caches
+
+    @property
+    def ordered(self) -> bool:
+        """Whether its values have an order, so that a threshold can cut them."""
+        return self.kind != "category"
+
+    @cached_property
+    def codes(self) -> Mapping[Any, int]:
+        """Each level's position."""
+        return {level: code for code, level in enumerate(self.levels)}
+
+    def key(self, value: Any) -> Any:
+        """A value in the form in which `<=` compares it: its position, for an ordinal."""
+        return self.codes[value] if self.kind == "ordinal" else value
+
+
+@frozen
+class Layout:
+    """How to read a tree's input.
+
+    `columns` names every column of the training data in order, which gives plain rows their
+    meaning. `target` names the target's columns among them: none if it was given as values.
+    `na` lists further spellings of missing.
+    """
+
+    features: tuple[Feature, ...]
+    columns: tuple[Name, ...] = field(eq=typed)
+    target: tuple[Name, ...] = field(default=(), eq=typed)
+    na: tuple[Any, ...] = field(default=(), eq=typed)
+
+    __reduce__ = _without_caches
+
+    @cached_property
+    def by_name(self) -> Mapping[Name, Feature]:
+        """The features by name."""
+        return {feature.name: feature for feature in self.features}
