@@ -1,1 +1,5 @@
 """Any input to one columnar table."""
+
+from treelib_fp.table.table import Rows
+
+__all__ = ["Rows"]

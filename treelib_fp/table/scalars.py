@@ -1,0 +1,164 @@
+"""Single values: which are missing, what sort they are, and the form in which they compare."""
+
+from collections.abc import Callable, Iterable
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from attrs import frozen
+
+from treelib_fp.arrays import Array
+from treelib_fp.table import text
+
+EXACT = 2**53
+"""Floats hold every integer up to this size."""
+
+Sort: TypeAlias = str | type
+"""What values must share to be in one column: a kind's name, "text", "boolean", or their class."""
+
+_SORTS: dict[type, Sort] = {
+    str: "text",
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    Decimal: "number",
+    date: "date",
+    time: "time",
+    timedelta: "duration",
+}
+
+
+def sort_of(value: Any) -> Sort:
+    """The sort of a value that is `plain`."""
+    if sort := _SORTS.get(type(value)):
+        return sort
+    if isinstance(value, datetime):
+        return "datetime" if value.utcoffset() is None else "instant"
+    return "number" if isinstance(value, Real) and not isinstance(value, Enum) else type(value)
+
+
+def noun(sort: Sort) -> str:
+    """What a message calls one value of a sort."""
+    if isinstance(sort, type):
+        return f"a value of type {sort.__name__}"
+    special = {
+        "text": "text",
+        "datetime": "a datetime without a time zone",
+        "instant": "a datetime with a time zone",
+    }
+    return special.get(sort, f"a {sort}")
+
+
+def in_python_units(moments: Array) -> Array:
+    """NumPy's dates and durations in the units that `item` turns into Python's."""
+    whole_days = moments.dtype.kind == "M" and np.datetime_data(moments.dtype)[0] in "YMWD"
+    return moments.astype("M8[D]" if whole_days else f"{moments.dtype.kind}8[us]", copy=False)
+
+
+def plain(value: Any) -> Any:
+    """A value as Python itself would hold it, or `None` if it is missing.
+
+    >>> [plain(value) for value in (np.int8(3), -0.0, float("nan"), " ")]
+    [3, 0.0, None, None]
+    """
+    if type(value) is str:
+        return value if value.strip() else None
+    if value is None or isinstance(value, int | Enum):
+        return value
+    if isinstance(value, float | np.floating):
+        return float(value) + 0.0 if value == value else None
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return in_python_units(np.asarray(value)).item()
+    if isinstance(value, str):
+        return plain(str.__str__(value))
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Decimal):
+        return None if value.is_nan() else value
+    return _from_pandas(value)
+
+
+def _from_pandas(value: Any) -> Any:
+    match type(value).__name__:
+        case "NAType" | "NaTType" | "MaskedConstant":
+            return None
+        case "Timestamp":
+            return value.to_pydatetime(warn=False)
+        case "Timedelta":
+            return plain(value.to_timedelta64())
+    return value
+
+
+@frozen
+class Blanks:
+    """The further spellings of missing. A number among them is missing as text too."""
+
+    spellings: frozenset[tuple[Sort, Any]]
+    numbers: frozenset[Any]
+
+    @classmethod
+    def of(cls, na: Iterable[Any]) -> "Blanks":
+        values = [each.strip() if type(each) is str else each for each in map(plain, na)]
+        numbers = (text.plain_number(each) if type(each) is str else each for each in values)
+        return cls(
+            frozenset((sort_of(each), each) for each in values if each is not None),
+            frozenset(each for each in numbers if sort_of(each) == "number"),
+        )
+
+    @property
+    def clean(self) -> Callable[[Any], Any]:
+        """The function that is `plain`, and gives `None` for these spellings too."""
+        return self._clean if self.spellings else plain
+
+    def _clean(self, value: Any) -> Any:
+        value = plain(value)
+        sort = sort_of(value)
+        if (sort, value.strip() if sort == "text" else value) in self.spellings:
+            return None
+        if self.numbers and sort in ("text", "number"):
+            amount = text.plain_number(value) if sort == "text" else value
+            return None if amount in self.numbers else value
+        return value
+
+
+def comparable(value: Any, kind: Sort) -> Any:
+    """A plain value as a feature of an ordered kind holds it, or `None` if it is of another.
+
+    >>> comparable(date(2024, 1, 2), "datetime"), comparable(True, "number")
+    (datetime.datetime(2024, 1, 2, 0, 0), None)
+    """
+    match sort_of(value), kind:
+        case "number", "number":
+            return value if type(value) in (int, float) else _int_or_float(value)
+        case "instant", "instant":
+            return value.astimezone(UTC)
+        case "date", "datetime":
+            return datetime.combine(value, time())
+        case "datetime", "date":
+            return value.date() if value.time() == time() else None
+        case "time", "time":
+            return value if value.tzinfo is None else None
+        case sort, _:
+            return value if sort == kind else None
+
+
+def _int_or_float(value: Any) -> int | float:
+    rounded = float(value)
+    return int(value) if EXACT <= abs(rounded) < np.inf and value == int(value) else rounded
+
+
+def in_order(values: Iterable[Any]) -> list[Any]:
+    """Distinct values of one sort, sorted. An enum's members keep their declared order."""
+    values = list(values)
+    if values and isinstance(values[0], Enum):
+        places = {member: place for place, member in enumerate(type(values[0]))}
+        return sorted(values, key=lambda member: (places.get(member, len(places)), repr(member)))
+    if values and isinstance(values[0], frozenset):
+        return sorted(values, key=lambda members: sorted(map(repr, members)))
+    try:
+        return sorted(values)
+    except TypeError:
+        return sorted(values, key=repr)

@@ -1,0 +1,129 @@
+"""What text spells: a plain number, an ISO 8601 date, or something that only looks like one."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date, datetime
+
+import numpy as np
+
+from treelib_fp.arrays import Array
+
+_NUMBER = re.compile(
+    r"[+-]?(?:(\d+)|(?:\d+\.\d*|\.\d+|\d+)(?:e[+-]?\d+)?|inf|infinity)", re.I | re.A
+)
+_LEADING_ZERO = re.compile(r"\s*[+-]?0\d")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?", re.A)
+
+_SIGN = "[-+\N{MINUS SIGN}\N{EN DASH}]?"
+_MONEY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY)"
+_GROUPED = r"\d{1,3}(?:(?:[,.'\N{RIGHT SINGLE QUOTATION MARK}_\s]\d{3})+|(?:,\d\d)+,\d{3})"
+_DIGITS = rf"(?:(?:{_GROUPED}|\d+)(?:[.,]\d+)?|[.,]\d+)(?:[eE][-+]?\d+)?"
+_AMOUNT = rf"{_SIGN}(?:{_MONEY}\s*)?{_SIGN}{_DIGITS}\s*(?:%|{_MONEY}|-)?"
+_DRESSED_NUMBER = re.compile(rf"'?{_AMOUNT}|{_MONEY}?\s*\({_AMOUNT}\)|=?\"{_AMOUNT}\"")
+_MEASURE = re.compile(rf"{_SIGN}{_DIGITS}\s*([^\W\d]+|°[CF]?)")
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = r"[0-3]?\d(?:st|nd|rd|th)?"
+_OTHER_DATE = re.compile(
+    rf"""(?:[a-z]{{3,9}},?\s)?
+    (?: [0-3]?\d([/.-])[0-3]?\d\1\d{{4}} | [0-3]?\d/[0-3]?\d/\d\d | [0-3]\d([.-])[0-3]\d\2\d\d
+      | \d{{4}}([/.-])[01]?\d\3[0-3]?\d
+      | {_DAY}[\s./-]*{_MONTH}[\s,/-]*(?:\d\d){{1,2}} | {_MONTH}\s{_DAY},?\s\d{{4}}
+    )(?:[T,\s]+\d\d?:\d\d.*)?""",
+    re.I | re.X,
+)
+_MARKER = re.compile(
+    r"[-?.*_/\N{EN DASH}\N{EM DASH}]+|<?n[./]?[ad]\.?>?|na[nt]|null|nil|none|missing|unknown"
+    r"|undefined|not available|\(?(?:blank|empty|null)\)?|\\n|#[a-z/0]+[!?]?",
+    re.I,
+)
+_LONGEST = 400
+"""No number or date is spelt with more characters than this."""
+
+
+def number(text: str) -> int | float | None:
+    """The number that text spells in Python's way, if it does.
+
+    >>> number(" 12"), number("1e-3"), number("1,5")
+    (12, 0.001, None)
+    """
+    match = _NUMBER.fullmatch(text.strip()) if len(text) <= _LONGEST else None
+    if match is None:
+        return None
+    return int(match[0]) if match[1] else float(match[0])
+
+
+def plain_number(text: str) -> int | float | None:
+    """As `number`, but a leading zero makes it a code such as `007`."""
+    return None if _LEADING_ZERO.match(text) else number(text)
+
+
+def plain_numbers(texts: Sequence[str]) -> Array | None:
+    """Many texts at once as floats, if each is a `plain_number` of the usual sort, or empty."""
+    joined = "\n" + "\n".join(texts)
+    if not joined.isascii() or joined.encode().translate(None, b"0123456789+-.eE\n"):
+        return None
+    if re.search(r"\n[+-]?0\d", joined):
+        return None
+    try:
+        return np.array([text or "nan" for text in texts] if "" in texts else texts, float)
+    except ValueError:
+        return None
+
+
+def moment(text: str) -> date | None:
+    """The date or datetime that text spells in ISO 8601, if it does.
+
+    >>> moment("2024-02-29"), moment("2023-02-29")
+    (datetime.date(2024, 2, 29), None)
+    """
+    if match := _ISO_DATE.fullmatch(text.strip()):
+        with suppress(ValueError):
+            return (datetime if match[1] else date).fromisoformat(match[0])
+    return None
+
+
+def is_marker(text: str) -> bool:
+    """Whether people write this where a value is missing."""
+    return _spells(_MARKER, text)
+
+
+def looks_like_number(text: str) -> bool:
+    """Whether it is a number in any spelling, such as `1,5`, `1 200`, `$3` or `12%`."""
+    return _spells(_DRESSED_NUMBER, text)
+
+
+def looks_like_date(text: str) -> bool:
+    """Whether it is a date in any spelling, such as `01/02/2024` or `2 Jan 2024`."""
+    return _spells(_OTHER_DATE, text)
+
+
+def unit(text: str) -> str | None:
+    """The word after a number, as in `12 kg`."""
+    match = _MEASURE.fullmatch(text.strip()) if len(text) <= _LONGEST else None
+    return match[1] if match else None
+
+
+def _spells(pattern: re.Pattern[str], text: str) -> bool:
+    return len(text) <= _LONGEST and pattern.fullmatch(text.strip()) is not None
+
+
+def folded(text: str) -> str:
+    """Text without its case and outer spaces."""
+    return text.strip().casefold()
+
+
+def twins(values: Sequence[object]) -> list[str]:
+    """The texts that differ from another only in case or outer spaces.
+
+    >>> twins(["no", "yes", "Yes "])
+    ['yes', 'Yes ']
+    """
+    texts = [value for value in values if type(value) is str]
+    if len(set(map(str.casefold, map(str.strip, texts)))) == len(texts):
+        return []
+    groups: dict[str, list[str]] = {}
+    for text in texts:
+        groups.setdefault(folded(text), []).append(text)
+    return [text for group in groups.values() if len(group) > 1 for text in group]
