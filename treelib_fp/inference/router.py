@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from treelib_fp.arrays import Index, Ints
+from treelib_fp.arrays import Index, Ints, sizes_of
 from treelib_fp.inference.circuit import Question, add_surrogates, wire
 from treelib_fp.table.table import Table
 from treelib_fp.tree.splits import Fallback, Split
@@ -35,6 +35,17 @@ def route(
     It is the one that `splits[i]` gives, or else the surrogates of `fallbacks[i]`, or else it is
     `MISSING` or `UNSEEN`. A node whose split is `None` gives `MISSING`.
     """
+    questions, starts = questions_for(splits, fallbacks)
+    states = starts.repeat(sizes_of(bounds))
+    return answers_in(
+        wire(questions, table.fields).run(table, table.matrix, index, states, threads)
+    )
+
+
+def questions_for(
+    splits: Sequence[Split | None], fallbacks: Sequence[Fallback] | None
+) -> tuple[list[Question], Index]:
+    """The questions that take one step down from each node, and the state that each starts in."""
     questions: list[Question] = []
     starts = []
     for node, split in enumerate(splits):
@@ -45,6 +56,9 @@ def route(
         questions.append((split, _CHILDREN, _FIRST - MISSING, _FIRST - UNSEEN))
         if fallbacks is not None and fallbacks[node].surrogates:
             add_surrogates(questions, starts[-1], fallbacks[node].surrogates)
-    states = np.array(starts, np.int32).repeat(bounds[1:] - bounds[:-1])
-    wire(questions, table.fields).run(table, table.matrix, index, states, threads)
-    return np.subtract(_FIRST, states, out=states)
+    return questions, np.array(starts, np.int32)
+
+
+def answers_in(exits: Index) -> Index:
+    """The exits of those questions, turned in place into what `route` returns."""
+    return np.subtract(_FIRST, exits, out=exits)

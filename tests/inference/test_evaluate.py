@@ -1,0 +1,55 @@
+import math
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+import treelib_fp as tl
+from tests.inference.made import CLASSES, LAYOUT, any_records, any_tree
+
+RECORDS = any_records(0, 80)
+WEIGHTS = np.random.default_rng(0).choice([0, 0.3, 1, 7], 80)
+
+
+@pytest.mark.parametrize("seed", range(0, 16, 2))
+def test_class_scores_are_scikit_learns(seed):
+    tree, truth = any_tree(seed), np.random.default_rng(seed).choice(CLASSES, 80)
+    labels, shares = tl.predict(tree, RECORDS), tl.predict_proba(tree, RECORDS)
+    scores, weighted = (
+        tl.evaluate(tree, RECORDS, truth, weights=WEIGHTS),
+        {"sample_weight": WEIGHTS},
+    )
+    assert (scores.weight, scores.accuracy, scores.majority, scores.log_loss, scores.auc) == (
+        pytest.approx(WEIGHTS.sum()),
+        pytest.approx(metrics.accuracy_score(truth, labels, **weighted)),
+        pytest.approx(max(np.average(truth == label, weights=WEIGHTS) for label in CLASSES)),
+        pytest.approx(metrics.log_loss(truth, shares, **weighted)),
+        pytest.approx(metrics.roc_auc_score(truth, shares, multi_class="ovr", **weighted)),
+    )
+    assert np.allclose(scores.confusion, metrics.confusion_matrix(truth, labels, **weighted))
+
+
+@pytest.mark.parametrize("truth", [np.linspace(0, 1, 80), np.full(80, 0.25)])
+def test_number_scores_are_scikit_learns(truth):
+    tree = any_tree(1)
+    scores = tl.evaluate(tree, RECORDS, truth, weights=WEIGHTS)
+    theirs = metrics.root_mean_squared_error, metrics.mean_absolute_error, metrics.r2_score
+    assert [scores.rmse, scores.mae, scores.r2] == pytest.approx(
+        [metric(truth, tl.predict(tree, RECORDS), sample_weight=WEIGHTS) for metric in theirs]
+    )
+
+
+def test_a_class_that_training_never_saw_counts_as_wrong():
+    tree = tl.Tree(tl.Leaf("b", 4.0, 0.375, (1.0, 3.0)), LAYOUT, ("a", "b"))
+    assert math.isnan(tl.evaluate(tree, RECORDS[:2], ["b", "b"]).auc)
+    assert str(tl.evaluate(tree, RECORDS[:4], ["b", "new", "a", "b"])).splitlines() == [
+        "rows      4",
+        "accuracy  0.5000  (majority 0.5000)",
+        "log-loss  9.5013",
+        "AUC       0.5000",
+        "",
+        "true \\ predicted  a  b  new",
+        "a                 0  1    0",
+        "b                 0  2    0",
+        "new               0  1    0",
+    ]

@@ -1,0 +1,261 @@
+"""Exact path-dependent SHAP values (Lundberg et al. 2020).
+
+With only some features known, a row follows the branches on those and is divided by training
+weight at the others. So a leaf is reached with a product over the features on its path: of `one`,
+the row's own share of the way, where the feature is known, and of `zero`, the training rows',
+where it is not. In that game feature `f` is worth
+
+    (one[f] - zero[f]) * integral from 0 to 1 of the product over g != f of
+                         (zero[g] + t * (one[g] - zero[g])) dt
+
+(Owen 1972). The integrand is a polynomial, so Gauss-Legendre quadrature is exact.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from attrs import frozen
+
+from treelib_fp.arrays import (
+    Array,
+    Floats,
+    Floats2,
+    Index2,
+    Ints,
+    Ints2,
+    OutFloats3,
+    bounds_of,
+)
+from treelib_fp.inference.answers import answers_of
+from treelib_fp.inference.batch import thread_count
+from treelib_fp.inference.descent import child_ids
+from treelib_fp.inference.router import MISSING, UNSEEN, answers_in, questions_for
+from treelib_fp.inference.wiring import Wiring
+from treelib_fp.kernels import expect, in_threads, kernel
+from treelib_fp.table.read import read_input
+from treelib_fp.tree.nodes import Branch, Tree
+from treelib_fp.tree.splits import features_of
+from treelib_fp.tree.text import require_tree
+from treelib_fp.tree.values import Name
+
+_STOP = -3
+"""In place of a child's position: the way that ends at the branch itself."""
+
+_STEPS_PER_THREAD = 500_000
+
+
+def shap_values(tree: Tree, data: Any, *, threads: int | None = None) -> Array:
+    """What each feature adds to `shap_base(tree)` to give each row's prediction or probabilities.
+
+    The shape is (rows, features), with one more axis for the classes or for several targets.
+
+    >>> import treelib_fp as tl
+    >>> tree = tl.grow({"x": [1, 2, 3, 4]}, [0.0, 0.0, 0.0, 8.0], tl.cart_regression())
+    >>> shap_base(tree), shap_values(tree, {"x": [1, 4]}).tolist()
+    (2.0, [[-2.0], [6.0]])
+    """
+    game = require_tree(tree).derived(_game)
+    table = read_input(data, tree.layout, answers_of(tree).tested)
+    circuit, matrix = game.wiring.to(table)
+    result = np.zeros((len(table), len(tree.features), game.values.shape[1]))
+    size, work = max(128, 2**16 // (len(game.ways) + 1)), len(table) * len(game.path_covers)
+
+    def fill(start: int) -> None:
+        index = np.arange(start, min(start + size, len(table)), dtype=np.int32)
+        states = game.starts.repeat(len(index))
+        circuit.run(table, matrix, np.tile(index, len(game.starts)), states)
+        worth = np.zeros((len(game.players), game.values.shape[1], len(index)))
+        _play(answers_in(states).reshape(-1, len(index)), *game.arrays, worth)
+        block = result[start : start + size]
+        for player, columns in zip(worth, game.players, strict=True):
+            for column in columns:
+                block[:, column] += player.T / len(columns)
+
+    expect(work * (1 + len(game.points)))
+    threads = min(thread_count(threads), work // _STEPS_PER_THREAD)
+    in_threads(fill, range(0, len(table) if game.players else 0, size), threads)
+    return result.reshape(*result.shape[:2], *np.shape(game.base))
+
+
+def shap_base(tree: Tree) -> float | Floats:
+    """The prediction when no feature is known: the mean of the leaves by their training weight."""
+    base = require_tree(tree).derived(_game).base
+    return base.copy() if base.ndim else float(base)
+
+
+class _Way(NamedTuple):
+    """The way from a branch to a child, or to a stop. `ends` is the node that answers, or -1.
+
+    `earlier` is the depth of the last way above it on the same features, or 0.
+    """
+
+    branch: int
+    child: int
+    depth: int
+    earlier: int
+    ends: int
+
+
+@frozen(eq=False)
+class _Game:
+    """A tree's ways in preorder. A *player* is the columns that some split reads.
+
+    `fallbacks` has each way's share of a missing and of an unseen value. A way that ends has a
+    path: for each of its players, the player and the depth of its last way, and in `path_covers`
+    its `zero`.
+    """
+
+    wiring: Wiring
+    starts: Array
+    players: list[list[int]]
+    base: Array
+    ways: Ints2
+    fallbacks: Floats2
+    path_bounds: Ints
+    paths: Ints2
+    path_covers: Floats
+    values: Floats2
+    points: Floats
+    point_weights: Floats
+
+    @property
+    def arrays(self) -> tuple[Ints2, Floats2, Ints, Ints2, Floats, Floats2, Floats, Floats]:
+        paths = self.path_bounds, self.paths, self.path_covers
+        return self.ways, self.fallbacks, *paths, self.values, self.points, self.point_weights
+
+
+def _game(tree: Tree) -> _Game:
+    values, shape = _values(tree)
+    nodes = answers_of(tree).descent.nodes
+    branches = {at: node for at, node in enumerate(nodes) if isinstance(node, Branch)}
+    players: dict[frozenset[Name], int] = {}
+    player_of = {
+        at: players.setdefault(frozenset(features_of(branch.split)), len(players))
+        for at, branch in branches.items()
+    }
+    walked = list(_walk(branches, child_ids(nodes), player_of))
+    paths = [path if way.ends >= 0 else {} for way, _, path, _ in walked]
+    covers = np.zeros(len(nodes)) if walked else np.ones(1)
+    for way, _, _, cover in walked:
+        covers[way.ends] += cover * (way.ends >= 0)
+    points, weights = np.polynomial.legendre.leggauss((max(map(len, paths), default=1) + 1) // 2)
+    questions, starts = questions_for(
+        [each.split for each in branches.values()], [each.fallback for each in branches.values()]
+    )
+    column_of = {name: column for column, name in enumerate(tree.features)}
+    entries = [(player, *last) for path in paths for player, last in path.items()]
+    return _Game(
+        wiring=Wiring(questions),
+        starts=starts,
+        players=[[column_of[name] for name in player] for player in players],
+        base=(covers @ values).reshape(shape),
+        ways=np.array([way for way, *_ in walked], np.int64).reshape(-1, 5),
+        fallbacks=np.array([shares for _, shares, *_ in walked], float).reshape(-1, 2),
+        path_bounds=bounds_of(np.array([len(path) for path in paths], np.int64)),
+        paths=np.array([entry[:2] for entry in entries], np.int64).reshape(-1, 2),
+        path_covers=np.array([entry[2] for entry in entries], float),
+        values=values,
+        points=(points + 1) / 2,
+        point_weights=weights / 2,
+    )
+
+
+def _values(tree: Tree) -> tuple[Floats2, tuple[int, ...]]:
+    """The numbers to explain at each node, and the shape of one node's."""
+    answers = answers_of(tree)
+    if answers.shares is not None:
+        return answers.shares, answers.shares.shape[1:]
+    if answers.numbers is None:
+        raise TypeError(
+            "SHAP values need nodes that answer with probabilities or fixed numbers, "
+            f"but this tree's root answers {tree.root.value!r}"
+        )
+    return answers.numbers, answers.values.shape[1:]
+
+
+_Path = dict[int, tuple[int, float]]
+
+
+def _walk(
+    branches: dict[int, Branch], children: list[Any], player_of: dict[int, int]
+) -> Iterator[tuple[_Way, tuple[float, float], _Path, float]]:
+    """Each way in preorder, with its fallback shares, its path and its share of all weight."""
+    number = {at: count for count, at in enumerate(branches)}
+    stack: list[tuple[int, int, int, tuple[float, float], float, int, _Path, float]] = []
+
+    def push(at: int, depth: int, path: _Path, cover: float) -> None:
+        branch, fallback = branches[at], branches[at].fallback
+        total, nowhere = sum(each.weight for each in branch.children), [0.0] * len(children[at])
+        missing, unseen = fallback.missing or nowhere, fallback.unseen or nowhere
+        for child, node in reversed(list(enumerate(branch.children))):
+            share = node.weight / total if total else 1 / len(nowhere)
+            shares = missing[child], unseen[child]
+            stack.append((at, child, children[at][child], shares, share, depth, path, cover))
+        if any(stops := (float(not any(missing)), float(not any(unseen)))):
+            stack.append((at, _STOP, at, stops, 0.0, depth, path, cover))
+
+    if branches:
+        push(0, 1, {}, 1.0)
+    while stack:
+        at, child, below, shares, share, depth, path, cover = stack.pop()
+        earlier, zero = path.get(player_of[at], (0, 1.0))
+        path = {**path, player_of[at]: (depth, zero * share)}
+        goes_on = child != _STOP and below in branches
+        way = _Way(number[at], child, depth, earlier, -1 if goes_on else below)
+        yield way, shares, path, cover * share
+        if goes_on:
+            push(below, depth + 1, path, cover * share)
+
+
+@kernel
+def _play(
+    answers: Index2,
+    ways: Ints2,
+    fallbacks: Floats2,
+    path_bounds: Ints,
+    paths: Ints2,
+    path_covers: Floats,
+    values: Floats2,
+    points: Floats,
+    point_weights: Floats,
+    worth: OutFloats3,
+) -> None:
+    # `answers` is (branches, rows) and `worth` is (players, outputs, rows): every innermost loop
+    # runs over the rows without a jump, so that it is compiled to vector instructions.
+    rows, longest, deepest = answers.shape[1], 2 * len(points), 0
+    for way in range(len(ways)):
+        deepest = max(deepest, int(ways[way, 2]))
+    ones, before = np.empty((deepest + 1, rows)), np.empty((longest + 1, rows))
+    integrals, after = np.empty((longest, rows)), np.empty(rows)
+    for row in range(rows):
+        ones[0, row] = before[0, row] = 1.0
+    for way in range(len(ways)):
+        branch, child, depth, earlier, node = ways[way]
+        missing, unseen = fallbacks[way]
+        for row in range(rows):
+            answer = answers[branch, row]
+            share = missing if answer == MISSING else unseen if answer == UNSEEN else 0.0
+            ones[depth, row] = ones[earlier, row] * (1.0 if answer == child else share)
+        if node < 0:
+            continue
+        start, length = path_bounds[way], path_bounds[way + 1] - path_bounds[way]
+        integrals[:length] = 0.0
+        for point in range(len(points)):
+            t = points[point]
+            for i in range(length):
+                at, rest = paths[start + i, 1], (1 - t) * path_covers[start + i]
+                for row in range(rows):
+                    before[i + 1, row] = before[i, row] * (rest + t * ones[at, row])
+            after[:] = point_weights[point]
+            for i in range(length - 1, -1, -1):
+                at, rest = paths[start + i, 1], (1 - t) * path_covers[start + i]
+                for row in range(rows):
+                    integrals[i, row] += before[i, row] * after[row]
+                    after[row] *= rest + t * ones[at, row]
+        for output in range(values.shape[1]):
+            value = values[node, output]
+            for i in range(length if value else 0):
+                player, at, zero = paths[start + i, 0], paths[start + i, 1], path_covers[start + i]
+                for row in range(rows):
+                    worth[player, output, row] += value * (ones[at, row] - zero) * integrals[i, row]
