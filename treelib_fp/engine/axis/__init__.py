@@ -10,7 +10,7 @@ whole batch along a last axis that the function cannot see. Four rules keep that
 - Now and then a few results are compared with those of plain calls.
 """
 
-from treelib_fp.engine.axis import functions, indexing, reductions  # noqa: F401 (they fill RULES)
+from treelib_fp.engine.axis import functions, indexing, operators, reductions  # noqa: F401
 from treelib_fp.engine.axis.call import Call
 from treelib_fp.engine.axis.lifted import Arguments, Disagreement, Lifted
 

@@ -81,6 +81,12 @@ class Call:
         self.following[most] = True
         return int(keys[most[0]])
 
+    def example(self) -> list[int]:
+        """An item that this call has followed to its end, if there is one."""
+        if not self.remaining:
+            return []
+        return [0 if self.following is None else int(self.following.argmax())]
+
     def refuse(self, operation: str) -> NoReturn:
         """Give up: `operation` needs one call per item."""
         if self.is_over:

@@ -10,12 +10,13 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from treelib_fp.engine.axis.call import Call
 from treelib_fp.engine.axis.reductions import along, visible
+from treelib_fp.engine.axis.rules import rule
 from treelib_fp.engine.axis.standins import (
     NUMBERS,
     HiddenArray,
+    HiddenFloat,
     batch_of,
     elementwise,
-    rule,
     stand_in,
     view,
     widened,
@@ -96,6 +97,19 @@ def astype(call: Call, a: Any, dtype: Any, *, copy: bool = True) -> Any:
     if not copy and a.dtype == dtype:
         return a
     return elementwise(call, partial(np.asarray, dtype=dtype), (a,))
+
+
+@rule(np.ndarray.item)
+def item(call: Call, a: Any) -> Any:
+    (value,) = ravel(call, a)
+    if value.dtype.kind == "f":
+        return HiddenFloat(value.batch.astype(np.float64, copy=False), call)
+    return bool(value) if value.dtype.kind == "b" else int(value)
+
+
+@rule(np.ndarray.tolist)
+def tolist(call: Call, a: Any) -> Any:
+    return [tolist(call, row) for row in a] if a.ndim else item(call, a)
 
 
 @rule(np.full_like)

@@ -7,12 +7,12 @@ import numpy as np
 
 from treelib_fp.arrays import Array
 from treelib_fp.engine.axis.call import Call
+from treelib_fp.engine.axis.rules import rule
 from treelib_fp.engine.axis.standins import (
     HiddenArray,
     Selection,
     StandIn,
     batch_of,
-    rule,
     shared_mask,
     stand_in,
     unmasked,
@@ -91,6 +91,8 @@ def scattered(call: Call, old: Array, kept: Array, values: Array) -> Array:
     """`old`, with each item's `values` in the places that its mask keeps."""
     if call.same(kept.sum(axis=0)) != len(values) or values.ndim != 2:
         raise ValueError("the values do not fit the mask")
+    if len(values) == len(old):
+        return np.where(kept, values.astype(old.dtype, copy=False), old)
     ranks = np.clip(np.cumsum(kept, axis=0) - 1, 0, len(values) - 1)
     return np.where(kept, np.take_along_axis(values, ranks, axis=0).astype(old.dtype), old)
 

@@ -10,16 +10,24 @@ from typing import Any, Protocol
 import numpy as np
 
 from treelib_fp.arrays import Array, Floats
+from treelib_fp.engine.axis.advice import Obstacle, obstacle
 from treelib_fp.engine.axis.call import Call, Stop
 from treelib_fp.engine.axis.standins import HiddenScalar, StandIn
+from treelib_fp.engine.axis.substitutes import CURRENT
+from treelib_fp.engine.axis.twins import twin_of
 from treelib_fp.errors import PartError, SlowPartWarning, name_of
 
 SMALLEST_BATCH = 3  # below this, plain calls are cheaper
 SMALLEST_GROUP = 12  # likewise for deferred items, which tend to split again
 MANY_CALLS = 20_000  # plain calls that are worth a warning
-AUDITED = 3  # how many suspects, and how many deferred groups, an audit looks at
+AUDITED = 3  # how many suspects, and how many paths through the function, an audit looks at
 ROUNDING = 1e-7  # relative; this wide because a square root magnifies rounding near zero
 NOISE = 1e-12  # what a difference that should be zero may come to
+LEAKED = "used an argument kept from an earlier call"
+
+# glibc hands freed memory back to the system until it has seen a large block freed. Till then a
+# batch's temporaries are paged in afresh on every call, which was measured at six times the work.
+np.empty(2**20)
 
 
 class Arguments(Protocol):
@@ -49,6 +57,12 @@ class Disagreement(BaseException):
         super().__init__(part)
         self.part = part
 
+    def __str__(self) -> str:
+        return (
+            f"{name_of(self.part)} gives other results on a batch than on one candidate, so it "
+            "runs slowly, once per candidate. Does it keep state or draw random numbers?"
+        )
+
 
 class Lifted:
     """A function from one item to a number, run on batches wherever that gives the same.
@@ -63,7 +77,9 @@ class Lifted:
         self.role = role
         self.batched = batched
         self.vetoes = vetoes
-        self._obstacle: str | None = None  # the operation that ended batching
+        self._forms = (function,) if batched else ()  # what may still run on batches, best first
+        self._has_tried_twin = False
+        self._obstacle: Obstacle | None = None  # what ended batching
         self._plain_calls = 0
         self._audit_is_due = True
         self._scale = 0.0  # the size of a high result, against which rounding is judged
@@ -75,15 +91,15 @@ class Lifted:
         attempt = self._attempt(arguments) if size >= SMALLEST_BATCH else None
         if attempt is None:
             return self._one_by_one(arguments, range(size))
-        results, deferred = attempt
-        turns: list[int] = []
-        if deferred:
+        results, call = attempt
+        examples: list[int] = []
+        if call.deferred:
             results = results.copy()
-            turns = self._finish(arguments, results, deferred)
+            examples = self._finish(arguments, results, call)
         self._check(arguments, results)
         if self._audit_is_due:
             self._audit_is_due = False
-            self._audit(arguments, results, turns)
+            self._audit(arguments, results, examples)
         return results
 
     def one(self, *args: Any) -> float:
@@ -94,6 +110,10 @@ class Lifted:
             raise
         except Exception as error:
             raise self._fault(_describe(error), args) from error
+        except Stop as stop:
+            raise self._fault(LEAKED, args) from stop
+        if isinstance(result, StandIn):
+            raise self._fault(LEAKED, args)
         if type(result) not in (float, np.float64) and not _is_number(result):
             raise self._fault(f"returned {result!r}, where one number is needed,", args)
         number = float(result)
@@ -113,39 +133,41 @@ class Lifted:
         if not math.isclose(self.one(*args), result, rel_tol=ROUNDING, abs_tol=margin):
             raise Disagreement(self.function)
 
-    def _attempt(self, arguments: Arguments) -> tuple[Floats, list[Array]] | None:
-        """One call on stand-ins: its results, and the groups of items that they are not for."""
-        if not self.batched or self._obstacle:
-            return None
-        call, result = Call(arguments.size), None
-        try:
-            result = self.function(*arguments.hidden(call))
-        except Stop:
-            pass
-        except Exception as error:
-            if call.remaining:
-                call.refused = call.refused or f"something that raised {error!r} on a batch"
-        call.is_over = True
-        if not call.refused:
-            results = _spread(result, call) if call.remaining else np.empty(call.size)
-            if results is not None:
-                return results, call.deferred
-        self._obstacle = call.refused or "a result that is not a number"
+    def _attempt(self, arguments: Arguments) -> tuple[Floats, Call] | None:
+        """One call on stand-ins, unless the function has turned out not to take them."""
+        while forms := self._forms:
+            call = Call(arguments.size)
+            outcome = _run(forms[0], arguments, call)
+            if not isinstance(outcome, Obstacle):
+                if call.deferred:
+                    self._try_twin()
+                return outcome, call
+            self._try_twin()
+            with self._lock:
+                self._forms = tuple(form for form in self._forms if form is not forms[0])
+                self._obstacle = None if self._forms else self._obstacle or outcome
         return None
 
-    def _finish(self, arguments: Arguments, results: Floats, groups: list[Array]) -> list[int]:
-        """Fill in the results of deferred groups. Returns an item from each that ran as a batch."""
-        turns = []
+    def _try_twin(self) -> None:
+        """Put the function's twin first, once: it is refused less, and splits less."""
+        with self._lock:
+            if not self._has_tried_twin and (twin := twin_of(self.function)):
+                self._forms = (twin, *self._forms)
+            self._has_tried_twin = True
+
+    def _finish(self, arguments: Arguments, results: Floats, first: Call) -> list[int]:
+        """Fill in the results of deferred items. Returns an item for each call that ran through."""
+        groups, examples = list(first.deferred), first.example()
         while groups:
             group = groups.pop()
             attempt = self._attempt(arguments.take(group)) if len(group) >= SMALLEST_GROUP else None
             if attempt is None:
                 results[group] = self._one_by_one(arguments, group.tolist())
             else:
-                results[group], deferred = attempt
-                groups += [group[items] for items in deferred]
-                turns.append(int(group[0]))
-        return turns
+                results[group], call = attempt
+                groups += [group[items] for items in call.deferred]
+                examples += [int(group[i]) for i in call.example()]
+        return examples
 
     def _one_by_one(self, arguments: Arguments, items: Sequence[int]) -> Floats:
         results = np.array([self.one(*arguments.plain(i)) for i in items], np.float64)
@@ -154,7 +176,8 @@ class Lifted:
                 before = self._plain_calls
                 self._plain_calls += len(items)
             if before < MANY_CALLS <= before + len(items):
-                warnings.warn(self._advice(), SlowPartWarning, stacklevel=2)
+                slow = f"the {self.role} {name_of(self.function)} runs slowly, once per candidate"
+                warnings.warn(f"{slow}, because of {self._obstacle}", SlowPartWarning, stacklevel=2)
         return results
 
     def _check(self, arguments: Arguments, results: Floats) -> None:
@@ -169,22 +192,33 @@ class Lifted:
             self.one(*arguments.plain(worst))
             raise Disagreement(self.function)
 
-    def _audit(self, arguments: Arguments, results: Floats, turns: list[int]) -> None:
+    def _audit(self, arguments: Arguments, results: Floats, examples: list[int]) -> None:
         highest = int(results.argmax())
         if math.isfinite(results[highest]):
             self._scale = max(self._scale, abs(float(results[highest])))
-        for i in {highest, *arguments.suspects()[:AUDITED], *turns[:AUDITED]}:
+        for i in {highest, *arguments.suspects()[:AUDITED], *examples[:AUDITED]}:
             self.confirm(arguments.plain(int(i)), results[i])
 
     def _fault(self, deed: str, args: tuple[Any, ...]) -> PartError:
         given = ", ".join(map(repr, args))
         return PartError(f"the {self.role} {name_of(self.function)} {deed} when given {given}")
 
-    def _advice(self) -> str:
-        return (
-            f"the {self.role} {name_of(self.function)} is called once per candidate, which is "
-            f"slow, because it uses {self._obstacle}"
-        )
+
+def _run(function: Callable[..., Any], arguments: Arguments, call: Call) -> Floats | Obstacle:
+    """Call a function on stand-ins. The results hold for the items that `call` still follows."""
+    token = CURRENT.set(call)
+    try:
+        result = function(*arguments.hidden(call))
+        if call.refused or not call.remaining:  # a bare `except:` has swallowed the signal
+            raise Stop
+        return _spread(result, call)
+    except (Stop, Exception) as error:
+        if not call.remaining and not call.refused:
+            return np.empty(call.size)
+        return obstacle(call.refused or f"{error!r}, raised only on a batch", error)
+    finally:
+        call.is_over = True
+        CURRENT.reset(token)
 
 
 def _describe(error: Exception) -> str:
@@ -194,22 +228,17 @@ def _describe(error: Exception) -> str:
 
 
 def _is_number(value: Any) -> bool:
-    if isinstance(value, StandIn):
-        return False
     if isinstance(value, np.ndarray | np.generic):
         return value.ndim == 0 and value.dtype.kind in "biuf"
     return isinstance(value, Real)
 
 
-def _spread(result: Any, call: Call) -> Floats | None:
-    """What a call returned as a number for each item, if it is that."""
-    if isinstance(result, HiddenScalar) and result.call is call:
-        batch = result.batch
-        if batch.dtype.kind not in "biuf":
-            return None
-        return (
-            batch.astype(np.float64, copy=False)
-            if len(batch) > 1
-            else np.full(call.size, batch, np.float64)
-        )
-    return np.full(call.size, float(result)) if _is_number(result) else None
+def _spread(result: Any, call: Call) -> Floats:
+    """What a call returned, as a number for each item."""
+    if isinstance(result, HiddenScalar) and result.call is call and result.dtype.kind in "biuf":
+        if len(result.batch) == call.size:
+            return result.batch.astype(np.float64, copy=False)
+        return np.full(call.size, result.batch, np.float64)
+    if isinstance(result, StandIn) or not _is_number(result):
+        call.refuse("a result that is not a number")
+    return np.full(call.size, float(result))

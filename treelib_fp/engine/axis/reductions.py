@@ -8,15 +8,15 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from treelib_fp.arrays import Array
+from treelib_fp.engine.axis import rowwise
 from treelib_fp.engine.axis.call import Call
+from treelib_fp.engine.axis.rules import RULES, rule
 from treelib_fp.engine.axis.standins import (
-    RULES,
     HiddenArray,
     HiddenScalar,
     Selection,
     batch_of,
     elementwise,
-    rule,
     shared_mask,
     stand_in,
 )
@@ -35,17 +35,12 @@ def along(batch: Array, axis: Any) -> tuple[Array, int]:
     return batch, normalize_axis_index(axis, batch.ndim - 1)
 
 
-def fold(ufunc: np.ufunc, batch: Array) -> Any:
-    """Reduce the first axis. `reduce` starts with a copy, which is half the work for two rows."""
-    if len(batch) == 2 and batch.dtype.kind == "f":
-        return ufunc(batch[0], batch[1])
-    return ufunc.reduce(batch, 0)
-
-
 def neutral(ufunc: np.ufunc, selection: Selection) -> Array:
     """A selection's values, with something in the gaps that a reduction will not notice."""
     whole, kept = selection.whole, selection.kept
     assert kept is not None
+    if ufunc is np.add and whole.dtype == np.float64:  # `where` is slow on an erratic mask
+        return (whole.view(np.int64) * kept).view(np.float64)  # type: ignore[no-any-return]
     if ufunc.identity is not None:
         return np.where(kept, whole, whole.dtype.type(ufunc.identity))
     if whole.dtype.kind == "f" and selection.call.truth(kept.any(axis=0)):
@@ -63,15 +58,13 @@ def reduce(
     where: Any = True,
 ) -> Any:
     if where is not True:
-        a = elementwise(
-            call,
-            np.where,
-            (where, a, np.bool_(ufunc.identity) if ufunc.identity is not None else None),
-        )
+        if ufunc.identity is None:
+            raise TypeError("nothing to put in the gaps")
+        a = elementwise(call, np.where, (where, a, np.bool_(ufunc.identity)))
     is_ragged = type(a) is Selection and a.kept is not None and a.call is call
     batch = neutral(ufunc, a) if is_ragged else batch_of(a, call)
     if batch.ndim == 2 and axis in (None, 0, -1) and not keepdims:
-        return HiddenScalar(fold(ufunc, batch), call)
+        return HiddenScalar(rowwise.reduce(ufunc, batch), call)
     return stand_in(ufunc.reduce(batch, visible(batch, axis), keepdims=keepdims), call)
 
 
@@ -131,13 +124,18 @@ def _scan(function: Callable[..., Any], call: Call, a: Any, axis: Any = None) ->
 
 for _function in (np.mean, np.var, np.std, np.median, np.ptp, np.nanmax, np.nanmin, np.nanmean):
     rule(_function)(partial(_statistic, _function))
-for _function in (np.argmax, np.argmin, np.cumsum, np.cumprod):
-    rule(_function)(partial(_scan, _function))
+for _function, _quick in {
+    np.argmax: partial(rowwise.first_extreme, np.maximum, np.argmax),
+    np.argmin: partial(rowwise.first_extreme, np.minimum, np.argmin),
+    np.cumsum: partial(rowwise.accumulate, np.add),
+    np.cumprod: partial(rowwise.accumulate, np.multiply),
+}.items():
+    rule(_function)(partial(_scan, _quick))
 
 
 @rule(np.sort)
 def sort(call: Call, a: Any, axis: Any = -1, kind: Any = None) -> Any:
-    return _scan(partial(np.sort, kind=kind), call, a, axis)
+    return _scan(rowwise.sort, call, a, axis)
 
 
 @rule(np.argsort)

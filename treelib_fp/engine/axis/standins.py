@@ -8,56 +8,20 @@ from __future__ import annotations
 
 import math
 import operator
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from treelib_fp.arrays import Array
+from treelib_fp.engine.axis.rules import Rule, run, spelling
 
 if TYPE_CHECKING:
     from treelib_fp.engine.axis.call import Call
 
-Rule = Callable[..., Any]
-
-RULES: dict[Any, Rule] = {}
-"""For each NumPy function that runs on stand-ins, a function of the call and its arguments."""
-
-
-def rule(*functions: Any) -> Callable[[Rule], Rule]:
-    """Register how `functions` run on a batch. Arguments that the rule lacks are refused."""
-
-    def register(implementation: Rule) -> Rule:
-        RULES.update(dict.fromkeys(functions, implementation))
-        return implementation
-
-    return register
-
-
-def run(call: Call, function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    """Apply a function by its rule.
-
-    No exception gets out: one item may have caused it, and a handler would take it for all.
-    """
-    try:
-        return RULES[function](call, *args, **options)
-    except Exception:
-        call.refuse(spelling(function) + (" with these arguments" if function in RULES else ""))
-
-
-def spelling(function: Any) -> str:
-    """What a message calls an operation."""
-    owner = getattr(function, "__self__", None)
-    if isinstance(owner, np.ufunc):
-        return f"np.{owner.__name__}.{function.__name__}"
-    module = getattr(function, "__module__", None) or ""
-    prefix = module.replace("numpy", "np") + "." if module.startswith("numpy") else ""
-    return f"{prefix}{function.__name__}"
-
 
 class StandIn:
-    """What arrays and numbers share. Operators and methods are added at the end of the module."""
+    """What arrays and numbers share. The module `operators` adds operators and methods."""
 
     __slots__ = ("batch", "call")
     batch: Array
@@ -105,10 +69,10 @@ class StandIn:
         return self.call.truth(self.batch.astype(bool, copy=False))
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-        self.call.refuse(_asked_by("np.asarray"))
+        self.call.refuse("np.asarray")
 
     def __float__(self) -> NoReturn:
-        self.call.refuse(_asked_by("float"))
+        self.call.refuse("float")
 
     def __hash__(self) -> NoReturn:
         self.call.refuse("hashing")
@@ -123,17 +87,6 @@ class StandIn:
 
     def __reduce_ex__(self, protocol: Any) -> NoReturn:
         self.call.refuse("the copy or pickle module")
-
-
-def _asked_by(conversion: str) -> str:
-    """The name of a conversion, or of the `math` function whose call may have asked for it."""
-    names = sys._getframe(2).f_code.co_names
-    suspects = [name for name in names if callable(getattr(math, name, None))]
-    scope = sys._getframe(2).f_globals
-    for name in suspects if conversion == "float" else ():
-        if "math" in names or scope.get(name) is getattr(math, name):
-            return f"math.{name}"
-    return conversion
 
 
 class HiddenScalar(StandIn):
@@ -160,6 +113,21 @@ class HiddenScalar(StandIn):
         return int(rounded) if digits is None else rounded
 
 
+class HiddenFloat(HiddenScalar):
+    """Stands in for a Python float, which raises on a division by zero, and compares to a bool."""
+
+    __slots__ = ()
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return float
+
+    def __round__(self, digits: int | None = None) -> Any:
+        if digits is not None:  # Python rounds the decimal, and NumPy a product
+            self.call.refuse("round")
+        return super().__round__()
+
+
 class HiddenArray(StandIn):
     """Stands in for an array of one or more dimensions."""
 
@@ -178,14 +146,17 @@ class HiddenArray(StandIn):
         return len(self.batch)
 
     def __iter__(self) -> Iterator[Any]:
-        return (self[i] for i in range(len(self)))
+        return map(self.__getitem__, range(len(self.batch)))
 
     def __contains__(self, value: Any) -> bool:
         return bool(np.any(self == value))
 
     def __getitem__(self, key: Any) -> Any:
-        if type(key) is int and -len(self.batch) <= key < len(self.batch):
-            return view(self, self.batch[key])
+        batch = self.batch
+        if type(key) is int and -len(batch) <= key < len(batch):
+            return (
+                HiddenScalar(batch[key], self.call) if batch.ndim == 2 else view(self, batch[key])
+            )
         return run(self.call, operator.getitem, (self, key), {})
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -194,7 +165,7 @@ class HiddenArray(StandIn):
     def become(self, result: HiddenArray) -> HiddenArray:
         """Change in place: every alias sees the new values, and the old buffer stays as it was."""
         if not self.is_writable:
-            self.call.refuse("writing to an argument, or to an array that has views")
+            self.call.refuse("writing to an array that has views")
         if result.shape != self.shape:
             self.call.refuse("writing values of another shape")
         self.batch = result.batch.astype(self.dtype, casting="same_kind", copy=False)
@@ -245,7 +216,6 @@ class Selection(HiddenArray):
 
 
 NUMBERS = frozenset({bool, int, float, np.bool_, np.int64, np.float64})
-WHOLE = frozenset({HiddenScalar, HiddenArray})
 
 
 def stand_in(batch: Array, call: Call) -> Any:
@@ -311,119 +281,8 @@ def unmasked(value: Any, call: Call) -> Any:
 def elementwise(call: Call, function: Rule, inputs: tuple[Any, ...]) -> Any:
     """Apply a function that treats every element alike and broadcasts its inputs."""
     try:
-        if (mask := shared_mask(inputs)) is not None:
+        if Selection in map(type, inputs) and (mask := shared_mask(inputs)) is not None:
             return Selection(function(*[unmasked(x, call) for x in inputs]), mask, call)
         return stand_in(function(*[operand(x, call) for x in inputs]), call)
     except Exception:
         call.refuse(f"{spelling(function)} with these arguments")
-
-
-def power(base: Any, exponent: Any) -> Any:
-    """`np.power`, by multiplication where that is many times quicker."""
-    if type(exponent) in (int, float) and base.dtype.type is np.float64:
-        if exponent == 2:
-            return np.square(base)
-        if exponent in (3, 4):
-            square = np.square(base)
-            return np.multiply(square, base if exponent == 3 else square, out=square)
-    return base**exponent
-
-
-def _binary(function: Rule, *, reflected: bool = False) -> Rule:
-    """An operator. The common operands are dealt with here, as this is the hottest path."""
-
-    def method(self: Any, other: Any) -> Any:
-        call, kind = self.call, type(other)
-        if type(self) not in WHOLE or not (
-            kind in NUMBERS or (kind in WHOLE and other.call is call)
-        ):
-            return elementwise(call, function, (other, self) if reflected else (self, other))
-        if kind in WHOLE:
-            other = other.batch
-        try:
-            batch = function(other, self.batch) if reflected else function(self.batch, other)
-        except Exception:
-            call.refuse(f"{spelling(function)} with these arguments")
-        return HiddenScalar(batch, call) if batch.ndim == 1 else HiddenArray(batch, call)
-
-    return method
-
-
-def _unary(function: Rule) -> Rule:
-    return lambda self: elementwise(self.call, function, (self,))
-
-
-def _in_place(function: Any) -> Rule:
-    return lambda self, other: run(self.call, np.ufunc, (function, self, other), {"out": (self,)})
-
-
-def _method(function: Any) -> Rule:
-    return lambda self, *args, **options: run(self.call, function, (self, *args), options)
-
-
-def _refusal(name: str) -> property:
-    return property(lambda self: self.call.refuse(f".{name}"))
-
-
-ARITHMETIC: dict[str, Rule] = {
-    "add": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "truediv": np.divide,
-    "floordiv": np.floor_divide,
-    "mod": np.remainder,
-    "pow": power,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-    "lshift": np.left_shift,
-    "rshift": np.right_shift,
-}
-COMPARISONS: dict[str, Rule] = {
-    "lt": np.less,
-    "le": np.less_equal,
-    "gt": np.greater,
-    "ge": np.greater_equal,
-    "eq": np.equal,
-    "ne": np.not_equal,
-}
-UNARY: dict[str, Rule] = {
-    "neg": np.negative,
-    "pos": np.positive,
-    "abs": np.abs,
-    "invert": np.invert,
-}
-METHODS = (
-    "all any argmax argmin argsort clip copy cumprod cumsum diagonal dot max mean min prod ravel "
-    "round squeeze std sum swapaxes take trace var"
-)
-ARRAY_METHODS = "astype fill flatten item reshape sort tolist transpose"
-
-
-def _equip() -> None:
-    """Give stand-ins their operators and methods, and a refusal for each other one of NumPy's."""
-    for name, function in (ARITHMETIC | COMPARISONS).items():
-        setattr(StandIn, f"__{name}__", _binary(function))
-    for name, function in ARITHMETIC.items():
-        setattr(StandIn, f"__r{name}__", _binary(function, reflected=True))
-        setattr(HiddenArray, f"__i{name}__", _in_place(function))
-    for name, function in UNARY.items():
-        setattr(StandIn, f"__{name}__", _unary(function))
-    members = {
-        **{name: _method(getattr(np, name)) for name in METHODS.split()},
-        **{name: _method(getattr(np.ndarray, name)) for name in ARRAY_METHODS.split()},
-        "__matmul__": _method(np.matmul),
-        "__rmatmul__": lambda self, other: run(self.call, np.matmul, (other, self), {}),
-        "__imatmul__": lambda self, other: self.call.refuse("@="),
-        "__divmod__": lambda self, other: (self // other, self % other),
-        "__rdivmod__": lambda self, other: (other // self, other % self),
-    }
-    for name, member in members.items():
-        setattr(StandIn, name, member)
-    for kind, real in ((HiddenArray, np.ndarray), (HiddenScalar, np.float64)):
-        for name in dir(real):
-            if not name.startswith("_") and not hasattr(kind, name):
-                setattr(kind, name, _refusal(name))
-
-
-_equip()
