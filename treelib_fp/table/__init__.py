@@ -1,5 +1,6 @@
 """Any input to one columnar table."""
 
+from treelib_fp.table.grouping import partition
 from treelib_fp.table.table import Rows
 
-__all__ = ["Rows"]
+__all__ = ["Rows", "partition"]

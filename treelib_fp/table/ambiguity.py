@@ -29,12 +29,12 @@ def mixed_types(name: Name, values: Sequence[Any]) -> Ambiguous:
 
 def check_text(name: Name, texts: Sequence[str]) -> None:
     """Refuse distinct texts that are not all numbers or all dates, but seem meant to be."""
-    numeric = [each for each in texts if each.strip()[-1].isdigit() or each.strip()[0].isdigit()]
-    if not numeric and not any(map(text.looks_like_number, texts[:MANY])):
+    sample = texts[:: 1 + len(texts) // 200]
+    _check_units(name, texts)
+    if not any(text.looks_like_number(each) or text.looks_like_date(each) for each in sample):
         return
     _check_spelling(name, texts, "numbers", _is_number, text.looks_like_number)
     _check_spelling(name, texts, "dates", _is_date, text.looks_like_date)
-    _check_units(name, texts)
 
 
 def _is_number(value: str) -> bool:
@@ -79,7 +79,7 @@ def _check_spelling(
         )
     strays.sort()
     if strays:
-        header = " If that is a header, take its row out." if name in strays or name == 0 else ""
+        header = " If that is a header, take its row out." if name in strays else ""
         raise Ambiguous(
             f"column {name!r} has {what} ({some(sorted(plain), 2)}) but also {some(strays)}."
             f"{header} If that means missing, pass na={strays[:MANY]!r}; {keep}",
@@ -89,15 +89,16 @@ def _check_spelling(
 
 def _outnumber(meant: Sequence[str], words: Sequence[str]) -> bool:
     """Whether a few words among numbers or dates are slips, unlike `5more` among `2` and `4`."""
-    if all(each.strip().isdigit() for each in meant):
-        return len(meant) > MANY * len(words) + 2 * (len(words) > 1)
-    return len(meant) >= 4 * len(words)
+    if not all(type(text.number(each)) is int for each in meant):
+        return len(meant) >= 4 * len(words)
+    codes = [word for word in words if word.isalnum() and not word.isalpha()]
+    return len(codes) < 3 and len(meant) > (MANY + 1) * len(words)
 
 
 def _check_units(name: Name, texts: Sequence[str]) -> None:
     measures = (each for each in texts if not text.is_marker(each))
-    unit = text.unit(next(measures, ""))
-    if len(texts) > MANY and unit and all(text.unit(each) == unit for each in measures):
+    unit = len(texts) > MANY and text.unit(next(measures, ""))
+    if unit and all(text.unit(each) == unit for each in measures):
         raise Ambiguous(
             f"column {name!r} has numbers with a unit: {some(sorted(texts))}. Remove {unit!r} or, "
             f"to keep the text as categories, pass categorical={[name]!r}.",

@@ -6,7 +6,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC
-from itertools import compress, count
+from functools import reduce
+from itertools import count
+from operator import iadd
 from types import NoneType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -14,8 +16,7 @@ import numpy as np
 
 from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
-from treelib_fp.table.scalars import EXACT, Blanks, in_python_units
-from treelib_fp.table.wording import brief
+from treelib_fp.table.scalars import EXACT, NO_BLANKS, Blanks, Compound, in_python_units
 from treelib_fp.tree.layout import Kind
 
 
@@ -23,15 +24,17 @@ class Coded(NamedTuple):
     """Row `i` holds `values[codes[i]]`, or nothing where the code is -1.
 
     `declared` is what a frame says of the column: a "category", one whose values are "listed" in
-    an order that somebody chose, or an "ordinal".
+    an order that somebody chose, or an "ordinal". `rows` is where the input had the rows, if some
+    were left out.
     """
 
     values: Sequence[Any]
     codes: Array
     declared: Literal["category", "listed", "ordinal"] | None = None
+    rows: Array | None = None
 
-    def take(self, rows: Array) -> Coded:
-        return self._replace(codes=self.codes[rows])
+    def take(self, rows: Array | None) -> Coded:
+        return self if rows is None else self._replace(codes=self.codes[rows], rows=rows)
 
     def spread(self, each: Sequence[Any] | Array, missing: Any, dtype: type) -> Array:
         """Something known of each value, for each row."""
@@ -52,8 +55,9 @@ class Coded(NamedTuple):
         return self.spread([blanks.clean(value) is None for value in self.values], True, bool)
 
     def first_row(self, position: int) -> int:
-        """The first row that holds `values[position]`."""
-        return int(np.argmax(self.codes == position))
+        """The first row of the input that holds `values[position]`."""
+        at = np.argmax(self.codes == position)
+        return int(at if self.rows is None else self.rows[at])
 
     def coded(self) -> Coded:
         return self
@@ -65,9 +69,13 @@ class Dense(NamedTuple):
     values: Array
     kind: Kind = "number"
     holes: Array | None = None
+    rows: Array | None = None
 
-    def take(self, rows: Array) -> Dense:
-        return Dense(self.values[rows], self.kind, None if self.holes is None else self.holes[rows])
+    def take(self, rows: Array | None) -> Dense:
+        if rows is None:
+            return self
+        holes = None if self.holes is None else self.holes[rows]
+        return Dense(self.values[rows], self.kind, holes, rows)
 
     def absent(self, blanks: Blanks) -> Array:
         """Which rows are missing."""
@@ -77,24 +85,13 @@ class Dense(NamedTuple):
 
     def cleaned(self, blanks: Blanks) -> Dense:
         """With holes where a value spells missing."""
-        if self.kind == "number":
-            spellings = [
-                self.values.dtype.type(each) for each in blanks.numbers if self._fits(each)
-            ]
-        else:
-            spellings = [each for sort, each in blanks.spellings if sort == self.kind]
-        if not spellings:
-            return self
-        if self.kind == "number":
-            holes = np.isin(self.values, spellings)
-        else:
+        if self.kind == "number" and blanks.numbers:
+            holes = np.any([self.values == each for each in blanks.numbers], axis=0)
+        elif any(sort == self.kind for sort, _ in blanks.spellings):
             holes = self.coded().absent(blanks)
+        else:
+            return self
         return self._replace(holes=holes if self.holes is None else holes | self.holes)
-
-    def _fits(self, number: Any) -> bool:
-        with suppress(OverflowError, FloatingPointError), np.errstate(over="raise"):
-            return bool(self.values.dtype.type(number).item() == number)
-        return False
 
     def floats(self) -> Array:
         """Numbers with NaN in the holes, in a type that widens to float64."""
@@ -118,11 +115,13 @@ class Dense(NamedTuple):
 
     def coded(self) -> Coded:
         levels, codes = self.distinct()
-        return Coded(levels.tolist(), codes)
+        return Coded(levels.tolist(), codes, rows=self.rows)
 
 
 Column: TypeAlias = Coded | Dense
-NO_BLANKS = Blanks.of(())
+_EARLIEST, _TOO_LATE = np.datetime64("0001-01-01"), np.datetime64("10000-01-01")
+_FLOATS = {float, np.float64, np.float32, NoneType}
+_INTEGERS = {int, np.int64, np.int32}
 
 
 def objects(values: Sequence[Any]) -> Array:
@@ -134,7 +133,7 @@ def fits_floats(numbers: Array) -> bool:
     """Whether float64 holds every one of these numbers exactly."""
     if numbers.dtype.kind == "f" or numbers.itemsize < 8 or not numbers.size:
         return True
-    return -EXACT <= int(numbers.min()) and int(numbers.max()) <= EXACT
+    return int(numbers.min()) >= -EXACT and int(numbers.max()) <= EXACT
 
 
 def _distinct(values: Array) -> tuple[Array, Array]:
@@ -150,7 +149,7 @@ def _distinct(values: Array) -> tuple[Array, Array]:
 def _counted(values: Array) -> tuple[Array, Array] | None:
     """`_distinct` without a sort, for whole numbers in a narrow range."""
     low, high = values.min().item(), values.max().item()
-    if not (-EXACT <= low and high <= EXACT and high - low <= max(len(values), 1000)):
+    if not (low >= -EXACT and high <= EXACT and high - low <= max(len(values), 1000)):
         return None
     whole = values.dtype.kind != "f"
     if not whole and (values != np.rint(values)).any():
@@ -184,6 +183,8 @@ def from_array(array: Array) -> Column:
             return Dense(in_python_units(array), "duration")
         case "M":
             array = in_python_units(array)
+            if len(beyond := array[(array < _EARLIEST) | (array >= _TOO_LATE)]):
+                raise DataError(f"{beyond[0]} is outside the years 1 to 9999. Make it missing")
             return Dense(array, "date" if array.dtype == "M8[D]" else "datetime")
     return from_values(array.tolist())
 
@@ -192,10 +193,6 @@ def _with_holes(column: Column, holes: Array) -> Column:
     if isinstance(column, Dense):
         return column._replace(holes=holes)
     return column._replace(codes=np.where(holes, -1, column.codes))
-
-
-_FLOATS = {float, np.float64, np.float32, NoneType}
-_INTEGERS = {int, np.int64, np.int32}
 
 
 def from_values(values: Sequence[Any]) -> Column:
@@ -208,15 +205,41 @@ def from_values(values: Sequence[Any]) -> Column:
             return Dense(np.fromiter(values, np.int64, len(values)))
         if types <= _INTEGERS | _FLOATS and (numbers := _mixed_numbers(values)):
             return numbers
-    if len(types - {str, NoneType}) <= 1:
-        return _factorised(values, values)
-    # True and 1 are equal, and must not become one value before anybody has seen both.
-    pairs = _factorised(list(zip(map(type, values), values, strict=True)), values)
+    try:
+        if len(types - {str, NoneType}) <= 1:
+            return _factorised(values)
+        # True and 1 are equal, and must not become one value before anybody has seen both.
+        pairs = _factorised(list(zip(map(type, values), values, strict=True)))
+    except TypeError:
+        if not any(map(unhashable, values)):
+            raise
+        return from_values([_hashable(each) for each in values])
     return pairs._replace(values=[value for _, value in pairs.values])
 
 
+def packed(values: list[Any]) -> list[Any] | Array:
+    """Part of a column as an array if it is all floats or all integers, for `from_parts`."""
+    if type(values[0]) in (float, int, NoneType):
+        types = set(map(type, values))
+        if types <= _FLOATS:
+            return np.fromiter(values, float, len(values))
+        with suppress(OverflowError):
+            if types == {int}:
+                return np.fromiter(values, np.int64, len(values))
+    return values
+
+
+def from_parts(parts: Sequence[list[Any] | Array]) -> Column:
+    """The column of several `packed` parts."""
+    arrays = [part for part in parts if isinstance(part, np.ndarray)]
+    if len(arrays) == len(parts) and len({array.dtype for array in arrays}) == 1:
+        return Dense(np.concatenate(arrays))
+    lists = (part if isinstance(part, list) else part.tolist() for part in parts)
+    return from_values(reduce(iadd, lists, []))
+
+
 def _mixed_numbers(values: Sequence[Any]) -> Dense | None:
-    """Integers among missing values, which stay integers, or among floats that have fractions."""
+    """Integers among floats or missing values. They stay integers unless there are fractions."""
     numbers = np.fromiter(values, float, len(values))
     holes = np.isnan(numbers)
     known = numbers[~holes]
@@ -227,16 +250,13 @@ def _mixed_numbers(values: Sequence[Any]) -> Dense | None:
     return Dense(np.where(holes, 0, numbers).astype(np.int64), holes=holes)
 
 
-def _factorised(keys: Sequence[Any], values: Sequence[Any]) -> Coded:
+def _hashable(value: Any) -> Any:
+    return value if not unhashable(value) else None if value is np.ma.masked else Compound(value)
+
+
+def _factorised(keys: Sequence[Any]) -> Coded:
     positions: dict[Any, int] = defaultdict(count().__next__)
-    try:
-        codes = np.fromiter(map(positions.__getitem__, keys), np.int32, len(keys))
-    except TypeError:
-        row = next(compress(count(), map(unhashable, values)))
-        raise DataError(
-            f"row {row} holds {brief(values[row])}, which is not a single value such as a string "
-            "or a number. Give each of its parts a column"
-        ) from None
+    codes = np.fromiter(map(positions.__getitem__, keys), np.int32, len(keys))
     return Coded(list(positions), codes)
 
 

@@ -1,6 +1,8 @@
 """From a column of training data to a feature and its cells."""
 
 from collections.abc import Callable, Sequence
+from itertools import count, repeat
+from types import NoneType
 from typing import Any, NamedTuple, cast, get_args
 
 import numpy as np
@@ -10,8 +12,8 @@ from treelib_fp.errors import DataError
 from treelib_fp.table import text
 from treelib_fp.table.ambiguity import check_text, mixed_types
 from treelib_fp.table.columns import Coded, Column, Dense, fits_floats, objects
-from treelib_fp.table.scalars import EXACT, Blanks, Sort, comparable, in_order, sort_of
-from treelib_fp.table.wording import some
+from treelib_fp.table.scalars import EXACT, Blanks, Compound, Sort, comparable, in_order, sort_of
+from treelib_fp.table.wording import Ambiguous, some
 from treelib_fp.tree.layout import Feature, Kind
 from treelib_fp.tree.values import Name
 
@@ -34,20 +36,20 @@ def infer(
     """Decide what a column holds, and encode it."""
     if isinstance(column, Dense):
         if not categorical and order is None:
-            return encode_dense(Feature(name, column.kind), column.cleaned(blanks))
+            lacking = column.kind != "number" and column.absent(blanks).all()
+            if not lacking:
+                return encode_dense(Feature(name, column.kind), column.cleaned(blanks))
         column = column.coded()
-    if order is None and column.declared == "ordinal" and not categorical:
-        order = [level for level in map(blanks.clean, column.values) if level is not None]
+    if order is None and not categorical:
+        order = declared_order(column, blanks)
     as_given = categorical or order is not None or column.declared is not None
     if not as_given and (numbers := spelt_numbers(column, blanks)) is not None:
         return Encoded(Feature(name), numbers)
     column = column.cleaned(blanks)
     if order is not None:
         return _with_levels(name, "ordinal", *ranked(name, column, order))
+    column = column if as_given else parsed(name, column)
     sort = sort_of_column(name, column)
-    if sort == "text" and not as_given:
-        column = _parsed(name, column)
-        sort = sort_of_column(name, column)
     if as_given or sort not in get_args(Kind):
         return _with_levels(name, "category", *ranked(name, column))
     values = [None if each is None else comparable(each, sort) for each in column.values]
@@ -56,13 +58,21 @@ def infer(
     return encode_ordered(Feature(name, cast(Kind, sort)), column._replace(values=values))
 
 
+def declared_order(column: Coded, blanks: Blanks) -> Sequence[Any] | None:
+    """All the levels of a frame's ordered categorical."""
+    if column.declared != "ordinal":
+        return None
+    return [level for level in map(blanks.clean, column.values) if level is not None]
+
+
 def spelt_numbers(column: Coded, blanks: Blanks) -> Array | None:
     """The cells of a column of plain numbers as text: a shortcut for what CSV files hold."""
     values = column.values
-    if not set(map(type, values)) <= {str} or blanks.numbers:
+    types = set(map(type, values))
+    if not types <= {str, NoneType} or blanks.numbers:
         return None
-    if blanks.spellings:
-        marks = {value for _, value in blanks.spellings}
+    if blanks.spellings or NoneType in types:
+        marks = {None, *(value for _, value in blanks.spellings)}
         values = ["" if value in marks else value for value in values]
     numbers = text.plain_numbers(values)
     if numbers is None or (np.abs(numbers) >= EXACT).any():
@@ -78,7 +88,15 @@ def present(column: Coded) -> list[Any]:
 def sort_of_column(name: Name, column: Coded) -> Sort:
     """The sort that the values of a cleaned column share. Dates may be among datetimes."""
     values = present(column)
-    sorts = set(map(sort_of, values))
+    all_text = set(map(type, values)) == {str}
+    sorts = set(map(sort_of, values[:1] if all_text else values))
+    if Compound in sorts:
+        row = column.first_row(at := list(map(type, column.values)).index(Compound))
+        raise Ambiguous(
+            f"row {row}, column {name!r}: expected a single value such as a string or a number, "
+            f"got {column.values[at]}. Give each part a column, or pass ignore={[name]!r}.",
+            ignore=[name],
+        )
     if complex in sorts:
         raise DataError(f"column {name!r}: Complex data not supported, such as {some(values, 1)}.")
     if sorts == {"date", "datetime"}:
@@ -88,8 +106,10 @@ def sort_of_column(name: Name, column: Coded) -> Sort:
     return sorts.pop() if sorts else "number"
 
 
-def _parsed(name: Name, column: Coded) -> Coded:
-    """Text as the numbers or dates that all of it spells, or else as it is."""
+def parsed(name: Name, column: Coded) -> Coded:
+    """A cleaned column of text as the numbers or dates that all of it spells, or else as it is."""
+    if set(map(type, column.values)) - {NoneType} != {str}:
+        return column
     for parse in (text.plain_number, text.moment):
         if (values := _parse_all(parse, column.values)) is not None:
             return column._replace(values=values)
@@ -132,8 +152,8 @@ def ranked(
 
 def positions(column: Coded, levels: Sequence[Any], missing: Any, dtype: type) -> Array:
     """Each row's position among `levels`, for a cleaned column that holds no others."""
-    places = {level: place for place, level in enumerate(levels)}
-    return column.spread([places.get(value, missing) for value in column.values], missing, dtype)
+    places = dict(zip(levels, count()))
+    return column.spread(list(map(places.get, column.values, repeat(missing))), missing, dtype)
 
 
 def _with_levels(name: Name, kind: Kind, levels: tuple[Any, ...], column: Coded) -> Encoded:

@@ -1,7 +1,7 @@
 """Columns of pandas, Polars and Arrow, with text factorised by the library that holds it."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -61,8 +61,8 @@ def _from_pandas(series: Any) -> Column:
     if hasattr(dtype, "pyarrow_dtype"):
         return _from_arrow(array.__arrow_array__())
     if dtype.kind in "iuf":
-        numbers = array.to_numpy(float if dtype.kind == "f" else dtype.numpy_dtype, na_value=0)
-        return Dense(numbers, holes=array.isna())
+        numbers = array.to_numpy(float if dtype.kind == "f" else dtype.type, na_value=0)
+        return Dense(numbers, holes=np.asarray(array.isna()))
     if dtype.kind == "M":
         return Dense(in_python_units(array.tz_convert(None).to_numpy()), "instant")
     if isinstance(dtype, np.dtype):  # Objects: pandas would take True and 1 for one value.
@@ -106,12 +106,11 @@ def _through_narwhals(native: Any) -> Column:
     return from_values(series.to_list())
 
 
-def _from_polars_text(series: Any) -> Column:
+def _from_polars_text(series: Any) -> Coded:
     import polars as pl
 
-    if series.dtype == pl.Enum:
-        codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        return Coded(series.dtype.categories.to_list(), codes, "ordinal")
-    levels = series.unique().drop_nulls().cast(pl.String)
-    column = _from_polars_text(series.cast(pl.Enum(levels)))
-    return column._replace(declared=None if series.dtype == pl.String else "category")  # type: ignore[call-arg]
+    declared = {pl.Enum: "ordinal", pl.Categorical: "category"}.get(series.dtype.base_type())
+    if declared != "ordinal":
+        series = series.cast(pl.Enum(series.unique().drop_nulls().cast(pl.String)))
+    codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    return Coded(series.dtype.categories.to_list(), codes, cast(Any, declared))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import time
 from functools import cache
+from itertools import count
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +16,6 @@ from treelib_fp.table.features import (
     Encoded,
     encode_dense,
     encode_ordered,
-    positions,
     ranked,
     spelt_numbers,
 )
@@ -24,7 +24,10 @@ from treelib_fp.table.wording import brief, some
 from treelib_fp.tree.layout import Feature, Kind
 
 Reader: TypeAlias = Callable[[Any], Any]
-"""From a plain value that is not missing to the feature's own form of it, or a `DataError`."""
+"""From a plain value that is not missing to the feature's own form of it, or a `DataError`.
+
+A level that is new to an ordinal has no place in its order, and so becomes `None`.
+"""
 
 
 def reader_of(feature: Feature) -> Reader:
@@ -77,7 +80,7 @@ def _level_reader(feature: Feature) -> Reader:
                 f"{brief(value)} differs only in case or outer spaces from {brief(twin)}, "
                 "which the tree knows. Spell it that way."
             )
-        return value
+        return None if feature.ordered else value
 
     return read
 
@@ -110,5 +113,7 @@ def conform(feature: Feature, column: Column, blanks: Blanks) -> Encoded:
     column = read_values(f"column {feature.name!r}", column.cleaned(blanks), reader_of(feature))
     if feature.kind not in ("category", "ordinal"):
         return encode_ordered(feature, column)
-    levels = (*feature.levels, *new_levels(feature, column))
-    return Encoded(feature, positions(column, levels, np.nan, float), objects(levels))
+    new = new_levels(feature, column)
+    later, codes = dict(zip(new, count(len(feature.levels)))), feature.codes
+    cells = [codes.get(value, later.get(value, np.nan)) for value in column.values]
+    return Encoded(feature, column.spread(cells, np.nan, float), objects((*feature.levels, *new)))

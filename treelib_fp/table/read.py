@@ -1,28 +1,18 @@
 """The door: any input to a `Table`, for growing a tree or for one that is grown."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
-import numpy as np
 from attrs import evolve
 
-from treelib_fp.arrays import Array, constant, read_only
+from treelib_fp.arrays import Array, constant
 from treelib_fp.errors import DataError
-from treelib_fp.table.columns import NO_BLANKS, Column, Dense, fits_floats
-from treelib_fp.table.features import Encoded, infer
-from treelib_fp.table.known import conform
+from treelib_fp.table.matrices import conformed, inferred
 from treelib_fp.table.records import read_record, record_reader
-from treelib_fp.table.roles import (
-    Finder,
-    absent_feature,
-    is_position,
-    listed,
-    named,
-    names_by_width,
-)
+from treelib_fp.table.roles import Finder, is_position, listed, named, names_by_width
 from treelib_fp.table.scalars import Blanks, plain
-from treelib_fp.table.sources import Source, source_of
-from treelib_fp.table.suspects import warn_of_suspects
+from treelib_fp.table.sources import Source, source_of, with_names
+from treelib_fp.table.suspects import check_headers, header_advice, warn_of_suspects
 from treelib_fp.table.table import Field, Table
 from treelib_fp.table.targets import (
     Given,
@@ -33,7 +23,7 @@ from treelib_fp.table.targets import (
     known_classes,
 )
 from treelib_fp.table.wording import some, together
-from treelib_fp.tree.layout import Feature, Layout
+from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.values import Name
 
 __all__ = [
@@ -44,6 +34,9 @@ __all__ = [
     "read_training",
     "record_reader",
 ]
+
+
+_DECLARED = "a column that the configuration declares"
 
 
 class Reading(TypedDict, total=False):
@@ -83,33 +76,23 @@ def read_training(
     source = named(_with_rows(source_of(data)), names, target)
     finder = Finder(source)
     spellings = tuple(each for each in map(plain, listed(na)) if each is not None)
-    blanks = Blanks.of(spellings) if spellings else NO_BLANKS
-    targets = finder.targets(target)
+    blanks = Blanks.of(spellings)
+    targets = finder.targets(target, classifies)
     weighing = None if weights is None else finder.given(weights, "weights")
     as_given, orders = set(finder.places_of(categorical, "categorical")), finder.orders(ordered)
-    extra = finder.places_of(declared, "a column that the configuration declares")
-    chosen = _chosen(finder, features, ignore, targets, weighing, extra)
+    ignored, extra = finder.places_of(ignore, "ignore"), finder.places_of(declared, _DECLARED)
+    chosen = _chosen(finder, features, targets, weighing, [*ignored, *extra])
     rows, amounts = counted_rows(source, targets, weighing, blanks)
-
-    problems: list[DataError] = []
+    places = list(dict.fromkeys(chosen + extra))
+    matrix, fields, problems = inferred(source, rows, places, blanks, as_given, orders)
     try:
         classes, answers = _answers(targets, rows, blanks, classifies, as_given, orders)
     except DataError as problem:
-        problems.append(problem)
-
-    def encode(place: int, column: Column) -> Encoded:
-        return infer(source.names[place], column, blanks, place in as_given, orders.get(place))
-
-    places = list(dict.fromkeys(chosen + extra))
-    if _is_matrix(source, blanks) and as_given.union(orders).isdisjoint(places):
-        matrix = _matrix(source, rows)
-        fields = {(name := source.names[at]): Field(Feature(name), at) for at in places}
-    else:
-        matrix, fields = _encoded(source, rows, places, encode, problems)
+        problems = [problem, *problems]
     if problems:
-        raise together(
-            problems, na=spellings, ignore=listed(ignore), categorical=listed(categorical)
-        )
+        kept, left_out = ([source.names[at] for at in sorted(each)] for each in (as_given, ignored))
+        error = together(problems, na=spellings, categorical=kept, ignore=left_out)
+        raise DataError(f"{error}{header_advice(source)}")
     layout = Layout(
         tuple([fields[source.names[place]].feature for place in chosen]),
         source.names,
@@ -117,14 +100,15 @@ def read_training(
         spellings,
     )
     table = Table(matrix, fields, layout, amounts, answers, classes)
-    warn_of_suspects(table)
+    check_headers(table)
+    warn_of_suspects(table, sure_of_classes=targets[0].position in as_given)
     return table
 
 
 def read_input(data: Any, layout: Layout, needed: Collection[Name]) -> Table:
     """Read the `needed` features of rows to predict."""
     source = _laid_out(source_of(data, needed), layout)
-    matrix, fields = _conformed(source, None, layout, needed)
+    matrix, fields, _ = conformed(source, None, layout, needed)
     return Table(matrix, fields, layout, constant(1.0, source.size))
 
 
@@ -144,34 +128,26 @@ def read_labelled(
     The table's layout has the new levels of its categories after the known ones. A class that
     is not in `classes` is an error, unless `new_classes` lets it follow them.
     """
-    source = _with_rows(source_of(data))
-    if source.positional and is_position(target) and not layout.target:
-        source = named(source, layout.columns, target)
-    else:
-        source = _laid_out(source, layout)
+    source, target = _with_target(_with_rows(source_of(data)), target, layout)
     finder, blanks = Finder(source), Blanks.of(layout.na)
-    targets = finder.targets(target)
-    if clash := [
-        each.name for each in targets if each.position is not None and each.name in layout.by_name
-    ]:
-        raise DataError(
-            f"target: {some(clash)} is a feature of the tree. Is the target's column there?"
-        )
+    targets = finder.targets(target, bool(classes))
+    columns = [each.name for each in targets if each.position is not None]
+    if clash := [name for name in columns if name in layout.by_name]:
+        raise DataError(f"target: {some(clash)} is a feature. Does data have the target's column?")
     weighing = None if weights is None else finder.given(weights, "weights")
     rows, amounts = counted_rows(source, targets, weighing, blanks)
     if classes:
         classes, answers = known_classes(_only(targets).take(rows), blanks, classes, new_classes)
     else:
         answers = amounts_of(targets, rows, blanks)
-    extra = finder.places_of(declared, "a column that the configuration declares")
-    matrix, fields = _conformed(
-        source, rows, layout, layout.by_name if needed is None else needed, extra
+    needed = layout.by_name if needed is None else dict.fromkeys(needed)
+    cells = conformed(source, rows, layout, needed, finder.places_of(declared, _DECLARED))
+    fields = {name: _with_new_levels(field) for name, field in cells.fields.items()}
+    features = (
+        fields[each.name].feature if each.name in needed else each for each in layout.features
     )
-    fields = {name: _with_new_levels(field) for name, field in fields.items()}
-    features = tuple(
-        fields[each.name].feature if each.name in fields else each for each in layout.features
-    )
-    return Table(matrix, fields, evolve(layout, features=features), amounts, answers, classes)
+    layout = evolve(layout, features=tuple(features))
+    return Table(cells.matrix, fields, layout, amounts, answers, classes)
 
 
 def _with_rows(source: Source) -> Source:
@@ -186,19 +162,28 @@ def _laid_out(source: Source, layout: Layout) -> Source:
     return source._replace(names=names_by_width(layout, len(source.names)))
 
 
+def _with_target(source: Source, target: Any, layout: Layout) -> tuple[Source, Any]:
+    """As `_laid_out`, where plain rows may also hold a target that training was given apart."""
+    one_more = source.positional and len(source.names) == len(layout.columns) + 1
+    if layout.target or not (one_more and is_position(target)):
+        return _laid_out(source, layout), target
+    names, name = list(layout.columns), f"target at {target}"
+    names.insert(Finder(source).place(target, "target"), name)
+    return with_names(source, names), name
+
+
 def _chosen(
     finder: Finder,
     features: Iterable[Name] | None,
-    ignore: Iterable[Name],
     targets: Sequence[Given],
     weights: Given | None,
-    declared: Sequence[int],
+    left_out: Sequence[int],
 ) -> list[int]:
     """The positions of the features, in the order of `features` if that is given."""
     answers = {each.position for each in targets}
-    others = {*answers, *declared, *finder.places_of(ignore, "ignore")}
+    others = {*answers, *left_out}
     if features is None:
-        others.add(weights and weights.position)
+        others.add(None if weights is None else weights.position)
         return [place for place in range(len(finder.places)) if place not in others]
     places = list(dict.fromkeys(finder.places_of(features, "features")))
     if clash := [finder.source.names[place] for place in places if place in answers]:
@@ -232,74 +217,6 @@ def _answers(
     if classifies:
         return classes_of(_only(targets).take(rows), blanks, place in as_given, orders.get(place))
     return (), amounts_of(targets, rows, blanks)
-
-
-def _is_matrix(source: Source, blanks: Blanks) -> bool:
-    """Whether the input is numbers that are cells as they are."""
-    return source.array is not None and not blanks.numbers and fits_floats(source.array)
-
-
-def _matrix(source: Source, rows: Array | None) -> Array:
-    assert source.array is not None
-    array = source.array if rows is None else source.array[rows]
-    ready = array.dtype == np.float64 and array.flags.aligned
-    return read_only(array if ready else array.astype(float, order="F"))
-
-
-def _encoded(
-    source: Source,
-    rows: Array | None,
-    places: Sequence[int],
-    encode: Callable[[int, Column], Encoded],
-    problems: list[DataError],
-) -> tuple[Array, dict[Name, Field]]:
-    """Encode columns into one matrix, and add to `problems` those that cannot be."""
-    matrix = np.empty((source.size if rows is None else len(rows), len(places)), order="F")
-    fields = {}
-    for position, place in enumerate(places):
-        try:
-            column = source.column(place)
-            feature, cells, levels = encode(place, column if rows is None else column.take(rows))
-        except DataError as problem:
-            problems.append(problem)
-            continue
-        np.add(cells, 0.0, out=matrix[:, position], dtype=float)  # This makes -0.0 into 0.0.
-        fields[feature.name] = Field(
-            feature, position, None if levels is None else read_only(levels)
-        )
-    return read_only(matrix), fields
-
-
-def _conformed(
-    source: Source,
-    rows: Array | None,
-    layout: Layout,
-    needed: Collection[Name],
-    declared: Sequence[int] = (),
-) -> tuple[Array, dict[Name, Field]]:
-    """The matrix and fields of a tree's `needed` features, and of any `declared` columns."""
-    blanks = Blanks.of(layout.na) if layout.na else NO_BLANKS
-    if not source.size:
-        source = Source(tuple(needed), 0, lambda place: Dense(np.empty(0)))
-    places = dict(zip(source.names, range(len(source.names)), strict=True))
-    if absent := [absent_feature(name, source.names) for name in needed if name not in places]:
-        raise together(absent)
-    known = {places[name]: layout.by_name[name] for name in needed}
-    wanted = list(dict.fromkeys([*known, *declared]))
-    if all(each.kind == "number" for each in known.values()) and _is_matrix(source, blanks):
-        features = {at: known.get(at) or Feature(source.names[at]) for at in wanted}
-        return _matrix(source, rows), {each.name: Field(each, at) for at, each in features.items()}
-
-    def encode(place: int, column: Column) -> Encoded:
-        if place in known:
-            return conform(known[place], column, blanks)
-        return infer(source.names[place], column, blanks)
-
-    problems: list[DataError] = []
-    matrix, fields = _encoded(source, rows, wanted, encode, problems)
-    if problems:
-        raise together(problems)
-    return matrix, fields
 
 
 def _with_new_levels(field: Field) -> Field:

@@ -29,7 +29,7 @@ def record_reader(layout: Layout, needed: Collection[Name]) -> Callable[[Any], d
     """`read_record` as a function of the record alone, for callers that read many."""
     blanks = Blanks.of(layout.na)
     features = [layout.by_name[name] for name in needed]
-    # Each step is a name, a key, the types and the levels that need no reading, and the reader.
+    # Each step is a name, its key in a record, what is clean as it comes, and a reader of the rest.
     steps = [
         (each.name, each.name, *_ready(each, blanks), _value_reader(each, blanks))
         for each in features
@@ -48,13 +48,13 @@ def record_reader(layout: Layout, needed: Collection[Name]) -> Callable[[Any], d
             if type(record) is not dict:
                 plan = by_width.get(len(record)) or by_position(len(record))
         clean = {}
-        for name, key, numbers, levels, read_value in plan:
+        for name, key, numbers, level_type, levels, read_value in plan:
             try:
                 value = record[key]
             except KeyError:
                 value = _under_another_key(record, name)
             kind = type(value)
-            if (kind in numbers and value == value) or (kind is str and value in levels):
+            if (kind in numbers and value == value) or (kind is level_type and value in levels):
                 clean[name] = value
             else:
                 clean[name] = read_value(value)
@@ -63,11 +63,11 @@ def record_reader(layout: Layout, needed: Collection[Name]) -> Callable[[Any], d
     return read
 
 
-def _ready(feature: Feature, blanks: Blanks) -> tuple[Collection[type], Collection[Any]]:
-    """The types of number and the texts that are clean as they come."""
+def _ready(feature: Feature, blanks: Blanks) -> tuple[Collection[type], Any, Collection[Any]]:
+    """The types of number that need no reading, the type of the levels, and the levels."""
     numbers = {float, int} if feature.kind == "number" and not blanks.numbers else set()
-    texts = bool(feature.levels) and type(feature.levels[0]) is str
-    return numbers, feature.codes if texts else ()
+    level_type = type(feature.levels[0]) if feature.levels else None
+    return numbers, level_type if level_type in (str, bool, int) else None, feature.codes
 
 
 def _value_reader(feature: Feature, blanks: Blanks) -> Callable[[Any], Any]:

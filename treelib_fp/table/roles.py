@@ -133,18 +133,18 @@ class Finder:
         except DataError as error:
             raise DataError(f"the {keyword}: {error}.") from None
 
-    def targets(self, target: Any) -> list[Given]:
+    def targets(self, target: Any, classifies: bool | None) -> list[Given]:
         """One target or several."""
         if target is None:
             raise DataError("target must be a column or a sequence of values, got None")
         if not is_sequence(target) or (type(target) is tuple and self._is_name(target)):
             return [self.given(target, "target")]
         target = sized(target)
-        if isinstance(target, list | tuple) and self._lists_columns(target):
+        if isinstance(target, list | tuple) and self._lists_columns(target, classifies):
             return [self.given(name, "target") for name in target]
         nested = isinstance(target, list) and target and isinstance(target[0], list | np.ndarray)
         if not nested and len(getattr(target, "shape", ())) < 2:
-            return [self.given(target, "target")]
+            return [self._own_column(target) or self.given(target, "target")]
         block = source_of(target)
         self._check_length(block.size, "target")
         if not block.names:
@@ -154,18 +154,27 @@ class Finder:
     def _is_name(self, what: tuple[Any, ...]) -> bool:
         return len(what) < 10 and self.find(what) is not None
 
-    def _lists_columns(self, target: Sequence[Any]) -> bool:
+    def _own_column(self, series: Any) -> Given | None:
+        """The column that a series is, as in `grow(frame, frame["y"])`: it is then no feature."""
+        name = getattr(series, "name", None)
+        if self.source.positional or unhashable(name) or name not in self.places:
+            return None
+        own, given = self.given(name, "target"), self.given(series, "target")
+        ours, theirs = own.column.coded(), given.column.coded()
+        same = np.array_equal(ours.codes, theirs.codes) and repr(ours.values) == repr(theirs.values)
+        return own if same else given
+
+    def _lists_columns(self, target: Sequence[Any], classifies: bool | None) -> bool:
         """Whether a list is of columns. One value for each row is values, unless all are names."""
-        if not 0 < len(target) <= len(self.places):
+        if not 0 < len(target) < len(self.places) or unhashable(tuple(target)):
             return False
-        if len(target) != self.source.size:
-            return (
-                any(self.find(each) is not None for each in target if type(each) is str)
-                or all(self.find(each) is not None for each in target)
-                and len(set(target)) == len(target)
-            )
-        texts = all(type(each) is str and each in self.places for each in target)
-        return texts and len(set(target)) == len(target) < len(self.places)
+        if len(set(target)) < len(target):
+            return False
+        names = [type(each) in (str, tuple) and each in self.places for each in target]
+        if len(target) == self.source.size:
+            return all(names)
+        found = all(is_position(each) and self.find(each) is not None for each in target)
+        return any(names) or (found and not classifies)
 
     def _check_length(self, length: int, keyword: str) -> None:
         if length != self.source.size:

@@ -1,6 +1,6 @@
 """Single values: which are missing, what sort they are, and the form in which they compare."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -12,6 +12,7 @@ from attrs import frozen
 
 from treelib_fp.arrays import Array
 from treelib_fp.table import text
+from treelib_fp.table.wording import brief
 
 EXACT = 2**53
 """Floats hold every integer up to this size."""
@@ -29,6 +30,16 @@ _SORTS: dict[type, Sort] = {
     time: "time",
     timedelta: "duration",
 }
+
+
+@frozen(eq=False, repr=False)
+class Compound:
+    """Stands in for a list or the like in a cell. It is an error once its column is used."""
+
+    value: Any
+
+    def __repr__(self) -> str:
+        return brief(self.value)
 
 
 def sort_of(value: Any) -> Sort:
@@ -100,7 +111,9 @@ class Blanks:
     numbers: frozenset[Any]
 
     @classmethod
-    def of(cls, na: Iterable[Any]) -> "Blanks":
+    def of(cls, na: Collection[Any]) -> "Blanks":
+        if not na:
+            return NO_BLANKS
         values = [each.strip() if type(each) is str else each for each in map(plain, na)]
         numbers = (text.plain_number(each) if type(each) is str else each for each in values)
         return cls(
@@ -122,6 +135,9 @@ class Blanks:
             amount = text.plain_number(value) if sort == "text" else value
             return None if amount in self.numbers else value
         return value
+
+
+NO_BLANKS = Blanks(frozenset(), frozenset())
 
 
 def comparable(value: Any, kind: Sort) -> Any:

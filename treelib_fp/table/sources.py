@@ -5,9 +5,10 @@ from __future__ import annotations
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
+from functools import reduce
 from graphlib import CycleError, TopologicalSorter
-from itertools import chain, pairwise, repeat
-from operator import contains, methodcaller
+from itertools import chain, compress, count, pairwise, repeat
+from operator import contains, iadd, methodcaller
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -16,13 +17,14 @@ import numpy as np
 
 from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
-from treelib_fp.table.columns import Column, from_array, from_values
+from treelib_fp.table.columns import Column, from_array, from_parts, from_values, packed
 from treelib_fp.table.frames import from_series, library_of, open_frame
 from treelib_fp.table.scalars import plain
 from treelib_fp.table.wording import brief, some
 from treelib_fp.tree.values import Name, native
 
 MOST_ROWS = 2**31 - 1
+CELLS_IN_A_BLOCK = 16_000
 BYTE_ORDER_MARK = "\ufeff"
 
 
@@ -44,8 +46,7 @@ class Source(NamedTuple):
         try:
             return self.column_at(position)
         except DataError as error:
-            name = self.names[position]
-            raise DataError(f"column {name!r}: {error}, or pass ignore={[name]!r}.") from None
+            raise DataError(f"column {self.names[position]!r}: {error}.") from None
 
 
 def source_of(data: Any, only: Collection[Name] | None = None) -> Source:
@@ -81,6 +82,11 @@ def _open(data: Any, only: Collection[Name] | None) -> Source:
         return Source(*open_frame(data))
     if hasattr(data, "toarray"):
         raise DataError("sparse data is not supported: pass data.toarray()")
+    if hasattr(data, "columns"):
+        raise DataError(
+            f"a {type(data).__module__.partition('.')[0]} {type(data).__name__} cannot be read "
+            "here: convert it to a pandas, Polars or Arrow table"
+        )
     if hasattr(data, "__array__"):
         return _from_array(np.asarray(data), only)
     if isinstance(data, str | bytes | PathLike) or not isinstance(data, Iterable):
@@ -150,7 +156,7 @@ def as_mapping(record: Any) -> Mapping[Name, Any] | None:
     """A record's values by name, if it has names."""
     if isinstance(record, Mapping):
         return record
-    if isinstance(record, tuple) and hasattr(record, "_fields"):
+    if hasattr(record, "_fields"):
         return dict(zip(record._fields, record, strict=True))
     if dataclasses.is_dataclass(record):
         return {each.name: getattr(record, each.name) for each in dataclasses.fields(record)}
@@ -158,9 +164,9 @@ def as_mapping(record: Any) -> Mapping[Name, Any] | None:
         return attrs.asdict(record, recurse=False)  # type: ignore[return-value]
     if isinstance(record, np.void) and record.dtype.names:
         return {name: record[name] for name in record.dtype.names}
-    if hasattr(record, "keys"):  # A pandas row or a database row.
-        return dict(zip(record.keys(), record, strict=True))
-    return None
+    if hasattr(record, "to_dict") and hasattr(record, "keys"):  # A row of pandas.
+        return dict(zip(record.keys().tolist(), record.tolist(), strict=True))
+    return dict(record) if hasattr(record, "keys") else None
 
 
 def _from_rows(rows: Sequence[Any], only: Collection[Name] | None) -> Source:
@@ -196,12 +202,20 @@ def _from_plain_rows(rows: Sequence[Sequence[Any]]) -> Source:
                     "Pass None for a missing value"
                 )
         rows = [row if len(row) == width else [None] * width for row in rows]
-    return _from_cells(tuple(range(width)), len(rows), rows)._replace(positional=True)
+    return _from_cells(tuple(range(width)), rows, iter)._replace(positional=True)
 
 
-def _from_cells(names: tuple[Name, ...], size: int, rows: Iterable[Iterable[Any]]) -> Source:
-    cells = list(chain.from_iterable(rows))
-    return Source(names, size, lambda at: from_values(cells[at :: len(names)]))
+def _from_cells(
+    names: tuple[Name, ...], rows: Sequence[Any], cells_of: Callable[[Any], Iterable[Any]]
+) -> Source:
+    """Turn rows into columns, a block at a time: it takes half as long while they are in cache."""
+    parts: list[list[Any]] = [[] for _ in names]
+    step = max(CELLS_IN_A_BLOCK // max(len(names), 1), 100)
+    for start in range(0, len(rows), step):
+        cells: list[Any] = reduce(iadd, map(cells_of, rows[start : start + step]), [])
+        for at, part in enumerate(parts):
+            part.append(packed(cells[at :: len(names)]))
+    return Source(names, len(rows), lambda at: from_parts(parts[at]))
 
 
 def _all_blank(values: Iterable[Any]) -> bool:
@@ -209,21 +223,16 @@ def _all_blank(values: Iterable[Any]) -> bool:
 
 
 def _from_records(records: Sequence[Mapping[Name, Any]], only: Collection[Name] | None) -> Source:
-    if not records:
-        return Source((), 0, lambda at: from_values(()))
-    first = list(records[0])
-    if any(map(contains, records, repeat(None))):
-        for at, record in enumerate(records):
-            check_overflow(record, f"row {at}")
-    if only is not None and all(name in records[0] for name in only):
+    first = list(records[0]) if records else []
+    if only is None and None not in first and all(map(first.__eq__, map(list, records))):
+        return _from_cells(tuple(first), records, methodcaller("values"))
+    for at in compress(count(), map(contains, records, repeat(None))):
+        check_overflow(records[at], f"row {at}")
+    if only is not None and set(only) <= set(first):
         names = tuple(only)
-    elif None not in first and all(map(first.__eq__, map(list, records))):
-        return _from_cells(tuple(first), len(records), map(methodcaller("values"), records))
     else:
         names = _merged(Counter(map(tuple, records)))
-    return Source(
-        names, len(records), lambda at: from_values([each.get(names[at]) for each in records])
-    )
+    return _from_cells(names, records, lambda record: map(record.get, names))
 
 
 def check_overflow(record: Mapping[Name, Any], subject: str) -> None:

@@ -1,16 +1,18 @@
-"""Features that can be used, but are probably mistakes."""
+"""Data that can be read, but is probably not what was meant."""
 
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from types import FrameType
+from typing import Any
 
 import numpy as np
 
-from treelib_fp.errors import DataWarning
+from treelib_fp.errors import DataError, DataWarning
+from treelib_fp.table.sources import Source
 from treelib_fp.table.table import Field, Table
-from treelib_fp.table.text import twins
+from treelib_fp.table.text import looks_like_number, twins
 from treelib_fp.table.wording import some
 from treelib_fp.tree.values import Name
 
@@ -18,16 +20,47 @@ MANY = 20
 """Fewer rows or levels than this say nothing."""
 
 FEW_ROWS_EACH = 4
+_HEADER = "If row 0 is a header, pass rows[1:] with names=rows[0]."
 _IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?id|index|idx|row_?(name|num|number)?s?|unnamed: 0|)|.*[a-z]I[dD]"
 )
 
 
-def warn_of_suspects(table: Table) -> None:
-    """Give one warning that names every suspect feature."""
+def check_headers(table: Table) -> None:
+    """Refuse a header that is among the rows, as it is where files were joined."""
+    features, target = table.layout.features, table.layout.target
+    if not (features and target and target[0] in table.classes):
+        return
+    if all(type(each.name) is str and each.name in each.codes for each in features):
+        marks = [table.cells(each.name) == each.codes[each.name] for each in features]
+        if np.all([*marks, table.target == table.classes.index(target[0])], axis=0).any():
+            raise DataError("a row repeats the names of the columns: take that header out")
+
+
+def header_advice(source: Source) -> str:
+    """What to add to an error about plain rows whose first may be a header."""
+    if not source.positional:
+        return ""
+    for place in range(len(source.names)):
+        first = source.column(place).take(np.arange(1)).coded()
+        value = first.values[first.codes[0]] if first.codes[0] >= 0 else None
+        if type(value) is not str or looks_like_number(value):
+            return ""
+    return f"\n{_HEADER}"
+
+
+def warn_of_suspects(table: Table, *, sure_of_classes: bool) -> None:
+    """Give one warning that names everything suspect."""
     fields = [table.fields[feature.name] for feature in table.layout.features]
     useless = dict([*_counters(table, fields), *_sparse(table, fields)])
     lines = [f"{name!r} {reason}" for name, reason in useless.items()]
+    if not sure_of_classes and _are_amounts(table):
+        lines.append(
+            f"the target has {len(table.classes):,} classes in {len(table):,} rows, all numbers. "
+            "If they are amounts, use cart_regression()"
+        )
+    if _starts_with_header(table, fields):
+        lines.append(f"no value of row 0 is in any other row. {_HEADER}")
     for field in fields:
         if field.feature.kind == "category" and (alike := twins(field.feature.levels)):
             lines.append(
@@ -36,43 +69,69 @@ def warn_of_suspects(table: Table) -> None:
             )
     if lines:
         fix = f"\nTo leave them out, pass ignore={list(useless)!r}." if useless else ""
-        message = "\n- ".join(["some features are probably mistakes:", *lines]) + fix
+        message = "\n- ".join(["this data probably has mistakes:", *lines]) + fix
         warnings.warn(message, DataWarning, stacklevel=_callers_level())
 
 
 def _counters(table: Table, fields: Sequence[Field]) -> Iterator[tuple[Name, str]]:
     """Whole numbers that all differ, and either leave no gap or have an identifier's name."""
     size = len(table)
-    if size < MANY:
-        return
-    first, last = table.matrix[0].tolist(), table.matrix[-1].tolist()
-    whole = [
-        field
-        for field in fields
-        if first[at := field.position].is_integer()
-        and last[at].is_integer()
-        and first[at] != last[at]
-        and field.feature.kind == "number"
-    ]
-    if not whole:
-        return
-    sample = np.sort(table.matrix[:: size // MANY][:, [field.position for field in whole]], axis=0)
-    for at in np.flatnonzero((sample[1:] > sample[:-1]).all(axis=0)):
-        name = whole[at].feature.name
+    for field, span in _rarely_repeating(table, fields):
+        name = field.feature.name
         by_name = isinstance(name, str) and _IDENTIFIER.fullmatch(name)
-        if by_name or size / 2 < float(sample[-1, at]) - float(sample[0, at]) < size:
+        if by_name or (field.levels is None and size / 2 < span < size):
             cells = np.sort(table.cells(name))
             distinct = (cells[1:] > cells[:-1]).all() and (cells == np.rint(cells)).all()
             if distinct and (by_name or cells[-1] == cells[0] + size - 1):
                 yield name, "looks like a row counter or an identifier"
 
 
+def _rarely_repeating(table: Table, fields: Sequence[Field]) -> Iterator[tuple[Field, float]]:
+    """The features that a few rows do not rule out as counters, with their span in those rows."""
+    if len(table) < MANY:
+        return
+    first, last = table.matrix[0].tolist(), table.matrix[-1].tolist()
+    whole = [
+        field
+        for field in fields
+        if first[field.position].is_integer()
+        and last[field.position].is_integer()
+        and field.feature.kind == "number"
+    ]
+    if whole:
+        sample = table.matrix[:: len(table) // MANY][:, [field.position for field in whole]]
+        sample.sort(axis=0)
+        for at in np.flatnonzero((sample[1:] > sample[:-1]).all(axis=0)):
+            yield whole[at], float(sample[-1, at]) - float(sample[0, at])
+
+
 def _sparse(table: Table, fields: Sequence[Field]) -> Iterator[tuple[Name, str]]:
     for field in fields:
-        levels = len(field.feature.levels)
-        if levels >= MANY and field.feature.kind == "category":
-            if max(len(table), table.weights.sum()) < FEW_ROWS_EACH * levels:
-                yield field.feature.name, f"has {levels:,} levels in {len(table):,} rows"
+        feature = field.feature
+        if feature.kind == "category" and _few_rows_each(table, feature.levels):
+            yield feature.name, f"has {len(feature.levels):,} levels in {len(table):,} rows"
+
+
+def _are_amounts(table: Table) -> bool:
+    if not _few_rows_each(table, table.classes):
+        return False
+    return all(type(each) in (int, float) or looks_like_number(str(each)) for each in table.classes)
+
+
+def _few_rows_each(table: Table, levels: Sized) -> bool:
+    enough = FEW_ROWS_EACH * len(levels)
+    return len(levels) >= MANY and len(table) < enough and table.weights.sum() < enough
+
+
+def _starts_with_header(table: Table, fields: Sequence[Field]) -> bool:
+    """Whether plain rows of a few categories each begin with a row unlike all the others."""
+    most = len(table) // 2
+    if table.layout.columns[:1] != (0,) or len(fields) < 2 or not 0 < len(table.classes) <= most:
+        return False
+    if not all(0 < len(field.feature.levels) <= most for field in fields):
+        return False
+    columns: list[Any] = [table.target, *(table.cells(field.feature.name) for field in fields)]
+    return all(np.count_nonzero(column == column[0]) == 1 for column in columns)
 
 
 def _callers_level() -> int:

@@ -8,10 +8,10 @@ import numpy as np
 from treelib_fp.arrays import Array, constant, read_only
 from treelib_fp.errors import DataError
 from treelib_fp.table import text
-from treelib_fp.table.columns import NO_BLANKS, Coded, Column, Dense
+from treelib_fp.table.columns import Coded, Column, Dense
 from treelib_fp.table.features import positions, present, ranked, sort_of_column, spelt_numbers
 from treelib_fp.table.known import new_levels, read_values, reader_of
-from treelib_fp.table.scalars import Blanks, sort_of
+from treelib_fp.table.scalars import NO_BLANKS, Blanks, sort_of
 from treelib_fp.table.sources import Source
 from treelib_fp.table.wording import brief, some
 from treelib_fp.tree.layout import Feature
@@ -34,7 +34,7 @@ class Given(NamedTuple):
         return f"the {self.name}" if self.position is None else f"column {self.name!r}"
 
     def take(self, rows: Array | None) -> "Given":
-        return self if rows is None else self._replace(column=self.column.take(rows))
+        return self._replace(column=self.column.take(rows))
 
 
 def counted_rows(
@@ -45,12 +45,9 @@ def counted_rows(
     Left out are the rows of weight 0 and those that are missing everything.
     """
     unlabelled = [target.column.absent(blanks) for target in targets]
-    lacking = unlabelled[0] if len(targets) == 1 else np.any(unlabelled, axis=0)
-    if weights is None and not np.count_nonzero(lacking):
+    if weights is None and not any(map(np.count_nonzero, unlabelled)):
         return None, constant(1.0, source.size)
-    kept = ~_empty_rows(source, np.all(unlabelled, axis=0), blanks)
-    amounts = constant(1.0, source.size) if weights is None else _weights(weights, kept)
-    kept &= amounts > 0
+    kept, amounts = weighed(source, np.all(unlabelled, axis=0), weights, blanks)
     for target, absent in zip(targets, unlabelled, strict=True):
         if len(rows := np.flatnonzero(absent & kept)):
             raise DataError(
@@ -65,13 +62,19 @@ def counted_rows(
     return rows, constant(1.0, len(rows)) if weights is None else read_only(amounts[rows])
 
 
-def _empty_rows(source: Source, unlabelled: Array, blanks: Blanks) -> Array:
-    empty = unlabelled.copy()
+def weighed(
+    source: Source, suspect: Array, weights: Given | None, blanks: Blanks
+) -> tuple[Array, Array]:
+    """Which rows count, given the only ones that may be empty, and every row's weight."""
+    empty = suspect.copy()
     for position in range(len(source.names)):
         if not len(rows := np.flatnonzero(empty)):
             break
         empty[rows] = source.column(position).take(rows).absent(blanks)
-    return empty
+    if weights is None:
+        return ~empty, constant(1.0, source.size)
+    amounts = _weights(weights, ~empty)
+    return ~empty & (amounts > 0), amounts
 
 
 def _weights(weights: Given, kept: Array) -> Array:
@@ -97,7 +100,7 @@ def _numbers(given: Given, blanks: Blanks, advice: str) -> Array:
         return numbers
 
     def read(value: Any) -> float:
-        number = text.number(value) if type(value) is str else value
+        number: Any = text.number(value) if type(value) is str else value
         if sort_of(number) not in ("number", "boolean"):
             raise DataError(f"expected a plain number, got {brief(value)}. {advice}")
         try:

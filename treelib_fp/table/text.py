@@ -19,7 +19,7 @@ _SIGN = "[-+\N{MINUS SIGN}\N{EN DASH}]?"
 _MONEY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY)"
 _GROUPED = r"\d{1,3}(?:(?:[,.'\N{RIGHT SINGLE QUOTATION MARK}_\s]\d{3})+|(?:,\d\d)+,\d{3})"
 _DIGITS = rf"(?:(?:{_GROUPED}|\d+)(?:[.,]\d+)?|[.,]\d+)(?:[eE][-+]?\d+)?"
-_AMOUNT = rf"{_SIGN}(?:{_MONEY}\s*)?{_SIGN}{_DIGITS}\s*(?:%|{_MONEY}|-)?"
+_AMOUNT = rf"{_SIGN}(?:{_MONEY}\s*)?{_SIGN}{_DIGITS}\s*(?:%|{_MONEY}|(?<=[.,]\d\d)-)?"
 _DRESSED_NUMBER = re.compile(rf"'?{_AMOUNT}|{_MONEY}?\s*\({_AMOUNT}\)|=?\"{_AMOUNT}\"")
 _MEASURE = re.compile(rf"{_SIGN}{_DIGITS}\s*([^\W\d]+|°[CF]?)")
 
@@ -67,7 +67,7 @@ def plain_numbers(texts: Sequence[str]) -> Array | None:
     if re.search(r"\n[+-]?0\d", joined):
         return None
     try:
-        return np.array([text or "nan" for text in texts] if "" in texts else texts, float)
+        return np.fromiter((float(text or "nan") for text in texts), float, len(texts))
     except ValueError:
         return None
 

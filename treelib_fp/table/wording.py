@@ -24,15 +24,16 @@ def some(values: Collection[Any], most: int = 4) -> str:
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
 
 
-def no_column(name: Name, names: Collection[Name]) -> str:
+def no_column(name: Any, names: Collection[Name]) -> str:
     """Say that a column is not there, and which one may have been meant."""
     spelt = {str(each).strip().casefold(): each for each in names}
     close = get_close_matches(str(name).casefold(), spelt, n=1, cutoff=0.75)
+    start = f"there is no column {brief(name)}"
     if close:
-        return f"there is no column {name!r}. Did you mean {spelt[close[0]]!r}?"
-    if len(names) == 1 and str(name) in next(iter(spelt)):
-        return f"there is no column {name!r}, only {some(names)}. Is the file's delimiter right?"
-    return f"there is no column {name!r}; the columns are {some(names, 12) or 'none'}."
+        return f"{start}. Did you mean {spelt[close[0]]!r}?"
+    if len(names) == 1 and str(name).casefold() in next(iter(spelt)):
+        return f"{start}, only {some(names)}. Is the file's delimiter right?"
+    return f"{start}; the columns are {some(names, 12) or 'none'}."
 
 
 class Ambiguous(DataError):
