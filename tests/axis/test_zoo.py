@@ -146,6 +146,12 @@ return (c[0] > 1) + (c[1] > 1) + sum(x > 1 for x in c)
 
 return int(c[0] / 3) + round(c[1] / 3) + round(p[0], 1) + np.round(p, 2)[1]
 
+return p[np.nonzero(p)].min() + np.log(p[p.nonzero()]).sum() + c[np.where(p > 0.3)].sum()
+
+return np.flatnonzero(c)[-1] + sum(i * p[i] for i in np.flatnonzero(c))
+
+return np.outer(p, c)[np.argsort(p)][0, 1] + np.outer(p, c)[p.argmax()][2]
+
 return 0.25
 
 c = np.asarray(c, dtype=float)
@@ -227,7 +233,9 @@ return COSTS[0][c > 0].sum()
 
 return np.ma.masked_equal(p, 0).min()
 
-return p[np.nonzero(p)].min()
+return p[np.nonzero(np.outer(p, p))[0]].min()
+
+return np.outer(p, c)[p > 0].sum() + np.outer(p, c)[np.argsort(p), 0][0]
 
 return c.strides[0] * 0 + c.flat[1]
 

@@ -41,8 +41,8 @@ def ufunc_with_options(
 
 
 @rule(np.where)
-def where(call: Call, condition: Any, x: Any, y: Any) -> Any:
-    return elementwise(call, np.where, (condition, x, y))
+def where(call: Call, condition: Any, *choices: Any) -> Any:
+    return elementwise(call, np.where, (condition, *choices)) if choices else np.nonzero(condition)
 
 
 @rule(np.clip)
@@ -208,8 +208,8 @@ def _triangle(function: Callable[..., Any], call: Call, m: Any, k: int = 0) -> A
     return np.where(function(np.ones(m.shape, bool), operator.index(k)), m, False)
 
 
-for _function in (np.triu, np.tril):
-    rule(_function)(partial(_triangle, _function))
+rule(np.triu)(partial(_triangle, np.triu))
+rule(np.tril)(partial(_triangle, np.tril))
 
 
 @rule(np.stack)

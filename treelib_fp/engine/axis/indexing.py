@@ -10,6 +10,7 @@ from treelib_fp.engine.axis.call import Call
 from treelib_fp.engine.axis.rules import rule
 from treelib_fp.engine.axis.standins import (
     HiddenArray,
+    HiddenScalar,
     Selection,
     StandIn,
     batch_of,
@@ -27,7 +28,7 @@ def constant_key(key: Any) -> tuple[Any, ...]:
     A stand-in within it turns itself into an int by splitting the batch, or refuses.
     """
     parts = key if type(key) is tuple else (key,)
-    return (*[operator.index(p) if isinstance(p, StandIn) else p for p in parts], slice(None))
+    return (*[operator.index(p) if isinstance(p, HiddenScalar) else p for p in parts], slice(None))
 
 
 def is_mask(key: Any) -> bool:
@@ -46,6 +47,8 @@ def gather(call: Call, values: Array, positions: Array) -> Any:
     """`values[positions]`, where each item has positions of its own."""
     if positions.dtype.kind not in "iu":
         raise IndexError("positions are integers")
+    if positions.shape[-1] == 1:
+        return stand_in(values[positions[..., 0]], call)
     if call.following is not None:  # those of deferred items may be anything
         positions = np.where(call.following, positions, 0)
     picked = np.moveaxis(values, -1, 1)[positions, np.arange(values.shape[-1])]
@@ -54,6 +57,10 @@ def gather(call: Call, values: Array, positions: Array) -> Any:
 
 @rule(operator.getitem)
 def getitem(call: Call, a: HiddenArray, key: Any) -> Any:
+    if type(key) is tuple and len(key) == 1:
+        (key,) = key
+    if type(key) is Selection and key.kept is not None and key.dtype.kind == "i" and a.ndim == 1:
+        return Selection(gather(call, a.batch, unmasked(key, call)).batch, key.kept, call)
     if is_mask(key):
         values, kept = flat_with_mask(call, a, key)
         if np.count_nonzero(kept) == kept.size:
@@ -63,6 +70,18 @@ def getitem(call: Call, a: HiddenArray, key: Any) -> Any:
         return gather(call, a.batch, batch_of(key, call))
     part = a.batch[constant_key(key)]
     return view(a, part) if np.may_share_memory(part, a.batch) else stand_in(part, call)
+
+
+@rule(np.flatnonzero)
+def flatnonzero(call: Call, a: Any) -> Any:
+    return getitem(call, HiddenArray(np.arange(a.size)[:, None], call), a.ravel() != 0)
+
+
+@rule(np.nonzero)
+def nonzero(call: Call, a: Any) -> tuple[Any]:
+    if a.ndim != 1:
+        raise ValueError("only vectors")
+    return (flatnonzero(call, a),)
 
 
 @rule(np.take)

@@ -77,7 +77,8 @@ class Lifted:
         self.role = role
         self.batched = batched
         self.vetoes = vetoes
-        self._forms = (function,) if batched else ()  # what may still run on batches, best first
+        # The function and its twin, while they may still run on batches, the better one first.
+        self._forms: tuple[Callable[..., Any], ...] = (function,) if batched else ()
         self._has_tried_twin = False
         self._obstacle: Obstacle | None = None  # what ended batching
         self._plain_calls = 0

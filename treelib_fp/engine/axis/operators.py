@@ -122,8 +122,8 @@ UNARY: dict[str, Rule] = {
     "invert": np.invert,
 }
 METHODS = (
-    "all any argmax argmin argsort clip copy cumprod cumsum diagonal dot max mean min prod ravel "
-    "round squeeze std sum swapaxes take trace var"
+    "all any argmax argmin argsort clip copy cumprod cumsum diagonal dot max mean min nonzero "
+    "prod ravel round squeeze std sum swapaxes take trace var"
 )
 ARRAY_METHODS = "astype fill flatten item reshape sort tolist transpose"
 

@@ -40,10 +40,10 @@ def neutral(ufunc: np.ufunc, selection: Selection) -> Array:
     whole, kept = selection.whole, selection.kept
     assert kept is not None
     if ufunc is np.add and whole.dtype == np.float64:  # `where` is slow on an erratic mask
-        return (whole.view(np.int64) * kept).view(np.float64)  # type: ignore[no-any-return]
+        return (whole.view(np.int64) * kept).view(np.float64)
     if ufunc.identity is not None:
         return np.where(kept, whole, whole.dtype.type(ufunc.identity))
-    if whole.dtype.kind == "f" and selection.call.truth(kept.any(axis=0)):
+    if whole.dtype.kind == "f" and selection.call.truth(np.logical_or.reduce(kept)):
         return np.where(kept, whole, -np.inf if ufunc is np.maximum else np.inf)
     return selection.batch
 
@@ -72,15 +72,18 @@ def _reduce_first(ufunc: np.ufunc, call: Call, a: Any, axis: Any = 0, **options:
     return reduce(ufunc, call, a, axis, **options)
 
 
-for _ufunc, _functions in {
-    np.add: [np.sum],
-    np.multiply: [np.prod],
-    np.maximum: [np.max, np.amax],
-    np.minimum: [np.min, np.amin],
-    np.logical_or: [np.any],
-    np.logical_and: [np.all],
-}.items():
-    rule(*_functions)(partial(reduce, _ufunc))
+REDUCTIONS: dict[Any, np.ufunc] = {
+    np.sum: np.add,
+    np.prod: np.multiply,
+    np.max: np.maximum,
+    np.amax: np.maximum,
+    np.min: np.minimum,
+    np.amin: np.minimum,
+    np.any: np.logical_or,
+    np.all: np.logical_and,
+}
+for _function, _ufunc in REDUCTIONS.items():
+    rule(_function)(partial(reduce, _ufunc))
     rule(_ufunc.reduce)(partial(_reduce_first, _ufunc))
 
 
@@ -158,7 +161,7 @@ def norm(call: Call, x: Any, ord: Any = None, axis: Any = None) -> Any:
     batch = batch_of(x, call)
     if ord is None and batch.dtype.kind == "f":
         return np.sqrt(reduce(np.add, call, stand_in(np.square(batch), call), axis))
-    return stand_in(np.linalg.norm(batch, ord, visible(batch, axis)), call)  # type: ignore[call-overload]
+    return stand_in(np.linalg.norm(batch, ord, visible(batch, axis)), call)
 
 
 @rule(np.einsum)
@@ -175,7 +178,7 @@ def einsum(call: Call, subscripts: str, *operands: Any) -> Any:
 @rule(np.matmul)
 def matmul(call: Call, a: Any, b: Any) -> Any:
     if type(a) is type(b) is Selection and shared_mask((a, b)) is not None and a.dtype.kind == "f":
-        return reduce(np.add, call, a * b)
+        return reduce(np.add, call, elementwise(call, np.multiply, (a, b)))
     left, right = batch_of(a, call), batch_of(b, call)
     if left.shape[-2] != len(right):
         raise ValueError("the shapes do not line up")

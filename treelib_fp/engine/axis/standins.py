@@ -96,7 +96,7 @@ class HiddenScalar(StandIn):
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:  # so that `isinstance` answers as it would for one item
-        return self.batch.dtype.type  # type: ignore[no-any-return]
+        return self.batch.dtype.type
 
     def __index__(self) -> int:
         if self.batch.dtype.kind not in "iu":

@@ -9,7 +9,6 @@ twin: it would keep stand-ins where it asked for numbers.
 """
 
 import builtins
-import copy
 import dataclasses
 import dis
 from collections.abc import Callable, Iterator
@@ -94,13 +93,14 @@ def _function_twin(function: FunctionType, inner: Callable[[Any], Any]) -> Funct
 
 
 def _instance_twin(instance: Any, inner: Callable[[Any], Any]) -> Any:
-    twin = copy.copy(instance)
-    fields = attrs.fields if attrs.has(type(instance)) else dataclasses.fields
-    for field in fields(type(instance)):
-        object.__setattr__(twin, field.name, inner(getattr(instance, field.name)))
+    kind = type(instance)
+    fields: Any = attrs.fields(kind) if attrs.has(kind) else dataclasses.fields(kind)
+    names = {field.name for field in fields} | getattr(instance, "__dict__", {}).keys()
     if callable(instance):
-        members = {"__call__": inner(type(instance).__call__), "__slots__": ()}
-        object.__setattr__(twin, "__class__", type("Twin", (type(instance),), members))
+        kind = type(kind.__name__, (kind,), {"__call__": inner(kind.__call__)})
+    twin = object.__new__(kind)
+    for name in names:
+        object.__setattr__(twin, name, inner(getattr(instance, name)))
     return twin
 
 
