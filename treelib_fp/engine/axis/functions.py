@@ -214,8 +214,10 @@ rule(np.tril)(partial(_triangle, np.tril))
 
 @rule(np.stack)
 def stack(call: Call, arrays: Any, axis: int = 0) -> Any:
-    batches = widened([batch_of(a, call) for a in arrays])
-    return HiddenArray(np.stack(batches, normalize_axis_index(axis, batches[0].ndim)), call)
+    stacked = np.array(widened([batch_of(a, call) for a in arrays]))
+    if axis != 0:
+        stacked = np.moveaxis(stacked, 0, normalize_axis_index(axis, stacked.ndim - 1))
+    return HiddenArray(stacked, call)
 
 
 @rule(np.concatenate)

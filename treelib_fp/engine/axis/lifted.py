@@ -152,7 +152,8 @@ class Lifted:
     def _try_twin(self) -> None:
         """Put the function's twin first, once: it is refused less, and splits less."""
         with self._lock:
-            if not self._has_tried_twin and (twin := twin_of(self.function)):
+            twin = None if self._has_tried_twin else twin_of(self.function)
+            if twin is not None and twin is not self.function:
                 self._forms = (twin, *self._forms)
             self._has_tried_twin = True
 

@@ -7,6 +7,7 @@ import numpy as np
 from treelib_fp.engine.axis.rules import Rule, run, spelling
 from treelib_fp.engine.axis.standins import (
     NUMBERS,
+    ORDINARY,
     HiddenArray,
     HiddenFloat,
     HiddenScalar,
@@ -14,7 +15,6 @@ from treelib_fp.engine.axis.standins import (
     elementwise,
 )
 
-ORDINARY = frozenset({HiddenScalar, HiddenArray})
 PYTHON_NUMBERS = frozenset({bool, int, float, HiddenFloat})
 
 

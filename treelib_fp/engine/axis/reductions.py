@@ -183,7 +183,7 @@ def matmul(call: Call, a: Any, b: Any) -> Any:
     if left.shape[-2] != len(right):
         raise ValueError("the shapes do not line up")
     if left.ndim == right.ndim == 2:
-        return HiddenScalar(np.einsum("iz,iz->z", left, right), call)
+        return HiddenScalar(rowwise.dot(left, right), call)
     subscripts = {(3, 2): "ijz,jz->iz", (2, 3): "jz,jkz->kz", (3, 3): "ijz,jkz->ikz"}
     return HiddenArray(np.einsum(subscripts[left.ndim, right.ndim], left, right), call)
 

@@ -1,7 +1,7 @@
 """Quicker spellings for a short first axis beside a long hidden one.
 
-NumPy runs these item by item, and pays its loop's overhead for each. Working on whole rows was
-measured at 5 to 30 times quicker for 2 to 10 rows.
+NumPy runs scans, searches and sorts item by item, and pays its loop's overhead for each. These
+work on whole rows instead.
 """
 
 from collections.abc import Callable
@@ -24,6 +24,14 @@ def reduce(ufunc: np.ufunc, batch: Array) -> Any:
     if len(batch) == 2 and batch.dtype.kind == "f":
         return ufunc(batch[0], batch[1])
     return ufunc.reduce(batch, 0)
+
+
+def dot(left: Array, right: Array) -> Any:
+    """Each item's dot product. `einsum` needs no temporary, which pays from three rows."""
+    if len(left) == 2:
+        products = left * right
+        return products[0] + products[1]
+    return np.einsum("iz,iz->z", left, right)
 
 
 def accumulate(ufunc: np.ufunc, batch: Array, axis: int) -> Array:

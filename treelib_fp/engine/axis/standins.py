@@ -216,6 +216,7 @@ class Selection(HiddenArray):
 
 
 NUMBERS = frozenset({bool, int, float, np.bool_, np.int64, np.float64})
+ORDINARY = frozenset({HiddenScalar, HiddenArray})
 
 
 def stand_in(batch: Array, call: Call) -> Any:
@@ -283,6 +284,10 @@ def elementwise(call: Call, function: Rule, inputs: tuple[Any, ...]) -> Any:
     try:
         if Selection in map(type, inputs) and (mask := shared_mask(inputs)) is not None:
             return Selection(function(*[unmasked(x, call) for x in inputs]), mask, call)
-        return stand_in(function(*[operand(x, call) for x in inputs]), call)
+        operands = []
+        for x in inputs:  # what `operand` does, without its call for the usual case
+            is_usual = type(x) in ORDINARY and x.call is call
+            operands.append(x.batch if is_usual else operand(x, call))
+        return stand_in(function(*operands), call)
     except Exception:
         call.refuse(f"{spelling(function)} with these arguments")

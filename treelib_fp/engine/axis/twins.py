@@ -77,6 +77,8 @@ def _is_free_builtin(value: Any) -> bool:
 
 
 def _function_twin(function: FunctionType, inner: Callable[[Any], Any]) -> FunctionType:
+    if str(function.__module__).startswith("treelib_fp."):  # written with stand-ins in mind
+        return function
     names = _global_names(function.__code__)
     if names is None:
         raise NoTwin
