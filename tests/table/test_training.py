@@ -268,3 +268,12 @@ def test_a_header_among_plain_rows_is_pointed_out():
         read([["x", "y"], *([f"{at}.5", "a"] for at in range(9))], -1)
     with pytest.warns(DataWarning, match=r"names=rows\[0\]"):
         read([["x", "z", "y"], *[["a", "b", "c"]] * 9], -1)
+
+
+def test_a_slip_among_a_few_numbers_is_pointed_out():
+    ratings = ["1", "2", "3"] * 50 + ["two"]
+    with pytest.warns(DataWarning, match="numbers but for a rare 'two'"):
+        read_column(ratings)
+    with warnings.catch_warnings(action="error"):
+        read_column(ratings, categorical=["x"])
+        read_column(["2", "4", "5more"] * 50)

@@ -89,8 +89,9 @@ def read_training(
         classes, answers = _answers(targets, rows, blanks, classifies, as_given, orders)
     except DataError as problem:
         problems = [problem, *problems]
+    kept = [source.names[place] for place in sorted(as_given)]
     if problems:
-        kept, left_out = ([source.names[at] for at in sorted(each)] for each in (as_given, ignored))
+        left_out = [source.names[place] for place in ignored]
         error = together(problems, na=spellings, categorical=kept, ignore=left_out)
         raise DataError(f"{error}{header_advice(source)}")
     layout = Layout(
@@ -101,7 +102,7 @@ def read_training(
     )
     table = Table(matrix, fields, layout, amounts, answers, classes)
     check_headers(table)
-    warn_of_suspects(table, sure_of_classes=targets[0].position in as_given)
+    warn_of_suspects(table, kept)
     return table
 
 

@@ -77,11 +77,11 @@ def plain(value: Any) -> Any:
     """
     if type(value) is str:
         return value if value.strip() else None
-    if value is None or isinstance(value, int | Enum):
+    if value is None or isinstance(value, (int, Enum)):
         return value
-    if isinstance(value, float | np.floating):
+    if isinstance(value, (float, np.floating)):
         return float(value) + 0.0 if value == value else None
-    if isinstance(value, np.datetime64 | np.timedelta64):
+    if isinstance(value, (np.datetime64, np.timedelta64)):
         return in_python_units(np.asarray(value)).item()
     if isinstance(value, str):
         return plain(str.__str__(value))

@@ -3,7 +3,7 @@
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Collection, Iterator, Sequence, Sized
 from types import FrameType
 from typing import Any
 
@@ -12,14 +12,16 @@ import numpy as np
 from treelib_fp.errors import DataError, DataWarning
 from treelib_fp.table.sources import Source
 from treelib_fp.table.table import Field, Table
-from treelib_fp.table.text import looks_like_number, twins
+from treelib_fp.table.text import looks_like_number, number, twins
 from treelib_fp.table.wording import some
+from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.values import Name
 
 MANY = 20
 """Fewer rows or levels than this say nothing."""
 
 FEW_ROWS_EACH = 4
+RARE = 0.01
 _HEADER = "If row 0 is a header, pass rows[1:] with names=rows[0]."
 _IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?id|index|idx|row_?(name|num|number)?s?|unnamed: 0|)|.*[a-z]I[dD]"
@@ -49,26 +51,29 @@ def header_advice(source: Source) -> str:
     return f"\n{_HEADER}"
 
 
-def warn_of_suspects(table: Table, *, sure_of_classes: bool) -> None:
-    """Give one warning that names everything suspect."""
+def warn_of_suspects(table: Table, categorical: Collection[Name]) -> None:
+    """Give one warning that names everything suspect. The user vouches for `categorical`."""
     fields = [table.fields[feature.name] for feature in table.layout.features]
-    useless = dict([*_counters(table, fields), *_sparse(table, fields)])
+    categories = [field.feature for field in fields if field.feature.kind == "category"]
+    useless = dict([*_counters(table, fields), *_sparse(table, categories)])
     lines = [f"{name!r} {reason}" for name, reason in useless.items()]
-    if not sure_of_classes and _are_amounts(table):
+    for feature in categories:
+        if alike := twins(feature.levels):
+            lines.append(
+                f"{feature.name!r} has levels that differ only in case or outer spaces, "
+                f"which count as different: {some(alike)}"
+            )
+        if feature.name not in categorical and (slips := _slips(table, feature)):
+            lines.append(f"{feature.name!r} would be numbers but for a rare {some(slips)}")
+    if _are_amounts(table) and not any(name in categorical for name in table.layout.target):
         lines.append(
             f"the target has {len(table.classes):,} classes in {len(table):,} rows, all numbers. "
             "If they are amounts, use cart_regression()"
         )
     if _starts_with_header(table, fields):
         lines.append(f"no value of row 0 is in any other row. {_HEADER}")
-    for field in fields:
-        if field.feature.kind == "category" and (alike := twins(field.feature.levels)):
-            lines.append(
-                f"{field.feature.name!r} has levels that differ only in case or outer spaces, "
-                f"which count as different: {some(alike)}"
-            )
     if lines:
-        fix = f"\nTo leave them out, pass ignore={list(useless)!r}." if useless else ""
+        fix = f"\nTo leave features out, pass ignore={list(useless)!r}." if useless else ""
         message = "\n- ".join(["this data probably has mistakes:", *lines]) + fix
         warnings.warn(message, DataWarning, stacklevel=_callers_level())
 
@@ -105,11 +110,22 @@ def _rarely_repeating(table: Table, fields: Sequence[Field]) -> Iterator[tuple[F
             yield whole[at], float(sample[-1, at]) - float(sample[0, at])
 
 
-def _sparse(table: Table, fields: Sequence[Field]) -> Iterator[tuple[Name, str]]:
-    for field in fields:
-        feature = field.feature
-        if feature.kind == "category" and _few_rows_each(table, feature.levels):
+def _sparse(table: Table, categories: Sequence[Feature]) -> Iterator[tuple[Name, str]]:
+    for feature in categories:
+        if _few_rows_each(table, feature.levels):
             yield feature.name, f"has {len(feature.levels):,} levels in {len(table):,} rows"
+
+
+def _slips(table: Table, feature: Feature) -> list[str]:
+    """The words in a category of a few numbers, if they are in so few rows as to be typing slips."""
+    levels = feature.levels
+    if len(levels) > 2 * MANY or type(levels[0]) is not str:
+        return []
+    words = [level for level in levels if number(level) is None]
+    if not 0 < 2 * len(words) <= len(levels) - len(words):
+        return []
+    held = np.isin(table.cells(feature.name), [feature.codes[word] for word in words])
+    return words if held.mean() <= RARE else []
 
 
 def _are_amounts(table: Table) -> bool:
