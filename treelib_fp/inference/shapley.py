@@ -37,7 +37,6 @@ from treelib_fp.table.read import read_input
 from treelib_fp.tree.nodes import Branch, Tree
 from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.text import require_tree
-from treelib_fp.tree.values import Name
 
 _STOP = -3
 """In place of a child's position: the way that ends at the branch itself."""
@@ -58,24 +57,24 @@ def shap_values(tree: Tree, data: Any, *, threads: int | None = None) -> Array:
     game = require_tree(tree).derived(_game)
     table = read_input(data, tree.layout, answers_of(tree).tested)
     circuit, matrix = game.wiring.to(table)
-    result = np.zeros((len(table), len(tree.features), game.values.shape[1]))
-    size, work = max(128, 2**16 // (len(game.ways) + 1)), len(table) * len(game.path_covers)
+    width, outputs = len(tree.features), game.values.shape[1]
+    result = np.empty((len(table), width, outputs))
+    size, work = max(128, 2**16 // (len(game.ways) + width + 1)), len(table) * len(game.paths)
 
     def fill(start: int) -> None:
         index = np.arange(start, min(start + size, len(table)), dtype=np.int32)
         states = game.starts.repeat(len(index))
-        circuit.run(table, matrix, np.tile(index, len(game.starts)), states)
-        worth = np.zeros((len(game.players), game.values.shape[1], len(index)))
+        circuit.run(table, matrix, index[None].repeat(len(game.starts), axis=0).ravel(), states)
+        worth = np.zeros((width + len(game.teams), outputs, len(index)))
         _play(answers_in(states).reshape(-1, len(index)), *game.arrays, worth)
-        block = result[start : start + size]
-        for player, columns in zip(worth, game.players, strict=True):
-            for column in columns:
-                block[:, column] += player.T / len(columns)
+        for player, columns in enumerate(game.teams, width):
+            worth[columns] += worth[player] / len(columns)
+        result[start : start + size] = worth[:width].transpose(2, 0, 1)
 
     expect(work * (1 + len(game.points)))
     threads = min(thread_count(threads), work // _STEPS_PER_THREAD)
-    in_threads(fill, range(0, len(table) if game.players else 0, size), threads)
-    return result.reshape(*result.shape[:2], *np.shape(game.base))
+    in_threads(fill, range(0, len(table), size), threads)
+    return result.reshape(len(table), width, *game.base.shape)
 
 
 def shap_base(tree: Tree) -> float | Floats:
@@ -99,7 +98,7 @@ class _Way(NamedTuple):
 
 @frozen(eq=False)
 class _Game:
-    """A tree's ways in preorder. A *player* is the columns that some split reads.
+    """A tree's ways in preorder. The players are the columns, then the `teams` that splits read.
 
     `fallbacks` has each way's share of a missing and of an unseen value. A way that ends has a
     path: for each of its players, the player and the depth of its last way, and in `path_covers`
@@ -108,7 +107,7 @@ class _Game:
 
     wiring: Wiring
     starts: Array
-    players: list[list[int]]
+    teams: list[list[int]]
     base: Array
     ways: Ints2
     fallbacks: Floats2
@@ -129,7 +128,8 @@ def _game(tree: Tree) -> _Game:
     values, shape = _values(tree)
     nodes = answers_of(tree).descent.nodes
     branches = {at: node for at, node in enumerate(nodes) if isinstance(node, Branch)}
-    players: dict[frozenset[Name], int] = {}
+    column_of = {name: column for column, name in enumerate(tree.features)}
+    players = {frozenset([name]): column for name, column in column_of.items()}
     player_of = {
         at: players.setdefault(frozenset(features_of(branch.split)), len(players))
         for at, branch in branches.items()
@@ -143,12 +143,11 @@ def _game(tree: Tree) -> _Game:
     questions, starts = questions_for(
         [each.split for each in branches.values()], [each.fallback for each in branches.values()]
     )
-    column_of = {name: column for column, name in enumerate(tree.features)}
     entries = [(player, *last) for path in paths for player, last in path.items()]
     return _Game(
         wiring=Wiring(questions),
         starts=starts,
-        players=[[column_of[name] for name in player] for player in players],
+        teams=[[column_of[name] for name in team] for team in players if len(team) > 1],
         base=(covers @ values).reshape(shape),
         ways=np.array([way for way, *_ in walked], np.int64).reshape(-1, 5),
         fallbacks=np.array([shares for _, shares, *_ in walked], float).reshape(-1, 2),
@@ -231,30 +230,31 @@ def _play(
     for row in range(rows):
         ones[0, row] = before[0, row] = 1.0
     for way in range(len(ways)):
-        branch, child, depth, earlier, node = ways[way]
-        missing, unseen = fallbacks[way]
+        branch, child, depth, earlier = ways[way, 0], ways[way, 1], ways[way, 2], ways[way, 3]
+        missing, unseen = fallbacks[way, 0], fallbacks[way, 1]
         for row in range(rows):
             answer = answers[branch, row]
             share = missing if answer == MISSING else unseen if answer == UNSEEN else 0.0
             ones[depth, row] = ones[earlier, row] * (1.0 if answer == child else share)
-        if node < 0:
-            continue
         start, length = path_bounds[way], path_bounds[way + 1] - path_bounds[way]
-        integrals[:length] = 0.0
-        for point in range(len(points)):
+        for i in range(length):
+            for row in range(rows):
+                integrals[i, row] = 0.0
+        for point in range(len(points) if length else 0):
             t = points[point]
             for i in range(length):
-                at, rest = paths[start + i, 1], (1 - t) * path_covers[start + i]
+                at, rest = np.uint64(paths[start + i, 1]), (1 - t) * path_covers[start + i]
                 for row in range(rows):
                     before[i + 1, row] = before[i, row] * (rest + t * ones[at, row])
-            after[:] = point_weights[point]
+            for row in range(rows):
+                after[row] = point_weights[point]
             for i in range(length - 1, -1, -1):
-                at, rest = paths[start + i, 1], (1 - t) * path_covers[start + i]
+                at, rest = np.uint64(paths[start + i, 1]), (1 - t) * path_covers[start + i]
                 for row in range(rows):
                     integrals[i, row] += before[i, row] * after[row]
                     after[row] *= rest + t * ones[at, row]
-        for output in range(values.shape[1]):
-            value = values[node, output]
+        for output in range(values.shape[1] if length else 0):
+            value = values[ways[way, 4], output]
             for i in range(length if value else 0):
                 player, at, zero = paths[start + i, 0], paths[start + i, 1], path_covers[start + i]
                 for row in range(rows):
