@@ -133,6 +133,12 @@ def test_models_predict_their_own_rows():
     assert tl.predict_one(stump(Line(1.0), Line(2.0)), {"x": None, "big": 40}) == 70
 
 
+def test_a_model_may_read_a_column_that_is_no_feature():
+    layout = evolve(LAYOUT, features=LAYOUT.features[:1])
+    tree = evolve(stump(Line(1.0), Line(2.0)), layout=layout)
+    assert tl.evaluate(tree, ROWS, [10, 40, 70]).rmse == 0
+
+
 def test_a_faulty_model_is_a_part_error():
     with pytest.raises(tl.PartError, match="Line"):
         tl.predict(stump(Line("steep"), Line(2.0)), ROWS)

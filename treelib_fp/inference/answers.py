@@ -7,11 +7,12 @@ from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 from toolz import unique
 
 from treelib_fp.arrays import Array, Floats2, Ints
 from treelib_fp.inference.descent import Descent, descent
+from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.text import require_tree
 from treelib_fp.tree.values import Name
@@ -38,7 +39,7 @@ class Answers:
     def models(self) -> Mapping[int, Model]:
         """The values that are models, by node id."""
         values = enumerate(node.value for node in self.descent.nodes)
-        kinds = {type(node.value) for node in self.descent.nodes} - {*map(type, self.tree.classes)}
+        kinds = {type(node.value) for node in self.descent.nodes}
         kinds = {kind for kind in kinds if callable(getattr(kind, "predict", None))}
         return {at: value for at, value in values if type(value) in kinds} if kinds else {}
 
@@ -49,9 +50,16 @@ class Answers:
 
     @cached_property
     def needed(self) -> tuple[Name, ...]:
-        """The features that `predict` reads."""
+        """The columns that `predict` reads."""
         read = [name for model in self.models.values() for name in model.features]
         return tuple(unique([*self.tested, *read]))
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The tree's layout, in which any other column that a model reads is a number."""
+        layout = self.tree.layout
+        others = tuple(Feature(name) for name in self.needed if name not in layout.by_name)
+        return evolve(layout, features=layout.features + others) if others else layout
 
     @cached_property
     def values(self) -> Array:

@@ -76,7 +76,7 @@ def thread_count(threads: int | None) -> int:
 
 
 def _ends(answers: Answers, data: Any, needed: Sequence[Name], threads: int | None) -> Ends:
-    table = read_input(data, answers.tree.layout, needed)
+    table = read_input(data, answers.layout, needed)
     return answers.descent.of(table, threads=thread_count(threads))
 
 

@@ -24,7 +24,7 @@ Question: TypeAlias = tuple[Split, Sequence[int], int, int]
 """A split, then the state for each child, for a missing value, and for any it cannot place."""
 
 ROWS_PER_THREAD = 50_000
-_ABREAST = 64
+_ABREAST = 32
 _PAUSED = -(2**31)
 """`_PAUSED + i` is where the kernel leaves a row that only question `i`'s own `route` can place."""
 

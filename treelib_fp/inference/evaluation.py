@@ -84,9 +84,10 @@ def evaluate(
     >>> round(scores.accuracy, 3), scores.confusion
     (0.714, ((3.0, 2.0), (2.0, 7.0)))
     """
-    answers, needed = answers_of(tree), answers_of(tree).needed
+    answers = answers_of(tree)
+    layout, needed = answers.layout, answers.needed
     table = read_labelled(
-        data, target, tree.layout, tree.classes, needed=needed, weights=weights, new_classes=True
+        data, target, layout, tree.classes, needed=needed, weights=weights, new_classes=True
     )
     ends = answers.descent.of(table, threads=thread_count(threads))
     assert table.target is not None
@@ -126,7 +127,10 @@ def _distinct_answers(answers: Answers, ends: Ends) -> tuple[Floats2, Array, Arr
     group = (reached.cumsum() - 1).take(ends.exits, mode="clip")
     group[ends.shared] = reached.sum() + np.arange(len(ends.shared))
     codes = {label: code for code, label in enumerate(answers.tree.classes)}
-    labels = np.array([codes[nodes[at].value] for at in reached.nonzero()[0].tolist()], np.intp)
+    values = [nodes[at].value for at in reached.nonzero()[0].tolist()]
+    if strangers := [value for value in values if value not in codes]:
+        raise TypeError(f"evaluate needs classes, but this tree answers {strangers[0]!r}")
+    labels = np.array([codes[value] for value in values], np.intp)
     mixed = ends.averaged(shares)
     voted = vote(mixed, answers.tree.costs)
     return np.concatenate([shares[reached], mixed]), np.concatenate([labels, voted]), group
