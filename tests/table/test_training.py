@@ -181,7 +181,7 @@ def test_several_targets():
     data = {"x": [0, 1], "a": ["1", "2"], "b": [3, 4]}
     by_name = read(data, ["a", "b"], classifies=False)
     assert (list(by_name.fields), by_name.layout.target) == (["x"], ("a", "b"))
-    for block in [[1, 3], [2, 4]], np.array([[1, 3], [2, 4]]), pd.DataFrame(data)[["a", "b"]]:
+    for block in [(1, 3), (2, 4)], np.array([[1, 3], [2, 4]]), pd.DataFrame(data)[["a", "b"]]:
         assert read({"x": [0, 1]}, block, False).target.tolist() == by_name.target.tolist()
     assert read({"x": [0, 1]}, np.array([[5], [6]])).classes == (5, 6)
 
@@ -189,6 +189,7 @@ def test_several_targets():
 def test_a_frames_own_column_as_the_target_is_no_feature():
     frame = pd.DataFrame({"x": [1, 2], "y": [0, 1]})
     assert contents(read(frame, frame["y"])) == contents(read(frame))
+    assert contents(read(frame, frame[["y"]])) == contents(read(frame))
     assert list(read(frame, frame["x"] > 1).fields) == ["x", "y"]
 
 

@@ -16,8 +16,9 @@ import numpy as np
 
 from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
-from treelib_fp.table.scalars import EXACT, NO_BLANKS, Blanks, Compound, in_python_units
+from treelib_fp.table.scalars import EXACT, NO_BLANKS, Blanks, Compound, in_python_units, plain
 from treelib_fp.tree.layout import Kind
+from treelib_fp.tree.values import typed
 
 
 class Coded(NamedTuple):
@@ -127,6 +128,16 @@ _INTEGERS = {int, np.int64, np.int32}
 def objects(values: Sequence[Any]) -> Array:
     """Values as a flat array of objects, even if they are tuples."""
     return np.fromiter(values, object, len(values))
+
+
+def same(one: Column, other: Column) -> bool:
+    """Whether two columns are copies of each other."""
+    if isinstance(one, Coded) and isinstance(other, Coded):
+        alike = typed(tuple(map(plain, one.values))) == typed(tuple(map(plain, other.values)))
+        return alike and np.array_equal(one.codes, other.codes)
+    if isinstance(one, Dense) and isinstance(other, Dense) and one.kind == other.kind:
+        return np.array_equal(one.values, other.values, equal_nan=True)
+    return False
 
 
 def fits_floats(numbers: Array) -> bool:

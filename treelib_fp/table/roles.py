@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from treelib_fp.errors import DataError
-from treelib_fp.table.columns import unhashable
+from treelib_fp.table.columns import same, unhashable
 from treelib_fp.table.scalars import plain
 from treelib_fp.table.sources import (
     Source,
@@ -142,27 +142,24 @@ class Finder:
         target = sized(target)
         if isinstance(target, list | tuple) and self._lists_columns(target, classifies):
             return [self.given(name, "target") for name in target]
-        nested = isinstance(target, list) and target and isinstance(target[0], list | np.ndarray)
-        if not nested and len(getattr(target, "shape", ())) < 2:
-            return [self._own_column(target) or self.given(target, "target")]
+        if not _has_columns(target, classifies):
+            return [self._own(getattr(target, "name", None), self.given(target, "target"))]
         block = source_of(target)
         self._check_length(block.size, "target")
         if not block.names:
             raise DataError("the target has no columns")
-        return [Given("target", block.column(at)) for at in range(len(block.names))]
+        columns = [Given("target", block.column(at)) for at in range(len(block.names))]
+        return columns if block.positional else list(map(self._own, block.names, columns))
 
     def _is_name(self, what: tuple[Any, ...]) -> bool:
         return len(what) < 10 and self.find(what) is not None
 
-    def _own_column(self, series: Any) -> Given | None:
-        """The column that a series is, as in `grow(frame, frame["y"])`: it is then no feature."""
-        name = getattr(series, "name", None)
+    def _own(self, name: Any, values: Given) -> Given:
+        """The column that values are, as in `grow(frame, frame["y"])`: it is then no feature."""
         if self.source.positional or unhashable(name) or name not in self.places:
-            return None
-        own, given = self.given(name, "target"), self.given(series, "target")
-        ours, theirs = own.column.coded(), given.column.coded()
-        same = np.array_equal(ours.codes, theirs.codes) and repr(ours.values) == repr(theirs.values)
-        return own if same else given
+            return values
+        own = self.given(name, "target")
+        return own if same(own.column, values.column) else values
 
     def _lists_columns(self, target: Sequence[Any], classifies: bool | None) -> bool:
         """Whether a list is of columns. One value for each row is values, unless all are names."""
@@ -182,6 +179,17 @@ class Finder:
                 f"{keyword} has {length:,} values, but data has {self.source.size:,} rows. "
                 "Pass one value for each row, or a column's name"
             )
+
+
+def _has_columns(target: Any, classifies: bool | None) -> bool:
+    """Whether a target is a block of rows. To a classifier, a tuple is one label."""
+    if isinstance(target, list | tuple):
+        rows = (list, np.ndarray) if classifies else (list, np.ndarray, tuple)
+        return bool(target) and isinstance(target[0], rows)
+    shape = getattr(target, "shape", ())
+    if len(shape) > 2:
+        raise DataError(f"the target must have one dimension or two, but its shape is {shape}")
+    return len(shape) == 2
 
 
 def _order(name: Name, levels: Iterable[Any]) -> tuple[Any, ...]:

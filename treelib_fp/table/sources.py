@@ -114,11 +114,13 @@ def _from_array(array: Array, only: Collection[Name] | None) -> Source:
     return Source(tuple(range(width)), size, lambda at: from_array(array[:, at]), True, numbers)
 
 
-def is_sequence(values: object) -> bool:
+def is_sequence(values: Any) -> bool:
     """Whether it is several values in order."""
     if isinstance(values, str | bytes | Mapping | Set):
         return False
-    return isinstance(values, Iterable) or np.ndim(values) > 0  # type: ignore[arg-type]
+    if hasattr(values, "shape"):
+        return bool(values.shape)
+    return isinstance(values, Iterable) or hasattr(values, "__array__")
 
 
 def sized(values: Any) -> Any:

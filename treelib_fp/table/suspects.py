@@ -117,7 +117,7 @@ def _sparse(table: Table, categories: Sequence[Feature]) -> Iterator[tuple[Name,
 
 
 def _slips(table: Table, feature: Feature) -> list[str]:
-    """The words in a category of a few numbers, if they are in so few rows as to be typing slips."""
+    """The words in a category of a few numbers, if they are so rare as to be typing slips."""
     levels = feature.levels
     if len(levels) > 2 * MANY or type(levels[0]) is not str:
         return []
