@@ -1,1 +1,6 @@
 """The ways to split a column."""
+
+from treelib_fp.strategies.categorical import multiway, one_vs_rest, subsets
+from treelib_fp.strategies.ordered import midpoint, thresholds
+
+__all__ = ["midpoint", "multiway", "one_vs_rest", "subsets", "thresholds"]

@@ -1,0 +1,80 @@
+"""The policies that need no search of their own."""
+
+from collections.abc import Sequence
+
+from attrs import frozen
+
+from treelib_fp.protocols.choosing import Choice, Missing
+from treelib_fp.tree.splits import Fallback, Multiway, Shares, Split, only
+from treelib_fp.tree.values import at_least
+
+
+def to_heaviest(weights: Sequence[float]) -> Shares:
+    """Everything to the heaviest child, the first on a tie.
+
+    >>> to_heaviest([2, 5, 5])
+    (0.0, 1.0, 0.0)
+    """
+    most = max(weights)
+    return only([at_least(weight, most) for weight in weights].index(True), len(weights))
+
+
+def for_new_levels(split: Split, shares: Shares) -> Shares | None:
+    """These shares, except that a multiway branch answers for a new level itself."""
+    return None if isinstance(split, Multiway) else shares
+
+
+class _Placed(Missing):
+    def fallback(self, choice: Choice) -> Fallback:
+        heaviest = to_heaviest(choice.weights)
+        missing = heaviest if choice.place is None else only(choice.place, len(heaviest))
+        return Fallback(missing, for_new_levels(choice.split, heaviest))
+
+
+@frozen(repr=False)
+class LearnedSide(_Placed):
+    """Try the rows without the value in each child, and against all the rest; keep the best."""
+
+    def places(self, children: int) -> Sequence[int]:
+        return range(children) if children > 1 else (1,)
+
+    def __repr__(self) -> str:
+        return "learned_side"
+
+
+@frozen(repr=False)
+class OwnBranch(_Placed):
+    """Give the rows without the value a last child of their own."""
+
+    def places(self, children: int) -> Sequence[int]:
+        return (children,)
+
+    def fallback(self, choice: Choice) -> Fallback:
+        fallback = super().fallback(choice)
+        if choice.place is None or fallback.unseen is None:
+            return fallback
+        return Fallback(fallback.missing, (*to_heaviest(choice.weights[:-1]), 0.0))
+
+    def __repr__(self) -> str:
+        return "own_branch"
+
+
+@frozen(repr=False)
+class Fractions(Missing):
+    """Score without them, then send a fraction of each down every branch (Quinlan 1993)."""
+
+    def places(self, children: int) -> Sequence[None]:
+        return (None,)
+
+    def fallback(self, choice: Choice) -> Fallback:
+        total = sum(choice.weights)
+        shares = tuple(weight / total for weight in choice.weights)
+        return Fallback(shares, for_new_levels(choice.split, shares))
+
+    def __repr__(self) -> str:
+        return "fractions"
+
+
+learned_side = LearnedSide()
+own_branch = OwnBranch()
+fractions = Fractions()

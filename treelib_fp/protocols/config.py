@@ -1,0 +1,109 @@
+"""A learning algorithm as a value."""
+
+from collections.abc import Callable, Sequence
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+from attrs import NOTHING, Attribute, field, fields, frozen
+
+from treelib_fp.errors import name_of
+from treelib_fp.protocols.choosing import Missing
+from treelib_fp.protocols.offers import Strategy
+from treelib_fp.protocols.statistic import Statistic
+from treelib_fp.protocols.views import Candidate, OpenNode, Winner
+from treelib_fp.tree.layout import Feature
+from treelib_fp.tree.nodes import Tree
+
+if TYPE_CHECKING:
+    from treelib_fp.protocols.training import Training
+
+Impurity: TypeAlias = Callable[[Any], Any]
+"""From a tally to its impurity per unit of weight."""
+
+Score: TypeAlias = Callable[[Candidate], Any]
+"""Ranks one feature's candidates. Higher is better, and `-inf` vetoes."""
+
+Choose: TypeAlias = Callable[[OpenNode, Sequence[Winner]], Winner | None]
+"""Picks one of the features' winners, or `None` for a leaf."""
+
+Search: TypeAlias = Callable[["Training"], Tree]
+"""Finds the tree, in place of greedy growth."""
+
+Pruner: TypeAlias = Callable[[Tree, "Training"], Tree]
+"""Improves a grown tree. With `futile_risk(root_risk)` it says which nodes need not be grown."""
+
+
+class Inherit(Protocol):
+    """Hands numbers down the tree, for parts to read as `node.state`."""
+
+    @property
+    def start(self) -> Sequence[float]:
+        """The root's state."""
+
+    def __call__(self, chosen: Winner, /) -> Sequence[Sequence[float]]:
+        """Each child's state."""
+
+
+def _part(kind: Any, example: str, **options: Any) -> Any:
+    def check(config: object, option: "Attribute[Any]", value: object) -> None:
+        if value is None and option.default is None:
+            return
+        if isinstance(value, type) or not isinstance(value, kind):
+            raise TypeError(f"{option.name} must be a part such as {example}, got {value!r}")
+
+    return field(validator=check, **options)
+
+
+def _limit(kind: type, least: float) -> Any:
+    def check(config: object, option: "Attribute[Any]", value: Any) -> None:
+        if value is None:
+            return
+        wanted = "a whole number" if kind is Integral else "a number"
+        message = f"{option.name} must be None or {wanted} from {least} up, got {value!r}"
+        if isinstance(value, bool) or not isinstance(value, kind):
+            raise TypeError(message)
+        if not value >= least:  # type: ignore[operator]
+            raise ValueError(message)
+
+    return field(default=None, validator=check)
+
+
+@frozen(kw_only=True, repr=False)
+class Config:
+    """The parts and limits that grow a tree. The presets fill it in.
+
+    Limits count weight, and `None` turns one off. A node is split only if it holds `min_split`,
+    at least two children get `min_leaf` of the rows placed, and the score reaches `min_gain`.
+    `max_leaves` makes the splits of highest weight times score first. With `bins`, ordered
+    features are cut only between that many weighted quantiles.
+    """
+
+    statistic: Statistic = _part(Statistic, "class_counts() or moments()")
+    impurity: Impurity = _part(Callable, "gini")
+    score: Score = _part(Callable, "gain")
+    split_numeric: Strategy = _part(Callable, "thresholds")
+    split_categorical: Strategy = _part(Callable, "subsets")
+    choose: Choose = _part(Callable, "best")
+    missing: Missing = _part(Missing, "learned_side or surrogates()")
+    inherit: Inherit | None = _part(Callable, "the one that monotone() sets", default=None)
+    search: Search | None = _part(Callable, "lookahead()", default=None)
+    prune: Pruner | None = _part(Callable, "cross_validated()", default=None)
+    max_depth: int | None = _limit(Integral, 0)
+    max_leaves: int | None = _limit(Integral, 1)
+    min_leaf: float | None = _limit(Real, 0)
+    min_split: float | None = _limit(Real, 0)
+    min_gain: float | None = _limit(Real, 0)
+    bins: int | None = _limit(Integral, 2)
+
+    def strategy(self, feature: Feature) -> Strategy:
+        """The strategy that splits a feature."""
+        return self.split_numeric if feature.ordered else self.split_categorical
+
+    def __repr__(self) -> str:
+        values = ((each, getattr(self, each.name)) for each in fields(Config))
+        shown = (
+            f"{each.name}={name_of(value)}"
+            for each, value in values
+            if each.default is NOTHING or value is not None
+        )
+        return f"Config({', '.join(shown)})"

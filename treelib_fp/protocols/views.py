@@ -1,0 +1,162 @@
+"""What parts see: the schema, a node, a column, a candidate."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from attrs import field, frozen
+
+from treelib_fp.arrays import Array, Floats, Floats2
+from treelib_fp.protocols.statistic import Statistic, Totals
+from treelib_fp.table.table import Rows
+from treelib_fp.tree.layout import Feature, Layout
+from treelib_fp.tree.splits import Split
+from treelib_fp.tree.values import Name, Path
+
+
+@frozen(eq=False, repr=False)
+class Schema:
+    """The whole table: its features, classes and weight, whichever node is being split.
+
+    `values(name)` gives a feature's distinct values in order; under `bins`, each bin's largest.
+    """
+
+    layout: Layout
+    classes: tuple[Any, ...]
+    weight: float
+    class_weights: tuple[float, ...]
+    values: Callable[[Name], Array]
+
+    def __repr__(self) -> str:
+        return f"Schema(features={tuple(self.layout.by_name)!r}, classes={self.classes!r})"
+
+
+@frozen(eq=False)
+class OpenNode:
+    """A node that is being split. `state` is what `Config.inherit` handed down to it."""
+
+    path: Path
+    tally: Any
+    weight: float
+    impurity: float
+    schema: Schema = field(repr=False)
+    state: Any = field(default=None, repr=False)
+    _rows: Callable[[], Rows] | None = field(default=None, repr=False)
+
+    @property
+    def depth(self) -> int:
+        return len(self.path)
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The node's rows. A part that reads them sets `needs_rows = True`."""
+        if self._rows is None:
+            raise LookupError("this node's rows are not at hand")
+        return self._rows()
+
+
+@frozen(eq=False, repr=False)
+class Column:
+    """One feature at one node, without the rows that lack it. Its arrays load on first use."""
+
+    feature: Feature
+    node: OpenNode
+    statistic: Statistic
+    _values: Callable[[], tuple[Array, Array]]
+    _sums: Callable[[], Floats2]
+    _origin: Any = None
+
+    @property
+    def name(self) -> Name:
+        return self.feature.name
+
+    @cached_property
+    def _ends(self) -> tuple[Array, Array]:
+        return self._values()
+
+    @property
+    def values(self) -> Array:
+        """The distinct values in order: floats, or objects. Under `bins`, each bin's largest."""
+        return self._ends[1]
+
+    @property
+    def floors(self) -> Array:
+        """The same as `values`, except under `bins`, where it has each bin's smallest."""
+        return self._ends[0]
+
+    @cached_property
+    def sums(self) -> Floats2:
+        """For each value, along the last axis: its weight, and then its `Totals.sums`."""
+        return self._sums()
+
+    @property
+    def weights(self) -> Floats:
+        """The weight of each value."""
+        weights: Floats = self.sums[0]
+        return weights
+
+    @cached_property
+    def tallies(self) -> tuple[Any, ...]:
+        """The tally of each value."""
+        tally = self.statistic.tally
+        return tuple(tally(Totals(each[0], each[1:], self._origin)) for each in self.sums.T)
+
+    def __repr__(self) -> str:
+        return f"Column({self.name!r}, values={self.values!r}, path={self.node.path})"
+
+
+class Measures:
+    """What follows from a candidate's fields, for one candidate and for a batch alike."""
+
+    __slots__ = ()
+    weights: Any
+    impurities: Any
+
+    @property
+    def impurity_after(self) -> Any:
+        """The children's mean impurity, by weight."""
+        return self.weights @ self.impurities / self.weights.sum()
+
+
+@frozen(eq=False)
+class Candidate(Measures):
+    """A split that is being scored.
+
+    `parent` is the tally of the rows that it places, and `missing_weight` the weight of the rest.
+    `children` and `weights` have an entry per child. `impurity` is the configured function.
+    `levels` is the number of distinct values that the feature has at the node.
+    """
+
+    feature: Name
+    split: Split
+    node: OpenNode = field(repr=False)
+    parent: Any
+    children: tuple[Any, ...]
+    weights: Floats
+    missing_weight: float
+    impurity: Callable[[Any], Any] = field(repr=False)
+    levels: int = field(repr=False)
+
+    @property
+    def placed_share(self) -> float:
+        """The share of the node's weight that the split places."""
+        return 1 - self.missing_weight / self.node.weight
+
+    @property
+    def impurity_before(self) -> Any:
+        """The impurity of the rows that the split places."""
+        return self.impurity(self.parent)
+
+    @property
+    def impurities(self) -> Floats:  # type: ignore[override]
+        """Each child's impurity."""
+        return np.array([self.impurity(child) for child in self.children], float)
+
+
+@frozen(eq=False)
+class Winner(Candidate):
+    """A feature's best candidate, with its score and the number of candidates that were allowed."""
+
+    score: float
+    allowed: int
