@@ -2,12 +2,14 @@
 
 # ruff: noqa: F401, F403
 from treelib_fp import datasets
+from treelib_fp.api import *
 from treelib_fp.criteria import *
 from treelib_fp.editing import *
 from treelib_fp.errors import DataError, DataWarning, PartError, SlowPartWarning, TreelibError
 from treelib_fp.export import *
 from treelib_fp.inference import *
 from treelib_fp.missing import *
+from treelib_fp.presets import *
 from treelib_fp.protocols import *
 from treelib_fp.pruning import *
 from treelib_fp.search import *

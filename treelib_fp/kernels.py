@@ -7,10 +7,11 @@ source uncompiled. Both forms must give the same bits: widen every load (`int(..
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import update_wrapper
+from threading import Event
 from time import perf_counter
 from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
 
@@ -28,6 +29,7 @@ SECONDS_PER_STEP = 2e-6
 
 _spent = 0.0
 _forced: ContextVar[bool | None] = ContextVar("compiled", default=None)
+_abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 _helpers: list[Callable[..., Any]] = []
 
 
@@ -116,8 +118,19 @@ def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> 
     if threads < 2 or len(items) < 2:
         return [function(item) for item in items]
     context = copy_context()
+    abandoned = Event()
+    context.run(_abandoned.set, abandoned)
     pool = ThreadPoolExecutor(threads)
     try:
         return list(pool.map(lambda item: context.copy().run(function, item), items))
+    except BaseException:
+        abandoned.set()
+        raise
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=not abandoned.is_set(), cancel_futures=True)
+
+
+def checkpoint() -> None:
+    """End a call of `in_threads` whose result is no longer wanted, after Ctrl-C say."""
+    if (abandoned := _abandoned.get()) and abandoned.is_set():
+        raise CancelledError

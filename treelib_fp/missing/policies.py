@@ -26,9 +26,11 @@ def for_new_levels(split: Split, shares: Shares) -> Shares | None:
 
 class _Placed(Missing):
     def fallback(self, choice: Choice) -> Fallback:
-        heaviest = to_heaviest(choice.weights)
-        missing = heaviest if choice.place is None else only(choice.place, len(heaviest))
-        return Fallback(missing, for_new_levels(choice.split, heaviest))
+        split, weights, place, _ = choice
+        own = place is not None and place == len(split.conditions)
+        heaviest = (*to_heaviest(weights[:-1]), 0.0) if own else to_heaviest(weights)
+        missing = heaviest if place is None else only(place, len(weights))
+        return Fallback(missing, for_new_levels(split, heaviest), learned=place is not None)
 
 
 @frozen(repr=False)
@@ -48,12 +50,6 @@ class OwnBranch(_Placed):
 
     def places(self, children: int) -> Sequence[int]:
         return (children,)
-
-    def fallback(self, choice: Choice) -> Fallback:
-        fallback = super().fallback(choice)
-        if choice.place is None or fallback.unseen is None:
-            return fallback
-        return Fallback(fallback.missing, (*to_heaviest(choice.weights[:-1]), 0.0))
 
     def __repr__(self) -> str:
         return "own_branch"

@@ -1,1 +1,30 @@
 """The configuration, and what its parts see."""
+
+from treelib_fp.protocols.choosing import Choice, Chooser, Contest, Missing
+from treelib_fp.protocols.config import Config
+from treelib_fp.protocols.offers import Cuts, Gap, Pattern
+from treelib_fp.protocols.statistic import OneHot, RowStatistic, Statistic, Totals
+from treelib_fp.protocols.training import Site, Training
+from treelib_fp.protocols.views import Candidate, Column, OpenNode, Schema, Winner
+
+__all__ = [
+    "Candidate",
+    "Choice",
+    "Chooser",
+    "Column",
+    "Config",
+    "Contest",
+    "Cuts",
+    "Gap",
+    "Missing",
+    "OneHot",
+    "OpenNode",
+    "Pattern",
+    "RowStatistic",
+    "Schema",
+    "Site",
+    "Statistic",
+    "Totals",
+    "Training",
+    "Winner",
+]

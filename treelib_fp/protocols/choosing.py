@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from attrs import frozen
@@ -101,3 +101,15 @@ class Missing(ABC):
     def settled(self, fallback: Fallback, weights: Sequence[float]) -> Fallback:
         """The fallback to keep for prediction, given the children's final weights."""
         return fallback
+
+
+Priority: TypeAlias = tuple[float, int, Path]
+
+
+def priority(weight: float, score: float, impurity: float, path: Path) -> Priority:
+    """A split's place in the queue of `max_leaves`: by weight times score, then nearest the root.
+
+    Rounding to ten digits lets equal gains tie.
+    """
+    gained = weight * score if abs(score) > margin(score, impurity) else 0.0
+    return -float(f"{gained:.9e}"), len(path), path

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from attrs import NOTHING, Attribute, field, fields, frozen
 
+from treelib_fp.arrays import Floats
 from treelib_fp.errors import name_of
 from treelib_fp.protocols.choosing import Missing
 from treelib_fp.protocols.offers import Strategy
@@ -13,6 +14,7 @@ from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.protocols.views import Candidate, OpenNode, Winner
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.splits import Split
 
 if TYPE_CHECKING:
     from treelib_fp.protocols.training import Training
@@ -40,8 +42,8 @@ class Inherit(Protocol):
     def start(self) -> Sequence[float]:
         """The root's state."""
 
-    def __call__(self, chosen: Winner, /) -> Sequence[Sequence[float]]:
-        """Each child's state."""
+    def __call__(self, state: Floats, split: Split, tallies: Sequence[Any], /) -> Sequence[Any]:
+        """Each child's state, from its parent's and from the tallies that the children store."""
 
 
 def _part(kind: Any, example: str, **options: Any) -> Any:

@@ -121,11 +121,13 @@ class Fallback:
     children by the shares `missing` if it lacks a value that the split reads, and by `unseen` if
     not (a new level). `None` stops it at the branch, which then answers. A branch may have one
     child more than its split has conditions: the last, reached only through `missing`.
+    `learned` says that training chose `missing` from rows that lacked the value.
     """
 
     missing: Shares | None = None
     unseen: Shares | None = None
     surrogates: tuple[Surrogate, ...] = ()
+    learned: bool = False
 
 
 def only(child: int, children: int) -> Shares:

@@ -1,0 +1,257 @@
+"""A block of candidates, as the arguments of a score: all at once, or one by one."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, read_only
+from treelib_fp.engine.axis import Call
+from treelib_fp.engine.columns import Columns
+from treelib_fp.engine.fit import Level, Tallies
+from treelib_fp.protocols.views import Candidate, Measures
+from treelib_fp.tree.splits import Split
+
+AUDITED_BLOCK = 4096
+"""From this size on, a block is worth a second plain call in an audit."""
+
+
+@frozen(eq=False)
+class Block:
+    """Candidates with equally many children, in runs that each belong to one column.
+
+    Run `r` has the `sizes[r]` candidates of column `column[r]` numbered from `first[r]`, which
+    `make(columns, numbers)` turns into splits. `sums` is (width, children, candidates). The rows
+    without a value are in child `place`; or they are left out, and then each run has its `parent`
+    sums and the weight `left_out`. `allowed` masks the candidates that a strategy withheld.
+    """
+
+    columns: Columns
+    make: Callable[[Ints, Ints], Sequence[Split]]
+    column: Ints
+    first: Ints
+    sizes: Ints
+    sums: Array
+    place: int | None = None
+    parent: Floats2 | None = None
+    left_out: Floats | None = None
+    allowed: Bools | None = None
+
+    @property
+    def size(self) -> int:
+        return int(self.sums.shape[2])
+
+    @property
+    def level(self) -> Level:
+        return self.columns.level
+
+    @cached_property
+    def node(self) -> Ints:
+        return self.columns.node[self.column]
+
+    @cached_property
+    def bounds(self) -> Ints:
+        return bounds_of(self.sizes)
+
+    def spread(self, by_run: Array) -> Array:
+        """From an entry per run to one per candidate, or to one for all."""
+        return by_run if len(self.sizes) in (1, self.size) else by_run.repeat(self.sizes, axis=-1)
+
+    def take(self, index: Array) -> "Block":
+        """Some candidates, each as a run of its own."""
+        return self._taken(index, self.bounds.searchsorted(index, "right") - 1)
+
+    def pick(self, index: Ints) -> "Block":
+        """One candidate from each run."""
+        return self._taken(index, slice(len(index)))
+
+    def _taken(self, index: Array, runs: Ints | slice) -> "Block":
+        return Block(
+            self.columns,
+            self.make,
+            self.column[runs],
+            self.first[runs] + (index - self.bounds[runs]),
+            np.ones(len(index), np.int64),
+            self.sums.take(index, axis=-1),
+            self.place,
+            None if self.parent is None else self.parent[:, runs],
+            None if self.left_out is None else self.left_out[runs],
+        )
+
+    def splits(self, index: Ints) -> Sequence[Split]:
+        """The splits of some candidates."""
+        runs = self.bounds.searchsorted(index, "right") - 1
+        return self.make(self.column[runs], self.first[runs] + (index - self.bounds[runs]))
+
+    def fields(self, i: int, split: Split) -> tuple[Any, ...]:
+        """The fields of one `Candidate`, whose split has been made."""
+        level, run = self.level, int(self.bounds.searchsorted(i, "right")) - 1
+        column, node = self.column[run], self.node.item(run)
+        view, sums = level.view(node), self.sums[:, :, i]
+        return (
+            level.fit.features[self.columns.feature[column]].name,
+            split,
+            view,
+            view.tally if self.parent is None else level.tally(self.parent[:, run], node),
+            tuple([level.tally(child, node) for child in sums.T]),
+            read_only(sums[0].copy()),
+            0.0 if self.left_out is None else self.left_out.item(run),
+            level.fit.config.impurity,
+            self.columns.sizes.item(column),
+        )
+
+    def hidden(self, call: Call) -> tuple[Any]:
+        return (HiddenCandidate(self, call),)
+
+    def plain(self, i: int) -> tuple[Candidate]:
+        return (Candidate(*self.fields(i, self.splits(np.array([i]))[0])),)
+
+    def suspects(self) -> Sequence[int]:
+        return (0,) if self.size >= AUDITED_BLOCK else ()
+
+    @cached_property
+    def origins(self) -> Array | None:
+        origins = self.level.origins_of(self.node)
+        return None if origins is None else self.spread(origins)
+
+    @cached_property
+    def impurities(self) -> Floats2:
+        """Each child's impurity, as (children, candidates)."""
+        width, children, size = self.sums.shape
+        origins = self.origins
+        if origins is not None and origins.shape[-1] > 1:
+            origins = np.tile(origins, children)
+        flat = self.level.fit.impurities(self.sums.reshape(width, -1), origins)
+        return flat.reshape(children, size)
+
+    @cached_property
+    def impurity_before(self) -> Floats:
+        """Each run's parent's impurity."""
+        if self.parent is None:
+            return self.level.impurities[self.node]
+        return self.level.fit.impurities(self.parent, self.level.origins_of(self.node))
+
+
+class _Hidden:
+    """A view of a block that looks like one item. It computes only what is read."""
+
+    __slots__ = ("_block", "_call")
+
+    def __init__(self, block: Block, call: Call) -> None:
+        self._block, self._call = block, call
+
+    def _hide(self, by_run: Array) -> Any:
+        return self._call.hide(self._block.spread(by_run))
+
+    def _tally(self, sums: Floats2) -> Any:
+        statistic = self._block.level.fit.config.statistic
+        return Tallies(statistic, sums, self._block.origins).hidden(self._call)[0]
+
+
+class HiddenNode(_Hidden):
+    """Stands in for an `OpenNode`."""
+
+    __slots__ = ()
+
+    def _of(self, by_node: Array) -> Any:
+        return self._hide(by_node[..., self._block.node])
+
+    @property
+    def tally(self) -> Any:
+        return self._tally(self._block.spread(self._block.level.sums[:, self._block.node]))
+
+    @property
+    def weight(self) -> Any:
+        return self._of(self._block.level.sums[0])
+
+    @property
+    def impurity(self) -> Any:
+        return self._of(self._block.level.impurities)
+
+    @property
+    def state(self) -> Any:
+        states = self._block.level.states
+        return None if states is None else self._of(states)
+
+    @property
+    def schema(self) -> Any:
+        return self._block.level.fit.schema
+
+    @property
+    def depth(self) -> int:
+        paths = self._block.level.paths
+        depths = np.array([len(paths[node]) for node in self._block.node.tolist()])
+        return self._call.same(self._block.spread(depths))
+
+    @property
+    def path(self) -> Any:
+        return self._block.level.paths[self._the_node()]
+
+    @property
+    def rows(self) -> Any:
+        return self._block.level.view(self._the_node()).rows
+
+    def _the_node(self) -> int:
+        return self._call.same(self._block.spread(self._block.node))
+
+
+class HiddenCandidate(_Hidden, Measures):
+    """Stands in for a `Candidate`."""
+
+    __slots__ = ()
+
+    @property
+    def feature(self) -> Any:
+        block = self._block
+        feature = self._call.same(block.spread(block.columns.feature[block.column]))
+        return block.level.fit.features[feature].name
+
+    @property
+    def split(self) -> Any:
+        self._call.refuse("candidate.split")
+
+    @property
+    def node(self) -> HiddenNode:
+        return HiddenNode(self._block, self._call)
+
+    @property
+    def parent(self) -> Any:
+        parent = self._block.parent
+        return self.node.tally if parent is None else self._tally(self._block.spread(parent))
+
+    @property
+    def children(self) -> tuple[Any, ...]:
+        return tuple(self._tally(sums) for sums in self._block.sums.swapaxes(0, 1))
+
+    @property
+    def weights(self) -> Any:  # type: ignore[override]
+        return self._call.hide(self._block.sums[0])
+
+    @property
+    def missing_weight(self) -> Any:
+        return 0.0 if self._block.left_out is None else self._hide(self._block.left_out)
+
+    @property
+    def placed_share(self) -> Any:
+        block = self._block
+        if block.left_out is None:
+            return 1.0
+        return self._hide(1 - block.left_out / block.level.sums[0, block.node])
+
+    @property
+    def impurity(self) -> Any:
+        return self._block.level.fit.config.impurity
+
+    @property
+    def impurity_before(self) -> Any:
+        return self._hide(self._block.impurity_before)
+
+    @property
+    def impurities(self) -> Any:  # type: ignore[override]
+        return self._call.hide(self._block.impurities)
+
+    @property
+    def levels(self) -> Any:
+        return self._hide(self._block.columns.sizes[self._block.column])

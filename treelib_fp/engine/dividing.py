@@ -1,0 +1,104 @@
+"""Sending the rows of many nodes to their children."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from treelib_fp.arrays import Floats, Index, Ints, OutFloats, OutIndex, OutInts, bounds_of, read_only
+from treelib_fp.errors import DataError
+from treelib_fp.inference.router import route
+from treelib_fp.kernels import kernel
+from treelib_fp.table.table import Rows
+from treelib_fp.tree.splits import Fallback, Split
+
+MOST_COPIES = 2**28
+"""The most rows and fractions of rows that the children of one batch of nodes may hold."""
+
+
+class Division(NamedTuple):
+    """How to divide one node."""
+
+    split: Split
+    fallback: Fallback
+    children: int
+
+
+class Divided(NamedTuple):
+    """Rows grouped by child. `source` has the position of each among the rows that were divided."""
+
+    rows: Rows
+    bounds: Ints
+    source: Index
+
+
+def divided(
+    rows: Rows, bounds: Ints, divisions: Sequence[Division | None], threads: int = 1
+) -> Divided:
+    """The children of each group of rows, end to end. A group without a division has none."""
+    splits = [each and each.split for each in divisions]
+    fallbacks = [each.fallback if each else _NOWHERE for each in divisions]
+    child = route(rows.table, rows.index, bounds, splits, fallbacks, threads=threads)
+    offsets = bounds_of(np.array([each.children if each else 0 for each in divisions]))
+    ways, targets, shares = [0], [], []
+    for fallback in fallbacks:
+        for by_child in fallback.missing, fallback.unseen:
+            for target, share in enumerate(by_child or ()):
+                if share > 0:
+                    targets.append(target)
+                    shares.append(share)
+            ways.append(len(targets))
+    plan = child, bounds, offsets, np.array(ways), np.array(targets, np.int64), np.array(shares)
+    sizes = np.zeros(offsets[-1], np.int64)
+    _deal(*plan, sizes, np.empty(0, np.int32), np.empty(0))
+    new_bounds = bounds_of(sizes)
+    if new_bounds[-1] > max(MOST_COPIES, rows.size):
+        raise DataError(
+            f"sharing out the rows with missing values would make {new_bounds[-1]:,} fractions "
+            f"of rows, and the limit is {MOST_COPIES:,}. Pass missing=own_branch"
+        )
+    source = np.empty(new_bounds[-1], np.int32)
+    factors = np.ones(len(source) if min(shares, default=1) < 1 else 0)
+    _deal(*plan, new_bounds[:-1].copy(), source, factors)
+    taken = rows.take(source)
+    if len(factors):
+        taken = Rows(rows.table, taken.index, read_only(taken.weights * factors))
+    return Divided(taken, new_bounds, source)
+
+
+_NOWHERE = Fallback()
+
+
+@kernel
+def _deal(
+    child: Index,
+    bounds: Ints,
+    offsets: Ints,
+    ways: Ints,
+    targets: Ints,
+    shares: Floats,
+    cursor: OutInts,
+    source: OutIndex,
+    factors: OutFloats,
+) -> None:
+    """Move each child's cursor past its entries, and write those unless `source` is empty.
+
+    An entry of node `n` whose child is -1 or -2 goes to the `targets` of way `2n` or `2n + 1`.
+    """
+    for node in range(len(bounds) - 1):
+        own = cursor[offsets[node] : offsets[node + 1]]
+        if not len(own):
+            continue
+        for entry in range(bounds[node], bounds[node + 1]):
+            to = int(child[entry])
+            if to >= 0:
+                if len(source):
+                    source[own[to]] = entry
+                own[to] += 1
+                continue
+            for way in range(ways[2 * node - to - 1], ways[2 * node - to]):
+                if len(source):
+                    source[own[targets[way]]] = entry
+                if len(factors):
+                    factors[own[targets[way]]] = shares[way]
+                own[targets[way]] += 1

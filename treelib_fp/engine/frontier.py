@@ -1,0 +1,163 @@
+"""Where a batch of nodes gets its tallies from, and the source that holds rows in memory."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+from attrs import evolve, frozen
+
+from treelib_fp.arrays import Array, Floats, Floats2, Index, Ints, sizes_of
+from treelib_fp.engine.columns import Columns, Entries
+from treelib_fp.engine.dividing import Division, divided
+from treelib_fp.engine.fit import Fit, Level
+from treelib_fp.engine.sorting import Sorted, stripes
+from treelib_fp.engine.sums import Numbers
+from treelib_fp.engine.tallying import Tallied, tallied
+from treelib_fp.inference.router import route
+from treelib_fp.table.table import Rows
+from treelib_fp.tree.splits import Split
+
+MOST_KEYS = 2**25
+"""Nodes are opened in groups where fractional rows would need more keys than this."""
+
+
+class Frontier(Protocol):
+    """A batch of new nodes. This is all that growth knows of the data."""
+
+    @property
+    def sums(self) -> Floats2:
+        """Each node's sums, as (width, nodes)."""
+
+    @property
+    def origins(self) -> Array | None:
+        """What each node's targets are measured from, if the statistic is centred."""
+
+    @property
+    def rows_at(self) -> Callable[[int], Rows] | None:
+        """A node's rows, if they are at hand."""
+
+    @property
+    def loads(self) -> Floats:
+        """The share of the memory budget that it takes to open each node."""
+
+    def open(self, nodes: Ints) -> "Opened":
+        """Get ready to split some of the nodes, which are numbered afresh from 0."""
+
+
+class Opened(Protocol):
+    """A batch of nodes that are being split."""
+
+    def tasks(self, level: Level) -> Sequence[Callable[[], Columns]]:
+        """Loaders that between them give every column."""
+
+    def divide(self, divisions: Sequence[Division | None]) -> Frontier:
+        """The children of the nodes that have a division, end to end."""
+
+    def relabelled(self, fit: Fit, nodes: Ints, splits: Sequence[Split]) -> tuple[Floats2, "Opened"]:
+        """Some of the nodes, with each row's child as its class: their sums, and their columns."""
+
+
+@frozen(eq=False)
+class RowFrontier:
+    """Nodes whose rows are in memory. Entry `e` is entry `source[e]` of the order `parent()`.
+
+    `source` is `None` for the whole table.
+    """
+
+    fit: Fit
+    rows: Rows
+    bounds: Ints
+    tallied: Tallied
+    parent: Callable[[], Sorted]
+    source: Index | None
+
+    @classmethod
+    def of(
+        cls, fit: Fit, rows: Rows, bounds: Ints, parent: Callable[[], Sorted], source: Index | None
+    ) -> "RowFrontier":
+        found = tallied(fit.config.statistic, rows.target, rows, bounds)
+        return cls(fit, rows, bounds, found, parent, source)
+
+    @property
+    def sums(self) -> Floats2:
+        return self.tallied.sums
+
+    @property
+    def origins(self) -> Array | None:
+        return self.tallied.origins
+
+    def rows_at(self, node: int) -> Rows:
+        return self.rows.take(slice(self.bounds[node], self.bounds[node + 1]))
+
+    @property
+    def loads(self) -> Floats:
+        return sizes_of(self.bounds) / max(MOST_KEYS / (len(self.fit.fields) or 1), len(self.rows.table))
+
+    def open(self, nodes: Ints) -> "OpenRows":
+        order = self.parent()
+        if self.source is not None:
+            ranges = self.bounds[nodes], self.bounds[nodes + 1]
+            order = order.follow(self.source, *ranges, self.fit.running.threads)
+        fit, rows, bounds = self.fit, self.rows, self.bounds
+        return OpenRows(fit, rows, bounds, self.tallied, nodes, order, np.arange(len(nodes)))
+
+
+@frozen(eq=False)
+class OpenRows:
+    """Open node `i` is group `nodes[i]` of the rows, and node `ordered[i]` of `order`."""
+
+    fit: Fit
+    rows: Rows
+    bounds: Ints
+    tallied: Tallied
+    nodes: Ints
+    order: Sorted
+    ordered: Ints
+
+    def tasks(self, level: Level) -> list[Callable[[], Columns]]:
+        return [partial(self._columns, level, some) for some in stripes(*self.order.keys.shape)]
+
+    def _columns(self, level: Level, some: slice) -> Columns:
+        order, tallier = self.order, self.tallied.tallier
+        features = np.arange(some.start, some.stop)
+        offsets = features[:, None] * order.keys.shape[1]
+        begin = (order.bounds[self.ordered] + offsets).ravel()
+        middle = (order.middles[some, self.ordered] + offsets).ravel()
+        end = (order.bounds[self.ordered + 1] + offsets).ravel()
+        feature, node = np.divmod(np.arange(len(begin)), len(self.nodes))
+        keys, known = order.keys.ravel(), self.tallied.searched[:, self.nodes[node]]
+        missing = np.zeros(known.shape)
+        lacking = np.flatnonzero(end > middle)
+        if len(lacking):
+            missing[:, lacking] = tallier.totals(keys, middle[lacking], end[lacking])
+            if isinstance(tallier, Numbers):
+                known -= missing
+            elif len(partly := lacking[middle[lacking] > begin[lacking]]):
+                known[:, partly] = tallier.totals(keys, begin[partly], middle[partly])
+        sizes = order.sizes[some, self.ordered].ravel()
+        where = node, feature + some.start, keys, begin, middle, end, sizes
+        return Columns(level, Entries(tallier, self._cells), *where, known, missing)
+
+    def _cells(self, features: Ints, entries: Index) -> tuple[Floats, Floats]:
+        cells = self.rows.table.matrix[self.rows.index[entries], self.fit.positions[features]]
+        return cells, cells
+
+    def _by_group(self, nodes: Ints, values: Sequence[object]) -> list:  # type: ignore[type-arg]
+        spread: list[object] = [None] * (len(self.bounds) - 1)
+        for group, value in zip(nodes.tolist(), values, strict=True):
+            spread[group] = value
+        return spread
+
+    def divide(self, divisions: Sequence[Division | None]) -> RowFrontier:
+        by_group, order = self._by_group(self.nodes, divisions), self.order
+        rows, bounds, source = divided(self.rows, self.bounds, by_group, self.fit.running.threads)
+        return RowFrontier.of(self.fit, rows, bounds, lambda: order, source)
+
+    def relabelled(self, fit: Fit, nodes: Ints, splits: Sequence[Split]) -> tuple[Floats2, Opened]:
+        groups, table = self.nodes[nodes], self.rows.table
+        child = route(table, self.rows.index, self.bounds, self._by_group(groups, splits))
+        rows = Rows(table, self.rows.index, self.rows.weights * (child >= 0))
+        found = tallied(fit.config.statistic, np.maximum(child, 0), rows, self.bounds)
+        opened = evolve(self, fit=fit, tallied=found, nodes=groups, ordered=self.ordered[nodes])
+        return found.sums[:, groups], opened

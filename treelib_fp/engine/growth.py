@@ -1,0 +1,171 @@
+"""Greedy growth: open a batch of nodes, decide, divide, and go on with their children."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treelib_fp.arrays import Floats, Floats2, Ints
+from treelib_fp.engine.deciding import Decision, decide
+from treelib_fp.engine.dividing import Division
+from treelib_fp.engine.fit import Fit, Level, Progress
+from treelib_fp.engine.frontier import Frontier, Opened
+from treelib_fp.engine.ledger import Ledger
+from treelib_fp.protocols.choosing import priority
+from treelib_fp.protocols.parts import checked, fault
+from treelib_fp.protocols.statistic import Totals
+from treelib_fp.tree.nodes import Node
+from treelib_fp.tree.splits import Split
+from treelib_fp.tree.values import Path, at_least
+
+MOST_WINNER_SUMS = 2**22
+"""Nodes are opened in groups where their features' tallies would hold more numbers than this."""
+
+
+def level_of(fit: Fit, frontier: Frontier, paths: Sequence[Path], states: Any) -> Level:
+    """A frontier's nodes, with their impurities."""
+    sums, origins = frontier.sums, frontier.origins
+    states = None if fit.config.inherit is None else np.array(states, float).T
+    return Level(fit, paths, sums, origins, fit.impurities(sums, origins), states, frontier.rows_at)
+
+
+def inherited(fit: Fit, state: Floats, split: Split, tallies: Sequence[Any]) -> Floats2:
+    """The states of a node's children."""
+    inherit: Any = fit.config.inherit
+    states = checked("inherit", inherit, lambda *args: np.array(inherit(*args), float), state, split, tallies)
+    if states.shape != (len(tallies), len(state)) or np.isnan(states).any():
+        raise fault("inherit", inherit, f"returned {states!r}", state, split, tallies)
+    return states
+
+
+class _Waiting(NamedTuple):
+    """Some nodes of a frontier that are yet to be opened; its first has the number `first`."""
+
+    frontier: Frontier
+    level: Level
+    first: int
+    nodes: Ints
+
+
+class _Decided(NamedTuple):
+    """Open nodes whose decisions are yet to be carried out, by their numbers."""
+
+    opened: Opened
+    level: Level
+    decisions: dict[int, Decision]
+
+
+class Growth:
+    """The scratch state of growing one tree for each node of a frontier.
+
+    A node whose risk is at most `futile` is not split.
+    """
+
+    def __init__(self, fit: Fit, futile: float | None = None) -> None:
+        self.fit, self.futile = fit, futile
+        self.ledger = Ledger(fit)
+        self.waiting: list[_Waiting] = []
+        self.decided: list[_Decided] = []
+
+    def run(self, frontier: Frontier, paths: Sequence[Path], states: Any) -> tuple[Node, ...]:
+        """Grow the trees. Groups of nodes are taken depth first, which bounds the memory."""
+        self._admit(frontier, paths, states)
+        del frontier
+        return self._finish(len(paths))
+
+    def carry(self, level: Level, opened: Opened, decisions: list[Decision]) -> tuple[Node, ...]:
+        """Grow the trees whose roots have been decided already."""
+        self.ledger.add(level, self.fit.config.statistic.risks(level.totals))
+        self._record(opened, level, np.arange(len(level)), decisions)
+        return self._finish(len(level))
+
+    def _finish(self, roots: int) -> tuple[Node, ...]:
+        ledger, most_leaves = self.ledger, self.fit.config.max_leaves
+        while True:
+            wanted = ledger.divisions if most_leaves is None else ledger.best_first(roots, most_leaves)
+            self._carry_out(wanted)
+            if not self.waiting:
+                return ledger.built(roots, ledger.first_child.keys() & wanted)
+            self._decide(self.waiting.pop())
+
+    def _admit(self, frontier: Frontier, paths: Sequence[Path], states: Any) -> int:
+        """Record new nodes, queue those that the limits leave open, and number the first."""
+        config, level = self.fit.config, level_of(self.fit, frontier, paths, states)
+        risks = config.statistic.risks(level.totals)
+        first = self.ledger.add(level, risks)
+        is_open = risks != 0 if self.futile is None else ~at_least(self.futile, risks)
+        if least := max(config.min_split or 0, 2 * (config.min_leaf or 0)):
+            is_open &= at_least(level.sums[0], least)
+        depths = list(map(len, paths))
+        if config.max_depth is not None and max(depths) >= config.max_depth:
+            is_open &= np.array(depths) < config.max_depth
+        if self.fit.running.progress:
+            self.fit.running.progress(Progress(self.ledger.size, max(depths)))
+        nodes = np.flatnonzero(is_open)
+        if len(nodes):
+            least_load = len(self.fit.fields) * len(level.sums) / MOST_WINNER_SUMS
+            loads = np.maximum(frontier.loads[nodes], least_load).cumsum()
+            groups = [nodes]
+            if loads[-1] > 1.5:
+                groups = np.split(nodes, np.flatnonzero(np.diff(np.ceil(loads))) + 1)
+            self.waiting += [_Waiting(frontier, level, first, group) for group in groups]
+        return first
+
+    def _decide(self, waiting: _Waiting) -> None:
+        frontier, level, first, nodes = waiting
+        del waiting
+        opened = frontier.open(nodes)
+        del frontier  # and with it the parents' sorted keys
+        level = level.take(nodes)
+        self._record(opened, level, nodes + first, decide(level, opened))
+
+    def _record(
+        self, opened: Opened, level: Level, numbers: Ints, decisions: list[Decision]
+    ) -> None:
+        numbered = {numbers.item(each.node): each for each in decisions}
+        for number, (node, division, score) in numbered.items():
+            self.ledger.divisions[number] = division
+            if self.fit.config.max_leaves is not None:
+                about = level.sums.item(0, node), score, level.impurities.item(node)
+                self.ledger.priorities[number] = priority(*about, level.paths[node])
+        self.decided.append(_Decided(opened, level, numbered))
+
+    def _carry_out(self, wanted: Any) -> None:
+        """Divide the wanted nodes. Others may be wanted later only if a wide split drops out."""
+        for opened, level, decisions in self.decided:
+            due = {number: decisions.pop(number) for number in list(decisions) if number in wanted}
+            self._divide(opened, level, due)
+        self.decided = [each for each in self.decided if each.decisions]
+        if self.decided and all(self.ledger.divisions[node].children == 2 for node in wanted):
+            self.decided = []
+
+    def _divide(self, opened: Opened, level: Level, due: dict[int, Decision]) -> None:
+        if not due:
+            return
+        divisions: list[Division | None] = [None] * len(level)
+        for node, division, _ in due.values():
+            divisions[node] = division
+        children = opened.divide(divisions)
+        parents = [number for number, each in due.items() for _ in range(each.division.children)]
+        if not children.sums[0].all():  # a split that was scored on bins, and cuts through one
+            barren = {parents[i] for i in np.flatnonzero(children.sums[0] == 0)}
+            return self._divide(opened, level, {n: due[n] for n in due if n not in barren})
+        paths = [
+            (*level.paths[node], child)
+            for node, division, _ in due.values()
+            for child in range(division.children)
+        ]
+        first = self._admit(children, paths, self._states(level, due, children))
+        for number, decision in due.items():
+            self.ledger.first_child[number] = first
+            first += decision.division.children
+
+    def _states(self, level: Level, due: dict[int, Decision], children: Frontier) -> list[Floats]:
+        if level.states is None:
+            return []
+        totals = Totals(children.sums[0], children.sums[1:], children.origins)
+        tallies, states = self.fit.config.statistic.answers(totals).tallies, []
+        for node, (split, _, count), _ in due.values():
+            own = tuple(tallies[len(states) : len(states) + count])
+            states += list(inherited(self.fit, level.view(node).state, split, own))
+        return states

@@ -1,0 +1,180 @@
+"""Tallying splits that a strategy lists one by one. One that leaves a child empty is dropped."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain, groupby
+from typing import Any
+
+import numpy as np
+from attrs import evolve
+
+from treelib_fp.arrays import Array, Index, Ints, bounds_of, constant
+from treelib_fp.engine.candidates import Block
+from treelib_fp.engine.columns import Columns
+from treelib_fp.engine.placing import placed, places_for
+from treelib_fp.engine.sums import Numbers
+from treelib_fp.engine.tallying import Tallier, tallied
+from treelib_fp.inference.router import UNSEEN, route
+from treelib_fp.protocols.offers import Strategy
+from treelib_fp.protocols.parts import checked, fault
+from treelib_fp.table.table import Table
+from treelib_fp.tree.conditions import Described, Range
+from treelib_fp.tree.layout import Layout
+from treelib_fp.tree.splits import Split, Threshold, features_of
+
+MOST_ROUTED = 2**20
+"""How many entries are routed in one go."""
+
+
+def listed_blocks(
+    strategy: Strategy, columns: Columns, listed: Mapping[int, Sequence[Split]], lack: bool
+) -> Iterator[Block]:
+    """The candidates of each column's splits, numbered through all the lists."""
+    splits = list(chain.from_iterable(listed.values()))
+    adds_up = isinstance(columns.entries.tallier, Numbers)
+    cut: dict[int, range] = {}
+    start = 0
+    for column, own in listed.items():
+        numbers, start = range(start, start + len(own)), start + len(own)
+        feature = columns.level.fit.features[columns.feature[column]]
+        plain = feature.ordered and adds_up
+        if plain and all(type(each) is Threshold and each.feature == feature.name for each in own):
+            cut[column] = numbers
+        else:
+            yield from _routed(strategy, columns, column, splits, numbers)
+    yield from placed(_cut(strategy, columns, cut, splits), lack)
+
+
+def _listed(splits: Sequence[Split], which: Ints, numbers: Ints) -> list[Split]:
+    return [splits[number] for number in numbers.tolist()]
+
+
+def _cut(
+    strategy: Strategy, columns: Columns, cut: Mapping[int, range], splits: Sequence[Any]
+) -> Iterator[Block]:
+    """Thresholds on their own column, by adding up the stretches between them."""
+    which = np.array([column for column, numbers in cut.items() if numbers], np.int64)
+    if not len(which):
+        return
+    tops, bounds = columns.value_cells(which)[1], bounds_of(columns.sizes[which]).tolist()
+    owner, numbers, last = [], [], []
+    for i, column in enumerate(which.tolist()):
+        field = columns.level.fit.fields[columns.feature[column]]
+        values = [splits[number].value for number in cut[column]]
+        cells = checked("strategy", strategy, lambda each, f=field: list(map(f.cut, each)), values)  # type: ignore[misc]
+        if any(cell != cell for cell in cells):
+            raise fault("strategy", strategy, "offered a threshold of NaN", columns.view(column))
+        below = tops[bounds[i] : bounds[i + 1]].searchsorted(cells, "right").tolist()
+        for number, count in zip(cut[column], below, strict=True):
+            if 0 < count < bounds[i + 1] - bounds[i]:
+                owner.append(column)
+                numbers.append(number)
+                last.append(bounds[i] + count - 1)
+    if not owner:
+        return
+    column = np.array(owner)
+    left = _prefix_sums(columns, column, columns.ranges(which)[1, last])
+    sums = np.stack([left, columns.known[:, column] - left], axis=1)
+    make = partial(_listed, splits)
+    yield Block(columns, make, column, np.array(numbers), np.ones_like(column), sums)
+
+
+def _prefix_sums(columns: Columns, column: Ints, ends: Ints) -> Array:
+    """The sums from the beginning of each column up to a key, reading each key once."""
+    ends, one, back = np.unique(ends, return_index=True, return_inverse=True)
+    begins = np.maximum(columns.begin[column[one]], np.concatenate([[0], ends[:-1]]))
+    sums = columns.entries.tallier.totals(columns.keys, begins, ends)
+    starts = np.flatnonzero(begins == columns.begin[column[one]])
+    for stretch in np.split(sums, starts[1:], axis=1):
+        stretch.cumsum(axis=1, out=stretch)
+    return sums[:, back]
+
+
+def _routed(
+    strategy: Strategy, columns: Columns, column: int, splits: Sequence[Split], numbers: range
+) -> Iterator[Block]:
+    """Any splits, by routing the column's values if that is all they read, and else its rows."""
+    fit, view = columns.level.fit, columns.view(column)
+    own = [splits[number] for number in numbers]
+    if not own:
+        return
+    for split in own:
+        if problem := _problem(split, fit.schema.layout):
+            raise fault("strategy", strategy, f"offered {split!r}, {problem}", view)
+    by_value = all(features_of(split) == (view.name,) for split in own)
+    by_value &= isinstance(columns.entries.tallier, Numbers)
+    table, index, tallier = (_values if by_value else _rows)(columns, column)
+    step = max(MOST_ROUTED // len(index), 1)
+    for children, equals in groupby(numbers, lambda number: len(splits[number].conditions)):
+        group = list(equals)
+        for start in range(0, len(group), step):
+            batch = [splits[number] for number in group[start : start + step]]
+            bounds = np.arange(len(batch) + 1) * len(index)
+            child = route(table, np.tile(index, len(batch)), bounds, batch).reshape(len(batch), -1)
+            for i in np.flatnonzero((child == UNSEEN).any(axis=1)):
+                if not isinstance(batch[i].conditions[0], Described):
+                    what = f"offered {batch[i]!r}, which has no child for some of the values"
+                    raise fault("strategy", strategy, what, view)
+            first = np.array(group[start : start + step])
+            for kept, *rest in _tallied(columns, child, children, tallier):
+                runs = np.full_like(kept, column), first[kept], np.ones_like(kept)
+                yield Block(columns, partial(_listed, splits), *runs, *rest)
+
+
+def _problem(split: Any, layout: Layout) -> str | None:
+    if not hasattr(split, "conditions") or len(split.conditions) == 0:
+        return "which is not a split"
+    if any(name not in layout.by_name for name in features_of(split)):
+        return "which reads a column that is not a feature"
+    for each in split.conditions:
+        if isinstance(each, Range) and not layout.by_name[each.feature].ordered:
+            return "which cuts a category"
+    return None
+
+
+def _values(columns: Columns, column: int) -> tuple[Table, Index, Tallier]:
+    """A table with a row for each of a column's values, and one for those that lack it."""
+    fit, which = columns.level.fit, np.array([column])
+    cells, sums = columns.value_cells(which)[1], columns.value_sums(which)
+    if columns.end[column] > columns.middle[column]:
+        cells, sums = np.append(cells, np.nan), np.hstack([sums, columns.missing[:, which]])
+    field = evolve(fit.fields[columns.feature[column]], position=0)
+    table = Table(cells[:, None], {field.feature.name: field}, fit.schema.layout, sums[0])
+    numbers = Numbers(sums[0], constant(0, len(cells), np.int32), sums[1:], len(sums))
+    return table, table.rows.index, numbers
+
+
+def _rows(columns: Columns, column: int) -> tuple[Table, Index, Tallier]:
+    """The table, and the rows of a column's node with a tallier of just those."""
+    level = columns.level
+    rows = level.view(columns.node.item(column)).rows
+    found = tallied(level.fit.config.statistic, rows.target, rows, np.array([0, rows.size]))
+    return rows.table, rows.index, found.tallier
+
+
+def _tallied(columns: Columns, child: Array, children: int, tallier: Tallier) -> Iterator[Any]:
+    """From the child of each entry under each split: splits, and their block's last fields."""
+    lacking = (child < 0).any(axis=1)
+    for lack in np.unique(lacking).tolist():
+        which = np.flatnonzero(lacking == lack)
+        for place in places_for(columns, children, lack):
+            count = children + (place == children)
+            sent = np.where(child[which] < 0, count if place is None else place, child[which])
+            sums = _grouped(tallier, sent, count + 1)
+            kept = np.flatnonzero((sums[0, :children] > 0).all(axis=0))
+            if count < 2 or not len(kept):
+                continue
+            parent = left_out = None
+            if lack and place is None:
+                parent = _grouped(tallier, sent[kept] == count, 2)[:, 0]
+                left_out = sums[0, count, kept]
+            yield which[kept], np.ascontiguousarray(sums[:, :count, kept]), place, parent, left_out
+
+
+def _grouped(tallier: Tallier, group: Array, groups: int) -> Array:
+    """(width, groups, splits) sums, from the group of each entry under each split."""
+    labels = (group + np.arange(len(group))[:, None] * groups).ravel()
+    keys = group.astype(np.min_scalar_type(groups)).argsort(axis=1, kind="stable")
+    bounds = bounds_of(np.bincount(labels, minlength=len(group) * groups))
+    sums = tallier.totals(keys.astype(np.int32).ravel(), bounds[:-1], bounds[1:])
+    return sums.reshape(len(sums), len(group), groups).swapaxes(1, 2)

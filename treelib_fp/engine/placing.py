@@ -1,0 +1,48 @@
+"""The size of a block, and trying the rows without a value in each place that the policy offers."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from attrs import evolve
+
+from treelib_fp.engine.candidates import Block
+from treelib_fp.engine.columns import Columns
+from treelib_fp.protocols.parts import checked, fault
+
+BLOCK_SUMS = 72_000
+"""Sums per child in a block: enough to repay a call of the score, few enough to stay in cache."""
+
+
+def window(width: int) -> int:
+    """How many candidates a block takes."""
+    return max(BLOCK_SUMS // width, 64)
+
+
+def places_for(columns: Columns, children: int, lack: bool) -> Sequence[int | None]:
+    """Where to try the rows without a value. `lack` says whether there are any."""
+    if not lack:
+        return (None,)
+    policy = columns.level.fit.config.missing
+    places = checked("missing-value policy", policy, policy.places, children)
+    if not all(place is None or place in range(children + 1) for place in places):
+        raise fault("missing-value policy", policy, f"offered the places {places!r}", children)
+    return places
+
+
+def placed(blocks: Iterable[Block], lack: bool) -> Iterator[Block]:
+    """Blocks that hold only the rows with a value, once for each place of the others."""
+    for block in blocks:
+        if not lack:
+            yield block
+            continue
+        missing = block.columns.missing[:, block.column]
+        width, children, size = block.sums.shape
+        for place in places_for(block.columns, children, lack):
+            if place is None:
+                parent = block.columns.known[:, block.column]
+                yield evolve(block, parent=parent, left_out=missing[0])
+                continue
+            own = [np.zeros((width, 1, size))] * (place == children)
+            sums = np.concatenate([block.sums, *own], axis=1)
+            sums[:, place] += block.spread(missing)
+            yield evolve(block, sums=sums, place=place)

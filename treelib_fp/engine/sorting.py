@@ -1,0 +1,149 @@
+"""Each feature's entries in the order of their values: sorted once, then only divided."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from treelib_fp.arrays import Floats2, Index, Index2, Ints, Ints2, OutIndex2, OutInts, OutInts2
+from treelib_fp.engine.sums import ENTRY
+from treelib_fp.kernels import in_threads, kernel
+
+TASK_CELLS = 2**19
+"""About how many entries times features a task takes."""
+
+THREADED_CELLS = 2**16
+"""Below this, a second thread costs more than it saves."""
+
+
+def stripes(features: int, entries: int) -> list[slice]:
+    """The features in groups of one task each. Threads play no part, so they change no bit."""
+    cells = features * entries
+    count = min(1 if cells < THREADED_CELLS else 2 * -(-cells // (2 * TASK_CELLS)), features)
+    edges = [features * i // count for i in range(count + 1)] if count else []
+    return [slice(*pair) for pair in pairwise(edges)]
+
+
+class Sorted(NamedTuple):
+    """`keys[f, bounds[n]:bounds[n + 1]]` are the entries of node `n`, sorted by feature `f`.
+
+    Those from `middles[f, n]` on lack it; the others have `sizes[f, n]` distinct values. Keys are
+    explained in `sums`. Each row of them has one spare place at its end.
+    """
+
+    keys: Index2
+    bounds: Ints
+    middles: Ints2
+    sizes: Ints2
+    entries: int
+
+    def follow(self, source: Index, begins: Ints, ends: Ints, threads: int) -> "Sorted":
+        """The order of new entries, where entry `e` is a copy of `source[e]`.
+
+        New node `n` has the entries from `begins[n]` to `ends[n]`, all from one old node.
+        """
+        if not len(self.keys):
+            return self
+        bounds = np.concatenate([[0], (ends - begins).cumsum()])
+        links = np.full(self.entries, len(begins) << 32)
+        more = np.empty(len(source), np.int64)
+        if not _link(source, begins, ends, links, more):
+            more = more[:0]
+        new = _blank(len(self.keys), bounds, len(source))
+
+        def divide(some: slice) -> None:
+            old = self.keys[some], self.bounds, self.middles[some]
+            _divide(*old, links, more, bounds, new.keys[some], new.middles[some], new.sizes[some])
+
+        in_threads(divide, stripes(*self.keys.shape), threads)
+        return new
+
+
+def _blank(features: int, bounds: Ints, entries: int) -> Sorted:
+    middles, sizes = np.empty((2, features, len(bounds) - 1), np.int64)
+    return Sorted(np.empty((features, bounds[-1] + 1), np.int32), bounds, middles, sizes, entries)
+
+
+def sort(
+    load: Callable[[Sequence[int]], Floats2], features: Sequence[int], rows: int, threads: int
+) -> Sorted:
+    """The order of a whole table. `load` gives the cells of some features as (features, rows)."""
+    new = _blank(len(features), np.array([0, rows]), rows)
+
+    def sort_some(some: slice) -> None:
+        cells = load(features[some])
+        order = np.fmin(cells, np.inf).argsort()  # a NaN would turn off NumPy's vectorised sort
+        _mark(cells, order, new.keys[some], new.middles[some], new.sizes[some])
+
+    in_threads(sort_some, stripes(len(features), rows), threads)
+    return new
+
+
+@kernel
+def _mark(
+    cells: Floats2, order: Ints2, keys: OutIndex2, middles: OutInts2, sizes: OutInts2
+) -> None:
+    for f in range(len(cells)):
+        known, missing, values, last = 0, cells.shape[1], 0, np.nan
+        for row in order[f]:
+            cell = cells[f, row]
+            if np.isnan(cell):
+                missing -= 1
+                keys[f, missing] = row
+            else:
+                fresh = np.int64(cell != last)
+                keys[f, known] = row - (fresh << 31)
+                known, values, last = known + 1, values + fresh, cell
+        middles[f, 0], sizes[f, 0] = known, values
+
+
+@kernel
+def _link(source: Index, begins: Ints, ends: Ints, links: OutInts, more: OutInts) -> bool:
+    """Chain the copies of each old entry, as `node << 32 | entry`. Says whether any has several."""
+    shared = False
+    for node in range(len(begins)):
+        for entry in range(begins[node], ends[node]):
+            more[entry] = links[source[entry]]
+            shared |= more[entry] >> 32 < len(begins)
+            links[source[entry]] = node << 32 | entry
+    return shared
+
+
+@kernel
+def _divide(
+    keys: Index2,
+    bounds: Ints,
+    middles: Ints2,
+    links: Ints,
+    more: Ints,
+    new_bounds: Ints,
+    new_keys: OutIndex2,
+    new_middles: OutInts2,
+    new_sizes: OutInts2,
+) -> None:
+    """Deal each feature's keys out to the new nodes. A node past the last takes the dropped ones."""
+    nodes, shared = len(new_bounds) - 1, len(more) > 0
+    cursor, last, sizes = new_bounds.copy(), new_bounds.copy(), new_bounds.copy()
+    for f in range(len(keys)):
+        rank, out = 0, new_keys[f]
+        for node in range(nodes + 1):
+            cursor[node], last[node], sizes[node] = new_bounds[node], -1, 0
+        for lacking in range(2):
+            for old in range(len(bounds) - 1):
+                start = middles[f, old] if lacking else bounds[old]
+                for key in keys[f, start : bounds[old + 1] if lacking else middles[f, old]]:
+                    rank += key < 0
+                    link = links[int(key) & ENTRY]
+                    while True:
+                        node, entry = link >> 32 & ENTRY, link & ENTRY
+                        fresh = np.int64(last[node] != rank)
+                        out[cursor[node] & ENTRY] = entry - (fresh << 31)
+                        last[node] = rank
+                        cursor[node] += node < nodes
+                        sizes[node] += fresh
+                        if not shared or node == nodes or more[entry] >> 32 == nodes:
+                            break
+                        link = more[entry]
+            for node in range(0 if lacking else nodes):
+                new_middles[f, node], new_sizes[f, node] = cursor[node], sizes[node]

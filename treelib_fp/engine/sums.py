@@ -1,0 +1,165 @@
+"""Adding up the numbers of entries.
+
+An entry is one weighted row at one node, or one bin of them. Sums have the shape (width, ...): the
+weight, and then the statistic's numbers. Entries are listed by keys: an entry's number, with the
+sign bit set where a new value of the feature begins.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from treelib_fp.arrays import (
+    Floats,
+    Floats2,
+    Index,
+    Ints,
+    OutFloats,
+    OutFloats2,
+    OutFloats3,
+    OutInts2,
+    Strided,
+    Strided2,
+    StridedIndex,
+)
+from treelib_fp.kernels import helper, kernel
+
+ENTRY = 2**31 - 1
+"""The bits of a key that hold the entry."""
+
+
+class Numbers(NamedTuple):
+    """Entry `e` adds `weights[e]` to sum 0, and `amounts[j, e]` to sum `1 + slots[e] + j`."""
+
+    weights: Strided
+    slots: StridedIndex
+    amounts: Strided2
+    width: int
+
+    def totals(self, keys: Index, begins: Ints, ends: Ints) -> Floats2:
+        """The sums of each range of keys."""
+        sums = np.zeros((self.width, len(begins)))
+        _add_up(keys, begins, ends, *self[:3], sums)
+        return sums
+
+
+@helper
+def _unsigned(index: int) -> int:
+    """An index that the compiler can see is not negative, so that it skips the wrap-around."""
+    return index & (2**62 - 1)
+
+
+@kernel
+def _add_up(
+    keys: Index,
+    begins: Ints,
+    ends: Ints,
+    weights: Strided,
+    slots: StridedIndex,
+    amounts: Strided2,
+    sums: OutFloats2,
+) -> None:
+    for group in range(len(begins)):
+        weight = 0.0
+        for i in range(begins[group], ends[group]):
+            entry = int(keys[_unsigned(i)]) & ENTRY
+            weight += weights[entry]
+            for j in range(len(amounts)):
+                sums[1 + (int(slots[entry]) & ENTRY) + j, group] += amounts[j, entry]
+        sums[0, group] = weight
+
+
+@kernel
+def sweep(
+    keys: Index,
+    begins: Ints,
+    cuts: Ints,
+    resume: int,
+    weights: Strided,
+    slots: StridedIndex,
+    amounts: Strided2,
+    totals: Floats2,
+    below: OutFloats,
+    sums: OutFloats3,
+) -> int:
+    """The sums on both sides of the first `cuts[c]` cuts of each column `c`, end to end.
+
+    Unless `resume` is negative, the first column goes on from that key with the sums in `below`.
+    Returns the key at which the last column stopped.
+    """
+    i, start = resume, 0
+    for column in range(len(cuts)):
+        if column > 0 or resume < 0:
+            i = begins[column]
+            for k in range(len(below)):
+                below[k] = 0.0
+        stop, weight = start + cuts[column], below[0]
+        for cut in range(start, stop):
+            while True:
+                entry = int(keys[_unsigned(i)]) & ENTRY
+                weight += weights[entry]
+                for j in range(len(amounts)):
+                    below[1 + (int(slots[entry]) & ENTRY) + j] += amounts[j, entry]
+                i += 1
+                if keys[_unsigned(i)] < 0:
+                    break
+            sums[0, 0, _unsigned(cut)] = weight
+            for k in range(1, len(below)):
+                sums[k, 0, _unsigned(cut)] = below[k]
+        below[0] = weight
+        for k in range(len(below)):
+            total, left, right = totals[k, column], sums[k, 0, start:stop], sums[k, 1, start:stop]
+            for cut in range(len(left)):
+                right[cut] = total - left[cut]
+        start = stop
+    return i
+
+
+@kernel
+def value_ranges(keys: Index, begins: Ints, ends: Ints, ranges: OutInts2) -> None:
+    """Where each distinct value of each column begins (row 0) and ends (row 1) among the keys."""
+    value = -1
+    for column in range(len(begins)):
+        for i in range(begins[column], ends[column]):
+            if keys[i] < 0:
+                value += 1
+                ranges[0, value] = i
+            ranges[1, value] = i + 1
+
+
+@kernel
+def snap(amounts: OutFloats, bounds: Ints) -> None:
+    """Round each group's amounts to the finest grid on which all their partial sums are exact.
+
+    Then one side of a cut is the total less the other, with no residue: an absent class is exactly
+    0, and the order of rows changes no bit. An amount moves by under 2**-51 of its group's total,
+    and one that is not 0 stays so.
+    """
+    for group in range(len(bounds) - 1):
+        members = amounts[bounds[group] : bounds[group + 1]]
+        total = 0.0
+        for amount in members:
+            total += abs(amount)
+        step = 2.0 ** max(np.ceil(np.log2(total)) - 52, -1022.0)
+        for i in range(len(members)):
+            steps = np.rint(members[i] * (1 / step))
+            members[i] = step * (steps if steps != 0 else np.sign(members[i]))
+
+
+@kernel
+def centre(target: Strided, weights: Strided, bounds: Ints, centred: OutFloats) -> Floats:
+    """Measure each group's targets from the one nearest to their mean, and return those."""
+    origins = np.zeros(len(bounds) - 1)
+    for group in range(len(origins)):
+        weight, total, nearest, origin = 0.0, 0.0, np.inf, 0.0
+        for i in range(bounds[group], bounds[group + 1]):
+            weight += weights[i]
+            total += weights[i] * target[i]
+        mean = total / weight
+        for i in range(bounds[group], bounds[group + 1]):
+            if abs(target[i] - mean) < nearest:
+                nearest, origin = abs(target[i] - mean), target[i]
+        for i in range(bounds[group], bounds[group + 1]):
+            centred[i] = target[i] - origin
+        origins[group] = origin
+    return origins

@@ -1,0 +1,128 @@
+"""Applying a statistic to the rows of many nodes."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from attrs import frozen
+
+from treelib_fp.arrays import Array, Floats2, Index, Ints, Strided, constant, read_only
+from treelib_fp.engine.sums import ENTRY, Numbers, centre, snap
+from treelib_fp.protocols.parts import checked, fault
+from treelib_fp.protocols.statistic import OneHot, RowStatistic, Statistic
+from treelib_fp.table.table import Rows
+
+
+@frozen(eq=False)
+class Summaries:
+    """What stands in for `Numbers` where the statistic does not add up."""
+
+    statistic: RowStatistic
+    rows: Rows
+
+    def totals(self, keys: Index, begins: Ints, ends: Ints) -> Floats2:
+        """The weight and summary of each range of keys; zeros for an empty one."""
+        filled = np.flatnonzero(ends > begins)
+        groups = [self.rows.take(keys[begins[i] : ends[i]] & ENTRY) for i in filled]
+        found = [checked("statistic", self.statistic, self._summary, rows) for rows in groups]
+        summaries = self._checked(checked("statistic", self.statistic, np.stack, found).T)
+        sums = np.zeros((len(summaries), len(begins)))
+        sums[:, filled] = summaries
+        return sums
+
+    def running(self, entries: Array, bounds: Ints) -> Floats2:
+        """The weight and summary of every prefix of each group of entries."""
+        rows = self.rows.take(entries)
+        summaries = checked("statistic", self.statistic, self.statistic.running, rows, bounds)
+        if np.ndim(summaries) != 2 or np.shape(summaries)[1] != rows.size:
+            raise fault("statistic", self.statistic, f"ran to shape {np.shape(summaries)}", rows)
+        weights = np.empty(rows.size)
+        for start, stop in zip(bounds.tolist(), bounds[1:].tolist(), strict=False):
+            rows.weights[start:stop].cumsum(out=weights[start:stop])
+        return self._checked(np.vstack([weights, summaries]))
+
+    def _summary(self, rows: Rows) -> Array:
+        return np.array([rows.weights.sum(), *self.statistic.summary(rows)], float)
+
+    def _checked(self, sums: Floats2) -> Floats2:
+        return _finite(sums, self.statistic, self.rows)
+
+
+Tallier: TypeAlias = Numbers | Summaries
+
+
+class Tallied(NamedTuple):
+    """The sums of some nodes, and the means to tally any of their entries.
+
+    `sums` are as exact as floats allow, and `searched` are what the tallier's add up to.
+    """
+
+    sums: Floats2
+    origins: Array | None
+    searched: Floats2
+    tallier: Tallier
+
+
+def tallied(statistic: Statistic, target: Array, rows: Rows, bounds: Ints) -> Tallied:
+    """Tally each group of rows, whose targets are `target`."""
+    nodes = np.arange(rows.size, dtype=np.int32), bounds[:-1], bounds[1:]
+    if isinstance(statistic, RowStatistic):
+        summaries = Summaries(statistic, rows)
+        sums = summaries.totals(*nodes)
+        return Tallied(sums, None, sums, summaries)
+    origins = None
+    if statistic.centred:
+        target, origins = _centred(target, rows.weights, bounds)
+    numbers = weighted_numbers(statistic, target, rows)
+    sums = _finite(numbers.totals(*nodes), statistic, rows)
+    snapped = _snapped(numbers, bounds)
+    return Tallied(sums, origins, sums if snapped is numbers else snapped.totals(*nodes), snapped)
+
+
+def weighted_numbers(statistic: Statistic, target: Array, rows: Rows) -> Numbers:
+    """The statistic's numbers for each row, times the row's weight."""
+    numbers = checked("statistic", statistic, statistic.numbers, read_only(target), rows)
+    if isinstance(numbers, OneHot):
+        slots = np.asarray(numbers.slots, np.int32)
+        if slots.shape != (rows.size,) or slots.view(np.uint32).max(initial=0) >= numbers.width:
+            raise fault("statistic", statistic, f"returned {numbers!r}", target, rows)
+        return Numbers(rows.weights, slots, rows.weights[None], 1 + numbers.width)
+    amounts = checked("statistic", statistic, _stacked, numbers)
+    if amounts.ndim != 2 or amounts.shape[1] != rows.size:
+        what = f"returned shape {amounts.shape}, not one array per number with an entry per row"
+        raise fault("statistic", statistic, what, target, rows)
+    amounts *= rows.weights
+    return Numbers(rows.weights, constant(0, rows.size, np.int32), amounts, 1 + len(amounts))
+
+
+def _stacked(numbers: Any) -> Floats2:
+    return np.array(numbers, float, order="C")
+
+
+def _centred(target: Array, weights: Strided, bounds: Ints) -> tuple[Array, Array]:
+    columns = np.atleast_2d(target.T).astype(float, copy=False)
+    centred = np.empty(columns.shape)
+    origins = np.array([centre(y, weights, bounds, out) for y, out in zip(columns, centred, strict=True)])
+    return (centred[0], origins[0]) if target.ndim == 1 else (centred.T, origins)
+
+
+def _snapped(numbers: Numbers, bounds: Ints) -> Numbers:
+    """The same numbers on the grid of `snap`. Dense amounts are rounded where they lie."""
+    weights, _, amounts, _ = numbers
+    one_hot = not amounts.flags.owndata
+    if weights.strides != (0,) or (len(weights) and weights[0] != 1):
+        weights = weights.copy()
+        snap(weights, bounds)
+    elif one_hot:
+        return numbers
+    if one_hot:
+        return numbers._replace(weights=weights, amounts=weights[None])
+    for row in amounts:
+        snap(row, bounds)
+    return numbers._replace(weights=weights)
+
+
+def _finite(sums: Floats2, statistic: Statistic, rows: Rows) -> Floats2:
+    if not np.isfinite(sums).all():
+        what = "gave NaN or infinity (does a column that it reads have missing values?)"
+        raise fault("statistic", statistic, what, rows.target, rows)
+    return sums

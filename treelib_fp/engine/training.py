@@ -1,0 +1,184 @@
+"""The engine's `Training`: a table in memory, its sort, and a configuration."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from attrs import evolve, frozen
+
+from treelib_fp.arrays import Array, bounds_of, constant, read_only
+from treelib_fp.engine.deciding import decisions
+from treelib_fp.engine.dividing import Division, divided
+from treelib_fp.engine.fit import Fit, Level, Running
+from treelib_fp.engine.frontier import Opened, RowFrontier
+from treelib_fp.engine.growth import Growth, inherited, level_of
+from treelib_fp.engine.offered import given_blocks
+from treelib_fp.engine.sorting import Sorted, sort
+from treelib_fp.engine.winners import search
+from treelib_fp.kernels import expect
+from treelib_fp.protocols.config import Config
+from treelib_fp.protocols.parts import bound, checked, fault
+from treelib_fp.protocols.training import Site
+from treelib_fp.protocols.views import Schema, Winner
+from treelib_fp.table.table import Rows, Table
+from treelib_fp.tree.nodes import Branch, Node, Tree
+from treelib_fp.tree.splits import Split
+from treelib_fp.tree.values import Name
+
+
+def schema_of(table: Table) -> Schema:
+    """What parts may know of a whole table."""
+
+    @cache
+    def values(name: Name) -> Array:
+        cells = table.cells(name)
+        return read_only(table.fields[name].decode(np.unique(cells[~np.isnan(cells)])))
+
+    weights = None if table.weights.strides == (0,) and table.weights[0] == 1 else table.weights
+    by_class = np.bincount(table.target, weights, len(table.classes)) if table.classes else ()  # type: ignore[arg-type]
+    weight = float(len(table) if weights is None else weights.sum())
+    return Schema(table.layout, table.classes, weight, tuple(map(float, by_class)), values)
+
+
+def weighed(table: Table, config: Config, schema: Schema) -> Table:
+    """The table with the weights that the statistic trains with."""
+    statistic, rows = config.statistic, table.rows
+    weights = checked("statistic", statistic, statistic.weigh, rows)
+    if weights is table.weights:
+        return table
+    weights = np.asarray(weights, float)
+    if weights.shape != (len(table),) or not (np.isfinite(weights) & (weights > 0)).all():
+        raise fault("statistic", statistic, f"weighed the rows {weights!r}", rows)
+    return evolve(table, weights=read_only(weights))
+
+
+@frozen(eq=False)
+class TableTraining:
+    """See `protocols.Training`."""
+
+    context: Fit
+    site: Site
+    order: Callable[[], Sorted]
+
+    @classmethod
+    def of(cls, table: Table, config: Config, running: Running) -> "TableTraining":
+        fields = tuple(table.fields[feature.name] for feature in table.layout.features)
+        expect(len(table) * len(fields) * min(config.max_depth or 8, 8) * 2)
+        schema = schema_of(table)
+        fit = Fit(bound(config, schema), schema, fields, running)
+        table = weighed(table, fit.config, schema)
+
+        def load(features: Sequence[int]) -> Array:
+            return np.ascontiguousarray(table.matrix.T[fit.positions[features]])
+
+        order = cache(lambda: sort(load, range(len(fields)), len(table), running.threads))
+        return cls(fit, Site(table.rows), order)
+
+    @property
+    def config(self) -> Config:
+        return self.context.config
+
+    @property
+    def schema(self) -> Schema:
+        return self.context.schema
+
+    def at(self, site: Site) -> "TableTraining":
+        return evolve(self, site=site)
+
+    def changed(self, **changes: Any) -> "TableTraining":
+        changes = {name: bound(part, self.schema) for name, part in changes.items()}
+        return evolve(self, context=evolve(self.context, config=evolve(self.config, **changes)))
+
+    def tree(self, root: Node) -> Tree:
+        return Tree(root, self.schema.layout, self.schema.classes, self.config.statistic.costs)
+
+    def fit(self) -> Tree:
+        config = self.config
+        if config.search is None:
+            tree = self.tree(self._grow([self.site], self._futile_risk())[0])
+        else:
+            tree = self._tree_from("search", config.search, self)
+        return tree if config.prune is None else self._tree_from("pruner", config.prune, tree, self)
+
+    def _tree_from(self, role: str, part: Callable[..., Tree], *args: Any) -> Tree:
+        tree = checked(role, part, part, *args)
+        if not isinstance(tree, Tree):
+            raise fault(role, part, f"returned {tree!r}, not a tree", *args[:-1])
+        return tree
+
+    def _futile_risk(self) -> float | None:
+        futile_risk = getattr(self.config.prune, "futile_risk", None)
+        if futile_risk is None or self.config.max_leaves is not None:
+            return None
+        (root,) = self.changed(max_depth=0).grow([self.site])
+        return futile_risk(root.risk) or None  # type: ignore[no-any-return]
+
+    def grow(self, sites: Sequence[Site]) -> tuple[Node, ...]:
+        return self._grow(sites, None) if sites else ()
+
+    def _grow(self, sites: Sequence[Site], futile: float | None) -> tuple[Node, ...]:
+        return Growth(self.context, futile).run(self.frontier(sites), *self._places(sites))
+
+    def winners(self, sites: Sequence[Site], most: int | None = None) -> list[tuple[Winner, ...]]:
+        if not sites:
+            return []
+        level, opened = self.opened(sites)
+        found = search(level, opened.tasks(level))
+        return [tuple(islice(found.ranked(i), most)) for i in range(len(sites))]
+
+    def branch(self, sites: Sequence[Site], splits: Sequence[Split]) -> list[Branch | None]:
+        if not sites:
+            return []
+        level, opened = self.opened(sites)
+        found = search(level, opened.tasks(level), partial(given_blocks, splits))
+        nodes, features = np.nonzero(found.best >= 0)
+        chosen = decisions(found, opened, nodes, features)
+        roots = Growth(self.changed(max_depth=0, max_leaves=None).context).carry(level, opened, chosen)
+        return [root if isinstance(root, Branch) else None for root in roots]
+
+    def divide(self, sites: Sequence[Site], branches: Sequence[Branch]) -> list[tuple[Site, ...]]:
+        if not sites:
+            return []
+        divisions = [Division(each.split, each.fallback, len(each.children)) for each in branches]
+        rows, bounds, _ = divided(*joined(sites), divisions, self.context.running.threads)
+        groups = (rows.take(slice(a, b)) for a, b in zip(bounds, bounds[1:], strict=False))
+        found = []
+        for path, state, branch in zip(*self._places(sites), branches, strict=True):
+            states: Any = [None] * len(branch.children)
+            if state is not None:
+                tallies = tuple(child.tally for child in branch.children)
+                states = inherited(self.context, read_only(np.array(state, float)), branch.split, tallies)
+            found.append(tuple(Site(next(groups), (*path, i), s) for i, s in enumerate(states)))
+        return found
+
+    def frontier(self, sites: Sequence[Site]) -> RowFrontier:
+        """The sites as new nodes."""
+        rows, bounds = joined(sites)
+        whole = len(sites) == 1 and rows.size == len(rows.table)
+        whole = whole and bool((rows.index[1:] > rows.index[:-1]).all())
+        return RowFrontier.of(self.context, rows, bounds, self.order, None if whole else rows.index)
+
+    def opened(self, sites: Sequence[Site]) -> tuple[Level, Opened]:
+        """The sites as open nodes."""
+        frontier = self.frontier(sites)
+        level = level_of(self.context, frontier, *self._places(sites))
+        return level, frontier.open(np.arange(len(sites)))
+
+    def _places(self, sites: Sequence[Site]) -> tuple[list[Any], list[Any]]:
+        start = self.config.inherit and self.config.inherit.start
+        states = [start if site.state is None or start is None else site.state for site in sites]
+        return [site.path for site in sites], states
+
+
+def joined(sites: Sequence[Site]) -> tuple[Rows, Array]:
+    """The rows of some sites end to end, and their bounds."""
+    groups = [site.rows for site in sites]
+    bounds = bounds_of(np.array([rows.size for rows in groups]))
+    if len(groups) == 1:
+        return groups[0], bounds
+    index = np.concatenate([rows.index for rows in groups])
+    weights = np.concatenate([rows.weights for rows in groups])
+    weights = constant(1.0, len(index)) if (weights == 1).all() else read_only(weights)
+    return Rows(groups[0].table, index, weights), bounds

@@ -1,0 +1,49 @@
+"""The classic algorithms. Each is only a configuration, and takes any keyword of `Config`."""
+
+from typing import Any
+
+from attrs import evolve
+
+from treelib_fp.criteria import (
+    best,
+    best_positive,
+    class_counts,
+    entropy,
+    gain,
+    gini,
+    moments,
+    variance,
+)
+from treelib_fp.missing import learned_side, own_branch
+from treelib_fp.protocols import Config
+from treelib_fp.strategies import multiway, subsets, thresholds
+
+_ID3 = Config(
+    statistic=class_counts(),
+    impurity=entropy,
+    score=gain,
+    split_numeric=thresholds,
+    split_categorical=multiway,
+    choose=best_positive,
+    missing=own_branch,
+)
+_CART = evolve(_ID3, impurity=gini, split_categorical=subsets, choose=best, missing=learned_side)
+
+
+def id3(**changes: Any) -> Config:
+    """Information gain, with a child for each level (Quinlan 1986).
+
+    >>> id3(max_depth=3).max_depth
+    3
+    """
+    return evolve(_ID3, **changes)
+
+
+def cart(**changes: Any) -> Config:
+    """Binary splits by the Gini index (Breiman, Friedman, Olshen and Stone 1984)."""
+    return evolve(_CART, **changes)
+
+
+def cart_regression(**changes: Any) -> Config:
+    """Binary splits by squared error, for a numeric target."""
+    return cart(**{"statistic": moments(), "impurity": variance, **changes})
