@@ -61,9 +61,7 @@ def thread_count(threads: int | None) -> int:
     return cores() if threads is None else int(threads)
 
 
-def trained(
-    job: Callable[[TableTraining], T], table: Table, config: Config, running: Running
-) -> T:
+def trained(job: Callable[[TableTraining], T], table: Table, config: Config, running: Running) -> T:
     """Do a job on a table's training."""
     return faithfully(lambda running: job(TableTraining.of(table, config, running)), running)
 

@@ -8,8 +8,9 @@ from treelib_fp.api.growing import table_for, trained
 from treelib_fp.criteria import class_counts, moments
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.offered import blocks
+from treelib_fp.engine.source import schema_of
 from treelib_fp.engine.tallying import tallied
-from treelib_fp.engine.training import TableTraining, schema_of
+from treelib_fp.engine.training import TableTraining
 from treelib_fp.engine.winners import scores_of
 from treelib_fp.protocols.choosing import margin
 from treelib_fp.protocols.config import Config
@@ -32,7 +33,9 @@ def tally(data: Any, target: Any, **reading: Unpack[Reading]) -> Any:
     """
     table = read_training(data, target, classifies=None, **reading)
     statistic = bound(class_counts() if table.classes else moments(), schema_of(table))
-    sums, origins, _, _ = tallied(statistic, table.rows.target, table.rows, np.array([0, len(table)]))
+    sums, origins, _, _ = tallied(
+        statistic, table.rows.target, table.rows, np.array([0, len(table)])
+    )
     totals = Totals(sums[0], sums[1:], origins)
     return statistic.tally(totals.at(0)) if table.classes else statistic.answers(totals).tallies[0]
 
@@ -85,7 +88,13 @@ def _ranking(training: TableTraining) -> Ranking:
             block = block.take(kept)
             features = block.columns.feature[block.column].tolist()
             splits = block.make(block.column, block.first)
-            columns = features, block.first.tolist(), splits, scores[kept].tolist(), after(block).tolist()
+            columns = (
+                features,
+                block.first.tolist(),
+                splits,
+                scores[kept].tolist(),
+                after(block).tolist(),
+            )
             for feature, number, *figures in zip(*columns, strict=True):
                 ranked = Ranked(level.fit.features[feature].name, *figures, block.place)  # type: ignore[call-arg]
                 found.append(((feature, rank, number, block.place or 0), ranked))

@@ -55,6 +55,11 @@ class Block:
     def bounds(self) -> Ints:
         return bounds_of(self.sizes)
 
+    @property
+    def levels(self) -> Ints:
+        columns = self.columns
+        return columns.sizes[self.column] * self.level.fit.unordered[columns.feature[self.column]]
+
     def spread(self, by_run: Array) -> Array:
         """From an entry per run to one per candidate, or to one for all."""
         return by_run if len(self.sizes) in (1, self.size) else by_run.repeat(self.sizes, axis=-1)
@@ -99,7 +104,7 @@ class Block:
             read_only(sums[0].copy()),
             0.0 if self.left_out is None else self.left_out.item(run),
             level.fit.config.impurity,
-            self.columns.sizes.item(column),
+            self.levels.item(run),
         )
 
     def hidden(self, call: Call) -> tuple[Any]:
@@ -254,4 +259,5 @@ class HiddenCandidate(_Hidden, Measures):
 
     @property
     def levels(self) -> Any:
-        return self._hide(self._block.columns.sizes[self._block.column])
+        levels = self._block.levels
+        return self._hide(levels) if np.count_nonzero(levels) else 0

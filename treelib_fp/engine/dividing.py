@@ -5,7 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treelib_fp.arrays import Floats, Index, Ints, OutFloats, OutIndex, OutInts, bounds_of, read_only
+from treelib_fp.arrays import (
+    Floats,
+    Index,
+    Ints,
+    OutFloats,
+    OutIndex,
+    OutInts,
+    bounds_of,
+    read_only,
+)
 from treelib_fp.errors import DataError
 from treelib_fp.inference.router import route
 from treelib_fp.kernels import kernel

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import frozen
 
-from treelib_fp.arrays import Array, Floats, Floats2, Ints, read_only
+from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, read_only
 from treelib_fp.engine.axis import Call, Lifted
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.offers import Strategy, strategies_for
@@ -51,6 +51,10 @@ class Fit:
     def positions(self) -> Ints:
         """Where each feature is in the table's matrix."""
         return np.array([field.position for field in self.fields], np.int64)
+
+    @cached_property
+    def unordered(self) -> Bools:
+        return np.array([not feature.ordered for feature in self.features], bool)
 
     @cached_property
     def impurity(self) -> Lifted:

@@ -54,7 +54,9 @@ class Opened(Protocol):
     def divide(self, divisions: Sequence[Division | None]) -> Frontier:
         """The children of the nodes that have a division, end to end."""
 
-    def relabelled(self, fit: Fit, nodes: Ints, splits: Sequence[Split]) -> tuple[Floats2, "Opened"]:
+    def relabelled(
+        self, fit: Fit, nodes: Ints, splits: Sequence[Split]
+    ) -> tuple[Floats2, "Opened"]:
         """Some of the nodes, with each row's child as its class: their sums, and their columns."""
 
 
@@ -92,7 +94,9 @@ class RowFrontier:
 
     @property
     def loads(self) -> Floats:
-        return sizes_of(self.bounds) / max(MOST_KEYS / (len(self.fit.fields) or 1), len(self.rows.table))
+        return sizes_of(self.bounds) / max(
+            MOST_KEYS / (len(self.fit.fields) or 1), len(self.rows.table)
+        )
 
     def open(self, nodes: Ints) -> "OpenRows":
         order = self.parent()

@@ -32,7 +32,9 @@ def level_of(fit: Fit, frontier: Frontier, paths: Sequence[Path], states: Any) -
 def inherited(fit: Fit, state: Floats, split: Split, tallies: Sequence[Any]) -> Floats2:
     """The states of a node's children."""
     inherit: Any = fit.config.inherit
-    states = checked("inherit", inherit, lambda *args: np.array(inherit(*args), float), state, split, tallies)
+    states = checked(
+        "inherit", inherit, lambda *args: np.array(inherit(*args), float), state, split, tallies
+    )
     if states.shape != (len(tallies), len(state)) or np.isnan(states).any():
         raise fault("inherit", inherit, f"returned {states!r}", state, split, tallies)
     return states
@@ -82,7 +84,9 @@ class Growth:
     def _finish(self, roots: int) -> tuple[Node, ...]:
         ledger, most_leaves = self.ledger, self.fit.config.max_leaves
         while True:
-            wanted = ledger.divisions if most_leaves is None else ledger.best_first(roots, most_leaves)
+            wanted = (
+                ledger.divisions if most_leaves is None else ledger.best_first(roots, most_leaves)
+            )
             self._carry_out(wanted)
             if not self.waiting:
                 return ledger.built(roots, ledger.first_child.keys() & wanted)

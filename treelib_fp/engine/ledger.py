@@ -46,7 +46,9 @@ class Ledger:
                 spare -= children - 1
                 kept.add(node)
                 if (first := self.first_child.get(node)) is not None:
-                    for child in filter(self.priorities.__contains__, range(first, first + children)):
+                    for child in filter(
+                        self.priorities.__contains__, range(first, first + children)
+                    ):
                         heapq.heappush(waiting, (self.priorities[child], child))
         return kept
 
@@ -61,7 +63,9 @@ class Ledger:
         with _collector_idle():
             values, tallies, shares = config.statistic.answers(Totals(sums[0], sums[1:], origins))
             weights = sums[0].tolist()
-            figures = zip(values, weights, impurities.tolist(), tallies, risks.tolist(), shares, strict=True)
+            figures = zip(
+                values, weights, impurities.tolist(), tallies, risks.tolist(), shares, strict=True
+            )
             nodes: list[Any] = list(figures)
             for node in reversed(range(self.size)):
                 if node in branches:

@@ -101,7 +101,9 @@ def _stacked(numbers: Any) -> Floats2:
 def _centred(target: Array, weights: Strided, bounds: Ints) -> tuple[Array, Array]:
     columns = np.atleast_2d(target.T).astype(float, copy=False)
     centred = np.empty(columns.shape)
-    origins = np.array([centre(y, weights, bounds, out) for y, out in zip(columns, centred, strict=True)])
+    origins = np.array(
+        [centre(y, weights, bounds, out) for y, out in zip(columns, centred, strict=True)]
+    )
     return (centred[0], origins[0]) if target.ndim == 1 else (centred.T, origins)
 
 

@@ -1,7 +1,7 @@
 """The engine's `Training`: a table in memory, its sort, and a configuration."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -15,9 +15,9 @@ from treelib_fp.engine.fit import Fit, Level, Running
 from treelib_fp.engine.frontier import Opened, RowFrontier
 from treelib_fp.engine.growth import Growth, inherited, level_of
 from treelib_fp.engine.offered import given_blocks
-from treelib_fp.engine.sorting import Sorted, sort
+from treelib_fp.engine.sorting import Sorted
+from treelib_fp.engine.source import prepared
 from treelib_fp.engine.winners import search
-from treelib_fp.kernels import expect
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.parts import bound, checked, fault
 from treelib_fp.protocols.training import Site
@@ -25,33 +25,6 @@ from treelib_fp.protocols.views import Schema, Winner
 from treelib_fp.table.table import Rows, Table
 from treelib_fp.tree.nodes import Branch, Node, Tree
 from treelib_fp.tree.splits import Split
-from treelib_fp.tree.values import Name
-
-
-def schema_of(table: Table) -> Schema:
-    """What parts may know of a whole table."""
-
-    @cache
-    def values(name: Name) -> Array:
-        cells = table.cells(name)
-        return read_only(table.fields[name].decode(np.unique(cells[~np.isnan(cells)])))
-
-    weights = None if table.weights.strides == (0,) and table.weights[0] == 1 else table.weights
-    by_class = np.bincount(table.target, weights, len(table.classes)) if table.classes else ()  # type: ignore[arg-type]
-    weight = float(len(table) if weights is None else weights.sum())
-    return Schema(table.layout, table.classes, weight, tuple(map(float, by_class)), values)
-
-
-def weighed(table: Table, config: Config, schema: Schema) -> Table:
-    """The table with the weights that the statistic trains with."""
-    statistic, rows = config.statistic, table.rows
-    weights = checked("statistic", statistic, statistic.weigh, rows)
-    if weights is table.weights:
-        return table
-    weights = np.asarray(weights, float)
-    if weights.shape != (len(table),) or not (np.isfinite(weights) & (weights > 0)).all():
-        raise fault("statistic", statistic, f"weighed the rows {weights!r}", rows)
-    return evolve(table, weights=read_only(weights))
 
 
 @frozen(eq=False)
@@ -64,16 +37,7 @@ class TableTraining:
 
     @classmethod
     def of(cls, table: Table, config: Config, running: Running) -> "TableTraining":
-        fields = tuple(table.fields[feature.name] for feature in table.layout.features)
-        expect(len(table) * len(fields) * min(config.max_depth or 8, 8) * 2)
-        schema = schema_of(table)
-        fit = Fit(bound(config, schema), schema, fields, running)
-        table = weighed(table, fit.config, schema)
-
-        def load(features: Sequence[int]) -> Array:
-            return np.ascontiguousarray(table.matrix.T[fit.positions[features]])
-
-        order = cache(lambda: sort(load, range(len(fields)), len(table), running.threads))
+        fit, table, order = prepared(table, config, running)
         return cls(fit, Site(table.rows), order)
 
     @property
@@ -135,7 +99,9 @@ class TableTraining:
         found = search(level, opened.tasks(level), partial(given_blocks, splits))
         nodes, features = np.nonzero(found.best >= 0)
         chosen = decisions(found, opened, nodes, features)
-        roots = Growth(self.changed(max_depth=0, max_leaves=None).context).carry(level, opened, chosen)
+        roots = Growth(self.changed(max_depth=0, max_leaves=None).context).carry(
+            level, opened, chosen
+        )
         return [root if isinstance(root, Branch) else None for root in roots]
 
     def divide(self, sites: Sequence[Site], branches: Sequence[Branch]) -> list[tuple[Site, ...]]:
@@ -149,7 +115,9 @@ class TableTraining:
             states: Any = [None] * len(branch.children)
             if state is not None:
                 tallies = tuple(child.tally for child in branch.children)
-                states = inherited(self.context, read_only(np.array(state, float)), branch.split, tallies)
+                states = inherited(
+                    self.context, read_only(np.array(state, float)), branch.split, tallies
+                )
             found.append(tuple(Site(next(groups), (*path, i), s) for i, s in enumerate(states)))
         return found
 

@@ -125,7 +125,7 @@ class Candidate(Measures):
 
     `parent` is the tally of the rows that it places, and `missing_weight` the weight of the rest.
     `children` and `weights` have an entry per child. `impurity` is the configured function.
-    `levels` is the number of distinct values that the feature has at the node.
+    `levels` is how many levels a category has at the node, and 0 for an ordered feature.
     """
 
     feature: Name
