@@ -1,0 +1,72 @@
+"""The data rules, from `grow` to `predict`."""
+
+from copy import deepcopy
+from enum import Enum
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+
+import treelib_fp as tl
+from tests.table.containers import CONTAINERS, contain, records_of, tables
+from treelib_fp.tree.values import typed
+
+Answer = Enum("Answer", ["YES", "NO"])
+
+
+@settings(max_examples=30)
+@given(tables())
+def test_every_container_gives_one_tree_and_its_predictions(columns):
+    tree = tl.grow(columns, "y", tl.cart())
+    expected = [tl.predict_one(tree, record) for record in records_of(columns)]
+    for container in CONTAINERS:
+        data, keywords = contain(container, columns)
+        assert tl.grow(data, "y", tl.cart(), **keywords) == tree, container
+        assert tl.predict(tree, contain(container, columns)[0]).tolist() == expected, container
+
+
+def test_inputs_are_untouched():
+    array = np.array([[-0.0, np.nan, 1], [2, -9, 0], [1, 5, 1], [3, 4, 0]])
+    frame = pd.DataFrame(array)
+    for data in array, frame, frame.to_dict("records"), array.tolist():
+        weights = np.array([1.0, 2, 0, 3])
+        before = deepcopy(data)
+        for keywords in {}, {"na": [-9], "weights": weights}:
+            tl.predict(tl.grow(data, 2, tl.cart(), **keywords), data)
+        assert repr(data) == repr(before)
+        assert weights.tolist() == [1, 2, 0, 3]
+    assert array.flags.writeable
+
+
+@pytest.mark.parametrize("container", [list, pd.array, lambda each: np.array(each, object)])
+@pytest.mark.parametrize("labels", [(True, False), (1, 0), ("1", "0"), (1.0, 0.0), tuple(Answer)])
+def test_labels_come_back_as_they_went_in(container, labels):
+    data = {"x": [1, 2]}
+    tree = tl.grow(data, container(list(labels)), tl.cart())
+    assert typed(tuple(tl.predict(tree, data).tolist())) == typed(labels)
+    assert typed(tl.predict_one(tree, {"x": 1})) == typed(labels[0])
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        [2**60 + at for at in range(4)],
+        [str(2**60 + at) for at in range(4)],
+        pd.array([2**60 + at for at in range(4)], "Int64"),
+        np.repeat([np.float32(0.15), np.nextafter(np.float32(0.15), np.float32(1))], 2),
+        pd.date_range("2024-03-31", periods=4, freq="us", tz="Europe/Oslo"),
+    ],
+)
+def test_neighbouring_values_stay_apart(column):
+    tree = tl.grow({"x": column}, list("aabb"), tl.cart())
+    assert tl.predict(tree, {"x": column}).tolist() == list("aabb")
+    assert [tl.predict_one(tree, {"x": value}) for value in column] == list("aabb")
+
+
+def test_the_order_of_a_frames_columns_and_levels_changes_no_prediction():
+    frame = pd.DataFrame(tl.datasets.penguins())
+    tree = tl.grow(frame, "species", tl.cart())
+    islands = pd.Categorical(frame["island"], ["Torgersen", "Anvers", "Dream", "Biscoe"])
+    other = frame.assign(island=islands, extra=1).iloc[:, ::-1]
+    assert tl.predict(tree, other).tolist() == tl.predict(tree, frame).tolist()
