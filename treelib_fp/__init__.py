@@ -1,7 +1,7 @@
 """Decision trees as values."""
 
 # ruff: noqa: F401, F403
-from treelib_fp import datasets
+from treelib_fp import datasets, spec
 from treelib_fp.api import *
 from treelib_fp.criteria import *
 from treelib_fp.editing import *

@@ -155,13 +155,16 @@ def _rows(columns: Columns, column: int) -> tuple[Table, Index, Tallier]:
 def _tallied(columns: Columns, child: Array, children: int, tallier: Tallier) -> Iterator[Any]:
     """From the child of each entry under each split: splits, and their block's last fields."""
     lacking = (child < 0).any(axis=1)
+    reached = np.zeros((len(child), children + 2), bool)  # the last two take -1 and -2
+    np.put_along_axis(reached, child, True, axis=1)
+    filled = reached[:, :children].all(axis=1)
     for lack in np.unique(lacking).tolist():
         which = np.flatnonzero(lacking == lack)
         for place in places_for(columns, children, lack):
             count = children + (place == children)
             sent = np.where(child[which] < 0, count if place is None else place, child[which])
             sums = _grouped(tallier, sent, count + 1)
-            kept = np.flatnonzero((sums[0, :children] > 0).all(axis=0))
+            kept = np.flatnonzero(filled[which])
             if count < 2 or not len(kept):
                 continue
             parent = left_out = None

@@ -122,7 +122,7 @@ def _divide(
     new_middles: OutInts2,
     new_sizes: OutInts2,
 ) -> None:
-    """Deal each feature's keys out to the new nodes. A node past the last takes the dropped ones."""
+    """Deal each feature's keys out to the new nodes. A spare node takes those that are dropped."""
     nodes, shared = len(new_bounds) - 1, len(more) > 0
     cursor, last, sizes = new_bounds.copy(), new_bounds.copy(), new_bounds.copy()
     for f in range(len(keys)):

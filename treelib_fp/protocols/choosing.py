@@ -34,7 +34,7 @@ def first_best(scores: Array, impurities: Any) -> Ints:
 
 @frozen(eq=False)
 class Contest:
-    """The winners of many nodes as (nodes, features) arrays. Where there is none, the score is -inf.
+    """The winners of many nodes as (nodes, features) arrays. A score of -inf means none.
 
     `measure(f)` gives such an array of any function of a candidate, run on the batch axis.
     """

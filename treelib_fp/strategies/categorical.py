@@ -89,7 +89,7 @@ class Subsets(Pattern):
 
 @cache
 def _memberships(values: int) -> Array:
-    """A row of 0s and 1s for each subset that lacks the last level, in reflected Gray-code order."""
+    """A row of 0s and 1s for each subset that lacks the last level, in Gray-code order."""
     steps = np.arange(1, 2 ** (values - 1))
     return read_only(((steps ^ steps >> 1)[:, None] >> np.arange(values) & 1).astype(float))
 

@@ -14,7 +14,7 @@ _ROUND_SPANS = [timedelta(**{unit: 1}) for unit in ("days", "hours", "minutes", 
 
 
 def midpoint(gap: Gap) -> Any:
-    """The shortest value within 1% of the gap from its middle; the lower end if none lies between."""
+    """The shortest value within 1% of the gap from its middle, or else its lower end."""
     low, high, feature, _ = gap
     if feature.kind == "number":
         return between(low, high)
