@@ -54,7 +54,9 @@ def formulas(draw, kind="S", depth=3):
 
 
 @settings(max_examples=400)
-@given(formulas(), st.integers(2, 5), st.sampled_from([3, 5, 40, 270]), st.sampled_from([0, 0.3]))
+@given(
+    formulas(), st.integers(2, 5), st.sampled_from([1, 2, 3, 40, 270]), st.sampled_from([0, 0.3])
+)
 def test_the_axis_equals_one_call_at_a_time(formula, classes, size, zeros):
     function = eval(f"lambda c: {formula}", {"np": np, "assigned": assigned, "doubled": doubled})
     data = counts(classes, size, zeros=zeros)

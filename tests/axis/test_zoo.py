@@ -263,8 +263,9 @@ def test_ordinary_criteria_run_on_batches(body, zeros):
 
 
 @pytest.mark.parametrize("body", BATCHED.strip().split("\n\n"))
-def test_a_batch_as_long_as_a_tally_is_not_mistaken_for_it(body):
-    function, data = criterion(body), counts(size=3)
+@pytest.mark.parametrize("size", [1, 3])
+def test_a_short_batch_is_not_mistaken_for_a_visible_axis(body, size):
+    function, data = criterion(body), counts(size=size)
     results, _ = through_the_axis(function, data)
     np.testing.assert_allclose(results, one_at_a_time(function, data), atol=1e-12)
 

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from treelib_fp.errors import PartError
+
 LIBRARIES = ("treelib_fp", "numpy", "scipy", "toolz")
 MATH_IN_NUMPY = {"fsum": "np.sum", "lgamma": "scipy.special.gammaln", "pow": "np.power"}
 MENDS = {
@@ -24,10 +26,14 @@ USUAL_MEND = "write it with arithmetic and NumPy's common functions"
 
 
 class Obstacle(NamedTuple):
-    """The operation that needs one call per item, and the line of source that has it."""
+    """The operation that needs one call per item, and the line of source that has it.
+
+    `fault` is that of another lifted part, if it was what ended the attempt.
+    """
 
     operation: str
     line: str = ""
+    fault: PartError | None = None
 
     def __str__(self) -> str:
         place = f", in `{self.line}`" if self.line else ""
@@ -47,7 +53,7 @@ def obstacle(operation: str, stop: BaseException) -> Obstacle:
         elif _package(frame) == "scipy":
             found = found._replace(operation="a SciPy function")
         step = step.tb_next
-    return found
+    return found._replace(fault=stop) if isinstance(stop, PartError) else found
 
 
 def _package(frame: FrameType) -> str:

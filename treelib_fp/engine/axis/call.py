@@ -6,7 +6,6 @@ import numpy as np
 
 from treelib_fp.arrays import Array
 from treelib_fp.engine.axis.standins import HiddenArray, HiddenScalar
-from treelib_fp.errors import PartError
 
 KEPT = "an argument was kept from an earlier call; it stood for a whole batch and is gone"
 
@@ -47,7 +46,7 @@ class Call:
     def truth(self, flags: Array) -> bool:
         """What most items say. The others are deferred to another call."""
         if self.is_over:
-            raise PartError(KEPT)
+            raise RuntimeError(KEPT)
         if len(flags) == 1:
             return bool(flags[0])
         yes = flags if self.following is None else flags & self.following
@@ -64,7 +63,7 @@ class Call:
     def same(self, keys: Array) -> int:
         """The items' common key. If they have none, the batch is split by key."""
         if self.is_over:
-            raise PartError(KEPT)
+            raise RuntimeError(KEPT)
         live = keys if self.following is None or len(keys) == 1 else keys[self.following]
         if not np.count_nonzero(live != live[0]):
             return int(live[0])
@@ -90,6 +89,6 @@ class Call:
     def refuse(self, operation: str) -> NoReturn:
         """Give up: `operation` needs one call per item."""
         if self.is_over:
-            raise PartError(KEPT)
+            raise RuntimeError(KEPT)
         self.refused = self.refused or operation  # in case a bare `except:` swallows the signal
         raise Stop

@@ -17,8 +17,7 @@ from treelib_fp.engine.axis.substitutes import CURRENT
 from treelib_fp.engine.axis.twins import twin_of
 from treelib_fp.errors import PartError, SlowPartWarning, name_of
 
-SMALLEST_BATCH = 3  # below this, plain calls are cheaper
-SMALLEST_GROUP = 12  # likewise for deferred items, which tend to split again
+SMALLEST_GROUP = 12  # for fewer deferred items, which tend to split again, plain calls are cheaper
 MANY_CALLS = 20_000  # plain calls that are worth a warning
 AUDITED = 3  # how many suspects, and how many paths through the function, an audit looks at
 ROUNDING = 1e-7  # relative; this wide because a square root magnifies rounding near zero
@@ -89,7 +88,7 @@ class Lifted:
     def __call__(self, arguments: Arguments) -> Floats:
         """One result for each item. The array may be shared, so copy it before writing."""
         size = arguments.size
-        attempt = self._attempt(arguments) if size >= SMALLEST_BATCH else None
+        attempt = self._attempt(arguments) if size else None
         if attempt is None:
             return self._one_by_one(arguments, range(size))
         results, call = attempt
@@ -172,7 +171,12 @@ class Lifted:
         return examples
 
     def _one_by_one(self, arguments: Arguments, items: Sequence[int]) -> Floats:
-        results = np.array([self.one(*arguments.plain(i)) for i in items], np.float64)
+        try:
+            results = np.array([self.one(*arguments.plain(i)) for i in items], np.float64)
+        except PartError:
+            if self._obstacle and (fault := self._obstacle.fault):
+                raise fault from fault.__cause__  # the blame lies with a part that this one calls
+            raise
         if self._obstacle:
             with self._lock:
                 before = self._plain_calls
