@@ -1,1 +1,20 @@
 """A tree as rules, JSON, SQL and pictures."""
+
+from treelib_fp.export.dot import to_dot
+from treelib_fp.export.html import to_html
+from treelib_fp.export.leaf_rules import Rule, rules
+from treelib_fp.export.plots import plot, plot_losses
+from treelib_fp.export.sql import to_sql
+from treelib_fp.export.stored import from_json, to_json
+
+__all__ = [
+    "Rule",
+    "from_json",
+    "plot",
+    "plot_losses",
+    "rules",
+    "to_dot",
+    "to_html",
+    "to_json",
+    "to_sql",
+]

@@ -117,15 +117,17 @@ def child_texts(branch: Branch, *, brief: bool = False, named: bool = True) -> t
     if len(branch.children) > len(conditions):
         names = " or ".join(map(name_text, features_of(branch.split)))
         texts.append(f"{names} is missing" if named else "is missing")
-    elif (child := _learned_side(branch)) is not None:
-        if not any(isinstance(condition, Absent) for condition in conditions):
-            texts[child] += " or missing"
+    elif (child := learned_side(branch)) is not None:
+        texts[child] += " or missing"
     return tuple(texts)
 
 
-def _learned_side(branch: Branch) -> int | None:
+def learned_side(branch: Branch) -> int | None:
+    """The child to which training sent all the missing values, where that shows."""
     shares = branch.fallback.missing
     if shares is None or branch.fallback.surrogates or 1.0 not in shares:
+        return None
+    if any(isinstance(condition, Absent) for condition in branch.split.conditions):
         return None
     child, most = shares.index(1.0), max(each.weight for each in branch.children)
     heaviest = next(i for i, each in enumerate(branch.children) if at_least(each.weight, most))

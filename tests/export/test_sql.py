@@ -1,0 +1,179 @@
+import random
+import sqlite3
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from math import inf, nan, nextafter
+
+import numpy as np
+import pytest
+from attrs import evolve
+
+import treelib_fp as tl
+from tests.export import made
+from tests.export.databases import DIALECTS, Database
+from treelib_fp.tree.layout import Feature
+
+X = Feature("x")
+
+
+@pytest.fixture(scope="module", params=DIALECTS)
+def db(request):
+    database = Database(request.param)
+    yield database
+    database.connection.close()
+
+
+def assert_agrees(db, tree, rows):
+    options = [{}, {"output": "leaf"}]
+    options += [{"output": "probability", "of": label} for label in tree.classes[-1:]]
+    answers, leaves, *shares = db.select(
+        *(tl.to_sql(tree, dialect=db.dialect, **x) for x in options)
+    )
+    assert leaves == tl.apply(tree, rows).tolist()
+    expected = tl.predict(tree, rows).tolist()
+    assert answers == (expected if tree.classes else pytest.approx(expected, rel=1e-12))
+    if shares:
+        assert shares[0] == pytest.approx(tl.predict_proba(tree, rows)[:, -1].tolist(), rel=1e-12)
+
+
+def labels(db, tree, kind, cells):
+    name = tree.features[0]
+    db.load({name: kind}, [{name: cell} for cell in cells])
+    return "".join(db.select(tl.to_sql(tree, dialect=db.dialect))[0])
+
+
+@pytest.mark.parametrize("sharing", [False, True])
+def test_sql_equals_predict_for_every_split_and_fallback(db, sharing):
+    db.load(made.SQL_TYPES, rows := made.probes(120))
+    for seed in range(8 if sharing else 16):
+        assert_agrees(db, made.made(seed, sharing=sharing, depth=3), rows)
+
+
+def test_a_row_on_the_threshold_goes_to_the_first_child(db):
+    chance = random.Random(0)
+    cuts = [0.00015, 5e-324, 1.4e308, 2.0**53, 1e16 + 2, 1e22, 1e23, -1e-300, 0.0]
+    cuts += [round(chance.random(), 6) for _ in range(200)]
+    cuts += [chance.gauss(0, 1) * 10.0 ** chance.randint(-300, 300) for _ in range(100)]
+    node = made.leaf(1, 0)
+    for cut in sorted(cuts):
+        node = made.branch(tl.Threshold("x", cut), node, made.leaf(0, 1))
+    rows = [{"x": x} for cut in cuts for x in (cut, nextafter(cut, inf))]
+    db.load({"x": "DOUBLE PRECISION"}, rows)
+    assert_agrees(db, made.tree_of(node), rows)
+
+
+def test_narrow_floats_are_widened(db):
+    low = np.float32(0.15)
+    cells = [float(np.nextafter(low, np.float32(0))), float(low)]
+    assert labels(db, made.stump(X, tl.Threshold("x", 0.15)), "REAL", cells) == "ab"
+
+
+def test_numbers_and_dates_may_be_held_as_text(db):
+    tree = made.stump(X, tl.Threshold("x", 4.5), na=("missing", "n/a 1", -1))
+    cells = ["4.5", " 10 ", "-3e0", "", " ", "missing", " n/a 1", "-1.0", None]
+    assert labels(db, tree, "TEXT", cells) == "".join(tl.predict(tree, {"x": cells})) == "abacccccc"
+    tree = made.stump(
+        Feature("x", "date"), tl.Threshold("x", date(2024, 2, 29)), na=("0000-00-00",)
+    )
+    assert labels(db, tree, "TEXT", ["2024-02-29", "2024-03-01", "", "0000-00-00"]) == "abcc"
+    tree = made.stump(Feature("x", "instant"), tl.Threshold("x", datetime(2024, 1, 1, tzinfo=UTC)))
+    cells = ["2024-01-01T02:00:00+02:00", "2023-12-31 23:00:00.001-01:00", "2024-01-01 00:00:00Z"]
+    assert labels(db, tree, "TEXT", cells) == "aba"
+
+
+def test_every_white_space_is_blank(db):
+    spaces = [letter for letter in map(chr, range(0x3100)) if letter.isspace()]
+    tree = made.stump(Feature("x", "category", ("p", "q")), tl.Subset("x", ["p"]))
+    assert labels(db, tree, "TEXT", [*spaces, "\u200b", "!"]) == "c" * len(spaces) + "bb"
+
+
+def test_durations_compare_where_the_database_has_them(db):
+    for cut in (timedelta(days=40, microseconds=1), timedelta(seconds=-1)):
+        tree = made.stump(Feature("x", "duration"), tl.Threshold("x", cut))
+        if db.dialect == "sqlite":
+            with pytest.raises(tl.DataError, match="'x' holds a duration, for which sqlite has no"):
+                tl.to_sql(tree, dialect="sqlite")
+        else:
+            assert labels(db, tree, "INTERVAL", [cut, cut + timedelta.resolution, None]) == "abc"
+
+
+def test_enums_go_by_value_and_decimals_as_numbers(db):
+    colours = Feature("x", "category", tuple(made.Colour))
+    tree = made.stump(colours, tl.Multiway("x", made.Colour))
+    assert labels(db, tree, "TEXT", ["red", "blue", "green"]) == "abc"
+    prices = (Decimal("0.10"), Decimal("2"))
+    tree = made.stump(Feature("x", "category", prices), tl.Multiway("x", prices))
+    assert labels(db, tree, "DECIMAL(9, 2)", [0.1, 2, 3]) == "abc"
+
+
+def test_a_lone_leaf_is_a_constant(db):
+    assert labels(db, made.tree_of(made.leaf(1, 2)), "REAL", [1.0, None]) == "bb"
+
+
+def test_each_of_several_targets_has_its_expression(db):
+    def figures(*means):
+        return means, 1.0, 0.0, tuple(tl.Moments(1.0, mean, 0.0) for mean in means)
+
+    sides = tl.Leaf(*figures(1.0, 10.0)), tl.Leaf(*figures(3.0, 30.0))
+    root = tl.Branch(tl.Threshold("x", 0), sides, tl.Fallback((0.5, 0.5)), *figures(2.0, 20.0))
+    tree = made.tree_of(root, classes=())
+    tree = evolve(tree, layout=evolve(tree.layout, columns=("x", "u", "v"), target=("u", "v")))
+    db.load({"x": "REAL"}, [{"x": 0}, {"x": 1}, {"x": nan}])
+    assert db.select(tl.to_sql(tree, dialect=db.dialect, of="v")) == [[10.0, 30.0, 20.0]]
+    with pytest.raises(ValueError, match="one of the targets 'u', 'v'"):
+        tl.to_sql(tree, dialect=db.dialect)
+
+
+@pytest.mark.parametrize("missing", [(0.0, 1.0), (0.25, 0.75)])
+def test_depth_is_no_limit(db, missing):
+    depth = 5000 if db.dialect == "sqlite" else 1200
+    tree, cells = made.chain(depth, missing), [0, 1, depth - 1, depth, None]
+    assert labels(db, tree, "INTEGER", cells) == "".join(tl.predict(tree, {"x": cells}))
+
+
+def test_nesting_is_bounded_however_bushy_the_tree():
+    tree, db = made.bushy(2**11), Database("sqlite")
+    assert (
+        max(len(x) - len(x.lstrip()) for x in tl.to_sql(tree, dialect="sqlite").split("\n")) <= 14
+    )
+    assert labels(db, tree, "INTEGER", range(2**11)) == "ab" * 2**10
+
+
+def test_an_absent_column_is_an_error_in_sqlite():
+    sql = tl.to_sql(made.chain(1), dialect="sqlite")
+    with pytest.raises(sqlite3.OperationalError, match="no such column: x"):
+        sqlite3.connect(":memory:").execute(f"SELECT {sql} FROM (SELECT 1 AS z)")
+
+
+def test_what_cannot_be_exact_is_refused_with_the_reason():
+    sides = made.leaf(1, 0), made.leaf(0, 1)
+    oblique = made.tree_of(made.branch(made.Oblique((1, 1), 2), *sides), X, Feature("z"))
+    twins = made.tree_of(made.branch(tl.Threshold("x", 1), *sides), X, Feature("X"))
+    nul = made.stump(Feature("x", "category", ("\0",)), tl.Subset("x", ["\0"]))
+    pairs = made.stump(Feature("x", "category", ((1, 2),)), tl.Subset("x", [(1, 2)]))
+    custom = made.tree_of(tl.Leaf(made.Oblique((), 1), 1.0, 0.0, (1.0,)), classes=())
+    for tree, reason in [
+        (oblique, r"only Python can test 'x \+ z <= 2'"),
+        (twins, "'x' and 'X' for the same column"),
+        (nul, "a character that SQL text cannot hold"),
+        (pairs, "a value of type tuple"),
+        (custom, "output='leaf'"),
+    ]:
+        with pytest.raises(tl.DataError, match=reason):
+            tl.to_sql(tree, dialect="duckdb")
+    assert '"x"' in tl.to_sql(twins, dialect="postgres")
+    assert tl.to_sql(custom, dialect="duckdb", output="leaf") == "0"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"dialect": "oracle"}, "one of .*'postgres'.*got 'oracle'"),
+        ({"output": "label"}, "output must be"),
+        ({"output": "probability"}, "one of the classes 'a', 'b', got None"),
+        ({"of": "a"}, "needs output='probability'"),
+    ],
+)
+def test_a_bad_option_is_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        tl.to_sql(made.chain(1), **{"dialect": "sqlite", **options})

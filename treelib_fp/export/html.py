@@ -1,0 +1,96 @@
+"""A tree as collapsible HTML with no script and nothing to fetch: the notebook display."""
+
+from html import escape
+
+from treelib_fp.export.look import Palette, palette_of
+from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.text import (
+    SCREEN,
+    Entry,
+    depth_within,
+    hidden_text,
+    outline,
+    require_tree,
+    size_text,
+)
+from treelib_fp.tree.wording import answer_text, summary_texts, target_text
+
+NESTING = 40
+"""Deeper branches are continued further down: browsers limit how deeply elements may nest."""
+
+_STYLE = """<style>
+.tl-tree{font:13px/1.7 system-ui,sans-serif;max-width:68em;overflow-x:auto;text-align:left}
+.tl-tree p{margin:.4em 0;font-size:inherit}
+.tl-tree details{margin:0}
+.tl-tree details>details,.tl-tree details>.tl-row{margin-left:.5em;padding-left:.7em;\
+border-left:1px solid #8885}
+.tl-tree .tl-row{display:flex;align-items:baseline;gap:.6em;list-style:none}
+.tl-tree .tl-row:hover{background:#8882}
+.tl-tree .tl-row::before{content:"•";flex:none;width:1em;text-align:center;opacity:.55}
+.tl-tree summary.tl-row{cursor:pointer}
+.tl-tree summary.tl-row::before{content:"▸"}
+.tl-tree [open]>summary.tl-row::before{content:"▾"}
+.tl-tree .tl-way{flex:1 0 12em;overflow-wrap:anywhere}
+.tl-tree .tl-figures{flex:0 0 24em;opacity:.75;font-variant-numeric:tabular-nums}
+.tl-tree .tl-bar{flex:none;position:relative;width:8em;height:.75em;background:#8882}
+.tl-tree .tl-bar i{position:absolute;top:0;bottom:0}
+.tl-tree .tl-key{display:inline-block;width:.75em;height:.75em;margin:0 .35em 0 1.2em}
+</style>"""
+
+
+def _row(palette: Palette, entry: Entry, note: str = "") -> str:
+    tree, node = palette.tree, entry.node
+    way = escape(entry.way or target_text(tree) or "all rows")
+    answer = "" if entry.shown else f" → <b>{escape(answer_text(tree, node))}</b>"
+    bar = "".join(
+        f'<i style="left:{start:.1%};width:{end - start:.1%};background:{colour}"></i>'
+        for start, end, colour in palette.bar(node)
+    )
+    figures = escape(", ".join(summary_texts(tree, node, answered=not entry.shown, brief=True)))
+    return (
+        f'<span class="tl-way">{way}{answer} {note or hidden_text(entry)}</span>'
+        + (f'<span class="tl-bar">{bar}</span>' if palette.legend else "")
+        + f'<span class="tl-figures">{figures}</span>'
+    )
+
+
+def _parts(palette: Palette, entries: list[Entry], opened: int) -> list[list[str]]:
+    parts: list[list[str]] = [[]]
+    around: list[list[str]] = []  # The part in which each unclosed branch is written.
+    for entry in entries:
+        while len(around) > entry.depth:
+            around.pop().append("</details>")
+        part = around[-1] if around else parts[0]
+        if entry.shown and entry.depth and entry.depth % NESTING == 0:
+            name = f"part {len(parts) + 1}"
+            part.append(f'<div class="tl-row">{_row(palette, entry, f"… see {name}")}</div>')
+            parts.append(part := [f"<p>{name}</p>"])
+        if entry.shown:
+            start = "<details open>" if entry.depth < opened else "<details>"
+            part.append(f'{start}<summary class="tl-row">{_row(palette, entry)}</summary>')
+            around.append(part)
+        else:
+            part.append(f'<div class="tl-row">{_row(palette, entry)}</div>')
+    for part in around:
+        part.append("</details>")
+    return parts
+
+
+def to_html(tree: Tree, *, max_nodes: int | None = 2000) -> str:
+    """A tree as a fragment of HTML, with as many whole levels as fit in `max_nodes` (`None`: all).
+
+    >>> import treelib_fp as tl
+    >>> to_html(tl.grow(tl.datasets.play_tennis(), "play", tl.id3())).count("<summary")
+    3
+    """
+    palette = palette_of(require_tree(tree))
+    entries = list(outline(tree, None if max_nodes is None else depth_within(tree, max_nodes)))
+    legend = "".join(
+        f'<span class="tl-key" style="background:{colour}"></span>{escape(text)}'
+        for text, colour in palette.legend
+    )
+    parts = _parts(palette, entries, opened=depth_within(tree, SCREEN))
+    body = "\n".join(line for part in parts for line in part)
+    html = f'<div class="tl-tree">{_STYLE}\n<p>{size_text(tree)}{legend}</p>\n{body}\n</div>'
+    # A fragment cannot declare its encoding.
+    return html.encode("ascii", "xmlcharrefreplace").decode()

@@ -1,0 +1,120 @@
+"""Conditions as sets of values, which rules merge and SQL tests in any order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, cast
+
+from treelib_fp.tree.conditions import Absent, NoneOf, OneOf, Plain, Range
+from treelib_fp.tree.layout import Feature
+
+
+class Region(NamedTuple):
+    """Some of the values of one feature. None of them is the missing value.
+
+    They are those `among` a set if there is one. If not, they are those with
+    `above < value <= up_to` that are neither `barred` nor in one of the intervals `holes`.
+    """
+
+    above: Any = None
+    up_to: Any = None
+    among: frozenset[Any] | None = None
+    barred: frozenset[Any] = frozenset()
+    holes: tuple[tuple[Any, Any], ...] = ()
+
+    def has(self, value: Any) -> bool:
+        if self.among is not None:
+            return value in self.among
+        return (
+            value not in self.barred
+            and (self.above is None or value > self.above)
+            and (self.up_to is None or value <= self.up_to)
+            and not any(start < value <= end for start, end in self.holes)
+        )
+
+    def __and__(self, other: Region) -> Region:
+        if EVERYTHING in (self, other):
+            return other if self == EVERYTHING else self
+        if self.among is not None and other.among is not None:
+            return Region(among=self.among & other.among)
+        if self.among is not None:
+            return Region(among=frozenset(filter(other.has, self.among)))
+        if other.among is not None:
+            return other & self
+        above = max([x for x in (self.above, other.above) if x is not None], default=None)
+        up_to = min([x for x in (self.up_to, other.up_to) if x is not None], default=None)
+        return _interval(above, up_to, self.barred | other.barred, self.holes + other.holes)
+
+
+EVERYTHING = Region()
+NOTHING = Region(among=frozenset())
+
+
+def _interval(above: Any, up_to: Any, barred: frozenset[Any], holes: Sequence[Any]) -> Region:
+    """A region in its simplest form: a hole at an end moves that end."""
+    inner = []
+    for start, end in sorted(holes):
+        if above is not None and start <= above:
+            above = max(above, end)
+        else:
+            inner.append((start, end))
+    while inner and up_to is not None and inner[-1][1] >= up_to:
+        up_to = min(up_to, inner.pop()[0])
+    if above is None and up_to is None:
+        return Region(None, None, None, barred, tuple(inner))
+    if above is not None and up_to is not None and above >= up_to:
+        return NOTHING
+    within = frozenset(filter(Region(above, up_to).has, barred)) if barred else barred
+    return Region(above, up_to, None, within, tuple(inner))
+
+
+def _sides(condition: Range | NoneOf) -> tuple[Region, Region]:
+    """The values for which a condition holds, and those for which it does not."""
+    if isinstance(condition, NoneOf):
+        return Region(barred=(values := frozenset(condition.values))), Region(among=values)
+    above, up_to = condition.above, condition.up_to
+    if above is None:
+        return Region(up_to=up_to), NOTHING if up_to is None else Region(above=up_to)
+    outside = Region(up_to=above) if up_to is None else Region(holes=((above, up_to),))
+    return Region(above, up_to), outside
+
+
+class Division(NamedTuple):
+    """A split's disjoint regions, one per condition, and the `rest` that it cannot place.
+
+    `absent` is the first condition that takes the missing value, if any does.
+    """
+
+    regions: tuple[Region, ...]
+    rest: Region
+    absent: int | None
+
+
+def divide(conditions: Sequence[Any], feature: Feature) -> Division:
+    """What each plain condition is left with, since a value goes to the first that holds."""
+    regions, absent = [], None
+    rest = Region(among=frozenset(feature.levels)) if feature.kind == "ordinal" else EVERYTHING
+    taken: set[Any] = set()
+    for child, condition in enumerate(cast(Sequence[Plain], conditions)):
+        if isinstance(condition, Range) and feature.kind == "ordinal":
+            levels = tuple(level for level in feature.levels if condition.holds(level, feature))
+            condition = OneOf(feature.name, levels)
+        if isinstance(condition, Absent):
+            regions.append(NOTHING)
+            absent = child if absent is None else absent
+        elif isinstance(condition, OneOf):
+            regions.append(rest & Region(among=(values := frozenset(condition.values) - taken)))
+            taken |= values
+        else:
+            inside, outside = _sides(condition)
+            regions.append(rest & inside & Region(barred=frozenset(taken)))
+            rest &= outside
+    return Division(tuple(regions), rest & Region(barred=frozenset(taken)), absent)
+
+
+def listed(values: frozenset[Any], feature: Feature) -> tuple[Any, ...]:
+    """Values in the feature's order."""
+    if not feature.levels:
+        return tuple(sorted(values))
+    last = len(feature.levels)
+    return tuple(sorted(values, key=lambda value: (feature.codes.get(value, last), repr(value))))

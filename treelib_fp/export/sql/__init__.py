@@ -1,0 +1,32 @@
+"""A tree as one SQL expression. The modules below this one import sqlglot."""
+
+from typing import Any, Literal
+
+from treelib_fp.errors import optional
+from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.text import require_tree
+
+
+def to_sql(
+    tree: Tree,
+    *,
+    dialect: Literal["sqlite", "duckdb", "postgres"],
+    output: Literal["prediction", "probability", "leaf"] = "prediction",
+    of: Any = None,
+) -> str:
+    """An expression over the features' columns that equals `predict`, `predict_proba` or `apply`.
+
+    `of` picks the class of a probability, or one of several targets.
+
+    >>> import sqlite3, treelib_fp as tl
+    >>> tree = tl.grow(tl.datasets.play_tennis(), "play", tl.id3(max_depth=1))
+    >>> sql = to_sql(tree, dialect="sqlite", output="probability", of="yes")
+    >>> query = f"SELECT {sql} FROM (SELECT 'sunny' AS outlook)"
+    >>> sqlite3.connect(":memory:").execute(query).fetchall()
+    [(0.4,)]
+    """
+    optional("sqlglot", "sql")
+    from treelib_fp.export.sql import dialects, outputs, query
+
+    speaker = dialects.named(dialect)
+    return query.expression(tree, outputs.chosen(require_tree(tree), output, of), speaker)

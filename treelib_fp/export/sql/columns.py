@@ -1,0 +1,142 @@
+"""Tests on one column, which reads its cells as `predict` does. A test is true, or else is not."""
+
+from collections.abc import Collection
+from math import floor, inf, nextafter
+from typing import Any
+
+from attrs import frozen
+from sqlglot import exp
+
+from treelib_fp.export.regions import Region, listed
+from treelib_fp.export.sql.dialects import Dialect, inexpressible, stored
+from treelib_fp.table.scalars import EXACT, Blanks, Sort, noun, sort_of
+from treelib_fp.tree.layout import Feature, Layout
+
+
+def raw(sql: str) -> exp.Expr:
+    """Finished SQL as part of an expression."""
+    return exp.Var(this=sql)
+
+
+def either(*tests: exp.Expr) -> exp.Expr:
+    return tests[0] if len(tests) == 1 else exp.or_(*tests or [raw("0 = 1")], copy=False)
+
+
+def both(*tests: exp.Expr) -> exp.Expr:
+    return tests[0] if len(tests) == 1 else exp.and_(*tests, copy=False)
+
+
+@frozen
+class Column:
+    """A feature's column. `value` is its cell as compared, and `lacking` is true if it is missing.
+
+    Unless the column holds text, `value` is NULL exactly where it is missing.
+    """
+
+    feature: Feature
+    dialect: Dialect
+    sort: Sort
+    name: str
+    value: str
+    lacking: str
+
+    def missing(self) -> exp.Expr:
+        """Whether the cell is missing, as is a level that has no place in an ordinal's order."""
+        if self.feature.kind == "ordinal":
+            known = self._among(frozenset(self.feature.levels))
+            return exp.Not(this=exp.Coalesce(this=known, expressions=[raw("0 = 1")]))
+        return raw(self.lacking)
+
+    def within(self, region: Region) -> exp.Expr:
+        """Whether the cell is one of a region's values."""
+        above, up_to, among, barred, holes = region
+        if among is not None:
+            return self._among(among)
+        tests = [] if above is None else [self._compared(exp.GT, above)]
+        tests += [] if up_to is None else [self._compared(exp.LTE, up_to)]
+        tests += [either(self._compared(exp.LTE, a), self._compared(exp.GT, b)) for a, b in holes]
+        tests += [exp.not_(self._among(barred), copy=False)] if barred else []
+        if self.sort == "text" or not tests:
+            tests.append(exp.Not(this=self.missing()))
+        return both(*tests)
+
+    def _among(self, values: frozenset[Any]) -> exp.Expr:
+        levels = [stored(level) for level in listed(values, self.feature)]
+        if self.sort == "text":
+            levels = [level if type(level) is str else str(level) for level in levels]
+        tests = [self._compared(exp.EQ, level) for level in levels if self._is_wide(level)]
+        constants = [raw(self.dialect.constant(x)) for x in levels if not self._is_wide(x)]
+        if len(constants) == 1:
+            tests.append(exp.EQ(this=raw(self.value), expression=constants[0]))
+        elif constants:
+            tests.append(exp.In(this=raw(self.value), expressions=constants))
+        return either(*tests)
+
+    def _is_wide(self, value: Any) -> bool:
+        """Whether an integer cell could be rounded to the wrong side of it."""
+        if self.sort != "number" or self.dialect.whole(self.name, value) is None:
+            return False
+        return bool(EXACT <= abs(value) <= (2**64 if isinstance(value, float) else 2**126))
+
+    def _compared(self, relation: type[exp.Expr], value: Any) -> exp.Expr:
+        left, constant = self.value, self.dialect.constant
+        if self._is_wide(value):
+            near = constant(float(value))
+            gap = f"{self.dialect.whole(self.name, float(value))} - {floor(value)}"
+            left, value = f"CASE WHEN {left} = {near} THEN {gap} ELSE {left} - {near} END", 0
+        elif self.sort == "number" and not isinstance(value, float):
+            value = _rounded_down(value)
+        return relation(this=raw(left), expression=raw(constant(value)))
+
+
+def _rounded_down(cut: float) -> int | float:
+    """A cut as a 64-bit integer or a float, with every cell on the side that it was."""
+    if abs(cut) < 2**63 and (cut == floor(cut) or abs(cut) >= EXACT):
+        return floor(cut)
+    return float(cut) if float(cut) <= cut else nextafter(float(cut), -inf)
+
+
+def _sort(feature: Feature, dialect: Dialect) -> Sort:
+    sorts = {sort_of(stored(level)) for level in feature.levels} or {feature.kind}
+    sort = sorts.pop() if len(sorts) == 1 else "text"
+    if sort not in ("text", *dialect.readers):
+        raise inexpressible(
+            f"column {feature.name!r} holds {noun(sort)}, for which {dialect.name} has no type. "
+            "Grow the tree on text or numbers in its place."
+        )
+    return sort
+
+
+def column_of(feature: Feature, layout: Layout, dialect: Dialect) -> Column:
+    """How SQL reads a feature."""
+    name, sort = dialect.column(str(feature.name)), _sort(feature, dialect)
+    blanks = Blanks.of(layout.na)
+    texts = {value for each, value in blanks.spellings if each == "text"}
+    stripped = dialect.stripped.format(name)
+
+    def listing(values: Collection[Any]) -> str:
+        return f"({', '.join(map(dialect.constant, sorted(values)))})"
+
+    if sort == "text":
+        texts |= {"", *(str(y) for x in blanks.numbers for y in (x, float(x)))}
+        lacking = f"({name} IS NULL OR {stripped} IN {listing(texts)})"
+        return Column(feature, dialect, sort, name, name, lacking)
+    value = dialect.readers[sort].format(name)
+    # Any other text spells no value anyway.
+    if texts := {x for x in texts if "inf" in x.lower() or any(map(str.isdigit, x))}:
+        value = f"CASE WHEN {stripped} NOT IN {listing(texts)} THEN {value} END"
+    alike = {value for each, value in blanks.spellings if each == sort}
+    if spellings := blanks.numbers if sort == "number" else alike:
+        value = f"CASE WHEN {value} NOT IN {listing(spellings)} THEN {value} END"
+    return Column(feature, dialect, sort, name, value, f"{value} IS NULL")
+
+
+def check_names(tested: Collection[Any], layout: Layout, dialect: Dialect) -> None:
+    """Refuse a tested feature that the database cannot tell from another column."""
+    seen: dict[bytes, Any] = {}
+    for name in (*tested, *layout.columns):
+        twin = seen.setdefault(dialect.key(str(name).encode(errors="ignore")), name)
+        if twin != name and twin in tested:
+            raise inexpressible(
+                f"{dialect.name} takes {twin!r} and {name!r} for the same column. Rename one."
+            )
