@@ -154,6 +154,8 @@ return np.outer(p, c)[np.argsort(p)][0, 1] + np.outer(p, c)[p.argmax()][2]
 
 return 0.25
 
+return float(-p @ np.log(p + np.finfo(float).eps)) + min(float("inf"), p[0])
+
 c = np.asarray(c, dtype=float)
 return float(1 - np.sum((c / c.sum()) ** 2))
 
@@ -253,28 +255,27 @@ def criterion(body):
     return scope["criterion"]
 
 
+def plain_share_when_equal(function, data):
+    results, plain_share = through_the_axis(function, data)
+    np.testing.assert_allclose(results, one_at_a_time(function, data), atol=1e-12)
+    return plain_share
+
+
 @pytest.mark.parametrize("body", BATCHED.strip().split("\n\n"))
 @pytest.mark.parametrize("zeros", [0, 0.2])
 def test_ordinary_criteria_run_on_batches(body, zeros):
-    function, data = criterion(body), counts(zeros=zeros)
-    results, plain_share = through_the_axis(function, data)
-    np.testing.assert_allclose(results, one_at_a_time(function, data), atol=1e-12)
-    assert plain_share < 0.25
+    assert plain_share_when_equal(criterion(body), counts(zeros=zeros)) < 0.25
 
 
 @pytest.mark.parametrize("body", BATCHED.strip().split("\n\n"))
 @pytest.mark.parametrize("size", [1, 3])
 def test_a_short_batch_is_not_mistaken_for_a_visible_axis(body, size):
-    function, data = criterion(body), counts(size=size)
-    results, _ = through_the_axis(function, data)
-    np.testing.assert_allclose(results, one_at_a_time(function, data), atol=1e-12)
+    plain_share_when_equal(criterion(body), counts(size=size))
 
 
 @pytest.mark.parametrize("body", UNBATCHED.strip().split("\n\n"))
 def test_awkward_criteria_still_equal_one_call_at_a_time(body):
-    function, data = criterion(body), counts(size=200)
-    results, _ = through_the_axis(function, data)
-    np.testing.assert_allclose(results, one_at_a_time(function, data), atol=1e-12)
+    plain_share_when_equal(criterion(body), counts(size=200))
 
 
 def shares(c):
@@ -311,9 +312,7 @@ class Doubled:
     ],
 )
 def test_conversions_inside_helpers_run_on_batches(function):
-    results, plain_share = through_the_axis(function, counts())
-    np.testing.assert_allclose(results, one_at_a_time(function, counts()))
-    assert plain_share < 0.05
+    assert plain_share_when_equal(function, counts()) < 0.05
     assert shares.__globals__["np"] is np
 
 
@@ -335,7 +334,4 @@ def test_a_mask_on_ten_classes_takes_one_call():
         p = c[c > 0] / c.sum()
         return -np.sum(p * np.log2(p))
 
-    data = counts(10, zeros=0.5)
-    results, plain_share = through_the_axis(entropy, data)
-    np.testing.assert_allclose(results, one_at_a_time(entropy, data), atol=1e-12)
-    assert plain_share <= 2 / 600
+    assert plain_share_when_equal(entropy, counts(10, zeros=0.5)) <= 2 / 600

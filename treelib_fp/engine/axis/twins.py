@@ -46,9 +46,7 @@ def twin_of(function: Callable[..., Any]) -> Callable[..., Any] | None:
     """The twin of a function, a partial or a frozen callable, if it can have one."""
     try:
         return _twin(function, ())  # type: ignore[no-any-return]
-    except (
-        Exception
-    ):  # besides NoTwin: an empty cell, a field not set, a class not to be subclassed
+    except Exception:  # NoTwin, or an empty cell, an unset field, a final class
         return None
 
 
