@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 from attrs import evolve, frozen
 
-from treelib_fp.arrays import Array, bounds_of, constant, read_only
+from treelib_fp.arrays import Array, Ints, bounds_of, constant, read_only
 from treelib_fp.engine.deciding import decisions
 from treelib_fp.engine.dividing import Division, divided
 from treelib_fp.engine.fit import Fit, Level, Running
+from treelib_fp.engine.folds import folds_of
 from treelib_fp.engine.frontier import Opened, RowFrontier
 from treelib_fp.engine.growth import Growth, inherited, level_of
 from treelib_fp.engine.offered import given_blocks
+from treelib_fp.engine.refit import refitted
 from treelib_fp.engine.sorting import Sorted
 from treelib_fp.engine.source import prepared
 from treelib_fp.engine.winners import search
@@ -120,6 +122,12 @@ class TableTraining:
                 )
             found.append(tuple(Site(next(groups), (*path, i), s) for i, s in enumerate(states)))
         return found
+
+    def refit(self, sites: Sequence[Site], nodes: Sequence[Node]) -> tuple[Node, ...]:
+        return refitted(self.context, *joined(sites), nodes) if sites else ()
+
+    def folds(self, count: int, seed: int) -> Ints:
+        return folds_of(self.site.rows, count, seed)
 
     def frontier(self, sites: Sequence[Site]) -> RowFrontier:
         """The sites as new nodes."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
+from treelib_fp.arrays import Ints
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.views import Schema, Winner
 from treelib_fp.table.table import Rows
@@ -60,3 +61,18 @@ class Training(Protocol):
 
     def divide(self, sites: Sequence[Site], branches: Sequence[Branch]) -> list[tuple[Site, ...]]:
         """Each site's rows as its branch sends them to its children, some of which may get none."""
+
+    def refit(self, sites: Sequence[Site], nodes: Sequence[Node]) -> tuple[Node, ...]:
+        """Each subtree with its figures estimated afresh from its site's rows.
+
+        Splits, learned sides and surrogates stay, and proportional shares follow the rows. A
+        `Multiway` gains a leaf for each level that newly arrives. A node that gets no rows has
+        weight 0 and answers as its parent does.
+        """
+
+    def folds(self, count: int, seed: int) -> Ints:
+        """A fold below `count` for each row of the site, from a seeded hash of the row's values.
+
+        Copies share a fold, and the order of rows plays no part. The distinct rows of each class
+        are spread evenly, so a fold is empty only if there are fewer distinct rows than folds.
+        """

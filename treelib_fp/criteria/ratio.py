@@ -1,0 +1,74 @@
+"""How C4.5 chooses among features (Quinlan 1993, with the correction of Quinlan 1996)."""
+
+import numpy as np
+from attrs import frozen
+
+from treelib_fp.arrays import Bools, Floats2, Ints
+from treelib_fp.criteria.scores import split_information
+from treelib_fp.errors import DataError
+from treelib_fp.protocols.choosing import Chooser, Contest, first_best, margin
+from treelib_fp.protocols.views import Schema
+
+NEAR_AVERAGE = 0.001
+"""How many bits below the average a gain may be and still compete."""
+
+MANY_LEVELS = 0.3
+"""A category with this many levels for each row of the table is left out of the average."""
+
+
+@frozen(repr=False)
+class BestGainRatio(Chooser):
+    """The highest gain ratio among the features whose gain is at least the average.
+
+    An ordered feature first pays for its choice of cut: log2 of the number of cuts, divided by the
+    node's weight. Scores are taken to be in bits.
+    """
+
+    def bind(self, schema: Schema) -> "BestGainRatio":
+        if not schema.classes:
+            raise DataError(
+                "best_gain_ratio weighs gains in bits and so needs classes, but the target is "
+                "numeric. Pass choose=best_positive"
+            )
+        return self
+
+    def batch(self, contest: Contest) -> Ints:
+        gains = _corrected(contest)
+        averaged = (gains > -np.inf) & ~_has_many_levels(contest)
+        counts = averaged.sum(axis=1, keepdims=True)
+        average = gains.sum(axis=1, where=averaged, keepdims=True) / np.maximum(counts, 1)
+        competes = (counts > 0) & (gains >= average - NEAR_AVERAGE) & _positive(gains, contest)
+        information = contest.measure(split_information)
+        ratios = np.divide(gains, information, out=np.full(gains.shape, -np.inf), where=competes)
+        return first_best(ratios, contest.impurities)
+
+    def __repr__(self) -> str:
+        return "best_gain_ratio"
+
+
+def _corrected(contest: Contest) -> Floats2:
+    """The gains less the price of a cut, or -inf for an ordered feature that cannot pay it."""
+    ordered = np.array([feature.ordered for feature in contest.features], bool)
+    price = np.log2(np.maximum(contest.allowed, 1)) / contest.weights[:, None]
+    gains = contest.scores - ordered * price
+    return np.where(_positive(gains, contest) | ~ordered, gains, -np.inf)
+
+
+def _positive(gains: Floats2, contest: Contest) -> Bools:
+    positive: Bools = gains > margin(gains, contest.impurities[:, None])
+    return positive
+
+
+def _has_many_levels(contest: Contest) -> Bools:
+    """Which features have too many levels to count in the average: none, if the table's all do."""
+    schema = contest.schema
+    many = {
+        feature.name
+        for feature in schema.layout.features
+        if not feature.ordered and len(feature.levels) >= MANY_LEVELS * schema.weight
+    }
+    some = len(many) < len(schema.layout.features)
+    return np.array([some and feature.name in many for feature in contest.features], bool)
+
+
+best_gain_ratio = BestGainRatio()

@@ -1,0 +1,170 @@
+"""Re-estimating subtrees from other rows, all of them a level at a time."""
+
+from collections.abc import Sequence
+from itertools import islice, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from attrs import evolve
+
+from treelib_fp.arrays import Index, Ints, bounds_of, sizes_of
+from treelib_fp.engine.dividing import Division, divided
+from treelib_fp.engine.fit import Fit
+from treelib_fp.engine.tallying import tallied
+from treelib_fp.inference.router import UNSEEN, route
+from treelib_fp.missing.policies import to_heaviest
+from treelib_fp.protocols.statistic import Totals
+from treelib_fp.table.table import Rows
+from treelib_fp.tree.nodes import Branch, Leaf, Node
+from treelib_fp.tree.splits import Fallback, Multiway, Shares
+from treelib_fp.tree.values import Moments
+
+
+class _Storey(NamedTuple):
+    """The nodes at one depth: their new figures, and the divisions of the branches among them."""
+
+    leaves: list[Leaf]
+    divisions: list[Division | None]
+
+
+def refitted(fit: Fit, rows: Rows, bounds: Ints, nodes: Sequence[Node]) -> tuple[Node, ...]:
+    """Each subtree with the figures that its group of rows gives it."""
+    storeys: list[_Storey] = []
+    parents: Sequence[Node] = nodes
+    while nodes:
+        leaves = _estimated(fit, rows, bounds, parents)
+        divisions, nodes = _divisions(fit, rows, bounds, nodes)
+        storeys.append(_Storey(leaves, divisions))
+        pairs = zip(leaves, divisions, strict=True)
+        parents = [leaf for leaf, each in pairs if each for _ in range(each.children)]
+        if nodes:
+            rows, bounds, _ = divided(rows, bounds, divisions, fit.running.threads)
+    built: list[Node] = []
+    for storey in reversed(storeys):
+        below = iter(built)
+        built = [
+            _branch(leaf, each, tuple(islice(below, each.children))) if each else leaf
+            for leaf, each in zip(*storey, strict=True)
+        ]
+    return tuple(built)
+
+
+def _estimated(fit: Fit, rows: Rows, bounds: Ints, parents: Sequence[Node]) -> list[Leaf]:
+    """Each group of rows as a leaf."""
+    statistic, filled = fit.config.statistic, (sizes_of(bounds) > 0).tolist()
+    leaves: Any = None
+    if rows.size:
+        sums, origins, *_ = tallied(statistic, rows.target, rows, np.unique(bounds))
+        totals = Totals(sums[0], sums[1:], origins)
+        values, tallies, shares = statistic.answers(totals)
+        impurities, risks = fit.impurities(sums, origins).tolist(), statistic.risks(totals).tolist()
+        leaves = map(Leaf, values, sums[0].tolist(), impurities, tallies, risks, shares)
+    return [
+        next(leaves) if has_rows else _empty(parent, statistic.classifies)
+        for has_rows, parent in zip(filled, parents, strict=True)
+    ]
+
+
+def _empty(parent: Node, classifies: bool) -> Leaf:
+    """A leaf without rows, which answers as its parent does."""
+    shares = parent.shares if classifies else None
+    return Leaf(parent.value, 0.0, 0.0, _emptied(parent.tally), 0.0, shares)
+
+
+def _emptied(tally: Any) -> Any:
+    if isinstance(tally, Moments):
+        return Moments(0.0, tally.mean, 0.0)
+    if isinstance(tally, tuple):
+        return getattr(tally, "_make", tuple)(map(_emptied, tally))
+    return 0.0
+
+
+def _divisions(
+    fit: Fit, rows: Rows, bounds: Ints, nodes: Sequence[Node]
+) -> tuple[list[Division | None], list[Node]]:
+    """How each branch divides its rows, and the children of them all."""
+
+    def placed(nodes: Sequence[Node]) -> Index:
+        splits = [node.split if isinstance(node, Branch) else None for node in nodes]
+        return route(rows.table, rows.index, bounds, splits, threads=fit.running.threads)
+
+    child = placed(nodes)
+    if (wider := _with_new_levels(rows, bounds, nodes, child)) is not None:
+        nodes, child = wider, placed(wider)
+    offsets = bounds_of(np.array([len(node.children) for node in nodes]))
+    slots = np.where(child >= 0, offsets[:-1].repeat(sizes_of(bounds)) + child, offsets[-1])
+    weights = np.bincount(slots, rows.weights, offsets[-1]).tolist()
+    divisions = [
+        Division(node.split, _renewed(node.fallback, weights[a:b]), b - a)
+        if isinstance(node, Branch)
+        else None
+        for node, (a, b) in zip(nodes, pairwise(offsets.tolist()), strict=True)
+    ]
+    return divisions, [each for node in nodes for each in node.children]
+
+
+def _with_new_levels(
+    rows: Rows, bounds: Ints, nodes: Sequence[Node], child: Index
+) -> list[Node] | None:
+    """The nodes with a leaf for each level that is new at a multiway branch, if any is."""
+    strays = np.flatnonzero(child == UNSEEN)
+    edges = strays.searchsorted(bounds)
+    wider, changed = list(nodes), False
+    for i in np.flatnonzero(sizes_of(edges)).tolist():
+        node = nodes[i]
+        if isinstance(node, Branch) and isinstance(node.split, Multiway):
+            field = rows.table.fields[node.split.feature]
+            cells = rows.table.matrix[rows.index[strays[edges[i] : edges[i + 1]]], field.position]
+            levels = [*node.split.values, *map(field.value, set(cells.tolist()))]
+            feature = field.feature
+            keys = [feature.codes.get(each, np.inf) for each in levels] if feature.levels else levels
+            wider[i], changed = _widened(node, Multiway(feature.name, levels), keys), True
+    return wider if changed else None
+
+
+def _widened(branch: Branch, split: Multiway, keys: Sequence[Any]) -> Branch:
+    """A branch under a split that has further levels at its end, with the levels put in order."""
+    known, fallback = len(branch.split.conditions), branch.fallback
+    order = sorted(range(len(keys)), key=keys.__getitem__)
+    sources = [i if i < known else None for i in order] + list(range(known, len(branch.children)))
+
+    def moved(by_child: Any, new: Any) -> Any:
+        return by_child and tuple(new if i is None else by_child[i] for i in sources)
+
+    surrogates = tuple(
+        evolve(each, children=tuple(map(sources.index, each.children)))
+        for each in fallback.surrogates
+    )
+    missing, unseen = moved(fallback.missing, 0.0), moved(fallback.unseen, 0.0)
+    return Branch(
+        Multiway(split.feature, [split.values[i] for i in order]),
+        moved(branch.children, Leaf(*branch.figures)),
+        Fallback(missing, unseen, surrogates, fallback.learned),
+        *branch.figures,
+    )
+
+
+def _renewed(fallback: Fallback, weights: Sequence[float]) -> Fallback:
+    """A fallback for children of these weights.
+
+    Proportions follow the weights, and so does the majority way behind surrogates. Proportions
+    stay where a single child has weight, since they would then pass for a side that was chosen.
+    """
+    shares: Shares | None = fallback.missing
+    if shares is None or fallback.learned:
+        return fallback
+    if max(shares) < 1 and max(weights) < (total := sum(weights)):
+        shares = tuple([weight / total for weight in weights])
+    elif max(shares) == 1 and fallback.surrogates and any(weights):
+        shares = to_heaviest(weights)
+    else:
+        return fallback
+    unseen = shares if fallback.unseen == fallback.missing else fallback.unseen
+    return Fallback(shares, unseen, fallback.surrogates)
+
+
+def _branch(leaf: Leaf, division: Division, children: tuple[Node, ...]) -> Branch:
+    split, fallback, _ = division
+    if fallback.surrogates:  # the rows that they placed have a say in the majority way
+        fallback = _renewed(fallback, [child.weight for child in children])
+    return Branch(split, children, fallback, *leaf.figures)
