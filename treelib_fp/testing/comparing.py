@@ -1,0 +1,132 @@
+"""Comparing trees up to rounding."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+
+from treelib_fp.tree.folds import root_of
+from treelib_fp.tree.nodes import Branch, Node, Tree
+from treelib_fp.tree.values import Moments, typed
+
+TOLERANCE = 1e-10
+
+Trail: TypeAlias = "tuple[Trail, int] | None"
+"""A path as a linked list, so that a step down costs the same at any depth."""
+
+
+def assert_same_tree(
+    first: Tree | Node, second: Tree | Node, *, figures: bool = True, tolerance: float = TOLERANCE
+) -> None:
+    """Require the same splits, fallbacks and labels, and figures that agree up to rounding.
+
+    `tolerance` is relative. With `figures=False`, weights, tallies, impurities and risks may
+    differ. The message gives the path of the first difference in pre-order.
+
+    >>> from treelib_fp import Leaf
+    >>> assert_same_tree(Leaf("a", 0.3, 0.0, (0.3,)), Leaf("a", 0.1 + 0.2, 0.0, (0.1 + 0.2,)))
+    >>> assert_same_tree(Leaf(1, 2.0, 0.0, (2.0,)), Leaf(True, 2.0, 0.0, (2.0,)))
+    Traceback (most recent call last):
+    AssertionError: the trees differ at path (), in value: 1 against True
+    """
+    __tracebackhide__ = True
+    labelled = isinstance(first, Tree) and bool(first.classes)
+    for trail, parent, a, b in _pairs(root_of(first), root_of(second)):
+        for name, scale in _compared(a, b, parent, figures, labelled):
+            ours, theirs = _field(a, name), _field(b, name)
+            if not (
+                _same(ours, theirs) if scale is None else close(ours, theirs, scale, tolerance)
+            ):
+                raise _difference(f"at path {_path(trail)}, in {name}", ours, theirs)
+    if isinstance(first, Tree) and isinstance(second, Tree):
+        for name in "classes", "features", "costs":
+            ours, theirs = getattr(first, name), getattr(second, name)
+            if not close(ours, theirs, 0.0, tolerance):
+                raise _difference(f"in their {name}", ours, theirs)
+
+
+def close(a: Any, b: Any, scale: float = 0.0, tolerance: float = TOLERANCE) -> bool:
+    """Whether two values are equal, but for floats that differ little beside their size or `scale`.
+
+    The floats of one tuple or record count as having the size of the largest.
+
+    >>> close((1.0, 1e-17), (1.0, 0.0)), close(1e-17, 0.0), close(1e-17, 0.0, scale=1)
+    (True, False, True)
+    """
+    if isinstance(a, float) and isinstance(b, float):
+        return math.isclose(a, b, rel_tol=tolerance, abs_tol=tolerance * scale)
+    if type(a) is not type(b):
+        return False
+    if isinstance(a, Moments):
+        scales = 0.0, math.sqrt(a.variance), 0.0
+        return all(close(*each, tolerance) for each in zip(a, b, scales, strict=True))
+    if isinstance(a, np.ndarray):
+        a, b = a.ravel().tolist(), b.ravel().tolist()
+    elif attrs.has(type(a)):
+        a, b = attrs.astuple(a, recurse=False), attrs.astuple(b, recurse=False)
+    if isinstance(a, tuple | list):
+        scale = max([scale, *map(_size, a)])
+        return len(a) == len(b) and all(
+            close(x, y, scale, tolerance) for x, y in zip(a, b, strict=True)
+        )
+    return bool(a == b)
+
+
+def _pairs(first: Node, second: Node) -> Iterator[tuple[Trail, Node, Node, Node]]:
+    """The nodes at each path, after the path and the first one's parent."""
+    stack: list[tuple[Trail, Node, Node, Node]] = [(None, first, first, second)]
+    while stack:
+        yield (pair := stack.pop())
+        trail, _, a, b = pair
+        below = enumerate(zip(a.children, b.children, strict=True))
+        stack += reversed([((trail, i), a, *children) for i, children in below])
+
+
+def _compared(
+    a: Node, b: Node, parent: Node, figures: bool, labelled: bool
+) -> Iterator[tuple[str, float | None]]:
+    """The fields to compare, each with the scale of its rounding, or `None` if it has none."""
+    yield "split", None
+    yield "number of children", None
+    if isinstance(a, Branch) and isinstance(b, Branch):
+        yield "surrogate splits", None
+        yield "fallback", 1.0
+    spread = math.sqrt(abs(a.risk / a.weight)) if a.weight else 0.0
+    yield "value", None if labelled else max(spread, _size(parent.value))
+    yield "probabilities", 1.0
+    if figures:
+        yield "weight", 0.0
+        yield "tally", 0.0
+        yield "impurity", _size(parent.impurity)
+        yield "risk", _size(parent.risk)
+
+
+def _field(node: Node, name: str) -> Any:
+    if name == "number of children":
+        return len(node.children)
+    if name == "surrogate splits" and isinstance(node, Branch):
+        return tuple(each.split for each in node.fallback.surrogates)
+    return getattr(node, name, None)
+
+
+def _same(a: Any, b: Any) -> bool:
+    return bool(typed(a) == typed(b))
+
+
+def _size(value: Any) -> float:
+    return abs(value) if isinstance(value, float) and math.isfinite(value) else 0.0
+
+
+def _path(trail: Trail) -> tuple[int, ...]:
+    steps = []
+    while trail is not None:
+        trail, step = trail
+        steps.append(step)
+    return tuple(reversed(steps))
+
+
+def _difference(where: str, ours: Any, theirs: Any) -> AssertionError:
+    ours, theirs = ("none" if each is None else repr(each) for each in (ours, theirs))
+    return AssertionError(f"the trees differ {where}: {ours} against {theirs}")
