@@ -18,6 +18,7 @@ class Database:
             self.connection = pytest.importorskip("duckdb").connect(config={"threads": 1})
         elif server := os.environ.get("TREELIB_FP_POSTGRES"):
             self.connection = pytest.importorskip("psycopg").connect(server, autocommit=True)
+            self.connection.execute("SET jit = off")
         else:
             pytest.skip("TREELIB_FP_POSTGRES names no server: run the tests under .ci/postgres")
 

@@ -138,7 +138,7 @@ def made(seed, *, sharing=False, surrogates=True, depth=4):
         if chance.random() < 0.15:
             missing, unseen, count = only(count, count + 1), unseen and (*unseen, 0.0), count + 1
         children = [node(level + 1) for _ in range(count)]
-        return tl.Branch(split, children, tl.Fallback(missing, unseen, stand_ins), *figures())
+        return tl.Branch(split, children, tl.Fallback(missing, unseen, stand_ins, True), *figures())
 
     return tl.Tree(node(0), LAYOUT, classes, costs)
 

@@ -20,12 +20,12 @@ from treelib_fp.tree.values import Name, typed
 from treelib_fp.tree.wording import (
     answer_text,
     condition_text,
-    learned_side,
     name_text,
     percent,
     shares_of,
     summary_texts,
     target_text,
+    taught_child,
 )
 
 
@@ -117,7 +117,7 @@ def _narrowed(branch: Branch, feature: Feature, reach: _Reach) -> Iterator[_Reac
     """What is left of a reach at each child."""
     fallback, count = branch.fallback, len(branch.children)
     regions, rest, absent = divide(branch.split.conditions, feature)
-    sure, side = not fallback.surrogates, learned_side(branch)
+    sure, side = not fallback.surrogates, taught_child(branch)
     for child, region in enumerate([*regions, NOTHING][:count]):
         region &= reach.region
         if sure and region.among is not None and fallback.unseen and fallback.unseen[child] == 1:

@@ -20,7 +20,7 @@ FORMAT, VERSION = "treelib_fp", 1
 
 _TREE = {"format", "version", "features", "columns", "target", "na", "classes", "costs", "nodes"}
 _LEAF = {"value", "weight", "impurity", "tally", "risk"}
-_BRANCH = _LEAF | {"split", "children", "missing", "unseen"}
+_BRANCH = _LEAF | {"split", "children", "missing", "unseen", "learned"}
 _SURROGATE = {"split", "children", "agreement", "adjusted"}
 
 
@@ -72,6 +72,7 @@ def _node_data(node: Node, children: Sequence[int], encode: Encoder) -> dict[str
         data["split"], data["children"] = encode(node.split), children
         data["missing"] = _floats(node.fallback.missing, encode)
         data["unseen"] = _floats(node.fallback.unseen, encode)
+        data["learned"] = bool(node.fallback.learned)
         if node.fallback.surrogates:
             data["surrogates"] = [
                 {
@@ -216,7 +217,9 @@ def _node(data: Any, built: dict[int, Node], decode: Decoder) -> Node:
         children.append(built.pop(child))
     surrogates = tuple([_surrogate(each, decode) for each in _list(data.get("surrogates", []))])
     missing, unseen = _shares(data["missing"], decode), _shares(data["unseen"], decode)
-    return Branch(decode(data["split"]), children, Fallback(missing, unseen, surrogates), *figures)
+    require(type(data["learned"]) is bool, "learned is {}, not true or false", data["learned"])
+    fallback = Fallback(missing, unseen, surrogates, data["learned"])
+    return Branch(decode(data["split"]), children, fallback, *figures)
 
 
 def _surrogate(data: Any, decode: Decoder) -> Surrogate:

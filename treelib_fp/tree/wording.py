@@ -8,7 +8,7 @@ from typing import Any
 from treelib_fp.tree.conditions import Absent, Condition, Described, NoneOf, OneOf, Range
 from treelib_fp.tree.nodes import Branch, Node, Tree
 from treelib_fp.tree.splits import features_of
-from treelib_fp.tree.values import Moments, Name, at_least
+from treelib_fp.tree.values import Moments, Name
 
 FEW = 5
 """How many levels or classes a brief wording lists."""
@@ -108,8 +108,7 @@ def condition_text(condition: Condition, *, brief: bool = False) -> str:
 def child_texts(branch: Branch, *, brief: bool = False, named: bool = True) -> tuple[str, ...]:
     """The way to each child in words, with or without the name of the feature.
 
-    A child that takes all the missing values says so, unless it is the heaviest, which is where
-    they go when training saw none.
+    A child to which training sent the missing values says so.
     """
     conditions = branch.split.conditions
     word = condition_text if named else predicate_text
@@ -117,21 +116,18 @@ def child_texts(branch: Branch, *, brief: bool = False, named: bool = True) -> t
     if len(branch.children) > len(conditions):
         names = " or ".join(map(name_text, features_of(branch.split)))
         texts.append(f"{names} is missing" if named else "is missing")
-    elif (child := learned_side(branch)) is not None:
+    elif (child := taught_child(branch)) is not None:
         texts[child] += " or missing"
     return tuple(texts)
 
 
-def learned_side(branch: Branch) -> int | None:
-    """The child to which training sent all the missing values, where that shows."""
-    shares = branch.fallback.missing
-    if shares is None or branch.fallback.surrogates or 1.0 not in shares:
+def taught_child(branch: Branch) -> int | None:
+    """The child to which training sent all the missing values, if no condition says so."""
+    fallback = branch.fallback
+    if not fallback.learned or fallback.surrogates or 1.0 not in (shares := fallback.missing or ()):
         return None
-    if any(isinstance(condition, Absent) for condition in branch.split.conditions):
-        return None
-    child, most = shares.index(1.0), max(each.weight for each in branch.children)
-    heaviest = next(i for i, each in enumerate(branch.children) if at_least(each.weight, most))
-    return None if child == heaviest else child
+    stated = any(isinstance(condition, Absent) for condition in branch.split.conditions)
+    return None if stated else shares.index(1.0)
 
 
 def target_text(tree: Tree) -> str:
