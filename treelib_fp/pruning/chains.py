@@ -1,0 +1,82 @@
+"""Running pruners: one, or several in turn."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from attrs import frozen
+
+from treelib_fp.errors import name_of
+from treelib_fp.protocols.config import Pruner
+from treelib_fp.protocols.parts import checked, fault
+from treelib_fp.protocols.training import Training
+from treelib_fp.pruning.options import takes
+from treelib_fp.tree.nodes import Node, Tree
+
+
+def require_pruner(pruner: Any) -> Pruner:
+    """The argument, if it can be called as a pruner."""
+    if takes(pruner, 2):
+        return pruner  # type: ignore[no-any-return]
+    advice = ""
+    if isinstance(pruner, type):
+        advice = f". Call it: {name_of(pruner)}()"
+    elif takes(pruner, 1):
+        advice = ". If it is a test of a branch, pass cut_where(test)"
+    raise TypeError(
+        "a pruner is a function of a tree and its training, such as cost_complexity(); "
+        f"got {name_of(pruner)}{advice}"
+    )
+
+
+def pruned_by(pruner: Pruner, tree: Tree, training: Training) -> Tree:
+    """Call a pruner. What it raises, or a result that is no tree, is a `PartError`."""
+    result = checked("pruner", pruner, pruner, tree, training)
+    if not isinstance(result, Tree):
+        raise fault("pruner", pruner, f"returned {result!r}, not a tree", tree)
+    return result
+
+
+def steps_of(*pruners: Pruner) -> Iterator[Pruner]:
+    """The pruners, with each chain among them replaced by its steps."""
+    for pruner in pruners:
+        yield from pruner.steps if isinstance(pruner, in_turn) else [pruner]
+
+
+@frozen(init=False, repr=False)
+class in_turn:
+    """Prune with each of these, one after the other.
+
+    A step that only changes the nodes' answers sets `runs_last = True`, as `shrink` does. It waits
+    for the others, so that none of them can undo it.
+
+    >>> import treelib_fp as tl
+    >>> in_turn(tl.cost_complexity(cp=0.1), in_turn(tl.cost_complexity(cp=0.2))).steps
+    (cost_complexity(cp=0.1, loss=None), cost_complexity(cp=0.2, loss=None))
+    """
+
+    steps: tuple[Pruner, ...]
+
+    def __init__(self, *pruners: Pruner, steps: tuple[Pruner, ...] = ()) -> None:
+        """`steps` is how `attrs.evolve` passes the pruners."""
+        given = steps_of(*map(require_pruner, (*pruners, *steps)))
+        ordered = sorted(given, key=lambda step: getattr(step, "runs_last", False))
+        object.__setattr__(self, "steps", tuple(ordered))
+
+    def __call__(self, tree: Tree, training: Training) -> Tree:
+        for step in self.steps:
+            tree = pruned_by(step, tree, training)
+        return tree
+
+    def futile_risk(self, root_risk: float) -> float:
+        """That of the first step, the only one that sees the tree as it was grown."""
+        if self.steps and hasattr(first := self.steps[0], "futile_risk"):
+            return float(first.futile_risk(root_risk) or 0)
+        return 0.0
+
+    def below(self, tree: Tree, node: Node) -> "in_turn":
+        """The chain for a subtree that is grown on its own."""
+        steps: tuple[Any, ...] = self.steps
+        return in_turn(*(x.below(tree, node) if hasattr(x, "below") else x for x in steps))
+
+    def __repr__(self) -> str:
+        return f"in_turn({', '.join(map(name_of, self.steps))})"

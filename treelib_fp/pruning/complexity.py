@@ -1,0 +1,91 @@
+"""Cost-complexity pruning (Breiman, Friedman, Olshen and Stone 1984, chapter 3)."""
+
+from functools import cached_property
+from typing import Any, Self
+
+from attrs import evolve, field, frozen
+
+from treelib_fp.protocols.training import Training
+from treelib_fp.pruning.links import Links, weakest_links
+from treelib_fp.pruning.losses import TallyLoss, own_risks
+from treelib_fp.pruning.options import number_from
+from treelib_fp.tree.nodes import Node, Tree, preorder
+from treelib_fp.tree.text import require_tree
+
+
+def _check_loss(loss: Any) -> None:
+    if not isinstance(loss, TallyLoss | None):
+        raise TypeError(f"loss must be None or a TallyLoss such as brier_loss, got {loss!r}")
+
+
+def _links(tree: Tree, loss: TallyLoss | None) -> Links:
+    nodes = tuple(preorder(tree.root))
+    risks = own_risks(nodes) if loss is None else loss.for_tree(tree).risks(nodes)
+    return weakest_links(nodes, risks)
+
+
+@frozen
+class cost_complexity:
+    """Keep the smallest subtree of least risk plus `cp` times the root's risk for each leaf.
+
+    This is rpart's `cp`. Given a `loss`, that takes the place of the nodes' own risk.
+
+    >>> import treelib_fp as tl
+    >>> config = tl.cart(prune=cost_complexity(cp=0.05))
+    >>> len(tl.leaves(tl.grow(tl.datasets.penguins(), "species", config)))
+    3
+    """
+
+    cp: float = field(default=0.01, validator=number_from(0))
+    loss: TallyLoss | None = field(
+        default=None, kw_only=True, validator=lambda part, option, loss: _check_loss(loss)
+    )
+
+    def __call__(self, tree: Tree, training: Training | None = None) -> Tree:
+        links = _links(tree, self.loss)
+        return evolve(tree, root=links.pruned(self.cp * abs(links.risks[0])))
+
+    def futile_risk(self, root_risk: float) -> float:
+        """No split can save more than its node's risk, so one of this risk never pays."""
+        return self.cp * max(root_risk, 0.0) if self.loss is None else 0.0
+
+    def below(self, tree: Tree, node: Node) -> Self:
+        """The pruner that sets the same price per leaf, in a subtree that is grown on its own."""
+        risks = own_risks if self.loss is None else self.loss.for_tree(tree).risks
+        whole, part = abs(risks([tree.root, node])).tolist()
+        return evolve(self, cp=self.cp * whole / part) if part else self
+
+
+@frozen
+class Subtree:
+    """A step of the pruning path: the best subtree from this `cp`, or `alpha`, up to the next."""
+
+    cp: float
+    alpha: float
+    leaves: int
+    risk: float
+    _whole: Tree = field(repr=False, hash=False)
+    _links: Links = field(repr=False, eq=False)
+
+    @cached_property
+    def tree(self) -> Tree:
+        """The subtree itself. It is made on first use, and shares what it leaves untouched."""
+        return evolve(self._whole, root=self._links.pruned(self.alpha))
+
+
+def pruning_path(tree: Tree, *, loss: TallyLoss | None = None) -> tuple[Subtree, ...]:
+    """Every tree that `cost_complexity` can make of this one, from `cp=0` to the root alone.
+
+    >>> import treelib_fp as tl
+    >>> for step in pruning_path(tl.grow(tl.datasets.play_tennis(), "play", tl.id3())):
+    ...     print(step)
+    Subtree(cp=0.0, alpha=0.0, leaves=5, risk=0.0)
+    Subtree(cp=0.25, alpha=1.25, leaves=1, risk=5.0)
+    """
+    _check_loss(loss)
+    links = _links(require_tree(tree), loss)
+    unit = abs(links.risks.item(0)) or 1.0
+    steps = zip(*(each.tolist() for each in links.steps()), strict=True)
+    return tuple(
+        Subtree(alpha / unit, alpha, leaves, risk, tree, links) for alpha, leaves, risk in steps
+    )

@@ -1,0 +1,157 @@
+"""Losses: what the answers of a tree cost on some rows.
+
+A loss is any function `loss(answers, rows)` that returns a number for each row, before weighting.
+`answers` has each row's class probabilities or, if the tree has no classes, its prediction.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from attrs import evolve, frozen
+
+from treelib_fp.arrays import Array, Floats, Floats2
+from treelib_fp.table.table import Rows
+from treelib_fp.tree.nodes import Node, Tree
+from treelib_fp.tree.values import vote
+from treelib_fp.tree.wording import moments_of
+
+Loss: TypeAlias = Callable[[Array, Rows], Any]
+
+LEAST_PROBABILITY = 1e-15
+"""What the log-loss takes a probability of 0 to be."""
+
+
+class TallyLoss(ABC):
+    """A loss whose total over a node's training rows follows from its tally."""
+
+    @abstractmethod
+    def __call__(self, answers: Array, rows: Rows) -> Any: ...
+
+    @abstractmethod
+    def risks(self, nodes: Sequence[Node]) -> Floats:
+        """Each node's total loss as a leaf."""
+
+    def for_tree(self, tree: Tree) -> Self:
+        """The loss as it applies to a tree. It raises `TypeError` if it does not."""
+        return self
+
+
+class _ClassLoss(TallyLoss):
+    @abstractmethod
+    def totals(self, counts: Floats2) -> Any:
+        """From the class weights of each node to its total loss."""
+
+    def risks(self, nodes: Sequence[Node]) -> Floats:
+        counts = np.fromiter(chain.from_iterable([node.tally for node in nodes]), float)
+        risks: Floats = self.totals(counts.reshape(len(nodes), -1))
+        return risks
+
+    def for_tree(self, tree: Tree) -> Self:
+        if not tree.classes:
+            raise TypeError(f"{self!r} is for classes, and the tree has none: use squared_loss")
+        return self
+
+
+def _of_true_class(answers: Array, rows: Rows) -> Array:
+    return answers[np.arange(rows.size), rows.target]
+
+
+def _shares(counts: Floats2) -> Floats2:
+    weights = counts.sum(axis=1, keepdims=True)
+    shares: Floats2 = counts / np.where(weights > 0, weights, 1)
+    return shares
+
+
+@frozen(repr=False)
+class BrierLoss(_ClassLoss):
+    """The squared distance from the probabilities to the truth, over all classes (Brier 1950)."""
+
+    def __call__(self, answers: Array, rows: Rows) -> Any:
+        return np.einsum("ij,ij->i", answers, answers) - 2 * _of_true_class(answers, rows) + 1
+
+    def totals(self, counts: Floats2) -> Any:
+        return np.einsum("ij,ij->i", counts, 1 - _shares(counts))
+
+    def __repr__(self) -> str:
+        return "brier_loss"
+
+
+def _surprise(probabilities: Array) -> Any:
+    return -np.log(np.clip(probabilities, LEAST_PROBABILITY, 1))
+
+
+@frozen(repr=False)
+class LogLoss(_ClassLoss):
+    """Minus the natural logarithm of the probability of the true class."""
+
+    def __call__(self, answers: Array, rows: Rows) -> Any:
+        return _surprise(_of_true_class(answers, rows))
+
+    def totals(self, counts: Floats2) -> Any:
+        return np.einsum("ij,ij->i", counts, _surprise(_shares(counts)))
+
+    def __repr__(self) -> str:
+        return "log_loss"
+
+
+@frozen(repr=False)
+class MisclassificationLoss(_ClassLoss):
+    """1 for a wrong label or, if the tree has a cost matrix, the cost of the label."""
+
+    costs: tuple[tuple[float, ...], ...] | None = None
+
+    def __call__(self, answers: Array, rows: Rows) -> Any:
+        labels = vote(answers, self.costs)
+        if self.costs is None:
+            return labels != rows.target
+        return np.array(self.costs)[rows.target, labels]
+
+    def totals(self, counts: Floats2) -> Any:
+        if self.costs is None:
+            return counts.sum(axis=1) - counts.max(axis=1)
+        return (counts @ np.array(self.costs)).min(axis=1)
+
+    def for_tree(self, tree: Tree) -> Self:
+        return evolve(super().for_tree(tree), costs=tree.costs)
+
+    def __repr__(self) -> str:
+        return "misclassification_loss"
+
+
+@frozen(repr=False)
+class SquaredLoss(TallyLoss):
+    """The squared error, summed over the targets."""
+
+    def __call__(self, answers: Array, rows: Rows) -> Any:
+        errors = answers.reshape(rows.size, -1) - rows.target.reshape(rows.size, -1)
+        return np.einsum("ij,ij->i", errors, errors)
+
+    def risks(self, nodes: Sequence[Node]) -> Floats:
+        if not moments_of(nodes[0]):
+            return own_risks(nodes)
+        numbers = chain.from_iterable(chain.from_iterable(map(moments_of, nodes)))
+        moments = np.fromiter(numbers, float).reshape(len(nodes), -1, 3)
+        risks: Floats = (moments[..., 0] * moments[..., 2]).sum(axis=1)
+        return risks
+
+    def for_tree(self, tree: Tree) -> Self:
+        if tree.classes:
+            raise TypeError(f"{self!r} is for numbers, and the tree has classes: use brier_loss")
+        return self
+
+    def __repr__(self) -> str:
+        return "squared_loss"
+
+
+def own_risks(nodes: Sequence[Node]) -> Floats:
+    """The risks that the nodes' statistic gave them."""
+    return np.array([node.risk for node in nodes], float)
+
+
+brier_loss = BrierLoss()
+log_loss = LogLoss()
+misclassification_loss = MisclassificationLoss()
+squared_loss = SquaredLoss()

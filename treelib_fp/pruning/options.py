@@ -1,0 +1,36 @@
+"""Checks of the options of pruners, as attrs validators."""
+
+from collections.abc import Callable
+from inspect import signature
+from math import inf
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+from attrs import Attribute
+
+Validator: TypeAlias = Callable[[Any, "Attribute[Any]", Any], None]
+
+
+def number_from(least: int, kind: type = Real) -> Validator:
+    """The option is a finite number of this kind, and at least `least`."""
+
+    def check(part: object, option: "Attribute[Any]", value: Any) -> None:
+        wanted = "a whole number" if kind is Integral else "a finite number"
+        message = f"{option.name} must be {wanted} from {least} up, got {value!r}"
+        if isinstance(value, bool) or not isinstance(value, kind):
+            raise TypeError(message)
+        if not least <= value < inf:  # type: ignore[operator]
+            raise ValueError(message)
+
+    return check
+
+
+def takes(function: Any, count: int) -> bool:
+    """Whether something is a function, and no class, that takes this many arguments."""
+    try:
+        signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    except ValueError:  # a function written in C need not tell
+        return True
+    return not isinstance(function, type)
