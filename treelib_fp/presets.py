@@ -14,9 +14,13 @@ from treelib_fp.criteria import (
     moments,
     variance,
 )
-from treelib_fp.missing import learned_side, own_branch
+from treelib_fp.criteria.ratio import best_gain_ratio
+from treelib_fp.missing import fractions, learned_side, own_branch
 from treelib_fp.protocols import Config
+from treelib_fp.pruning import in_turn
+from treelib_fp.pruning.pessimistic import collapse, pessimistic
 from treelib_fp.strategies import multiway, subsets, thresholds
+from treelib_fp.strategies.c45 import c45_thresholds
 
 _ID3 = Config(
     statistic=class_counts(),
@@ -26,6 +30,14 @@ _ID3 = Config(
     split_categorical=multiway,
     choose=best_positive,
     missing=own_branch,
+)
+_C45 = evolve(
+    _ID3,
+    split_numeric=c45_thresholds,
+    choose=best_gain_ratio,
+    missing=fractions,
+    prune=in_turn(collapse, pessimistic()),
+    min_leaf=2,
 )
 _CART = evolve(_ID3, impurity=gini, split_categorical=subsets, choose=best, missing=learned_side)
 
@@ -37,6 +49,15 @@ def id3(**changes: Any) -> Config:
     3
     """
     return evolve(_ID3, **changes)
+
+
+def c45(**changes: Any) -> Config:
+    """Gain ratio, fractional rows and pessimistic pruning (Quinlan 1993), as in Weka's J48.
+
+    >>> c45(prune=collapse).prune
+    collapse
+    """
+    return evolve(_C45, **changes)
 
 
 def cart(**changes: Any) -> Config:

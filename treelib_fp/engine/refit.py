@@ -117,7 +117,9 @@ def _with_new_levels(
             cells = rows.table.matrix[rows.index[strays[edges[i] : edges[i + 1]]], field.position]
             levels = [*node.split.values, *map(field.value, set(cells.tolist()))]
             feature = field.feature
-            keys = [feature.codes.get(each, np.inf) for each in levels] if feature.levels else levels
+            keys = (
+                [feature.codes.get(each, np.inf) for each in levels] if feature.levels else levels
+            )
             wider[i], changed = _widened(node, Multiway(feature.name, levels), keys), True
     return wider if changed else None
 
