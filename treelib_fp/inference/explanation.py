@@ -33,13 +33,14 @@ Reason: TypeAlias = Literal["root", "split", "surrogate", "missing", "unseen"]
 class Step:
     """A node that a record reaches, and why. If it stops at a branch, that branch comes twice.
 
-    `share` of the record gets there, after being shared out `forks` times. `value`, `weight` and
-    `probabilities` are the node's.
+    `share` of the record gets there, after being shared out `forks` times; `forked` says whether
+    this step was one of those. `value`, `weight` and `probabilities` are the node's.
     """
 
     text: str
     reason: Reason
     forks: int
+    forked: bool
     share: float
     value: Any = field(eq=typed)
     weight: float
@@ -47,7 +48,8 @@ class Step:
     summary: str = field(repr=False)
 
     def __str__(self) -> str:
-        return f"{'  ' * self.forks}{self.text}  [{self.summary}]"
+        indent = "  " * (self.forks - 1) + "• " if self.forked else "  " * self.forks
+        return f"{indent}{self.text}  [{self.summary}]"
 
 
 @frozen
@@ -76,23 +78,27 @@ def explain(tree: Tree, record: Any) -> Explanation:
     tested = answers_of(tree).tested
     clean, prediction = read_record(record, tree.layout, tested), predict_one(tree, record)
     steps, last = [], tree.root
-    stack: list[tuple[Node, str, Reason, int, float, bool]] = [
-        (tree.root, "all rows", "root", 0, 1.0, False)
-    ]
+    stack = [(last, _step(tree, last, "all rows", "root", 0, False, 1.0), False)]
     while stack:
-        last, text, reason, forks, share, stopped = stack.pop()
-        summary = ", ".join(summary_texts(tree, last, brief=True))
-        figures = last.value, last.weight, shares_of(tree, last)
-        steps.append(Step(text, reason, forks, share, *figures, summary))
+        last, step, stopped = stack.pop()
+        steps.append(step)
         if isinstance(last, Branch) and not stopped:
             ways = list(_ways(last, clean, tree.layout))
-            stack += [
-                (node, text, reason, forks + (len(ways) > 1), share * part, node is last)
-                for node, text, reason, part in reversed(ways)
-            ]
+            forked = len(ways) > 1
+            for node, text, reason, part in reversed(ways):
+                how = text, reason, step.forks + forked, forked, step.share * part
+                stack.append((node, _step(tree, node, *how), node is last))
     answer = answer_text(tree, last) if prediction is last.value else _mixed_text(tree, prediction)
     conclusion = f"{target}: {answer}" if (target := target_text(tree)) else answer
     return Explanation(tuple(steps), prediction, conclusion)
+
+
+def _step(
+    tree: Tree, node: Node, text: str, reason: Reason, forks: int, forked: bool, share: float
+) -> Step:
+    summary = ", ".join(summary_texts(tree, node, brief=True))
+    figures = node.value, node.weight, shares_of(tree, node)
+    return Step(text, reason, forks, forked, share, *figures, summary)
 
 
 def _mixed_text(tree: Tree, prediction: Any) -> str:

@@ -71,7 +71,7 @@ def shap_values(tree: Tree, data: Any, *, threads: int | None = None) -> Array:
             worth[columns] += worth[player] / len(columns)
         result[start : start + size] = worth[:width].transpose(2, 0, 1)
 
-    expect(work * (1 + len(game.points)))
+    expect(work * len(game.rules))
     threads = min(thread_count(threads), work // _STEPS_PER_THREAD)
     in_threads(fill, range(0, len(table), size), threads)
     return result.reshape(len(table), width, *game.base.shape)
@@ -115,13 +115,12 @@ class _Game:
     paths: Ints2
     path_covers: Floats
     values: Floats2
-    points: Floats
-    point_weights: Floats
+    rules: Floats2
 
     @property
-    def arrays(self) -> tuple[Ints2, Floats2, Ints, Ints2, Floats, Floats2, Floats, Floats]:
+    def arrays(self) -> tuple[Ints2, Floats2, Ints, Ints2, Floats, Floats2, Floats2]:
         paths = self.path_bounds, self.paths, self.path_covers
-        return self.ways, self.fallbacks, *paths, self.values, self.points, self.point_weights
+        return self.ways, self.fallbacks, *paths, self.values, self.rules
 
 
 def _game(tree: Tree) -> _Game:
@@ -139,7 +138,6 @@ def _game(tree: Tree) -> _Game:
     covers = np.zeros(len(nodes)) if walked else np.ones(1)
     for way, _, _, cover in walked:
         covers[way.ends] += cover * (way.ends >= 0)
-    points, weights = np.polynomial.legendre.leggauss((max(map(len, paths), default=1) + 1) // 2)
     questions, starts = questions_for(
         [each.split for each in branches.values()], [each.fallback for each in branches.values()]
     )
@@ -155,9 +153,18 @@ def _game(tree: Tree) -> _Game:
         paths=np.array([entry[:2] for entry in entries], np.int64).reshape(-1, 2),
         path_covers=np.array([entry[2] for entry in entries], float),
         values=values,
-        points=(points + 1) / 2,
-        point_weights=weights / 2,
+        rules=_rules({(len(path) + 1) // 2 for path in paths} - {0}),
     )
+
+
+def _rules(sizes: set[int]) -> Floats2:
+    """Gauss-Legendre rules on [0, 1]: row `n` has `n` points, and then their weights."""
+    most = max(sizes, default=0)
+    rules = np.zeros((most + 1, 2 * most))
+    for size in sizes:
+        points, weights = np.polynomial.legendre.leggauss(size)
+        rules[size, : 2 * size] = np.concatenate([points + 1, weights]) / 2
+    return rules
 
 
 def _values(tree: Tree) -> tuple[Floats2, tuple[int, ...]]:
@@ -216,13 +223,12 @@ def _play(
     paths: Ints2,
     path_covers: Floats,
     values: Floats2,
-    points: Floats,
-    point_weights: Floats,
+    rules: Floats2,
     worth: OutFloats3,
 ) -> None:
     # `answers` is (branches, rows) and `worth` is (players, outputs, rows): every innermost loop
     # runs over the rows without a jump, so that it is compiled to vector instructions.
-    rows, longest, deepest = answers.shape[1], 2 * len(points), 0
+    rows, longest, deepest = answers.shape[1], rules.shape[1], 0
     for way in range(len(ways)):
         deepest = max(deepest, int(ways[way, 2]))
     ones, before = np.empty((deepest + 1, rows)), np.empty((longest + 1, rows))
@@ -240,14 +246,15 @@ def _play(
         for i in range(length):
             for row in range(rows):
                 integrals[i, row] = 0.0
-        for point in range(len(points) if length else 0):
-            t = points[point]
+        points = (length + 1) // 2
+        for point in range(points):
+            t, weight = rules[points, point], rules[points, points + point]
             for i in range(length):
                 at, rest = np.uint64(paths[start + i, 1]), (1 - t) * path_covers[start + i]
                 for row in range(rows):
                     before[i + 1, row] = before[i, row] * (rest + t * ones[at, row])
             for row in range(rows):
-                after[row] = point_weights[point]
+                after[row] = weight
             for i in range(length - 1, -1, -1):
                 at, rest = np.uint64(paths[start + i, 1]), (1 - t) * path_covers[start + i]
                 for row in range(rows):
