@@ -4,13 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 
 from treelib_fp.arrays import Array, Floats, Floats2
 from treelib_fp.inference.answers import Answers, answers_of
 from treelib_fp.inference.batch import predict
 from treelib_fp.inference.descent import child_ids
 from treelib_fp.table.read import record_reader
+from treelib_fp.table.roles import names_by_width
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.nodes import Branch, Node, Tree
 from treelib_fp.tree.routing import destinations
@@ -36,10 +37,7 @@ def predict_one(tree: Tree, record: Any) -> Any:
     answers = walker.answers
     if answers.models:
         return _plain(predict(tree, [record]))
-    clean = walker.read(record)
-    if not (node := walker.nodes[at := walker.hurry(0, clean)]).children:
-        return node.value
-    ends = walker.ends(at, clean)
+    ends = walker.ends(record)
     if len(ends) == 1:
         return walker.nodes[ends[0][0]].value
     if answers.shares is not None:
@@ -60,7 +58,7 @@ def predict_proba_one(tree: Tree, record: Any) -> dict[Any, float]:
     """
     walker = require_tree(tree).derived(_walker)
     shares = walker.answers.require_shares()
-    ends = walker.ends(0, walker.read(record))
+    ends = walker.ends(record)
     mean = shares[ends[0][0]] if len(ends) == 1 else _averaged(ends, shares)
     return dict(zip(tree.classes, mean.tolist(), strict=True))
 
@@ -83,34 +81,60 @@ class Walker:
     children: list[Sequence[int]]
     shortcuts: list[Shortcut | None]
     read: Callable[[Any], Record]
+    _by_width: dict[int, list[Shortcut | None]] = field(factory=dict, init=False)
 
-    def hurry(self, at: int, record: Record) -> int:
-        """The node that shortcuts lead to: a leaf, or a branch that needs a closer look."""
-        shortcuts = self.shortcuts
-        while shortcut := shortcuts[at]:
-            name, cut, first, rest = shortcut
-            if (value := record[name]) is None:
-                break
-            below = first.get(value, rest) if cut is None else first if value <= cut else rest
-            if below is None:
-                break
-            at = below
-        return at
-
-    def ends(self, start: int, record: Record) -> list[tuple[int, float]]:
+    def ends(self, record: Any) -> list[tuple[int, float]]:
         """The nodes where a record ends with their shares, in the order of `Ends.fractions`."""
-        ends, queue, layout = [], [(start, 1.0)], self.answers.tree.layout
+        at = 0
+        if type(record) is np.ndarray and record.ndim == 1 and record.dtype.kind in "fiu":
+            shortcuts = self._by_width.get(len(record)) or self._positional(len(record))
+            if not self.children[at := _hurry(shortcuts, at, record.item)]:
+                return [(at, 1.0)]
+        clean = self.read(record)
+        if not self.children[at := _hurry(self.shortcuts, at, clean.get)]:
+            return [(at, 1.0)]
+        return self._shared_out(at, clean)
+
+    def _positional(self, width: int) -> list[Shortcut | None]:
+        """The shortcuts for an array of numbers: none, unless its cells need no reading."""
+        layout = self.answers.tree.layout
+        places = {name: place for place, name in enumerate(names_by_width(layout, width))}
+        kinds = {layout.by_name[name].kind for name in self.answers.tested}
+        plain = kinds == {"number"} and not layout.na
+        self._by_width[width] = [
+            (places[each[0]], *each[1:]) if plain and each else None for each in self.shortcuts
+        ]
+        return self._by_width[width]
+
+    def _shared_out(self, start: int, record: Record) -> list[tuple[int, float]]:
+        layout, shortcuts = self.answers.tree.layout, self.shortcuts
+        ends, queue = [], [(start, 1.0)]
         for at, share in queue:
-            while isinstance(node := self.nodes[at := self.hurry(at, record)], Branch):
-                ways = destinations(node.split, node.fallback, record, layout)
-                if len(ways) != 1:
+            ways: Sequence[tuple[int, float]] = ()
+            while isinstance(node := self.nodes[at := _hurry(shortcuts, at, record.get)], Branch):
+                # A split whose shortcut failed places nothing: spare its many conditions.
+                split = Subset(tried[0], (), ()) if (tried := shortcuts[at]) else node.split
+                if len(ways := destinations(split, node.fallback, record, layout)) != 1:
                     break
-                at = self.children[at][ways[0][0]]
-            if node.children and ways:
-                queue += [(self.children[at][child], share * part) for child, part in ways]
-            else:
+                at, ways = self.children[at][ways[0][0]], ()
+            queue += [(self.children[at][child], share * part) for child, part in ways]
+            if not ways:
                 ends.append((at, share))
         return ends
+
+
+def _hurry(shortcuts: list[Shortcut | None], at: int, value_of: Callable[[Any], Any]) -> int:
+    """The node that shortcuts lead to: a leaf, or a branch that needs a closer look."""
+    while shortcut := shortcuts[at]:
+        key, cut, first, rest = shortcut
+        value = value_of(key)
+        if value is None or value != value:
+            break
+        below = first.get(value, rest) if cut is None else first if value <= cut else rest
+        if below is None:
+            break
+        at = below
+    return at
 
 
 def _walker(tree: Tree) -> Walker:
