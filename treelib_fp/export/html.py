@@ -18,20 +18,20 @@ from treelib_fp.tree.wording import answer_text, summary_texts, target_text
 NESTING = 40
 """Deeper branches are continued further down: browsers limit how deeply elements may nest."""
 
-_STYLE = """<style>
+_STYLE = r"""<style>
 .tl-tree{font:13px/1.7 system-ui,sans-serif;max-width:68em;overflow-x:auto;text-align:left}
 .tl-tree p{margin:.4em 0;font-size:inherit}
 .tl-tree details{margin:0}
-.tl-tree details>details,.tl-tree details>.tl-row{margin-left:.5em;padding-left:.7em;\
+.tl-tree details>details,.tl-tree details>div{margin-left:.5em;padding-left:.7em;
 border-left:1px solid #8885}
 .tl-tree .tl-row{display:flex;align-items:baseline;gap:.6em;list-style:none}
 .tl-tree .tl-row:hover{background:#8882}
-.tl-tree .tl-row::before{content:"•";flex:none;width:1em;text-align:center;opacity:.55}
+.tl-tree .tl-row::before{content:"\2022";flex:none;width:1em;text-align:center;opacity:.55}
 .tl-tree summary.tl-row{cursor:pointer}
-.tl-tree summary.tl-row::before{content:"▸"}
-.tl-tree [open]>summary.tl-row::before{content:"▾"}
+.tl-tree summary.tl-row::before{content:"\25B8"}
+.tl-tree [open]>summary.tl-row::before{content:"\25BE"}
 .tl-tree .tl-way{flex:1 0 12em;overflow-wrap:anywhere}
-.tl-tree .tl-figures{flex:0 0 24em;opacity:.75;font-variant-numeric:tabular-nums}
+.tl-tree .tl-figures{flex:0 0 27em;opacity:.75;font-variant-numeric:tabular-nums}
 .tl-tree .tl-bar{flex:none;position:relative;width:8em;height:.75em;background:#8882}
 .tl-tree .tl-bar i{position:absolute;top:0;bottom:0}
 .tl-tree .tl-key{display:inline-block;width:.75em;height:.75em;margin:0 .35em 0 1.2em}

@@ -14,6 +14,7 @@ from treelib_fp.tree.wording import (
     moments_of,
     name_text,
     percent,
+    share_text,
     shares_of,
     summary_texts,
 )
@@ -121,12 +122,11 @@ def cards(tree: Tree, max_depth: int | None) -> Iterator[Card]:
 def _details(tree: Tree, entry: Entry) -> tuple[str, ...]:
     node = entry.node
     if not (shares := shares_of(tree, node)) or node.value not in tree.classes:
-        weight, *rest = summary_texts(tree, node, answered=not entry.shown, brief=True)
-        return weight, *rest
-    share = percent(shares[tree.classes.index(node.value)])
+        return summary_texts(tree, node, answered=not entry.shown, brief=True)
+    share = shares[tree.classes.index(node.value)]
     if entry.shown:
-        return f"n={figure(node.weight)}", f"{share} {literal(node.value)}"
-    return (f"n={figure(node.weight)}, {share}",)
+        return f"n={figure(node.weight)}", share_text(node.value, share)
+    return (f"n={figure(node.weight)}, {percent(share)}",)
 
 
 def wrapped(text: str, width: int = 30) -> tuple[str, ...]:

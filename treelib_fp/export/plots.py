@@ -56,7 +56,8 @@ def _pen() -> _Pen:
     def advance(letter: str, weight: str) -> float:
         font = font_manager.FontProperties(family=families, size=FONT, weight=weight)
         measure = textpath.text_to_path.get_text_width_height_descent
-        return float(measure(f"|{letter}|", font, False)[0] - measure("||", font, False)[0])
+        width = measure(f"|{letter}|", font, False)[0] - measure("||", font, False)[0]
+        return 1.05 * float(width)  # Hinting widens small text.
 
     return _Pen(families, lambda text, weight: sum(advance(letter, weight) for letter in text))
 
@@ -211,7 +212,9 @@ def plot_losses(table: Iterable[_Size], *, ax: Axes | None = None) -> Figure:
             ax.plot(row.leaves, row.loss, "D", color=COLOURS[5], label=label)
     if sizes[-1] > 30:
         ax.set_xscale("log")
+        ax.locator_params(axis="x", subs=(1, 2, 5) if sizes[-1] < 2000 else (1,))
         ax.xaxis.set_major_formatter("{x:,.0f}")
+        ax.xaxis.set_minor_formatter("")
     else:
         ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     ax.set(xlabel="leaves", ylabel="cross-validated loss")

@@ -59,6 +59,16 @@ def percent(share: float) -> str:
     return f"{share:.{-floor(log10(gap)) if 1e-8 < gap < 0.95 else 0}%}"
 
 
+def share_text(label: Any, share: float) -> str:
+    """A class with its share. A colon keeps two numbers apart.
+
+    >>> share_text("yes", 0.5), share_text(1, 0.5)
+    ('yes 50%', '1: 50%')
+    """
+    text = literal(label)
+    return f"{text}{':' if text[-1].isdigit() else ''} {percent(share)}"
+
+
 def count(number: int, one: str, many: str) -> str:
     """A number with its noun."""
     return f"{number} {one if number == 1 else many}"
@@ -176,7 +186,7 @@ def tally_texts(tree: Tree, node: Node, *, brief: bool = False) -> tuple[str, ..
         shown = present
         if brief and len(present) > FEW + 1:
             shown = sorted(sorted(present, key=lambda i: -shares[i])[:FEW])
-        texts = tuple(f"{literal(tree.classes[i])} {percent(shares[i])}" for i in shown)
+        texts = tuple(share_text(tree.classes[i], shares[i]) for i in shown)
         return texts if shown is present else (*texts, f"… {len(present) - FEW} more")
     if not node.weight:
         return ()
