@@ -39,6 +39,15 @@ def test_number_scores_are_scikit_learns(truth):
     )
 
 
+def test_a_level_that_only_a_split_names_is_found_in_every_table():
+    leaves = tl.Leaf(0.0, 1.0, 0.0, ()), tl.Leaf(1.0, 1.0, 0.0, ())
+    root = tl.Branch(tl.Subset("colour", ["pink"]), leaves, tl.Fallback(), 0.5, 2.0, 0.25, ())
+    tree = tl.Tree(root, LAYOUT)
+    for colours in ["red"], ["pink", "teal"], ["amber", "pink"]:
+        truth = [colour != "pink" for colour in colours]
+        assert tl.evaluate(tree, {"colour": colours}, np.array(truth, float)).rmse == 0
+
+
 def test_a_class_that_training_never_saw_counts_as_wrong():
     tree = tl.Tree(tl.Leaf("b", 4.0, 0.375, (1.0, 3.0)), LAYOUT, ("a", "b"))
     assert math.isnan(tl.evaluate(tree, RECORDS[:2], ["b", "b"]).auc)

@@ -96,7 +96,7 @@ class Answers:
 
 
 def _answers(tree: Tree) -> Answers:
-    return Answers(tree, descent(tree.root))
+    return Answers(tree, descent(tree.root, tree.layout))
 
 
 def answers_of(tree: Tree) -> Answers:

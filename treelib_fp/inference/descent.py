@@ -24,6 +24,7 @@ from treelib_fp.inference.circuit import Circuit, Question, add_surrogates
 from treelib_fp.inference.wiring import Wiring
 from treelib_fp.kernels import expect, kernel
 from treelib_fp.table.table import Rows, Table
+from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.nodes import Branch, Node, preorder
 from treelib_fp.tree.splits import Shares
 from treelib_fp.tree.values import at_least
@@ -77,7 +78,7 @@ def child_ids(nodes: Sequence[Node]) -> list[Sequence[int]]:
     return children
 
 
-def descent(root: Node) -> Descent:
+def descent(root: Node, layout: Layout) -> Descent:
     """The way down from a node."""
     nodes = tuple(preorder(root))
     branches = {at: node for at, node in enumerate(nodes) if isinstance(node, Branch)}
@@ -106,7 +107,7 @@ def descent(root: Node) -> Descent:
             add_surrogates(questions, question, branch.fallback.surrogates)
     return Descent(
         nodes,
-        Wiring(questions),
+        Wiring(questions, layout),
         bounds_of(np.array([len(ways) for ways in forks], np.int64)),
         np.array([state for ways in forks for state, _ in ways], np.int32),
         np.array([share for ways in forks for _, share in ways], np.float64),
@@ -210,4 +211,5 @@ def landings(root: Node, rows: Rows, *, threads: int = 1) -> Landings:
 
     A row that is shared out has several entries, whose shares add up to 1. Weights play no part.
     """
-    return descent(root).of(rows.table, np.ascontiguousarray(rows.index), threads).landings()
+    table, index = rows.table, np.ascontiguousarray(rows.index)
+    return descent(root, table.layout).of(table, index, threads).landings()

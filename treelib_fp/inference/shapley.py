@@ -59,7 +59,7 @@ def shap_values(tree: Tree, data: Any, *, threads: int | None = None) -> Array:
     circuit, matrix = game.wiring.to(table)
     width, outputs = len(tree.features), game.values.shape[1]
     result = np.empty((len(table), width, outputs))
-    size, work = max(128, 2**16 // (len(game.ways) + width + 1)), len(table) * len(game.paths)
+    size, work = _block_size(len(game.ways) + width + 1), len(table) * len(game.paths)
 
     def fill(start: int) -> None:
         index = np.arange(start, min(start + size, len(table)), dtype=np.int32)
@@ -81,6 +81,11 @@ def shap_base(tree: Tree) -> float | Floats:
     """The prediction when no feature is known: the mean of the leaves by their training weight."""
     base = require_tree(tree).derived(_game).base
     return base.copy() if base.ndim else float(base)
+
+
+def _block_size(cells_per_row: int) -> int:
+    """Rows to take at once: enough to fill vectors and repay the calls, while memory allows."""
+    return min(max(128, 2**16 // cells_per_row), 1 + 2**24 // cells_per_row)
 
 
 class _Way(NamedTuple):
@@ -143,7 +148,7 @@ def _game(tree: Tree) -> _Game:
     )
     entries = [(player, *last) for path in paths for player, last in path.items()]
     return _Game(
-        wiring=Wiring(questions),
+        wiring=Wiring(questions, tree.layout),
         starts=starts,
         teams=[[column_of[name] for name in team] for team in players if len(team) > 1],
         base=(covers @ values).reshape(shape),

@@ -10,7 +10,7 @@ from treelib_fp.arrays import Array, Floats, Floats2
 from treelib_fp.inference.answers import Answers, answers_of
 from treelib_fp.inference.batch import predict
 from treelib_fp.inference.descent import child_ids
-from treelib_fp.table.read import record_reader
+from treelib_fp.table.read import read_record, record_reader
 from treelib_fp.table.roles import names_by_width
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.nodes import Branch, Node, Tree
@@ -36,7 +36,7 @@ def predict_one(tree: Tree, record: Any) -> Any:
     walker = require_tree(tree).derived(_walker)
     answers = walker.answers
     if answers.models:
-        return _plain(predict(tree, [record]))
+        return _plain(predict(tree, [read_record(record, answers.layout, answers.needed)]))
     ends = walker.ends(record)
     if len(ends) == 1:
         return walker.nodes[ends[0][0]].value

@@ -12,6 +12,7 @@ from treelib_fp.arrays import Array, Strided2
 from treelib_fp.inference.circuit import Circuit, Question, wire
 from treelib_fp.table.table import Field, Table
 from treelib_fp.tree.conditions import NoneOf, OneOf, Range
+from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.splits import Threshold, features_of
 from treelib_fp.tree.values import Name
 
@@ -20,11 +21,13 @@ from treelib_fp.tree.values import Name
 class Wiring:
     """Questions, and the circuits made of them so far: one for each arrangement of columns.
 
-    Every table of one tree codes its categories alike. Dates and huge integers are coded by their
-    rank in their own table, so they are ranked anew among the values that the questions name.
+    Every table codes the levels of `layout` alike. Dates and huge integers are coded by their rank
+    in their own table, so they are ranked anew among the values that the questions name, unless
+    wiring afresh is less work.
     """
 
     questions: Sequence[Question]
+    layout: Layout
     _circuits: dict[Any, Circuit] = field(factory=dict, init=False)
     _sorted: dict[Name, Array] = field(factory=dict, init=False)
 
@@ -51,11 +54,10 @@ class Wiring:
         ranked = {
             name: each.levels
             for name, each in fields.items()
-            if each.levels is not None and self._varies(each, each.levels)
+            if each.levels is not None and self._varies(name, each.levels)
         }
-        if sum(map(len, ranked.values())) > len(self.questions) or any(
-            fields[name].feature.levels or not fields[name].feature.ordered for name in ranked
-        ):
+        rankable = all(fields[name].feature.ordered for name in ranked)
+        if not rankable or sum(map(len, ranked.values())) > len(self.questions):
             return wire(self.questions, table.fields), table.matrix
         matrix = table.matrix.copy() if ranked else table.matrix
         for name, levels in ranked.items():
@@ -70,12 +72,12 @@ class Wiring:
             self._circuits[key] = wire(self.questions, fields)
         return self._circuits[key], matrix
 
-    def _varies(self, column: Field, levels: Array) -> bool:
+    def _varies(self, name: Name, levels: Array) -> bool:
         """Whether a value that the questions name may have another code in another table."""
-        feature = column.feature
+        feature = self.layout.by_name[name]
         if feature.kind not in ("category", "ordinal"):
             return True
-        return not self.named[feature.name].isdisjoint(levels[len(feature.levels) :])
+        return not self.named[name].isdisjoint(levels[len(feature.levels) :])
 
     def _levels(self, name: Name) -> Array:
         if name not in self._sorted:
