@@ -62,3 +62,11 @@ def test_a_class_that_training_never_saw_counts_as_wrong():
         "b                 0  2    0",
         "new               0  1    0",
     ]
+
+
+def test_several_targets_get_the_mean_of_their_scores():
+    tree = tl.Tree(tl.Leaf((1.0, 5.0), 2.0, 0.0, ()), LAYOUT)
+    truth = np.random.default_rng(0).normal([1, 4], [1, 3], (80, 2))
+    scores, predicted = tl.evaluate(tree, RECORDS, truth), tl.predict(tree, RECORDS)
+    assert scores.rmse == pytest.approx(metrics.root_mean_squared_error(truth, predicted))
+    assert scores.r2 == pytest.approx(metrics.r2_score(truth, predicted))
