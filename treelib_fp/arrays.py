@@ -27,6 +27,7 @@ Ints: TypeAlias = Annotated[NDArray[np.int64], Form("int64")]
 Ints2: TypeAlias = Annotated[NDArray[np.int64], Form("int64", 2)]
 Index: TypeAlias = Annotated[NDArray[np.int32], Form("int32")]
 Index2: TypeAlias = Annotated[NDArray[np.int32], Form("int32", 2)]
+Codes2: TypeAlias = Annotated[NDArray[np.uint8], Form("uint8", 2)]
 
 Strided: TypeAlias = Annotated[NDArray[np.float64], Form("float64", 1, "A")]
 Strided2: TypeAlias = Annotated[NDArray[np.float64], Form("float64", 2, "A")]
@@ -39,6 +40,8 @@ OutInts: TypeAlias = Annotated[NDArray[np.int64], Form("int64", readonly=False)]
 OutInts2: TypeAlias = Annotated[NDArray[np.int64], Form("int64", 2, readonly=False)]
 OutIndex: TypeAlias = Annotated[NDArray[np.int32], Form("int32", readonly=False)]
 OutIndex2: TypeAlias = Annotated[NDArray[np.int32], Form("int32", 2, readonly=False)]
+OutCodes: TypeAlias = Annotated[NDArray[np.uint8], Form("uint8", readonly=False)]
+OutCodes2: TypeAlias = Annotated[NDArray[np.uint8], Form("uint8", 2, readonly=False)]
 
 A = TypeVar("A", bound=Array)
 
@@ -79,6 +82,11 @@ def ranges(starts: Ints, sizes: Ints) -> Ints:
 def constant(value: float, size: int, dtype: type = np.float64) -> Array:
     """`size` copies of a value, in the memory of one."""
     return np.ndarray((size,), dtype, np.array(value, dtype).tobytes(), strides=(0,))
+
+
+def is_unit(weights: Array) -> bool:
+    """Whether these are the `constant` 1, as they are where no weights were given."""
+    return weights.strides == (0,) and (not len(weights) or weights.item(0) == 1)
 
 
 def take(array: Array, index: Array) -> Array:

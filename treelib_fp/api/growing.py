@@ -50,6 +50,9 @@ def table_for(data: Any, target: Any, config: Config, reading: Reading) -> Table
     """The data as the configuration's statistic needs it."""
     if not isinstance(config, Config):
         raise TypeError(f"config must be a Config, such as cart() or id3(); got {config!r}")
+    for keyword in reading.keys() - Reading.__annotations__.keys():
+        mend = f": it belongs to the preset, as in cart({keyword}=...)"
+        raise TypeError(f"unexpected keyword {keyword!r}{mend if hasattr(config, keyword) else ''}")
     classifies, declared = config.statistic.classifies, config.statistic.columns
     return read_training(data, target, classifies=classifies, declared=declared, **reading)
 

@@ -31,6 +31,7 @@ def tally(data: Any, target: Any, **reading: Unpack[Reading]) -> Any:
     >>> tally(tl.datasets.play_tennis(), "play")
     array([5., 9.])
     """
+    reading["features"] = ()
     table = read_training(data, target, classifies=None, **reading)
     statistic = bound(class_counts() if table.classes else moments(), schema_of(table))
     sums, origins, _, _ = tallied(

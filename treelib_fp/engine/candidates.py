@@ -186,9 +186,7 @@ class HiddenNode(_Hidden):
 
     @property
     def depth(self) -> int:
-        paths = self._block.level.paths
-        depths = np.array([len(paths[node]) for node in self._block.node.tolist()])
-        return self._call.same(self._block.spread(depths))
+        return self._call.same(self._block.spread(self._block.level.depths[self._block.node]))
 
     @property
     def path(self) -> Any:

@@ -141,6 +141,10 @@ class Level:
     def totals(self) -> Totals:
         return Totals(self.sums[0], self.sums[1:], self.origins)
 
+    @cached_property
+    def depths(self) -> Ints:
+        return np.array(list(map(len, self.paths)))
+
     def origins_of(self, nodes: Any) -> Array | None:
         return None if self.origins is None else self.origins[..., nodes]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 from attrs import evolve, frozen
@@ -11,15 +11,26 @@ from treelib_fp.arrays import Array, Floats, Floats2, Index, Ints, sizes_of
 from treelib_fp.engine.columns import Columns, Entries
 from treelib_fp.engine.dividing import Division, divided
 from treelib_fp.engine.fit import Fit, Level
-from treelib_fp.engine.sorting import Sorted, stripes
+from treelib_fp.engine.histograms import histograms
+from treelib_fp.engine.ordering import Ordering
+from treelib_fp.engine.sorting import stripes
 from treelib_fp.engine.sums import Numbers
 from treelib_fp.engine.tallying import Tallied, tallied
+from treelib_fp.inference.circuit import groups
 from treelib_fp.inference.router import route
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.splits import Split
 
+T = TypeVar("T")
+
 MOST_KEYS = 2**25
 """Nodes are opened in groups where fractional rows would need more keys than this."""
+
+MOST_BIN_SUMS = 2**21
+"""Likewise where their histograms would hold more numbers than this."""
+
+COUNTED_TOGETHER = 16
+"""The most features that are counted in one pass over the rows."""
 
 
 class Frontier(Protocol):
@@ -71,12 +82,17 @@ class RowFrontier:
     rows: Rows
     bounds: Ints
     tallied: Tallied
-    parent: Callable[[], Sorted]
+    parent: Callable[[], Ordering]
     source: Index | None
 
     @classmethod
     def of(
-        cls, fit: Fit, rows: Rows, bounds: Ints, parent: Callable[[], Sorted], source: Index | None
+        cls,
+        fit: Fit,
+        rows: Rows,
+        bounds: Ints,
+        parent: Callable[[], Ordering],
+        source: Index | None,
     ) -> "RowFrontier":
         found = tallied(fit.config.statistic, rows.target, rows, bounds)
         return cls(fit, rows, bounds, found, parent, source)
@@ -94,9 +110,12 @@ class RowFrontier:
 
     @property
     def loads(self) -> Floats:
-        return sizes_of(self.bounds) / max(
-            MOST_KEYS / (len(self.fit.fields) or 1), len(self.rows.table)
-        )
+        ordering, entries = self.parent(), sizes_of(self.bounds)
+        loads: Floats = entries / max(MOST_KEYS / (len(ordering.sorted) or 1), len(self.rows.table))
+        if len(ordering.counted):
+            bins = np.minimum(entries * len(ordering.counted), ordering.sizes.sum())
+            loads = np.maximum(loads, bins * len(self.sums) / MOST_BIN_SUMS)
+        return loads
 
     def open(self, nodes: Ints) -> "OpenRows":
         order = self.parent()
@@ -109,21 +128,36 @@ class RowFrontier:
 
 @frozen(eq=False)
 class OpenRows:
-    """Open node `i` is group `nodes[i]` of the rows, and node `ordered[i]` of `order`."""
+    """Open node `i` is group `nodes[i]` of the rows, and node `ordered[i]` of the ordering."""
 
     fit: Fit
     rows: Rows
     bounds: Ints
     tallied: Tallied
     nodes: Ints
-    order: Sorted
+    ordering: Ordering
     ordered: Ints
 
     def tasks(self, level: Level) -> list[Callable[[], Columns]]:
-        return [partial(self._columns, level, some) for some in stripes(*self.order.keys.shape)]
+        counted, entries = len(self.ordering.counted), self.rows.size
+        passes = stripes(counted, entries, most=2 * -(-counted // (2 * COUNTED_TOGETHER)))
+        return [
+            *(partial(self._counted, level, some) for some in passes),
+            *(
+                partial(self._sorted, level, some)
+                for some in stripes(*self.ordering.order.keys.shape)
+            ),
+        ]
 
-    def _columns(self, level: Level, some: slice) -> Columns:
-        order, tallier = self.order, self.tallied.tallier
+    def _counted(self, level: Level, some: slice) -> Columns:
+        ordering, numbers = self.ordering, self.tallied.tallier
+        assert isinstance(numbers, Numbers)
+        entries = self.rows.index, self.bounds[self.nodes], self.bounds[self.nodes + 1]
+        found = histograms(ordering.codes, some.start, ordering.sizes[some], *entries, numbers)
+        return found.columns(level, ordering.counted[some], ordering.bins)
+
+    def _sorted(self, level: Level, some: slice) -> Columns:
+        order, tallier = self.ordering.order, self.tallied.tallier
         features = np.arange(some.start, some.stop)
         offsets = features[:, None] * order.keys.shape[1]
         begin = (order.bounds[self.ordered] + offsets).ravel()
@@ -140,28 +174,35 @@ class OpenRows:
             elif len(partly := lacking[middle[lacking] > begin[lacking]]):
                 known[:, partly] = tallier.totals(keys, begin[partly], middle[partly])
         sizes = order.sizes[some, self.ordered].ravel()
-        where = node, feature + some.start, keys, begin, middle, end, sizes
+        where = node, self.ordering.sorted[some][feature], keys, begin, middle, end, sizes
         return Columns(level, Entries(tallier, self._cells), *where, known, missing)
 
     def _cells(self, features: Ints, entries: Index) -> tuple[Floats, Floats]:
         cells = self.rows.table.matrix[self.rows.index[entries], self.fit.positions[features]]
-        return cells, cells
+        floors = tops = cells
+        if self.fit.config.bins is not None:
+            floors, tops = cells.copy(), cells.copy()
+            for feature, where in groups(features):
+                if (bins := self.ordering.bins[feature]) is not None:
+                    codes = bins.tops.searchsorted(cells[where])
+                    floors[where], tops[where] = bins.floors[codes], bins.tops[codes]
+        return floors, tops
 
-    def _by_group(self, nodes: Ints, values: Sequence[object]) -> list:  # type: ignore[type-arg]
-        spread: list[object] = [None] * (len(self.bounds) - 1)
+    def _by_group(self, nodes: Ints, values: Sequence[T]) -> list[T | None]:
+        spread: list[T | None] = [None] * (len(self.bounds) - 1)
         for group, value in zip(nodes.tolist(), values, strict=True):
             spread[group] = value
         return spread
 
     def divide(self, divisions: Sequence[Division | None]) -> RowFrontier:
-        by_group, order = self._by_group(self.nodes, divisions), self.order
+        by_group, order = self._by_group(self.nodes, divisions), self.ordering
         rows, bounds, source = divided(self.rows, self.bounds, by_group, self.fit.running.threads)
         return RowFrontier.of(self.fit, rows, bounds, lambda: order, source)
 
     def relabelled(self, fit: Fit, nodes: Ints, splits: Sequence[Split]) -> tuple[Floats2, Opened]:
-        groups, table = self.nodes[nodes], self.rows.table
-        child = route(table, self.rows.index, self.bounds, self._by_group(groups, splits))
+        kept, table = self.nodes[nodes], self.rows.table
+        child = route(table, self.rows.index, self.bounds, self._by_group(kept, splits))
         rows = Rows(table, self.rows.index, self.rows.weights * (child >= 0))
         found = tallied(fit.config.statistic, np.maximum(child, 0), rows, self.bounds)
-        opened = evolve(self, fit=fit, tallied=found, nodes=groups, ordered=self.ordered[nodes])
-        return found.sums[:, groups], opened
+        opened = evolve(self, fit=fit, tallied=found, nodes=kept, ordered=self.ordered[nodes])
+        return found.sums[:, kept], opened

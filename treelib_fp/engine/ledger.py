@@ -64,7 +64,13 @@ class Ledger:
             values, tallies, shares = config.statistic.answers(Totals(sums[0], sums[1:], origins))
             weights = sums[0].tolist()
             figures = zip(
-                values, weights, (impurities + 0.0).tolist(), tallies, risks.tolist(), shares, strict=True
+                values,
+                weights,
+                (impurities + 0.0).tolist(),
+                tallies,
+                risks.tolist(),
+                shares,
+                strict=True,
             )
             nodes: list[Any] = list(figures)
             for node in reversed(range(self.size)):

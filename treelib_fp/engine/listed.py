@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
-from treelib_fp.arrays import Array, Index, Ints, bounds_of, constant
+from treelib_fp.arrays import Array, Index, Ints, bounds_of
 from treelib_fp.engine.candidates import Block
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.placing import placed, places_for
-from treelib_fp.engine.sums import Numbers
+from treelib_fp.engine.sums import Numbers, one_per_value
 from treelib_fp.engine.tallying import Tallier, tallied
 from treelib_fp.inference.router import UNSEEN, route
 from treelib_fp.protocols.offers import Strategy
@@ -140,8 +140,7 @@ def _values(columns: Columns, column: int) -> tuple[Table, Index, Tallier]:
         cells, sums = np.append(cells, np.nan), np.hstack([sums, columns.missing[:, which]])
     field = evolve(fit.fields[columns.feature[column]], position=0)
     table = Table(cells[:, None], {field.feature.name: field}, fit.schema.layout, sums[0])
-    numbers = Numbers(sums[0], constant(0, len(cells), np.int32), sums[1:], len(sums))
-    return table, table.rows.index, numbers
+    return table, table.rows.index, one_per_value(sums)[1]
 
 
 def _rows(columns: Columns, column: int) -> tuple[Table, Index, Tallier]:

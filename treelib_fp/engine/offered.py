@@ -10,10 +10,10 @@ from attrs import evolve
 
 from treelib_fp.arrays import Floats2, Ints, bounds_of, ranges
 from treelib_fp.engine.candidates import Block
-from treelib_fp.engine.columns import Columns
+from treelib_fp.engine.columns import MOST_SUMS, Columns
 from treelib_fp.engine.listed import listed_blocks
 from treelib_fp.engine.placing import placed, places_for, window
-from treelib_fp.engine.sums import ENTRY, Numbers, sweep
+from treelib_fp.engine.sums import ENTRY, Numbers, one_per_value, sweep
 from treelib_fp.engine.tallying import Summaries
 from treelib_fp.protocols.offers import Cuts, Offer, Pattern, Splits, Strategy
 from treelib_fp.protocols.parts import checked, fault
@@ -107,6 +107,11 @@ def _swept(cuts: Cuts, numbers: Numbers, columns: Columns, which: Ints) -> Itera
     bounds = bounds_of(columns.sizes[which] - 1)
     total, step = bounds.item(-1), window(numbers.width)
     below, resume = np.empty(numbers.width), -1
+    keys, begins = columns.keys, columns.begin[which]
+    tied = numbers.width > 4 and 3 * total < (columns.middle[which] - begins).sum()
+    if tied and total * numbers.width < MOST_SUMS // 8:  # then add up each value's entries once
+        keys, numbers = one_per_value(columns.value_sums(which))
+        begins = bounds[:-1] + np.arange(len(which))
     for start in range(0, total, step):
         stop = min(start + step, total)
         low, high = bounds.searchsorted((start + 1, stop)).tolist()
@@ -115,9 +120,9 @@ def _swept(cuts: Cuts, numbers: Numbers, columns: Columns, which: Ints) -> Itera
         first[0], edges[0], edges[-1] = start - edges[0], start, stop
         column, sizes = which[low - 1 : high], edges[1:] - edges[:-1]
         sums = np.empty((numbers.width, 2, stop - start))
-        runs = columns.begin[column], sizes, resume if first[0] else -1
+        runs = begins[low - 1 : high], sizes, resume if first[0] else -1
         known = columns.known.take(column, axis=1)
-        resume = int(sweep(columns.keys, *runs, *numbers[:3], known, below, sums))
+        resume = int(sweep(keys, *runs, *numbers[:3], known, below, sums))
         yield _narrowed(cuts, Block(columns, make, column, first, sizes, sums), sums[0])
 
 

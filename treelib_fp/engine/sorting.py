@@ -1,6 +1,6 @@
 """Each feature's entries in the order of their values: sorted once, then only divided."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,10 +17,10 @@ THREADED_CELLS = 2**16
 """Below this, a second thread costs more than it saves."""
 
 
-def stripes(features: int, entries: int) -> list[slice]:
+def stripes(features: int, entries: int, most: int = 2**31) -> list[slice]:
     """The features in groups of one task each. Threads play no part, so they change no bit."""
     cells = features * entries
-    count = min(1 if cells < THREADED_CELLS else 2 * -(-cells // (2 * TASK_CELLS)), features)
+    count = min(1 if cells < THREADED_CELLS else 2 * -(-cells // (2 * TASK_CELLS)), features, most)
     edges = [features * i // count for i in range(count + 1)] if count else []
     return [slice(*pair) for pair in pairwise(edges)]
 
@@ -65,9 +65,7 @@ def _blank(features: int, bounds: Ints, entries: int) -> Sorted:
     return Sorted(np.empty((features, bounds[-1] + 1), np.int32), bounds, middles, sizes, entries)
 
 
-def sort(
-    load: Callable[[Sequence[int]], Floats2], features: Sequence[int], rows: int, threads: int
-) -> Sorted:
+def sort(load: Callable[[Ints], Floats2], features: Ints, rows: int, threads: int) -> Sorted:
     """The order of a whole table. `load` gives the cells of some features as (features, rows)."""
     new = _blank(len(features), np.array([0, rows]), rows)
 

@@ -21,6 +21,7 @@ from treelib_fp.arrays import (
     Strided,
     Strided2,
     StridedIndex,
+    constant,
 )
 from treelib_fp.kernels import helper, kernel
 
@@ -29,7 +30,10 @@ ENTRY = 2**31 - 1
 
 
 class Numbers(NamedTuple):
-    """Entry `e` adds `weights[e]` to sum 0, and `amounts[j, e]` to sum `1 + slots[e] + j`."""
+    """Entry `e` adds `weights[e]` to sum 0, and `amounts[j, e]` to sum `1 + slots[e] + j`.
+
+    Either every slot is 0, or the one amount is the weight.
+    """
 
     weights: Strided
     slots: StridedIndex
@@ -41,6 +45,13 @@ class Numbers(NamedTuple):
         sums = np.zeros((self.width, len(begins)))
         _add_up(keys, begins, ends, *self[:3], sums)
         return sums
+
+
+def one_per_value(sums: Floats2) -> tuple[Index, Numbers]:
+    """Sums as entries that are each a value of their own: their keys, and their numbers."""
+    count = sums.shape[1]
+    keys = np.arange(-(2**31), count + 1 - 2**31, dtype=np.int32)
+    return keys, Numbers(sums[0], constant(0, count, np.int32), sums[1:], len(sums))
 
 
 @helper
@@ -87,32 +98,24 @@ def sweep(
     Unless `resume` is negative, the first column goes on from that key with the sums in `below`.
     Returns the key at which the last column stopped.
     """
-    i, start = resume, 0
+    # One pass for each sum keeps it in a register: 2.7 ns a cut for two classes, against 6.
+    stopped, start, dense = resume, 0, len(amounts) == len(below) - 1
     for column in range(len(cuts)):
-        if column > 0 or resume < 0:
-            i = begins[column]
-            for k in range(len(below)):
-                below[k] = 0.0
-        stop, weight = start + cuts[column], below[0]
-        for cut in range(start, stop):
-            while True:
-                entry = int(keys[_unsigned(i)]) & ENTRY
-                weight += weights[entry]
-                for j in range(len(amounts)):
-                    below[1 + (int(slots[entry]) & ENTRY) + j] += amounts[j, entry]
-                i += 1
-                if keys[_unsigned(i)] < 0:
-                    break
-            sums[0, 0, _unsigned(cut)] = weight
-            for k in range(1, len(below)):
-                sums[k, 0, _unsigned(cut)] = below[k]
-        below[0] = weight
+        fresh = column > 0 or resume < 0
+        begin, stop = begins[column] if fresh else resume, start + cuts[column]
         for k in range(len(below)):
-            total, left, right = totals[k, column], sums[k, 0, start:stop], sums[k, 1, start:stop]
-            for cut in range(len(left)):
-                right[cut] = total - left[cut]
+            left, right, total = sums[k, 0, start:stop], sums[k, 1, start:stop], totals[k, column]
+            addends = weights if k == 0 or not dense else amounts[k - 1]
+            stopped, cut, running = begin, 0, 0.0 if fresh else below[k]
+            while cut < len(left):
+                entry = int(keys[_unsigned(stopped)]) & ENTRY
+                running += addends[entry] * (k == 0 or dense or slots[entry] == k - 1)
+                left[cut], right[cut] = running, total - running
+                stopped += 1
+                cut += int(keys[_unsigned(stopped)] < 0)
+            below[k] = running
         start = stop
-    return i
+    return stopped
 
 
 @kernel

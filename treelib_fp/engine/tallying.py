@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from attrs import frozen
 
-from treelib_fp.arrays import Array, Floats2, Index, Ints, Strided, constant, read_only
+from treelib_fp.arrays import Array, Floats2, Index, Ints, Strided, constant, is_unit, read_only
 from treelib_fp.engine.sums import ENTRY, Numbers, centre, snap
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.statistic import OneHot, RowStatistic, Statistic
@@ -111,7 +111,7 @@ def _snapped(numbers: Numbers, bounds: Ints) -> Numbers:
     """The same numbers on the grid of `snap`. Dense amounts are rounded where they lie."""
     weights, _, amounts, _ = numbers
     one_hot = not amounts.flags.owndata
-    if weights.strides != (0,) or (len(weights) and weights[0] != 1):
+    if not is_unit(weights):
         weights = weights.copy()
         snap(weights, bounds)
     elif one_hot:

@@ -16,8 +16,8 @@ from treelib_fp.engine.folds import folds_of
 from treelib_fp.engine.frontier import Opened, RowFrontier
 from treelib_fp.engine.growth import Growth, inherited, level_of
 from treelib_fp.engine.offered import given_blocks
+from treelib_fp.engine.ordering import Ordering
 from treelib_fp.engine.refit import refitted
-from treelib_fp.engine.sorting import Sorted
 from treelib_fp.engine.source import prepared
 from treelib_fp.engine.winners import search
 from treelib_fp.protocols.config import Config
@@ -35,7 +35,7 @@ class TableTraining:
 
     context: Fit
     site: Site
-    order: Callable[[], Sorted]
+    order: Callable[[], Ordering]
 
     @classmethod
     def of(cls, table: Table, config: Config, running: Running) -> "TableTraining":

@@ -189,7 +189,8 @@ def search(
     """Find the winners among the columns that the tasks load, on threads if there are several."""
     fit = level.fit
     fit.impurity.audit_next()
-    fit.score.audit_next()
+    if len(tasks) > 1:  # on a small level, the impurity's audit is all that is worth its price
+        fit.score.audit_next()
     done = in_threads(lambda task: picks_of(candidates(task())), tasks, fit.running.threads)
     return gathered(level, [picks for task in done for picks in task])
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from attrs import field, frozen
 
 from treelib_fp.tree.layout import Feature
-from treelib_fp.tree.values import Name, typed
+from treelib_fp.tree.values import Name, as_tuple, typed
 
 
 @frozen
@@ -64,7 +64,7 @@ class Absent:
 class Described:
     """A condition on `features` that only its split's `route` can test; `text` is for people."""
 
-    features: tuple[Name, ...] = field(converter=tuple)
+    features: tuple[Name, ...] = field(converter=as_tuple)
     text: str
 
 

@@ -11,7 +11,7 @@ from attrs import field, frozen
 
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.splits import Fallback, Split
-from treelib_fp.tree.values import Name, typed
+from treelib_fp.tree.values import Name, as_tuple, typed
 
 T = TypeVar("T")
 
@@ -82,7 +82,7 @@ class Branch(_Node):
     """A node that asks. It also has the figures that it would have as a `Leaf`."""
 
     split: Split
-    children: tuple[Node, ...] = field(converter=tuple)
+    children: tuple[Node, ...] = field(converter=as_tuple)
     fallback: Fallback
     value: Any
     weight: float

@@ -1,6 +1,6 @@
 """How labels, levels and figures are compared."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -32,6 +32,10 @@ def typed(value: Any) -> Any:
     False
     """
     return tuple(map(typed, value)) if isinstance(value, tuple) else (type(value), value)
+
+
+as_tuple: Callable[[Iterable[Any]], tuple[Any, ...]] = tuple
+"""`tuple`, typed so that it serves as an attrs converter."""
 
 
 def native(value: Any) -> Any:

@@ -1,0 +1,88 @@
+"""Bins: stretches of a feature's values that are never cut."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from treelib_fp.arrays import Array, Codes2, Floats, Floats2, Ints, OutCodes2, Strided, Strided2
+from treelib_fp.kernels import in_threads, kernel
+from treelib_fp.tree.values import MARGIN
+
+LACKING = 255
+"""The code of a missing cell, and so the most bins that one byte can tell apart."""
+
+
+class Bins(NamedTuple):
+    """The smallest and the largest cell of each bin, in order."""
+
+    floors: Floats
+    tops: Floats
+
+    def codes(self, cells: Strided) -> Floats:
+        """Each cell's bin, and NaN where it is missing."""
+        return np.where(np.isnan(cells), np.nan, self.tops[:-1].searchsorted(cells))
+
+
+def quantile_bins(cells: Strided, weights: Strided | None, most: int) -> Bins:
+    """At most `most` bins of about equal weight; a bin for each value if there are no more.
+
+    >>> quantile_bins(np.arange(8.0), None, 2)
+    Bins(floors=array([0., 4.]), tops=array([3., 7.]))
+    """
+    if weights is None:
+        cells = np.sort(cells)
+    else:
+        order = np.fmin(cells, np.inf).argsort()
+        order = order[~np.isnan(cells[order])]
+        cells, weights = cells[order], weights[order]
+    cells = cells[: cells.searchsorted(np.nan)]
+    if not len(cells):
+        return Bins(cells, cells)
+    tops = _quantiles(cells, weights, most)
+    if len(tops) < most:  # few values, or heavy ones that would each use up several bins
+        starts = np.flatnonzero(np.concatenate([[True], cells[1:] != cells[:-1]]))
+        tops = cells[starts]
+        if len(tops) > most:
+            weights = np.add.reduceat(np.ones(len(cells)) if weights is None else weights, starts)
+            tops = _quantiles(tops, _capped(weights, most), most)
+    floors = cells[np.concatenate([[0], cells.searchsorted(tops[:-1], "right")])]
+    return Bins(floors + 0.0, tops + 0.0)
+
+
+def _quantiles(cells: Floats, weights: Array | None, most: int) -> Floats:
+    shares = np.arange(1, most) / most * (1 - MARGIN)
+    if weights is None:
+        reached = np.ceil(shares * len(cells)).astype(int) - 1
+    else:
+        running = weights.cumsum()
+        reached = running.searchsorted(shares * running[-1])
+    return np.unique(np.append(cells[reached], cells[-1]))
+
+
+def _capped(weights: Floats, most: int) -> Floats:
+    """The weights, cut down so that none is more than a bin's share of their sum."""
+    ascending = np.sort(weights)
+    shares = ascending.cumsum()[: -most - 1 : -1] / np.arange(most, 0, -1)
+    return np.minimum(weights, shares.min())
+
+
+def encoded(matrix: Strided2, positions: Ints, bins: Sequence[Bins], threads: int = 1) -> Codes2:
+    """The bin of each cell in some columns of a matrix, as (rows, columns) bytes."""
+    edges = np.full((len(bins), LACKING + 1), np.inf)
+    for row, each in zip(edges, bins, strict=True):
+        row[: max(len(each.tops) - 1, 0)] = each.tops[:-1]
+    codes = np.empty((len(matrix), len(bins)), np.uint8)
+    parts = [slice(start, start + 2**16) for start in range(0, len(matrix) if bins else 0, 2**16)]
+    in_threads(lambda part: _encode(matrix[part], positions, edges, codes[part]), parts, threads)
+    return codes
+
+
+@kernel
+def _encode(matrix: Strided2, positions: Ints, edges: Floats2, codes: OutCodes2) -> None:
+    for row in range(len(matrix)):
+        for f in range(len(positions)):
+            cell, code = matrix[row, positions[f]], 0
+            for bit in range(8):
+                code += int(edges[f, (code + (127 >> bit)) & 255] < cell) << 7 - bit
+            codes[row, f] = LACKING if np.isnan(cell) else code
