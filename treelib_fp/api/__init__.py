@@ -1,6 +1,8 @@
 """The functions that take data: each reads it into a table and hands that to the engine."""
 
+from treelib_fp.api.editing import force_split, refit
 from treelib_fp.api.growing import grow
 from treelib_fp.api.learning import rank_splits, tally
+from treelib_fp.api.pruning import loss_table, prune
 
-__all__ = ["grow", "rank_splits", "tally"]
+__all__ = ["force_split", "grow", "loss_table", "prune", "rank_splits", "refit", "tally"]

@@ -9,15 +9,32 @@ from treelib_fp.pruning.losses import (
     misclassification_loss,
     squared_loss,
 )
+from treelib_fp.pruning.pessimistic import collapse, pessimistic
+from treelib_fp.pruning.predicates import cut_where
+from treelib_fp.pruning.shrinkage import shrink
+from treelib_fp.pruning.validation import (
+    LossTable,
+    cross_validated,
+    least_loss,
+    one_standard_error,
+)
 
 __all__ = [
+    "LossTable",
     "Subtree",
     "TallyLoss",
     "brier_loss",
+    "collapse",
     "cost_complexity",
+    "cross_validated",
+    "cut_where",
     "in_turn",
+    "least_loss",
     "log_loss",
     "misclassification_loss",
+    "one_standard_error",
+    "pessimistic",
     "pruning_path",
+    "shrink",
     "squared_loss",
 ]

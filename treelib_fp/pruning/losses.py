@@ -13,15 +13,13 @@ import numpy as np
 from attrs import evolve, frozen
 
 from treelib_fp.arrays import Array, Floats, Floats2
+from treelib_fp.inference.evaluation import LEAST_PROBABILITY
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.nodes import Node, Tree
 from treelib_fp.tree.values import vote
 from treelib_fp.tree.wording import moments_of
 
 Loss: TypeAlias = Callable[[Array, Rows], Any]
-
-LEAST_PROBABILITY = 1e-15
-"""What the log-loss takes a probability of 0 to be."""
 
 
 class TallyLoss(ABC):

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 from attrs import Attribute
 
+from treelib_fp.errors import name_of
+
 Validator: TypeAlias = Callable[[Any, "Attribute[Any]", Any], None]
 
 
@@ -21,6 +23,17 @@ def number_from(least: int, kind: type = Real) -> Validator:
             raise TypeError(message)
         if not least <= value < inf:  # type: ignore[operator]
             raise ValueError(message)
+
+    return check
+
+
+def function_of(*arguments: str, such_as: str = "") -> Validator:
+    """The option has its default, or is a function of these arguments."""
+
+    def check(part: object, option: "Attribute[Any]", value: Any) -> None:
+        if value is not option.default and not takes(value, len(arguments)):
+            wanted = f"a function of ({', '.join(arguments)}){such_as and ', such as ' + such_as}"
+            raise TypeError(f"{option.name} must be {wanted}; got {name_of(value)}")
 
     return check
 

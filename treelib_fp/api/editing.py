@@ -1,0 +1,87 @@
+"""The edits that read rows."""
+
+from math import isclose
+from typing import Any
+
+from attrs import evolve
+
+from treelib_fp.api.reopening import config_for, reopened, require_same_measures
+from treelib_fp.editing.regrowing import forced
+from treelib_fp.engine.training import TableTraining
+from treelib_fp.errors import DataError
+from treelib_fp.protocols.config import Config
+from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.splits import Split, features_of
+from treelib_fp.tree.text import require_tree
+from treelib_fp.tree.values import Path
+
+
+def force_split(
+    tree: Tree,
+    path: Path,
+    split: Split,
+    data: Any,
+    target: Any,
+    config: Config | None = None,
+    *,
+    weights: Any = None,
+    threads: int | None = None,
+) -> Tree:
+    """The tree with a split of your own at a path, and new subtrees that `config` grows below it.
+
+    `data`, `target` and `weights` are those that the tree was grown on.
+
+    >>> import treelib_fp as tl
+    >>> days = tl.datasets.play_tennis()
+    >>> tree = tl.grow(days, "play", tl.id3())
+    >>> forced = force_split(tree, (), tl.Subset("humidity", ["high"]), days, "play")
+    >>> [child.split.feature for child in forced.root.children]
+    ['outlook', 'outlook']
+    """
+    _require_split(require_tree(tree), split)
+
+    def job(training: TableTraining) -> Tree:
+        require_same_measures(tree, training.config)
+        if not isclose(weight := training.site.rows.weights.sum(), tree.root.weight):
+            raise DataError(
+                f"the tree was grown on rows that weigh {tree.root.weight:,g}, and these weigh "
+                f"{weight:,g}. Pass the same data and weights, or first refit(tree, data, target)"
+            )
+        return evolve(forced(tree, path, split, training), layout=training.schema.layout)
+
+    return reopened(job, tree, data, target, config_for(tree, config), weights, threads)
+
+
+def _require_split(tree: Tree, split: Split) -> None:
+    if isinstance(split, type) or not hasattr(split, "conditions"):
+        raise TypeError(f"split must be a split such as Threshold('age', 30), got {split!r}")
+    for name in features_of(split):
+        if name not in tree.features:
+            raise DataError(f"{name!r} is not one of the tree's features, {tree.features!r}")
+
+
+def refit(
+    tree: Tree,
+    data: Any,
+    target: Any,
+    config: Config | None = None,
+    *,
+    weights: Any = None,
+    threads: int | None = None,
+) -> Tree:
+    """The same splits, with every node's figures estimated afresh from these rows.
+
+    A node that gets no rows answers as its parent does. A multiway branch gains a leaf for each
+    new level. `config` gives the statistic and the impurity.
+
+    >>> import treelib_fp as tl
+    >>> days = tl.datasets.play_tennis()
+    >>> refit(tl.grow(days, "play", tl.id3()), days[:7], "play").root.tally
+    (3.0, 4.0)
+    """
+
+    def job(training: TableTraining) -> Tree:
+        return training.tree(training.refit([training.site], [tree.root])[0])
+
+    config = config_for(require_tree(tree), config)
+    return reopened(job, tree, data, target, config, weights, threads)
