@@ -4,6 +4,8 @@
 from treelib_fp import datasets, spec
 from treelib_fp.api import *
 from treelib_fp.criteria import *
+from treelib_fp.criteria.chance import adjusted_gain
+from treelib_fp.criteria.ratio import best_gain_ratio
 from treelib_fp.editing import *
 from treelib_fp.errors import DataError, DataWarning, PartError, SlowPartWarning, TreelibError
 from treelib_fp.export import *
@@ -14,6 +16,7 @@ from treelib_fp.protocols import *
 from treelib_fp.pruning import *
 from treelib_fp.search import *
 from treelib_fp.strategies import *
+from treelib_fp.strategies.c45 import c45_thresholds
 from treelib_fp.table import *
 from treelib_fp.tree import *
 from treelib_fp.tree.conditions import Absent, Described, NoneOf, OneOf, Range

@@ -11,6 +11,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import update_wrapper
+from numbers import Integral
 from threading import Event
 from time import perf_counter
 from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
@@ -107,6 +108,13 @@ def _compile(source: Callable[P, R]) -> Any:
 def cores() -> int:
     """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def thread_count(threads: int | None) -> int:
+    """How many threads a `threads` keyword asks for."""
+    if threads is not None and (not isinstance(threads, Integral) or threads < 1):
+        raise ValueError(f"threads must be None or a whole number from 1 up, got {threads!r}")
+    return cores() if threads is None else int(threads)
 
 
 def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:

@@ -16,7 +16,7 @@ from treelib_fp.protocols.parts import bound, checked, fault
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.protocols.views import Schema
 from treelib_fp.table.table import Rows, Table
-from treelib_fp.tree.values import Name
+from treelib_fp.tree.values import MARGIN, Name
 
 
 def prepared(
@@ -34,8 +34,11 @@ def prepared(
         return quantile_bins(table.cells(name), weights, config.bins)
 
     schema = schema_of(table, binned)
-    fit = Fit(bound(config, schema), schema, fields, running)
-    weights = weights_for(fit.config.statistic, table.rows)
+    config = bound(config, schema)
+    weights = weights_for(config.statistic, table.rows)
+    fit = Fit(
+        config, evolve(schema, row_weight=row_weight(table.weights, weights)), fields, running
+    )
     order = cache(lambda: ordering(fit, table, lambda f: binned(fields[f].feature.name)))
     return fit, table if weights is table.weights else evolve(table, weights=weights), order
 
@@ -65,3 +68,21 @@ def weights_for(statistic: Statistic, rows: Rows) -> Strided:
     if weights.shape != (rows.size,) or not (np.isfinite(weights) & (weights > 0)).all():
         raise fault("statistic", statistic, f"weighed the rows {weights!r}", rows)
     return read_only(weights)
+
+
+def row_weight(given: Array, trained: Array) -> float:
+    """The weight of one observation, from the rows' weights as given and as a statistic set them.
+
+    Whole multiples of the lightest weight count copies of a row. Any other weights say how much
+    a row matters, and then the rows count as their effective sample size (Kish 1965).
+
+    >>> copies, importance = np.array([0.1, 0.2, 0.7]), np.array([2.0, 3.0, 3.0])
+    >>> row_weight(copies, copies), row_weight(importance, importance)
+    (0.1, 2.75)
+    """
+    if trained is given and given.strides == (0,):
+        return float(given[0])
+    multiples = given / given.min()
+    are_copies = np.allclose(multiples, np.rint(multiples), rtol=MARGIN, atol=0)
+    of_one = trained / multiples if are_copies else trained
+    return float(of_one @ (trained / trained.sum()))

@@ -5,7 +5,18 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from attrs import frozen
 
-from treelib_fp.arrays import Array, Floats2, Index, Ints, Strided, constant, is_unit, read_only
+from treelib_fp.arrays import (
+    Array,
+    Floats2,
+    Index,
+    Ints,
+    Strided,
+    bounds_of,
+    constant,
+    is_unit,
+    ranges,
+    read_only,
+)
 from treelib_fp.engine.sums import ENTRY, Numbers, centre, snap
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.statistic import OneHot, RowStatistic, Statistic
@@ -22,12 +33,14 @@ class Summaries:
     def totals(self, keys: Index, begins: Ints, ends: Ints) -> Floats2:
         """The weight and summary of each range of keys; zeros for an empty one."""
         filled = np.flatnonzero(ends > begins)
-        groups = [self.rows.take(keys[begins[i] : ends[i]] & ENTRY) for i in filled]
-        found = [checked("statistic", self.statistic, self._summary, rows) for rows in groups]
-        summaries = self._checked(checked("statistic", self.statistic, np.stack, found).T)
-        sums = np.zeros((len(summaries), len(begins)))
-        sums[:, filled] = summaries
-        return sums
+        sizes = (ends - begins)[filled]
+        rows, bounds = self.rows.take(keys[ranges(begins[filled], sizes)] & ENTRY), bounds_of(sizes)
+        found = checked("statistic", self.statistic, self.statistic.summaries, rows, bounds)
+        if np.ndim(found) != 2 or np.shape(found)[1] != len(filled):
+            raise fault("statistic", self.statistic, f"summed up to shape {np.shape(found)}", rows)
+        sums = np.zeros((1 + len(found), len(begins)))
+        sums[0, filled], sums[1:, filled] = np.add.reduceat(rows.weights, bounds[:-1]), found
+        return self._checked(sums)
 
     def running(self, entries: Array, bounds: Ints) -> Floats2:
         """The weight and summary of every prefix of each group of entries."""
@@ -39,9 +52,6 @@ class Summaries:
         for start, stop in zip(bounds.tolist(), bounds[1:].tolist(), strict=False):
             rows.weights[start:stop].cumsum(out=weights[start:stop])
         return self._checked(np.vstack([weights, summaries]))
-
-    def _summary(self, rows: Rows) -> Array:
-        return np.array([rows.weights.sum(), *self.statistic.summary(rows)], float)
 
     def _checked(self, sums: Floats2) -> Floats2:
         return _finite(sums, self.statistic, self.rows)

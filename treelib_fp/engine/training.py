@@ -66,7 +66,15 @@ class TableTraining:
             tree = self.tree(self._grow([self.site], self._futile_risk())[0])
         else:
             tree = self._tree_from("search", config.search, self)
-        return tree if config.prune is None else self._tree_from("pruner", config.prune, tree, self)
+        return self.finished(tree)
+
+    def finished(self, tree: Tree) -> Tree:
+        """A grown tree after its pruner and the last step of `inherit`."""
+        prune, inherit = self.config.prune, self.config.inherit
+        if prune is not None:
+            tree = self._tree_from("pruner", prune, tree, self)
+        settled = getattr(inherit, "settled", None)
+        return tree if settled is None else checked("inherit", inherit, settled, tree)
 
     def _tree_from(self, role: str, part: Callable[..., Tree], *args: Any) -> Tree:
         tree = checked(role, part, part, *args)

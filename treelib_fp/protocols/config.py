@@ -36,7 +36,10 @@ Pruner: TypeAlias = Callable[[Tree, "Training"], Tree]
 
 
 class Inherit(Protocol):
-    """Hands numbers down the tree, for parts to read as `node.state`."""
+    """Hands numbers down the tree, for parts to read as `node.state`.
+
+    If it has `settled(tree)`, that is the last step of a fit, after the pruner.
+    """
 
     @property
     def start(self) -> Sequence[float]:

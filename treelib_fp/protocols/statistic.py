@@ -68,6 +68,10 @@ class Statistic(ABC):
         """What impurities and scores see. It runs on the batch axis, as they do."""
         return totals.sums
 
+    def stored(self, tally: Any) -> Any:
+        """What a node keeps of its tally. For classes that must be a weight per class."""
+        return tally
+
     @abstractmethod
     def value(self, tally: Any) -> Any:
         """What a node predicts."""
@@ -105,7 +109,8 @@ class Statistic(ABC):
         for value, tally in zip(values, tallies, strict=True):
             if any(each != each for each in (value if isinstance(value, tuple) else [value])):
                 raise fault("statistic", self, f"returned the value {value}", tally)
-        return Answers(values, [_stored(tally) for tally in tallies], [None] * len(tallies))
+        kept = [_stored(checked("statistic", self, self.stored, tally)) for tally in tallies]
+        return Answers(values, kept, [None] * len(tallies))
 
     def _tallies(self, totals: Totals) -> list[Any]:
         nodes = range(len(totals.weight))
@@ -120,6 +125,11 @@ class RowStatistic(Statistic):
     @abstractmethod
     def summary(self, rows: Rows) -> Sequence[float]:
         """The numbers that take the place of `Totals.sums`."""
+
+    def summaries(self, rows: Rows, bounds: Ints) -> Floats2:
+        """The batch form of `summary`: that of each group of rows, as (numbers, groups)."""
+        groups = (rows.take(slice(*ends)) for ends in pairwise(bounds.tolist()))
+        return np.array([self.summary(group) for group in groups], float).T
 
     def running(self, rows: Rows, bounds: Ints) -> Floats2:
         """The summary of every prefix of each group of rows, as (numbers, rows).

@@ -20,6 +20,7 @@ class Schema:
     """The whole table: its features, classes and weight, whichever node is being split.
 
     `values(name)` gives a feature's distinct values in order; under `bins`, each bin's largest.
+    `row_weight` is the weight that counts as one observation, and scales with the weights.
     """
 
     layout: Layout
@@ -27,6 +28,7 @@ class Schema:
     weight: float
     class_weights: tuple[float, ...]
     values: Callable[[Name], Array]
+    row_weight: float = 1.0
 
     def __repr__(self) -> str:
         return f"Schema(features={tuple(self.layout.by_name)!r}, classes={self.classes!r})"
