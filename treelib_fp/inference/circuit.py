@@ -24,7 +24,7 @@ Question: TypeAlias = tuple[Split, Sequence[int], int, int]
 """A split, then the state for each child, for a missing value, and for any it cannot place."""
 
 ROWS_PER_THREAD = 50_000
-_ABREAST = 32
+_ABREAST = 16
 _PAUSED = -(2**31)
 """`_PAUSED + i` is where the kernel leaves a row that only question `i`'s own `route` can place."""
 
@@ -80,34 +80,35 @@ def _advance(
     index: Index,
     states: OutIndex,
 ) -> None:
-    # Many rows take one step each in turn, so that their waits for memory overlap. Unsigned
-    # positions spare numba its test for negative ones.
+    # Several rows take one step each in turn, so that their waits for memory overlap, and a new
+    # one joins as each leaves. Unsigned positions spare numba its test for negative ones.
     moving = np.empty(_ABREAST, np.uint32)
-    for start in range(0, len(index), _ABREAST):
-        count = 0
-        for first in range(start, min(start + _ABREAST, len(index))):
-            moving[count] = first
-            count += int(states[first] >= 0)
-        while count:
-            turns, count = count, 0
-            for turn in range(turns):
-                entry = moving[turn]
-                at = np.uint32(states[entry])
-                cell, cut = matrix[np.uint32(index[entry]), np.uint32(links[at, 0])], cuts[at]
-                if cell == cell and cut == cut:
-                    state = links[at, 1 + int(cell > cut)]
-                elif cell != cell:
-                    state = links[at, 3]
-                else:
-                    edge, span = int(links[at, 1]), int(links[at, 2] - links[at, 1])
-                    while span > 1:
-                        half = span >> 1
-                        edge += half * int(edges[np.uint32(edge + half - 1)] < cell)
-                        span -= half
-                    state = pieces[2 * edge + int(edges[edge] == cell)]
-                states[entry] = state
-                moving[np.uint32(count)] = entry
-                count += int(state >= 0)
+    started, count = 0, 0
+    while count or started < len(index):
+        joining = min(_ABREAST - count, len(index) - started)
+        for new in range(started, started + joining):
+            moving[np.uint32(count)] = new
+            count += int(states[np.uint32(new)] >= 0)
+        started += joining
+        turns, count = count, 0
+        for turn in range(turns):
+            entry = moving[turn]
+            at = np.uint32(states[entry])
+            cell, cut = matrix[np.uint32(index[entry]), np.uint32(links[at, 0])], cuts[at]
+            if cell == cell and cut == cut:
+                state = links[at, 1 + int(cell > cut)]
+            elif cell != cell:
+                state = links[at, 3]
+            else:
+                edge, span = int(links[at, 1]), int(links[at, 2] - links[at, 1])
+                while span > 1:
+                    half = span >> 1
+                    edge += half * int(edges[np.uint32(edge + half - 1)] < cell)
+                    span -= half
+                state = pieces[2 * edge + int(edges[edge] == cell)]
+            states[entry] = state
+            moving[np.uint32(count)] = entry
+            count += int(state >= 0)
 
 
 def groups(keys: Array) -> Iterator[tuple[int, Array]]:
