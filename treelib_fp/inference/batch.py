@@ -1,7 +1,6 @@
 """Predictions for many rows at once."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from treelib_fp.errors import PartError
 from treelib_fp.inference.answers import Answers, Model, answers_of, natural
 from treelib_fp.inference.circuit import groups
 from treelib_fp.inference.descent import Ends
-from treelib_fp.kernels import cores
+from treelib_fp.kernels import thread_count
 from treelib_fp.table.read import read_input
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.nodes import Tree
@@ -64,15 +63,6 @@ def apply(tree: Tree, data: Any, *, threads: int | None = None) -> Ints:
         nodes = ends.largest(among=answers.leaf_ids >= 0)
         result[ends.shared] = np.where(nodes < 0, -1, answers.leaf_ids[nodes])
     return result
-
-
-def thread_count(threads: int | None) -> int:
-    """The `threads` option, checked. `None` is every core that this process may use."""
-    if threads is None:
-        return cores()
-    if not isinstance(threads, Integral) or threads < 1:
-        raise ValueError(f"threads must be a whole number from 1 up, or None; got {threads!r}")
-    return threads
 
 
 def _ends(answers: Answers, data: Any, needed: Sequence[Name], threads: int | None) -> Ends:

@@ -8,8 +8,9 @@ from attrs import field, frozen
 
 from treelib_fp.arrays import Array, Floats2
 from treelib_fp.inference.answers import Answers, answers_of
-from treelib_fp.inference.batch import predictions, thread_count
+from treelib_fp.inference.batch import predictions
 from treelib_fp.inference.descent import Ends
+from treelib_fp.kernels import thread_count
 from treelib_fp.table.read import read_labelled
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.values import typed, vote

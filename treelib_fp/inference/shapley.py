@@ -28,11 +28,10 @@ from treelib_fp.arrays import (
     bounds_of,
 )
 from treelib_fp.inference.answers import answers_of
-from treelib_fp.inference.batch import thread_count
 from treelib_fp.inference.descent import child_ids
 from treelib_fp.inference.router import MISSING, UNSEEN, answers_in, questions_for
 from treelib_fp.inference.wiring import Wiring
-from treelib_fp.kernels import expect, in_threads, kernel
+from treelib_fp.kernels import expect, in_threads, kernel, thread_count
 from treelib_fp.table.read import read_input
 from treelib_fp.tree.nodes import Branch, Tree
 from treelib_fp.tree.splits import features_of
