@@ -6,6 +6,8 @@ from datetime import date, time
 
 import pytest
 
+import treelib_fp as tl
+
 DIALECTS = ("sqlite", "duckdb", "postgres")
 
 
@@ -42,3 +44,16 @@ class Database:
         """A list of values for each expression."""
         query = f"SELECT {', '.join(expressions)} FROM treelib_fp_rows ORDER BY n"
         return [list(each) for each in zip(*self.connection.execute(query).fetchall(), strict=True)]
+
+
+def assert_agrees(db, tree, rows):
+    options = [{}, {"output": "leaf"}]
+    options += [{"output": "probability", "of": label} for label in tree.classes[-1:]]
+    answers, leaves, *shares = db.select(
+        *(tl.to_sql(tree, dialect=db.dialect, **x) for x in options)
+    )
+    assert leaves == tl.apply(tree, rows).tolist()
+    expected = tl.predict(tree, rows).tolist()
+    assert answers == (expected if tree.classes else pytest.approx(expected, rel=1e-12))
+    if shares:
+        assert shares[0] == pytest.approx(tl.predict_proba(tree, rows)[:, -1].tolist(), rel=1e-12)

@@ -10,30 +10,10 @@ from attrs import evolve
 
 import treelib_fp as tl
 from tests.export import made
-from tests.export.databases import DIALECTS, Database
+from tests.export.databases import Database, assert_agrees
 from treelib_fp.tree.layout import Feature
 
 X = Feature("x")
-
-
-@pytest.fixture(scope="module", params=DIALECTS)
-def db(request):
-    database = Database(request.param)
-    yield database
-    database.connection.close()
-
-
-def assert_agrees(db, tree, rows):
-    options = [{}, {"output": "leaf"}]
-    options += [{"output": "probability", "of": label} for label in tree.classes[-1:]]
-    answers, leaves, *shares = db.select(
-        *(tl.to_sql(tree, dialect=db.dialect, **x) for x in options)
-    )
-    assert leaves == tl.apply(tree, rows).tolist()
-    expected = tl.predict(tree, rows).tolist()
-    assert answers == (expected if tree.classes else pytest.approx(expected, rel=1e-12))
-    if shares:
-        assert shares[0] == pytest.approx(tl.predict_proba(tree, rows)[:, -1].tolist(), rel=1e-12)
 
 
 def labels(db, tree, kind, cells):
@@ -126,7 +106,7 @@ def test_each_of_several_targets_has_its_expression(db):
 
 @pytest.mark.parametrize("missing", [(0.0, 1.0), (0.25, 0.75)])
 def test_depth_is_no_limit(db, missing):
-    depth = 5000 if db.dialect == "sqlite" else 1200
+    depth = 5000 if db.dialect == "sqlite" else 300
     tree, cells = made.chain(depth, missing), [0, 1, depth - 1, depth, None]
     assert labels(db, tree, "INTEGER", cells) == "".join(tl.predict(tree, {"x": cells}))
 

@@ -2,7 +2,11 @@
 
 from collections.abc import Sequence
 from enum import Enum
+from functools import lru_cache
+from heapq import nlargest
+from itertools import starmap
 from math import floor, isfinite, log10
+from operator import itemgetter
 from typing import Any
 
 from treelib_fp.tree.conditions import Absent, Condition, Described, NoneOf, OneOf, Range
@@ -12,6 +16,9 @@ from treelib_fp.tree.values import Moments, Name
 
 FEW = 5
 """How many levels or classes a brief wording lists."""
+
+# Most nodes of a large tree are small, so the same few figures come up again and again.
+_remembered = lru_cache(4096, typed=True)
 
 
 def literal(value: Any) -> str:
@@ -29,11 +36,13 @@ def literal(value: Any) -> str:
     return repr(text) if listed or text != text.strip() or not text.isprintable() else text
 
 
+@_remembered
 def name_text(name: Name) -> str:
     """A column's name. One that is a position reads as `x[2]`."""
     return f"x[{name}]" if isinstance(name, int) else literal(name)
 
 
+@_remembered
 def figure(number: float, spread: float | None = None) -> str:
     """A figure to four digits, or to more where its whole part or a small `spread` needs them.
 
@@ -59,6 +68,7 @@ def percent(share: float) -> str:
     return f"{share:.{-floor(log10(gap)) if 1e-8 < gap < 0.95 else 0}%}"
 
 
+@_remembered
 def share_text(label: Any, share: float) -> str:
     """A class with its share. A colon keeps two numbers apart.
 
@@ -83,18 +93,18 @@ def _listed(items: Sequence[Any], brief: bool) -> str:
 def predicate_text(condition: Condition, *, brief: bool = False) -> str:
     """What a condition says of its feature, without the feature's name: `<= 4.5`."""
     match condition:
+        case Range(_, above, up_to):
+            if above is None:
+                return "is present" if up_to is None else f"<= {literal(up_to)}"
+            if up_to is None:
+                return f"> {literal(above)}"
+            return f"in ({literal(above)}, {literal(up_to)}]"
         case Described(_, text):
             return text if text.isprintable() else repr(text)
         case Absent():
             return "is missing"
-        case NoneOf(_, ()) | Range(_, None, None):
+        case NoneOf(_, ()):
             return "is present"
-        case Range(_, None, up_to):
-            return f"<= {literal(up_to)}"
-        case Range(_, above, None):
-            return f"> {literal(above)}"
-        case Range(_, above, up_to):
-            return f"in ({literal(above)}, {literal(up_to)}]"
     equal, among = ("=", "in") if isinstance(condition, OneOf) else ("!=", "not in")
     if len(condition.values) == 1:
         return f"{equal} {literal(condition.values[0])}"
@@ -182,12 +192,11 @@ def answer_text(tree: Tree, node: Node) -> str:
 def tally_texts(tree: Tree, node: Node, *, brief: bool = False) -> tuple[str, ...]:
     """A node's class shares, or its mean and spread, or the fields of a statistic's own tally."""
     if shares := shares_of(tree, node):
-        present = [i for i, share in enumerate(shares) if share > 0]
-        shown = present
+        present = [pair for pair in zip(tree.classes, shares, strict=True) if pair[1] > 0]
         if brief and len(present) > FEW + 1:
-            shown = sorted(sorted(present, key=lambda i: -shares[i])[:FEW])
-        texts = tuple(share_text(tree.classes[i], shares[i]) for i in shown)
-        return texts if shown is present else (*texts, f"… {len(present) - FEW} more")
+            largest = nlargest(FEW, present, key=itemgetter(1))
+            return *starmap(share_text, largest), f"… {len(present) - FEW} more"
+        return tuple(starmap(share_text, present))
     if not node.weight:
         return ()
     if moments := moments_of(node):
