@@ -1,0 +1,129 @@
+"""Hypothesis strategies for tallies, tables, configurations and trees."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+
+import treelib_fp as tl
+from treelib_fp.arrays import Floats, read_only
+from treelib_fp.protocols import Config
+from treelib_fp.testing.samples import (
+    CLASSES,
+    KINDS,
+    NUMBERS,
+    TARGET,
+    WEIGHT,
+    WEIGHTS,
+    Sample,
+    assembled,
+)
+from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.values import Moments, Name
+
+Pools = Mapping[Name, Sequence[Any]]
+"""Columns by name, each with the values that it may take."""
+
+MOST_FEATURES = 3
+
+
+def tallies(*, classifies: bool = True, classes: int | None = None) -> st.SearchStrategy[Any]:
+    """What an impurity is given: the weights of two to five `classes`, or else `Moments`."""
+    weights = st.integers(1, 100).map(float) | st.floats(1e-3, 1e6)
+    if not classifies:
+        return st.builds(Moments, weights, st.floats(-1e6, 1e6), st.just(0.0) | weights)
+    counts = st.lists(st.just(0.0) | weights, min_size=classes or 2, max_size=classes or 5)
+    return counts.filter(any).map(_counts)
+
+
+def _counts(weights: Sequence[float]) -> Floats:
+    return read_only(np.array(weights))
+
+
+def tables(
+    *,
+    classifies: bool = True,
+    targets: Sequence[Any] | None = None,
+    kinds: Sequence[str] = tuple(KINDS),
+    features: Pools | None = None,
+    columns: Pools | None = None,
+    missing: bool = True,
+    weights: bool = True,
+    max_rows: int = 24,
+) -> st.SearchStrategy[Sample]:
+    """Small tables with ties, missing values and weights, as `Sample`s.
+
+    They have up to three features of the given `kinds`, or else exactly the named `features`.
+    `columns` are further ones that lack no value, for a statistic to read. `targets` are the
+    classes, all of which occur, or the numbers (tuples, for several targets) that may.
+    """
+    if unknown := [kind for kind in kinds if kind not in KINDS]:
+        raise ValueError(f"kinds must be among {tuple(KINDS)}, got {unknown[0]!r}")
+
+    @st.composite
+    def samples(draw: st.DrawFn) -> Sample:
+        some_kinds = st.lists(st.sampled_from(kinds), min_size=1, max_size=MOST_FEATURES)
+        named = {} if features else {f"x{i}": kind for i, kind in enumerate(draw(some_kinds))}
+        pools: dict[Name, Sequence[Any]] = {
+            name: [*pool, *[None] * (len(pool) // 3 + 1) * (missing and draw(st.booleans()))]
+            for name, pool in (features or {name: KINDS[named[name]] for name in named}).items()
+        }
+        pools.update(columns or {})
+        usual = CLASSES[: draw(st.integers(2, len(CLASSES)))] if classifies else NUMBERS
+        pools[TARGET] = usual if targets is None else targets
+        if weights and draw(st.booleans()):
+            pools[WEIGHT] = WEIGHTS
+        needed = pools[TARGET] if classifies else pools[TARGET][:1]
+        rows = max(draw(st.integers(1, max_rows)), len(needed))
+        data = {name: draw(_column(pool, rows)) for name, pool in pools.items()}
+        data[TARGET][-len(needed) :] = needed
+        if WEIGHT in data:
+            data[WEIGHT] = _usual(data[WEIGHT], len(needed))
+        return assembled(data, [name for name in named if named[name] == "ordinal"])
+
+    return samples()
+
+
+def _column(pool: Sequence[Any], rows: int) -> st.SearchStrategy[list[Any]]:
+    """One draw gives a whole column, which is far quicker than a draw for each cell."""
+    if len(pool) > 256:
+        return st.lists(st.sampled_from(pool), min_size=rows, max_size=rows)
+    cells = st.binary(min_size=rows, max_size=rows)
+    return cells.map(lambda drawn: [pool[byte % len(pool)] for byte in drawn])
+
+
+def _usual(weights: list[float], needed: int) -> list[float]:
+    """Weights under which the last rows count, and that are not so tiny that limits refuse them."""
+    weights = weights[:-needed] + [weight or 1 for weight in weights[-needed:]]
+    return weights if sum(weights) >= len(weights) else [10 * weight for weight in weights]
+
+
+def configs(*, classifies: bool = True) -> st.SearchStrategy[Config]:
+    """Greedy, unpruned configurations of the built-in parts, each limit on or off."""
+    one_of = st.sampled_from
+    impurities = [tl.gini, tl.entropy, tl.misclassification] if classifies else [tl.variance]
+    return st.builds(
+        Config,
+        statistic=st.just(tl.class_counts() if classifies else tl.moments()),
+        impurity=one_of(impurities),
+        score=one_of([tl.gain, tl.gain_ratio]),
+        split_numeric=one_of([tl.thresholds, tl.thresholds.at_least(2), tl.c45().split_numeric]),
+        split_categorical=one_of([tl.subsets, tl.multiway, tl.one_vs_rest]),
+        choose=one_of([tl.best, tl.best_positive, tl.c45().choose]),
+        missing=one_of([tl.learned_side, tl.own_branch, tl.fractions, tl.surrogates()]),
+        max_depth=_mostly_off(4, 3, 2, 1, 0),
+        max_leaves=_mostly_off(8, 5, 4, 3, 2, 1),
+        min_leaf=_mostly_off(1, 2, 3, 0.5),
+        min_split=_mostly_off(2, 4, 7.5),
+        min_gain=_mostly_off(0.0, 0.02, 0.125),
+    )
+
+
+def _mostly_off(*limits: float) -> st.SearchStrategy[Any]:
+    return st.sampled_from([*[None] * 2 * len(limits), *limits])
+
+
+def trees(*, classifies: bool = True) -> st.SearchStrategy[Tree]:
+    """The trees that `configs` grow on `tables`."""
+    return st.builds(Sample.grow, tables(classifies=classifies), configs(classifies=classifies))

@@ -1,0 +1,160 @@
+"""Trying laws on generated tables, and reporting the smallest table that breaks each."""
+
+import textwrap
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from attrs import frozen
+from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
+from hypothesis.strategies import SearchStrategy
+
+from treelib_fp.errors import DataWarning, SlowPartWarning, name_of
+from treelib_fp.kernels import compiled
+from treelib_fp.protocols import Config, OpenNode
+from treelib_fp.spec.records import Problem, Records, read
+from treelib_fp.testing.samples import TARGET, Sample
+from treelib_fp.tree.nodes import Tree
+
+VALID = "valid result"
+"""The law that a part breaks by raising, or by returning what the engine refuses."""
+
+
+@frozen(eq=False)
+class Trial:
+    """A configuration that holds the part under test, and a table to try it on."""
+
+    config: Config
+    sample: Sample
+
+    @cached_property
+    def tree(self) -> Tree:
+        return self.sample.grow(self.config)
+
+    @cached_property
+    def root(self) -> tuple[Problem, Records, OpenNode]:
+        """The table as the specification sees it."""
+        sample = self.sample
+        problem, records = read(sample.data, sample.target, self.config, sample.reading)
+        inherit = problem.config.inherit
+        return problem, records, problem.node(records, (), inherit and inherit.start)
+
+
+class Law(NamedTuple):
+    """A test that raises `AssertionError`. A costly one is given only `every` so many trials."""
+
+    test: Callable[[Trial], object]
+    every: int = 1
+
+
+def require(holds: Any, otherwise: Callable[[], str]) -> None:
+    """Break a law unless something holds."""
+    if not holds:
+        raise AssertionError(otherwise())
+
+
+def waived(laws: Mapping[str, Law], waive: str | Iterable[str]) -> dict[str, Law]:
+    """The laws that are left to try."""
+    names = [waive] if isinstance(waive, str) else list(waive)
+    if unknown := [name for name in names if name not in laws]:
+        raise ValueError(f"cannot waive {unknown[0]!r}: the laws here are {tuple(laws)}")
+    return {name: law for name, law in laws.items() if name not in names}
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Run many tiny fits: uncompiled, and with none of the warnings that are meant for real ones."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"), compiled(False):
+        warnings.simplefilter("ignore", DataWarning)
+        warnings.simplefilter("ignore", SlowPartWarning)
+        yield
+
+
+def judge(part: object, laws: Mapping[str, Law], trials: SearchStrategy[Trial], count: int) -> None:
+    """Raise one `AssertionError` for all the laws that a part breaks."""
+    __tracebackhide__ = True
+    drawn, reports = _drawn(trials, count), {}
+    for name, (test, every) in laws.items():
+        test = test if VALID in laws else _forgiving(test)
+        with quietly():
+            broken = next((trial for trial in drawn[::-every][::-1] if error_of(test, trial)), None)
+            if broken is not None:
+                reports[name] = _report(test, broken)
+        if name in reports and name in (VALID, "deterministic"):
+            break  # the other laws would only repeat this one
+    if reports:
+        lines = [f'{name_of(part)} breaks the law "{name}":\n{reports[name]}' for name in reports]
+        raise AssertionError("\n".join([*lines, f"If that is meant, pass waive={list(reports)}."]))
+
+
+def _drawn(trials: SearchStrategy[Trial], count: int) -> Sequence[Trial]:
+    """Some trials, the smallest first, whatever Hypothesis profile is in force."""
+    drawn: list[Trial] = []
+
+    @seed(0)
+    @settings(
+        max_examples=count,
+        phases=[Phase.generate],
+        database=None,
+        deadline=None,
+        verbosity=Verbosity.quiet,
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(trials)
+    def collect(trial: Trial) -> None:
+        drawn.append(trial)
+
+    collect()
+    return sorted(drawn, key=lambda trial: len(trial.sample))
+
+
+def _forgiving(test: Callable[[Trial], object]) -> Callable[[Trial], object]:
+    """A test that passes where the part gives no result."""
+
+    def forgiving(trial: Trial) -> None:
+        if isinstance(error := error_of(test, trial), AssertionError):
+            raise error
+
+    return forgiving
+
+
+def error_of(test: Callable[[Trial], object], trial: Trial) -> Exception | None:
+    """What a test raises, if anything."""
+    try:
+        test(trial)
+    except Exception as error:
+        return error
+    return None
+
+
+def _report(test: Callable[[Trial], object], trial: Trial) -> str:
+    """What goes wrong on a table from which no column, row or weight can be taken away."""
+    error = error_of(test, trial) or AssertionError("it fails only now and then")
+    while found := next(_simpler_failures(test, trial, error), None):
+        trial, error = found
+    what = str(error) if isinstance(error, AssertionError) else f"{type(error).__name__}: {error}"
+    return textwrap.indent(f"{what}\non {trial.sample!r}", "    ")
+
+
+def _simpler_failures(
+    test: Callable[[Trial], object], trial: Trial, error: Exception
+) -> Iterator[tuple[Trial, Exception]]:
+    """Simpler trials that fail in the same way. They keep every class, which a part may count on."""
+    classes = _classes(trial)
+    for sample in trial.sample.simpler():
+        simpler = Trial(trial.config, sample)
+        if sample.data and _classes(simpler) == classes:
+            again = error_of(test, simpler)
+            if again and (type(again), type(again.__cause__)) == (
+                type(error),
+                type(error.__cause__),
+            ):
+                yield simpler, again
+
+
+def _classes(trial: Trial) -> set[Any]:
+    labels = trial.sample.data.get(TARGET, ()) if trial.config.statistic.classifies else ()
+    return {label for label, weight in zip(labels, trial.sample.weights, strict=False) if weight}
