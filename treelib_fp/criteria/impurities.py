@@ -1,12 +1,15 @@
 """Impurities: plain functions of one node's tally, exactly as a user would write them."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
+from attrs import field, frozen
 
+from treelib_fp.criteria.options import number
 from treelib_fp.tree.values import Moments
 
-_TINY = float(np.finfo(float).tiny)
+TINY = float(np.finfo(float).tiny)
 
 
 def shares(counts: Any) -> Any:
@@ -27,7 +30,7 @@ def entropy(counts: Any) -> Any:
     1.5
     """
     p = shares(counts)
-    return 0.0 - p @ np.log2(np.maximum(p, _TINY))
+    return 0.0 - p @ np.log2(np.maximum(p, TINY))
 
 
 def gini(counts: Any) -> Any:
@@ -49,10 +52,29 @@ def misclassification(counts: Any) -> Any:
     return 1 - shares(counts).max()
 
 
-def variance(moments: Moments) -> Any:
-    """The mean squared distance from the mean.
+@frozen
+class tsallis:
+    """The entropy of order `q` (Tsallis 1988). Order 2 is `gini`, and 1 is Shannon's in nats.
+
+    >>> float(tsallis(3)([1, 1]))
+    0.375
+    """
+
+    q: float = field(converter=partial(number, what="q"))
+
+    def __call__(self, counts: Any) -> Any:
+        if self.q == 1:
+            return entropy(counts) * np.log(2)
+        p = shares(counts)
+        return abs((1 - (p**self.q).sum()) / (self.q - 1))
+
+
+def variance(moments: Moments | tuple[Moments, ...]) -> Any:
+    """The mean squared distance from the mean; for several targets, the mean of theirs.
 
     >>> variance(Moments(weight=4, mean=1.0, variance=0.25))
     0.25
     """
-    return moments.variance
+    if type(moments) is tuple:
+        return sum(each.variance for each in moments) / len(moments)
+    return moments.variance  # type: ignore[union-attr]

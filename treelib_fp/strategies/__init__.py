@@ -1,6 +1,7 @@
 """The ways to split a column."""
 
 from treelib_fp.strategies.categorical import multiway, one_vs_rest, subsets
+from treelib_fp.strategies.combinators import chained, for_column
 from treelib_fp.strategies.ordered import midpoint, thresholds
 
-__all__ = ["midpoint", "multiway", "one_vs_rest", "subsets", "thresholds"]
+__all__ = ["chained", "for_column", "midpoint", "multiway", "one_vs_rest", "subsets", "thresholds"]

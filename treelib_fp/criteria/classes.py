@@ -1,0 +1,95 @@
+"""The statistic of a target of classes."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+from attrs import evolve, field, frozen
+
+from treelib_fp.arrays import Array, Floats
+from treelib_fp.criteria.costs import Costs, Matrix
+from treelib_fp.criteria.options import Pairs, pairs, require_known
+from treelib_fp.protocols.statistic import Answers, OneHot, Statistic, Totals
+from treelib_fp.protocols.views import Schema
+from treelib_fp.table.table import Rows
+from treelib_fp.tree.values import vote
+
+MOST_ORDERINGS = 8
+
+
+def _class_weights(weights: Any) -> Pairs | Literal["balanced"] | None:
+    if weights is None or (isinstance(weights, str) and weights == "balanced"):
+        return weights
+    if isinstance(weights, str):
+        raise ValueError(f'weights must be "balanced" or a mapping from classes, got {weights!r}')
+    return pairs(weights, "weight")
+
+
+@frozen(kw_only=True, repr=False)
+class class_counts(Statistic):
+    """The weight of each class. A node predicts the heaviest, and risks the weight of the rest.
+
+    `weights` multiplies the rows of the classes that it names; "balanced" makes all classes
+    equally heavy and keeps their total. `errors` is what `with_costs` sets.
+
+    >>> import treelib_fp as tl
+    >>> config = tl.cart(statistic=class_counts(weights={"no": 2}))
+    >>> tl.grow(tl.datasets.play_tennis(), "play", config).root.tally
+    (10.0, 9.0)
+    """
+
+    weights: Pairs | Literal["balanced"] | None = field(default=None, converter=_class_weights)
+    errors: Costs | None = None
+    classes: tuple[Any, ...] = ()
+    factors: tuple[float, ...] = ()
+    classifies = True
+
+    def bind(self, schema: Schema) -> Self:
+        factors: Sequence[float] = ()
+        if self.weights == "balanced":
+            factors = [schema.weight / len(schema.classes) / each for each in schema.class_weights]
+        elif self.weights:
+            named = dict(self.weights)
+            require_known(named, schema.classes, "classes", "class_counts(weights=...)")
+            factors = [named.get(label, 1.0) for label in schema.classes]
+        return evolve(self, classes=schema.classes, factors=tuple(factors))
+
+    @property
+    def costs(self) -> Matrix | None:  # type: ignore[override]
+        return self.errors and self.errors.matrix
+
+    def weigh(self, rows: Rows) -> Array:
+        return rows.weights * np.take(self.factors, rows.target) if self.factors else rows.weights
+
+    def numbers(self, target: Array, rows: Rows) -> OneHot:
+        return OneHot(target, len(self.classes))
+
+    def value(self, tally: Array) -> Any:
+        return self.classes[vote(tally, self.costs)]
+
+    def risk(self, tally: Array) -> Any:
+        if self.costs is None:
+            return tally.sum(axis=0) - tally.max(axis=0)
+        return (np.transpose(self.costs) @ tally).min(axis=0)
+
+    def orderings(self, totals: Totals) -> Array:
+        """By the share of the first of two classes, or of each of the heaviest of more."""
+        shares: Array = totals.sums / totals.weight
+        if len(shares) <= 2:
+            return shares[:1]
+        overall = totals.sums.sum(axis=-1, keepdims=True) / totals.weight.sum(-1, keepdims=True)
+        heaviest = np.argsort(-overall.round(10), axis=0, kind="stable")[:MOST_ORDERINGS]
+        return np.take_along_axis(shares, heaviest, axis=0)
+
+    def risks(self, totals: Totals) -> Floats:
+        risks: Floats = self.risk(totals.sums)
+        return risks
+
+    def answers(self, totals: Totals) -> Answers:
+        values = [self.classes[i] for i in vote(totals.sums.T, self.costs).tolist()]
+        return Answers(values, list(zip(*totals.sums.tolist(), strict=True)), [None] * len(values))
+
+    def __repr__(self) -> str:
+        weights = dict(self.weights) if isinstance(self.weights, tuple) else self.weights
+        options = {"weights": weights, "errors": self.errors}
+        return f"class_counts({', '.join(f'{k}={v!r}' for k, v in options.items() if v)})"
