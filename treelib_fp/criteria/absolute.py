@@ -71,6 +71,10 @@ class medians(RowStatistic):
     def risk(self, tally: Median) -> Any:
         return tally.weight * tally.deviation
 
+    def loss(self, answers: Array, rows: Rows) -> Any:
+        """Each row's absolute error."""
+        return abs(answers - rows.target)
+
     def orderings(self, totals: Totals) -> Array:
         keys: Array = totals.sums[:1] - totals.sums[:1].min(axis=-1, keepdims=True)
         return keys

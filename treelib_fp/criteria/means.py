@@ -7,7 +7,7 @@ import numpy as np
 from attrs import frozen
 
 from treelib_fp.arrays import Array, Floats
-from treelib_fp.criteria.impurities import TINY, variance
+from treelib_fp.criteria.impurities import TINY
 from treelib_fp.errors import DataError
 from treelib_fp.protocols.statistic import Answers, Statistic, Totals
 from treelib_fp.table.table import Rows
@@ -29,7 +29,7 @@ def one_target(rows: Rows, statistic: Statistic) -> Array:
 class moments(Statistic):
     """Weight, mean and variance. A node predicts the mean, and risks the sum of squares.
 
-    With several targets the tally has `Moments` for each, and the risk is the mean of theirs.
+    With several targets the tally has `Moments` for each, and the risk is the sum of theirs.
 
     >>> import treelib_fp as tl
     >>> tl.grow({"x": [1, 2], "y": [0, 4]}, "y", tl.cart_regression()).root.tally
@@ -70,7 +70,8 @@ class moments(Statistic):
         return tally.mean if isinstance(tally, Moments) else tuple(each.mean for each in tally)
 
     def risk(self, tally: Any) -> Any:
-        return (tally if isinstance(tally, Moments) else tally[0]).weight * variance(tally)
+        targets = [tally] if isinstance(tally, Moments) else tally
+        return sum(each.weight * each.variance for each in targets)
 
     def orderings(self, totals: Totals) -> Array:
         means: Array = totals.sums[: len(totals.sums) // 2] / totals.weight
@@ -157,6 +158,12 @@ class rates(Statistic):
 
     def risk(self, tally: Events) -> Any:
         return tally.weight * tally.deviance
+
+    def loss(self, answers: Array, rows: Rows) -> Any:
+        """Each row's deviance. A rate of 0 counts as a tiny one, so that the loss is finite."""
+        events, exposure, saturated = self.numbers(rows.target, rows)
+        rate = np.maximum(answers, MARGIN * events / exposure + TINY)
+        return 2 * (saturated - events * np.log(rate) - events + rate * exposure)
 
     def orderings(self, totals: Totals) -> Array:
         keys: Array = totals.sums[:1] / totals.sums[1]
