@@ -6,11 +6,14 @@ from attrs import frozen
 from treelib_fp.arrays import Bools, Floats2, Ints
 from treelib_fp.criteria.scores import split_information
 from treelib_fp.errors import DataError
-from treelib_fp.protocols.choosing import Chooser, Contest, first_best, margin
+from treelib_fp.protocols.choosing import Chooser, Contest
 from treelib_fp.protocols.views import Schema
 
 NEAR_AVERAGE = 0.001
 """How many bits below the average a gain may be and still compete."""
+
+NEGLIGIBLE = 1e-6
+"""A gain or a ratio this small counts as none, and ratios this close are tied, as in J48."""
 
 MANY_LEVELS = 0.3
 """A category with this many levels for each row of the table is left out of the average."""
@@ -33,14 +36,17 @@ class BestGainRatio(Chooser):
         return self
 
     def batch(self, contest: Contest) -> Ints:
+        if not contest.features:
+            return np.full(len(contest.paths), -1)
         gains = _corrected(contest)
         averaged = (gains > -np.inf) & ~_has_many_levels(contest)
         counts = averaged.sum(axis=1, keepdims=True)
         average = gains.sum(axis=1, where=averaged, keepdims=True) / np.maximum(counts, 1)
-        competes = (counts > 0) & (gains >= average - NEAR_AVERAGE) & _positive(gains, contest)
+        competes = (counts > 0) & (gains >= average - NEAR_AVERAGE)
         information = contest.measure(split_information)
         ratios = np.divide(gains, information, out=np.full(gains.shape, -np.inf), where=competes)
-        return first_best(ratios, contest.impurities)
+        top = ratios.max(axis=1, keepdims=True)
+        return np.where(top[:, 0] > NEGLIGIBLE, (ratios >= top - NEGLIGIBLE).argmax(axis=1), -1)
 
     def __repr__(self) -> str:
         return "best_gain_ratio"
@@ -51,12 +57,7 @@ def _corrected(contest: Contest) -> Floats2:
     ordered = np.array([feature.ordered for feature in contest.features], bool)
     price = np.log2(np.maximum(contest.allowed, 1)) / contest.weights[:, None]
     gains = contest.scores - ordered * price
-    return np.where(_positive(gains, contest) | ~ordered, gains, -np.inf)
-
-
-def _positive(gains: Floats2, contest: Contest) -> Bools:
-    positive: Bools = gains > margin(gains, contest.impurities[:, None])
-    return positive
+    return np.where((gains > NEGLIGIBLE) | ~ordered, gains, -np.inf)
 
 
 def _has_many_levels(contest: Contest) -> Bools:
