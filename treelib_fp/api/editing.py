@@ -1,6 +1,5 @@
 """The edits that read rows."""
 
-from math import isclose
 from typing import Any
 
 from attrs import evolve
@@ -10,6 +9,9 @@ from treelib_fp.editing.regrowing import forced
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError
 from treelib_fp.protocols.config import Config
+from treelib_fp.table.wording import some
+from treelib_fp.tree.conditions import NoneOf, OneOf, Range
+from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import Split, features_of
 from treelib_fp.tree.text import require_tree
@@ -42,11 +44,6 @@ def force_split(
 
     def job(training: TableTraining) -> Tree:
         require_same_measures(tree, training.config)
-        if not isclose(weight := training.site.rows.weights.sum(), tree.root.weight):
-            raise DataError(
-                f"the tree was grown on rows that weigh {tree.root.weight:,g}, and these weigh "
-                f"{weight:,g}. Pass the same data and weights, or first refit(tree, data, target)"
-            )
         return evolve(forced(tree, path, split, training), layout=training.schema.layout)
 
     return reopened(job, tree, data, target, config_for(tree, config), weights, threads)
@@ -58,6 +55,22 @@ def _require_split(tree: Tree, split: Split) -> None:
     for name in features_of(split):
         if name not in tree.features:
             raise DataError(f"{name!r} is not one of the tree's features, {tree.features!r}")
+    for condition in split.conditions:
+        if isinstance(condition, Range | OneOf | NoneOf):
+            _require_suited(condition, tree.layout.by_name[condition.feature])
+
+
+def _require_suited(condition: Range | OneOf | NoneOf, feature: Feature) -> None:
+    if not isinstance(condition, Range):
+        values = condition.values
+    elif feature.ordered:
+        values = tuple(end for end in (condition.above, condition.up_to) if end is not None)
+    else:
+        raise DataError(f"{feature.name!r} is a category, so it has no threshold: use a Subset")
+    if feature.levels and (unknown := [each for each in values if each not in feature.codes]):
+        raise DataError(
+            f"{feature.name!r} has no level {some(unknown)}, only {some(feature.levels)}"
+        )
 
 
 def refit(

@@ -9,7 +9,7 @@ from treelib_fp.criteria import entropy, gini, misclassification, variance
 from treelib_fp.protocols.config import Impurity
 from treelib_fp.protocols.parts import checked
 from treelib_fp.tree.nodes import Tree, preorder
-from treelib_fp.tree.values import Moments
+from treelib_fp.tree.wording import moments_of
 
 _SAMPLE = 32
 """How many nodes are asked."""
@@ -17,7 +17,7 @@ _SAMPLE = 32
 
 def can_be_measured(tree: Tree) -> bool:
     """Whether the nodes store the very tally that an impurity sees: class weights or `Moments`."""
-    return bool(tree.classes) or isinstance(tree.root.tally, Moments)
+    return bool(tree.classes) or bool(moments_of(tree.root))
 
 
 def measured_with(tree: Tree, impurity: Impurity) -> bool:

@@ -1,11 +1,13 @@
 """Merging siblings that predict alike."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 from attrs import evolve
 
+from treelib_fp.arrays import Floats
 from treelib_fp.editing.measures import can_be_measured, impurity_of, measured_with
 from treelib_fp.errors import name_of
 from treelib_fp.protocols.config import Impurity
@@ -15,6 +17,7 @@ from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
 from treelib_fp.tree.splits import Fallback, Multiway, Shares, Subset
 from treelib_fp.tree.text import require_tree
 from treelib_fp.tree.values import Moments, vote
+from treelib_fp.tree.wording import moments_of
 
 Alike: TypeAlias = Callable[[Node, Node], object]
 
@@ -103,23 +106,40 @@ def _pooled(nodes: Sequence[Node], tree: Tree, impurity: Impurity | None) -> Nod
     if impurity is None:
         raise TypeError("the tree's impurity is not a built-in one: pass it as impurity=")
     weights = np.array([node.weight for node in nodes])
-    weight, parts = float(weights.sum()), weights / weights.sum()
     if tree.classes:
-        counts = np.sum([node.tally for node in nodes], axis=0)
-        shares = parts @ np.array([node.shares for node in nodes])
-        risk = weight - counts.max() if tree.costs is None else (counts @ tree.costs).min()
-        own = None if nodes[0].probabilities is None else tuple(shares.tolist())
-        label = tree.classes[vote(shares, tree.costs)]
-        return Leaf(
-            label, weight, float(impurity(counts)), tuple(counts.tolist()), float(risk), own
-        )
-    _, means, variances = np.array([node.tally for node in nodes]).T
-    mean = _mean(means, parts)
-    tally = Moments(weight, mean, float(parts @ (variances + (means - mean) ** 2)))
-    value = _mean(np.array([node.value for node in nodes]), parts)
-    return Leaf(value, weight, float(impurity(tally)), tally, weight * tally.variance)
+        return _pooled_classes(nodes, weights, tree, impurity)
+    return _pooled_moments(nodes, weights, impurity)
 
 
-def _mean(numbers: Any, parts: Any) -> float:
-    """A weighted mean that is exact where the numbers are equal."""
-    return float(numbers[0] + parts @ (numbers - numbers[0]))
+def _pooled_classes(nodes: Sequence[Node], weights: Floats, tree: Tree, impurity: Impurity) -> Leaf:
+    counts = np.sum([node.tally for node in nodes], axis=0)
+    shares = np.average([node.shares for node in nodes], axis=0, weights=weights)
+    label = vote(shares, tree.costs)
+    errors = (
+        np.arange(len(counts)) != label if tree.costs is None else np.array(tree.costs)[:, label]
+    )
+    return Leaf(
+        tree.classes[label],
+        float(weights.sum()),
+        float(impurity(counts)),
+        tuple(counts.tolist()),
+        float(counts @ errors),
+        tuple(shares.tolist()) if any(node.probabilities for node in nodes) else None,
+    )
+
+
+def _pooled_moments(nodes: Sequence[Node], weights: Floats, impurity: Impurity) -> Leaf:
+    weight = float(weights.sum())
+    _, means, variances = np.moveaxis(np.array(list(map(moments_of, nodes))), -1, 0)
+    mean = _mean(means, weights)
+    variance = _mean(variances + (means - mean) ** 2, weights)
+    tally: Any = tuple(map(partial(Moments, weight), mean.tolist(), variance.tolist()))
+    value = _mean([node.value for node in nodes], weights).tolist()
+    value, tally = (value, tally[0]) if len(tally) == 1 else (tuple(value), tally)
+    return Leaf(value, weight, float(impurity(tally)), tally, weight * float(variance.mean()))
+
+
+def _mean(items: Any, weights: Floats) -> Any:
+    """A weighted mean along the first axis, which is exact where the items are equal."""
+    numbers = np.array(items)
+    return numbers[0] + weights @ (numbers - numbers[0]) / weights.sum()

@@ -2,12 +2,13 @@
 
 import heapq
 from collections.abc import Sequence
-from typing import Any
 
 from treelib_fp.criteria import gain
 from treelib_fp.editing.paths import ancestors, grafted
 from treelib_fp.errors import DataError
 from treelib_fp.protocols.training import Site, Training
+from treelib_fp.pruning.chains import in_turn
+from treelib_fp.pruning.checks import require_own_rows
 from treelib_fp.tree.folds import leaves, node_at, with_children
 from treelib_fp.tree.nodes import Branch, Node, Tree
 from treelib_fp.tree.splits import Split
@@ -16,7 +17,18 @@ from treelib_fp.tree.values import Path
 
 def forced(tree: Tree, path: Path, split: Split, training: Training) -> Tree:
     """The tree with a split at a path, whatever the limits say, and new subtrees below it."""
-    site = _site_at(tree, path, training)
+    require_own_rows(tree, training.site.rows)
+    steps = in_turn(*filter(None, [training.config.prune])).steps
+    last = [step for step in steps if getattr(step, "runs_last", False)]
+    pruner = in_turn(*steps[: len(steps) - len(last)])
+    node = _regrown(tree, _site_at(tree, path, training), split, training, pruner)
+    if last:  # they read the answers above the node as those were before they first ran
+        fresh = training.tree(training.refit([training.site], [tree.root])[0])
+        node = node_at(in_turn(*last)(grafted(fresh, path, node), training), path)
+    return grafted(tree, path, node)
+
+
+def _regrown(tree: Tree, site: Site, split: Split, training: Training, pruner: in_turn) -> Node:
     free = training.changed(max_depth=None, min_leaf=None, min_split=None, min_gain=None)
     if training.config.inherit is None:  # a score that reads handed-down bounds keeps its veto
         free = free.changed(score=gain)
@@ -29,13 +41,13 @@ def forced(tree: Tree, path: Path, split: Split, training: Training) -> Tree:
     (sites,) = training.divide([site], [branch])
     budgets: Sequence[int | None] = [None] * len(sites)
     if (most := training.config.max_leaves) is not None:
-        elsewhere = len(leaves(tree)) - len(leaves(node_at(tree, path)))
+        elsewhere = len(leaves(tree)) - len(leaves(node_at(tree, site.path)))
         budgets = _budgets(training, sites, most - elsewhere - len(sites))
     children = (
-        _grown(tree, leaf, training.at(below).changed(max_leaves=budget))
+        training.at(below).changed(max_leaves=budget, prune=pruner.below(tree, leaf)).fit().root
         for leaf, below, budget in zip(branch.children, sites, budgets, strict=True)
     )
-    return grafted(tree, path, with_children(branch, tuple(children)))
+    return with_children(branch, tuple(children))
 
 
 def _site_at(tree: Tree, path: Path, training: Training) -> Site:
@@ -45,14 +57,6 @@ def _site_at(tree: Tree, path: Path, training: Training) -> Site:
         if not site.rows.size:
             raise DataError(f"no row of the data reaches the node at {site.path}")
     return site
-
-
-def _grown(tree: Tree, leaf: Node, training: Training) -> Node:
-    """The subtree that the configuration gives, pruned on the whole tree's scale."""
-    pruner: Any = training.config.prune
-    if hasattr(pruner, "below"):
-        training = training.changed(prune=pruner.below(tree, leaf))
-    return training.fit().root
 
 
 def _budgets(training: Training, sites: Sequence[Site], spare: int) -> list[int]:

@@ -9,7 +9,7 @@ from treelib_fp.errors import name_of
 from treelib_fp.protocols.config import Pruner
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.training import Training
-from treelib_fp.pruning.options import takes
+from treelib_fp.pruning.checks import takes
 from treelib_fp.tree.nodes import Node, Tree
 
 

@@ -121,18 +121,18 @@ class MisclassificationLoss(_ClassLoss):
 
 @frozen(repr=False)
 class SquaredLoss(TallyLoss):
-    """The squared error, summed over the targets."""
+    """The squared error, averaged over the targets."""
 
     def __call__(self, answers: Array, rows: Rows) -> Any:
         errors = answers.reshape(rows.size, -1) - rows.target.reshape(rows.size, -1)
-        return np.einsum("ij,ij->i", errors, errors)
+        return (errors * errors).mean(axis=1)
 
     def risks(self, nodes: Sequence[Node]) -> Floats:
         if not moments_of(nodes[0]):
             return own_risks(nodes)
         numbers = chain.from_iterable(chain.from_iterable(map(moments_of, nodes)))
         moments = np.fromiter(numbers, float).reshape(len(nodes), -1, 3)
-        risks: Floats = (moments[..., 0] * moments[..., 2]).sum(axis=1)
+        risks: Floats = (moments[..., 0] * moments[..., 2]).mean(axis=1)
         return risks
 
     def for_tree(self, tree: Tree) -> Self:

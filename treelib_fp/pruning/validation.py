@@ -15,10 +15,10 @@ from treelib_fp.inference.answers import answers_of
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.training import Site, Training
 from treelib_fp.pruning.chains import in_turn, steps_of
+from treelib_fp.pruning.checks import function_of, number_from, require_own_rows
 from treelib_fp.pruning.heldout import held_out, measured_risks
 from treelib_fp.pruning.links import Links, weakest_links
 from treelib_fp.pruning.losses import Loss, TallyLoss, brier_loss, own_risks, squared_loss
-from treelib_fp.pruning.options import function_of, number_from
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.nodes import Node, Tree, preorder
 from treelib_fp.tree.values import MARGIN
@@ -126,14 +126,14 @@ class cross_validated:
 
     def _validated(self, tree: Tree, training: Training) -> tuple[Links, Floats, LossTable]:
         loss, rows = self._loss(tree, training), training.site.rows
+        weight = require_own_rows(tree, rows)
         links = self._links(tree, tuple(preorder(tree.root)), rows, loss)
         alphas, leaves, _ = links.steps()
-        typical = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf) / tree.root.weight
+        typical = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf) / weight
         sums = np.zeros((2, len(alphas)))
         for grown, seen, unseen in self._folds(training):
             own = self._links(grown, answers_of(grown).descent.nodes, seen, loss)
             sums += held_out(grown, own, typical * grown.root.weight, unseen, loss)
-        weight = rows.weights.sum()
         losses, squares = sums[:, ::-1] / weight
         errors = np.sqrt(np.maximum(squares - losses**2, 0) / weight)
         chosen = np.arange(len(losses)) == self._choice(losses, errors)
@@ -193,6 +193,8 @@ class cross_validated:
 
 
 def _fitted(training: Training, sites: Sequence[Site]) -> list[Tree]:
-    if training.config.search is None and training.config.prune is None:
+    """The tree of each site. Those that are merely greedy are grown together."""
+    config = training.config
+    if config.search is None and config.prune is None and config.inherit is None:
         return [training.tree(root) for root in training.grow(sites)]
     return [training.at(site).fit() for site in sites]

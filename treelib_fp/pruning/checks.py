@@ -1,14 +1,16 @@
-"""Checks of the options of pruners, as attrs validators."""
+"""Checks of what pruners are given."""
 
 from collections.abc import Callable
 from inspect import signature
-from math import inf
+from math import inf, isclose
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 from attrs import Attribute
 
-from treelib_fp.errors import name_of
+from treelib_fp.errors import DataError, name_of
+from treelib_fp.table.table import Rows
+from treelib_fp.tree.nodes import Tree
 
 Validator: TypeAlias = Callable[[Any, "Attribute[Any]", Any], None]
 
@@ -47,3 +49,13 @@ def takes(function: Any, count: int) -> bool:
     except ValueError:  # a function written in C need not tell
         return True
     return not isinstance(function, type)
+
+
+def require_own_rows(tree: Tree, rows: Rows) -> float:
+    """The weight of some rows, if it is that of the rows which the tree was grown on."""
+    if not isclose(weight := float(rows.weights.sum()), tree.root.weight):
+        raise DataError(
+            f"the tree was grown on rows that weigh {tree.root.weight:,g}, and these weigh "
+            f"{weight:,g}. Pass the same data, weights and config, or first refit the tree to these"
+        )
+    return weight

@@ -1,0 +1,178 @@
+import pickle
+
+import numpy as np
+import pytest
+from attrs import evolve
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import treelib_fp as tl
+from tests.pruning.cases import CONFIGS, deep, grown, noisy, paths
+from treelib_fp.testing import assert_same_tree
+
+DAYS = tl.datasets.play_tennis()
+PLAY = tl.grow(DAYS, "play", tl.id3())
+
+
+def branches(tree):
+    return [path for path, node in tl.walk(tree) if node.children]
+
+
+def assert_shared(edited, tree, path):
+    for depth, step in enumerate(path):
+        new, old = (tl.node_at(each, path[:depth]) for each in (edited, tree))
+        assert new.figures == old.figures
+        assert all(new.children[i] is child for i, child in enumerate(old.children) if i != step)
+
+
+@settings(max_examples=25)
+@given(grown(), st.data())
+def test_an_edit_leaves_the_original_as_it_was_and_shares_the_rest(case, data):
+    records, config, tree = case
+    before, path = pickle.dumps(tree), data.draw(st.sampled_from(branches(tree) or [()]))
+    node, cut = tl.node_at(tree, path), tl.cut(tree, path)
+    assert tl.node_at(cut, path) == tl.Leaf(*node.figures)
+    assert_shared(cut, tree, path)
+    if node.children:
+        assert_shared(tl.force_split(cut, path, node.split, records, "y", config), cut, path)
+    tl.refit(tree, records[:5], "y"), tl.merge_alike(tree), tl.prune(tree, tl.shrink())
+    assert pickle.loads(before) == tree
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        *(config for name, config in CONFIGS.items() if name != "surrogates"),
+        tl.cart(max_depth=4),
+        tl.cart(max_leaves=9),
+        tl.cart(prune=tl.in_turn(tl.shrink(), tl.cost_complexity(cp=0.02))),
+        tl.cart_regression(prune=tl.cost_complexity(cp=0.01, loss=tl.squared_loss)),
+    ],
+)
+def test_forcing_the_split_that_was_there_gives_the_same_tree(config):
+    records = noisy(100, config)
+    tree = tl.grow(records, "y", config)
+    for path in branches(tree)[:3]:
+        split = tl.node_at(tree, path).split
+        assert_same_tree(
+            tl.force_split(tl.cut(tree, path), path, split, records, "y", config), tree
+        )
+
+
+def test_a_forced_split_is_kept_as_given_whatever_the_limits():
+    records, config = noisy(60), tl.cart(max_depth=1, min_leaf=20, prune=tl.cost_complexity(0.2))
+    split = tl.Threshold("b", 1.2345)
+    tree = tl.force_split(tl.grow(records, "y", config), (), split, records, "y", config)
+    assert (tree.root.split, tl.depth(tree)) == (split, 1)
+    assert 0 < tree.root.children[1].weight < 20
+
+
+def test_without_a_config_a_tree_is_regrown_in_its_own_manner():
+    forced = tl.force_split(tl.cut(PLAY, (1,)), (), tl.Subset("windy", [True]), DAYS, "play")
+    assert forced == tl.force_split(PLAY, (), tl.Subset("windy", [True]), DAYS, "play", tl.id3())
+
+
+def force(split, path=(), data=DAYS, config=None):
+    return tl.force_split(PLAY, path, split, data, "play", config)
+
+
+WINDY = tl.Subset("windy", [True])
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: tl.cut(PLAY, (0, 0)), IndexError, r"no node at \(0, 0\)"),
+        (lambda: tl.cut(PLAY, 1), TypeError, "a path is a tuple"),
+        (lambda: force("windy"), TypeError, "split must be"),
+        (lambda: force(tl.Subset("wind", [True])), tl.DataError, "'wind' is not one of"),
+        (lambda: force(tl.Subset("outlook", ["foggy"])), tl.DataError, "foggy"),
+        (lambda: force(tl.Threshold("outlook", 3)), tl.DataError, "outlook"),
+        (lambda: force(tl.Subset("outlook", ["sunny"]), (0,)), tl.DataError, "every child"),
+        (lambda: force(WINDY, data=DAYS[:9]), tl.DataError, "weigh 14, and these weigh 9"),
+        (lambda: force(WINDY, config=tl.cart()), ValueError, "by gini, and the tree by entropy"),
+        (lambda: force(WINDY, config=tl.cart_regression()), ValueError, "predicts classes"),
+    ],
+)
+def test_a_mistake_is_named(call, error, message):
+    with pytest.raises(error, match=message):
+        call()
+
+
+@settings(max_examples=25)
+@given(grown())
+def test_refitting_to_the_same_rows_changes_nothing(case):
+    records, config, tree = case
+    assert_same_tree(tl.refit(tree, records, "y", config), tree)
+
+
+def test_a_refitted_leaf_has_the_mean_of_its_new_rows_or_else_its_parents():
+    config = tl.cart_regression(max_depth=4)
+    tree, records = tl.grow(noisy(100, config), "y", config), noisy(20, config, seed=1)
+    refitted, y = tl.refit(tree, records, "y"), np.array([record["y"] for record in records])
+    assert paths(refitted) == paths(tree)
+    for number, leaf in enumerate(tl.leaves(refitted)):
+        own = y[tl.apply(tree, records) == number]
+        assert leaf.weight == len(own)
+        assert not len(own) or leaf.value == pytest.approx(own.mean())
+    empty = [path for path, node in tl.walk(refitted) if not node.weight]
+    assert empty
+    assert all(tl.node_at(refitted, p).value == tl.node_at(refitted, p[:-1]).value for p in empty)
+    assert np.isfinite(tl.predict(tl.prune(refitted, tl.shrink()), records)).all()
+
+
+def test_refitting_learns_new_levels_and_may_change_the_impurity():
+    foggy = {**DAYS[0], "outlook": "foggy"}
+    tree = tl.refit(PLAY, [*DAYS, foggy], "play", tl.cart())
+    assert (tl.predict_one(PLAY, foggy), tl.predict_one(tree, foggy)) == ("yes", "no")
+    assert tree.root.impurity == pytest.approx(0.48)
+
+
+def test_alike_leaves_are_kept_until_they_are_merged():
+    rows = [(1, "a")] * 3 + [(2, "a"), (2, "a"), (2, "b")]
+    tree = tl.grow(rows, -1, tl.cart())
+    assert len(tl.leaves(tree)) == 2
+    assert tl.merge_alike(tree).root == tl.Leaf(*tree.root.figures)
+    assert tl.merge_alike(tree, alike=lambda a, b: a.shares == b.shares).root is tree.root
+
+
+@settings(max_examples=30)
+@given(grown(60, max_depth=3, missing=tl.own_branch), st.booleans())
+def test_merging_keeps_every_prediction_and_is_idempotent(case, shrunk):
+    records, config, tree = case
+    tree = tl.prune(tree, tl.shrink()) if shrunk else tree
+    merged, rows = tl.merge_alike(tree), records + noisy(30, config, seed=1)
+    assert tl.predict(merged, rows).tolist() == pytest.approx(tl.predict(tree, rows).tolist())
+    assert tl.merge_alike(merged).root is merged.root
+
+
+@pytest.mark.parametrize("missing", [tl.own_branch, tl.fractions])
+@pytest.mark.parametrize("preset", [tl.cart, tl.cart_regression])
+def test_two_groups_of_levels_become_a_subset_with_the_figures_of_their_rows(preset, missing):
+    groups = {"p": [1, 1, 0], "q": [0, 0, 0, 1], "r": [1, 1, 1], None: [0, 1, 1]}
+    rows = [(level, y) for level, ys in groups.items() for y in ys]
+    config = preset(split_categorical=tl.multiway, missing=missing)
+    tree = tl.grow(rows, -1, config)
+    merged = tl.merge_alike(tree, alike=lambda a, b: (a.value > 0.5) == (b.value > 0.5))
+    assert merged.root.split == tl.Subset(0, ["p", "r"], ["q"])
+    assert_same_tree(merged, tl.refit(merged, rows, -1, config))
+    assert tl.predict_one(merged, ("new",)) == tree.root.value
+
+
+def test_merged_leaves_are_measured_with_the_trees_own_impurity():
+    config = evolve(tl.id3(max_depth=1), impurity=lambda counts: 2 * tl.gini(counts))
+    tree = tl.grow(DAYS, "play", config)
+    with pytest.raises(TypeError, match="pass it as impurity="):
+        tl.merge_alike(tree)
+    with pytest.raises(ValueError, match="not grown with the impurity gini"):
+        tl.merge_alike(tree, impurity=tl.gini)
+    merged = tl.merge_alike(tree, impurity=config.impurity)
+    assert merged.root.children[0].impurity == pytest.approx(2 * tl.gini([2, 7]))
+
+
+def test_depth_is_no_limit():
+    data, tree = deep()
+    path = (1,) * 4990
+    assert tl.depth(cut := tl.cut(tree, path)) == 4990
+    assert tl.force_split(cut, path, tl.node_at(tree, path).split, data, "y") == tree
+    assert tl.refit(tree, data, "y") == tree == tl.merge_alike(tree)

@@ -1,0 +1,100 @@
+import pytest
+from attrs import frozen
+
+import treelib_fp as tl
+from tests.pruning.cases import noisy
+from treelib_fp.testing import assert_same_tree
+
+RECORDS = noisy(80)
+TREE = tl.grow(RECORDS, "y", tl.cart())
+
+
+@pytest.mark.parametrize(
+    "pruner",
+    [
+        tl.collapse,
+        tl.pessimistic(raising=False),
+        tl.in_turn(tl.cost_complexity(cp=0.02), tl.shrink()),
+        tl.cut_where(lambda branch: branch.weight < 10),
+        lambda tree, training: training.tree(tl.Leaf(*tree.root.figures)),
+    ],
+)
+def test_a_pruner_that_reads_tallies_needs_no_data(pruner):
+    assert_same_tree(tl.prune(TREE, pruner), tl.grow(RECORDS, "y", tl.cart(prune=pruner)))
+
+
+@pytest.mark.parametrize(
+    "pruner",
+    [
+        tl.cross_validated(),
+        tl.in_turn(tl.collapse, tl.pessimistic()),
+        lambda tree, training: training.site,
+    ],
+)
+def test_a_pruner_that_reads_rows_asks_for_them(pruner):
+    with pytest.raises(tl.DataError, match=r"prune\(tree, pruner, data, target\)"):
+        tl.prune(TREE, pruner)
+
+
+def test_pruning_later_keeps_the_impurity_and_the_policy_that_grew_the_tree():
+    tree = tl.grow(RECORDS, "y", tl.c45(prune=tl.collapse))
+    assert_same_tree(
+        tl.prune(tree, tl.pessimistic(), RECORDS, "y"), tl.grow(RECORDS, "y", tl.c45())
+    )
+
+
+def test_impurities_are_never_mixed():
+    with pytest.raises(ValueError, match="by entropy, and the tree by gini"):
+        tl.prune(TREE, tl.pessimistic(), RECORDS, "y", tl.c45())
+    config = tl.cart(impurity=lambda counts: 2 * tl.gini(counts))
+    own = tl.grow(RECORDS, "y", config)
+    with pytest.raises(TypeError, match="pass the config that grew it"):
+        tl.prune(own, tl.pessimistic(), RECORDS, "y")
+    assert tl.prune(own, tl.pessimistic(), RECORDS, "y", config).root.impurity == own.root.impurity
+
+
+def test_cross_validation_refuses_other_rows_than_the_trees():
+    with pytest.raises(tl.DataError, match="weigh 80, and these weigh 50"):
+        tl.prune(TREE, tl.cross_validated(), RECORDS[:50], "y")
+
+
+def test_a_test_sees_the_children_as_they_are_pruned():
+    twigs = tl.cut_where(lambda branch: not any(child.children for child in branch.children))
+    assert tl.prune(TREE, twigs).root == tl.Leaf(*TREE.root.figures)
+
+
+def test_a_chain_binds_its_steps_and_keeps_their_order():
+    calls = []
+
+    @frozen
+    class noting:
+        name: object
+
+        def bind(self, schema):
+            return noting((self.name, schema.weight))
+
+        def __call__(self, tree, training):
+            calls.append(self.name)
+            return tree
+
+    tl.grow(RECORDS, "y", tl.cart(prune=tl.in_turn(noting("a"), tl.in_turn(noting("b")))))
+    assert calls == [("a", 80), ("b", 80)]
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: tl.prune(TREE, lambda branch: True), TypeError, "cut_where"),
+        (lambda: tl.prune(TREE, tl.shrink), TypeError, r"shrink\(\)"),
+        (lambda: tl.in_turn([tl.collapse]), TypeError, "a pruner is a function"),
+        (lambda: tl.prune(tl.collapse, TREE), TypeError, "expected a Tree"),
+        (lambda: tl.prune(TREE, tl.collapse, RECORDS), TypeError, "needs its target"),
+        (lambda: tl.prune(TREE, lambda tree, training: None), tl.PartError, "not a tree"),
+        (lambda: tl.prune(TREE, tl.cut_where(lambda branch: 1 / 0)), tl.PartError, "ZeroDiv"),
+        (lambda: tl.cost_complexity(cp=-1), ValueError, "cp must be"),
+        (lambda: tl.shrink(strength=float("nan")), ValueError, "strength must be"),
+    ],
+)
+def test_a_mistake_is_named(call, error, message):
+    with pytest.raises(error, match=message):
+        call()
