@@ -21,7 +21,6 @@ from treelib_fp.protocols import (
     RowStatistic,
     Schema,
     Totals,
-    Training,
     Winner,
 )
 from treelib_fp.protocols.parts import bound
@@ -82,7 +81,7 @@ class Problem:
 
     config: Config
     schema: Schema
-    training: Training
+    training: TableTraining
 
     def rows(self, records: Records) -> Rows:
         index = np.array([record.row for record in records], np.int32)
@@ -179,6 +178,6 @@ class Problem:
             for record, child in zip(records, children, strict=True)
         )
 
-    def pruned(self, root: Node) -> Tree:
-        tree = self.training.tree(root)
-        return tree if self.config.prune is None else self.config.prune(tree, self.training)
+    def finished(self, root: Node) -> Tree:
+        """A root as a tree, after the pruner and the last step of `inherit`."""
+        return self.training.finished(self.training.tree(root))

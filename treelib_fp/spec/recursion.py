@@ -34,7 +34,7 @@ def grow(data: Any, target: Any, config: Config, **reading: Unpack[Reading]) -> 
     root, queue = subtree(problem, records, (), inherit and inherit.start)
     if most is not None:
         root = trimmed(root, (), best_first(root, queue, {()} & queue.keys(), most - 1))
-    return problem.pruned(root)
+    return problem.finished(root)
 
 
 def subtree(problem: Problem, records: Records, path: Path, state: Any) -> tuple[Node, Priorities]:
