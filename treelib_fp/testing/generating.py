@@ -61,6 +61,8 @@ def tables(
     if unknown := [kind for kind in kinds if kind not in KINDS]:
         raise ValueError(f"kinds must be among {tuple(KINDS)}, got {unknown[0]!r}")
 
+    sizes = st.integers(1, max_rows)
+
     @st.composite
     def samples(draw: st.DrawFn) -> Sample:
         some_kinds = st.lists(st.sampled_from(kinds), min_size=1, max_size=MOST_FEATURES)
@@ -75,7 +77,7 @@ def tables(
         if weights and draw(st.booleans()):
             pools[WEIGHT] = WEIGHTS
         needed = pools[TARGET] if classifies else pools[TARGET][:1]
-        rows = max(draw(st.integers(1, max_rows)), len(needed))
+        rows = max(draw(sizes), draw(sizes), len(needed))  # large tables are the likelier
         data = {name: draw(_column(pool, rows)) for name, pool in pools.items()}
         data[TARGET][-len(needed) :] = needed
         if WEIGHT in data:
@@ -110,7 +112,7 @@ def configs(*, classifies: bool = True) -> st.SearchStrategy[Config]:
         score=one_of([tl.gain, tl.gain_ratio]),
         split_numeric=one_of([tl.thresholds, tl.thresholds.at_least(2), tl.c45().split_numeric]),
         split_categorical=one_of([tl.subsets, tl.multiway, tl.one_vs_rest]),
-        choose=one_of([tl.best, tl.best_positive, tl.c45().choose]),
+        choose=one_of([tl.best, tl.best_positive, tl.c45().choose if classifies else tl.best]),
         missing=one_of([tl.learned_side, tl.own_branch, tl.fractions, tl.surrogates()]),
         max_depth=_mostly_off(4, 3, 2, 1, 0),
         max_leaves=_mostly_off(8, 5, 4, 3, 2, 1),

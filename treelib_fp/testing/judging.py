@@ -148,11 +148,13 @@ def _simpler_failures(
         simpler = Trial(trial.config, sample)
         if sample.data and _classes(simpler) == classes:
             again = error_of(test, simpler)
-            if again and (type(again), type(again.__cause__)) == (
-                type(error),
-                type(error.__cause__),
-            ):
+            if again and _sort_of(again) == _sort_of(error):
                 yield simpler, again
+
+
+def _sort_of(error: Exception) -> tuple[Any, ...]:
+    opening = [] if isinstance(error, AssertionError) else str(error).split()[:3]
+    return type(error), type(error.__cause__), opening
 
 
 def _classes(trial: Trial) -> set[Any]:
