@@ -46,15 +46,17 @@ class Oblique:
         return (self.weights[0] * rows["x"] + self.weights[1] * rows["z"] > self.cut).astype(int)
 
 
+HUGE = 1.4e308
+SIZES = ("S", "M", "L", "XL")
 NOON = datetime(2024, 2, 29, 12)
 MOMENTS = [NOON + timedelta(microseconds=n) for n in (-(10**11), -1, 0, 1, 999_600, 10**6)]
 
 # Each feature, its SQL type, the values that splits use, and those that only rows hold.
 COLUMNS = [
-    (Feature("x"), "DOUBLE PRECISION", [-inf, -2.5, 0.0, 1e-9, 0.1 + 0.2, 4.5, 1.4e308], [nan, inf]),
+    (Feature("x"), "DOUBLE PRECISION", [-inf, -2.5, 0.0, 1e-9, 0.1 + 0.2, 4.5, HUGE], [nan, inf]),
     (Feature("select"), "BIGINT", [0, 7, 2**60, 2**60 + 1, 2**60 + 2], [-999, 2**60 + 3]),
     (Feature("a \"b\".`c`\n", "category", AWKWARD), "TEXT", AWKWARD, ["", " \t\xa0", "new", " ? "]),
-    (Feature("tl_node", "ordinal", ("S", "M", "L", "XL")), "TEXT", ["S", "M", "L", "XL"], ["", "o"]),
+    (Feature("tl_node", "ordinal", SIZES), "TEXT", SIZES, ["", "o"]),
     (Feature("青年", "category", (False, True)), "BOOLEAN", [False, True], []),
     (Feature("zip", "category", (1, 2, 30)), "INTEGER", [1, 2, 30], [4, -999]),
     (Feature("day", "date"), "DATE", [date(1999, 12, 31), NOON.date(), date(2024, 3, 1)], []),

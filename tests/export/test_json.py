@@ -16,7 +16,6 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 import pytest
-from attrs import evolve
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -94,6 +93,12 @@ def test_labels_and_levels_keep_their_types():
     for label in VALUES:
         tree = made.tree_of(tl.Leaf(label, 1.0, 0.0, (1.0,)), classes=[label])
         assert again(tree) == tree
+
+
+def test_a_classifier_may_answer_with_something_else_than_a_class():
+    tree = made.tree_of(tl.Leaf("refer", 2.0, 0.5, (1.0, 1.0)))
+    assert again(tree) == tree
+    assert tl.rules(tree)[0].confidence is None
 
 
 def test_spellings_of_missing_and_arrays_survive():
@@ -179,9 +184,9 @@ def test_a_bad_file_is_refused_with_the_reason(old, new, message):
     st.data(), st.sampled_from([None, True, -1, 1, 0.5, "a", [], [1], [[]], {}, {"float": "nan"}])
 )
 def test_any_damage_gives_a_data_error_or_a_tree_that_works(data, damage):
-    sound = evolve(made.made(data.draw(st.integers(0, 7)), depth=1), costs=None)
-    holder = document = json.loads(tl.to_json(sound))
-    holder, key = holder["nodes"], 0
+    sound = made.made(data.draw(st.integers(0, 7)), depth=1)
+    document = json.loads(tl.to_json(sound))
+    holder, key = document["nodes"], 0
     while holder[key] and isinstance(inner := holder[key], dict | list):
         keys = list(inner) if isinstance(inner, dict) else range(len(inner))
         holder, key = inner, data.draw(st.sampled_from(keys))

@@ -127,6 +127,12 @@ def test_no_two_classes_share_a_colour_other_than_grey():
     assert palette.bar(tree.root)[-1].end == pytest.approx(1)
 
 
+def test_the_table_of_cross_validation_is_drawn():
+    table = tl.loss_table(tl.datasets.penguins(), "species", tl.cart(prune=tl.cross_validated()))
+    curve = tl.plot_losses(table).axes[0].lines[0]
+    assert list(curve.get_ydata()) == [row.loss for row in table]
+
+
 @pytest.mark.parametrize("most", [9, 90])
 def test_losses_are_drawn_by_size_with_the_one_chosen(most):
     table = [

@@ -1,7 +1,8 @@
 """What must hold of a tree that comes from a file, for prediction to be able to trust it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from math import inf, isclose
+from numbers import Real
 from typing import Any, get_args
 
 from treelib_fp.errors import DataError
@@ -11,7 +12,7 @@ from treelib_fp.tree.conditions import Described, OneOf, Range
 from treelib_fp.tree.layout import Feature, Kind, Layout
 from treelib_fp.tree.nodes import Branch, Node
 from treelib_fp.tree.splits import Multiway, Subset, Threshold
-from treelib_fp.tree.values import Moments
+from treelib_fp.tree.wording import moments_of
 
 
 def require(truth: bool, complaint: str, *values: Any) -> None:
@@ -38,19 +39,26 @@ def check_heading(layout: Layout, classes: tuple[Any, ...], costs: Any) -> None:
     require(square, "the costs need a row and a column for each of {} classes", len(classes))
 
 
-def check_node(node: Node, layout: Layout, labels: Mapping[Any, type]) -> None:
-    """Check one node. `labels` has each class with its type."""
+def answer_tests(classes: tuple[Any, ...]) -> dict[str, Callable[[Any], bool]]:
+    """What a file may say that all its nodes' values are, narrowest first, with a test of each."""
+    types = {label: type(label) for label in classes}
+    kinds = set(types.values())
+    return {
+        "classes": lambda value: type(value) in kinds and types.get(value) is type(value),
+        "numbers": lambda value: type(value) in (int, float) and value == value,
+        "other": lambda value: True,
+    }
+
+
+def check_node(node: Node, layout: Layout, classes: int) -> None:
+    """Check one node of a tree with this many classes."""
     require(0 <= node.weight < inf, "its weight is {}", node.weight)
-    if labels:
-        known = labels.get(node.value) is type(node.value)
-        require(known, "its value {} is not among the classes", node.value)
-    elif isinstance(node.tally, Moments):
-        require(not isinstance(node.value, str | None), "its value {} is no number", node.value)
-    require(isinstance(node.tally, tuple), "its tally is {}", node.tally)
-    if labels and type(node.tally) is tuple:
-        counts = len(node.tally) == len(labels) and min(node.tally) >= 0
+    for moments in moments_of(node):
+        require(all(isinstance(x, Real) for x in moments), "its tally is {}", node.tally)
+    if classes:
+        counts = len(node.tally) == classes and min(node.tally) >= 0
         require(counts, "its tally {} is not a weight for each class", node.tally)
-    _check_shares("probabilities", node.probabilities, len(labels))
+    _check_shares("probabilities", node.probabilities, classes)
     if isinstance(node, Branch):
         count = len(node.children)
         ways = _checked_ways(node.split, layout)

@@ -20,9 +20,9 @@ from treelib_fp.tree.values import Name, typed
 from treelib_fp.tree.wording import (
     answer_text,
     condition_text,
+    confidence_of,
     name_text,
     percent,
-    shares_of,
     summary_texts,
     target_text,
     taught_child,
@@ -203,8 +203,6 @@ def rules(tree: Tree) -> tuple[Rule, ...]:
             for name, (_, (region, missing, learned)) in clauses.items()
             if learned and missing == 1 and region != NOTHING
         )
-        shares = shares_of(tree, node)
-        confidence = shares[tree.classes.index(node.value)] if shares else None
-        figures = node.weight, node.weight / (tree.root.weight or 1.0), confidence
+        figures = node.weight, node.weight / (tree.root.weight or 1.0), confidence_of(tree, node)
         found.append(Rule(conditions, or_missing, node.value, *figures, len(found), tree))
     return tuple(found)

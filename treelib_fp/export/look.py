@@ -9,6 +9,7 @@ from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.text import Entry, hidden_text, outline
 from treelib_fp.tree.wording import (
     answer_text,
+    confidence_of,
     figure,
     literal,
     moments_of,
@@ -121,9 +122,8 @@ def cards(tree: Tree, max_depth: int | None) -> Iterator[Card]:
 
 def _details(tree: Tree, entry: Entry) -> tuple[str, ...]:
     node = entry.node
-    if not (shares := shares_of(tree, node)) or node.value not in tree.classes:
+    if (share := confidence_of(tree, node)) is None:
         return summary_texts(tree, node, answered=not entry.shown, brief=True)
-    share = shares[tree.classes.index(node.value)]
     if entry.shown:
         return f"n={figure(node.weight)}", share_text(node.value, share)
     return (f"n={figure(node.weight)}, {percent(share)}",)

@@ -7,7 +7,7 @@ from itertools import repeat
 from typing import Any, NoReturn
 
 from treelib_fp.errors import DataError
-from treelib_fp.export.consistency import check_heading, check_node, require
+from treelib_fp.export.consistency import answer_tests, check_heading, check_node, require
 from treelib_fp.export.stored_values import Decoder, Encoder
 from treelib_fp.inference.descent import child_ids
 from treelib_fp.table.wording import brief
@@ -18,7 +18,8 @@ from treelib_fp.tree.text import require_tree
 
 FORMAT, VERSION = "treelib_fp", 1
 
-_TREE = {"format", "version", "features", "columns", "target", "na", "classes", "costs", "nodes"}
+_LAYOUT = {"features", "columns", "target", "na"}
+_TREE = _LAYOUT | {"format", "version", "classes", "costs", "answers", "nodes"}
 _LEAF = {"value", "weight", "impurity", "tally", "risk"}
 _BRANCH = _LEAF | {"split", "children", "missing", "unseen", "learned"}
 _SURROGATE = {"split", "children", "agreement", "adjusted"}
@@ -33,7 +34,7 @@ def to_json(tree: Tree) -> str:
     True
     """
     encode, layout = Encoder(), require_tree(tree).layout
-    nodes = tuple(preorder(tree.root))
+    nodes, tests = tuple(preorder(tree.root)), answer_tests(tree.classes)
     dump = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
     def lines(items: Iterable[Any]) -> str:
@@ -49,6 +50,7 @@ def to_json(tree: Tree) -> str:
         **{key: dump(encode(getattr(layout, key))) for key in ("columns", "target", "na")},
         "classes": dump(encode(tree.classes)),
         "costs": dump(tree.costs and [_floats(row, encode) for row in tree.costs]),
+        "answers": dump(next(x for x in tests if all(tests[x](node.value) for node in nodes))),
         "nodes": lines(map(_node_data, nodes, child_ids(nodes), repeat(encode))),
     }
     return "{\n" + ",\n".join(f' "{key}": {text}' for key, text in members.items()) + "\n}\n"
@@ -101,7 +103,7 @@ reads version 1. Upgrade treelib_fp.
         data = _parsed(text)
         layout, classes, costs = _heading(data, decode)
         check_heading(layout, classes, costs)
-        return Tree(_root(_list(data["nodes"]), layout, classes, decode), layout, classes, costs)
+        return Tree(_root(data, layout, classes, decode), layout, classes, costs)
 
 
 @contextmanager
@@ -111,7 +113,7 @@ def _reporting(place: Callable[[], str]) -> Iterator[None]:
         yield
     except DataError as error:
         raise DataError(f"{place()}: {error}") from error.__cause__
-    except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
+    except Exception as error:
         raise DataError(f"{place()}: {type(error).__name__}: {error}") from error
 
 
@@ -182,15 +184,18 @@ def _heading(data: dict[str, Any], decode: Decoder) -> tuple[Layout, tuple[Any, 
     return Layout(tuple(features), columns, target, na), classes, costs
 
 
-def _root(rows: list[Any], layout: Layout, classes: tuple[Any, ...], decode: Decoder) -> Node:
+def _root(data: dict[str, Any], layout: Layout, classes: tuple[Any, ...], decode: Decoder) -> Node:
     """Build the nodes from the last to the first. Each takes its children from those built."""
+    rows, answers, tests = _list(data["nodes"]), data["answers"], answer_tests(classes)
     require(bool(rows), "it has no nodes")
+    require(answers in tests, "answers must be one of {}, not {}", list(tests), answers)
     built: dict[int, Node] = {}
-    labels = {label: type(label) for label in classes}
+    complaint = f"its value {{}} is not among the {answers}"
     with _reporting(lambda: f"node {position}"):
         for position in reversed(range(len(rows))):
-            built[position] = _node(rows[position], built, decode)
-            check_node(built[position], layout, labels)
+            built[position] = node = _node(rows[position], built, decode)
+            require(tests[answers](node.value), complaint, node.value)
+            check_node(node, layout, len(classes))
     require(len(built) == 1, "no branch leads to node {}", max(built))
     return built[0]
 

@@ -171,6 +171,12 @@ def shares_of(tree: Tree, node: Node) -> tuple[float, ...]:
     return ()
 
 
+def confidence_of(tree: Tree, node: Node) -> float | None:
+    """The share of the class that a node answers with, if it answers with a class."""
+    shares = shares_of(tree, node)
+    return shares[tree.classes.index(node.value)] if shares and node.value in tree.classes else None
+
+
 def _figures(numbers: Sequence[float], spreads: Sequence[float] = ()) -> str:
     scales = spreads if len(spreads) == len(numbers) else [None] * len(numbers)
     text = ", ".join(map(figure, numbers, scales))
@@ -203,7 +209,7 @@ def tally_texts(tree: Tree, node: Node, *, brief: bool = False) -> tuple[str, ..
         spreads = _spreads(node)
         means = _figures([each.mean for each in moments], spreads)
         return f"mean {means}", f"sd {_figures(spreads)}"
-    fields = zip(getattr(node.tally, "_fields", ()), node.tally, strict=False)
+    fields = node.tally._asdict().items() if hasattr(node.tally, "_asdict") else ()
     return tuple(
         f"{name} {figure(value) if isinstance(value, float) else literal(value)}"
         for name, value in fields
@@ -214,8 +220,13 @@ def tally_texts(tree: Tree, node: Node, *, brief: bool = False) -> tuple[str, ..
 def summary_texts(
     tree: Tree, node: Node, *, answered: bool = False, brief: bool = False
 ) -> tuple[str, ...]:
-    """A node's weight and tally. Beside its answer, a mean that would repeat it is left out."""
+    """A node's weight and tally, or its value if the tally has no words.
+
+    Where the node's answer is shown already, nothing here repeats it.
+    """
     texts = tally_texts(tree, node, brief=brief)
+    if not texts and not answered:
+        texts = (f"value {answer_text(tree, node)}",)
     if answered and not tree.classes and texts[:1] == (f"mean {answer_text(tree, node)}",):
         texts = texts[1:]
     return f"n={figure(node.weight)}", *texts
