@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, read_only
+from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, OutFloats, bounds_of, read_only
 from treelib_fp.engine.axis import Call
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Level, Tallies
-from treelib_fp.protocols.views import Candidate, Measures
+from treelib_fp.engine.sums import Numbers
+from treelib_fp.kernels import kernel
+from treelib_fp.protocols.views import Candidate
 from treelib_fp.tree.splits import Split
 
 AUDITED_BLOCK = 4096
@@ -128,8 +130,16 @@ class Block:
         origins = self.origins
         if origins is not None and origins.shape[-1] > 1:
             origins = np.tile(origins, children)
-        flat = self.level.fit.impurities(self.sums.reshape(width, -1), origins)
-        return flat.reshape(children, size)
+        fit, tallier = self.level.fit, self.columns.entries.tallier
+        one_hot = isinstance(tallier, Numbers) and tallier.one_hot
+        flat = Tallies(fit.config.statistic, self.sums.reshape(width, -1), origins, one_hot)
+        return fit.impurity(flat).reshape(children, size)
+
+    @property
+    def impurity_after(self) -> Floats:
+        means = np.empty(self.size)
+        _weighted_means(self.sums[0], np.ascontiguousarray(self.impurities), means)
+        return means
 
     @cached_property
     def impurity_before(self) -> Floats:
@@ -137,6 +147,21 @@ class Block:
         if self.parent is None:
             return self.level.impurities[self.node]
         return self.level.fit.impurities(self.parent, self.level.origins_of(self.node))
+
+
+@kernel
+def _weighted_means(weights: Floats2, values: Floats2, means: OutFloats) -> None:
+    if len(weights) == 2:  # with the inner loop spelt out, the outer one is vectorised
+        for i in range(len(means)):
+            total = weights[0, i] * values[0, i] + weights[1, i] * values[1, i]
+            means[i] = total / (weights[0, i] + weights[1, i])
+        return
+    for i in range(len(means)):
+        total, weight = 0.0, 0.0
+        for child in range(len(weights)):
+            total += weights[child, i] * values[child, i]
+            weight += weights[child, i]
+        means[i] = total / weight
 
 
 class _Hidden:
@@ -200,7 +225,7 @@ class HiddenNode(_Hidden):
         return self._call.same(self._block.spread(self._block.node))
 
 
-class HiddenCandidate(_Hidden, Measures):
+class HiddenCandidate(_Hidden):
     """Stands in for a `Candidate`."""
 
     __slots__ = ()
@@ -229,7 +254,7 @@ class HiddenCandidate(_Hidden, Measures):
         return tuple(self._tally(sums) for sums in self._block.sums.swapaxes(0, 1))
 
     @property
-    def weights(self) -> Any:  # type: ignore[override]
+    def weights(self) -> Any:
         return self._call.hide(self._block.sums[0])
 
     @property
@@ -252,8 +277,12 @@ class HiddenCandidate(_Hidden, Measures):
         return self._hide(self._block.impurity_before)
 
     @property
-    def impurities(self) -> Any:  # type: ignore[override]
+    def impurities(self) -> Any:
         return self._call.hide(self._block.impurities)
+
+    @property
+    def impurity_after(self) -> Any:
+        return self._call.hide(self._block.impurity_after)
 
     @property
     def levels(self) -> Any:

@@ -1,6 +1,6 @@
 """Sending the rows of many nodes to their children."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -49,15 +49,11 @@ def divided(
     fallbacks = [each.fallback if each else _NOWHERE for each in divisions]
     child = route(rows.table, rows.index, bounds, splits, fallbacks, threads=threads)
     offsets = bounds_of(np.array([each.children if each else 0 for each in divisions]))
-    ways, targets, shares = [0], [], []
-    for fallback in fallbacks:
-        for by_child in fallback.missing, fallback.unseen:
-            for target, share in enumerate(by_child or ()):
-                if share > 0:
-                    targets.append(target)
-                    shares.append(share)
-            ways.append(len(targets))
-    plan = child, bounds, offsets, np.array(ways), np.array(targets, np.int64), np.array(shares)
+    distinct = {id(fallback): fallback for fallback in fallbacks}
+    kinds = dict(zip(distinct, range(len(distinct)), strict=True))
+    kind = np.array([kinds[id(fallback)] for fallback in fallbacks], np.int64)
+    ways, targets, shares = _ways(distinct.values())
+    plan = child, bounds, offsets, kind, ways, targets, shares
     sizes = np.zeros(offsets[-1], np.int64)
     _deal(*plan, sizes, np.empty(0, np.int32), np.empty(0))
     new_bounds = bounds_of(sizes)
@@ -67,7 +63,7 @@ def divided(
             f"of rows, and the limit is {MOST_COPIES:,}. Pass missing=own_branch"
         )
     source = np.empty(new_bounds[-1], np.int32)
-    factors = np.ones(len(source) if min(shares, default=1) < 1 else 0)
+    factors = np.ones(len(source) if shares.min(initial=1) < 1 else 0)
     _deal(*plan, new_bounds[:-1].copy(), source, factors)
     taken = rows.take(source)
     if len(factors):
@@ -78,11 +74,25 @@ def divided(
 _NOWHERE = Fallback()
 
 
+def _ways(fallbacks: Iterable[Fallback]) -> tuple[Ints, Ints, Floats]:
+    """The bounds, children and shares of each fallback's `missing`, and then its `unseen`."""
+    ways, targets, shares = [0], [], []
+    for fallback in fallbacks:
+        for by_child in fallback.missing, fallback.unseen:
+            for target, share in enumerate(by_child or ()):
+                if share > 0:
+                    targets.append(target)
+                    shares.append(share)
+            ways.append(len(targets))
+    return np.array(ways), np.array(targets, np.int64), np.array(shares, float)
+
+
 @kernel
 def _deal(
     child: Index,
     bounds: Ints,
     offsets: Ints,
+    kind: Ints,
     ways: Ints,
     targets: Ints,
     shares: Floats,
@@ -92,7 +102,7 @@ def _deal(
 ) -> None:
     """Move each child's cursor past its entries, and write those unless `source` is empty.
 
-    An entry of node `n` whose child is -1 or -2 goes to the `targets` of way `2n` or `2n + 1`.
+    An entry whose child is -1 or -2 goes to the `targets` of way `2 * kind[node]` or the next.
     """
     for node in range(len(bounds) - 1):
         own = cursor[offsets[node] : offsets[node + 1]]
@@ -105,7 +115,7 @@ def _deal(
                     source[own[to]] = entry
                 own[to] += 1
                 continue
-            for way in range(ways[2 * node - to - 1], ways[2 * node - to]):
+            for way in range(ways[2 * kind[node] - to - 1], ways[2 * kind[node] - to]):
                 if len(source):
                     source[own[targets[way]]] = entry
                 if len(factors):

@@ -86,11 +86,15 @@ class Fit:
 
 
 class Tallies(NamedTuple):
-    """Sums as the arguments of an impurity. `origins` may have length 1, where all share it."""
+    """Sums as the arguments of an impurity. `origins` may have length 1, where all share it.
+
+    With `one_hot`, each item's other sums are known to add up to its weight.
+    """
 
     statistic: Statistic
     sums: Floats2
     origins: Array | None
+    one_hot: bool = False
 
     @property
     def size(self) -> int:
@@ -98,7 +102,10 @@ class Tallies(NamedTuple):
 
     def hidden(self, call: Call) -> tuple[Any]:
         origin = None if self.origins is None else call.hide(self.origins)
-        totals = Totals(call.hide(self.sums[0]), call.hide(self.sums[1:]), origin)
+        weight, sums = self.sums[0], self.sums[1:]
+        totals = Totals(
+            call.hide(weight), call.hide(sums, weight if self.one_hot else None), origin
+        )
         return (self.statistic.tally(totals),)
 
     def plain(self, i: int) -> tuple[Any]:
@@ -111,7 +118,7 @@ class Tallies(NamedTuple):
         origins = self.origins
         if origins is not None and origins.shape[-1] > 1:
             origins = origins.take(index, axis=-1)
-        return Tallies(self.statistic, self.sums.take(index, axis=-1), origins)
+        return Tallies(self.statistic, self.sums.take(index, axis=-1), origins, self.one_hot)
 
     def suspects(self) -> Sequence[int]:
         return (0,)  # the first cut has one value on its left, and so zeros in its tally

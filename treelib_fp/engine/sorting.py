@@ -16,6 +16,8 @@ TASK_CELLS = 2**19
 THREADED_CELLS = 2**16
 """Below this, a second thread costs more than it saves."""
 
+_RUN = 512
+
 
 def stripes(features: int, entries: int, most: int = 2**31) -> list[slice]:
     """The features in groups of one task each. Threads play no part, so they change no bit."""
@@ -123,25 +125,31 @@ def _divide(
     """Deal each feature's keys out to the new nodes. A spare node takes those that are dropped."""
     nodes, shared = len(new_bounds) - 1, len(more) > 0
     cursor, last, sizes = new_bounds.copy(), new_bounds.copy(), new_bounds.copy()
+    fetched = np.empty(_RUN, np.int64)
     for f in range(len(keys)):
         rank, out = 0, new_keys[f]
         for node in range(nodes + 1):
             cursor[node], last[node], sizes[node] = new_bounds[node], -1, 0
         for lacking in range(2):
             for old in range(len(bounds) - 1):
-                start = middles[f, old] if lacking else bounds[old]
-                for key in keys[f, start : bounds[old + 1] if lacking else middles[f, old]]:
-                    rank += key < 0
-                    link = links[int(key) & ENTRY]
-                    while True:
-                        node, entry = link >> 32 & ENTRY, link & ENTRY
-                        fresh = np.int64(last[node] != rank)
-                        out[cursor[node] & ENTRY] = entry - (fresh << 31)
-                        last[node] = rank
-                        cursor[node] += node < nodes
-                        sizes[node] += fresh
-                        if not shared or node == nodes or more[entry] >> 32 == nodes:
-                            break
-                        link = more[entry]
+                end = bounds[old + 1] if lacking else middles[f, old]
+                for start in range(middles[f, old] if lacking else bounds[old], end, _RUN):
+                    count = min(_RUN, end - start)
+                    for i in range(count):  # in a loop of their own the waits overlap: 1.4x to 2.4x
+                        fetched[i] = links[int(keys[f, start + i & ENTRY]) & ENTRY]
+                    for i in range(count):
+                        rank, link = rank + int(keys[f, start + i & ENTRY] < 0), fetched[i]
+                        while True:
+                            node, entry = link >> 32 & ENTRY, link & ENTRY
+                            fresh, at, size = (
+                                np.int64(last[node] != rank),
+                                cursor[node],
+                                sizes[node],
+                            )
+                            out[at & ENTRY], last[node] = entry - (fresh << 31), rank
+                            cursor[node], sizes[node] = at + (node < nodes), size + fresh
+                            if not shared or node == nodes or more[entry] >> 32 == nodes:
+                                break
+                            link = more[entry]
             for node in range(0 if lacking else nodes):
                 new_middles[f, node], new_sizes[f, node] = cursor[node], sizes[node]

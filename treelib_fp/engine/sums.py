@@ -40,6 +40,11 @@ class Numbers(NamedTuple):
     amounts: Strided2
     width: int
 
+    @property
+    def one_hot(self) -> bool:
+        """Whether each entry adds its weight to one of several sums."""
+        return len(self.amounts) < self.width - 1
+
     def totals(self, keys: Index, begins: Ints, ends: Ints) -> Floats2:
         """The sums of each range of keys."""
         sums = np.zeros((self.width, len(begins)))

@@ -55,7 +55,8 @@ def picks_of(ranked: Iterable[tuple[int, Block]]) -> list[Picks]:
         level, columns = block.level, block.columns
         scores = np.ascontiguousarray(scores_of(block))
         best, allowed = np.empty((2, len(block.sizes)), np.int64)
-        _best_of_runs(scores, block.bounds, level.impurities[block.node], best, allowed)
+        tops = np.maximum.reduceat(scores, block.bounds[:-1])
+        _best_of_runs(scores, block.bounds, tops, level.impurities[block.node], best, allowed)
         picked = block.pick(best)
         cell = block.node * len(level.fit.fields) + columns.feature[block.column]
         order = (picked.first << 24) + ((rank << 56) + (block.place or 0))
@@ -71,22 +72,15 @@ def _floor(best: float, impurity: float) -> float:
 
 @kernel
 def _best_of_runs(
-    scores: Floats, bounds: Ints, impurities: Floats, best: OutInts, allowed: OutInts
+    scores: Floats, bounds: Ints, tops: Floats, impurities: Floats, best: OutInts, allowed: OutInts
 ) -> None:
     for run in range(len(best)):
         members = scores[bounds[run] : bounds[run + 1]]
-        top, runner_up, first, vetoed = -np.inf, -np.inf, 0, 0
+        floor, first, count = _floor(tops[run], impurities[run]), len(members), 0
         for i in range(len(members)):
-            if members[i] > top:
-                top, runner_up, first = members[i], top, i
-        for score in members:
-            vetoed += score == -np.inf
-        floor = _floor(top, impurities[run])
-        if runner_up >= floor:
-            first = 0
-            while members[first] < floor:
-                first += 1
-        best[run], allowed[run] = bounds[run] + first, len(members) - vetoed
+            first = min(first, i if members[i] >= floor else len(members))
+            count += int(members[i] > -np.inf)
+        best[run], allowed[run] = bounds[run] + first, count
 
 
 @kernel

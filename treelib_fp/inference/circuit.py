@@ -64,10 +64,13 @@ class Circuit:
         arrays = self.cuts, self.links, self.edges, self.pieces, matrix
         expect(len(index))
         parts = min(threads, len(index) // ROWS_PER_THREAD)
-        if parts < 2:
-            return _advance(*arrays, index, states)
-        shares = zip(np.array_split(index, parts), np.array_split(states, parts), strict=True)
-        in_threads(lambda share: _advance(*arrays, *share), shares, parts)
+        if not len(self.cuts):
+            return
+        if parts > 1:
+            shares = zip(np.array_split(index, parts), np.array_split(states, parts), strict=True)
+            in_threads(lambda share: _advance(*arrays, *share), shares, parts)
+        else:
+            _advance(*arrays, index, states)
 
 
 @kernel
@@ -79,13 +82,16 @@ def _advance(
     matrix: Strided2,
     index: Index,
     states: OutIndex,
-) -> None:
+) -> float:
     # Several rows take one step each in turn, so that their waits for memory overlap, and a new
     # one joins as each leaves. Unsigned positions spare numba its test for negative ones.
     moving = np.empty(_ABREAST, np.uint32)
-    started, count = 0, 0
+    started, count, fetched = 0, 0, 0.0
     while count or started < len(index):
         joining = min(_ABREAST - count, len(index) - started)
+        for new in range(started, started + joining):  # an early load, which the result keeps in
+            column = links[np.uint32(max(states[np.uint32(new)], 0)), 0]
+            fetched += matrix[np.uint32(index[np.uint32(new)]), np.uint32(column)]
         for new in range(started, started + joining):
             moving[np.uint32(count)] = new
             count += int(states[np.uint32(new)] >= 0)
@@ -109,6 +115,7 @@ def _advance(
             states[entry] = state
             moving[np.uint32(count)] = entry
             count += int(state >= 0)
+    return fetched
 
 
 def groups(keys: Array) -> Iterator[tuple[int, Array]]:

@@ -1,6 +1,7 @@
 """The policies that need no search of their own."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from attrs import frozen
 
@@ -9,14 +10,21 @@ from treelib_fp.tree.splits import Fallback, Multiway, Shares, Split, only
 from treelib_fp.tree.values import at_least
 
 
+def heaviest(weights: Sequence[float]) -> int:
+    """The position of the greatest weight, the first on a tie."""
+    most, position = max(weights), 0
+    while not at_least(weights[position], most):
+        position += 1
+    return position
+
+
 def to_heaviest(weights: Sequence[float]) -> Shares:
     """Everything to the heaviest child, the first on a tie.
 
     >>> to_heaviest([2, 5, 5])
     (0.0, 1.0, 0.0)
     """
-    most = max(weights)
-    return only([at_least(weight, most) for weight in weights].index(True), len(weights))
+    return only(heaviest(weights), len(weights))
 
 
 def for_new_levels(split: Split, shares: Shares) -> Shares | None:
@@ -28,9 +36,19 @@ class _Placed(Missing):
     def fallback(self, choice: Choice) -> Fallback:
         split, weights, place, _ = choice
         own = place is not None and place == len(split.conditions)
-        heaviest = (*to_heaviest(weights[:-1]), 0.0) if own else to_heaviest(weights)
-        missing = heaviest if place is None else only(place, len(weights))
-        return Fallback(missing, for_new_levels(split, heaviest), learned=place is not None)
+        return _fallback(
+            len(weights),
+            heaviest(weights[:-1] if own else weights),
+            place,
+            isinstance(split, Multiway),
+        )
+
+
+@lru_cache(maxsize=64)
+def _fallback(children: int, heaviest: int, place: int | None, stops: bool) -> Fallback:
+    """Most branches have one of a few fallbacks, and share it."""
+    missing = only(heaviest if place is None else place, children)
+    return Fallback(missing, None if stops else only(heaviest, children), learned=place is not None)
 
 
 @frozen(repr=False)

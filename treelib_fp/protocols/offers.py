@@ -118,15 +118,19 @@ class Cuts(Offer):
 
     def across(self, gap: Gap) -> Threshold:
         """The threshold in a gap."""
-        return checked("strategy", self, self._across, gap)
-
-    def _across(self, gap: Gap) -> Threshold:
         low, high, feature, _ = gap
         if not feature.ordered:
             raise fault("strategy", self, "cannot cut a category", feature.name)
-        value = self.place(gap)
-        if not feature.key(low) <= feature.key(value) < feature.key(high):
-            raise fault("strategy", self, f"placed a cut at {value!r}", low, high)
+        try:
+            value = self.place(gap)
+            if feature.kind == "ordinal":
+                inside = feature.key(low) <= feature.key(value) < feature.key(high)
+            else:
+                inside = low <= value < high
+        except Exception as error:
+            raise fault("strategy", self, f"raised {error!r}", gap) from error
+        if not inside:
+            raise fault("strategy", self, f"placed a cut at {value!r}", gap)
         return Threshold(feature.name, value)
 
 

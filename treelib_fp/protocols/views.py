@@ -108,21 +108,8 @@ class Column:
         return f"Column({self.name!r}, values={self.values!r}, path={self.node.path})"
 
 
-class Measures:
-    """What follows from a candidate's fields, for one candidate and for a batch alike."""
-
-    __slots__ = ()
-    weights: Any
-    impurities: Any
-
-    @property
-    def impurity_after(self) -> Any:
-        """The children's mean impurity, by weight."""
-        return self.weights @ self.impurities / self.weights.sum()
-
-
 @frozen(eq=False)
-class Candidate(Measures):
+class Candidate:
     """A split that is being scored.
 
     `parent` is the tally of the rows that it places, and `missing_weight` the weight of the rest.
@@ -151,9 +138,14 @@ class Candidate(Measures):
         return self.impurity(self.parent)
 
     @property
-    def impurities(self) -> Floats:  # type: ignore[override]
+    def impurities(self) -> Floats:
         """Each child's impurity."""
         return np.array([self.impurity(child) for child in self.children], float)
+
+    @property
+    def impurity_after(self) -> Any:
+        """The children's mean impurity, by weight."""
+        return self.weights @ self.impurities / self.weights.sum()
 
 
 @frozen(eq=False)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, Protocol, TypeAlias
 
+import numpy as np
 from attrs import converters, field, frozen
 
 from treelib_fp.arrays import Array
@@ -40,7 +41,9 @@ def features_of(split: Split) -> tuple[Name, ...]:
 def _levels(values: Iterable[Any]) -> tuple[Any, ...]:
     if isinstance(values, str):
         raise TypeError(f"values must be a collection of levels: write [{values!r}]")
-    return tuple(map(native, sorted(values, key=repr) if isinstance(values, Set) else values))
+    levels = tuple(sorted(values, key=repr) if isinstance(values, Set) else values)
+    plain = not any(issubclass(kind, np.generic) for kind in set(map(type, levels)))
+    return levels if plain else tuple(map(native, levels))
 
 
 @frozen

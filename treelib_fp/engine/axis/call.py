@@ -23,7 +23,7 @@ class Call:
     ((2,), True, [array([2])])
     """
 
-    __slots__ = ("deferred", "following", "is_over", "refused", "remaining", "size")
+    __slots__ = ("deferred", "following", "is_over", "refused", "remaining", "size", "totals")
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -32,13 +32,19 @@ class Call:
         self.deferred: list[Array] = []  # the others, grouped by where they turned off
         self.refused: str | None = None
         self.is_over = False
+        self.totals: dict[int, tuple[Array, Array]] = {}  # by `id`: a batch, and its known sum
 
-    def hide(self, data: Array) -> Any:
-        """A read-only stand-in for one item of `data`, whose last axis runs over the batch."""
+    def hide(self, data: Array, total: Array | None = None) -> Any:
+        """A read-only stand-in for one item of `data`, whose last axis runs over the batch.
+
+        `total` is each item's sum, if the caller happens to have it.
+        """
         if data.ndim == 1:
             return HiddenScalar(data, self)
         if data.strides[-1] != data.itemsize and data.shape[-1] ** 2 > data.size:
             data = np.ascontiguousarray(data)  # or NumPy's inner loops would run on a short axis
+        if total is not None:
+            self.totals[id(data)] = data, total
         hidden = HiddenArray(data, self)
         hidden.is_writable = False
         return hidden

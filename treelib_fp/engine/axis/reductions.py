@@ -64,7 +64,8 @@ def reduce(
     is_ragged = type(a) is Selection and a.kept is not None and a.call is call
     batch = neutral(ufunc, a) if is_ragged else batch_of(a, call)
     if batch.ndim == 2 and axis in (None, 0, -1) and not keepdims:
-        return HiddenScalar(rowwise.reduce(ufunc, batch), call)
+        known = call.totals.get(id(batch)) if ufunc is np.add else None
+        return HiddenScalar(known[1] if known else rowwise.reduce(ufunc, batch), call)
     return stand_in(ufunc.reduce(batch, visible(batch, axis), keepdims=keepdims), call)
 
 
