@@ -54,7 +54,7 @@ class Summaries:
         return self._checked(np.vstack([weights, summaries]))
 
     def _checked(self, sums: Floats2) -> Floats2:
-        return _finite(sums, self.statistic, self.rows)
+        return finite(sums, self.statistic, self.rows)
 
 
 Tallier: TypeAlias = Numbers | Summaries
@@ -81,9 +81,9 @@ def tallied(statistic: Statistic, target: Array, rows: Rows, bounds: Ints) -> Ta
         return Tallied(sums, None, sums, summaries)
     origins = None
     if statistic.centred:
-        target, origins = _centred(target, rows.weights, bounds)
+        target, origins = centred(target, rows.weights, bounds)
     numbers = weighted_numbers(statistic, target, rows)
-    sums = _finite(numbers.totals(*nodes), statistic, rows)
+    sums = finite(numbers.totals(*nodes), statistic, rows)
     snapped = _snapped(numbers, bounds)
     return Tallied(sums, origins, sums if snapped is numbers else snapped.totals(*nodes), snapped)
 
@@ -108,13 +108,14 @@ def _stacked(numbers: Any) -> Floats2:
     return np.array(numbers, float, order="C")
 
 
-def _centred(target: Array, weights: Strided, bounds: Ints) -> tuple[Array, Array]:
+def centred(target: Array, weights: Strided, bounds: Ints) -> tuple[Array, Array]:
+    """Targets as measured from their group's origin, and the origins, as (targets, groups)."""
     columns = np.atleast_2d(target.T).astype(float, copy=False)
-    centred = np.empty(columns.shape)
+    measured = np.empty(columns.shape)
     origins = np.array(
-        [centre(y, weights, bounds, out) for y, out in zip(columns, centred, strict=True)]
+        [centre(y, weights, bounds, out) for y, out in zip(columns, measured, strict=True)]
     )
-    return (centred[0], origins[0]) if target.ndim == 1 else (centred.T, origins)
+    return (measured[0], origins[0]) if target.ndim == 1 else (measured.T, origins)
 
 
 def _snapped(numbers: Numbers, bounds: Ints) -> Numbers:
@@ -133,7 +134,8 @@ def _snapped(numbers: Numbers, bounds: Ints) -> Numbers:
     return numbers._replace(weights=weights)
 
 
-def _finite(sums: Floats2, statistic: Statistic, rows: Rows) -> Floats2:
+def finite(sums: Floats2, statistic: Statistic, rows: Rows) -> Floats2:
+    """The sums of these rows, unless the statistic made one NaN or infinite."""
     if not np.isfinite(sums).all():
         what = "gave NaN or infinity (does a column that it reads have missing values?)"
         raise fault("statistic", statistic, what, rows.target, rows)

@@ -55,6 +55,7 @@ class surrogates(Missing):
 
     most: int = field(default=5, validator=_check_most)
     cuts: Cuts = field(default=thresholds.at_least(2), validator=_check_cuts, kw_only=True)
+    needs_rows = True
 
     def places(self, children: int) -> Sequence[None]:
         return (None,)
