@@ -1,4 +1,5 @@
 import pickle
+from itertools import product
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from treelib_fp.testing import assert_same_tree
 
 DAYS = tl.datasets.play_tennis()
 PLAY = tl.grow(DAYS, "play", tl.id3())
+WINDY = tl.Subset("windy", [True])
 
 
 def branches(tree):
@@ -72,11 +74,24 @@ def test_without_a_config_a_tree_is_regrown_in_its_own_manner():
     assert forced == tl.force_split(PLAY, (), tl.Subset("windy", [True]), DAYS, "play", tl.id3())
 
 
+def test_class_weights_are_not_silently_dropped():
+    config = tl.id3(statistic=tl.class_counts(weights="balanced"))
+    with pytest.raises(tl.DataError, match=r"these have 14 and \(5.0, 9.0\)"):
+        tl.force_split(tl.grow(DAYS, "play", config), (), WINDY, DAYS, "play")
+
+
+def test_edits_keep_a_monotone_constraint():
+    config = tl.monotone(tl.cart_regression(prune=tl.shrink(1)), {"a": 1})
+    records, others = noisy(150, config), noisy(30, config, seed=1)
+    tree = tl.grow(records, "y", config)
+    forced = tl.force_split(tree, (0,), tl.Threshold("b", 0), records, "y", config)
+    for edited, b in product((forced, tl.refit(tree, others, "y", config)), (-1, 0, 1)):
+        line = [{"a": a, "b": b, "c": "p"} for a in np.linspace(-3, 3, 61)]
+        assert (np.diff(tl.predict(edited, line)) >= 0).all()
+
+
 def force(split, path=(), data=DAYS, config=None):
     return tl.force_split(PLAY, path, split, data, "play", config)
-
-
-WINDY = tl.Subset("windy", [True])
 
 
 @pytest.mark.parametrize(
@@ -89,7 +104,7 @@ WINDY = tl.Subset("windy", [True])
         (lambda: force(tl.Subset("outlook", ["foggy"])), tl.DataError, "foggy"),
         (lambda: force(tl.Threshold("outlook", 3)), tl.DataError, "outlook"),
         (lambda: force(tl.Subset("outlook", ["sunny"]), (0,)), tl.DataError, "every child"),
-        (lambda: force(WINDY, data=DAYS[:9]), tl.DataError, "weigh 14, and these weigh 9"),
+        (lambda: force(WINDY, data=DAYS[:9]), tl.DataError, "weight 14 and .* these have 9"),
         (lambda: force(WINDY, config=tl.cart()), ValueError, "by gini, and the tree by entropy"),
         (lambda: force(WINDY, config=tl.cart_regression()), ValueError, "predicts classes"),
     ],
@@ -104,6 +119,12 @@ def test_a_mistake_is_named(call, error, message):
 def test_refitting_to_the_same_rows_changes_nothing(case):
     records, config, tree = case
     assert_same_tree(tl.refit(tree, records, "y", config), tree)
+
+
+def test_refitting_shrinks_again_if_the_config_does():
+    tree = tl.grow(DAYS, "play", config := tl.id3(prune=tl.shrink()))
+    assert tl.refit(tree, DAYS, "play", config) == tree
+    assert tl.refit(tree, DAYS, "play") == PLAY
 
 
 def test_a_refitted_leaf_has_the_mean_of_its_new_rows_or_else_its_parents():

@@ -58,3 +58,15 @@ def test_the_text_shows_the_shrunk_probabilities():
     tree = tl.grow([(1, "a"), (2, "b")], -1, tl.cart(prune=tl.shrink(2)))
     assert "a 75%, b 25%" in str(tree)
     assert tl.predict_proba(tree, [(1,)]).tolist() == [[0.75, 0.25]]
+
+
+def test_several_targets_shrink_each_on_its_own():
+    data = {"x": [1, 2], "y": [0, 8], "z": [40, 0]}
+    tree = tl.grow(data, ["y", "z"], tl.cart_regression(prune=tl.shrink(2)))
+    assert tl.predict(tree, data).tolist() == [[2, 30], [6, 10]]
+    assert tl.from_json(tl.to_json(tree)) == tree
+
+
+def test_a_shrunk_label_is_still_the_cheapest():
+    config = tl.with_costs(tl.cart(prune=tl.shrink(2)), {("b", "a"): 4})
+    assert tl.predict(tl.grow([(1, "a"), (2, "b")], -1, config), [(1,)]).tolist() == ["b"]

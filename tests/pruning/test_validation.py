@@ -66,6 +66,28 @@ def test_the_table_equals_pruning_each_fold_and_predicting(name, loss):
     assert figures(records, config, loss=loss) == pytest.approx(by_hand(records, config, loss))
 
 
+def test_costs_count_where_the_loss_is_misclassification():
+    config = tl.with_costs(tl.cart(missing=tl.fractions, min_leaf=2), {(0, 1): 5, (2, 0): 3})
+    config, loss = evolve(config, impurity=tl.gini), tl.misclassification_loss
+    assert figures(noisy(70), config, loss=loss) == pytest.approx(by_hand(noisy(70), config, loss))
+
+
+def test_several_targets_lose_the_mean_of_their_squared_errors():
+    records = noisy(70, config := tl.cart_regression(prune=tl.cost_complexity(cp=0.5)))
+    both = [{**record, "z": 3 * record["y"]} for record in records]
+    ((_, _, loss, _),) = figures(both, config, ["y", "z"])
+    assert loss == pytest.approx(5 * np.var([record["y"] for record in records]), rel=0.15)
+    tree = tl.grow(both, ["y", "z"], evolve(config, prune=tl.cross_validated()))
+    assert tree.root.split.feature == "a"
+
+
+@pytest.mark.parametrize("scale", [1e-100, 1e100])
+def test_the_scale_of_the_target_is_no_limit(scale):
+    records = [{**r, "y": r["y"] * scale} for r in noisy(70, config := tl.cart_regression())]
+    _, _, losses, errors = figures(records, config).T
+    assert ((0.05 * losses < errors) & (errors < 0.5 * losses)).all()
+
+
 def test_the_folds_are_searched_as_the_tree_was():
     config = tl.cart(search=lambda training: training.changed(search=None, max_depth=2).fit())
     assert figures(noisy(70), config) == pytest.approx(figures(noisy(70), tl.cart(max_depth=2)))

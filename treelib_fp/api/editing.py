@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from attrs import evolve
-
 from treelib_fp.api.reopening import config_for, reopened, require_same_measures
 from treelib_fp.editing.regrowing import forced
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError
 from treelib_fp.protocols.config import Config
+from treelib_fp.pruning.chains import phases
 from treelib_fp.table.wording import some
 from treelib_fp.tree.conditions import NoneOf, OneOf, Range
 from treelib_fp.tree.layout import Feature
@@ -44,7 +43,8 @@ def force_split(
 
     def job(training: TableTraining) -> Tree:
         require_same_measures(tree, training.config)
-        return evolve(forced(tree, path, split, training), layout=training.schema.layout)
+        edited = training.tree(forced(tree, path, split, training).root)
+        return training.changed(prune=None).finished(edited)
 
     return reopened(job, tree, data, target, config_for(tree, config), weights, threads)
 
@@ -85,7 +85,7 @@ def refit(
     """The same splits, with every node's figures estimated afresh from these rows.
 
     A node that gets no rows answers as its parent does. A multiway branch gains a leaf for each
-    new level. `config` gives the statistic and the impurity.
+    new level. `config` gives the statistic, the impurity, and any shrinkage or constraints.
 
     >>> import treelib_fp as tl
     >>> days = tl.datasets.play_tennis()
@@ -94,7 +94,9 @@ def refit(
     """
 
     def job(training: TableTraining) -> Tree:
-        return training.tree(training.refit([training.site], [tree.root])[0])
+        (root,) = training.refit([training.site], [tree.root])
+        _, last = phases(training.config.prune)
+        return training.changed(prune=last).finished(training.tree(root))
 
     config = config_for(require_tree(tree), config)
     return reopened(job, tree, data, target, config, weights, threads)

@@ -12,7 +12,7 @@ from treelib_fp.errors import DataError, name_of
 from treelib_fp.protocols.config import Config, Pruner
 from treelib_fp.protocols.parts import parts_of
 from treelib_fp.protocols.training import Training
-from treelib_fp.pruning.chains import in_turn, pruned_by, require_pruner
+from treelib_fp.pruning.chains import in_turn, pruned_by, require_pruner, steps_of
 from treelib_fp.pruning.validation import LossTable, cross_validated
 from treelib_fp.table.read import Reading
 from treelib_fp.tree.folds import depth, leaves
@@ -39,7 +39,8 @@ def prune(
     >>> len(tl.leaves(prune(tree, tl.cost_complexity(cp=0.05))))
     3
     """
-    require_tree(tree), require_pruner(pruner)
+    require_tree(tree)
+    require_pruner(pruner)
     if data is None:
         if any(each is not None for each in (target, config, weights)):
             raise TypeError("target, config and weights are used only together with data")
@@ -52,14 +53,13 @@ def prune(
 
     def job(training: TableTraining) -> Tree:
         require_same_measures(tree, training.config)
-        pruned = pruned_by(training.config.prune or pruner, tree, training)
-        return evolve(pruned, layout=training.schema.layout)
+        return training.finished(training.tree(tree.root))
 
     config = evolve(config_for(tree, config), prune=pruner, **({} if config else _size_of(tree)))
     return reopened(job, tree, data, target, config, weights, threads)
 
 
-def _size_of(tree: Tree) -> dict[str, int]:
+def _size_of(tree: Tree) -> dict[str, Any]:
     """Limits that keep other trees to the size of one that stopped short of pure leaves."""
     found = leaves(tree)
     if not any(leaf.risk for leaf in found):
@@ -114,7 +114,7 @@ def loss_table(
 
 
 def _loss_table(training: TableTraining) -> LossTable:
-    steps = in_turn(*filter(None, [training.config.prune]), cross_validated()).steps
+    steps = in_turn(*steps_of(training.config.prune), cross_validated()).steps
     at, validator = next((i, x) for i, x in enumerate(steps) if isinstance(x, cross_validated))
     tree = training.changed(prune=in_turn(*steps[:at])).fit()
     training = training.changed(prune=in_turn(*steps[: at + 1]))

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from treelib_fp.criteria import gain
 from treelib_fp.editing.paths import ancestors, grafted
 from treelib_fp.errors import DataError
+from treelib_fp.protocols.choosing import Priority, priority
 from treelib_fp.protocols.training import Site, Training
-from treelib_fp.pruning.chains import in_turn
+from treelib_fp.pruning.chains import in_turn, phases
 from treelib_fp.pruning.checks import require_own_rows
 from treelib_fp.tree.folds import leaves, node_at, with_children
 from treelib_fp.tree.nodes import Branch, Node, Tree
@@ -17,14 +18,12 @@ from treelib_fp.tree.values import Path
 
 def forced(tree: Tree, path: Path, split: Split, training: Training) -> Tree:
     """The tree with a split at a path, whatever the limits say, and new subtrees below it."""
-    require_own_rows(tree, training.site.rows)
-    steps = in_turn(*filter(None, [training.config.prune])).steps
-    last = [step for step in steps if getattr(step, "runs_last", False)]
-    pruner = in_turn(*steps[: len(steps) - len(last)])
+    require_own_rows(tree, training)
+    pruner, last = phases(training.config.prune)
     node = _regrown(tree, _site_at(tree, path, training), split, training, pruner)
-    if last:  # they read the answers above the node as those were before they first ran
+    if last.steps:  # they need the answers above the node as those were before they ran
         fresh = training.tree(training.refit([training.site], [tree.root])[0])
-        node = node_at(in_turn(*last)(grafted(fresh, path, node), training), path)
+        node = node_at(last(grafted(fresh, path, node), training), path)
     return grafted(tree, path, node)
 
 
@@ -62,21 +61,21 @@ def _site_at(tree: Tree, path: Path, training: Training) -> Site:
 def _budgets(training: Training, sites: Sequence[Site], spare: int) -> list[int]:
     """Each site's leaves, when `spare` further ones go to the splits that remove most impurity."""
     budgets = [1] * len(sites)
-    waiting: list[tuple[float, int, Path, int, Branch]] = []
+    waiting: list[tuple[Priority, Branch]] = []
 
-    def offer(node: Node, path: Path, owner: int) -> None:
+    def offer(node: Node, path: Path) -> None:
         if isinstance(node, Branch):
-            after = sum(child.weight * child.impurity for child in node.children)
-            heapq.heappush(
-                waiting, (after - node.weight * node.impurity, len(path), path, owner, node)
-            )
+            after = sum(child.weight * child.impurity for child in node.children) / node.weight
+            place = priority(node.weight, node.impurity - after, node.impurity, path)
+            heapq.heappush(waiting, (place, node))
 
     for owner, root in enumerate(training.changed(max_leaves=max(spare, 0) + 1).grow(sites)):
-        offer(root, (owner,), owner)
+        offer(root, (owner,))
     while waiting:
-        _, _, path, owner, branch = heapq.heappop(waiting)
+        (_, _, path), branch = heapq.heappop(waiting)
         if (added := len(branch.children) - 1) <= spare:
-            budgets[owner], spare = budgets[owner] + added, spare - added
+            budgets[path[0]] += added
+            spare -= added
             for step, child in enumerate(branch.children):
-                offer(child, (*path, step), owner)
+                offer(child, (*path, step))
     return budgets

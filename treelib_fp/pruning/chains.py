@@ -1,6 +1,7 @@
 """Running pruners: one, or several in turn."""
 
 from collections.abc import Iterator
+from itertools import filterfalse
 from typing import Any
 
 from attrs import frozen
@@ -36,10 +37,21 @@ def pruned_by(pruner: Pruner, tree: Tree, training: Training) -> Tree:
     return result
 
 
-def steps_of(*pruners: Pruner) -> Iterator[Pruner]:
-    """The pruners, with each chain among them replaced by its steps."""
+def steps_of(*pruners: Pruner | None) -> Iterator[Pruner]:
+    """The pruners that there are, with each chain among them replaced by its steps."""
     for pruner in pruners:
-        yield from pruner.steps if isinstance(pruner, in_turn) else [pruner]
+        if pruner is not None:
+            yield from pruner.steps if isinstance(pruner, in_turn) else [pruner]
+
+
+def phases(pruner: Pruner | None) -> tuple["in_turn", "in_turn"]:
+    """A pruner as two chains: the steps that shape a tree, and those that then set its answers."""
+    steps = tuple(steps_of(pruner))
+    return in_turn(*filterfalse(_runs_last, steps)), in_turn(*filter(_runs_last, steps))
+
+
+def _runs_last(step: Pruner) -> bool:
+    return bool(getattr(step, "runs_last", False))
 
 
 @frozen(init=False, repr=False)
@@ -59,8 +71,7 @@ class in_turn:
     def __init__(self, *pruners: Pruner, steps: tuple[Pruner, ...] = ()) -> None:
         """`steps` is how `attrs.evolve` passes the pruners."""
         given = steps_of(*map(require_pruner, (*pruners, *steps)))
-        ordered = sorted(given, key=lambda step: getattr(step, "runs_last", False))
-        object.__setattr__(self, "steps", tuple(ordered))
+        object.__setattr__(self, "steps", tuple(sorted(given, key=_runs_last)))
 
     def __call__(self, tree: Tree, training: Training) -> Tree:
         for step in self.steps:

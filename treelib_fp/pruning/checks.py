@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 from attrs import Attribute
 
 from treelib_fp.errors import DataError, name_of
-from treelib_fp.table.table import Rows
-from treelib_fp.tree.nodes import Tree
+from treelib_fp.protocols.training import Training
+from treelib_fp.tree.nodes import Leaf, Tree
 
 Validator: TypeAlias = Callable[[Any, "Attribute[Any]", Any], None]
 
@@ -51,11 +51,23 @@ def takes(function: Any, count: int) -> bool:
     return not isinstance(function, type)
 
 
-def require_own_rows(tree: Tree, rows: Rows) -> float:
-    """The weight of some rows, if it is that of the rows which the tree was grown on."""
-    if not isclose(weight := float(rows.weights.sum()), tree.root.weight):
+def require_own_rows(tree: Tree, training: Training) -> None:
+    """Refuse a training whose rows do not add up to the tree's root."""
+    root = tree.root
+    (found,) = training.refit([training.site], [Leaf(*root.figures)])
+    if not isclose(found.weight, root.weight) or not _close(found.tally, root.tally):
         raise DataError(
-            f"the tree was grown on rows that weigh {tree.root.weight:,g}, and these weigh "
-            f"{weight:,g}. Pass the same data, weights and config, or first refit the tree to these"
+            f"the tree was grown on rows of weight {root.weight:g} and tally {root.tally}, and "
+            f"these have {found.weight:g} and {found.tally}. Pass the data, weights and config "
+            "that grew it, or first refit it to these"
         )
-    return weight
+
+
+def _close(a: Any, b: Any, scale: float = 0.0) -> bool:
+    """Whether two tallies agree, up to rounding at the size of their largest numbers."""
+    if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b):
+        scale = max((abs(each) for each in a if isinstance(each, float)), default=0.0)
+        return all(_close(x, y, scale) for x, y in zip(a, b, strict=True))
+    if isinstance(a, float) and isinstance(b, float):
+        return not abs(a - b) > 1e-6 * max(abs(a), scale)
+    return type(a) is type(b) and not isinstance(a, tuple)

@@ -23,9 +23,9 @@ _BATCH = 2**16
 
 
 class Spells(NamedTuple):
-    """The share `shares[i]` of row `rows[i]` gets `answers[i]` from step `starts[i]` to `stops[i]`.
+    """The share `shares[i]` of row `rows[i]` gets `answers[i]` for some steps of the path.
 
-    The last step is not among them.
+    They are those of `range(starts[i], stops[i])`.
     """
 
     rows: Ints
@@ -35,7 +35,7 @@ class Spells(NamedTuple):
     stops: Ints
 
 
-def losses_of(loss: Loss, answers: Array, rows: Rows) -> Floats:
+def _losses(loss: Loss, answers: Array, rows: Rows) -> Floats:
     """Call a loss. What it raises, or a result that is no number a row, is a `PartError`."""
     losses = checked(
         "loss", loss, lambda *args: np.asarray(loss(*args), float), read_only(answers), rows
@@ -45,8 +45,13 @@ def losses_of(loss: Loss, answers: Array, rows: Rows) -> Floats:
     return losses
 
 
-def held_out(tree: Tree, links: Links, alphas: Floats, rows: Rows, loss: Loss) -> Floats2:
-    """The weighted sums of the rows' losses and of their squares, as pruning reaches each alpha."""
+def held_out(
+    tree: Tree, links: Links, alphas: Floats, rows: Rows, loss: Loss, unit: float
+) -> Floats2:
+    """The weighted sums of the rows' losses and of their squares, as pruning reaches each alpha.
+
+    Losses are counted in a `unit` of their usual size, so that a float can hold the squares.
+    """
     starts = alphas.searchsorted(links.alphas * (1 - MARGIN))
     stops = np.append(len(alphas), starts[links.parents[1:]])
     above = _next_above(links.parents, starts < stops)
@@ -61,7 +66,7 @@ def held_out(tree: Tree, links: Links, alphas: Floats, rows: Rows, loss: Loss) -
         if len(ends.shared) and spells.answers.dtype == float:
             spells = _blended(spells)
         taken = rows.take(spells.rows)
-        losses, weights = losses_of(loss, spells.answers, taken), taken.weights * spells.shares
+        losses, weights = _losses(loss, spells.answers, taken) / unit, taken.weights * spells.shares
         for total, amounts in zip(sums, (weights * losses, weights * losses**2), strict=True):
             total += over_steps(spells.starts, spells.stops, amounts, len(alphas))
     return sums
@@ -75,7 +80,7 @@ def measured_risks(tree: Tree, parents: Ints, rows: Rows, loss: Loss) -> Floats:
     for landings in _batches(ends, max(len(tree.classes), 1)):
         which, nodes, shares = _climbed(landings, parents)
         taken = rows.take(which)
-        losses = losses_of(loss, _given(answers, ends, which, nodes), taken)
+        losses = _losses(loss, _given(answers, ends, which, nodes), taken)
         risks += np.bincount(nodes, taken.weights * shares * losses, len(parents))
     return risks
 
@@ -107,7 +112,7 @@ def _climbed(landings: Landings, above: Ints) -> Landings:
     storeys = [landings]
     while len(going := np.flatnonzero((nodes := above[storeys[-1].nodes]) >= 0)):
         rows, _, shares = storeys[-1]
-        storeys.append(Landings(rows[going], nodes[going], shares[going]))
+        storeys.append(Landings(rows[going], nodes[going].astype(np.int32), shares[going]))
     return Landings._make(map(np.concatenate, zip(*storeys, strict=True)))
 
 

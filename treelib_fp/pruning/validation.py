@@ -118,28 +118,29 @@ class cross_validated:
             return tree
         links, alphas, table = self._validated(tree, training)
         chosen = next(at for at, row in enumerate(table) if row.chosen)
-        return evolve(tree, root=links.pruned(alphas[::-1][chosen]))
+        return evolve(tree, root=links.pruned(alphas[chosen]))
 
     def table(self, tree: Tree, training: Training) -> LossTable:
         """The held-out loss of each step of the tree's pruning path."""
         return self._validated(tree, training)[2]
 
     def _validated(self, tree: Tree, training: Training) -> tuple[Links, Floats, LossTable]:
-        loss, rows = self._loss(tree, training), training.site.rows
-        weight = require_own_rows(tree, rows)
-        links = self._links(tree, tuple(preorder(tree.root)), rows, loss)
+        """The tree's links, the alpha of each row of the table, and the table."""
+        require_own_rows(tree, training)
+        loss = self._loss(tree, training)
+        links = self._links(tree, tuple(preorder(tree.root)), training.site.rows, loss)
         alphas, leaves, _ = links.steps()
+        risk, weight = abs(links.risks.item(0)) or 1.0, tree.root.weight
         typical = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf) / weight
-        sums = np.zeros((2, len(alphas)))
+        unit, sums = risk / weight, np.zeros((2, len(alphas)))
         for grown, seen, unseen in self._folds(training):
             own = self._links(grown, answers_of(grown).descent.nodes, seen, loss)
-            sums += held_out(grown, own, typical * grown.root.weight, unseen, loss)
-        losses, squares = sums[:, ::-1] / weight
-        errors = np.sqrt(np.maximum(squares - losses**2, 0) / weight)
+            sums += held_out(grown, own, typical * grown.root.weight, unseen, loss, unit)
+        means, squares = sums[:, ::-1] / weight
+        losses, errors = unit * means, unit * np.sqrt(np.maximum(squares - means**2, 0) / weight)
         chosen = np.arange(len(losses)) == self._choice(losses, errors)
-        cps = alphas / (abs(links.risks[0]) or 1.0)
-        columns = leaves[::-1], cps[::-1], losses, errors, chosen
-        return links, alphas, LossTable(map(SizeLoss, *(each.tolist() for each in columns)))
+        columns = leaves[::-1], alphas[::-1] / risk, losses, errors, chosen
+        return links, alphas[::-1], LossTable(map(SizeLoss, *(each.tolist() for each in columns)))
 
     def _loss(self, tree: Tree, training: Training) -> Loss:
         statistic = training.config.statistic
@@ -169,7 +170,7 @@ class cross_validated:
         folds = training.folds(min(self.folds, site.rows.size), self.seed)
         if not folds.any():
             raise DataError("cross-validation needs at least two rows that differ")
-        steps = () if config.prune is None else tuple(steps_of(config.prune))
+        steps = tuple(steps_of(config.prune))
         earlier = tuple(takewhile(lambda step: step is not self, steps))
         prepare = in_turn(*earlier) if 0 < len(earlier) < len(steps) else None
         cells = site.rows.size * max(len(training.schema.layout.features), 1)
