@@ -54,7 +54,7 @@ def test_impurities_are_never_mixed():
 
 
 def test_cross_validation_refuses_other_rows_than_the_trees():
-    with pytest.raises(tl.DataError, match="weight 80 and .* these have 50"):
+    with pytest.raises(tl.DataError, match=r"weight 80 and .* these have 50"):
         tl.prune(TREE, tl.cross_validated(), RECORDS[:50], "y")
 
 

@@ -83,7 +83,8 @@ def test_several_targets_lose_the_mean_of_their_squared_errors():
 
 @pytest.mark.parametrize("scale", [1e-100, 1e100])
 def test_the_scale_of_the_target_is_no_limit(scale):
-    records = [{**r, "y": r["y"] * scale} for r in noisy(70, config := tl.cart_regression())]
+    config = tl.cart_regression()
+    records = [{**record, "y": record["y"] * scale} for record in noisy(70, config)]
     _, _, losses, errors = figures(records, config).T
     assert ((0.05 * losses < errors) & (errors < 0.5 * losses)).all()
 
