@@ -137,8 +137,8 @@ class Block:
 
     @property
     def impurity_after(self) -> Floats:
-        means = np.empty(self.size)
-        _weighted_means(self.sums[0], np.ascontiguousarray(self.impurities), means)
+        means, weights = np.empty(self.size), np.ascontiguousarray(self.sums[0])
+        _weighted_means(weights, np.ascontiguousarray(self.impurities), means)
         return means
 
     @cached_property
