@@ -53,30 +53,31 @@ def _cut(
     strategy: Strategy, columns: Columns, cut: Mapping[int, range], splits: Sequence[Any]
 ) -> Iterator[Block]:
     """Thresholds on their own column, by adding up the stretches between them."""
-    which = np.array([column for column, numbers in cut.items() if numbers], np.int64)
-    if not len(which):
-        return
-    tops, bounds = columns.value_cells(which)[1], bounds_of(columns.sizes[which]).tolist()
-    owner, numbers, last = [], [], []
-    for i, column in enumerate(which.tolist()):
+    cells: list[float] = []
+    for column, numbers in cut.items():
         field = columns.level.fit.fields[columns.feature[column]]
-        values = [splits[number].value for number in cut[column]]
-        cells = checked("strategy", strategy, lambda each, f=field: list(map(f.cut, each)), values)  # type: ignore[misc]
-        if any(cell != cell for cell in cells):
-            raise fault("strategy", strategy, "offered a threshold of NaN", columns.view(column))
-        below = tops[bounds[i] : bounds[i + 1]].searchsorted(cells, "right").tolist()
-        for number, count in zip(cut[column], below, strict=True):
-            if 0 < count < bounds[i + 1] - bounds[i]:
-                owner.append(column)
-                numbers.append(number)
-                last.append(bounds[i] + count - 1)
-    if not owner:
-        return
-    column = np.array(owner)
-    left = _prefix_sums(columns, column, columns.ranges(which)[1, last])
-    sums = np.stack([left, columns.known[:, column] - left], axis=1)
-    make = partial(_listed, splits)
-    yield Block(columns, make, column, np.array(numbers), np.ones_like(column), sums)
+        values = [splits[number].value for number in numbers]
+        cells += checked("strategy", strategy, lambda each, f=field: list(map(f.cut, each)), values)  # type: ignore[misc]
+    owner = np.array(list(cut), np.int64).repeat(list(map(len, cut.values())))
+    for column in owner[np.isnan(cells)].tolist():
+        raise fault("strategy", strategy, "offered a threshold of NaN", columns.view(column))
+    ends = _first_above(columns, owner, np.array(cells))
+    kept = (columns.begin[owner] < ends) & (ends < columns.middle[owner])
+    if kept.any():
+        owner, number = owner[kept], np.fromiter(chain.from_iterable(cut.values()), np.int64)[kept]
+        left = _prefix_sums(columns, owner, ends[kept])
+        sums = np.stack([left, columns.known[:, owner] - left], axis=1)
+        yield Block(columns, partial(_listed, splits), owner, number, np.ones_like(owner), sums)
+
+
+def _first_above(columns: Columns, column: Ints, cells: Array) -> Ints:
+    """The first key of each column whose value is above a cell, by bisection."""
+    low, high = columns.begin[column], columns.middle[column]
+    while len(wide := np.flatnonzero(low < high)):
+        probe = (low[wide] + high[wide]) // 2
+        above = columns.cells(column[wide], probe)[1] > cells[wide]
+        high[wide[above]], low[wide[~above]] = probe[above], probe[~above] + 1
+    return low
 
 
 def _prefix_sums(columns: Columns, column: Ints, ends: Ints) -> Array:

@@ -85,8 +85,10 @@ def _offered(offer: Strategy, columns: Columns, which: Ints, lack: bool) -> Iter
     elif isinstance(offer, Cuts) and isinstance(tallier, Numbers):
         yield from placed(_swept(offer, tallier, columns, which), lack)
     elif isinstance(offer, Cuts) and isinstance(tallier, Summaries):
-        for place in places_for(columns, 2, lack):
-            yield _run_through(offer, tallier, columns, which, place, lack)
+        windows = (columns.end - columns.begin)[which].cumsum() // window(len(columns.known))
+        for some in np.split(which, np.flatnonzero(np.diff(windows)) + 1):
+            for place in places_for(columns, 2, lack):
+                yield _run_through(offer, tallier, columns, some, place, lack)
 
 
 def _thresholds(cuts: Cuts, columns: Columns, which: Ints, numbers: Ints) -> list[Split]:

@@ -40,6 +40,8 @@ as_tuple: Callable[[Iterable[Any]], tuple[Any, ...]] = tuple
 
 def native(value: Any) -> Any:
     """A NumPy scalar as the Python value that it stands for; anything else as it is."""
+    if type(value) is np.float64:  # the usual case, for which `item` takes ten times as long
+        return float(value)
     return value.item() if isinstance(value, np.generic) else value
 
 
