@@ -14,6 +14,7 @@ from treelib_fp.missing.policies import for_new_levels, fractions, to_heaviest
 from treelib_fp.protocols.choosing import Choice, Missing
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.offers import Cuts
+from treelib_fp.protocols.purest import PurestCut
 from treelib_fp.protocols.views import Candidate, Winner
 from treelib_fp.strategies import multiway, thresholds
 from treelib_fp.tree.splits import Fallback, Multiway, Split, Subset, Surrogate
@@ -85,7 +86,7 @@ class surrogates(Missing):
             statistic=class_counts(),
             impurity=_largest,
             score=_agreement,
-            split_numeric=self.cuts,
+            split_numeric=PurestCut(self.cuts.place, self.cuts.least),
             split_categorical=multiway,
             choose=best,
             missing=fractions,
