@@ -6,9 +6,9 @@ from numbers import Real
 from typing import Any, get_args
 
 from treelib_fp.errors import DataError
-from treelib_fp.table.scalars import comparable
+from treelib_fp.table.scalars import comparable, sort_of
 from treelib_fp.table.wording import brief
-from treelib_fp.tree.conditions import Described, OneOf, Range
+from treelib_fp.tree.conditions import Described, NoneOf, OneOf, Range
 from treelib_fp.tree.layout import Feature, Kind, Layout
 from treelib_fp.tree.nodes import Branch, Node
 from treelib_fp.tree.splits import Multiway, Subset, Threshold
@@ -85,7 +85,11 @@ def _checked_ways(split: Any, layout: Layout) -> int:
     for condition in conditions:
         for name in condition.features if isinstance(condition, Described) else [condition.feature]:
             require(name in layout.by_name, "it tests {}, which is not a feature", name)
-        if isinstance(condition, Range):
+        if isinstance(condition, OneOf | NoneOf):
+            feature = layout.by_name[condition.feature]
+            for level in condition.values:
+                require(_fits(level, feature), "{} is not a value of {}", level, feature.name)
+        elif isinstance(condition, Range):
             feature = layout.by_name[condition.feature]
             for end in (condition.above, condition.up_to):
                 require(end is None or _cuts(end, feature), "{} cannot cut {}", end, feature)
@@ -93,6 +97,12 @@ def _checked_ways(split: Any, layout: Layout) -> int:
         levels = [x for each in conditions if isinstance(each, OneOf) for x in each.values]
         require(_distinct(levels), "{} repeats a level", split)
     return len(conditions)
+
+
+def _fits(level: Any, feature: Feature) -> bool:
+    if feature.levels:
+        return level in feature.codes or sort_of(level) == sort_of(feature.levels[0])
+    return _cuts(level, feature)
 
 
 def _cuts(value: Any, feature: Feature) -> bool:

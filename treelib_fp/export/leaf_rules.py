@@ -102,6 +102,10 @@ def _ways(tree: Tree) -> _Ways:
     return _Ways(nodes, leaves, parents, cache(partial(record_reader, tree.layout)))
 
 
+_SOME = 0.5
+"""Neither none nor all: surrogates may send a missing value any way."""
+
+
 class _Reach(NamedTuple):
     """What reaches a node of one feature: a region, and how much of a missing value.
 
@@ -121,14 +125,12 @@ def _narrowed(branch: Branch, feature: Feature, reach: _Reach) -> Iterator[_Reac
     for child, region in enumerate([*regions, NOTHING][:count]):
         region &= reach.region
         if sure and region.among is not None and fallback.unseen and fallback.unseen[child] == 1:
-            strays = filter(
-                rest.has, reach.region.among or filter(reach.region.has, feature.levels)
-            )
-            region = Region(among=region.among.union(strays))
+            arriving = reach.region.among or filter(reach.region.has, feature.levels)
+            region = Region(among=region.among.union(filter(rest.has, arriving)))
         if absent is not None:
             missing = float(child == absent)
         else:
-            missing = (fallback.missing[child] if fallback.missing else 0.0) if sure else 0.5
+            missing = (fallback.missing[child] if fallback.missing else 0.0) if sure else _SOME
         yield _Reach(region, reach.missing * missing, reach.learned or child == side)
 
 
@@ -168,9 +170,8 @@ def _clauses_below(
 ) -> Iterator[dict[Any, _Clause]]:
     conditions = branch.split.conditions
     if isinstance(first := conditions[0], Described):
-        lacking = Described(
-            first.features, " or ".join(map(name_text, first.features)) + " is missing"
-        )
+        names = " or ".join(map(name_text, first.features))
+        lacking = Described(first.features, f"{names} is missing")
         for condition in [*conditions, lacking][: len(branch.children)]:
             yield clauses | {condition: _Clause((condition,))}
         return
