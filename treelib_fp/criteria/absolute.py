@@ -13,6 +13,8 @@ from treelib_fp.arrays import (
     Ints,
     OutFloats2,
     OutFloats3,
+    OutInts,
+    OutInts2,
     Strided,
     sizes_of,
 )
@@ -57,8 +59,9 @@ class medians(RowStatistic):
         group = np.arange(len(sizes)).repeat(sizes)
         longest = int(sizes.max())
         blocks = np.empty((longest.bit_length() // _BITS + 1, longest + 1, 2))
-        found = np.empty((2, rows.size))
-        _running_medians(target, rows.weights, bounds, group, target.argsort(), blocks, found)
+        links, found = np.empty((2, longest + 2), np.int64), np.empty((2, rows.size))
+        order = target.argsort()
+        _running_medians(target, rows.weights, bounds, group, order, links, blocks, found)
         return found
 
     def tally(self, totals: Totals) -> Median:
@@ -114,6 +117,62 @@ def _seek(
     return rank, weight, total
 
 
+@helper
+def _unlink(ranks: Ints, previous: OutInts, following: OutInts) -> None:
+    """Take the ranks out of a linked list, last first. Each then links to its neighbours among
+    those that come before it, and can be put back in one step (Knuth's dancing links)."""
+    for rank in range(len(ranks) + 2):
+        previous[rank], following[rank] = rank - 1, rank + 1
+    for rank in ranks[::-1]:
+        following[previous[rank]], previous[following[rank]] = following[rank], previous[rank]
+
+
+@helper
+def _run(
+    ranks: Ints,
+    weights: Strided,
+    ranked: Floats,
+    links: OutInts2,
+    blocks: OutFloats3,
+    found: OutFloats2,
+) -> None:
+    """The prefixes of one group, whose row `i` has the value `ranked[ranks[i] - 1]`.
+
+    A row of ordinary weight moves the median by at most one link. A heavy one moves it across
+    `blocks[level, b]`, which hold the weight and the weighted sum of the ranks in block `b` of
+    that level. So a row costs at most log n, whatever the weights are.
+    """
+    size, levels, previous, following = len(ranks), 0, links[0], links[1]
+    _unlink(ranks, previous, following)
+    while size >> levels * _BITS:
+        blocks[levels, : (size >> levels * _BITS) + 1] = 0.0
+        levels += 1
+    origin, middle = ranked[size // 2], int(ranks[0])
+    weight = total = below = total_below = 0.0
+    for row in range(size):
+        rank = int(ranks[row])
+        following[previous[rank]] = previous[following[rank]] = rank
+        amount = weights[row] * (ranked[rank - 1] - origin)
+        for level in range(levels):
+            blocks[level, rank >> level * _BITS, 0] += weights[row]
+            blocks[level, rank >> level * _BITS, 1] += amount
+        weight, below = weight + weights[row], below + weights[row] * (rank < middle)
+        total, total_below = total + amount, total_below + amount * (rank < middle)
+        goal = weight * (0.5 - MARGIN)
+        if below >= goal:
+            middle = int(previous[middle])
+            below, total_below = below - blocks[0, middle, 0], total_below - blocks[0, middle, 1]
+        elif below + blocks[0, middle, 0] < goal:
+            below, total_below = below + blocks[0, middle, 0], total_below + blocks[0, middle, 1]
+            middle = int(following[middle])
+        if below >= goal or below + blocks[0, middle, 0] < goal:
+            middle, below, total_below = _seek(blocks, levels, middle, below, total_below, goal)
+        is_halved = below + blocks[0, middle, 0] < weight - goal
+        low, high = ranked[middle - 1], ranked[(following[middle] if is_halved else middle) - 1]
+        distance = total - 2 * total_below - (low - origin) * (weight - 2 * below)
+        found[0, row], found[1, row] = low + (high - low) / 2, max(distance, 0.0)
+
+
 @kernel
 def _running_medians(
     target: Floats,
@@ -121,37 +180,16 @@ def _running_medians(
     bounds: Ints,
     group: Ints,
     order: Ints,
+    links: OutInts2,
     blocks: OutFloats3,
     found: OutFloats2,
 ) -> None:
-    """The median of every prefix of each group, and the weighted sum of the distances from it.
-
-    `blocks[level, b]` holds the weight and the weighted sum of the rows so far whose rank in their
-    group lies in block `b` of that level. So a row costs log n, whatever the weights are.
-    """
-    ranks, ranked, cursor = np.empty_like(order), np.empty_like(target), bounds.copy()
+    """The median of every prefix of each group, and the weighted sum of the distances from it."""
+    ranks, ranked, seen = np.empty_like(order), np.empty_like(target), np.zeros_like(bounds)
     for row in order:
-        ranks[row], ranked[cursor[group[row]]] = cursor[group[row]], target[row]
-        cursor[group[row]] += 1
+        ranked[bounds[group[row]] + seen[group[row]]] = target[row]
+        seen[group[row]] += 1
+        ranks[row] = seen[group[row]]
     for each in range(len(bounds) - 1):
-        start, size, levels = int(bounds[each]), int(bounds[each + 1] - bounds[each]), 0
-        while size >> levels * _BITS:
-            blocks[levels, : (size >> levels * _BITS) + 1] = 0.0
-            levels += 1
-        origin = ranked[start + size // 2]
-        middle, weight, total, weight_below, total_below = 0, 0.0, 0.0, 0.0, 0.0
-        for row in range(start, start + size):
-            rank, amount = int(ranks[row]) - start, weights[row] * (target[row] - origin)
-            for level in range(levels):
-                blocks[level, rank >> level * _BITS, 0] += weights[row]
-                blocks[level, rank >> level * _BITS, 1] += amount
-            weight, total = weight + weights[row], total + amount
-            weight_below += weights[row] * (rank < middle)
-            total_below += amount * (rank < middle)
-            half, slack = weight / 2, weight * MARGIN
-            below = _seek(blocks, levels, middle, weight_below, total_below, half - slack)
-            middle, weight_below, total_below = below
-            upper = _seek(blocks, levels, middle, weight_below, total_below, half + slack)[0]
-            low, high = ranked[start + middle], ranked[start + upper]
-            distance = total - 2 * total_below - (low - origin) * (weight - 2 * weight_below)
-            found[0, row], found[1, row] = low + (high - low) / 2, max(distance, 0.0)
+        a, b = bounds[each], bounds[each + 1]
+        _run(ranks[a:b], weights[a:b], ranked[a:b], links, blocks, found[:, a:b])
