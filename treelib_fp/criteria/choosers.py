@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from hashlib import shake_128
+from itertools import compress
 from math import isqrt
 from numbers import Integral, Real
 from operator import index
@@ -78,7 +79,7 @@ class RandomFeatures:
     def __call__(self, node: OpenNode, winners: Sequence[Winner]) -> Winner | None:
         names = [winner.feature for winner in winners]
         (drawn,) = self.drawn(node.schema, [node.path], names, np.ones((1, len(names)), bool))
-        return self.choose(node, tuple(winners[i] for i in np.flatnonzero(drawn)))
+        return self.choose(node, tuple(compress(winners, drawn)))
 
     def __repr__(self) -> str:
         return f"random_features({self.count!r}, seed={self.seed}, choose={name_of(self.choose)})"

@@ -18,11 +18,11 @@ MOST_ORDERINGS = 8
 
 
 def _class_weights(weights: Any) -> Pairs | Literal["balanced"] | None:
-    if weights is None or (isinstance(weights, str) and weights == "balanced"):
-        return weights
-    if isinstance(weights, str):
+    if not isinstance(weights, str):
+        return None if weights is None else pairs(weights, "weight")
+    if weights != "balanced":
         raise ValueError(f'weights must be "balanced" or a mapping from classes, got {weights!r}')
-    return pairs(weights, "weight")
+    return "balanced"
 
 
 @frozen(kw_only=True, repr=False)
@@ -47,7 +47,8 @@ class class_counts(Statistic):
     def bind(self, schema: Schema) -> Self:
         factors: Sequence[float] = ()
         if self.weights == "balanced":
-            factors = [schema.weight / len(schema.classes) / each for each in schema.class_weights]
+            even = schema.weight / sum(each > 0 for each in schema.class_weights)
+            factors = [even / each if each else 1.0 for each in schema.class_weights]
         elif self.weights:
             named = dict(self.weights)
             require_known(named, schema.classes, "classes", "class_counts(weights=...)")
@@ -56,7 +57,7 @@ class class_counts(Statistic):
 
     @property
     def costs(self) -> Matrix | None:  # type: ignore[override]
-        return self.errors and self.errors.matrix
+        return self.errors.matrix if self.errors else None
 
     def weigh(self, rows: Rows) -> Array:
         return rows.weights * np.take(self.factors, rows.target) if self.factors else rows.weights
