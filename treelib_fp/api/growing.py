@@ -3,20 +3,20 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from numbers import Integral
 from typing import Any, TypeVar, Unpack
 
 import numpy as np
 
+from treelib_fp.api.predicting import is_partitioned
 from treelib_fp.engine.axis import Disagreement
 from treelib_fp.engine.fit import Progress, Running
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError, SlowPartWarning, optional
-from treelib_fp.kernels import cores
+from treelib_fp.kernels import thread_count
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.training import Site
 from treelib_fp.table.read import Reading, read_training
-from treelib_fp.table.table import Rows, Table
+from treelib_fp.table.table import Table
 from treelib_fp.tree.nodes import Leaf, Tree
 
 T = TypeVar("T")
@@ -36,6 +36,7 @@ def grow(
     `target` and `weights` are a column or a sequence of values. `features`, `ignore`,
     `categorical`, `ordered`, `na` and `names` say how to read the data. `threads` defaults to the
     cores that this process may use. `progress` is called with each `Progress`, or shows a bar.
+    The rows of a Dask DataFrame stay on its workers, and `bins` is 255 unless it is given.
 
     >>> import treelib_fp as tl
     >>> grow(tl.datasets.play_tennis(), "play", tl.id3()).root.split
@@ -43,25 +44,28 @@ def grow(
     """
     with _reporter(progress) as report:
         running = Running(thread_count(threads), report)
-        return trained(_fit, table_for(data, target, config, reading), config, running)
+        if not is_partitioned(data):
+            return trained(_fit, table_for(data, target, config, reading), config, running)
+        from treelib_fp.dask import ShardTraining
+
+        _check_arguments(config, reading)
+        training = ShardTraining.read(data, target, config, reading)
+        return faithfully(lambda running: _fit(training.running(running)), running)
 
 
 def table_for(data: Any, target: Any, config: Config, reading: Reading) -> Table:
     """The data as the configuration's statistic needs it."""
+    _check_arguments(config, reading)
+    classifies, declared = config.statistic.classifies, config.statistic.columns
+    return read_training(data, target, classifies=classifies, declared=declared, **reading)
+
+
+def _check_arguments(config: Config, reading: Reading) -> None:
     if not isinstance(config, Config):
         raise TypeError(f"config must be a Config, such as cart() or id3(); got {config!r}")
     for keyword in reading.keys() - Reading.__annotations__.keys():
         mend = f": it belongs to the preset, as in cart({keyword}=...)"
         raise TypeError(f"unexpected keyword {keyword!r}{mend if hasattr(config, keyword) else ''}")
-    classifies, declared = config.statistic.classifies, config.statistic.columns
-    return read_training(data, target, classifies=classifies, declared=declared, **reading)
-
-
-def thread_count(threads: int | None) -> int:
-    """How many threads the `threads` keyword asks for."""
-    if threads is not None and (not isinstance(threads, Integral) or threads < 1):
-        raise ValueError(f"threads must be None or a whole number from 1 up, got {threads!r}")
-    return cores() if threads is None else int(threads)
 
 
 def trained(job: Callable[[TableTraining], T], table: Table, config: Config, running: Running) -> T:
@@ -89,15 +93,15 @@ def _fit(training: TableTraining) -> Tree:
 def _refuse_tiny_weights(training: TableTraining) -> None:
     """Raise if the root could be split, were the weights of the usual size."""
     rows = training.site.rows
-    mean = rows.weights.mean()
+    mean = rows.weight / rows.size
     if mean >= 1 or training.config.max_depth == 0:
         return
-    usual = Site(Rows(rows.table, rows.index, rows.weights / mean))
-    stump, scaled = training.changed(max_depth=1).grow([training.site, usual])
+    grow_stump = training.changed(max_depth=1).grow
+    (stump,), (scaled,) = grow_stump([Site(rows)]), grow_stump([Site(rows.scaled(1 / mean))])
     if scaled.children and not stump.children:
         raise DataError(
             f"the limits allow no split because they count weight, and the {rows.size:,} rows "
-            f"weigh only {rows.weights.sum():.3g} in all. Multiply the weights by {1 / mean:.3g}, "
+            f"weigh only {rows.weight:.3g} in all. Multiply the weights by {1 / mean:.3g}, "
             "or lower min_leaf and min_split"
         )
 

@@ -1,7 +1,7 @@
 """The door: any input to a `Table`, for growing a tree or for one that is grown."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 from attrs import evolve
 
@@ -12,7 +12,7 @@ from treelib_fp.table.records import read_record, record_reader
 from treelib_fp.table.roles import Finder, is_position, listed, named, names_by_width
 from treelib_fp.table.scalars import Blanks, plain
 from treelib_fp.table.sources import Source, source_of, with_names
-from treelib_fp.table.suspects import check_headers, header_advice, warn_of_suspects
+from treelib_fp.table.suspects import census_of, check_headers, header_advice, warn_of_suspects
 from treelib_fp.table.table import Field, Table
 from treelib_fp.table.targets import (
     Given,
@@ -21,6 +21,7 @@ from treelib_fp.table.targets import (
     counted_rows,
     holds_classes,
     known_classes,
+    only_target,
 )
 from treelib_fp.table.wording import some, together
 from treelib_fp.tree.layout import Layout
@@ -51,12 +52,47 @@ class Reading(TypedDict, total=False):
     names: Iterable[Name] | None
 
 
-def read_training(
-    data: Any,
+class Roles(NamedTuple):
+    """What the keywords make of each column, by position. `places` are the columns to encode."""
+
+    source: Source
+    targets: Sequence[Given]
+    weights: Given | None
+    features: Sequence[int]
+    places: Sequence[int]
+    ignored: Sequence[int]
+    as_given: Collection[int]
+    orders: Mapping[int, Sequence[Any]]
+    na: tuple[Any, ...]
+
+    @property
+    def categorical(self) -> list[Name]:
+        """The names of the columns that are kept `as_given`."""
+        return [self.source.names[place] for place in sorted(self.as_given)]
+
+    def layout(self, fields: Mapping[Name, Field]) -> Layout:
+        """The layout of a tree whose columns were read as these fields."""
+        names = self.source.names
+        return Layout(
+            tuple([fields[names[place]].feature for place in self.features]),
+            names,
+            tuple([each.name for each in self.targets if each.position is not None]),
+            self.na,
+        )
+
+    def refusal(self, problems: Sequence[DataError]) -> DataError:
+        """One error for all the columns that cannot be read."""
+        left_out = [self.source.names[place] for place in self.ignored]
+        error = together(problems, na=self.na, categorical=self.categorical, ignore=left_out)
+        return DataError(f"{error}{header_advice(self.source)}")
+
+
+def roles_of(
+    source: Source,
     target: Any,
-    *,
     classifies: bool | None,
-    declared: Sequence[Name] = (),
+    declared: Sequence[Name],
+    *,
     weights: Any = None,
     features: Iterable[Name] | None = None,
     ignore: Iterable[Name] = (),
@@ -64,6 +100,28 @@ def read_training(
     ordered: Mapping[Name, Iterable[Any]] | None = None,
     na: Iterable[Any] = (),
     names: Iterable[Name] | None = None,
+) -> Roles:
+    """Find the columns that the keywords name."""
+    finder = Finder(named(source, names, target))
+    spellings = tuple(each for each in map(plain, listed(na)) if each is not None)
+    targets = finder.targets(target, classifies)
+    weighing = None if weights is None else finder.given(weights, "weights")
+    as_given, orders = set(finder.places_of(categorical, "categorical")), finder.orders(ordered)
+    ignored, extra = finder.places_of(ignore, "ignore"), finder.places_of(declared, _DECLARED)
+    chosen = _chosen(finder, features, targets, weighing, [*ignored, *extra])
+    places = list(dict.fromkeys(chosen + extra))
+    return Roles(
+        finder.source, targets, weighing, chosen, places, ignored, as_given, orders, spellings
+    )
+
+
+def read_training(
+    data: Any,
+    target: Any,
+    *,
+    classifies: bool | None,
+    declared: Sequence[Name] = (),
+    **reading: Unpack[Reading],
 ) -> Table:
     """Read rows to grow a tree on. If `classifies` is `None`, the target decides.
 
@@ -73,36 +131,19 @@ def read_training(
     >>> table.cells("x"), table.classes
     (array([1.5, nan]), ('a', 'b'))
     """
-    source = named(_with_rows(source_of(data)), names, target)
-    finder = Finder(source)
-    spellings = tuple(each for each in map(plain, listed(na)) if each is not None)
-    blanks = Blanks.of(spellings)
-    targets = finder.targets(target, classifies)
-    weighing = None if weights is None else finder.given(weights, "weights")
-    as_given, orders = set(finder.places_of(categorical, "categorical")), finder.orders(ordered)
-    ignored, extra = finder.places_of(ignore, "ignore"), finder.places_of(declared, _DECLARED)
-    chosen = _chosen(finder, features, targets, weighing, [*ignored, *extra])
-    rows, amounts = counted_rows(source, targets, weighing, blanks)
-    places = list(dict.fromkeys(chosen + extra))
-    matrix, fields, problems = inferred(source, rows, places, blanks, as_given, orders)
+    roles = roles_of(_with_rows(source_of(data)), target, classifies, declared, **reading)
+    source, blanks, kinds = roles.source, Blanks.of(roles.na), (roles.as_given, roles.orders)
+    rows, amounts = _rows_left(*counted_rows(source, roles.targets, roles.weights, blanks))
+    matrix, fields, problems = inferred(source, rows, roles.places, blanks, *kinds)
     try:
-        classes, answers = _answers(targets, rows, blanks, classifies, as_given, orders)
+        classes, answers = _answers(roles.targets, rows, blanks, classifies, *kinds)
     except DataError as problem:
         problems = [problem, *problems]
-    kept = [source.names[place] for place in sorted(as_given)]
     if problems:
-        left_out = [source.names[place] for place in ignored]
-        error = together(problems, na=spellings, categorical=kept, ignore=left_out)
-        raise DataError(f"{error}{header_advice(source)}")
-    layout = Layout(
-        tuple([fields[source.names[place]].feature for place in chosen]),
-        source.names,
-        tuple([each.name for each in targets if each.position is not None]),
-        spellings,
-    )
-    table = Table(matrix, fields, layout, amounts, answers, classes)
+        raise roles.refusal(problems)
+    table = Table(matrix, fields, roles.layout(fields), amounts, answers, classes)
     check_headers(table)
-    warn_of_suspects(table, kept)
+    warn_of_suspects(census_of(table), roles.categorical)
     return table
 
 
@@ -136,9 +177,11 @@ def read_labelled(
     if clash := [name for name in columns if name in layout.by_name]:
         raise DataError(f"target: {some(clash)} is a feature. Does data have the target's column?")
     weighing = None if weights is None else finder.given(weights, "weights")
-    rows, amounts = counted_rows(source, targets, weighing, blanks)
+    rows, amounts = _rows_left(*counted_rows(source, targets, weighing, blanks))
     if classes:
-        classes, answers = known_classes(_only(targets).take(rows), blanks, classes, new_classes)
+        classes, answers = known_classes(
+            only_target(targets).take(rows), blanks, classes, new_classes
+        )
     else:
         answers = amounts_of(targets, rows, blanks)
     needed = layout.by_name if needed is None else dict.fromkeys(needed)
@@ -155,6 +198,12 @@ def _with_rows(source: Source) -> Source:
     if not source.size:
         raise DataError("data has no rows. If it is an iterator or a file's reader, is it used up?")
     return source
+
+
+def _rows_left(rows: Array | None, weights: Array) -> tuple[Array | None, Array]:
+    if not len(weights):
+        raise DataError("no rows are left: each is empty or has a weight of zero")
+    return rows, weights
 
 
 def _laid_out(source: Source, layout: Layout) -> Source:
@@ -192,15 +241,6 @@ def _chosen(
     return [place for place in places if place not in others]
 
 
-def _only(targets: Sequence[Given]) -> Given:
-    if len(targets) > 1:
-        raise DataError(
-            f"a classifier takes one target, got {len(targets)}. Grow a tree for each or, if they "
-            "are numbers, use cart_regression()."
-        )
-    return targets[0]
-
-
 def _answers(
     targets: Sequence[Given],
     rows: Array | None,
@@ -216,7 +256,9 @@ def _answers(
             place in as_given or place in orders or holds_classes(targets[0].take(rows), blanks)
         )
     if classifies:
-        return classes_of(_only(targets).take(rows), blanks, place in as_given, orders.get(place))
+        return classes_of(
+            only_target(targets).take(rows), blanks, place in as_given, orders.get(place)
+        )
     return (), amounts_of(targets, rows, blanks)
 
 

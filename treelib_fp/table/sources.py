@@ -233,7 +233,7 @@ def _from_records(records: Sequence[Mapping[Name, Any]], only: Collection[Name] 
     if only is not None and set(only) <= set(first):
         names = tuple(only)
     else:
-        names = _merged(Counter(map(tuple, records)))
+        names = common_order(Counter(map(tuple, records)))
     return _from_cells(names, records, lambda record: map(record.get, names))
 
 
@@ -247,7 +247,7 @@ def check_overflow(record: Mapping[Name, Any], subject: str) -> None:
         )
 
 
-def _merged(orders: Counter[tuple[Name, ...]]) -> tuple[Name, ...]:
+def common_order(orders: Counter[tuple[Name, ...]]) -> tuple[Name, ...]:
     """One order of all keys that agrees with each record's, whichever record comes first."""
     names = sorted(set(chain.from_iterable(orders)) - {None}, key=repr)
     sorter: TopologicalSorter[Name] = TopologicalSorter(dict.fromkeys(names, ()))

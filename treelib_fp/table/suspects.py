@@ -3,18 +3,19 @@
 import re
 import sys
 import warnings
-from collections.abc import Collection, Iterator, Sequence, Sized
+from collections.abc import Callable, Collection, Iterator, Sequence, Sized
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError, DataWarning
 from treelib_fp.table.sources import Source
 from treelib_fp.table.table import Field, Table
 from treelib_fp.table.text import looks_like_number, number, twins
 from treelib_fp.table.wording import some
-from treelib_fp.tree.layout import Feature
+from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.values import Name
 
 MANY = 20
@@ -51,11 +52,38 @@ def header_advice(source: Source) -> str:
     return f"\n{_HEADER}"
 
 
-def warn_of_suspects(table: Table, categorical: Collection[Name]) -> None:
-    """Give one warning that names everything suspect. The user vouches for `categorical`."""
+class Census(NamedTuple):
+    """What the warning needs to know of the rows, which need not be in one place.
+
+    `share(feature, levels)` is the share of the rows that hold one of some levels of a category.
+    """
+
+    layout: Layout
+    classes: tuple[Any, ...]
+    size: int
+    weight: Callable[[], float]
+    counters: Sequence[Name]
+    share: Callable[[Feature, Sequence[Any]], float]
+    starts_with_header: bool = False
+
+
+def census_of(table: Table) -> Census:
+    """The census of a table in memory."""
+
+    def share(feature: Feature, levels: Sequence[Any]) -> float:
+        codes = [feature.codes[level] for level in levels]
+        return float(np.isin(table.cells(feature.name), codes).mean())
+
     fields = [table.fields[feature.name] for feature in table.layout.features]
-    categories = [field.feature for field in fields if field.feature.kind == "category"]
-    useless = dict([*_counters(table, fields), *_sparse(table, categories)])
+    whole = table.layout, table.classes, len(table), table.weights.sum
+    return Census(*whole, list(_counters(table, fields)), share, _starts_with_header(table, fields))
+
+
+def warn_of_suspects(census: Census, categorical: Collection[Name]) -> None:
+    """Give one warning that names everything suspect. The user vouches for `categorical`."""
+    categories = [feature for feature in census.layout.features if feature.kind == "category"]
+    useless = dict.fromkeys(census.counters, "looks like a row counter or an identifier")
+    useless.update(_sparse(census, categories))
     lines = [f"{name!r} {reason}" for name, reason in useless.items()]
     for feature in categories:
         if alike := twins(feature.levels):
@@ -63,14 +91,14 @@ def warn_of_suspects(table: Table, categorical: Collection[Name]) -> None:
                 f"{feature.name!r} has levels that differ only in case or outer spaces, "
                 f"which count as different: {some(alike)}"
             )
-        if feature.name not in categorical and (slips := _slips(table, feature)):
+        if feature.name not in categorical and (slips := _slips(census, feature)):
             lines.append(f"{feature.name!r} would be numbers but for a rare {some(slips)}")
-    if _are_amounts(table) and not any(name in categorical for name in table.layout.target):
+    if _are_amounts(census) and not any(name in categorical for name in census.layout.target):
         lines.append(
-            f"the target has {len(table.classes):,} classes in {len(table):,} rows, all numbers. "
+            f"the target has {len(census.classes):,} classes in {census.size:,} rows, all numbers. "
             "If they are amounts, use cart_regression()"
         )
-    if _starts_with_header(table, fields):
+    if census.starts_with_header:
         lines.append(f"no value of row 0 is in any other row. {_HEADER}")
     if lines:
         fix = f"\nTo leave features out, pass ignore={list(useless)!r}." if useless else ""
@@ -78,17 +106,28 @@ def warn_of_suspects(table: Table, categorical: Collection[Name]) -> None:
         warnings.warn(message, DataWarning, stacklevel=_callers_level())
 
 
-def _counters(table: Table, fields: Sequence[Field]) -> Iterator[tuple[Name, str]]:
-    """Whole numbers that all differ, and either leave no gap or have an identifier's name."""
+def is_counter(field: Field, cells: Array, size: int) -> bool:
+    """Whether `size` numbers that all differ are whole, and leave no gap or are named like an id.
+
+    `cells` are some of them, with the least and the greatest.
+    """
+    gapless = field.levels is None and cells.max() == cells.min() + size - 1
+    whole = field.feature.kind == "number" and bool((cells == np.rint(cells)).all())
+    return size >= MANY and whole and (gapless or _identifies(field.feature.name))
+
+
+def _identifies(name: Name) -> bool:
+    return isinstance(name, str) and _IDENTIFIER.fullmatch(name) is not None
+
+
+def _counters(table: Table, fields: Sequence[Field]) -> Iterator[Name]:
     size = len(table)
     for field, span in _rarely_repeating(table, fields):
         name = field.feature.name
-        by_name = isinstance(name, str) and _IDENTIFIER.fullmatch(name)
-        if by_name or (field.levels is None and size / 2 < span < size):
+        if _identifies(name) or (field.levels is None and size / 2 < span < size):
             cells = np.sort(table.cells(name))
-            distinct = (cells[1:] > cells[:-1]).all() and (cells == np.rint(cells)).all()
-            if distinct and (by_name or cells[-1] == cells[0] + size - 1):
-                yield name, "looks like a row counter or an identifier"
+            if (cells[1:] > cells[:-1]).all() and is_counter(field, cells, size):
+                yield name
 
 
 def _rarely_repeating(table: Table, fields: Sequence[Field]) -> Iterator[tuple[Field, float]]:
@@ -110,13 +149,13 @@ def _rarely_repeating(table: Table, fields: Sequence[Field]) -> Iterator[tuple[F
             yield whole[at], float(sample[-1, at]) - float(sample[0, at])
 
 
-def _sparse(table: Table, categories: Sequence[Feature]) -> Iterator[tuple[Name, str]]:
+def _sparse(census: Census, categories: Sequence[Feature]) -> Iterator[tuple[Name, str]]:
     for feature in categories:
-        if _few_rows_each(table, feature.levels):
-            yield feature.name, f"has {len(feature.levels):,} levels in {len(table):,} rows"
+        if _few_rows_each(census, feature.levels):
+            yield feature.name, f"has {len(feature.levels):,} levels in {census.size:,} rows"
 
 
-def _slips(table: Table, feature: Feature) -> list[str]:
+def _slips(census: Census, feature: Feature) -> list[str]:
     """The words in a category of a few numbers, if they are so rare as to be typing slips."""
     levels = feature.levels
     if len(levels) > 2 * MANY or type(levels[0]) is not str:
@@ -124,19 +163,19 @@ def _slips(table: Table, feature: Feature) -> list[str]:
     words = [level for level in levels if number(level) is None]
     if not 0 < 2 * len(words) <= len(levels) - len(words):
         return []
-    held = np.isin(table.cells(feature.name), [feature.codes[word] for word in words])
-    return words if held.mean() <= RARE else []
+    return words if census.share(feature, words) <= RARE else []
 
 
-def _are_amounts(table: Table) -> bool:
-    if not _few_rows_each(table, table.classes):
+def _are_amounts(census: Census) -> bool:
+    classes = census.classes
+    if not _few_rows_each(census, classes):
         return False
-    return all(type(each) in (int, float) or looks_like_number(str(each)) for each in table.classes)
+    return all(type(each) in (int, float) or looks_like_number(str(each)) for each in classes)
 
 
-def _few_rows_each(table: Table, levels: Sized) -> bool:
+def _few_rows_each(census: Census, levels: Sized) -> bool:
     enough = FEW_ROWS_EACH * len(levels)
-    return len(levels) >= MANY and len(table) < enough and table.weights.sum() < enough
+    return len(levels) >= MANY and census.size < enough and census.weight() < enough
 
 
 def _starts_with_header(table: Table, fields: Sequence[Field]) -> bool:

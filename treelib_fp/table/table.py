@@ -99,6 +99,11 @@ class Rows(Mapping[Name, Array]):
         """How many rows there are."""
         return len(self.index)
 
+    @property
+    def weight(self) -> float:
+        """What they weigh together."""
+        return float(self.weights.sum())
+
     @cached_property
     def target(self) -> Array:
         """The rows' numbers or, for classes, their positions in `table.classes`."""
@@ -111,6 +116,10 @@ class Rows(Mapping[Name, Array]):
             return Rows(self.table, self.index[which], self.weights[which])
         which = np.flatnonzero(which) if which.dtype == bool else which
         return Rows(self.table, self.index[which], read_only(take(self.weights, which)))
+
+    def scaled(self, factor: float) -> Rows:
+        """The same rows with their weights multiplied."""
+        return Rows(self.table, self.index, read_only(self.weights * factor))
 
     def __getitem__(self, name: Name) -> Array:
         field, cells = self.table.fields[name], self.table.cells(name)[self.index]

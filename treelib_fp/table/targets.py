@@ -37,6 +37,16 @@ class Given(NamedTuple):
         return self._replace(column=self.column.take(rows))
 
 
+def only_target(targets: Sequence[Given]) -> Given:
+    """The target of a classifier."""
+    if len(targets) > 1:
+        raise DataError(
+            f"a classifier takes one target, got {len(targets)}. Grow a tree for each or, if they "
+            "are numbers, use cart_regression()."
+        )
+    return targets[0]
+
+
 def counted_rows(
     source: Source, targets: Sequence[Given], weights: Given | None, blanks: Blanks
 ) -> tuple[Array | None, Array]:
@@ -56,8 +66,6 @@ def counted_rows(
             )
     if kept.all():
         return None, read_only(amounts)
-    if not kept.any():
-        raise DataError("no rows are left: each is empty or has a weight of zero")
     rows = np.flatnonzero(kept)
     return rows, constant(1.0, len(rows)) if weights is None else read_only(amounts[rows])
 
@@ -152,9 +160,12 @@ def _whole(number: Any) -> bool:
 
 
 def classes_of(
-    target: Given, blanks: Blanks, as_given: bool, order: Sequence[Any] | None
+    target: Given, blanks: Blanks, as_given: bool, order: Sequence[Any] | None, size: int = 0
 ) -> tuple[tuple[Any, ...], Array]:
-    """The classes in order, and each row's position among them."""
+    """The classes in order, and each row's position among them.
+
+    `size` is the number of rows that the target stands for, if it holds only their distinct labels.
+    """
     column = target.column
     if isinstance(column, Dense) and order is None:
         levels, codes = column.distinct()
@@ -172,7 +183,7 @@ def classes_of(
     if not as_given:
         _check_spellings(target, classes)
     if not as_given and order is None and column.declared is None:
-        _check_discrete(target, classes, len(column.codes))
+        _check_discrete(target, classes, size or len(column.codes))
     return classes, read_only(positions(column, classes, -1, np.int32))
 
 

@@ -1,0 +1,46 @@
+"""Predictions, at once or, for a Dask DataFrame, lazily."""
+
+import sys
+from typing import Any
+
+from treelib_fp import inference
+from treelib_fp.tree.nodes import Tree
+
+
+def is_partitioned(data: Any) -> bool:
+    """Whether it is a Dask DataFrame, of which there are none until Dask has been imported."""
+    return isinstance(data, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ()))
+
+
+def predict(tree: Tree, data: Any, *, threads: int | None = None) -> Any:
+    """Each row's label or number, as an array. With several targets there is a column for each.
+
+    For a Dask DataFrame it is a lazy Series, or a lazy DataFrame.
+
+    >>> import treelib_fp as tl
+    >>> days = tl.datasets.play_tennis()
+    >>> predict(tl.grow(days, "play", tl.id3()), days[:3])
+    array(['no', 'no', 'yes'], dtype=object)
+    """
+    return _predictor(data).predict(tree, data, threads=threads)
+
+
+def predict_proba(tree: Tree, data: Any, *, threads: int | None = None) -> Any:
+    """Each row's class probabilities in the order of `tree.classes`, as an array.
+
+    For a Dask DataFrame it is a lazy DataFrame.
+
+    >>> import treelib_fp as tl
+    >>> days = tl.datasets.play_tennis()
+    >>> predict_proba(tl.grow(days, "play", tl.id3(max_depth=1)), days[:1])
+    array([[0.6, 0.4]])
+    """
+    return _predictor(data).predict_proba(tree, data, threads=threads)
+
+
+def _predictor(data: Any) -> Any:
+    if not is_partitioned(data):
+        return inference
+    from treelib_fp import dask
+
+    return dask

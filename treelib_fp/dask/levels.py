@@ -1,0 +1,235 @@
+"""What a worker does at each level: send a shard's rows to the children, and tally those."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from attrs import frozen
+
+from treelib_fp.arrays import (
+    Array,
+    Floats,
+    Floats2,
+    Index,
+    Ints,
+    Strided,
+    bounds_of,
+    is_unit,
+    ranges,
+    sizes_of,
+)
+from treelib_fp.dask.passes import Sized
+from treelib_fp.dask.reading import Partition
+from treelib_fp.dask.shards import Plan, Shard, or_unit
+from treelib_fp.engine.binning import LACKING
+from treelib_fp.engine.dividing import Division, divided
+from treelib_fp.engine.histograms import histograms
+from treelib_fp.engine.sums import Numbers, one_per_value
+from treelib_fp.engine.tallying import centred, finite, weighted_numbers
+from treelib_fp.errors import DataError
+from treelib_fp.kernels import expect
+from treelib_fp.table.table import Field, Rows, Table
+from treelib_fp.tree.splits import features_of
+from treelib_fp.tree.values import Name
+
+
+@frozen(eq=False)
+class Placed(Sized):
+    """A shard's rows grouped by node. `weights` is `None` where all are 1."""
+
+    index: Index
+    weights: Strided | None
+    bounds: Ints
+
+    @classmethod
+    def of(cls, index: Index, weights: Strided, bounds: Ints) -> "Placed":
+        return cls(index, None if is_unit(weights) else weights, bounds)
+
+    def rows(self, table: Table) -> Rows:
+        """Them as rows of a table that is in the shard's order."""
+        return Rows(table, self.index, or_unit(self.weights, len(self.index)))
+
+    def at(self, table: Table, nodes: Ints | None = None) -> tuple[Rows, Ints, Ints]:
+        """The rows of some nodes or all, their bounds, and the nodes, less those with no rows."""
+        rows, sizes = self.rows(table), sizes_of(self.bounds)
+        if nodes is None:
+            nodes = np.flatnonzero(sizes)
+        else:
+            nodes = nodes[sizes[nodes] > 0]
+            rows = rows.take(ranges(self.bounds[nodes], sizes[nodes]))
+        return rows, bounds_of(sizes[nodes]), nodes
+
+
+def root(shard: Shard, factor: float) -> Placed:
+    """All rows at one node, with their weights multiplied."""
+    size = len(shard.target)
+    weights = shard.weights if factor == 1 else factor * or_unit(shard.weights, size)
+    return Placed(np.arange(size, dtype=np.int32), weights, np.array([0, size]))
+
+
+class StandIn(NamedTuple):
+    """A feature's position and field, and for each code a cell that stands in for its bin."""
+
+    feature: int
+    field: Field
+    cells: Floats
+
+
+def divide(
+    shard: Shard,
+    placed: Placed,
+    plan: Plan,
+    stand_ins: Mapping[Name, StandIn],
+    divisions: Sequence[Division | None],
+) -> Placed:
+    """The children, where each split reads one feature and keeps its bins whole.
+
+    A row is asked one question, so one column can hold the cell that each row is asked about.
+    """
+    expect(len(placed.index))
+    cells, bounds = np.zeros(len(placed.index)), placed.bounds.tolist()
+    for node in np.flatnonzero(sizes_of(placed.bounds)).tolist():
+        if division := divisions[node]:
+            feature, _, by_code = stand_ins[features_of(division.split)[0]]
+            own = slice(bounds[node], bounds[node + 1])
+            cells[own] = by_code.take(shard.codes(plan, feature)[placed.index[own]])
+    fields = {name: stand_in.field for name, stand_in in stand_ins.items()}
+    table = Table(cells[:, None], fields, plan.layout, or_unit(placed.weights, len(cells)))
+    rows, new_bounds, source = divided(table.rows, placed.bounds, divisions)
+    return Placed.of(placed.index.take(source), rows.weights, new_bounds)
+
+
+def divide_by_values(
+    shard: Shard, placed: Placed, plan: Plan, part: Partition, divisions: Sequence[Division | None]
+) -> Placed:
+    """The children under any splits, for which the partition is read again."""
+    splits = [
+        asked.split for each in divisions if each for asked in (each, *each.fallback.surrogates)
+    ]
+    with part.opened() as opened:
+        table = opened.table(plan.layout, {name: 0 for s in splits for name in features_of(s)})
+        if len(table) != len(shard.target):
+            raise DataError("its rows changed during the fit. Call data.persist() first")
+    expect(len(placed.index))
+    rows, bounds, _ = divided(placed.rows(table), placed.bounds, divisions)
+    return Placed.of(rows.index, rows.weights, bounds)
+
+
+@frozen(eq=False)
+class Centres(Sized):
+    """Each node's weight in some rows, and along the last axis one of its targets near the mean."""
+
+    weights: Floats
+    origins: Array
+
+
+def centres(shard: Shard, placed: Placed, plan: Plan) -> Centres:
+    """The centres of one shard."""
+    rows, bounds, nodes = placed.at(shard.table(plan))
+    expect(rows.size)
+    weights = np.zeros(len(placed.bounds) - 1)
+    origins = np.zeros((*shard.target.shape[1:], len(weights)))
+    if len(nodes):
+        weights[nodes] = np.add.reduceat(rows.weights, bounds[:-1])
+        origins[..., nodes] = centred(rows.target, rows.weights, bounds)[1]
+    return Centres(weights, origins)
+
+
+def merge_centres(parts: Sequence[Centres]) -> Centres:
+    """Each part's origin stands for its rows, and the one nearest to their mean stays."""
+    weights = np.stack([part.weights for part in parts], axis=-1)
+    candidates = np.stack([part.origins for part in parts], axis=-1)
+    held, origins = weights > 0, np.zeros_like(parts[0].origins)
+    nodes = np.flatnonzero(held.any(axis=1))
+    bounds = bounds_of(held.sum(axis=1)[nodes])
+    origins[..., nodes] = centred(candidates[..., held].T, weights[held], bounds)[1]
+    return Centres(weights.sum(axis=1), origins)
+
+
+@frozen(eq=False)
+class Keyed(Sized):
+    """Sums as (width, keys), for distinct keys in ascending order."""
+
+    keys: Ints
+    sums: Floats2
+
+    @classmethod
+    def of(cls, keys: Ints, numbers: Numbers) -> "Keyed":
+        """Add up the entries that have the same key."""
+        expect(len(keys))
+        order = keys.argsort(kind="stable")  # which merges runs that are sorted already
+        keys = keys[order]
+        bounds = np.flatnonzero(np.diff(keys, prepend=-1, append=-1))
+        sums = numbers.totals(order.astype(np.int32), bounds[:-1], bounds[1:])
+        return cls(keys[bounds[:-1]], sums)
+
+    @classmethod
+    def merge(cls, parts: Sequence["Keyed"]) -> "Keyed":
+        if len(parts) == 1:
+            return parts[0]
+        sums = np.concatenate([part.sums for part in parts], axis=1)
+        return cls.of(np.concatenate([part.keys for part in parts]), one_per_value(sums)[1])
+
+
+@frozen(eq=False)
+class Tallies(Sized):
+    """The sums of nodes, with a last row that counts their rows, and the sums of their bins.
+
+    The key of a bin is `(node * features + feature) * span(plan) + code`.
+    """
+
+    nodes: Keyed
+    bins: Keyed | None
+    origins: Array | None
+
+
+def span(plan: Plan) -> int:
+    """One more than any code."""
+    return int(plan.sizes.max(initial=LACKING)) + 1
+
+
+def tally(
+    shard: Shard,
+    placed: Placed,
+    plan: Plan,
+    about: Centres | None,
+    *,
+    nodes: Ints | None,
+    by_bin: bool,
+) -> Tallies | None:
+    """The tallies of some nodes, or of all, in one shard."""
+    rows, bounds, nodes = placed.at(shard.table(plan), nodes)
+    if not rows.size:
+        return None
+    expect(rows.size * (1 + len(plan.sizes)))
+    sizes, target, origins = sizes_of(bounds), rows.target, about and about.origins
+    if origins is not None:
+        target = target - origins[..., nodes].repeat(sizes, axis=-1).T
+    numbers = weighted_numbers(plan.statistic, target, rows)
+    sums = numbers.totals(np.arange(rows.size, dtype=np.int32), bounds[:-1], bounds[1:])
+    totals = Keyed(nodes, np.vstack([finite(sums, plan.statistic, rows), sizes]))
+    bins = _by_bin(shard, plan, rows.index, bounds, nodes, numbers) if by_bin else None
+    return Tallies(totals, bins, origins)
+
+
+def _by_bin(
+    shard: Shard, plan: Plan, index: Index, bounds: Ints, nodes: Ints, numbers: Numbers
+) -> Keyed:
+    first_keys = (nodes[:, None] * len(plan.sizes) + np.arange(len(plan.sizes))) * span(plan)
+    parts = []
+    if len(plan.narrow):
+        entries = index, bounds[:-1], bounds[1:]
+        found = histograms(shard.narrow, 0, plan.sizes[plan.narrow], *entries, numbers)
+        keys = first_keys[:, plan.narrow].ravel().repeat(sizes_of(found.bounds)) + found.codes
+        parts.append(Keyed(keys, np.ascontiguousarray(found.sums)))
+    for feature, codes in zip(plan.wide, shard.wide, strict=True):
+        keys = first_keys[:, feature].repeat(sizes_of(bounds)) + codes[index]
+        parts.append(Keyed.of(keys, numbers))
+    return Keyed.merge(parts)
+
+
+def merge_tallies(parts: Sequence[Tallies]) -> Tallies:
+    """The tallies of several shards."""
+    bins = [part.bins for part in parts if part.bins]
+    nodes = Keyed.merge([part.nodes for part in parts])
+    return Tallies(nodes, Keyed.merge(bins) if bins else None, parts[0].origins)

@@ -1,0 +1,89 @@
+"""Passes over bags that have one item for each partition, or `None` where it has no rows."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import attrs
+import dask
+import dask.bag
+import numpy as np
+from dask.bag import Bag
+from dask.base import get_scheduler
+from dask.dataframe import DataFrame
+from dask.sizeof import sizeof
+
+T = TypeVar("T")
+
+FAN_IN = 8
+"""How many results one task merges."""
+
+
+class Sized:
+    """An attrs class that tells Dask the size of its arrays, so that workers spill it in time."""
+
+    __slots__ = ()
+
+    def __sizeof__(self) -> int:
+        return int(sizeof(attrs.astuple(self, recurse=False)))  # type: ignore[arg-type]
+
+
+def bag_of(frame: DataFrame, wrap: Callable[[int, Any], Any]) -> Bag:
+    """Each partition, as `wrap(number, partition)` gives it."""
+    alone = dask.delayed(partial(_alone, wrap), name="partition")
+    return dask.bag.from_delayed([alone(*each) for each in enumerate(frame.to_delayed())])
+
+
+def _alone(wrap: Callable[[int, Any], T], number: int, partition: Any) -> list[T | None]:
+    return [wrap(number, partition) if len(partition) else None]
+
+
+def each(function: Callable[..., Any], first: Bag, *others: Any, **fixed: Any) -> Bag:
+    """A function of the items of some bags, and of values that are `shipped` or `merged`."""
+    return dask.bag.map(_Step(partial(function, **fixed), function.__name__), first, *others)
+
+
+@attrs.frozen
+class _Step:
+    function: Callable[..., Any]
+    name: str
+
+    @property
+    def __name__(self) -> str:
+        """What Dask calls the tasks."""
+        return self.name
+
+    def __call__(self, first: Any, *others: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return None if first is None else self.function(first, *others)
+
+
+def merged(merge: Callable[[Sequence[T]], T], items: Bag) -> Any:
+    """The items as one, by a reduction on the workers whose order never varies."""
+    step = partial(_merged, merge)
+    return items.reduction(step, step, split_every=FAN_IN, name=merge.__name__)
+
+
+def _merged(merge: Callable[[Sequence[T]], T], items: Iterable[T | None]) -> T | None:
+    present = [item for item in items if item is not None]
+    return merge(present) if len(present) > 1 else next(iter(present), None)
+
+
+def shipped(value: Any) -> Any:
+    """A value that goes to the cluster once, for many tasks to read."""
+    return _persisted(dask.delayed(value, traverse=False))[0]
+
+
+def run(result: Any, *kept: Bag) -> tuple[Any, ...]:
+    """Make one pass. Gives its result, and then the `kept` bags, which stay on the workers."""
+    result, *persisted = _persisted(result, *kept)
+    return result.compute(scheduler=_scheduler()), *persisted
+
+
+def _persisted(*collections: Any) -> Any:
+    return dask.persist(*collections, scheduler=_scheduler())
+
+
+def _scheduler() -> Any:
+    """The one that a frame would run on. Left alone, a bag would start processes of its own."""
+    return get_scheduler(cls=DataFrame)

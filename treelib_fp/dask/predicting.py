@@ -1,0 +1,57 @@
+"""Lazy predictions, with the partitions and the index of the frame."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dask
+import pandas as pd
+from dask.dataframe import DataFrame
+
+from treelib_fp import inference
+from treelib_fp.arrays import Array
+from treelib_fp.inference.answers import answers_of
+from treelib_fp.kernels import thread_count
+from treelib_fp.table.roles import absent_feature
+from treelib_fp.table.sources import source_of
+from treelib_fp.table.wording import together
+from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.values import Name
+
+
+def predict(tree: Tree, data: DataFrame, threads: int | None = None) -> Any:
+    """A Dask Series, or with several targets a Dask DataFrame."""
+    needed, names = answers_of(tree).needed, tree.layout.target
+    return _lazily(inference.predict, tree, data, needed, names, threads)
+
+
+def predict_proba(tree: Tree, data: DataFrame, threads: int | None = None) -> Any:
+    """A Dask DataFrame with a column for each class."""
+    needed = answers_of(tree).tested
+    return _lazily(inference.predict_proba, tree, data, needed, tree.classes, threads)
+
+
+def _lazily(
+    function: Callable[..., Array],
+    tree: Tree,
+    data: DataFrame,
+    needed: Sequence[Name],
+    names: Sequence[Any],
+    threads: int | None,
+) -> Any:
+    """Each task takes one thread unless asked for more: Dask already runs one for each core."""
+    given = dict(zip(source_of(data._meta).names, data.columns, strict=True))
+    if absent := [absent_feature(name, given) for name in needed if name not in given]:
+        raise together(absent)
+    data = data[[given[name] for name in needed]]
+    count = 1 if threads is None else thread_count(threads)
+
+    def predicted(part: Any, tree: Tree) -> Any:
+        result = function(tree, part, threads=count)
+        own = names if len(names) == (result.shape[1:] or (1,))[0] else None
+        if result.ndim == 1:
+            return pd.Series(result, part.index, result.dtype, own and own[0])
+        columns = own and pd.Index(own, tupleize_cols=False)
+        return pd.DataFrame(result, part.index, columns)
+
+    sent = dask.delayed(tree, traverse=False)
+    return data.map_partitions(predicted, sent, meta=predicted(data._meta, tree))

@@ -1,0 +1,255 @@
+"""The second pass: each partition as the bins of its cells, which stay on the workers."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from attrs import evolve, frozen
+from dask.bag import Bag
+
+from treelib_fp.arrays import (
+    Array,
+    Codes2,
+    Floats,
+    Index,
+    Index2,
+    Ints,
+    OutFloats,
+    OutInts,
+    Strided,
+    Strided2,
+    constant,
+    is_unit,
+    read_only,
+)
+from treelib_fp.dask.passes import Sized, each, merged, run, shipped
+from treelib_fp.dask.reading import Opened, Partition
+from treelib_fp.dask.sketches import joined, picked
+from treelib_fp.dask.survey import Survey
+from treelib_fp.engine.binning import LACKING, Bins, encoded
+from treelib_fp.engine.source import row_weight, weights_for
+from treelib_fp.kernels import expect, kernel
+from treelib_fp.protocols.statistic import Statistic
+from treelib_fp.table.columns import Column
+from treelib_fp.table.known import conform
+from treelib_fp.table.scalars import NO_BLANKS, Blanks
+from treelib_fp.table.suspects import check_headers
+from treelib_fp.table.table import Field, Table
+from treelib_fp.table.targets import amounts_of, known_classes
+from treelib_fp.tree.layout import Feature, Layout
+from treelib_fp.tree.values import Name
+
+
+class Binned(NamedTuple):
+    """A column's `cells` and `codes`, the largest cell of each bin, and its least row or -1."""
+
+    field: Field
+    cells: Floats
+    codes: Array
+    tops: Floats
+    least: Ints
+
+
+@frozen(eq=False)
+class Binner:
+    """A feature, and the largest value of each of its bins if it is ordered."""
+
+    feature: Feature
+    edges: Sequence[Any]
+
+    @property
+    def size(self) -> int:
+        """How many bins it has."""
+        return len(self.edges if self.feature.ordered else self.feature.levels)
+
+    @property
+    def lacking(self) -> int:
+        """The code of a missing cell, which follows all others."""
+        return max(self.size, LACKING)
+
+    def __call__(self, column: Column, blanks: Blanks = NO_BLANKS) -> Binned:
+        feature, cells, levels = conform(self.feature, column, blanks)
+        field, cells = Field(feature, 0, levels), np.add(cells, 0.0, dtype=float)
+        cuts = list(map(field.cut, self.edges)) if feature.ordered else range(self.size)
+        tops = np.array(cuts, float)
+        bins = Bins(tops, tops)
+        if self.size <= LACKING:
+            codes: Array = encoded(cells[:, None], np.zeros(1, np.int64), [bins])[:, 0]
+        else:
+            codes = np.nan_to_num(bins.codes(cells), nan=self.lacking)
+        codes, least = codes.astype(np.int32), np.full(self.lacking + 1, -1)
+        _find_least(cells, codes, np.full(len(least), np.nan), least)
+        return Binned(field, cells, codes, tops, least[: self.size])
+
+    def floors(self, column: Column, binned: Binned) -> Column:
+        """The least value in each bin of a column, as it was given; none for a category."""
+        return picked(column, binned.least[(binned.least >= 0) & self.feature.ordered])
+
+
+@kernel
+def _find_least(cells: Floats, codes: Index, smallest: OutFloats, rows: OutInts) -> None:
+    """Fill in the row of each code's smallest cell. `smallest` starts as NaN."""
+    for row in range(len(cells)):
+        code = np.uint32(codes[row])
+        if not cells[row] >= smallest[code]:
+            smallest[code], rows[code] = cells[row], row
+
+
+@frozen(eq=False)
+class Plan:
+    """What a worker needs to encode a partition. `layout` has the declared columns too."""
+
+    layout: Layout
+    classes: tuple[Any, ...]
+    statistic: Statistic
+    binners: Sequence[Binner]
+    weights: Floats
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """How many bins each feature has."""
+        return np.array([binner.size for binner in self.binners], np.int64)
+
+    @cached_property
+    def narrow(self) -> Ints:
+        """The features whose codes fit a byte."""
+        return np.flatnonzero(self.sizes <= LACKING)
+
+    @cached_property
+    def wide(self) -> Ints:
+        """The other features."""
+        return np.flatnonzero(self.sizes > LACKING)
+
+    @cached_property
+    def slots(self) -> Ints:
+        """Each feature's position among the narrow ones, or among the wide ones."""
+        narrow = self.sizes <= LACKING
+        return np.where(narrow, narrow.cumsum(), (~narrow).cumsum()) - 1
+
+
+@frozen(eq=False)
+class Findings(Sized):
+    """The floors of each feature's bins in some rows, their weight, and that of one observation."""
+
+    floors: Sequence[Column]
+    weight: float
+    row_weight: float
+
+
+@frozen(eq=False)
+class Shard(Sized):
+    """A partition's codes, as (rows, narrow features) and (wide features, rows).
+
+    `matrix` and `fields` hold the declared columns. `weights` is `None` where all are 1.
+    """
+
+    narrow: Codes2
+    wide: Index2
+    matrix: Strided2
+    fields: Mapping[Name, Field]
+    target: Array
+    weights: Strided | None
+    findings: Findings
+
+    def codes(self, plan: Plan, feature: int) -> Array:
+        """One feature's codes."""
+        codes = self.narrow.T if plan.sizes[feature] <= LACKING else self.wide
+        return codes[plan.slots[feature]]  # type: ignore[no-any-return]
+
+    def table(self, plan: Plan) -> Table:
+        """The table that the statistic sees."""
+        weights = or_unit(self.weights, len(self.target))
+        return Table(self.matrix, self.fields, plan.layout, weights, self.target, plan.classes)
+
+
+def or_unit(weights: Strided | None, size: int) -> Strided:
+    """Weights as the engine takes them. Stored as `constant`, they would be pickled in full."""
+    return constant(1.0, size) if weights is None else weights
+
+
+def encode(part: Partition, plan: Plan) -> Shard | None:
+    """One partition as a shard."""
+    with part.opened() as opened:
+        size = len(opened.weights)
+        if not size:
+            return None
+        expect(size * len(plan.binners))
+        table = _labelled(opened, plan, part.blanks)
+        weights = weights_for(plan.statistic, table.rows)
+        narrow = np.empty((len(plan.narrow), size), np.uint8)
+        wide, floors = np.empty((len(plan.wide), size), np.int32), []
+        for binner, slot in zip(plan.binners, plan.slots.tolist(), strict=True):
+            column = opened.column(binner.feature.name)
+            binned = binner(column, part.blanks)
+            (narrow if binner.size <= LACKING else wide)[slot] = binned.codes
+            floors.append(binner.floors(column, binned))
+    findings = Findings(floors, float(weights.sum()), _row_weight(table.weights, weights, plan))
+    assert table.target is not None
+    labels = np.array(table.target), None if is_unit(weights) else np.array(weights)
+    return Shard(narrow.T.copy(), wide, table.matrix, table.fields, *labels, findings)
+
+
+def _labelled(opened: Opened, plan: Plan, blanks: Blanks) -> Table:
+    """The target, and the columns that the statistic declares."""
+    if plan.classes:
+        target = known_classes(opened.targets[0].take(opened.rows), blanks, plan.classes, False)[1]
+    else:
+        target = amounts_of(opened.targets, opened.rows, blanks)
+
+    def table_of(names: Sequence[Name]) -> Table:
+        return evolve(opened.table(plan.layout, names), target=target, classes=plan.classes)
+
+    if opened.targets[0].name in plan.classes:
+        check_headers(table_of(list(plan.layout.by_name)))
+    return table_of(plan.statistic.columns)
+
+
+def _row_weight(given: Strided, trained: Strided, plan: Plan) -> float:
+    """The weights of other partitions take part too, as rows that count for nothing."""
+    return row_weight(np.append(given, plan.weights), np.append(trained, 0 * plan.weights))
+
+
+def findings_of(shard: Shard) -> Findings:
+    return shard.findings
+
+
+class Sharded(NamedTuple):
+    """The table on the workers, and each feature's field and bins. `shipped` is the plan there."""
+
+    partitions: Bag
+    shards: Bag
+    plan: Plan
+    shipped: Any
+    fields: tuple[Field, ...]
+    bins: Sequence[Bins]
+    findings: Findings
+
+
+def sharded(partitions: Bag, survey: Survey, statistic: Statistic) -> Sharded:
+    """Encode the partitions, and keep them on the workers."""
+    schema = survey.schema
+    columns = [survey.columns[name] for name in schema.layout.by_name]
+    binners = [
+        Binner(field.feature, list(map(field.value, tops)) if field.feature.ordered else ())
+        for _, field, _, tops in columns
+    ]
+    everything = tuple(column.field.feature for column in survey.columns.values())
+    layout = evolve(schema.layout, features=everything)
+    plan = Plan(layout, schema.classes, statistic, binners, survey.weights)
+
+    def merge_findings(parts: Sequence[Findings]) -> Findings:
+        weights = [part.weight for part in parts]
+        own = map(joined, zip(*(part.floors for part in parts), strict=True))
+        floors = [one.floors(all_, one(all_)) for one, all_ in zip(binners, own, strict=True)]
+        of_one = np.average([part.row_weight for part in parts], weights=weights)
+        return Findings(floors, sum(weights), float(of_one))
+
+    shards = each(encode, partitions, sent := shipped(plan))
+    findings, shards = run(merged(merge_findings, each(findings_of, shards)), shards)
+    fields, bins = [], []
+    for binner, floors, column in zip(binners, findings.floors, columns, strict=True):
+        field, cells, _, tops, least = binner(joined([floors, column.sketch.column]))
+        fields.append(field)
+        bins.append(Bins(read_only(cells[least]), read_only(tops)))
+    return Sharded(partitions, shards, plan, sent, tuple(fields), bins, findings)
