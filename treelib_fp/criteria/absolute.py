@@ -18,7 +18,7 @@ from treelib_fp.arrays import (
     Strided,
     sizes_of,
 )
-from treelib_fp.criteria.means import one_target
+from treelib_fp.criteria.numeric import Elementwise, one_target
 from treelib_fp.kernels import helper, kernel
 from treelib_fp.protocols.statistic import RowStatistic, Totals
 from treelib_fp.table.table import Rows
@@ -37,7 +37,7 @@ class Median(NamedTuple):
 
 
 @frozen
-class medians(RowStatistic):
+class medians(Elementwise, RowStatistic):
     """A node predicts the weighted median, and risks the sum of the distances from it.
 
     Where the weight divides exactly in half, the median is midway between the two middle values.

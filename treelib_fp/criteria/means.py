@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import frozen
 
-from treelib_fp.arrays import Array, Floats
+from treelib_fp.arrays import Array
 from treelib_fp.criteria.impurities import TINY
+from treelib_fp.criteria.numeric import Elementwise, one_target
 from treelib_fp.errors import DataError
-from treelib_fp.protocols.statistic import Answers, Statistic, Totals
+from treelib_fp.protocols.statistic import Totals
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.values import MARGIN, Moments, Name
 
@@ -17,16 +18,8 @@ SQUARES = 1e-280, 1e300
 """The range in which sums of squares keep all their digits."""
 
 
-def one_target(rows: Rows, statistic: Statistic) -> Array:
-    """The target, for a statistic that takes only one."""
-    if rows.target.ndim > 1:
-        count = rows.target.shape[1]
-        raise DataError(f"{statistic!r} takes one target, got {count}; moments() takes several")
-    return rows.target
-
-
 @frozen
-class moments(Statistic):
+class moments(Elementwise):
     """Weight, mean and variance. A node predicts the mean, and risks the sum of squares.
 
     With several targets the tally has `Moments` for each, and the risk is the sum of theirs.
@@ -77,26 +70,9 @@ class moments(Statistic):
         means: Array = totals.sums[: len(totals.sums) // 2] / totals.weight
         return means
 
-    def risks(self, totals: Totals) -> Floats:
-        risks: Floats = self.risk(self.tally(totals))
-        return risks
-
-    def answers(self, totals: Totals) -> Answers:
-        batch = self.tally(totals)
-        tallies: list[Any] = (
-            _each(batch)
-            if isinstance(batch, Moments)
-            else list(zip(*map(_each, batch), strict=True))
-        )
-        return Answers(list(map(self.value, tallies)), tallies, [None] * len(tallies))
-
 
 def _moments(weight: Any, origin: Any, shift: Any, square: Any) -> Moments:
     return Moments(weight, origin + shift, np.maximum(square - shift * shift, 0))
-
-
-def _each(batch: Any) -> list[Moments]:
-    return list(map(Moments, *(field.tolist() for field in batch)))
 
 
 class Events(NamedTuple):
@@ -109,7 +85,7 @@ class Events(NamedTuple):
 
 
 @frozen(kw_only=True)
-class rates(Statistic):
+class rates(Elementwise):
     """Counts of events. A node predicts events per unit of `exposure`, and risks the deviance.
 
     Without that column, every row has an exposure of 1.
