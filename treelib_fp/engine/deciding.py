@@ -8,16 +8,17 @@ from typing import NamedTuple
 import numpy as np
 from attrs import evolve
 
-from treelib_fp.arrays import Ints
+from treelib_fp.arrays import Array, Ints, Ints2
 from treelib_fp.engine.dividing import Division
 from treelib_fp.engine.fit import Fit, Level
 from treelib_fp.engine.frontier import Opened
+from treelib_fp.engine.placing import fallback_from
 from treelib_fp.engine.winners import Winners, search
 from treelib_fp.protocols.choosing import Choice, Chooser, margin
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.parts import bound, checked, fault
 from treelib_fp.protocols.views import Candidate, Winner
-from treelib_fp.tree.splits import Fallback, Split
+from treelib_fp.tree.splits import Split
 
 
 class Decision(NamedTuple):
@@ -44,8 +45,7 @@ def _choose(winners: Winners) -> Ints:
     level, choose = winners.level, winners.level.fit.config.choose
     if isinstance(choose, Chooser):
         chosen = np.asarray(checked("chooser", choose, choose.batch, winners.contest))
-        nodes = np.flatnonzero(chosen >= 0)
-        if chosen.shape != (len(level),) or (winners.best[nodes, chosen[nodes]] < 0).any():
+        if not _are_winners(chosen, winners.best):
             raise fault("chooser", choose, f"chose the features {chosen}", winners.scores)
         return chosen
     chosen = np.full(len(level), -1)
@@ -63,6 +63,13 @@ def _choose(winners: Winners) -> Ints:
     return chosen
 
 
+def _are_winners(chosen: Array, best: Ints2) -> bool:
+    if chosen.dtype.kind not in "iu" or chosen.shape != (len(best),):
+        return False
+    nodes = np.flatnonzero(chosen >= 0)
+    return bool((chosen < best.shape[1]).all() and (best[nodes, chosen[nodes]] >= 0).all())
+
+
 def decisions(winners: Winners, opened: Opened, nodes: Ints, features: Ints) -> list[Decision]:
     """Make the splits of some winners, and ask the missing-value policy for their fallbacks."""
     if not len(nodes):
@@ -75,20 +82,10 @@ def decisions(winners: Winners, opened: Opened, nodes: Ints, features: Ints) -> 
     rivals = _Rivals(winners.level, opened, nodes, features, [split for split, _, _ in chosen])
     found = []
     for i, (node, (split, weights, place)) in enumerate(zip(nodes.tolist(), chosen, strict=True)):
-        choice = Choice(split, weights, place, partial(rivals.of, i))
-        fallback = checked("missing-value policy", policy, policy.fallback, choice)
-        if not _is_sound(fallback, len(weights)):
-            raise fault("missing-value policy", policy, f"returned {fallback!r}", choice)
+        choice = Choice(split, tuple(weights), place, partial(rivals.of, i))
+        fallback = fallback_from(policy, policy.fallback, len(weights), choice)
         found.append(Decision(node, Division(split, fallback, len(weights)), scores[i]))
     return found
-
-
-def _is_sound(fallback: Fallback, children: int) -> bool:
-    return (
-        isinstance(fallback, Fallback)
-        and (fallback.missing is None or len(fallback.missing) == children)
-        and (fallback.unseen is None or len(fallback.unseen) == children)
-    )
 
 
 class _Rivals:

@@ -11,7 +11,8 @@ import numpy as np
 from treelib_fp.arrays import Floats
 from treelib_fp.engine.dividing import Division
 from treelib_fp.engine.fit import Fit, Level
-from treelib_fp.protocols.choosing import Priority
+from treelib_fp.engine.placing import fallback_from
+from treelib_fp.protocols.choosing import Missing, Priority
 from treelib_fp.protocols.statistic import Totals
 from treelib_fp.tree.nodes import Branch, Leaf, Node
 
@@ -59,7 +60,8 @@ class Ledger:
             for parts in zip(*self.batches, strict=True)
         )
         assert sums is not None and impurities is not None and risks is not None  # noqa: PT018
-        config = self.fit.config
+        config, policy = self.fit.config, self.fit.config.missing
+        settles = type(policy).settled is not Missing.settled
         with _collector_idle():
             values, tallies, shares = config.statistic.answers(Totals(sums[0], sums[1:], origins))
             weights = sums[0].tolist()
@@ -77,7 +79,9 @@ class Ledger:
                 if node in branches:
                     split, fallback, children = self.divisions[node]
                     below = slice(first := self.first_child[node], first + children)
-                    fallback = config.missing.settled(fallback, weights[below])
+                    if settles:
+                        given = fallback, tuple(weights[below])
+                        fallback = fallback_from(policy, policy.settled, children, *given)
                     nodes[node] = Branch(split, nodes[below], fallback, *nodes[node])
                 else:
                     nodes[node] = Leaf(*nodes[node])

@@ -13,10 +13,12 @@ from treelib_fp.engine.candidates import Block
 from treelib_fp.engine.columns import MOST_SUMS, Columns
 from treelib_fp.engine.listed import listed_blocks
 from treelib_fp.engine.placing import placed, places_for, window
+from treelib_fp.engine.purest import purest_blocks
 from treelib_fp.engine.sums import ENTRY, Numbers, one_per_value, sweep
 from treelib_fp.engine.tallying import Summaries
 from treelib_fp.protocols.offers import Cuts, Offer, Pattern, Splits, Strategy
 from treelib_fp.protocols.parts import checked, fault
+from treelib_fp.protocols.purest import PurestCut
 from treelib_fp.tree.splits import IsMissing, Split, features_of
 from treelib_fp.tree.values import at_least
 
@@ -82,6 +84,9 @@ def _offered(offer: Strategy, columns: Columns, which: Ints, lack: bool) -> Iter
     tallier = columns.entries.tallier
     if isinstance(offer, Pattern):
         yield from placed(_joined(_patterned(offer, columns, which)), lack)
+    elif isinstance(offer, PurestCut) and isinstance(tallier, Numbers):
+        make = partial(_thresholds, offer, columns)
+        yield from placed(purest_blocks(offer, tallier, columns, which, make), lack)
     elif isinstance(offer, Cuts) and isinstance(tallier, Numbers):
         yield from placed(_swept(offer, tallier, columns, which), lack)
     elif isinstance(offer, Cuts) and isinstance(tallier, Summaries):

@@ -1,13 +1,17 @@
 """The size of a block, and trying the rows without a value in each place that the policy offers."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from attrs import evolve
 
 from treelib_fp.engine.candidates import Block
 from treelib_fp.engine.columns import Columns
+from treelib_fp.protocols.choosing import Missing
 from treelib_fp.protocols.parts import checked, fault
+from treelib_fp.tree.splits import Fallback, Shares
+from treelib_fp.tree.values import MARGIN
 
 BLOCK_SUMS = 72_000
 """Sums per child in a block: enough to repay a call of the score, few enough to stay in cache."""
@@ -24,9 +28,30 @@ def places_for(columns: Columns, children: int, lack: bool) -> Sequence[int | No
         return (None,)
     policy = columns.level.fit.config.missing
     places = checked("missing-value policy", policy, policy.places, children)
-    if not all(place is None or place in range(children + 1) for place in places):
+    if not isinstance(places, Sequence) or not all(
+        place is None or (isinstance(place, int | np.integer) and 0 <= place <= children)
+        for place in places
+    ):
         raise fault("missing-value policy", policy, f"offered the places {places!r}", children)
     return places
+
+
+def fallback_from(
+    policy: Missing, method: Callable[..., Fallback], children: int, *args: Any
+) -> Fallback:
+    """What one of a policy's methods returns, if that is a fallback for so many children."""
+    fallback = checked("missing-value policy", policy, method, *args)
+    if not isinstance(fallback, Fallback) or not (
+        _are_shares(fallback.missing, children) and _are_shares(fallback.unseen, children)
+    ):
+        raise fault("missing-value policy", policy, f"returned {fallback!r}", *args)
+    return fallback
+
+
+def _are_shares(shares: Shares | None, children: int) -> bool:
+    return shares is None or (
+        len(shares) == children and min(shares) >= 0 and abs(sum(shares) - 1) <= MARGIN
+    )
 
 
 def placed(blocks: Iterable[Block], lack: bool) -> Iterator[Block]:

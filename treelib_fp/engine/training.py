@@ -29,7 +29,7 @@ from treelib_fp.tree.nodes import Branch, Node, Tree
 from treelib_fp.tree.splits import Split
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class TableTraining:
     """See `protocols.Training`."""
 
@@ -49,6 +49,9 @@ class TableTraining:
     @property
     def schema(self) -> Schema:
         return self.context.schema
+
+    def __repr__(self) -> str:
+        return f"Training({self.site.rows!r}, {self.config!r})"
 
     def at(self, site: Site) -> "TableTraining":
         return evolve(self, site=site)
@@ -79,7 +82,7 @@ class TableTraining:
     def _tree_from(self, role: str, part: Callable[..., Tree], *args: Any) -> Tree:
         tree = checked(role, part, part, *args)
         if not isinstance(tree, Tree):
-            raise fault(role, part, f"returned {tree!r}, not a tree", *args[:-1])
+            raise fault(role, part, f"returned {tree!r}, not a tree", *args)
         return tree
 
     def _futile_risk(self) -> float | None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import frozen
 
-from treelib_fp.arrays import Floats, Floats2, Ints, Ints2, OutFloats, OutInts, bounds_of
+from treelib_fp.arrays import Floats, Floats2, Ints, Ints2, OutFloats, OutInts, bounds_of, read_only
 from treelib_fp.engine.candidates import Block
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Level
@@ -124,8 +124,9 @@ class Winners:
     @property
     def contest(self) -> Contest:
         level, fit = self.level, self.level.fit
-        about = fit.features, level.paths, level.sums[0], level.impurities, fit.schema
-        return Contest(self.scores, self.allowed, *about, self._measure)
+        nodes = read_only(level.sums[0]), read_only(level.impurities)
+        cells = read_only(self.scores), read_only(self.allowed)
+        return Contest(*cells, fit.features, level.paths, *nodes, fit.schema, self._measure)
 
     def _by_block(self, picks: Ints) -> Iterator[tuple[Block, Ints, Ints]]:
         """Each block that holds some of these picks, their places in it, and in `picks`."""

@@ -77,7 +77,7 @@ class Table:
     @property
     def rows(self) -> Rows:
         """All its rows."""
-        return Rows(self, np.arange(len(self), dtype=np.int32), self.weights)
+        return Rows(self, read_only(np.arange(len(self), dtype=np.int32)), self.weights)
 
 
 @frozen(eq=False, repr=False)
@@ -115,7 +115,7 @@ class Rows(Mapping[Name, Array]):
         if isinstance(which, slice):
             return Rows(self.table, self.index[which], self.weights[which])
         which = np.flatnonzero(which) if which.dtype == bool else which
-        return Rows(self.table, self.index[which], read_only(take(self.weights, which)))
+        return Rows(self.table, read_only(self.index[which]), read_only(take(self.weights, which)))
 
     def scaled(self, factor: float) -> Rows:
         """The same rows with their weights multiplied."""
