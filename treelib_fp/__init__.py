@@ -24,3 +24,4 @@ from treelib_fp.tree.folds import depth, fold, importances, leaves, node_at, wal
 from treelib_fp.tree.nodes import Branch, Leaf, Tree
 from treelib_fp.tree.splits import Fallback, IsMissing, Multiway, Subset, Surrogate, Threshold
 from treelib_fp.tree.values import Moments
+from treelib_fp.api import predict, predict_proba  # isort: skip

@@ -125,7 +125,7 @@ def functions_of_trees():
     with warnings.catch_warnings(action="ignore", category=tl.DataWarning):
         deep = {size: tl.grow(*alternating(size), tl.cart()) for size in (500, 5000)}
         config = tl.id3(max_depth=1)
-        wide = {size: tl.grow(*with_levels(size), config) for size in (5000, 50_000)}
+        wide = {size: tl.grow(*with_levels(size), config, ignore=["x"]) for size in (5000, 50_000)}
     for sizes, trees, record in [
         ("depth {}", deep, [1e9]),
         ("{} children", wide, {"category": "level 7", "x": 0.0}),

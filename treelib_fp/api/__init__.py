@@ -3,6 +3,17 @@
 from treelib_fp.api.editing import force_split, refit
 from treelib_fp.api.growing import grow
 from treelib_fp.api.learning import rank_splits, tally
+from treelib_fp.api.predicting import predict, predict_proba
 from treelib_fp.api.pruning import loss_table, prune
 
-__all__ = ["force_split", "grow", "loss_table", "prune", "rank_splits", "refit", "tally"]
+__all__ = [
+    "force_split",
+    "grow",
+    "loss_table",
+    "predict",
+    "predict_proba",
+    "prune",
+    "rank_splits",
+    "refit",
+    "tally",
+]

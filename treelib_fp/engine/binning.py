@@ -24,6 +24,13 @@ class Bins(NamedTuple):
         return np.where(np.isnan(cells), np.nan, self.tops[:-1].searchsorted(cells))
 
 
+def distinct(cells: Strided) -> Floats:
+    """The distinct cells in order, without the missing."""
+    cells = np.sort(cells)
+    cells = cells[: cells.searchsorted(np.nan)]
+    return np.concatenate([cells[:1], cells[1:][cells[1:] > cells[:-1]]]) + 0.0
+
+
 def quantile_bins(cells: Strided, weights: Strided | None, most: int) -> Bins:
     """At most `most` bins of about equal weight; a bin for each value if there are no more.
 

@@ -11,7 +11,7 @@ from treelib_fp.arrays import Array, Floats, Floats2, Index, Ints, Ints2, bounds
 from treelib_fp.engine.fit import Level, origin_at
 from treelib_fp.engine.sums import ENTRY, value_ranges
 from treelib_fp.engine.tallying import Tallier
-from treelib_fp.errors import DataError
+from treelib_fp.errors import DataError, name_of
 from treelib_fp.protocols.offers import Gap
 from treelib_fp.protocols.views import Column
 
@@ -73,6 +73,18 @@ class Columns:
     def value_cells(self, which: Ints) -> tuple[Floats, Floats]:
         """The smallest and largest cell of each value of these columns, end to end."""
         return self.cells(which.repeat(self.sizes[which]), self.ranges(which)[0])
+
+    def require_single_values(self, which: Ints, strategy: object) -> None:
+        """Refuse splits that name the values of these columns, if a bin holds several."""
+        fit = self.level.fit
+        if fit.config.bins is None or not len(which := which[~fit.unordered[self.feature[which]]]):
+            return
+        floors, tops = self.value_cells(which)
+        for feature in self.feature[which].repeat(self.sizes[which])[floors != tops]:
+            raise DataError(
+                f"{name_of(strategy)} names single values of {fit.features[feature].name!r}, but "
+                f"bins={fit.config.bins} groups them. Pass the column in categorical=, or drop bins"
+            )
 
     def gaps(self, which: Ints, numbers: Ints) -> list[Gap]:
         """The gap after value `numbers[i]` of column `which[i]`."""

@@ -105,8 +105,10 @@ class RowFrontier:
     def origins(self) -> Array | None:
         return self.tallied.origins
 
-    def rows_at(self, node: int) -> Rows:
-        return self.rows.take(slice(self.bounds[node], self.bounds[node + 1]))
+    @property
+    def rows_at(self) -> Callable[[int], Rows]:
+        rows, bounds = self.rows, self.bounds  # holding `self` would keep the parents' keys alive
+        return lambda node: rows.take(slice(bounds[node], bounds[node + 1]))
 
     @property
     def loads(self) -> Floats:

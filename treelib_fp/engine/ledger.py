@@ -1,9 +1,7 @@
 """The nodes of a growing tree as flat records, which become frozen nodes once, at the end."""
 
-import gc
 import heapq
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,7 @@ from treelib_fp.engine.fit import Fit, Level
 from treelib_fp.engine.placing import fallback_from
 from treelib_fp.protocols.choosing import Missing, Priority
 from treelib_fp.protocols.statistic import Totals
+from treelib_fp.tree.building import collector_idle
 from treelib_fp.tree.nodes import Branch, Leaf, Node
 
 
@@ -62,7 +61,7 @@ class Ledger:
         assert sums is not None and impurities is not None and risks is not None  # noqa: PT018
         config, policy = self.fit.config, self.fit.config.missing
         settles = type(policy).settled is not Missing.settled
-        with _collector_idle():
+        with collector_idle():
             values, tallies, shares = config.statistic.answers(Totals(sums[0], sums[1:], origins))
             weights = sums[0].tolist()
             figures = zip(
@@ -86,15 +85,3 @@ class Ledger:
                 else:
                     nodes[node] = Leaf(*nodes[node])
         return tuple(nodes[:roots])
-
-
-@contextmanager
-def _collector_idle() -> Iterator[None]:
-    """Nodes form no cycles, and looking for some among them triples the time to build them."""
-    was_running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_running:
-            gc.enable()

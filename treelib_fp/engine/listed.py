@@ -18,7 +18,7 @@ from treelib_fp.inference.router import UNSEEN, route
 from treelib_fp.protocols.offers import Strategy
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.table.table import Table
-from treelib_fp.tree.conditions import Described, Range
+from treelib_fp.tree.conditions import Described, NoneOf, OneOf, Range
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.splits import Split, Threshold, features_of
 
@@ -102,6 +102,8 @@ def _routed(
     for split in own:
         if problem := _problem(split, fit.schema.layout):
             raise fault("strategy", strategy, f"offered {split!r}, {problem}", view)
+    if any(isinstance(each, OneOf | NoneOf) and each.values for s in own for each in s.conditions):
+        columns.require_single_values(np.array([column]), strategy)
     by_value = all(features_of(split) == (view.name,) for split in own)
     by_value &= isinstance(columns.entries.tallier, Numbers)
     table, index, tallier = (_values if by_value else _rows)(columns, column)

@@ -83,6 +83,7 @@ def _offered(offer: Strategy, columns: Columns, which: Ints, lack: bool) -> Iter
         return
     tallier = columns.entries.tallier
     if isinstance(offer, Pattern):
+        columns.require_single_values(which, offer)
         yield from placed(_joined(_patterned(offer, columns, which)), lack)
     elif isinstance(offer, PurestCut) and isinstance(tallier, Numbers):
         make = partial(_thresholds, offer, columns)

@@ -5,19 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treelib_fp.arrays import Codes2, Floats, Floats2, Index, Ints
-from treelib_fp.engine.binning import LACKING, Bins, encoded, quantile_bins
+from treelib_fp.arrays import Codes2, Floats2, Index, Ints
+from treelib_fp.engine.binning import LACKING, Bins, distinct, encoded
 from treelib_fp.engine.fit import Fit
 from treelib_fp.engine.sorting import Sorted, sort
 from treelib_fp.kernels import in_threads
 from treelib_fp.protocols.statistic import RowStatistic
 from treelib_fp.table.table import Field, Table
 
-COUNTED_ROWS = 2**13
+COUNTED_ROWS = 2**10
 """From this many rows on, it pays to look for features with few values, and to count those."""
 
 SAMPLE = 1024
-"""How many cells are looked at to rule that out."""
+"""About how many rows are looked at to rule most features out."""
 
 
 class Ordering(NamedTuple):
@@ -44,10 +44,13 @@ def ordering(fit: Fit, table: Table, binned: Callable[[int], Bins | None]) -> Or
     features, threads = np.arange(len(fit.fields)), fit.running.threads
     counts = not isinstance(fit.config.statistic, RowStatistic)
     bins: list[Bins | None] = [None] * len(features)
-    if fit.config.bins is not None or (counts and len(table) >= COUNTED_ROWS):
+    seeks_few = counts and len(table) >= COUNTED_ROWS
+    if fit.config.bins is not None or seeks_few:
+        sample = np.sort(table.matrix[:: len(table) // SAMPLE + 1].T[fit.positions])
+        has_few = seeks_few & ((sample[:, 1:] > sample[:, :-1]).sum(axis=1) < LACKING)
 
         def bins_of(f: int) -> Bins | None:
-            return binned(f) or (_few_values(table, fit.fields[f]) if counts else None)
+            return binned(f) or (_each_value(table, fit.fields[f]) if has_few[f] else None)
 
         bins = in_threads(bins_of, features.tolist(), threads if len(table) > 2**16 else 1)
     small = np.array([counts and each and len(each.tops) <= LACKING for each in bins], bool)
@@ -66,13 +69,10 @@ def ordering(fit: Fit, table: Table, binned: Callable[[int], Bins | None]) -> Or
     return Ordering(others, sort(load, others, len(table), threads), counted, codes, sizes, bins)
 
 
-def _few_values(table: Table, field: Field) -> Bins | None:
+def _each_value(table: Table, field: Field) -> Bins | None:
     """A bin for each value, if there are few enough to count."""
-    if field.levels is not None:
-        every: Floats = np.arange(len(field.levels), dtype=float)
-        return Bins(every, every) if len(every) <= LACKING else None
-    cells = table.matrix[:, field.position]
-    if len(np.unique(cells[:: len(cells) // SAMPLE + 1])) > LACKING:
-        return None
-    bins = quantile_bins(cells, None, LACKING)
-    return bins if np.array_equal(*bins) else None
+    if field.levels is None:
+        every = distinct(table.matrix[:, field.position])
+    else:
+        every = np.arange(len(field.levels), dtype=float)
+    return Bins(every, every) if len(every) <= LACKING else None

@@ -7,7 +7,7 @@ import numpy as np
 from attrs import evolve
 
 from treelib_fp.arrays import Array, Strided, is_unit, read_only
-from treelib_fp.engine.binning import Bins, quantile_bins
+from treelib_fp.engine.binning import Bins, distinct, quantile_bins
 from treelib_fp.engine.fit import Fit, Running
 from treelib_fp.engine.ordering import Ordering, ordering
 from treelib_fp.kernels import expect
@@ -48,9 +48,9 @@ def schema_of(table: Table, binned: Callable[[Name], Bins | None] = lambda name:
 
     @cache
     def values(name: Name) -> Array:
-        cells, bins = table.cells(name), binned(name)
-        distinct = np.unique(cells[~np.isnan(cells)]) if bins is None else bins.tops
-        return read_only(table.fields[name].decode(distinct))
+        bins = binned(name)
+        cells = distinct(table.cells(name)) if bins is None else bins.tops
+        return read_only(table.fields[name].decode(cells))
 
     weights = None if is_unit(table.weights) else table.weights
     weight = float(len(table) if weights is None else weights.sum())

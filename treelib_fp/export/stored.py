@@ -11,6 +11,7 @@ from treelib_fp.export.consistency import answer_tests, check_heading, check_nod
 from treelib_fp.export.stored_values import Decoder, Encoder
 from treelib_fp.inference.descent import child_ids
 from treelib_fp.table.wording import brief
+from treelib_fp.tree.building import collector_idle
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree, preorder
 from treelib_fp.tree.splits import Fallback, Surrogate
@@ -88,6 +89,7 @@ def _node_data(node: Node, children: Sequence[int], encode: Encoder) -> dict[str
     return data
 
 
+@collector_idle()
 def from_json(text: str | bytes, *, types: Iterable[type] = ()) -> Tree:
     """The tree that `to_json` wrote. `types` lists the enums and classes of your own in it.
 

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from attrs import field, frozen
 
+from treelib_fp.tree.building import collector_idle
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.splits import Fallback, Split
 from treelib_fp.tree.values import Name, as_tuple, typed
@@ -118,6 +119,7 @@ def _flat(root: Any) -> Iterator[tuple[Any, ...]]:
             yield 0, *node.figures
 
 
+@collector_idle()
 def _rebuilt(rows: Iterable[tuple[Any, ...]]) -> Node:
     built: list[Node] = []
     for children, *row in reversed(tuple(rows)):

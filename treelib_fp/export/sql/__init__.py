@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from treelib_fp.errors import optional
+from treelib_fp.tree.building import collector_idle
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.text import require_tree
 
@@ -29,4 +30,5 @@ def to_sql(
     from treelib_fp.export.sql import dialects, outputs, query
 
     speaker = dialects.named(dialect)
-    return query.expression(tree, outputs.chosen(require_tree(tree), output, of), speaker)
+    with collector_idle():
+        return query.expression(tree, outputs.chosen(require_tree(tree), output, of), speaker)
