@@ -1,5 +1,6 @@
 from itertools import combinations, pairwise
 
+import attrs
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -19,10 +20,10 @@ def poisson(exposure=None, **changes):
     return tl.cart(statistic=tl.rates(exposure=exposure), impurity=tl.poisson_deviance, **changes)
 
 
-def assert_like_scikit_learns(tree, criterion, x, y, weights=None, scale=1):
+def assert_like_scikit_learns(tree, criterion, x, y, weights=None):
     peer = DecisionTreeRegressor(criterion=criterion, max_depth=3, random_state=0)
     np.testing.assert_allclose(tl.predict(tree, x), peer.fit(x, y, weights).predict(x))
-    assert tree.root.impurity == pytest.approx(scale * peer.tree_.impurity[0])
+    assert tree.root.impurity == pytest.approx(peer.tree_.impurity[0])
 
 
 def test_several_targets_grow_scikit_learns_tree():
@@ -75,6 +76,15 @@ def test_rates_with_exposure_grow_scikit_learns_tree_of_weighted_frequencies():
     loss = sum(leaf.risk for leaf in tl.leaves(tree))
     assert loss / len(y) == pytest.approx(mean_poisson_deviance(claims, rates * years))
     assert tree.features == (0, 1, 2)
+
+
+def test_a_veto_on_children_without_events_gives_scikit_learns_tree_of_rare_counts():
+    x, y = numeric(300)
+    counts = np.random.default_rng(1).poisson(np.exp(y / 2 - 1))
+    score = tl.with_vetoes(tl.gain, lambda c: any(child.events == 0 for child in c.children))
+    tree = tl.grow(x, counts, poisson(score=score, max_depth=3, min_leaf=10))
+    peer = DecisionTreeRegressor(criterion="poisson", max_depth=3, min_samples_leaf=10)
+    np.testing.assert_allclose(tl.predict(tree, x), peer.fit(x, counts).predict(x))
 
 
 def test_equal_rates_are_not_split():
@@ -155,3 +165,14 @@ def test_absolute_error_orders_many_levels_by_their_medians():
     tree = tl.grow(data, "y", tl.cart(**ABSOLUTE))
     assert len(tl.leaves(tree)) == 2
     assert (tl.predict(tree, data) == data["y"]).all()
+
+
+@pytest.mark.parametrize("config", [poisson(), tl.cart(**ABSOLUTE)])
+def test_the_losses_of_a_nodes_rows_add_up_to_its_risk(config):
+    x, y = numeric(60)
+    counts, weights = np.floor(np.exp(y)), 1 + np.arange(60) % 3
+    tree = tl.grow(x, counts, attrs.evolve(config, max_depth=3), weights=weights)
+    rows = read_training(x, counts, classifies=False).rows
+    losses = config.statistic.loss(tl.predict(tree, x), rows)
+    assert losses @ weights == pytest.approx(sum(leaf.risk for leaf in tl.leaves(tree)))
+    assert np.isfinite(config.statistic.loss(np.zeros(60), rows)).all()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
-from attrs import evolve, field, frozen
+from attrs import converters, evolve, field, frozen
 
 from treelib_fp.arrays import Array, Floats
 from treelib_fp.criteria.costs import Costs, Matrix
@@ -30,7 +30,8 @@ class class_counts(Statistic):
     """The weight of each class. A node predicts the heaviest, and risks the weight of the rest.
 
     `weights` multiplies the rows of the classes that it names; "balanced" makes all classes
-    equally heavy and keeps their total. `errors` is what `with_costs` sets.
+    equally heavy and keeps their total. `errors` holds the costs that `with_costs` takes, and on
+    its own changes only labels and risks.
 
     >>> import treelib_fp as tl
     >>> config = tl.cart(statistic=class_counts(weights={"no": 2}))
@@ -39,7 +40,7 @@ class class_counts(Statistic):
     """
 
     weights: Pairs | Literal["balanced"] | None = field(default=None, converter=_class_weights)
-    errors: Costs | None = None
+    errors: Costs | None = field(default=None, converter=converters.optional(Costs.of))
     classes: tuple[Any, ...] = ()
     factors: tuple[float, ...] = ()
     classifies = True

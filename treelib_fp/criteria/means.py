@@ -108,8 +108,9 @@ class rates(Elementwise):
         if (least := one_target(rows, self).min()) < 0:
             raise DataError(f"{self!r} needs counts, but the target holds {least}")
         for name in self.columns:
-            exposure = rows[name]
-            bad = exposure if exposure.dtype != float else exposure[~np.isfinite(np.log(exposure))]
+            bad = rows[name]
+            if bad.dtype == float:
+                bad = bad[~(np.isfinite(bad) & (bad > 0))]
             if len(bad):
                 raise DataError(
                     f"column {name!r}: an exposure must be a finite number above 0, got "
