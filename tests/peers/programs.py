@@ -109,9 +109,7 @@ def _csv(frame, header):
     def numbers(column):
         return column.cat.codes.where(column.notna()) if column.dtype == "category" else column
 
-    return frame.apply(numbers).to_csv(
-        index=False, header=header, na_rep="?", float_format="%.17g"
-    )
+    return frame.apply(numbers).to_csv(index=False, header=header, na_rep="?", float_format="%.17g")
 
 
 def _arff(frame):

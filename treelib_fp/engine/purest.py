@@ -35,8 +35,8 @@ def purest_blocks(
     known = columns.known.take(which, axis=1)
     least = cut.least_of(known[0], columns.level.fit.schema) * np.full(len(which), 1 - MARGIN)
     found, left = np.full(len(which), -1), np.zeros(known.shape)
-    ends = columns.begin[which], columns.middle[which]
-    _scan(columns.keys, *ends, *numbers[:3], known, least, found, left)
+    begins, ends = columns.begin[which], columns.middle[which]
+    _scan(columns.keys, begins, ends, *numbers[:3], known, least, found, left)
     if len(kept := np.flatnonzero(found >= 0)):
         sums = np.stack([left, known - left], axis=1).take(kept, axis=-1)
         yield Block(columns, make, which[kept], found[kept], np.ones_like(kept), sums)

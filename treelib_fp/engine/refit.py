@@ -1,7 +1,8 @@
 """Re-estimating subtrees from other rows, all of them a level at a time."""
 
 from collections.abc import Sequence
-from itertools import islice, pairwise
+from itertools import compress, islice, pairwise
+from math import isclose
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,34 +18,59 @@ from treelib_fp.protocols.statistic import Totals
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.nodes import Branch, Leaf, Node
 from treelib_fp.tree.splits import Fallback, Multiway, Shares
-from treelib_fp.tree.values import Moments
+from treelib_fp.tree.values import MARGIN, Moments, at_least
 
 
 class _Storey(NamedTuple):
-    """The nodes at one depth: their new figures, and the divisions of the branches among them."""
+    """The nodes at one depth: each with its new figures, and its division unless it is done."""
 
-    leaves: list[Leaf]
+    nodes: list[Node]
     divisions: list[Division | None]
 
 
-def refitted(fit: Fit, rows: Rows, bounds: Ints, nodes: Sequence[Node]) -> tuple[Node, ...]:
-    """Each subtree with the figures that its group of rows gives it."""
+def refitted(
+    fit: Fit, rows: Rows, bounds: Ints, nodes: Sequence[Node], supersets: bool
+) -> tuple[Node, ...]:
+    """Each subtree with the figures that its group of rows gives it.
+
+    A node is `covered` while its group is sure to hold all the rows that it had. If it then weighs
+    what it did, they are the same rows, and it stays as it is.
+    """
     storeys: list[_Storey] = []
-    parents: Sequence[Node] = nodes
+    parents, covered = nodes, [supersets] * len(nodes)
     while nodes:
-        leaves = _estimated(fit, rows, bounds, parents)
-        divisions, nodes = _divisions(fit, rows, bounds, nodes)
-        storeys.append(_Storey(leaves, divisions))
-        pairs = zip(leaves, divisions, strict=True)
-        parents = [leaf for leaf, each in pairs if each for _ in range(each.children)]
-        if nodes:
-            rows, bounds, _ = divided(rows, bounds, divisions, fit.running.threads)
+        found: list[Node] = list(_estimated(fit, rows, bounds, parents))
+        nodes = list(nodes)
+        for i in compress(range(len(nodes)), covered):
+            if isclose(found[i].weight, nodes[i].weight, rel_tol=MARGIN):
+                found[i], nodes[i] = nodes[i], found[i]
+        nodes, placed = _placed(fit, rows, bounds, nodes)
+        divisions = list(map(_division, nodes, placed))
+        storeys.append(_Storey(found, divisions))
+        below = [
+            (child, found[i], covered[i] and _sends_as_before(node, placed[i], found[i].weight))
+            for i, node in enumerate(nodes)
+            for child in node.children
+        ]
+        if not below:
+            break
+        nodes, parents, covered = map(list, zip(*below, strict=True))
+        rows, bounds, _ = divided(rows, bounds, divisions, fit.running.threads)
+    return _built(storeys)
+
+
+def _sends_as_before(branch: Node, placed: Sequence[float], weight: float) -> bool:
+    """Whether each row goes where it went, though others have joined it."""
+    return at_least(sum(placed), weight) or (isinstance(branch, Branch) and branch.fallback.learned)
+
+
+def _built(storeys: Sequence[_Storey]) -> tuple[Node, ...]:
     built: list[Node] = []
     for storey in reversed(storeys):
         below = iter(built)
         built = [
-            _branch(leaf, each, tuple(islice(below, each.children))) if each else leaf
-            for leaf, each in zip(*storey, strict=True)
+            _branch(node, each, tuple(islice(below, each.children))) if each else node
+            for node, each in zip(*storey, strict=True)
         ]
     return tuple(built)
 
@@ -79,28 +105,30 @@ def _emptied(tally: Any) -> Any:
     return 0.0
 
 
-def _divisions(
+def _placed(
     fit: Fit, rows: Rows, bounds: Ints, nodes: Sequence[Node]
-) -> tuple[list[Division | None], list[Node]]:
-    """How each branch divides its rows, and the children of them all."""
+) -> tuple[Sequence[Node], list[list[float]]]:
+    """The nodes with leaves for new levels, and the weight that their splits give each child."""
 
-    def placed(nodes: Sequence[Node]) -> Index:
+    def routed(nodes: Sequence[Node]) -> Index:
         splits = [node.split if isinstance(node, Branch) else None for node in nodes]
         return route(rows.table, rows.index, bounds, splits, threads=fit.running.threads)
 
-    child = placed(nodes)
+    if not any(node.children for node in nodes):
+        return nodes, [[]] * len(nodes)
+    child = routed(nodes)
     if (wider := _with_new_levels(rows, bounds, nodes, child)) is not None:
-        nodes, child = wider, placed(wider)
+        nodes, child = wider, routed(wider)
     offsets = bounds_of(np.array([len(node.children) for node in nodes]))
     slots = np.where(child >= 0, offsets[:-1].repeat(sizes_of(bounds)) + child, offsets[-1])
     weights = np.bincount(slots, rows.weights, offsets[-1]).tolist()
-    divisions = [
-        Division(node.split, _renewed(node.fallback, weights[a:b]), b - a)
-        if isinstance(node, Branch)
-        else None
-        for node, (a, b) in zip(nodes, pairwise(offsets.tolist()), strict=True)
-    ]
-    return divisions, [each for node in nodes for each in node.children]
+    return nodes, [weights[start:stop] for start, stop in pairwise(offsets.tolist())]
+
+
+def _division(node: Node, placed: Sequence[float]) -> Division | None:
+    if isinstance(node, Leaf):
+        return None
+    return Division(node.split, _renewed(node.fallback, placed), len(placed))
 
 
 def _with_new_levels(
@@ -140,7 +168,7 @@ def _widened(branch: Branch, split: Multiway, keys: Sequence[Any]) -> Branch:
     missing, unseen = moved(fallback.missing, 0.0), moved(fallback.unseen, 0.0)
     return Branch(
         Multiway(split.feature, [split.values[i] for i in order]),
-        moved(branch.children, Leaf(*branch.figures)),
+        moved(branch.children, _empty(branch, classifies=False)),
         Fallback(missing, unseen, surrogates, fallback.learned),
         *branch.figures,
     )
@@ -165,8 +193,8 @@ def _renewed(fallback: Fallback, weights: Sequence[float]) -> Fallback:
     return Fallback(shares, unseen, fallback.surrogates)
 
 
-def _branch(leaf: Leaf, division: Division, children: tuple[Node, ...]) -> Branch:
+def _branch(node: Node, division: Division, children: tuple[Node, ...]) -> Branch:
     split, fallback, _ = division
     if fallback.surrogates:  # the rows that they placed have a say in the majority way
         fallback = _renewed(fallback, [child.weight for child in children])
-    return Branch(split, children, fallback, *leaf.figures)
+    return Branch(split, children, fallback, *node.figures)

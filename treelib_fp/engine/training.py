@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -90,7 +90,7 @@ class TableTraining:
         if futile_risk is None or self.config.max_leaves is not None:
             return None
         (root,) = self.changed(max_depth=0).grow([self.site])
-        return futile_risk(root.risk) or None  # type: ignore[no-any-return]
+        return futile_risk(root.risk) or None
 
     def grow(self, sites: Sequence[Site]) -> tuple[Node, ...]:
         return self._grow(sites, None) if sites else ()
@@ -122,7 +122,7 @@ class TableTraining:
             return []
         divisions = [Division(each.split, each.fallback, len(each.children)) for each in branches]
         rows, bounds, _ = divided(*joined(sites), divisions, self.context.running.threads)
-        groups = (rows.take(slice(a, b)) for a, b in zip(bounds, bounds[1:], strict=False))
+        groups = (rows.take(slice(a, b)) for a, b in pairwise(bounds.tolist()))
         found = []
         for path, state, branch in zip(*self._places(sites), branches, strict=True):
             states: Any = [None] * len(branch.children)
@@ -134,8 +134,10 @@ class TableTraining:
             found.append(tuple(Site(next(groups), (*path, i), s) for i, s in enumerate(states)))
         return found
 
-    def refit(self, sites: Sequence[Site], nodes: Sequence[Node]) -> tuple[Node, ...]:
-        return refitted(self.context, *joined(sites), nodes) if sites else ()
+    def refit(
+        self, sites: Sequence[Site], nodes: Sequence[Node], *, supersets: bool = False
+    ) -> tuple[Node, ...]:
+        return refitted(self.context, *joined(sites), nodes, supersets) if sites else ()
 
     def folds(self, count: int, seed: int) -> Ints:
         return folds_of(self.site.rows, count, seed)

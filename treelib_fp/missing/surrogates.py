@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from attrs import evolve, field, frozen
+from attrs import field, frozen
 
 from treelib_fp.arrays import Floats2, Ints
 from treelib_fp.criteria import best, class_counts
@@ -15,10 +15,15 @@ from treelib_fp.protocols.choosing import Choice, Missing
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.offers import Cuts
 from treelib_fp.protocols.purest import PurestCut
-from treelib_fp.protocols.views import Candidate, Winner
+from treelib_fp.protocols.views import Candidate, Schema, Winner
 from treelib_fp.strategies import multiway, thresholds
 from treelib_fp.tree.splits import Fallback, Multiway, Split, Subset, Surrogate
 from treelib_fp.tree.values import at_least, vote
+
+
+def two_rows(weight: Any, schema: Schema) -> float:
+    """A weight of 2, or less where a row counts for less than 1."""
+    return 2 * min(schema.row_weight, 1)
 
 
 def _largest(counts: Any) -> Any:
@@ -36,7 +41,7 @@ def _check_most(policy: object, option: object, value: Any) -> None:
 
 
 def _check_cuts(policy: object, option: object, value: Any) -> None:
-    if not isinstance(value, Cuts) or callable(value.least):
+    if not isinstance(value, Cuts):
         raise TypeError(f"cuts must be a part such as thresholds.at_least(2), got {value!r}")
 
 
@@ -55,7 +60,7 @@ class surrogates(Missing):
     """
 
     most: int = field(default=5, validator=_check_most)
-    cuts: Cuts = field(default=thresholds.at_least(2), validator=_check_cuts, kw_only=True)
+    cuts: Cuts = field(default=thresholds.at_least(two_rows), validator=_check_cuts, kw_only=True)
     needs_rows = True
 
     def places(self, children: int) -> Sequence[None]:
@@ -77,7 +82,7 @@ class surrogates(Missing):
 
     def settled(self, fallback: Fallback, weights: Sequence[float]) -> Fallback:
         heaviest = to_heaviest(weights)
-        return evolve(fallback, missing=heaviest, unseen=fallback.unseen and heaviest)
+        return Fallback(heaviest, fallback.unseen and heaviest, fallback.surrogates)
 
     @cached_property
     def _mimicry(self) -> Config:
@@ -100,7 +105,8 @@ class surrogates(Missing):
         seen = rival.weights > 0
         levels, ways = np.array(rival.split.values, object)[seen], _ways(counts[seen])
         loads = np.bincount(ways, rival.weights[seen])
-        if np.count_nonzero(at_least(loads, self.cuts.least)) < 2:
+        least = self.cuts.least_of(loads.sum(), rival.node.schema)
+        if np.count_nonzero(at_least(loads, least) & (loads > 0)) < 2:
             return None
         if len(children := np.flatnonzero(loads).tolist()) > 2:
             return Multiway(rival.feature, levels), tuple(ways.tolist())

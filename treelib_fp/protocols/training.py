@@ -62,12 +62,15 @@ class Training(Protocol):
     def divide(self, sites: Sequence[Site], branches: Sequence[Branch]) -> list[tuple[Site, ...]]:
         """Each site's rows as its branch sends them to its children, some of which may get none."""
 
-    def refit(self, sites: Sequence[Site], nodes: Sequence[Node]) -> tuple[Node, ...]:
+    def refit(
+        self, sites: Sequence[Site], nodes: Sequence[Node], *, supersets: bool = False
+    ) -> tuple[Node, ...]:
         """Each subtree with its figures estimated afresh from its site's rows.
 
         Splits, learned sides and surrogates stay, and proportional shares follow the rows. A
         `Multiway` gains a leaf for each level that newly arrives. A node that gets no rows has
-        weight 0 and answers as its parent does.
+        weight 0 and answers as its parent does. `supersets` promises that each site holds all the
+        rows that its subtree had, so that the parts which no further row reaches can be kept.
         """
 
     def folds(self, count: int, seed: int) -> Ints:

@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import sqrt
+from math import inf, sqrt
 from numbers import Real
 from statistics import NormalDist
 from typing import Any
 
-from attrs import define, field, frozen
+from attrs import define, evolve, field, frozen
 
 from treelib_fp.errors import DataError
 from treelib_fp.protocols.training import Site, Training
-from treelib_fp.tree.folds import fold, leaves, with_children
+from treelib_fp.pruning.checks import require_own_rows
+from treelib_fp.tree.folds import fold, with_children
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
 from treelib_fp.tree.values import at_least
 
 NO_FEWER_ERRORS = 0.001
-"""A subtree that saves at most this many training errors is collapsed."""
+"""A subtree that saves at most this many training errors is collapsed; less if weights are tiny."""
 
 BENEFIT_OF_DOUBT = 0.1
-"""A simpler subtree is preferred unless it is expected to make more errors than this more."""
+"""A simpler subtree wins even if it is expected to make this many more errors."""
 
 
-def _with_root(tree: Tree, root: Node) -> Tree:
-    return Tree(root, tree.layout, tree.classes, tree.costs)
+_NORMAL = NormalDist()
 
 
 def _require_classes(tree: Tree, pruner: object) -> None:
@@ -41,31 +41,20 @@ class Collapse:
 
     def __call__(self, tree: Tree, training: Training | None = None) -> Tree:
         _require_classes(tree, self)
+        slack = NO_FEWER_ERRORS * min(tree.root.weight, 1)
 
         def on_branch(branch: Branch, below: tuple[tuple[Node, float], ...]) -> tuple[Node, float]:
             children, risks = zip(*below, strict=True)
-            futile = sum(risks) >= branch.risk - NO_FEWER_ERRORS * min(tree.root.weight, 1)
+            futile = sum(risks) >= branch.risk - slack
             return Leaf(*branch.figures) if futile else with_children(branch, children), sum(risks)
 
-        return _with_root(tree, fold(tree, lambda leaf: (leaf, leaf.risk), on_branch)[0])
+        return evolve(tree, root=fold(tree, lambda leaf: (leaf, leaf.risk), on_branch)[0])
 
     def __repr__(self) -> str:
         return "collapse"
 
 
 collapse = Collapse()
-
-
-@define(eq=False)
-class _Task:
-    """A node to prune. `below` has its children's tasks, of which `pending` are not yet done."""
-
-    node: Node
-    site: Site | None
-    parent: _Task | None = None
-    below: Sequence[_Task] = ()
-    pending: int = 0
-    errors: float = 0.0
 
 
 def _check_confidence(pruner: object, option: object, value: Any) -> None:
@@ -106,73 +95,117 @@ class pessimistic:
 
     def __call__(self, tree: Tree, training: Training) -> Tree:
         _require_classes(tree, self)
-        root = _Task(tree.root, training.site if self.raising else None)
-        fresh, ready = [root], []
-        while fresh or ready:
-            ready += self._opened(fresh, training)
-            fresh, ready = self._settled(ready, training)
-        return _with_root(tree, root.node)
+        if self.raising:
+            require_own_rows(tree, training)
+        return evolve(tree, root=_Pruning(self, tree, training).run(tree.root))
 
-    def _opened(self, tasks: list[_Task], training: Training) -> list[_Task]:
-        """Make tasks of all the nodes below these, and return the leaves'."""
-        found = []
+
+@define(eq=False)
+class _Task:
+    """A node to prune. `below` has its children's tasks, of which `pending` are not yet done."""
+
+    node: Node
+    site: Site | None
+    parent: _Task | None = None
+    below: Sequence[_Task] = ()
+    pending: int = 0
+
+
+class _Pruning:
+    """The scratch state of pruning a tree, in rounds that each take all the nodes that are ready.
+
+    `pruned` has the subtrees that are done, with their expected errors, by `id`. A raised subtree
+    is pruned again, except for the parts of it that gained no rows and so are still found there.
+    """
+
+    def __init__(self, pruner: pessimistic, tree: Tree, training: Training) -> None:
+        self.pruner, self.tree, self.training = pruner, tree, training
+        self.pruned: dict[int, tuple[Node, float]] = {}
+
+    def run(self, root: Node) -> Node:
+        top = _Task(root, self.training.site if self.pruner.raising else None)
+        ready = self._opened([top])
+        while ready:
+            rivals, raised, parents = self._rivals(ready), [], []
+            for task in ready:
+                task.node, task.below = self._best_form(task, rivals.get(task)), ()
+                if task.node is rivals.get(task):
+                    raised.append(task)
+                    continue
+                task.site = None
+                if task.parent is not None:
+                    task.parent.pending -= 1
+                    parents += [] if task.parent.pending else [task.parent]
+            ready = parents + self._opened(raised)
+        return top.node
+
+    def _opened(self, tasks: list[_Task]) -> list[_Task]:
+        """Make tasks of the nodes below these, and return those that have none to wait for."""
+        ready: list[_Task] = []
         while tasks:
-            found += [task for task in tasks if not task.node.children]
-            tasks = [task for task in tasks if task.node.children]
-            for task, sites in zip(tasks, self._sites(tasks, training), strict=True):
+            ready += filter(self._is_done, tasks)
+            branches = [task for task in tasks if not self._is_done(task)]
+            for task, sites in zip(branches, self._sites(branches), strict=True):
                 pairs = zip(task.node.children, sites, strict=True)
                 task.below = [_Task(child, site, task) for child, site in pairs]
                 task.pending = len(task.below)
-            tasks = [each for task in tasks for each in task.below]
-        return found
+            tasks = [each for task in branches for each in task.below]
+        return ready
 
-    def _sites(self, tasks: Sequence[Any], training: Training) -> Sequence[Sequence[Site | None]]:
-        if not self.raising:
+    def _is_done(self, task: _Task) -> bool:
+        return not task.node.children or id(task.node) in self.pruned
+
+    def _sites(self, tasks: Sequence[Any]) -> Sequence[Sequence[Site | None]]:
+        if not self.pruner.raising:
             return [[None] * len(task.node.children) for task in tasks]
-        return training.divide([task.site for task in tasks], [task.node for task in tasks])
+        return self.training.divide([task.site for task in tasks], [task.node for task in tasks])
 
-    def _settled(self, tasks: list[_Task], training: Training) -> tuple[list[_Task], list[_Task]]:
-        """Prune nodes whose children are done. Returns those raised, and those now ready."""
-        raised, ready = [], []
-        for task, rival in zip(tasks, self._rivals(tasks, training), strict=True):
-            node, as_leaf = task.node, self.errors(task.node.weight, task.node.risk)
-            as_tree = sum(each.errors for each in task.below) if task.below else as_leaf
-            as_rival = as_leaf if rival is None else self._errors_below(rival)
-            if as_leaf <= min(as_tree, as_rival) + BENEFIT_OF_DOUBT:
-                task.node, task.errors = Leaf(*node.figures) if task.below else node, as_leaf
-            elif rival is not None and as_rival <= as_tree + BENEFIT_OF_DOUBT:
-                task.node = rival
-                raised.append(task)
-                continue
-            elif isinstance(node, Branch):
-                children = tuple(each.node for each in task.below)
-                task.node, task.errors = with_children(node, children), as_tree
-            task.below, task.site = (), None
-            if task.parent is not None:
-                task.parent.pending -= 1
-                if not task.parent.pending:
-                    ready.append(task.parent)
-        return raised, ready
+    def _best_form(self, task: _Task, rival: Node | None) -> Node:
+        """A node whose children are done: as a leaf, as its rival, or with those children."""
+        if isinstance(task.node, Leaf) or not task.below:
+            return task.node
+        kept = with_children(task.node, tuple(each.node for each in task.below))
+        as_tree = self._errors_below(kept)
+        as_rival = inf if rival is None else self._errors_below(rival)
+        if self._errors(kept) <= min(as_tree, as_rival) + BENEFIT_OF_DOUBT:
+            return Leaf(*kept.figures)
+        if rival is not None and as_rival <= as_tree + BENEFIT_OF_DOUBT:
+            return rival
+        self.pruned[id(kept)] = kept, as_tree
+        return kept
 
-    def _rivals(self, tasks: Sequence[_Task], training: Training) -> list[Node | None]:
+    def _rivals(self, tasks: Sequence[_Task]) -> dict[_Task, Node]:
         """Each node's heaviest child with all the node's rows, unless that child is a leaf."""
-        rivals: list[Node | None] = [None] * len(tasks)
         tried = [
-            (i, task.site, child)
-            for i, task in enumerate(tasks)
+            (task, task.site, child)
+            for task in tasks
             if task.site and task.below and (child := _last_heaviest(task.below)).children
         ]
-        if tried:
-            places, sites, children = zip(*tried, strict=True)
-            for i, rival in zip(places, training.refit(sites, children), strict=True):
-                rivals[i] = rival
-        return rivals
+        if not tried:
+            return {}
+        owners, sites, children = zip(*tried, strict=True)
+        return dict(zip(owners, self.training.refit(sites, children, supersets=True), strict=True))
 
-    def _errors_below(self, node: Node) -> float:
-        return sum(self.errors(leaf.weight, leaf.risk) for leaf in leaves(node))
+    def _errors_below(self, root: Node) -> float:
+        total, stack = 0.0, [root]
+        while stack:
+            node = stack.pop()
+            if id(node) in self.pruned:
+                total += self.pruned[id(node)][1]
+            elif node.children:
+                stack += node.children
+            else:
+                total += self._errors(node)
+        return total
 
-
-_NORMAL = NormalDist()
+    def _errors(self, node: Node) -> float:
+        """What to expect of a node as a leaf. Under costs, further errors cost its label's mean."""
+        if (costs := self.tree.costs) is None:
+            return self.pruner.errors(node.weight, node.risk)
+        label = self.tree.classes.index(node.value)
+        wrong = max(node.weight - node.tally[label], 0.0)
+        price = sum(row[label] for row in costs) / max(len(costs) - 1, 1)
+        return float(node.risk + price * (self.pruner.errors(node.weight, wrong) - wrong))
 
 
 def _last_heaviest(tasks: Sequence[_Task]) -> Node:

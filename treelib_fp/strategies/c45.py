@@ -1,6 +1,8 @@
 """Where C4.5 cuts an ordered feature (Quinlan 1993)."""
 
 from bisect import bisect_right
+from datetime import date, datetime, time
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -22,7 +24,7 @@ def seen_value(gap: Gap) -> Any:
     low, high, feature, schema = gap
     if feature.kind == "ordinal":
         return feature.levels[(feature.codes[low] + feature.codes[high]) // 2]
-    if feature.kind == "time":
+    if low == -inf or high == inf:
         return low
     values = schema.values(feature.name)
     found = values.item(bisect_right(values, _middle(low, high)) - 1)
@@ -30,6 +32,8 @@ def seen_value(gap: Gap) -> Any:
 
 
 def _middle(low: Any, high: Any) -> Any:
+    if isinstance(low, time):
+        return _middle(*(datetime.combine(date.min, each) for each in (low, high))).time()
     if type(low) is not float:
         return low + (high - low) // 2
     # In floats 0.4 lies above the middle of 0.1 and 0.7, so allow for the last bits.

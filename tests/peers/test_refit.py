@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import treelib_fp as tl
+from tests.peers.programs import random_frame
+from tests.peers.trainings import POLICIES, branches, training_of
+from treelib_fp.testing import assert_same_tree, configs, tables
+
+pytestmark = pytest.mark.filterwarnings("ignore::treelib_fp.DataWarning")
+fits = st.booleans().flatmap(lambda c: st.tuples(tables(classifies=c), configs(classifies=c)))
+
+
+@settings(max_examples=100)
+@given(fits)
+def test_a_refit_on_the_training_rows_changes_nothing(fit):
+    sample, config = fit
+    training = training_of(sample.data, sample.target, config, **sample.reading)
+    tree = training.fit()
+    assert_same_tree(training.refit([training.site], [tree.root])[0], tree.root)
+
+
+@pytest.mark.parametrize("missing", POLICIES, ids=repr)
+@pytest.mark.parametrize("preset", [tl.id3, tl.cart, tl.cart_regression])
+def test_refitted_subtrees_add_up_and_do_not_depend_on_their_company(preset, missing):
+    frame = random_frame(1, 300, 0 if preset is tl.cart_regression else 3, levels=(3, 9))
+    training = training_of(frame, "y", preset(missing=missing, max_depth=4))
+    few, many, others = (
+        tl.Site(training.site.rows.take(slice(*ends))) for ends in [(60,), (200,), (280, 300)]
+    )
+    (root,) = training.grow([few])
+    together = training.refit([many, others], [root, root])
+    for site, node in zip([many, others], together, strict=True):
+        assert_same_tree(node, training.refit([site], [root])[0])
+        assert node.weight == site.rows.size
+        for branch in branches(node):
+            assert sum(child.weight for child in branch.children) == pytest.approx(branch.weight)
+
+
+@pytest.mark.parametrize("missing", POLICIES, ids=repr)
+@pytest.mark.parametrize("split_categorical", [tl.multiway, tl.subsets], ids=repr)
+def test_the_promise_of_supersets_changes_nothing(missing, split_categorical):
+    config = tl.cart(missing=missing, split_categorical=split_categorical)
+    training = training_of(random_frame(2, 205, 2, levels=(3, 9), missing=0.05), "y", config)
+    (root,) = training.grow([tl.Site(training.site.rows.take(slice(200)))])
+    (quick,) = training.refit([training.site], [root], supersets=True)
+    assert_same_tree(quick, training.refit([training.site], [root])[0])
+    if missing in (tl.learned_side, tl.own_branch):
+        assert set(map(id, tl.leaves(quick))) & set(map(id, tl.leaves(root)))
+
+
+def test_a_multiway_gains_a_leaf_for_a_new_level_and_an_empty_one_answers_as_its_parent():
+    tree = tl.grow({"x": ["b", "d", None], "y": ["p", "q", "q"]}, "y", tl.id3())
+    new = {"x": ["a", "b", "b", None], "y": ["q", "p", "p", "p"]}
+    root = (refitted := tl.refit(tree, new, "y")).root
+    assert root.split.values == ("b", "d", "a")
+    assert [child.weight for child in root.children] == [2, 0, 1, 1]
+    assert root.fallback.missing == (0, 0, 0, 1)
+    found = tl.predict_proba(refitted, {"x": ["a", "d", None]})
+    assert found.tolist() == [[0, 1], [0.75, 0.25], [1, 0]]
+
+
+def test_proportions_follow_the_new_rows_and_a_learned_side_stays():
+    old = {"x": [1, 1, 2, 2, None], "y": ["p", "p", "q", "q", "q"]}
+    new = {"x": [1, 1, 1, 2, None], "y": ["p", "p", "p", "q", "p"]}
+    shared, sided = (tl.cart(missing=each) for each in (tl.fractions, tl.learned_side))
+    assert tl.refit(tl.grow(old, "y", shared), new, "y").root.fallback.missing == (0.75, 0.25)
+    assert tl.refit(tl.grow(old, "y", sided), new, "y").root.fallback.missing == (0, 1)
+
+
+def test_an_empty_regression_node_predicts_the_mean_of_its_parent():
+    tree = tl.grow({"x": [1, 2, 3, 4], "y": [0.5, 1.5, 8.5, 9.5]}, "y", tl.cart_regression())
+    refitted = tl.refit(tree, {"x": [1, 2], "y": [1.0, 4.0]}, "y")
+    assert tl.predict(refitted, {"x": [1, 2, 3, 4]}).tolist() == [1, 4, 2.5, 2.5]
+
+
+def folds(data, count=5, seed=0):
+    return training_of(data, "y", tl.cart()).folds(count, seed)
+
+
+def test_a_fold_follows_its_row_through_any_order_container_and_copy():
+    frame = random_frame(3, 80, 2)
+    expected, order = folds(frame), np.random.default_rng(0).permutation(160) % 80
+    assert (folds(frame.iloc[order]) == expected[order]).all()
+    assert (folds(frame.to_dict("records")) == expected).all()
+    assert (folds(pl.from_pandas(frame)) == expected).all()
+    backwards = pd.Categorical(frame["c2"], frame["c2"].cat.categories[::-1])
+    assert (folds(frame.assign(c2=backwards, n0=frame["n0"] + 0.0)) == expected).all()
+    assert (folds(frame, seed=1) != expected).any()
+
+
+def test_folds_share_each_class_evenly():
+    y = np.arange(100) < 10
+    found = folds({"x": np.sqrt(np.arange(100)), "y": y})
+    assert np.bincount(found[y]).tolist() == [2] * 5
+    assert np.bincount(found).tolist() == [20] * 5
