@@ -8,7 +8,7 @@ from hypothesis import given, settings
 import treelib_fp as tl
 from tests.peers.programs import random_frame
 from tests.peers.trainings import POLICIES, branches, training_of
-from treelib_fp.testing import assert_same_tree, configs, tables
+from treelib_fp.testing import assert_same_tree, check_config, configs, tables
 
 pytestmark = pytest.mark.filterwarnings("ignore::treelib_fp.DataWarning")
 
@@ -52,6 +52,10 @@ def test_long_columns_and_wide_splits_have_the_surrogates_of_the_specification(p
     frame, config = random_frame(4, 200, 4), preset(missing=tl.surrogates(), max_depth=2)
     assert_same_tree(tree := tl.grow(frame, "y", config), tl.spec.grow(frame, "y", config))
     assert tree.root.fallback.surrogates
+
+
+def test_surrogates_keep_the_laws_of_a_configuration():
+    check_config(tl.cart(missing=tl.surrogates()))
 
 
 MIMICS = {

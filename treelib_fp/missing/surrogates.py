@@ -22,8 +22,8 @@ from treelib_fp.tree.values import at_least, vote
 
 
 def two_rows(weight: Any, schema: Schema) -> float:
-    """A weight of 2, or less where a row counts for less than 1."""
-    return 2 * min(schema.row_weight, 1)
+    """A weight of 2, unless the whole table weighs less: then its weights do not count rows."""
+    return 2.0 if schema.weight >= 2 else 0.0
 
 
 def _largest(counts: Any) -> Any:
