@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
-from attrs import converters, evolve, field, frozen
+from attrs import evolve, field, frozen
 
 from treelib_fp.arrays import Array, Floats
 from treelib_fp.criteria.costs import Costs, Matrix
@@ -25,6 +25,10 @@ def _class_weights(weights: Any) -> Pairs | Literal["balanced"] | None:
     return "balanced"
 
 
+def _costs(errors: Any) -> Costs | None:
+    return errors if errors is None or isinstance(errors, Costs) else Costs.of(errors)
+
+
 @frozen(kw_only=True, repr=False)
 class class_counts(Statistic):
     """The weight of each class. A node predicts the heaviest, and risks the weight of the rest.
@@ -40,7 +44,7 @@ class class_counts(Statistic):
     """
 
     weights: Pairs | Literal["balanced"] | None = field(default=None, converter=_class_weights)
-    errors: Costs | None = field(default=None, converter=converters.optional(Costs.of))
+    errors: Costs | None = field(default=None, converter=_costs)
     classes: tuple[Any, ...] = ()
     factors: tuple[float, ...] = ()
     classifies = True

@@ -24,8 +24,6 @@ class Costs:
 
     @classmethod
     def of(cls, costs: Any) -> Self:
-        if isinstance(costs, cls):
-            return costs
         if not isinstance(costs, Mapping):
             if np.ndim(costs) != 2:
                 raise TypeError(f"costs must be a mapping or a matrix, got {costs!r}")

@@ -1,13 +1,11 @@
 """Impurities: plain functions of one node's tally, exactly as a user would write them."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 from attrs import field, frozen
 
 from treelib_fp.criteria.options import number
-from treelib_fp.tree.values import Moments
 
 TINY = float(np.finfo(float).tiny)
 
@@ -60,7 +58,7 @@ class tsallis:
     0.375
     """
 
-    q: float = field(converter=partial(number, what="q"))
+    q: float = field(converter=lambda q: number(q, "q"))
 
     def __call__(self, counts: Any) -> Any:
         if self.q == 1:
@@ -69,12 +67,13 @@ class tsallis:
         return abs((1 - (p**self.q).sum()) / (self.q - 1))
 
 
-def variance(moments: Moments | tuple[Moments, ...]) -> Any:
+def variance(moments: Any) -> Any:
     """The mean squared distance from the mean; for several targets, the mean of theirs.
 
+    >>> from treelib_fp import Moments
     >>> variance(Moments(weight=4, mean=1.0, variance=0.25))
     0.25
     """
     if type(moments) is tuple:
         return sum(each.variance for each in moments) / len(moments)
-    return moments.variance  # type: ignore[union-attr]
+    return moments.variance
