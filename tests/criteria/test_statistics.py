@@ -121,6 +121,12 @@ def test_the_median_is_weighted(weights, cut):
     assert tree.root.split == tl.Threshold("x", cut)
 
 
+def test_a_vanishing_weight_does_not_move_the_median():
+    data, weights = {"x": [1, 2, 3], "y": [99, 1, 5]}, [5e-324, 1, 1]
+    tree = tl.grow(data, "y", tl.cart(**ABSOLUTE, max_depth=1), weights=weights)
+    assert [node.value for _, node in tl.walk(tree)] == [3, 1, 5]
+
+
 def test_absolute_error_grows_scikit_learns_tree():
     x, y = numeric(300)
     weights = np.random.default_rng(2).uniform(0.2, 3, len(y))

@@ -18,6 +18,7 @@ from treelib_fp.arrays import (
     Strided,
     sizes_of,
 )
+from treelib_fp.criteria.impurities import TINY
 from treelib_fp.criteria.numeric import Elementwise, one_target
 from treelib_fp.kernels import helper, kernel
 from treelib_fp.protocols.statistic import RowStatistic, Totals
@@ -119,8 +120,10 @@ def _seek(
 
 @helper
 def _unlink(ranks: Ints, previous: OutInts, following: OutInts) -> None:
-    """Take the ranks out of a linked list, last first. Each then links to its neighbours among
-    those that come before it, and can be put back in one step (Knuth's dancing links)."""
+    """Take the ranks out of a linked list, last first (Knuth's dancing links).
+
+    Each then points to its neighbours among the earlier ones, and can be put back in one step.
+    """
     for rank in range(len(ranks) + 2):
         previous[rank], following[rank] = rank - 1, rank + 1
     for rank in ranks[::-1]:
@@ -150,13 +153,13 @@ def _run(
     origin, middle = ranked[size // 2], int(ranks[0])
     weight = total = below = total_below = 0.0
     for row in range(size):
-        rank = int(ranks[row])
+        rank, own = int(ranks[row]), max(weights[row], TINY)  # half of less could round to 0
         following[previous[rank]] = previous[following[rank]] = rank
-        amount = weights[row] * (ranked[rank - 1] - origin)
+        amount = own * (ranked[rank - 1] - origin)
         for level in range(levels):
-            blocks[level, rank >> level * _BITS, 0] += weights[row]
+            blocks[level, rank >> level * _BITS, 0] += own
             blocks[level, rank >> level * _BITS, 1] += amount
-        weight, below = weight + weights[row], below + weights[row] * (rank < middle)
+        weight, below = weight + own, below + own * (rank < middle)
         total, total_below = total + amount, total_below + amount * (rank < middle)
         goal = weight * (0.5 - MARGIN)
         if below >= goal:

@@ -50,6 +50,10 @@ def misclassification(counts: Any) -> Any:
     return 1 - shares(counts).max()
 
 
+def _order(q: float) -> float:
+    return number(q, "q")
+
+
 @frozen
 class tsallis:
     """The entropy of order `q` (Tsallis 1988). Order 2 is `gini`, and 1 is Shannon's in nats.
@@ -58,7 +62,7 @@ class tsallis:
     0.375
     """
 
-    q: float = field(converter=lambda q: number(q, "q"))
+    q: float = field(converter=_order)
 
     def __call__(self, counts: Any) -> Any:
         if self.q == 1:
