@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 from attrs import frozen
 from dask.bag import Bag
+from toolz import concat, unique
 
 from treelib_fp.arrays import Array, Floats, Floats2, Ints, bounds_of, ranges
 from treelib_fp.dask import levels
@@ -137,11 +138,12 @@ class OpenShards:
         by_node: list[Division | None] = [None] * len(self.sizes)
         for node, division in zip(self.nodes.tolist(), divisions, strict=True):
             by_node[node] = division
-        inputs = table.shards, self.placed, table.shipped
+        rows = table.shards, self.placed
         if all(self._keeps_bins(i, division) for i, division in enumerate(divisions) if division):
-            placed = each(levels.divide, *inputs, remote.stand_ins, divisions=by_node)
+            placed = each(levels.divide, *rows, table.shipped, remote.stand_ins, divisions=by_node)
         else:
-            placed = each(levels.divide_by_values, *inputs, table.partitions, divisions=by_node)
+            values = table.partitions.map(levels.values, table.shipped, names=_read_by(divisions))
+            placed = each(levels.divide_by_values, *rows, values, divisions=by_node)
         children = np.array([division.children if division else 0 for division in by_node])
         load = children @ remote.loads(self.sizes, len(self.histograms.sums))
         return remote.frontier(placed, int(children.sum()), self.depth + 1, load)
@@ -162,6 +164,13 @@ class OpenShards:
 
     def relabelled(self, fit: Fit, nodes: Ints, splits: Sequence[Split]) -> NoReturn:
         raise rows_refused(self.remote.fit.config.missing)
+
+
+def _read_by(divisions: Sequence[Division | None]) -> list[Name]:
+    splits: list[Split] = []
+    for split, fallback, _ in filter(None, divisions):
+        splits += split, *(surrogate.split for surrogate in fallback.surrogates)
+    return list(unique(concat(map(features_of, splits))))
 
 
 def rows_refused(*parts: object, instead: str = "") -> DataError:

@@ -1,6 +1,6 @@
 """What a worker does at each level: send a shard's rows to the children, and tally those."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -99,17 +99,17 @@ def divide(
     return Placed.of(placed.index.take(source), rows.weights, new_bounds)
 
 
+def values(part: Partition, plan: Plan, names: Collection[Name]) -> Table:
+    """Some features of a partition that is read again."""
+    return part.table(plan.layout, names)
+
+
 def divide_by_values(
-    shard: Shard, placed: Placed, plan: Plan, part: Partition, divisions: Sequence[Division | None]
+    shard: Shard, placed: Placed, table: Table | None, divisions: Sequence[Division | None]
 ) -> Placed:
-    """The children under any splits, for which the partition is read again."""
-    splits = [
-        asked.split for each in divisions if each for asked in (each, *each.fallback.surrogates)
-    ]
-    with part.opened() as opened:
-        table = opened.table(plan.layout, {name: 0 for s in splits for name in features_of(s)})
-        if len(table) != len(shard.target):
-            raise DataError("its rows changed during the fit. Call data.persist() first")
+    """The children under any splits, given the `values` that those read."""
+    if table is None or len(table) != len(shard.target):
+        raise DataError("the rows changed during the fit: call data.persist() first")
     expect(len(placed.index))
     rows, bounds, _ = divided(placed.rows(table), placed.bounds, divisions)
     return Placed.of(rows.index, rows.weights, bounds)
@@ -202,7 +202,7 @@ def tally(
     if not rows.size:
         return None
     expect(rows.size * (1 + len(plan.sizes)))
-    sizes, target, origins = sizes_of(bounds), rows.target, about and about.origins
+    sizes, target, origins = sizes_of(bounds), rows.target, about.origins if about else None
     if origins is not None:
         target = target - origins[..., nodes].repeat(sizes, axis=-1).T
     numbers = weighted_numbers(plan.statistic, target, rows)

@@ -28,14 +28,15 @@ class Sized:
         return int(sizeof(attrs.astuple(self, recurse=False)))  # type: ignore[arg-type]
 
 
-def bag_of(frame: DataFrame, wrap: Callable[[int, Any], Any]) -> Bag:
-    """Each partition, as `wrap(number, partition)` gives it."""
-    alone = dask.delayed(partial(_alone, wrap), name="partition")
-    return dask.bag.from_delayed([alone(*each) for each in enumerate(frame.to_delayed())])
+def bag_of(function: Callable[..., Any], frame: DataFrame, *others: Any) -> Bag:
+    """`function(partition, its number, *others)`, in the task that reads the partition."""
 
+    def read(partition: Any, *others: Any, partition_info: Any = None) -> list[Any]:
+        with np.errstate(all="ignore"):
+            return [function(partition, partition_info["number"], *others)]
 
-def _alone(wrap: Callable[[int, Any], T], number: int, partition: Any) -> list[T | None]:
-    return [wrap(number, partition) if len(partition) else None]
+    options = {"meta": (None, object), "enforce_metadata": False, "token": function.__name__}
+    return dask.bag.from_delayed(frame.map_partitions(read, *others, **options).to_delayed())
 
 
 def each(function: Callable[..., Any], first: Bag, *others: Any, **fixed: Any) -> Bag:
@@ -81,7 +82,8 @@ def run(result: Any, *kept: Bag) -> tuple[Any, ...]:
 
 
 def _persisted(*collections: Any) -> Any:
-    return dask.persist(*collections, scheduler=_scheduler())
+    """Unoptimised, since a bag's optimiser loses the aliases in the graphs of some frames."""
+    return dask.persist(*collections, scheduler=_scheduler(), optimize_graph=False)
 
 
 def _scheduler() -> Any:

@@ -9,6 +9,7 @@ from dask.dataframe import DataFrame
 
 from treelib_fp import inference
 from treelib_fp.arrays import Array
+from treelib_fp.dask.reading import narrowed
 from treelib_fp.inference.answers import answers_of
 from treelib_fp.kernels import thread_count
 from treelib_fp.table.roles import absent_feature
@@ -42,7 +43,7 @@ def _lazily(
     given = dict(zip(source_of(data._meta).names, data.columns, strict=True))
     if absent := [absent_feature(name, given) for name in needed if name not in given]:
         raise together(absent)
-    data = data[[given[name] for name in needed]]
+    data = narrowed(data, [given[name] for name in needed])
     count = 1 if threads is None else thread_count(threads)
 
     def predicted(part: Any, tree: Tree) -> Any:

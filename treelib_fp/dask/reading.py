@@ -1,8 +1,7 @@
 """From a Dask DataFrame and the keywords of `grow` to partitions that a worker can read."""
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property, partial
+from collections.abc import Callable, Collection, Sequence
+from functools import wraps
 from typing import Any, NamedTuple
 
 from attrs import evolve, frozen
@@ -25,39 +24,15 @@ from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.values import Name
 
 
-@frozen(eq=False)
-class Partition:
-    """One pandas frame, and which of its columns are the targets and the weights."""
-
-    targets: Sequence[Name]
-    weighing: Name | None
-    blanks: Blanks
-    number: int
-    frame: Any
-
-    def __sizeof__(self) -> int:
-        return int(self.frame.memory_usage().sum())
-
-    @contextmanager
-    def opened(self) -> Iterator["Opened"]:
-        """Its rows that count. Errors count rows within the partition, and so name that too."""
-        try:
-            finder = Finder(source_of(self.frame))
-            targets = [finder.given(name, "target") for name in self.targets]
-            weights = None if self.weighing is None else finder.given(self.weighing, "weights")
-            rows, amounts = counted_rows(finder.source, targets, weights, self.blanks)
-            yield Opened(finder, targets, rows, amounts)
-        except DataError as error:
-            raise DataError(f"partition {self.number}: {error}") from None
-
-
-class Opened(NamedTuple):
+class Partition(NamedTuple):
     """The `rows` of a partition that count, or `None` for all, and their weights."""
 
+    number: int
     finder: Finder
     targets: Sequence[Given]
     rows: Array | None
     weights: Strided
+    blanks: Blanks
 
     def column(self, name: Name) -> Column:
         """One column of those rows."""
@@ -67,6 +42,39 @@ class Opened(NamedTuple):
         """Some columns of those rows, as a layout reads them."""
         matrix, fields, _ = conformed(self.finder.source, self.rows, layout, names)
         return Table(matrix, fields, layout, self.weights)
+
+
+class Partitions(NamedTuple):
+    """A frame, and which of its columns are the targets and the weights."""
+
+    frame: DataFrame
+    targets: Sequence[Name]
+    weights: Name | None
+    blanks: Blanks
+
+    def map(self, function: Callable[..., Any], *others: Any, **fixed: Any) -> Bag:
+        """A function of each `Partition`. Errors count rows within one, and so name it too."""
+        _, target_names, weights_name, blanks = self
+
+        @wraps(function)
+        def on_rows(frame: Any, number: int, *others: Any) -> Any:
+            try:
+                finder = Finder(source_of(frame))
+                targets = [finder.given(name, "target") for name in target_names]
+                weights = None if weights_name is None else finder.given(weights_name, "weights")
+                rows = counted_rows(finder.source, targets, weights, blanks)
+                part = Partition(number, finder, targets, *rows, blanks)
+                return function(part, *others, **fixed) if len(part.weights) else None
+            except DataError as error:
+                raise located(error, number) from None
+
+        return bag_of(on_rows, self.frame, *others)
+
+
+def located(error: DataError, partition: int) -> DataError:
+    """An error, which now names its partition."""
+    error.args = (f"partition {partition}: {error}",)
+    return error
 
 
 @frozen(eq=False)
@@ -101,15 +109,20 @@ class Input:
         )
         return evolve(layout, columns=columns, target=target)
 
-    @cached_property
-    def partitions(self) -> Bag:
+    @property
+    def partitions(self) -> Partitions:
         """The partitions, with only the columns that are read."""
         roles = self.roles
         given = [*roles.targets, *filter(None, [roles.weights])]
         places = sorted({*roles.places, *(each.position or 0 for each in given)})
-        targets, weights = [each.name for each in roles.targets], roles.weights
-        wrap = partial(Partition, targets, weights and weights.name, Blanks.of(roles.na))
-        return bag_of(self.frame[[self.frame.columns[place] for place in places]], wrap)
+        names = [each.name for each in roles.targets], roles.weights and roles.weights.name
+        frame = narrowed(self.frame, self.frame.columns[places])
+        return Partitions(frame, *names, Blanks.of(roles.na))
+
+
+def narrowed(frame: DataFrame, columns: Collection[Name]) -> DataFrame:
+    """A frame that reads only some columns. Asking for all of them would cost a copy."""
+    return frame if len(columns) == len(frame.columns) else frame[list(columns)]
 
 
 def _names(given: Series | DataFrame) -> list[Name]:

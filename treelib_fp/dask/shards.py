@@ -24,7 +24,7 @@ from treelib_fp.arrays import (
     read_only,
 )
 from treelib_fp.dask.passes import Sized, each, merged, run, shipped
-from treelib_fp.dask.reading import Opened, Partition
+from treelib_fp.dask.reading import Partition, Partitions
 from treelib_fp.dask.sketches import joined, picked
 from treelib_fp.dask.survey import Survey
 from treelib_fp.engine.binning import LACKING, Bins, encoded
@@ -168,39 +168,37 @@ def or_unit(weights: Strided | None, size: int) -> Strided:
     return constant(1.0, size) if weights is None else weights
 
 
-def encode(part: Partition, plan: Plan) -> Shard | None:
+def encode(part: Partition, plan: Plan) -> Shard:
     """One partition as a shard."""
-    with part.opened() as opened:
-        size = len(opened.weights)
-        if not size:
-            return None
-        expect(size * len(plan.binners))
-        table = _labelled(opened, plan, part.blanks)
-        weights = weights_for(plan.statistic, table.rows)
-        narrow = np.empty((len(plan.narrow), size), np.uint8)
-        wide, floors = np.empty((len(plan.wide), size), np.int32), []
-        for binner, slot in zip(plan.binners, plan.slots.tolist(), strict=True):
-            column = opened.column(binner.feature.name)
-            binned = binner(column, part.blanks)
-            (narrow if binner.size <= LACKING else wide)[slot] = binned.codes
-            floors.append(binner.floors(column, binned))
+    size = len(part.weights)
+    expect(size * len(plan.binners))
+    table = _labelled(part, plan)
+    weights = weights_for(plan.statistic, table.rows)
+    narrow = np.empty((len(plan.narrow), size), np.uint8)
+    wide, floors = np.empty((len(plan.wide), size), np.int32), []
+    for binner, slot in zip(plan.binners, plan.slots.tolist(), strict=True):
+        column = part.column(binner.feature.name)
+        binned = binner(column, part.blanks)
+        (narrow if binner.size <= LACKING else wide)[slot] = binned.codes
+        floors.append(binner.floors(column, binned))
     findings = Findings(floors, float(weights.sum()), _row_weight(table.weights, weights, plan))
-    assert table.target is not None
+    # Copies, since a view would keep the whole frame alive.
     labels = np.array(table.target), None if is_unit(weights) else np.array(weights)
     return Shard(narrow.T.copy(), wide, table.matrix, table.fields, *labels, findings)
 
 
-def _labelled(opened: Opened, plan: Plan, blanks: Blanks) -> Table:
+def _labelled(part: Partition, plan: Plan) -> Table:
     """The target, and the columns that the statistic declares."""
+    first = part.targets[0]
     if plan.classes:
-        target = known_classes(opened.targets[0].take(opened.rows), blanks, plan.classes, False)[1]
+        _, target = known_classes(first.take(part.rows), part.blanks, plan.classes, extend=False)
     else:
-        target = amounts_of(opened.targets, opened.rows, blanks)
+        target = amounts_of(part.targets, part.rows, part.blanks)
 
     def table_of(names: Sequence[Name]) -> Table:
-        return evolve(opened.table(plan.layout, names), target=target, classes=plan.classes)
+        return evolve(part.table(plan.layout, names), target=target, classes=plan.classes)
 
-    if opened.targets[0].name in plan.classes:
+    if first.name in plan.classes:
         check_headers(table_of(list(plan.layout.by_name)))
     return table_of(plan.statistic.columns)
 
@@ -217,7 +215,7 @@ def findings_of(shard: Shard) -> Findings:
 class Sharded(NamedTuple):
     """The table on the workers, and each feature's field and bins. `shipped` is the plan there."""
 
-    partitions: Bag
+    partitions: Partitions
     shards: Bag
     plan: Plan
     shipped: Any
@@ -226,7 +224,7 @@ class Sharded(NamedTuple):
     findings: Findings
 
 
-def sharded(partitions: Bag, survey: Survey, statistic: Statistic) -> Sharded:
+def sharded(partitions: Partitions, survey: Survey, statistic: Statistic) -> Sharded:
     """Encode the partitions, and keep them on the workers."""
     schema = survey.schema
     columns = [survey.columns[name] for name in schema.layout.by_name]
@@ -245,7 +243,7 @@ def sharded(partitions: Bag, survey: Survey, statistic: Statistic) -> Sharded:
         of_one = np.average([part.row_weight for part in parts], weights=weights)
         return Findings(floors, sum(weights), float(of_one))
 
-    shards = each(encode, partitions, sent := shipped(plan))
+    shards = partitions.map(encode, sent := shipped(plan))
     findings, shards = run(merged(merge_findings, each(findings_of, shards)), shards)
     fields, bins = [], []
     for binner, floors, column in zip(binners, findings.floors, columns, strict=True):

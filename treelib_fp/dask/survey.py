@@ -8,8 +8,8 @@ import numpy as np
 from attrs import frozen
 
 from treelib_fp.arrays import Array, Floats, read_only
-from treelib_fp.dask.passes import Sized, each, merged, run
-from treelib_fp.dask.reading import Input, Partition
+from treelib_fp.dask.passes import Sized, merged, run
+from treelib_fp.dask.reading import Input, Partition, located
 from treelib_fp.dask.sketches import Outcome, Sketch, Sketcher
 from treelib_fp.engine.binning import quantile_bins
 from treelib_fp.errors import DataError
@@ -97,7 +97,7 @@ def _pass(data: Input, sketchers: Sequence[Sketcher], classifies: bool) -> Sketc
             _few(np.concatenate([part.weights for part in parts])),
         )
 
-    sketches = each(sketch, data.partitions, sketchers=sketchers, classifies=classifies)
+    sketches = data.partitions.map(sketch, sketchers=sketchers, classifies=classifies)
     found: Sketches | None = run(merged(merge_sketches, sketches))[0]
     if found is None:
         raise DataError("data has no rows, or each is empty or has a weight of zero")
@@ -106,23 +106,14 @@ def _pass(data: Input, sketchers: Sequence[Sketcher], classifies: bool) -> Sketc
     return found
 
 
-def sketch(part: Partition, sketchers: Sequence[Sketcher], classifies: bool) -> Sketches | None:
+def sketch(part: Partition, sketchers: Sequence[Sketcher], classifies: bool) -> Sketches:
     """The sketches of one partition."""
-    with part.opened() as opened:
-        weights = opened.weights
-        if not len(weights):
-            return None
-        if not classifies:
-            amounts_of(opened.targets, opened.rows, part.blanks)  # to refuse bad ones early
-        columns = [one.sketch(opened.column(one.name), weights, part.blanks) for one in sketchers]
-    located = [_located(outcome, part.number) for outcome in columns]
-    return Sketches(len(weights), float(weights.sum()), located, _few(weights))
-
-
-def _located(outcome: Outcome, number: int) -> Outcome:
-    if isinstance(outcome, DataError):
-        outcome.args = (f"partition {number}: {outcome}",)
-    return outcome
+    if not classifies:
+        amounts_of(part.targets, part.rows, part.blanks)  # to refuse bad ones early
+    weights = part.weights
+    outcomes = [one.sketch(part.column(one.name), weights, part.blanks) for one in sketchers]
+    columns = [x if isinstance(x, Sketch) else located(x, part.number) for x in outcomes]
+    return Sketches(len(weights), float(weights.sum()), columns, _few(weights))
 
 
 def _few(weights: Array) -> Floats:
