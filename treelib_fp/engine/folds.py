@@ -52,5 +52,5 @@ def _mixed(bits: Array) -> Array:
     """The finaliser of SplitMix64 (Steele, Lea and Flood 2014)."""
     bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9
     bits = (bits ^ bits >> 27) * 0x94D049BB133111EB
-    bits ^= bits >> 31
-    return bits
+    mixed: Array = bits ^ bits >> 31
+    return mixed

@@ -16,6 +16,7 @@ from treelib_fp.inference.router import UNSEEN, route
 from treelib_fp.missing.policies import to_heaviest
 from treelib_fp.protocols.statistic import Totals
 from treelib_fp.table.table import Rows
+from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.nodes import Branch, Leaf, Node
 from treelib_fp.tree.splits import Fallback, Multiway, Shares
 from treelib_fp.tree.values import MARGIN, Moments, at_least
@@ -42,7 +43,7 @@ def refitted(
         found: list[Node] = list(_estimated(fit, rows, bounds, parents))
         nodes = list(nodes)
         for i in compress(range(len(nodes)), covered):
-            if isclose(found[i].weight, nodes[i].weight, rel_tol=MARGIN):
+            if found[i].weight and isclose(found[i].weight, nodes[i].weight, rel_tol=MARGIN):
                 found[i], nodes[i] = nodes[i], found[i]
         nodes, placed = _placed(fit, rows, bounds, nodes)
         divisions = list(map(_division, nodes, placed))
@@ -144,16 +145,13 @@ def _with_new_levels(
             field = rows.table.fields[node.split.feature]
             cells = rows.table.matrix[rows.index[strays[edges[i] : edges[i + 1]]], field.position]
             levels = [*node.split.values, *map(field.value, set(cells.tolist()))]
-            feature = field.feature
-            keys = (
-                [feature.codes.get(each, np.inf) for each in levels] if feature.levels else levels
-            )
-            wider[i], changed = _widened(node, Multiway(feature.name, levels), keys), True
+            wider[i], changed = _widened(node, field.feature, levels), True
     return wider if changed else None
 
 
-def _widened(branch: Branch, split: Multiway, keys: Sequence[Any]) -> Branch:
-    """A branch under a split that has further levels at its end, with the levels put in order."""
+def _widened(branch: Branch, feature: Feature, levels: Sequence[Any]) -> Branch:
+    """A branch for its own levels and then further ones, with them all put in order."""
+    keys = [feature.codes.get(each, np.inf) for each in levels] if feature.levels else levels
     known, fallback = len(branch.split.conditions), branch.fallback
     order = sorted(range(len(keys)), key=keys.__getitem__)
     sources = [i if i < known else None for i in order] + list(range(known, len(branch.children)))
@@ -167,7 +165,7 @@ def _widened(branch: Branch, split: Multiway, keys: Sequence[Any]) -> Branch:
     )
     missing, unseen = moved(fallback.missing, 0.0), moved(fallback.unseen, 0.0)
     return Branch(
-        Multiway(split.feature, [split.values[i] for i in order]),
+        Multiway(feature.name, [levels[i] for i in order]),
         moved(branch.children, _empty(branch, classifies=False)),
         Fallback(missing, unseen, surrogates, fallback.learned),
         *branch.figures,
