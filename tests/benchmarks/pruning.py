@@ -52,7 +52,7 @@ def edits():
         "merge_alike": lambda: tl.merge_alike(tree),
         "cut": lambda: tl.cut(tree, (0, 1)),
         "refit": lambda: tl.refit(tree, x, y),
-        "force_split": lambda: tl.force_split(tree, (0, 1), tl.Threshold(3, 0.0), x, y),
+        "force_split": lambda: tl.force_split(tree, (0, 1), tl.Threshold(10, 0.0), x, y),
     }
     for name, job in jobs.items():
         yield Result(f"{name}, {len(tl.leaves(tree)):,} leaves", "the fit", timed(job)[0], fit)
