@@ -4,11 +4,12 @@ from typing import Any, Unpack, cast
 
 from attrs import evolve, frozen
 
-from treelib_fp.api.growing import table_for, thread_count, trained
+from treelib_fp.api.growing import table_for, trained
 from treelib_fp.api.reopening import config_for, reopened, require_same_measures
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError, name_of
+from treelib_fp.kernels import thread_count
 from treelib_fp.protocols.config import Config, Pruner
 from treelib_fp.protocols.parts import parts_of
 from treelib_fp.protocols.training import Training

@@ -5,11 +5,12 @@ from typing import Any, TypeVar
 
 from attrs import evolve
 
-from treelib_fp.api.growing import thread_count, trained
+from treelib_fp.api.growing import trained
 from treelib_fp.editing.measures import can_be_measured, impurity_of, measured_with
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import name_of
+from treelib_fp.kernels import thread_count
 from treelib_fp.missing import fractions, learned_side, own_branch, surrogates
 from treelib_fp.presets import cart, cart_regression
 from treelib_fp.protocols.choosing import Missing

@@ -8,9 +8,9 @@ import numpy as np
 from attrs import evolve
 
 from treelib_fp.arrays import Array, Floats, Floats2, Ints, read_only
-from treelib_fp.inference.answers import Answers, answers_of
+from treelib_fp.inference.answers import Answers
 from treelib_fp.inference.batch import predictions
-from treelib_fp.inference.descent import Ends, Landings
+from treelib_fp.inference.descent import Ends, Landings, descent
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.pruning.links import Links, over_steps
 from treelib_fp.pruning.losses import Loss
@@ -55,8 +55,7 @@ def held_out(
     starts = alphas.searchsorted(links.alphas * (1 - MARGIN))
     stops = np.append(len(alphas), starts[links.parents[1:]])
     above = _next_above(links.parents, starts < stops)
-    answers = answers_of(tree)
-    ends = _ends(answers, rows)
+    answers, ends = _sent_down(tree, rows)
     sums = np.zeros((2, len(alphas)))
     for landings in _batches(ends, max(len(tree.classes), 1)):
         which, nodes, shares = _climbed(landings, above)
@@ -74,8 +73,7 @@ def held_out(
 
 def measured_risks(tree: Tree, parents: Ints, rows: Rows, loss: Loss) -> Floats:
     """Each node's total loss as a leaf, on the rows that reach it."""
-    answers = answers_of(tree)
-    ends = _ends(answers, rows)
+    answers, ends = _sent_down(tree, rows)
     risks = np.zeros(len(parents))
     for landings in _batches(ends, max(len(tree.classes), 1)):
         which, nodes, shares = _climbed(landings, parents)
@@ -85,8 +83,10 @@ def measured_risks(tree: Tree, parents: Ints, rows: Rows, loss: Loss) -> Floats:
     return risks
 
 
-def _ends(answers: Answers, rows: Rows) -> Ends:
-    return answers.descent.of(rows.table, np.ascontiguousarray(rows.index))
+def _sent_down(tree: Tree, rows: Rows) -> tuple[Answers, Ends]:
+    """A tree's answers and where the rows end. The tree keeps neither, as it is used once."""
+    answers = Answers(tree, descent(tree.root, tree.layout))
+    return answers, answers.descent.of(rows.table, np.ascontiguousarray(rows.index))
 
 
 def _batches(ends: Ends, width: int) -> Iterator[Landings]:

@@ -10,6 +10,7 @@ from treelib_fp.arrays import Array
 from treelib_fp.inference.answers import natural
 from treelib_fp.protocols.training import Training
 from treelib_fp.pruning.checks import number_from
+from treelib_fp.tree.building import collector_idle
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
 from treelib_fp.tree.values import vote
 
@@ -74,6 +75,7 @@ def _fields(tree: Tree, answers: Array) -> tuple[list[Any], list[Any]]:
     return values, [None] * len(values)
 
 
+@collector_idle()
 def _rebuilt(nodes: Sequence[Node], values: list[Any], probabilities: list[Any]) -> Node:
     built: list[Any] = [None] * len(nodes)
     end = len(nodes)

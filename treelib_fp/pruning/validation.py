@@ -11,7 +11,6 @@ from toolz import partition_all
 
 from treelib_fp.arrays import Floats
 from treelib_fp.errors import DataError, name_of
-from treelib_fp.inference.answers import answers_of
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.training import Site, Training
 from treelib_fp.pruning.chains import in_turn, steps_of
@@ -20,7 +19,8 @@ from treelib_fp.pruning.heldout import held_out, measured_risks
 from treelib_fp.pruning.links import Links, weakest_links
 from treelib_fp.pruning.losses import Loss, TallyLoss, brier_loss, own_risks, squared_loss
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.nodes import Node, Tree, preorder
+from treelib_fp.tree.building import collector_idle
+from treelib_fp.tree.nodes import Tree, preorder
 from treelib_fp.tree.values import MARGIN
 from treelib_fp.tree.wording import moments_of
 
@@ -30,7 +30,7 @@ Rule: TypeAlias = Callable[[Floats, Floats], int]
 SHOWN = 30
 """About how many rows a `LossTable` prints."""
 
-CELLS_TOGETHER = 2**18
+CELLS_TOGETHER = 2**15
 """Folds are grown together while they have at most this many rows times features in all."""
 
 
@@ -128,14 +128,15 @@ class cross_validated:
         """The tree's links, the alpha of each row of the table, and the table."""
         require_own_rows(tree, training)
         loss = self._loss(tree, training)
-        links = self._links(tree, tuple(preorder(tree.root)), training.site.rows, loss)
+        links = self._links(tree, training.site.rows, loss)
         alphas, leaves, _ = links.steps()
         risk, weight = abs(links.risks.item(0)) or 1.0, tree.root.weight
         typical = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf) / weight
         unit, sums = risk / weight, np.zeros((2, len(alphas)))
         for grown, seen, unseen in self._folds(training):
-            own = self._links(grown, answers_of(grown).descent.nodes, seen, loss)
-            sums += held_out(grown, own, typical * grown.root.weight, unseen, loss, unit)
+            with collector_idle():
+                own = self._links(grown, seen, loss)
+                sums += held_out(grown, own, typical * grown.root.weight, unseen, loss, unit)
         means, squares = sums[:, ::-1] / weight
         losses, errors = unit * means, unit * np.sqrt(np.maximum(squares - means**2, 0) / weight)
         chosen = np.arange(len(losses)) == self._choice(losses, errors)
@@ -156,7 +157,8 @@ class cross_validated:
         loss = loss or (brier_loss if tree.classes else squared_loss)
         return loss.for_tree(tree) if isinstance(loss, TallyLoss) else loss
 
-    def _links(self, tree: Tree, nodes: Sequence[Node], rows: Rows, loss: Loss) -> Links:
+    def _links(self, tree: Tree, rows: Rows, loss: Loss) -> Links:
+        nodes = tuple(preorder(tree.root))
         if isinstance(loss, TallyLoss):
             return weakest_links(nodes, loss.risks(nodes))
         links = weakest_links(nodes, own_risks(nodes))
