@@ -5,6 +5,7 @@ from typing import Any
 from attrs import evolve
 
 from treelib_fp.criteria import (
+    adjusted_gain,
     best,
     best_positive,
     class_counts,
@@ -39,7 +40,14 @@ _C45 = evolve(
     prune=in_turn(collapse, pessimistic()),
     min_leaf=2,
 )
-_CART = evolve(_ID3, impurity=gini, split_categorical=subsets, choose=best, missing=learned_side)
+_CART = evolve(
+    _ID3,
+    impurity=gini,
+    score=adjusted_gain,
+    split_categorical=subsets,
+    choose=best,
+    missing=learned_side,
+)
 
 
 def id3(**changes: Any) -> Config:

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from treelib_fp.arrays import Array
 from treelib_fp.criteria.scores import gain
 from treelib_fp.protocols.views import Candidate
-from treelib_fp.tree.values import MARGIN, Moments
+from treelib_fp.tree.values import Moments
 
 FREE_LEVELS = 32
 """A column with no more levels than this at a node is scored by plain gain."""
@@ -39,12 +38,15 @@ def adjusted_gain(candidate: Candidate) -> Any:
 
 
 def _explained(candidate: Candidate) -> Any:
-    """The share of the target's variation that lies between a split's children."""
+    """The share of the target's variation that lies between a split's children.
+
+    For a tally of unknown form, the impurity has to stand for the variation.
+    """
     parent, children, weights = candidate.parent, candidate.children, candidate.weights
     if isinstance(parent, Moments):
         within = sum(child.weight * child.variance for child in children) / parent.weight
         return _share(parent.variance - within, parent.variance)
-    if candidate.node.schema.classes and isinstance(parent, np.ndarray):
+    if isinstance(parent, np.ndarray) and parent.shape == (len(candidate.node.schema.classes),):
         return _cramers_v_squared(parent, children, weights)
     before = candidate.impurity_before
     return _share(before - candidate.impurity_after, abs(before))
@@ -61,21 +63,3 @@ def _cramers_v_squared(parent: Any, children: tuple[Any, ...], weights: Any) -> 
 
 def _share(part: Any, whole: Any) -> Any:
     return part / np.where(whole > 0, whole, np.inf)
-
-
-def row_weight(given: Array, trained: Array) -> float:
-    """The weight of one observation, from the rows' weights as given and as a statistic set them.
-
-    Whole multiples of the lightest weight count copies of a row. Any other weights say how much
-    a row matters, and then the rows count as their effective sample size (Kish 1965).
-
-    >>> copies, importance = np.array([0.1, 0.2, 0.7]), np.array([2.0, 3.0, 3.0])
-    >>> row_weight(copies, copies), row_weight(importance, importance)
-    (0.1, 2.75)
-    """
-    if trained is given and given.strides == (0,):
-        return float(given[0])
-    multiples = given / given.min()
-    are_copies = np.allclose(multiples, np.rint(multiples), rtol=MARGIN, atol=0)
-    of_one = trained / multiples if are_copies else trained
-    return float(of_one @ (trained / trained.sum()))
