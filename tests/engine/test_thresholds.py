@@ -1,0 +1,92 @@
+"""Where in a gap a threshold goes."""
+
+import math
+from datetime import UTC, date, datetime, time, timedelta
+from fractions import Fraction
+
+import pytest
+from hypothesis import strategies as st
+
+import treelib_fp as tl
+from tests.engine.trials import for_all
+from treelib_fp.strategies.ordered import between
+
+
+def cut(low, high, strategy=tl.thresholds, **reading):
+    config = tl.cart(split_numeric=strategy)
+    return tl.grow({"x": [low, high], "y": [*"ab"]}, "y", config, **reading).root.split.value
+
+
+def gaps(values):
+    return st.lists(values, min_size=2, max_size=2, unique=True).map(sorted)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "expected"),
+    [
+        (4, 5, 4.5),
+        (0.0001, 0.0002, 0.00015),
+        (0.1, 0.2, 0.15),
+        (1, 200, 100.0),
+        (-3, 3, 0.0),
+        (1.0, 1 + 2**-52, 1.0),
+        (0.0, 5e-324, 0.0),
+        (7.0, math.inf, 7.0),
+        (-math.inf, 7.0, -math.inf),
+        (1.2e308, 1.6e308, 1.4e308),
+        (2**60, 2**60 + 1, 2**60),
+        (2**60, 2**60 + 2, 2**60 + 1),
+        (date(2024, 2, 28), date(2024, 3, 1), date(2024, 2, 29)),
+        (date(2024, 2, 28), date(2024, 2, 29), date(2024, 2, 28)),
+        (datetime(2024, 1, 1, 9, 1), datetime(2024, 1, 1, 15), datetime(2024, 1, 1, 12)),
+        (time(9), time(10), time(9, 30)),
+        (timedelta(days=1), timedelta(days=2), timedelta(hours=36)),
+    ],
+)
+def test_known_thresholds(low, high, expected):
+    assert repr(cut(low, high)) == repr(expected)
+
+
+def test_an_ordinal_is_cut_at_its_middle_level():
+    assert cut("XS", "XL", ordered={"x": ["XS", "S", "M", "L", "XL"]}) == "M"
+
+
+@for_all(200, gaps(st.floats(allow_nan=False)) | gaps(st.integers(-(2**64), 2**64)))
+def test_a_threshold_separates_and_is_near_the_middle(gap):
+    low, high = gap
+    value = between(low, high)
+    assert low <= value < high
+    if math.isinf(low) or math.isinf(high):
+        assert value == low
+    else:
+        middle, width = (Fraction(low) + Fraction(high)) / 2, Fraction(high) - Fraction(low)
+        assert abs(Fraction(value) - middle) <= width / 100 + Fraction(2 * math.ulp(value))
+
+
+@for_all(200, gaps(st.floats(-1e9, 1e9).map(lambda value: round(value, 4))))
+def test_no_shorter_decimal_is_as_near(gap):
+    low, high = gap
+    value, middle = between(low, high), (low + high) / 2
+    digits = next(count for count in range(18) if float(f"{value:.{count}e}") == value)
+    shorter = float(f"{middle:.{digits - 1}e}") if digits else 0.0
+    assert value == 0 or abs(shorter - middle) > (high - low) * 0.00999
+
+
+MOMENTS = st.dates(), st.datetimes(), st.datetimes(timezones=st.just(UTC)), st.times()
+SPANS = st.timedeltas(timedelta(days=-1e6), timedelta(days=1e6))
+
+
+@for_all(60, st.one_of(*map(gaps, (*MOMENTS, SPANS))))
+def test_a_threshold_separates_any_two_dates_or_times(gap):
+    low, high = gap
+    assert low <= cut(low, high) < high
+
+
+def test_a_users_own_threshold_is_never_moved():
+    assert cut(1, 9, lambda column: [tl.Threshold(column.name, 1.2345)]) == 1.2345
+    assert cut(1, 9, tl.thresholds.placed(lambda gap: gap.high - 0.5)) == 8.5
+
+
+def test_a_rule_that_leaves_the_gap_is_a_fault():
+    with pytest.raises(tl.PartError, match=r"placed a cut at 9\.0"):
+        cut(1, 9, tl.thresholds.placed(lambda gap: gap.high))
