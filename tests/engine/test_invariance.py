@@ -10,6 +10,7 @@ from attrs import evolve
 from hypothesis import strategies as st
 
 import treelib_fp as tl
+from tests.engine.parts import listed
 from tests.engine.trials import any_trial, built_in, changed, for_all, one_of
 from treelib_fp.kernels import compiled
 from treelib_fp.testing import assert_same_tree, tree_laws
@@ -17,7 +18,10 @@ from treelib_fp.testing import assert_same_tree, tree_laws
 pytestmark = pytest.mark.usefixtures("small_fits")
 
 EXACT = any_trial(noisy_rows=60)
-TRIALS = EXACT | changed(EXACT, bins=one_of(2, 3, 5, 255, 300))
+BINNED = changed(EXACT, bins=one_of(2, 3, 5, 255, 300)).filter(
+    lambda trial: trial.config.split_numeric not in (tl.multiway, tl.one_vs_rest)
+)
+TRIALS = EXACT | BINNED
 
 SMALL_BUDGETS = {
     "treelib_fp.engine.candidates.AUDITED_BLOCK": 1,
@@ -119,6 +123,12 @@ def test_compiling_changes_no_bit(trial, kept):
 @for_all(50, EXACT, one_of(60, 255, 1000))
 def test_enough_bins_give_the_exact_tree(trial, bins):
     assert_same_tree(trial.tree, trial.sample.grow(evolve(trial.config, bins=bins)))
+
+
+@pytest.mark.parametrize("strategy", [tl.multiway, tl.subsets, listed(tl.one_vs_rest)])
+def test_a_split_may_not_name_values_that_bins_have_grouped(strategy):
+    with pytest.raises(tl.DataError, match="bins"):
+        tl.grow({"x": range(6), "y": [*"aabbab"]}, "y", tl.cart(split_numeric=strategy, bins=3))
 
 
 @for_all(15, TRIALS)

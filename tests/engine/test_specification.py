@@ -35,6 +35,46 @@ def test_where_a_pruner_spares_the_engine_some_nodes(trial):
     equals_specification(trial)
 
 
+@st.composite
+def combined(draw):
+    """The statistics and combinators that `configs` leaves out."""
+    classifies = draw(st.booleans())
+    config = evolve(draw(configs(classifies=classifies)), choose=tl.best)
+    shape = {"targets": [*"ab"] if classifies else [0, 1, 2, 5, 30], "kinds": ["number", "ordinal"]}
+    if classifies:
+        balanced = evolve(config, statistic=tl.class_counts(weights="balanced"))
+        options = [balanced, tl.with_costs(config, {("a", "b"): 3})]
+    else:
+        shape["columns"] = {"years": [1, 0.5, 3]}
+        rates = {"statistic": tl.rates(exposure="years"), "impurity": tl.poisson_deviance}
+        medians = {"statistic": tl.medians(), "impurity": tl.absolute_error}
+        options = [evolve(config, **rates), evolve(config, **medians)]
+    config = draw(one_of(config, *options, *options))
+    either = tl.chained(tl.thresholds, tl.one_vs_rest)
+    config = draw(
+        one_of(
+            config,
+            tl.monotone(config, {"x0": 1}),
+            evolve(config, score=tl.with_penalties(config.score, {"x0": 0.05})),
+            evolve(config, split_numeric=tl.for_column("x0", either, otherwise=tl.thresholds)),
+        )
+    )
+    return Trial(config, draw(tables(classifies=classifies, **shape)))
+
+
+@for_all(60, combined())
+def test_for_other_statistics_and_combinators(trial):
+    equals_specification(trial)
+
+
+PAIRS = tables(classifies=False, targets=[(0, 1), (1, 0.5), (7, 0.5), (-2, 3), (1, 3)])
+
+
+@for_all(15, st.builds(Trial, configs(classifies=False), PAIRS))
+def test_for_several_targets(trial):
+    equals_specification(trial)
+
+
 FAR_APART = one_of(
     [1e9 + step for step in (0, 1, 2, 7)], [0.0, 1.0, 3.0, 1e9, 1e9 + 1], [0.0, 1e-9, 3e-9, -2e-9]
 )
@@ -43,7 +83,8 @@ ODD_TARGETS = FAR_APART.flatmap(lambda targets: tables(classifies=False, targets
 
 @for_all(25, st.builds(Trial, configs(classifies=False), ODD_TARGETS))
 def test_for_targets_of_any_offset_and_scale(trial):
-    equals_specification(trial)
+    sample = trial.sample
+    assert_same_tree(trial.tree, tl.spec.grow(sample.data, "y", trial.config, **sample.reading))
 
 
 @for_all(30, changed(built_in(kinds=["category"]), split_categorical=st.just(tl.subsets)))

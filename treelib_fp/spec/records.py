@@ -1,6 +1,7 @@
 """Records, and how a tuple of them becomes what parts see."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
@@ -19,14 +20,13 @@ from treelib_fp.protocols import (
     OneHot,
     OpenNode,
     RowStatistic,
-    Schema,
     Totals,
     Winner,
 )
 from treelib_fp.protocols.parts import bound
 from treelib_fp.table.read import Reading
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.layout import Feature, Layout
+from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.nodes import Leaf, Node, Tree
 from treelib_fp.tree.routing import destinations, place
 from treelib_fp.tree.splits import Fallback, Split
@@ -49,134 +49,155 @@ def weight(records: Records) -> float:
     return sum(record.weight for record in records)
 
 
-def read(data: Any, target: Any, config: Config, reading: Reading) -> tuple["Problem", Records]:
-    """Any data as records. The training is kept for the pruner alone."""
+def read(data: Any, target: Any, config: Config, reading: Reading) -> "Group":
+    """Any data as the records at a root."""
     table = table_for(data, target, config, reading)
     if config.search is not None or config.bins is not None:
         raise ValueError("the specification is of exact, greedy growth: leave out search and bins")
     training = TableTraining.of(table, config, Running())
-    rows = training.site.rows
+    rows, inherit = training.site.rows, training.config.inherit
     cells = {name: list(map(f.value, table.cells(name))) for name, f in table.fields.items()}
     records = tuple(
         Record({name: cells[name][i] for name in cells}, rows.target[i], rows.weights.item(i), i)
         for i in range(rows.size)
     )
-    return Problem(training.config, training.schema, training), records
+    return Group(training, records, (), inherit and inherit.start)
 
 
-def sent(
-    records: Records, split: Split, fallback: Fallback, children: int, layout: Layout
-) -> list[Records]:
-    """The records of each child, with their weights shared out as the fallback says."""
-    ways = [(each, dict(destinations(split, fallback, each.values, layout))) for each in records]
-    return [
-        tuple(each._replace(weight=each.weight * to[child]) for each, to in ways if child in to)
-        for child in range(children)
-    ]
+@frozen(eq=False)
+class Group:
+    """The records at one place in a tree.
 
+    The training gives the bound configuration, checks on what parts return, and the pruner's rows.
+    Nothing is grown with it.
+    """
 
-@frozen
-class Problem:
-    """What stays the same throughout."""
-
-    config: Config
-    schema: Schema
     training: TableTraining
+    records: Records
+    path: Path = ()
+    state: Any = None
+
+    @property
+    def config(self) -> Config:
+        return self.training.config
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return self.training.schema.layout.features
+
+    # Tallies
 
     def rows(self, records: Records) -> Rows:
         index = np.array([record.row for record in records], np.int32)
         weights = read_only(np.array([record.weight for record in records]))
         return Rows(self.training.site.rows.table, index, weights)
 
-    def origin(self, records: Records) -> Any:
-        """The middle one of a node's targets, if the statistic measures from one."""
-        targets = np.sort([record.target for record in records], axis=0)
+    @cached_property
+    def origin(self) -> Any:
+        """The middle one of the targets, if the statistic measures from one."""
+        targets = np.sort([record.target for record in self.records], axis=0)
         return targets[len(targets) // 2] if self.config.statistic.centred else None
 
-    def sums(self, records: Records, origin: Any) -> Floats:
-        """The weight of some records, and then the sums of their numbers."""
-        statistic, rows = self.config.statistic, self.rows(records)
+    def sums(self, records: Records) -> Floats:
+        """The weight of some of the records, and then the sums of their numbers."""
+        statistic, rows, origin = self.config.statistic, self.rows(records), self.origin
         if isinstance(statistic, RowStatistic):
             return read_only(np.array([weight(records), *statistic.summary(rows)], float))
         target = np.array([record.target for record in records])
         numbers: Any = statistic.numbers(target if origin is None else target - origin, rows)
         if isinstance(numbers, OneHot):
-            numbers = np.arange(numbers.width)[:, None] == numbers.slots
+            numbers = np.identity(numbers.width)[numbers.slots].T
         sums = (np.array(numbers, float) * rows.weights).sum(axis=1)
         return read_only(np.array([weight(records), *sums]))
 
-    def tally(self, records: Records, origin: Any) -> Any:
-        sums = self.sums(records, origin)
-        return self.config.statistic.tally(Totals(sums[0], sums[1:], origin))
+    def tally(self, records: Records) -> Any:
+        sums = self.sums(records)
+        return self.config.statistic.tally(Totals(sums[0], sums[1:], self.origin))
 
-    def leaf(self, records: Records) -> Leaf:
-        statistic, origin = self.config.statistic, self.origin(records)
-        sums = self.sums(records, origin)[:, None]
-        totals = Totals(sums[0], sums[1:], None if origin is None else np.array(origin)[..., None])
+    @cached_property
+    def leaf(self) -> Leaf:
+        statistic, origin, sums = self.config.statistic, self.origin, self.sums(self.records)
+        origins = None if origin is None else np.array(origin)[..., None]
+        totals = Totals(sums[:1], sums[1:, None], origins)
         (value,), (stored,), (shares,) = statistic.answers(totals)
-        impurity = float(self.config.impurity(self.tally(records, origin)))
-        return Leaf(
-            value, weight(records), impurity, stored, statistic.risks(totals).item(), shares
-        )
+        risk = statistic.risks(totals).item()
+        return Leaf(value, self.node.weight, self.node.impurity, stored, risk, shares)
 
-    def node(self, records: Records, path: Path, state: Any) -> OpenNode:
-        tally = self.tally(records, self.origin(records))
-        figures = weight(records), float(self.config.impurity(tally))
-        state = None if state is None else read_only(np.array(state, float))
-        return OpenNode(path, tally, *figures, self.schema, state, lambda: self.rows(records))
+    # What parts see
 
-    def states(self, node: OpenNode, split: Split, groups: Sequence[Records]) -> Sequence[Any]:
-        if self.config.inherit is None:
-            return [None] * len(groups)
-        tallies = tuple(self.leaf(group).tally for group in groups)
-        return self.config.inherit(node.state, split, tallies)
+    @cached_property
+    def node(self) -> OpenNode:
+        tally, schema = self.tally(self.records), self.training.schema
+        figures = weight(self.records), self.training.context.impurity.one(tally)
+        state = None if self.state is None else read_only(np.array(self.state, float))
+        return OpenNode(self.path, tally, *figures, schema, state, lambda: self.rows(self.records))
 
-    def column(self, node: OpenNode, records: Records, feature: Feature) -> Column:
-        by_value, origin = groupby(lambda r: r.values[feature.name], records), self.origin(records)
+    def column(self, feature: Feature) -> Column:
+        by_value = groupby(lambda record: record.values[feature.name], self.records)
         in_order = feature.codes.__getitem__ if feature.levels else None
         distinct = sorted(by_value.keys() - {None}, key=in_order)
         plain = self.training.site.rows.table.fields[feature.name].levels is None
         values = read_only(np.fromiter(distinct, float if plain else object))
-        sums = read_only(np.array([self.sums(by_value[value], origin) for value in distinct]).T)
+        sums = read_only(np.array([self.sums(by_value[value]) for value in distinct]).T)
         loaders = (lambda: (values, values)), (lambda: sums)
-        return Column(feature, node, self.config.statistic, *loaders, origin)
+        return Column(feature, self.node, self.config.statistic, *loaders, self.origin)
 
-    def candidate(
-        self,
-        node: OpenNode,
-        records: Records,
-        feature: Feature,
-        split: Split,
-        groups: Sequence[Records],
-    ) -> Candidate:
-        origin, placed = self.origin(records), tuple(chain(*groups))
-        levels = {record.values[feature.name] for record in records} - {None}
+    def candidate(self, feature: Feature, split: Split, children: Sequence[Records]) -> Candidate:
+        placed = tuple(chain(*children))
+        rows = {record.row for record in placed}
+        levels = {record.values[feature.name] for record in self.records} - {None}
         return Candidate(
             feature=feature.name,
             split=split,
-            node=node,
-            parent=self.tally(placed, origin),
-            children=tuple(self.tally(group, origin) for group in groups),
-            weights=read_only(np.array([weight(group) for group in groups])),
-            missing_weight=0.0 if len(placed) == len(records) else node.weight - weight(placed),
+            node=self.node,
+            parent=self.tally(placed),
+            children=tuple(map(self.tally, children)),
+            weights=read_only(np.array([weight(child) for child in children])),
+            missing_weight=float(sum(each.weight for each in self.records if each.row not in rows)),
             impurity=self.config.impurity,
             levels=0 if feature.ordered else len(levels),
         )
 
-    def winner(self, candidate: Candidate, score: float, allowed: int) -> Winner:
+    def score(self, candidate: Candidate) -> float:
+        return self.training.context.score.one(candidate)
+
+    def winner(self, candidate: Candidate, score: float, allowed: Any) -> Winner:
         fields: Any = (*astuple(candidate, recurse=False), float(score), int(allowed))
         return Winner(*fields)
 
-    def relabelled(
-        self, records: Records, split: Split, config: Config
-    ) -> tuple["Problem", Records]:
-        """The problem of telling each record's child. One that has none weighs nothing."""
-        schema = evolve(self.schema, classes=tuple(range(len(split.conditions))))
-        children = [place(split, record.values, schema.layout) for record in records]
-        return Problem(bound(config, schema), schema, self.training), tuple(
-            record._replace(target=child or 0, weight=record.weight * (child is not None))
-            for record, child in zip(records, children, strict=True)
+    # Sending records on
+
+    def placed(self, split: Split) -> tuple[list[Records], Records]:
+        """The records that a split gives to each child, and those that it cannot place."""
+        layout = self.training.schema.layout
+        by_child = groupby(lambda record: place(split, record.values, layout), self.records)
+        children = [tuple(by_child.get(i, ())) for i in range(len(split.conditions))]
+        return children, tuple(by_child.get(None, ()))
+
+    def children(self, split: Split, fallback: Fallback, count: int) -> list["Group"]:
+        """Each child's records, with their weights shared out as the fallback says."""
+        layout, inherit = self.training.schema.layout, self.config.inherit
+        ways = [(r, dict(destinations(split, fallback, r.values, layout))) for r in self.records]
+        sent = [
+            tuple(each._replace(weight=each.weight * to[i]) for each, to in ways if i in to)
+            for i in range(count)
+        ]
+        groups = [Group(self.training, records, (*self.path, i)) for i, records in enumerate(sent)]
+        if inherit is None:
+            return groups
+        states = inherit(self.node.state, split, tuple(group.leaf.tally for group in groups))
+        return [evolve(group, state=state) for group, state in zip(groups, states, strict=True)]
+
+    def relabelled(self, split: Split, config: Config) -> "Group":
+        """The records with their child as their class. One that has none weighs nothing."""
+        children, unplaced = self.placed(split)
+        records = (
+            *(each._replace(target=i) for i, child in enumerate(children) for each in child),
+            *(each._replace(target=0, weight=0.0) for each in unplaced),
         )
+        schema = evolve(self.training.schema, classes=tuple(range(len(children))))
+        context = evolve(self.training.context, config=bound(config, schema), schema=schema)
+        return Group(evolve(self.training, context=context), records, self.path)
 
     def finished(self, root: Node) -> Tree:
         """A root as a tree, after the pruner and the last step of `inherit`."""

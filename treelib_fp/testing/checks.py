@@ -8,24 +8,32 @@ from attrs import evolve, frozen
 from hypothesis import strategies as st
 
 import treelib_fp as tl
+from treelib_fp.errors import name_of
 from treelib_fp.protocols import Candidate, Config, Statistic
 from treelib_fp.protocols.config import Impurity, Score
 from treelib_fp.protocols.offers import Strategy
 from treelib_fp.testing import part_laws as parts
 from treelib_fp.testing import tree_laws as trees
 from treelib_fp.testing.fitting import Setting, Shape, best_guess, guesses, passed
-from treelib_fp.testing.judging import VALID, Law, Trial, judge, require, waived
+from treelib_fp.testing.judging import DETERMINISTIC, VALID, Law, Trial, judge, waived
 from treelib_fp.testing.samples import KINDS
 
 Names: TypeAlias = str | Iterable[str]
 
-EXAMPLES = 60
+EXAMPLES = 80
 DEPTH = 2
 """How deep the trees go that a single part is tried in."""
 
-DETERMINISTIC = "deterministic"
 BATCH = "batch equals one at a time"
 PARTITION = "splits partition the rows"
+
+_ORDERED = tuple(kind for kind in KINDS if kind not in ("category", "boolean", "extreme"))
+_BASES = (
+    tl.cart(score=tl.gain),
+    tl.cart_regression(score=tl.gain),
+    tl.cart(score=tl.gain, statistic=tl.rates(), impurity=tl.poisson_deviance),
+    tl.cart(score=tl.gain, statistic=tl.medians(), impurity=tl.absolute_error),
+)
 
 _ENGINE = {
     BATCH: Law(trees.batch_equals_plain, every=3),
@@ -62,7 +70,7 @@ def check_impurity(
         **_ENGINE,
     }
     guessed = _guesses(statistic, shape, impurity=_function(impurity, "impurity"))
-    settings = best_guess(guessed, lambda probe: probe.root, parts.zero_when_pure)
+    settings = best_guess(guessed, lambda probe: probe.root.node, parts.zero_when_pure)
     _judge(impurity, waived(laws, waive), [each.of("integer") for each in settings], examples)
 
 
@@ -79,20 +87,22 @@ def check_score(
     It is tried with `statistic`, or with the first built-in one that it accepts.
     """
     __tracebackhide__ = True
+    has_meaning = statistic is None or _base(statistic).score is tl.gain
     laws = {
         VALID: Law(trees.grows),
         DETERMINISTIC: Law(parts.score_repeats, every=3),
-        "higher is better": Law(parts.higher_is_better),
+        "higher is better": Law(parts.higher_is_better if has_meaning else trees.grows),
         **_ENGINE,
         **_DATA,
     }
     guessed = _guesses(statistic, shape, score=_function(score, "score"))
-    binary = best_guess(guessed, trees.grows, _takes_two_classes)
-    wide = [_with(each, split_categorical=tl.multiway, missing=tl.own_branch) for each in binary]
+    config = best_guess(guessed, parts.scores_an_even_split, _takes_two_classes)[0].config
+    binary = best_guess(guesses(config, shape), parts.scores_an_even_split, trees.grows)
+    wide = [each.changed(split_categorical=tl.multiway, missing=tl.own_branch) for each in binary]
     settings = [
         *binary,
-        *(_with(each, missing=tl.fractions) for each in binary),
-        *(each for each in wide if passed(each.of("category"), [trees.grows])),
+        *(each.changed(missing=tl.fractions) for each in binary),
+        *(each for each in wide if passed(each.only("category"), [trees.grows])),
     ]
     _judge(score, waived(laws, waive), [s.of("integer", "category") for s in settings], examples)
 
@@ -124,8 +134,8 @@ def check_strategy(
     if "kinds" not in shape:  # a category's strategy may take exponential time on many values
         categories = settings[0].shape["kinds"] == ("category",)
         others = ("category", "integer", "ordinal") if categories else _ORDERED
-        kinds = [kind for kind in others if passed(_only(settings[0], kind), tests) >= furthest]
-        settings = [_only(each, *kinds) for each in settings]
+        kinds = [kind for kind in others if passed(settings[0].only(kind), tests) >= furthest]
+        settings = [each.only(*kinds) for each in settings]
     laws = {
         VALID: Law(parts.offers_splits),
         DETERMINISTIC: Law(parts.strategy_repeats, every=3),
@@ -133,7 +143,7 @@ def check_strategy(
         **_ENGINE,
         **_DATA,
     }
-    settings += [_with(each, missing=tl.fractions) for each in settings]
+    settings += [each.changed(missing=tl.fractions) for each in settings]
     _judge(strategy, waived(laws, waive), settings, examples)
 
 
@@ -142,21 +152,25 @@ def check_statistic(
 ) -> None:
     """Require a statistic's tallies to add up, and its risk to be a loss that splitting lowers."""
     __tracebackhide__ = True
+    if not isinstance(statistic, Statistic):
+        raise TypeError(f"statistic must be a part such as moments(), got {statistic!r}")
     laws = {
-        VALID: Law(parts.leaves_of),
+        VALID: Law(parts.statistic_is_valid),
         DETERMINISTIC: Law(parts.statistic_repeats, every=3),
         "tallies add up": Law(parts.tallies_add_up),
         "origin changes nothing": Law(parts.ignores_origin),
         "risk is never negative": Law(parts.risk_is_never_negative, every=2),
-        "splitting lowers risk": Law(parts.splits_lower_risk, every=2),
+        "splitting lowers risk": Law(parts.splitting_lowers_risk, every=2),
         **_ENGINE,
         BATCH: Law(parts.batch_forms_agree, every=3),
         **_DATA,
     }
-    tests = (lambda probe: probe.tree.root), parts.risk_is_never_negative
+    tests = (lambda probe: probe.root.leaf), parts.statistic_is_valid, parts.risk_is_never_negative
     settings = best_guess(_guesses(statistic, shape), *tests)
-    settings = [each.of("integer", "category") for each in settings]
-    _judge(statistic, waived(laws, waive), settings, examples)
+    laws = waived(laws, waive)
+    if statistic.columns and passed(settings[0], tests):
+        laws.pop(VALID, None)  # an uplift without controls, say, is for a veto to prevent
+    _judge(statistic, laws, [each.of("integer", "category") for each in settings], examples)
 
 
 def check_config(
@@ -174,18 +188,16 @@ def check_config(
         **_ENGINE,
         **_DATA,
     }
-    settings = best_guess(guesses(config, shape), trees.grows, parts.risk_is_never_negative)
+    settings = best_guess(guesses(config, shape), trees.grows)
     rarer = [kind for kind in ("ordinal", "date") if passed(settings[0].of(kind), [trees.grows])]
     settings = [each.of("number", "category", "integer", *rarer) for each in settings]
     _judge(config, waived(laws, waive), settings, examples)
 
 
-_ORDERED = tuple(kind for kind in KINDS if kind not in ("category", "boolean", "extreme"))
-
-
 def _judge(part: object, laws: Mapping[str, Law], settings: Sequence[Setting], count: int) -> None:
     __tracebackhide__ = True
-    judge(part, laws, st.one_of([each.trials() for each in settings]), count)
+    name = "the configuration" if isinstance(part, Config) else name_of(part)
+    judge(name, laws, st.one_of([each.trials() for each in settings]), count)
 
 
 def _function(part: Any, role: str) -> Callable[..., Any]:
@@ -196,16 +208,15 @@ def _function(part: Any, role: str) -> Callable[..., Any]:
 
 def _guesses(statistic: Statistic | None, shape: Shape, **changes: Any) -> Iterator[list[Setting]]:
     """Guesses for a shallow CART with some parts changed, under one statistic or under each."""
-    for base in _built_in() if statistic is None else [_by_risk(statistic)]:
+    for base in _BASES if statistic is None else [_base(statistic)]:
         yield from guesses(evolve(base, max_depth=DEPTH, **changes), shape)
 
 
-def _built_in() -> list[Config]:
-    return [tl.cart(), tl.cart_regression()]
-
-
-def _by_risk(statistic: Statistic) -> Config:
-    """A configuration that needs nothing but the statistic."""
+def _base(statistic: Statistic) -> Config:
+    """CART with the impurity that goes with a statistic, or else with nothing but its risk."""
+    for base in _BASES:
+        if type(base.statistic) is type(statistic):
+            return evolve(base, statistic=statistic)
     return tl.cart(statistic=statistic, impurity=_Risk(statistic), score=_risk_removed)
 
 
@@ -221,18 +232,12 @@ def _risk_removed(candidate: Candidate) -> Any:
     return candidate.impurity_before - candidate.impurities.sum()
 
 
-def _with(setting: Setting, **changes: Any) -> Setting:
-    return Setting(evolve(setting.config, **changes), setting.shape)
-
-
-def _only(setting: Setting, *kinds: str) -> Setting:
-    return Setting(setting.config, setting.shape | Shape(kinds=kinds))
-
-
 def _takes_two_classes(probe: Trial) -> None:
     """Fails where `Moments` are the likelier meaning of a tally of three numbers."""
-    require(len(probe.tree.classes) <= 2, lambda: "it needs more classes")
+    if len(probe.root.node.schema.classes) > 2:
+        raise AssertionError("it needs more classes")
 
 
 def _splits(probe: Trial) -> None:
-    require(probe.tree.root.children, lambda: "it splits nothing")
+    if not probe.tree.root.children:
+        raise AssertionError("it splits nothing")

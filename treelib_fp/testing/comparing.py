@@ -18,12 +18,18 @@ Trail: TypeAlias = "tuple[Trail, int] | None"
 
 
 def assert_same_tree(
-    first: Tree | Node, second: Tree | Node, *, figures: bool = True, tolerance: float = TOLERANCE
+    first: Tree | Node,
+    second: Tree | Node,
+    *,
+    figures: bool = True,
+    tolerance: float = TOLERANCE,
+    scale: float = 0.0,
 ) -> None:
     """Require the same splits, fallbacks and labels, and figures that agree up to rounding.
 
-    `tolerance` is relative. With `figures=False`, weights, tallies, impurities and risks may
-    differ. The message gives the path of the first difference in pre-order.
+    `tolerance` is relative to a figure's size, or to `scale` if that is larger. With
+    `figures=False`, weights, tallies, impurities and risks may differ. The message gives the path
+    of the first difference in pre-order.
 
     >>> from treelib_fp import Leaf
     >>> assert_same_tree(Leaf("a", 0.3, 0.0, (0.3,)), Leaf("a", 0.1 + 0.2, 0.0, (0.1 + 0.2,)))
@@ -34,16 +40,18 @@ def assert_same_tree(
     __tracebackhide__ = True
     labelled = isinstance(first, Tree) and bool(first.classes)
     for trail, parent, a, b in _pairs(root_of(first), root_of(second)):
-        for name, scale in _compared(a, b, parent, figures, labelled):
+        for name, size in _compared(a, b, parent, figures, labelled):
             ours, theirs = _field(a, name), _field(b, name)
-            if not (
-                _same(ours, theirs) if scale is None else close(ours, theirs, scale, tolerance)
-            ):
+            if size is None:
+                agree = typed(ours) == typed(theirs)
+            else:
+                agree = close(ours, theirs, max(size, scale), tolerance)
+            if not agree:
                 raise _difference(f"at path {_path(trail)}, in {name}", ours, theirs)
     if isinstance(first, Tree) and isinstance(second, Tree):
         for name in "classes", "features", "costs":
             ours, theirs = getattr(first, name), getattr(second, name)
-            if not close(ours, theirs, 0.0, tolerance):
+            if typed(ours) != typed(theirs):
                 raise _difference(f"in their {name}", ours, theirs)
 
 
@@ -109,10 +117,6 @@ def _field(node: Node, name: str) -> Any:
     if name == "surrogate splits" and isinstance(node, Branch):
         return tuple(each.split for each in node.fallback.surrogates)
     return getattr(node, name, None)
-
-
-def _same(a: Any, b: Any) -> bool:
-    return bool(typed(a) == typed(b))
 
 
 def _size(value: Any) -> float:

@@ -5,12 +5,22 @@ from itertools import product
 from random import Random
 from typing import Any, NamedTuple, TypedDict
 
+from attrs import evolve
 from hypothesis import strategies as st
 
 from treelib_fp.protocols import Config
-from treelib_fp.testing.generating import Pools, tables
+from treelib_fp.protocols.parts import parts_of
+from treelib_fp.testing.generating import tables
 from treelib_fp.testing.judging import Trial, error_of, quietly
-from treelib_fp.testing.samples import CLASSES, KINDS, NUMBERS, TARGET, assembled
+from treelib_fp.testing.samples import (
+    CLASSES,
+    KINDS,
+    NUMBERS,
+    TARGET,
+    Pools,
+    assembled,
+    features_of_kinds,
+)
 
 PROBE_ROWS = 40
 
@@ -23,7 +33,7 @@ TARGETS = (
 )
 """Targets that are no classes: any numbers, counts, positive numbers, events, and pairs."""
 
-COLUMNS = (0.0, 1.0), (1.0, 2.0, 0.5, 3.0), ("p", "q")
+COLUMNS = (0.0, 1.0), (1.0, 2.0, 0.5, 3.0), ("a", "b")
 """What the columns that a statistic declares may hold: flags, amounts, or groups."""
 
 
@@ -49,20 +59,28 @@ class Setting(NamedTuple):
         """The same with these kinds of feature, unless the user has named some."""
         return Setting(self.config, Shape(kinds=kinds) | self.shape)
 
+    def only(self, *kinds: str) -> "Setting":
+        """The same with these kinds of feature."""
+        return Setting(self.config, self.shape | Shape(kinds=kinds))
+
+    def changed(self, **changes: Any) -> "Setting":
+        """The same with some keywords of the configuration replaced."""
+        return Setting(evolve(self.config, **changes), self.shape)
+
     def trials(self) -> st.SearchStrategy[Trial]:
         samples = tables(classifies=self.config.statistic.classifies, **self.shape)
         return st.builds(Trial, st.just(self.config), samples)
 
     def probe(self) -> Trial:
         """A table that holds every value of this shape, and nothing awkward."""
-        kinds = [] if "features" in self.shape else [*self.shape.get("kinds", ["number"])] * 2
-        named = {f"x{i}": kind for i, kind in enumerate(kinds)}
-        features = self.shape.get("features") or {name: KINDS[named[name]] for name in named}
-        pools = {**features, **self.shape.get("columns", {}), TARGET: self.shape["targets"]}
-        shuffled = Random(0).sample
+        shape, shuffled = self.shape, Random(0).sample
+        features, ordered = features_of_kinds([*shape.get("kinds", ["number"])] * 2)
+        if "features" in shape:
+            features, ordered = shape["features"], {}
+        pools = {**features, **shape["columns"], TARGET: shape["targets"]}
         rows = max(PROBE_ROWS, *map(len, pools.values()))
         data = {name: shuffled(([*pool] * rows)[:rows], rows) for name, pool in pools.items()}
-        return Trial(self.config, assembled(data, [n for n in named if named[n] == "ordinal"]))
+        return Trial(self.config, assembled(data, ordered))
 
 
 def guesses(config: Config, shape: Shape) -> Iterator[list[Setting]]:
@@ -70,13 +88,21 @@ def guesses(config: Config, shape: Shape) -> Iterator[list[Setting]]:
     statistic = config.statistic
     classes = [CLASSES[:count] for count in range(2, len(CLASSES) + 1)]
     targets = [classes] if statistic.classifies else [[each] for each in TARGETS]
-    unknown = () if "columns" in shape else statistic.columns
-    for pools in product(COLUMNS, repeat=len(unknown)):
-        columns = dict(zip(unknown, pools, strict=True))
-        for options in [[shape["targets"]]] if "targets" in shape else targets:
-            yield [
-                Setting(config, Shape(targets=each, columns=columns) | shape) for each in options
-            ]
+    for naming, pools in product(_namings(config), product(COLUMNS, repeat=len(statistic.columns))):
+        known = Shape(columns=dict(zip(statistic.columns, pools, strict=True))) | naming | shape
+        for options in [[known["targets"]]] if "targets" in known else targets:
+            yield [Setting(config, known | Shape(targets=each)) for each in options]
+
+
+def _namings(config: Config) -> Iterator[Shape]:
+    """Text inside the parts may name nothing, or features, or classes."""
+    yield Shape()
+    texts = (part for part in parts_of(config) if isinstance(part, str))
+    if names := [text for text in dict.fromkeys(texts) if text not in config.statistic.columns]:
+        for kind in "integer", "category":
+            yield Shape(features=dict.fromkeys([*names, "x"], KINDS[kind]))
+        if config.statistic.classifies:
+            yield Shape(targets=names if len(names) > 1 else [*names, "other"])
 
 
 def passed(setting: Setting, tests: Sequence[Callable[[Trial], object]]) -> int:

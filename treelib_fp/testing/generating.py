@@ -1,6 +1,6 @@
 """Hypothesis strategies for tallies, tables, configurations and trees."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,14 +16,13 @@ from treelib_fp.testing.samples import (
     TARGET,
     WEIGHT,
     WEIGHTS,
+    Pools,
     Sample,
     assembled,
+    features_of_kinds,
 )
 from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.values import Moments, Name
-
-Pools = Mapping[Name, Sequence[Any]]
-"""Columns by name, each with the values that it may take."""
+from treelib_fp.tree.values import Moments
 
 MOST_FEATURES = 3
 
@@ -55,36 +54,45 @@ def tables(
     """Small tables with ties, missing values and weights, as `Sample`s.
 
     They have up to three features of the given `kinds`, or else exactly the named `features`.
-    `columns` are further ones that lack no value, for a statistic to read. `targets` are the
-    classes, all of which occur, or the numbers (tuples, for several targets) that may.
+    `columns` are further ones for a statistic to read: they hold all their values and lack none.
+    `targets` are the classes, all of which occur, or the numbers (tuples, for several) that may.
     """
     if unknown := [kind for kind in kinds if kind not in KINDS]:
         raise ValueError(f"kinds must be among {tuple(KINDS)}, got {unknown[0]!r}")
 
-    sizes = st.integers(1, max_rows)
+    return _samples(classifies, targets, kinds, features, columns or {}, missing, weights, max_rows)
 
-    @st.composite
-    def samples(draw: st.DrawFn) -> Sample:
-        some_kinds = st.lists(st.sampled_from(kinds), min_size=1, max_size=MOST_FEATURES)
-        named = {} if features else {f"x{i}": kind for i, kind in enumerate(draw(some_kinds))}
-        pools: dict[Name, Sequence[Any]] = {
-            name: [*pool, *[None] * (len(pool) // 3 + 1) * (missing and draw(st.booleans()))]
-            for name, pool in (features or {name: KINDS[named[name]] for name in named}).items()
-        }
-        pools.update(columns or {})
-        usual = CLASSES[: draw(st.integers(2, len(CLASSES)))] if classifies else NUMBERS
-        pools[TARGET] = usual if targets is None else targets
-        if weights and draw(st.booleans()):
-            pools[WEIGHT] = WEIGHTS
-        needed = pools[TARGET] if classifies else pools[TARGET][:1]
-        rows = max(draw(sizes), draw(sizes), len(needed))  # large tables are the likelier
-        data = {name: draw(_column(pool, rows)) for name, pool in pools.items()}
-        data[TARGET][-len(needed) :] = needed
-        if WEIGHT in data:
-            data[WEIGHT] = _usual(data[WEIGHT], len(needed))
-        return assembled(data, [name for name in named if named[name] == "ordinal"])
 
-    return samples()
+@st.composite
+def _samples(
+    draw: st.DrawFn,
+    classifies: bool,
+    targets: Sequence[Any] | None,
+    kinds: Sequence[str],
+    features: Pools | None,
+    columns: Pools,
+    missing: bool,
+    weights: bool,
+    max_rows: int,
+) -> Sample:
+    some_kinds = st.lists(st.sampled_from(kinds), min_size=1, max_size=MOST_FEATURES)
+    features, ordered = (features, {}) if features else features_of_kinds(draw(some_kinds))
+    if targets is None:
+        targets = CLASSES[: draw(st.integers(2, len(CLASSES)))] if classifies else NUMBERS
+    pools = {
+        name: [*pool, *[None] * (len(pool) // 3 + 1)] if missing and draw(st.booleans()) else pool
+        for name, pool in features.items()
+    }
+    pools |= {**columns, TARGET: targets}
+    complete = {**columns, TARGET: targets if classifies else targets[:1]}
+    needed, sizes = max(map(len, complete.values())), st.integers(1, max_rows)
+    rows = max(draw(sizes), draw(sizes), needed)  # twice, to favour large tables
+    data = {name: draw(_column(pool, rows)) for name, pool in pools.items()}
+    for name, pool in complete.items():
+        data[name][-len(pool) :] = pool
+    if weights and draw(st.booleans()):
+        data[WEIGHT] = _usual(draw(_column(WEIGHTS, rows)), needed)
+    return assembled(data, ordered)
 
 
 def _column(pool: Sequence[Any], rows: int) -> st.SearchStrategy[list[Any]]:
@@ -104,15 +112,21 @@ def _usual(weights: list[float], needed: int) -> list[float]:
 def configs(*, classifies: bool = True) -> st.SearchStrategy[Config]:
     """Greedy, unpruned configurations of the built-in parts, each limit on or off."""
     one_of = st.sampled_from
-    impurities = [tl.gini, tl.entropy, tl.misclassification] if classifies else [tl.variance]
+    impurities: list[Any] = [tl.variance]
+    scores: list[Any] = []
+    choosers: list[Any] = [tl.best, tl.best_positive, tl.random_features(1)]
+    if classifies:
+        impurities = [tl.gini, tl.entropy, tl.misclassification, tl.tsallis(3)]
+        scores = [tl.twoing, tl.chi_square, tl.hellinger]
+        choosers = [*choosers, tl.best_gain_ratio]
     return st.builds(
         Config,
         statistic=st.just(tl.class_counts() if classifies else tl.moments()),
         impurity=one_of(impurities),
-        score=one_of([tl.gain, tl.gain_ratio]),
-        split_numeric=one_of([tl.thresholds, tl.thresholds.at_least(2), tl.c45().split_numeric]),
+        score=one_of([tl.gain, tl.adjusted_gain, tl.gain_ratio, *scores]),
+        split_numeric=one_of([tl.thresholds, tl.thresholds.at_least(2), tl.c45_thresholds]),
         split_categorical=one_of([tl.subsets, tl.multiway, tl.one_vs_rest]),
-        choose=one_of([tl.best, tl.best_positive, tl.c45().choose if classifies else tl.best]),
+        choose=one_of(choosers),
         missing=one_of([tl.learned_side, tl.own_branch, tl.fractions, tl.surrogates()]),
         max_depth=_mostly_off(4, 3, 2, 1, 0),
         max_leaves=_mostly_off(8, 5, 4, 3, 2, 1),

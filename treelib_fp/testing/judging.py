@@ -8,19 +8,23 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
 from hypothesis.strategies import SearchStrategy
 
-from treelib_fp.errors import DataWarning, SlowPartWarning, name_of
+from treelib_fp.errors import DataWarning, SlowPartWarning
 from treelib_fp.kernels import compiled
-from treelib_fp.protocols import Config, OpenNode
-from treelib_fp.spec.records import Problem, Records, read
+from treelib_fp.protocols import Config
+from treelib_fp.spec.records import Group, read
 from treelib_fp.testing.samples import TARGET, Sample
 from treelib_fp.tree.nodes import Tree
 
 VALID = "valid result"
 """The law that a part breaks by raising, or by returning what the engine refuses."""
+
+DETERMINISTIC = "deterministic"
+
+_UNSUITED = "If it is meant for other tables, describe them with targets=, features= or statistic=."
 
 
 @frozen(eq=False)
@@ -35,12 +39,14 @@ class Trial:
         return self.sample.grow(self.config)
 
     @cached_property
-    def root(self) -> tuple[Problem, Records, OpenNode]:
+    def root(self) -> Group:
         """The table as the specification sees it."""
-        sample = self.sample
-        problem, records = read(sample.data, sample.target, self.config, sample.reading)
-        inherit = problem.config.inherit
-        return problem, records, problem.node(records, (), inherit and inherit.start)
+        return read(self.sample.data, self.sample.target, greedy(self.config), self.sample.reading)
+
+
+def greedy(config: Config) -> Config:
+    """As much of a configuration as the specification covers."""
+    return evolve(config, search=None, bins=None)
 
 
 class Law(NamedTuple):
@@ -48,12 +54,6 @@ class Law(NamedTuple):
 
     test: Callable[[Trial], object]
     every: int = 1
-
-
-def require(holds: Any, otherwise: Callable[[], str]) -> None:
-    """Break a law unless something holds."""
-    if not holds:
-        raise AssertionError(otherwise())
 
 
 def waived(laws: Mapping[str, Law], waive: str | Iterable[str]) -> dict[str, Law]:
@@ -66,28 +66,31 @@ def waived(laws: Mapping[str, Law], waive: str | Iterable[str]) -> dict[str, Law
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Run many tiny fits: uncompiled, and with none of the warnings that are meant for real ones."""
+    """Run many tiny fits: uncompiled, and without the warnings that are meant for real ones."""
     with warnings.catch_warnings(), np.errstate(all="ignore"), compiled(False):
         warnings.simplefilter("ignore", DataWarning)
         warnings.simplefilter("ignore", SlowPartWarning)
         yield
 
 
-def judge(part: object, laws: Mapping[str, Law], trials: SearchStrategy[Trial], count: int) -> None:
+def judge(part: str, laws: Mapping[str, Law], trials: SearchStrategy[Trial], count: int) -> None:
     """Raise one `AssertionError` for all the laws that a part breaks."""
     __tracebackhide__ = True
     drawn, reports = _drawn(trials, count), {}
     for name, (test, every) in laws.items():
         test = test if VALID in laws else _forgiving(test)
         with quietly():
-            broken = next((trial for trial in drawn[::-every][::-1] if error_of(test, trial)), None)
+            broken = next(
+                (trial for trial in drawn[every - 1 :: every] if error_of(test, trial)), None
+            )
             if broken is not None:
                 reports[name] = _report(test, broken)
-        if name in reports and name in (VALID, "deterministic"):
+        if name in reports and name in (VALID, DETERMINISTIC):
             break  # the other laws would only repeat this one
     if reports:
-        lines = [f'{name_of(part)} breaks the law "{name}":\n{reports[name]}' for name in reports]
-        raise AssertionError("\n".join([*lines, f"If that is meant, pass waive={list(reports)}."]))
+        lines = [f'{part} breaks the law "{name}":\n{reports[name]}' for name in reports]
+        advice = _UNSUITED if VALID in reports else f"If that is meant, pass waive={list(reports)}."
+        raise AssertionError("\n".join([*lines, advice]))
 
 
 def _drawn(trials: SearchStrategy[Trial], count: int) -> Sequence[Trial]:
@@ -142,7 +145,7 @@ def _report(test: Callable[[Trial], object], trial: Trial) -> str:
 def _simpler_failures(
     test: Callable[[Trial], object], trial: Trial, error: Exception
 ) -> Iterator[tuple[Trial, Exception]]:
-    """Simpler trials that fail in the same way. They keep every class, which a part may count on."""
+    """Simpler trials that fail in the same way. They keep every class: a part may need them."""
     classes = _classes(trial)
     for sample in trial.sample.simpler():
         simpler = Trial(trial.config, sample)

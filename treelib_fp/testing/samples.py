@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Any
+from typing import Any, TypeAlias
 
 from attrs import evolve, field, frozen
 from toolz import dissoc
@@ -13,6 +13,9 @@ from treelib_fp.protocols import Config
 from treelib_fp.table.read import Reading
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.values import Name
+
+Pools: TypeAlias = Mapping[Any, Sequence[Any]]
+"""Columns by name, each with the values that it may take."""
 
 TARGET, WEIGHT = "y", "weight"
 
@@ -103,9 +106,15 @@ class Sample:
         return f"Sample({self.data!r}{target}{ordered})"
 
 
-def assembled(columns: Mapping[Name, Sequence[Any]], ordinals: Iterable[Name] = ()) -> Sample:
+def features_of_kinds(kinds: Iterable[str]) -> tuple[Pools, Pools]:
+    """The values of a feature of each kind, and the order of those that are ordinals."""
+    named = {f"x{i}": kind for i, kind in enumerate(kinds)}
+    pools: Pools = {name: KINDS[kind] for name, kind in named.items()}
+    return pools, {name: pools[name] for name in named if named[name] == "ordinal"}
+
+
+def assembled(columns: Mapping[Name, Sequence[Any]], ordered: Pools) -> Sample:
     """Columns as a sample. A target of tuples becomes several targets."""
-    ordered = dict.fromkeys(ordinals, KINDS["ordinal"])
     if not isinstance(columns[TARGET][0], tuple):
         return Sample(columns, TARGET, ordered)
     parts = enumerate(zip(*columns[TARGET], strict=True))

@@ -1,29 +1,26 @@
 """Laws about the trees that a configuration grows."""
 
-from typing import Any
-
-from attrs import evolve
-
 from treelib_fp import spec
 from treelib_fp.api.growing import table_for
 from treelib_fp.engine.axis import Disagreement
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
-from treelib_fp.protocols import Config
 from treelib_fp.testing.comparing import assert_same_tree, close
-from treelib_fp.testing.judging import Trial, require
+from treelib_fp.testing.judging import Trial, greedy
 from treelib_fp.tree.folds import depth, leaves, walk
+from treelib_fp.tree.nodes import Tree
 
 ROUNDING = 1e-7
 """Relative, and this wide because a square root magnifies rounding near zero."""
 
 
-def same_tree(first: Any, second: Any) -> None:
-    assert_same_tree(first, second, tolerance=ROUNDING)
+def same_tree(first: Tree, second: Tree) -> None:
+    """Generated values are near 1, so what is left of a zero has a known size."""
+    assert_same_tree(first, second, tolerance=ROUNDING, scale=1e-5)
 
 
-def grows(trial: Trial) -> None:
-    trial.tree  # noqa: B018
+def grows(trial: Trial) -> object:
+    return trial.tree
 
 
 def grows_alike_twice(trial: Trial) -> None:
@@ -49,7 +46,8 @@ def children_add_up(trial: Trial) -> None:
             for each in (node, *node.children)
         )
         total = tuple(map(sum, zip(*below, strict=True))) or own
-        require(close(own, total), lambda: f"at path {path}, {own} has become {total}")  # noqa: B023
+        if not close(own, total):
+            raise AssertionError(f"at path {path}, the weights {own} have become {total}")
 
 
 def limits_hold(trial: Trial) -> None:
@@ -73,14 +71,9 @@ def batch_equals_plain(trial: Trial) -> None:
     except Disagreement as disagreement:
         raise AssertionError(str(disagreement)) from None
     scale = max(abs(trees[0].root.impurity), ROUNDING)
-    agree = all(close(ours.get(name), theirs.get(name), scale, ROUNDING) for name in ours | theirs)
-    require(agree, lambda: f"the best scores are {ours} in a batch, and {theirs} one at a time")
+    if not all(close(ours.get(name), theirs.get(name), scale, ROUNDING) for name in ours | theirs):
+        raise AssertionError(f"the best scores are {ours} in a batch, and {theirs} one at a time")
     same_tree(*trees)
-
-
-def greedy(config: Config) -> Config:
-    """As much of a configuration as the specification covers."""
-    return evolve(config, search=None, bins=None)
 
 
 def equals_specification(trial: Trial) -> None:
