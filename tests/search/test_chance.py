@@ -98,4 +98,4 @@ def test_the_engine_charges_as_the_specification_does(missing, name):
 def test_lookahead_gives_no_free_win_either():
     config = tl.cart(max_leaves=4, search=tl.lookahead())
     assert tl.importances(table(200).grow(config))["many"] == 0
-    assert tl.importances(table(200, signal=1.5).grow(config))["many"] > 0.5
+    assert table(200, signal=1.5).grow(config).root.split.feature == "many"

@@ -14,20 +14,24 @@ from toolz import groupby
 from treelib_fp.criteria.chance import FREE_LEVELS, adjusted_gain
 from treelib_fp.criteria.combinators import with_vetoes
 from treelib_fp.criteria.options import function, number
+from treelib_fp.criteria.scores import gain
 from treelib_fp.errors import DataError, name_of
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.training import Site, Training
 from treelib_fp.protocols.views import Candidate
 from treelib_fp.search.prunings import Budget, Cost, Pruning
-from treelib_fp.search.shortlist import shortlists, splits_of
+from treelib_fp.search.shortlist import shortlists
 from treelib_fp.tree.folds import with_children
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
-from treelib_fp.tree.splits import Split, features_of
+from treelib_fp.tree.splits import Split
 from treelib_fp.tree.values import Path, at_least
 
 MOST_LEAVES, MOST_DEPTH = 256, 10
 """A search needs `max_leaves` or `max_depth` to be within these."""
+
+MOST_LUCK = 0.1
+"""The share of its gain that a new split on a column of many levels may owe to chance."""
 
 BATCH_CELLS = 2**22
 """About how many rows times features are tried at once."""
@@ -71,7 +75,7 @@ class lookahead:
         config, top = training.config, training.site
         share = min(self.min_share, 0.5 / _most_leaves(config))
         (greedy,) = training.grow([top])
-        wary = _wary(training, greedy, share)
+        wary = _wary(training, share * greedy.weight)
         budget = Budget(partial(_priced, self.cost), config.max_leaves)
         tasks = [_Task(top, budget, budget.cheapest(greedy))]
         settled: dict[Path, Pruning] = {}
@@ -94,22 +98,18 @@ def _most_leaves(config: Config) -> float:
     return min(leaves, 2 ** min(depth, MOST_DEPTH))
 
 
-def _wary(training: Training, greedy: Node, share: float) -> Training:
-    """The training without what fits by luck, which a search by training cost would seek out.
-
-    That is a tiny leaf, or a column of many levels that greedy growth passed over.
-    """
+def _wary(training: Training, least: float) -> Training:
+    """The training without the splits that fit by luck, which a search by cost would seek out."""
     config, features = training.config, training.schema.layout.features
-    training = training.changed(min_leaf=max(config.min_leaf or 0, share * greedy.weight))
+    training = training.changed(min_leaf=max(config.min_leaf or 0, least))
     if all(each.ordered or len(each.levels) <= FREE_LEVELS for each in features):
         return training
-    used = {name for split in splits_of(greedy) for name in features_of(split)}
+    return training.changed(score=with_vetoes(config.score, _is_lucky))
 
-    def is_luck(candidate: Candidate) -> Any:
-        many = candidate.levels > FREE_LEVELS
-        return many and (candidate.feature not in used or adjusted_gain(candidate) <= 0)
 
-    return training.changed(score=with_vetoes(config.score, is_luck))
+def _is_lucky(candidate: Candidate) -> Any:
+    many = candidate.levels > FREE_LEVELS
+    return many and adjusted_gain(candidate) < (1 - MOST_LUCK) * gain(candidate)
 
 
 def _priced(cost: Cost, node: Node) -> float:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from toolz import concat, groupby, unique
 
-from treelib_fp.criteria.chance import FREE_LEVELS
 from treelib_fp.protocols.choosing import margin
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.offers import Cuts, Splits, Strategy, strategies_for
@@ -32,16 +31,16 @@ def shortlists(training: Training, sites: Sequence[Site], most: int) -> list[lis
     the same path.
     """
     scouts = training.changed(max_leaves=SCOUT_LEAVES).grow(sites)
-    scouted = [list(unique(splits_of(scout))) for scout in scouts]
+    scouted = [list(unique(_splits(scout))) for scout in scouts]
     raised = _raised(training, sites, [splits[1:] for splits in scouted])
     found = []
     for splits, *winners in zip(scouted, raised, training.winners(sites, most), strict=True):
-        others = [each.split for group in winners for each in group if _fair(training.config, each)]
+        others = [each.split for each in concat(winners) if _is_allowed(training.config, each)]
         found.append(list(unique(splits[:1] + others))[:most])
     return found
 
 
-def splits_of(root: Node) -> Iterator[Split]:
+def _splits(root: Node) -> Iterator[Split]:
     """A tree's splits, level by level."""
     waiting = deque([root])
     while waiting:
@@ -50,17 +49,12 @@ def splits_of(root: Node) -> Iterator[Split]:
             waiting += node.children
 
 
-def _fair(config: Config, winner: Winner) -> bool:
-    """Whether a winner may compete by training cost, which would flatter a column of many levels.
-
-    It must also reach `min_gain`, and be one that the chooser would take if there were no other.
-    """
-    least = config.min_gain
-    return (
-        winner.levels <= FREE_LEVELS
-        and (least is None or winner.score >= least - margin(winner.score, winner.node.impurity))
-        and checked("chooser", config.choose, config.choose, winner.node, (winner,)) is not None
-    )
+def _is_allowed(config: Config, winner: Winner) -> bool:
+    """Whether a winner reaches `min_gain`, and the chooser would take it if there were no other."""
+    least, choose = config.min_gain, config.choose
+    if least is not None and winner.score < least - margin(winner.score, winner.node.impurity):
+        return False
+    return checked("chooser", choose, choose, winner.node, (winner,)) is not None
 
 
 def _raised(
