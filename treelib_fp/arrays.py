@@ -76,7 +76,8 @@ def ranges(starts: Ints, sizes: Ints) -> Ints:
     array([10, 11, 20, 21, 22])
     """
     bounds = bounds_of(sizes)
-    return np.arange(bounds[-1]) + (starts - bounds[:-1]).repeat(sizes)
+    members: Ints = np.arange(bounds[-1]) + (starts - bounds[:-1]).repeat(sizes)
+    return members
 
 
 def constant(value: float, size: int, dtype: type = np.float64) -> Array:

@@ -7,7 +7,7 @@ source uncompiled. Both forms must give the same bits: widen every load (`int(..
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import update_wrapper
@@ -141,4 +141,4 @@ def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> 
 def checkpoint() -> None:
     """End a call of `in_threads` whose result is no longer wanted, after Ctrl-C say."""
     if (abandoned := _abandoned.get()) and abandoned.is_set():
-        raise CancelledError
+        raise KeyboardInterrupt

@@ -71,7 +71,7 @@ def _capped(weights: Floats, most: int) -> Floats:
     """The weights, cut down so that none is more than a bin's share of their sum."""
     ascending = np.sort(weights)
     shares = ascending.cumsum()[: -most - 1 : -1] / np.arange(most, 0, -1)
-    return np.minimum(weights, shares.min())
+    return weights.clip(max=shares.min())
 
 
 def encoded(matrix: Strided2, positions: Ints, bins: Sequence[Bins], threads: int = 1) -> Codes2:

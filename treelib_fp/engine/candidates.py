@@ -28,6 +28,7 @@ class Block:
     `make(columns, numbers)` turns into splits. `sums` is (width, children, candidates). The rows
     without a value are in child `place`; or they are left out, and then each run has its `parent`
     sums and the weight `left_out`. `allowed` masks the candidates that a strategy withheld.
+    `kind` is the type of all the splits, if that is known without making them.
     """
 
     columns: Columns
@@ -40,6 +41,7 @@ class Block:
     parent: Floats2 | None = None
     left_out: Floats | None = None
     allowed: Bools | None = None
+    kind: type | None = None
 
     @property
     def size(self) -> int:
@@ -74,7 +76,7 @@ class Block:
         """One candidate from each run."""
         return self._taken(index, slice(len(index)))
 
-    def _taken(self, index: Array, runs: Ints | slice) -> "Block":
+    def _taken(self, index: Ints, runs: Ints | slice) -> "Block":
         return Block(
             self.columns,
             self.make,
@@ -85,6 +87,7 @@ class Block:
             self.place,
             None if self.parent is None else self.parent[:, runs],
             None if self.left_out is None else self.left_out[runs],
+            kind=self.kind,
         )
 
     def splits(self, index: Ints) -> Sequence[Split]:
@@ -239,6 +242,10 @@ class HiddenCandidate(_Hidden):
     @property
     def split(self) -> Any:
         self._call.refuse("candidate.split")
+
+    @property
+    def kind(self) -> type:
+        return self._block.kind or self._call.refuse("candidate.kind")
 
     @property
     def node(self) -> HiddenNode:

@@ -114,7 +114,7 @@ class Tallies(NamedTuple):
         totals = Totals(sums[0], sums[1:], origin)
         return (checked("statistic", self.statistic, self.statistic.tally, totals),)
 
-    def take(self, index: Array) -> "Tallies":  # type: ignore[override]
+    def take(self, index: Array) -> "Tallies":
         origins = self.origins
         if origins is not None and origins.shape[-1] > 1:
             origins = origins.take(index, axis=-1)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treelib_fp.arrays import Floats, Floats2, Ints
+from treelib_fp.arrays import Floats, Floats2, Ints, read_only
 from treelib_fp.engine.deciding import Decision, decide
 from treelib_fp.engine.dividing import Division
 from treelib_fp.engine.fit import Fit, Level, Progress
@@ -168,8 +168,9 @@ class Growth:
         if level.states is None:
             return []
         totals = Totals(children.sums[0], children.sums[1:], children.origins)
-        tallies, states = self.fit.config.statistic.answers(totals).tallies, []
+        tallies = self.fit.config.statistic.answers(totals).tallies
+        states: list[Floats] = []
         for node, (split, _, count), _ in due.values():
             own = tuple(tallies[len(states) : len(states) + count])
-            states += list(inherited(self.fit, level.view(node).state, split, own))
+            states += list(inherited(self.fit, read_only(level.states[:, node]), split, own))
         return states

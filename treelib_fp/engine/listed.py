@@ -15,9 +15,8 @@ from treelib_fp.engine.placing import placed, places_for
 from treelib_fp.engine.sums import Numbers, one_per_value
 from treelib_fp.engine.tallying import Tallier, tallied
 from treelib_fp.inference.router import UNSEEN, route
-from treelib_fp.protocols.offers import Strategy
 from treelib_fp.protocols.parts import checked, fault
-from treelib_fp.table.table import Table
+from treelib_fp.table.table import Field, Table
 from treelib_fp.tree.conditions import Described, NoneOf, OneOf, Range
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.splits import Split, Threshold, features_of
@@ -27,7 +26,7 @@ MOST_ROUTED = 2**20
 
 
 def listed_blocks(
-    strategy: Strategy, columns: Columns, listed: Mapping[int, Sequence[Split]], lack: bool
+    strategy: object, columns: Columns, listed: Mapping[int, Sequence[Split]], lack: bool
 ) -> Iterator[Block]:
     """The candidates of each column's splits, numbered through all the lists."""
     splits = list(chain.from_iterable(listed.values()))
@@ -50,14 +49,14 @@ def _listed(splits: Sequence[Split], which: Ints, numbers: Ints) -> list[Split]:
 
 
 def _cut(
-    strategy: Strategy, columns: Columns, cut: Mapping[int, range], splits: Sequence[Any]
+    strategy: object, columns: Columns, cut: Mapping[int, range], splits: Sequence[Any]
 ) -> Iterator[Block]:
     """Thresholds on their own column, by adding up the stretches between them."""
     cells: list[float] = []
     for column, numbers in cut.items():
         field = columns.level.fit.fields[columns.feature[column]]
         values = [splits[number].value for number in numbers]
-        cells += checked("strategy", strategy, lambda each, f=field: list(map(f.cut, each)), values)  # type: ignore[misc]
+        cells += checked("strategy", strategy, partial(_cells, field), values)
     owner = np.array(list(cut), np.int64).repeat(list(map(len, cut.values())))
     for column in owner[np.isnan(cells)].tolist():
         raise fault("strategy", strategy, "offered a threshold of NaN", columns.view(column))
@@ -67,7 +66,12 @@ def _cut(
         owner, number = owner[kept], np.fromiter(chain.from_iterable(cut.values()), np.int64)[kept]
         left = _prefix_sums(columns, owner, ends[kept])
         sums = np.stack([left, columns.known[:, owner] - left], axis=1)
-        yield Block(columns, partial(_listed, splits), owner, number, np.ones_like(owner), sums)
+        runs = owner, number, np.ones_like(owner)
+        yield Block(columns, partial(_listed, splits), *runs, sums, kind=Threshold)
+
+
+def _cells(field: Field, values: Sequence[Any]) -> list[float]:
+    return list(map(field.cut, values))
 
 
 def _first_above(columns: Columns, column: Ints, cells: Array) -> Ints:
@@ -92,7 +96,7 @@ def _prefix_sums(columns: Columns, column: Ints, ends: Ints) -> Array:
 
 
 def _routed(
-    strategy: Strategy, columns: Columns, column: int, splits: Sequence[Split], numbers: range
+    strategy: object, columns: Columns, column: int, splits: Sequence[Split], numbers: range
 ) -> Iterator[Block]:
     """Any splits, by routing the column's values if that is all they read, and else its rows."""
     fit, view = columns.level.fit, columns.view(column)
@@ -159,7 +163,7 @@ def _tallied(columns: Columns, child: Array, children: int, tallier: Tallier) ->
     lacking = (child < 0).any(axis=1)
     reached = np.zeros((len(child), children + 2), bool)  # the last two take -1 and -2
     np.put_along_axis(reached, child, True, axis=1)
-    filled = reached[:, :children].all(axis=1)
+    filled: Any = reached[:, :children].all(axis=1)
     for lack in np.unique(lacking).tolist():
         which = np.flatnonzero(lacking == lack)
         for place in places_for(columns, children, lack):

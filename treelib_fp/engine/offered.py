@@ -16,10 +16,11 @@ from treelib_fp.engine.placing import placed, places_for, window
 from treelib_fp.engine.purest import purest_blocks
 from treelib_fp.engine.sums import ENTRY, Numbers, one_per_value, sweep
 from treelib_fp.engine.tallying import Summaries
+from treelib_fp.kernels import checkpoint
 from treelib_fp.protocols.offers import Cuts, Offer, Pattern, Splits, Strategy
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.purest import PurestCut
-from treelib_fp.tree.splits import IsMissing, Split, features_of
+from treelib_fp.tree.splits import IsMissing, Split, Threshold, features_of
 from treelib_fp.tree.values import at_least
 
 
@@ -45,7 +46,7 @@ def given_blocks(splits: Sequence[Split], columns: Columns) -> Iterator[tuple[in
         if features[feature].name == names[node] and columns.sizes[column]:
             lack = bool(columns.end[column] > columns.middle[column])
             if not isinstance(splits[node], IsMissing):
-                for block in listed_blocks(splits[node], columns, {column: [splits[node]]}, lack):  # type: ignore[arg-type]
+                for block in listed_blocks(splits[node], columns, {column: [splits[node]]}, lack):
                     yield 0, block
             elif lack:
                 yield 0, _missing_against_present(columns, np.array([column]))
@@ -59,12 +60,13 @@ def _lifted(strategy: Strategy, columns: Columns, which: Ints, lack: bool) -> It
     offers: defaultdict[Offer, list[int]] = defaultdict(list)
     listed: dict[int, Sequence[Split]] = {}
     for column in which.tolist():
+        checkpoint()
         view = columns.view(column)
         splits = checked("strategy", strategy, strategy, view)
         if type(splits) is Splits and splits.column is view and _is_batched(splits.offer, columns):
             offers[splits.offer].append(column)
         elif isinstance(splits, Iterable):
-            listed[column] = checked("strategy", strategy, lambda _, s=splits: list(s), view)  # type: ignore[misc]
+            listed[column] = checked("strategy", strategy, lambda _, s=splits: list(s), view)
         else:
             raise fault("strategy", strategy, f"returned {splits!r}, not some splits", view)
     for offer, members in offers.items():
@@ -131,7 +133,8 @@ def _swept(cuts: Cuts, numbers: Numbers, columns: Columns, which: Ints) -> Itera
         runs = begins[low - 1 : high], sizes, resume if first[0] else -1
         known = columns.known.take(column, axis=1)
         resume = int(sweep(keys, *runs, *numbers[:3], known, below, sums))
-        yield _narrowed(cuts, Block(columns, make, column, first, sizes, sums), sums[0])
+        block = Block(columns, make, column, first, sizes, sums, kind=Threshold)
+        yield _narrowed(cuts, block, sums[0])
 
 
 def _run_through(
@@ -158,7 +161,8 @@ def _run_through(
     elif place is not None:
         weights[place] -= missing[0].repeat(sizes)
     make = partial(_thresholds, cuts, columns)
-    block = Block(columns, make, which, np.zeros_like(which), sizes, np.stack(sides, axis=1), place)
+    runs = which, np.zeros_like(which), sizes
+    block = Block(columns, make, *runs, np.stack(sides, axis=1), place, kind=Threshold)
     if lack and place is None:
         block = evolve(block, parent=columns.known[:, which], left_out=missing[0])
     return _narrowed(cuts, block, weights)
@@ -219,4 +223,5 @@ def _missing_against_present(columns: Columns, which: Ints) -> Block:
         return [IsMissing(columns.level.fit.features[i].name) for i in columns.feature[which]]
 
     sums = np.stack([columns.missing[:, which], columns.known[:, which]], axis=1)
-    return Block(columns, make, which, np.zeros_like(which), np.ones_like(which), sums, 0)
+    runs = which, np.zeros_like(which), np.ones_like(which)
+    return Block(columns, make, *runs, sums, 0, kind=IsMissing)

@@ -92,7 +92,7 @@ def _mark(
                 missing -= 1
                 keys[f, missing] = row
             else:
-                fresh = np.int64(cell != last)
+                fresh = int(cell != last)
                 keys[f, known] = row - (fresh << 31)
                 known, values, last = known + 1, values + fresh, cell
         middles[f, 0], sizes[f, 0] = known, values

@@ -48,13 +48,16 @@ class Summaries:
         summaries = checked("statistic", self.statistic, self.statistic.running, rows, bounds)
         if np.ndim(summaries) != 2 or np.shape(summaries)[1] != rows.size:
             raise fault("statistic", self.statistic, f"ran to shape {np.shape(summaries)}", rows)
-        weights = np.empty(rows.size)
-        for start, stop in zip(bounds.tolist(), bounds[1:].tolist(), strict=False):
-            rows.weights[start:stop].cumsum(out=weights[start:stop])
-        return self._checked(np.vstack([weights, summaries]))
+        return self._checked(np.vstack([_running_weights(rows.weights, bounds), summaries]))
 
     def _checked(self, sums: Floats2) -> Floats2:
         return finite(sums, self.statistic, self.rows)
+
+
+def _running_weights(weights: Strided, bounds: Ints) -> Array:
+    if weights.strides == (0,):
+        return weights * ranges(np.ones_like(bounds[1:]), np.diff(bounds))
+    return np.concatenate([group.cumsum() for group in np.split(weights, bounds[1:-1])])
 
 
 Tallier: TypeAlias = Numbers | Summaries

@@ -164,7 +164,8 @@ class Winners:
         scores, allowed = self.scores[nodes, features], self.allowed[nodes, features]
         for block, index, where in self._by_block(self.best[nodes, features]):
             for i, pick, split in zip(where, index.tolist(), block.splits(index), strict=True):
-                found[i] = Winner(*block.fields(pick, split), scores.item(i), allowed.item(i))
+                fields: Any = *block.fields(pick, split), scores.item(i), allowed.item(i)
+                found[i] = Winner(*fields)
         return found
 
     def ranked(self, node: int, without: int = -1) -> Iterator[Winner]:

@@ -19,6 +19,8 @@ from zoneinfo import ZoneInfo
 import attrs
 import numpy as np
 
+from treelib_fp.criteria.absolute import Median
+from treelib_fp.criteria.means import Events
 from treelib_fp.errors import DataError
 from treelib_fp.table.scalars import EXACT
 from treelib_fp.table.wording import brief
@@ -56,6 +58,8 @@ _SPELT: dict[type, tuple[str, Callable[[Any], str], Callable[[str], Any]]] = {
 
 _RECORDS: dict[type, tuple[str, tuple[str, ...]]] = {
     Moments: ("moments", ("weight", "mean", "variance")),
+    Median: ("median", ("weight", "median", "deviation")),
+    Events: ("events", ("weight", "events", "exposure", "deviance")),
     Threshold: ("threshold", ("feature", "value")),
     Subset: ("subset", ("feature", "values", "others")),
     Multiway: ("multiway", ("feature", "values")),

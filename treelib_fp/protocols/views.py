@@ -128,6 +128,11 @@ class Candidate:
     levels: int = field(repr=False)
 
     @property
+    def kind(self) -> type:
+        """The split's type. Unlike `split`, it is known on batches of an ordered feature's cuts."""
+        return type(self.split)
+
+    @property
     def placed_share(self) -> float:
         """The share of the node's weight that the split places."""
         return 1 - self.missing_weight / self.node.weight

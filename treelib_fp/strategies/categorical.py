@@ -91,7 +91,8 @@ class Subsets(Pattern):
 def _memberships(values: int) -> Array:
     """A row of 0s and 1s for each subset that lacks the last level, in Gray-code order."""
     steps = np.arange(1, 2 ** (values - 1))
-    return read_only(((steps ^ steps >> 1)[:, None] >> np.arange(values) & 1).astype(float))
+    bits: Array = (steps ^ steps >> 1)[:, None] >> np.arange(values) & 1
+    return read_only(bits.astype(float))
 
 
 def _orders(sums: Array, statistic: Statistic) -> Array:

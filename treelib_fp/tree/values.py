@@ -1,6 +1,6 @@
 """How labels, levels and figures are compared."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -34,8 +34,9 @@ def typed(value: Any) -> Any:
     return tuple(map(typed, value)) if isinstance(value, tuple) else (type(value), value)
 
 
-as_tuple: Callable[[Iterable[Any]], tuple[Any, ...]] = tuple
-"""`tuple`, typed so that it serves as an attrs converter."""
+def as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:
+    """`tuple`, typed so that it serves as an attrs converter."""
+    return tuple(items)
 
 
 def native(value: Any) -> Any:

@@ -16,6 +16,7 @@ from treelib_fp.engine.axis.standins import HiddenScalar, StandIn
 from treelib_fp.engine.axis.substitutes import CURRENT
 from treelib_fp.engine.axis.twins import twin_of
 from treelib_fp.errors import PartError, SlowPartWarning, name_of
+from treelib_fp.kernels import checkpoint
 
 SMALLEST_GROUP = 12  # for fewer deferred items, which tend to split again, plain calls are cheaper
 MANY_CALLS = 20_000  # plain calls that are worth a warning
@@ -104,6 +105,7 @@ class Lifted:
 
     def one(self, *args: Any) -> float:
         """A plain call, with its result checked."""
+        checkpoint()
         try:
             result = self.function(*args)
         except PartError:
