@@ -165,10 +165,19 @@ class Keyed(Sized):
 
     @classmethod
     def merge(cls, parts: Sequence["Keyed"]) -> "Keyed":
+        """The sums of several. Where keys are dense they index an array, which spares a sort."""
         if len(parts) == 1:
             return parts[0]
-        sums = np.concatenate([part.sums for part in parts], axis=1)
-        return cls.of(np.concatenate([part.keys for part in parts]), one_per_value(sums)[1])
+        low, high = min(part.keys[0] for part in parts), max(part.keys[-1] for part in parts)
+        if high - low > sum(len(part.keys) for part in parts):
+            sums = np.concatenate([part.sums for part in parts], axis=1)
+            return cls.of(np.concatenate([part.keys for part in parts]), one_per_value(sums)[1])
+        held, sums = np.zeros(high + 1 - low, bool), np.zeros((len(parts[0].sums), high + 1 - low))
+        for part in parts:
+            held[places := part.keys - low] = True
+            for total, addends in zip(sums, part.sums, strict=True):
+                np.add.at(total, places, addends)
+        return cls(np.flatnonzero(held) + low, sums.compress(held, axis=1))
 
 
 @frozen(eq=False)

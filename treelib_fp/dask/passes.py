@@ -36,7 +36,9 @@ def bag_of(function: Callable[..., Any], frame: DataFrame, *others: Any) -> Bag:
             return [function(partition, partition_info["number"], *others)]
 
     options = {"meta": (None, object), "enforce_metadata": False, "token": function.__name__}
-    return dask.bag.from_delayed(frame.map_partitions(read, *others, **options).to_delayed())
+    # Tuning joins the files of narrow reads, which would part a target from its features.
+    with dask.config.set({"optimization.tune.active": False}):
+        return dask.bag.from_delayed(frame.map_partitions(read, *others, **options).to_delayed())
 
 
 def each(function: Callable[..., Any], first: Bag, *others: Any, **fixed: Any) -> Bag:

@@ -17,7 +17,7 @@ from treelib_fp.table.matrices import conformed
 from treelib_fp.table.read import Reading, Roles, roles_of
 from treelib_fp.table.roles import Finder, listed
 from treelib_fp.table.scalars import Blanks
-from treelib_fp.table.sources import is_sequence, source_of, tidy
+from treelib_fp.table.sources import is_sequence, source_of
 from treelib_fp.table.table import Field, Table
 from treelib_fp.table.targets import Given, counted_rows, only_target
 from treelib_fp.tree.layout import Layout
@@ -113,9 +113,9 @@ class Input:
     def partitions(self) -> Partitions:
         """The partitions, with only the columns that are read."""
         roles = self.roles
-        given = [*roles.targets, *filter(None, [roles.weights])]
-        places = sorted({*roles.places, *(each.position or 0 for each in given)})
         names = [each.name for each in roles.targets], roles.weights and roles.weights.name
+        given = [each.name for each in (*roles.targets, roles.weights) if each]
+        places = sorted({*roles.places, *map(roles.source.names.index, given)})
         frame = narrowed(self.frame, self.frame.columns[places])
         return Partitions(frame, *names, Blanks.of(roles.na))
 
@@ -164,13 +164,13 @@ def _misaligned(keyword: str, what: str, theirs: int, ours: int) -> DataError:
 
 
 def _require_names(frame: DataFrame, given: Any, keyword: str) -> None:
-    if not is_sequence(given):
+    finder = Finder(source_of(frame._meta))
+    if not is_sequence(given) or finder.find(given) is not None:
         return
-    if isinstance(given, list | tuple) and len(given) <= len(frame.columns):
-        own = set(map(tidy, frame.columns))
-        if any(each in own for each in given if not is_sequence(each)) or tuple(given) in own:
-            return
-    raise DataError(
-        f"with a Dask DataFrame, {keyword} must be a column's name or a Dask Series with the same "
-        f"partitions, got a {type(given).__name__} of values"
-    )
+    several = keyword == "target" and isinstance(given, list | tuple)
+    if not (several and 0 < len(given) < len(frame.columns)):
+        raise DataError(
+            f"with a Dask DataFrame, {keyword} must be a column's name or a Dask Series with the "
+            f"same partitions, got {type(given).__name__}"
+        )
+    finder.places_of(given, keyword)

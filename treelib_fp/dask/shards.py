@@ -70,7 +70,7 @@ class Binner:
 
     def __call__(self, column: Column, blanks: Blanks = NO_BLANKS) -> Binned:
         feature, cells, levels = conform(self.feature, column, blanks)
-        field, cells = Field(feature, 0, levels), np.add(cells, 0.0, dtype=float)
+        field, cells = Field(feature, 0, levels), np.ascontiguousarray(cells, float)
         cuts = list(map(field.cut, self.edges)) if feature.ordered else range(self.size)
         tops = np.array(cuts, float)
         bins = Bins(tops, tops)
@@ -205,6 +205,8 @@ def _labelled(part: Partition, plan: Plan) -> Table:
 
 def _row_weight(given: Strided, trained: Strided, plan: Plan) -> float:
     """The weights of other partitions take part too, as rows that count for nothing."""
+    if is_unit(given):
+        return row_weight(given, trained)
     return row_weight(np.append(given, plan.weights), np.append(trained, 0 * plan.weights))
 
 
@@ -249,5 +251,5 @@ def sharded(partitions: Partitions, survey: Survey, statistic: Statistic) -> Sha
     for binner, floors, column in zip(binners, findings.floors, columns, strict=True):
         field, cells, _, tops, least = binner(joined([floors, column.sketch.column]))
         fields.append(field)
-        bins.append(Bins(read_only(cells[least]), read_only(tops)))
+        bins.append(Bins(read_only(cells[least] + 0.0), read_only(tops)))
     return Sharded(partitions, shards, plan, sent, tuple(fields), bins, findings)

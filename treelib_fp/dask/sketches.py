@@ -89,7 +89,7 @@ class Sketcher(NamedTuple):
         values = list(map(blanks.clean, column.values))
         present = column.spread([value is not None for value in values], False, bool)
         codes, rows = column.codes[present], int(present.sum())
-        sums = np.bincount(codes, weights[present], len(values))
+        sums = np.bincount(codes, weights[present], len(values)).astype(float)
         held = np.flatnonzero(sums)
         if Compound in map(type, values):
             infer(self.name, column, blanks)  # which names the row
@@ -110,10 +110,11 @@ class Sketcher(NamedTuple):
         if self.points is None or len(last) <= self.room:
             self._require_few(len(last))
             return last
-        running = last + 1.0 if is_unit(weights) else weights.cumsum()[last]
-        by_weight = running.searchsorted(np.arange(self.points) / self.points * running[-1])
-        by_rank = np.linspace(0, len(last) - 1, self.points // 4).astype(int)
-        return last[np.union1d(by_weight, by_rank)]
+        running: Array = last if is_unit(weights) else weights.cumsum()[last]
+        quantiles = np.linspace(0, running[-1], self.points, dtype=running.dtype)
+        by_rank = np.linspace(0, len(last) - 1, self.points // 4, dtype=int)
+        kept: Ints = last[np.union1d(running.searchsorted(quantiles), by_rank)]
+        return kept
 
     def _require_few(self, levels: int) -> None:
         if levels > max(MOST_LEVELS, self.room):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import frozen
 
-from treelib_fp.arrays import Array, Floats, read_only
+from treelib_fp.arrays import Array, Floats, is_unit, read_only
 from treelib_fp.dask.passes import Sized, merged, run
 from treelib_fp.dask.reading import Input, Partition, located
 from treelib_fp.dask.sketches import Outcome, Sketch, Sketcher
@@ -66,7 +66,7 @@ def surveyed(data: Input, classifies: bool, bins: int) -> Survey:
     """
     roles = data.roles
     names = roles.source.names
-    places = [*roles.places, *[target.position or 0 for target in roles.targets] * classifies]
+    places = [*roles.places, names.index(roles.targets[0].name)] if classifies else roles.places
     points = POINTS_PER_BIN * bins
     room = max(2 * points, MOST_VALUES // max(len(places), 1))
     whole = {*roles.as_given, *roles.orders}
@@ -117,7 +117,7 @@ def sketch(part: Partition, sketchers: Sequence[Sketcher], classifies: bool) -> 
 
 
 def _few(weights: Array) -> Floats:
-    distinct = np.unique(weights)
+    distinct = np.unique(weights[:1] if is_unit(weights) else weights)
     return distinct[:: 1 + len(distinct) // 2**12].copy()
 
 

@@ -100,7 +100,7 @@ class ShardTraining(TableTraining):
 
     def frontier(self, sites: Sequence[Site]) -> ShardFrontier:  # type: ignore[override]
         rows = cast(_Elsewhere, sites[0].rows)
-        same_statistic = self.config.statistic == self.remote.table.plan.statistic
+        same_statistic = self.config.statistic is self.remote.table.plan.statistic
         if len(sites) > 1 or sites[0].path or not same_statistic:
             rows.refuse()
         return self.remote._replace(fit=self.context).root(rows.factor)

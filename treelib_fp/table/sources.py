@@ -82,6 +82,11 @@ def _open(data: Any, only: Collection[Name] | None) -> Source:
         return Source(*open_frame(data))
     if hasattr(data, "toarray"):
         raise DataError("sparse data is not supported: pass data.toarray()")
+    if hasattr(data, "columns") and hasattr(data, "compute"):
+        raise DataError(
+            "only grow, predict and predict_proba take a Dask DataFrame: pass data.compute(), "
+            "or a sample of it"
+        )
     if hasattr(data, "columns"):
         raise DataError(
             f"a {type(data).__module__.partition('.')[0]} {type(data).__name__} cannot be read "

@@ -1,0 +1,10 @@
+import dask
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def _in_this_thread(request):
+    """Tests without a cluster run their tasks in turn, and keep objects as they are."""
+    alone = {"scheduler": "sync", "dataframe.convert-string": False}
+    with dask.config.set({} if "client" in request.fixturenames else alone):
+        yield
