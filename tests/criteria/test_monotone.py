@@ -26,6 +26,8 @@ CHANGES = {
     "fractions": {"missing": tl.fractions, "max_depth": 5},
     "surrogates": {"missing": tl.surrogates()},
     "pruned": {"prune": tl.cost_complexity(cp=0.005)},
+    "shrunk": {"prune": tl.shrink(strength=5)},
+    "binned": {"bins": 8},
     "best first": {"max_leaves": 12},
     "without the veto": {"score": tl.gain},
 }
@@ -80,6 +82,13 @@ def test_monotone_probabilities_are_scikit_learns():
     np.testing.assert_allclose(tl.predict_proba(tree, x), peer.predict_proba(x), atol=1e-12)
     assert (tl.predict(tree, x) == peer.predict(x)).all()
     assert any(leaf.probabilities for leaf in tl.leaves(tree))
+
+
+@pytest.mark.parametrize("apart", [-9, 9])
+def test_missing_values_are_in_no_order(apart):
+    data = {"x": [0, 1, None] * 5, "y": [0, 1, apart] * 5}
+    tree = tl.grow(data, "y", tl.monotone(tl.cart_regression(), {"x": 1}))
+    assert tl.predict(tree, data).tolist() == data["y"]
 
 
 def test_an_ordinal_can_be_monotone():

@@ -62,7 +62,7 @@ class Monotone:
 
     def forbids(self, candidate: Candidate) -> Any:
         """Whether a cut's two sides are the wrong way round, or out of the node's bounds."""
-        if not (sign := self._signs.get(candidate.feature)):
+        if not (sign := self._signs.get(candidate.feature)) or candidate.kind is IsMissing:
             return False
         least, most = candidate.node.state
         lower, upper = map(self.answer, candidate.children[:2][::sign])
@@ -70,7 +70,7 @@ class Monotone:
         return excess > ROUNDING * (abs(lower) + abs(upper))
 
     def __call__(self, state: Any, split: Split, tallies: Sequence[Any], /) -> list[Bounds]:
-        return self._divided(tuple(state), split, list(map(self.answer, tallies)))
+        return self._divided(tuple(state.tolist()), split, list(map(self.answer, tallies)))
 
     def _constrains(self, split: Split) -> bool:
         return any(map(self._signs.get, features_of(split))) and not isinstance(split, IsMissing)
@@ -78,11 +78,12 @@ class Monotone:
     def _divided(self, bounds: Bounds, split: Split, answers: Sequence[float]) -> list[Bounds]:
         """Each child's bounds. One that only missing values reach keeps its parent's."""
         divided = [bounds] * len(answers)
-        if self._constrains(split):
-            if not isinstance(split, Threshold):
+        if not isinstance(split, Threshold):
+            if self._constrains(split):
                 raise TypeError("only a Threshold can split a monotone feature")
+        elif sign := self._signs.get(split.feature):
             middle = _within(bounds, answers[0] / 2 + answers[1] / 2)
-            divided[:2] = [(bounds[0], middle), (middle, bounds[1])][:: self._signs[split.feature]]
+            divided[:2] = [(bounds[0], middle), (middle, bounds[1])][::sign]
         return divided
 
     def settled(self, tree: Tree) -> Tree:
@@ -103,8 +104,8 @@ class Monotone:
 
     def _safe(self, fallback: Fallback) -> Fallback:
         """Without surrogates on monotone features: they lead to children that are in no order."""
-        kept = tuple(each for each in fallback.surrogates if not self._constrains(each.split))
-        return evolve(fallback, surrogates=kept) if fallback.surrogates else fallback
+        kept = [each for each in fallback.surrogates if not self._constrains(each.split)]
+        return evolve(fallback, surrogates=tuple(kept)) if fallback.surrogates else fallback
 
     def __repr__(self) -> str:
         return f"Monotone({self._signs!r})"
