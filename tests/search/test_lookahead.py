@@ -194,6 +194,11 @@ def test_it_lowers_the_cost_that_it_is_given():
     assert not noisy().grow(ahead(tl.cart(max_depth=3), cost=with_rent)).root.children
 
 
+def test_the_greedy_tree_stays_where_the_cost_cannot_tell_trees_apart():
+    sample, config = noisy(), tl.cart(max_leaves=6)
+    assert_same_tree(sample.grow(ahead(config, cost=lambda node: node.weight)), sample.grow(config))
+
+
 def test_it_runs_under_a_pruner_and_on_bins():
     sample, config = noisy(), tl.cart(max_depth=2, bins=4, prune=tl.cross_validated(folds=3))
     assert errors(sample.grow(ahead(config))) < errors(sample.grow(config))

@@ -77,7 +77,7 @@ class lookahead:
         (greedy,) = training.grow([top])
         wary = _wary(training, share * greedy.weight)
         budget = Budget(partial(_priced, self.cost), config.max_leaves)
-        tasks = [_Task(top, budget, budget.cheapest(greedy))]
+        tasks = [_Task(top, budget, budget.better(budget.whole(greedy), greedy))]
         settled: dict[Path, Pruning] = {}
         while tasks:
             tasks = _improved(wary, tasks, self.candidates)
@@ -146,10 +146,8 @@ def _improved(training: Training, tasks: Sequence[_Task], candidates: int) -> li
     trials = [(task, split) for task, own in zip(tasks, lists, strict=True) for split in own]
     for batch in _batches(trials, len(training.schema.layout.features)):
         for path, root in _tried(training, batch):
-            task = by_path[path]
-            found = task.budget.cheapest(root)
-            if found.cost < task.best.cost - task.budget.margin(root):
-                by_path[path] = task._replace(best=found)
+            site, budget, best = by_path[path]
+            by_path[path] = _Task(site, budget, budget.better(best, root))
     return list(by_path.values())
 
 

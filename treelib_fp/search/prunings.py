@@ -30,9 +30,23 @@ class Budget(NamedTuple):
         """How much cheaper than another a subtree at this node must be to count as better."""
         return MARGIN * abs(self.cost(node))
 
+    def whole(self, root: Node) -> Pruning:
+        """A subtree with nothing cut."""
+
+        def joined(branch: Branch, below: tuple[Pruning, ...]) -> Pruning:
+            leaves, costs = zip(*(each[:2] for each in below), strict=True)
+            return Pruning(sum(leaves), sum(costs), branch, below)
+
+        return fold(root, self._as_leaf, joined)
+
     def cheapest(self, root: Node) -> Pruning:
         """The cheapest pruning within the budget, and the smallest of those that tie."""
-        return fold(root, self._as_leaf, self._as_either)[-1]
+        return fold(root, lambda leaf: [self._as_leaf(leaf)], self._options)[-1]
+
+    def better(self, known: Pruning, rival: Node) -> Pruning:
+        """A rival's cheapest pruning if that beats the known one, which stays on a tie."""
+        found = self.cheapest(rival)
+        return found if found.cost < known.cost - self.margin(rival) else known
 
     def divided(self, pruning: Pruning) -> list["Budget"]:
         """Each child's budget: the leaves that it has, and any to spare if it costs the most."""
@@ -44,10 +58,10 @@ class Budget(NamedTuple):
         leaves[neediest] += self.leaves - pruning.leaves
         return [Budget(self.cost, each) for each in leaves]
 
-    def _as_leaf(self, node: Node) -> list[Pruning]:
-        return [Pruning(1, self.cost(node), node)]
+    def _as_leaf(self, node: Node) -> Pruning:
+        return Pruning(1, self.cost(node), node)
 
-    def _as_either(self, branch: Branch, children: Sequence[list[Pruning]]) -> list[Pruning]:
+    def _options(self, branch: Branch, children: Sequence[list[Pruning]]) -> list[Pruning]:
         """Solve the knapsack problem among a branch's children, taking in one at a time."""
         margin, found = self.margin(branch), [Pruning(0, 0.0, branch)]
         for options in children:
@@ -58,7 +72,7 @@ class Budget(NamedTuple):
                 if self.leaves is None or leaves + each.leaves <= self.leaves
             ]
             found = self._worthwhile(found, margin)
-        return self._worthwhile(self._as_leaf(branch) + found, margin)
+        return self._worthwhile([self._as_leaf(branch), *found], margin)
 
     def _worthwhile(self, prunings: list[Pruning], margin: float) -> list[Pruning]:
         """Those that are cheaper than all smaller ones, by size. Only the last, with no limit."""
