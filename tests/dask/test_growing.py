@@ -166,6 +166,17 @@ def test_tallies_keep_to_the_budget(counted_passes, monkeypatch, target):
     assert max(each.keys.nbytes + each.sums.nbytes for each in bins) <= 40_000
 
 
+def test_rows_that_come_in_another_order_are_refused():
+    random = np.random.default_rng(0)
+    lazy = cut(table()).map_partitions(lambda part: part.iloc[random.permutation(len(part))])
+    config = CLASSIFIERS["own cuts through bins"]
+    with pytest.raises(tl.DataError, match="in another order"):
+        tl.grow(lazy, "label", config, features=FEATURES)
+    first, second = (ShardTraining.read(lazy, "label", config, {}).remote for _ in range(2))
+    with pytest.raises(tl.DataError, match="in another order"):
+        first.frontier(second.root(1).placed, 1, 0, 0)
+
+
 def unreadable():
     return stacked({"x": [1, 2], "y": [1, 2]}).map_partitions(
         pytest.fail, meta={"x": int, "y": int}

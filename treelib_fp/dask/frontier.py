@@ -11,7 +11,7 @@ from toolz import concat, unique
 
 from treelib_fp.arrays import Array, Floats, Floats2, Ints, bounds_of, ranges
 from treelib_fp.dask import levels
-from treelib_fp.dask.levels import Centres, Keyed, StandIn, Tallies
+from treelib_fp.dask.levels import Centres, Keyed, StandIn
 from treelib_fp.dask.passes import each, merged, run, shipped
 from treelib_fp.dask.shards import Sharded
 from treelib_fp.engine.columns import Columns
@@ -111,11 +111,11 @@ class ShardFrontier:
         return OpenShards(self.remote, self.placed, self.depth, self.sizes, nodes, found)
 
     def _tallied(self, nodes: Ints) -> Keyed:
+        if not self.remote.features:
+            return Keyed(nodes[:0], self.sums[:, :0])
         about = None if self.origins is None else Centres(self.sums[0], self.origins)
-        found: Tallies | None = None
-        if self.remote.features:
-            (found,) = run(self.remote.tallies(self.placed, about, nodes, True))
-        return (found and found.bins) or Keyed(nodes[:0], self.sums[:, :0])
+        bins: Keyed = run(self.remote.tallies(self.placed, about, nodes, by_bin=True))[0].bins
+        return bins
 
 
 @frozen(eq=False)
@@ -138,12 +138,13 @@ class OpenShards:
         by_node: list[Division | None] = [None] * len(self.sizes)
         for node, division in zip(self.nodes.tolist(), divisions, strict=True):
             by_node[node] = division
-        rows = table.shards, self.placed
+        inputs = table.shards, self.placed, table.shipped
         if all(self._keeps_bins(i, division) for i, division in enumerate(divisions) if division):
-            placed = each(levels.divide, *rows, table.shipped, remote.stand_ins, divisions=by_node)
+            placed = each(levels.divide, *inputs, remote.stand_ins, divisions=by_node)
         else:
-            values = table.partitions.map(levels.values, table.shipped, names=_read_by(divisions))
-            placed = each(levels.divide_by_values, *rows, values, divisions=by_node)
+            features = [remote.features[name] for name in _read_by(divisions)]
+            values = table.partitions.map(levels.values, table.shipped, features=features)
+            placed = each(levels.divide_by_values, *inputs, values, divisions=by_node)
         children = np.array([division.children if division else 0 for division in by_node])
         load = children @ remote.loads(self.sizes, len(self.histograms.sums))
         return remote.frontier(placed, int(children.sum()), self.depth + 1, load)

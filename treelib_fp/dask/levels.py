@@ -1,10 +1,10 @@
 """What a worker does at each level: send a shard's rows to the children, and tally those."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from treelib_fp.arrays import (
     Array,
@@ -13,6 +13,7 @@ from treelib_fp.arrays import (
     Index,
     Ints,
     Strided,
+    Strided2,
     bounds_of,
     is_unit,
     ranges,
@@ -32,18 +33,24 @@ from treelib_fp.table.table import Field, Rows, Table
 from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.values import Name
 
+_CHANGED = (
+    "a partition came with other rows, or in another order, when it was computed again. "
+    "Write the frame to Parquet, and grow the tree on those files"
+)
+
 
 @frozen(eq=False)
 class Placed(Sized):
-    """A shard's rows grouped by node. `weights` is `None` where all are 1."""
+    """The rows of the shard with this `checksum`, by node. `weights` is `None` where all are 1."""
 
     index: Index
     weights: Strided | None
     bounds: Ints
+    checksum: int
 
-    @classmethod
-    def of(cls, index: Index, weights: Strided, bounds: Ints) -> "Placed":
-        return cls(index, None if is_unit(weights) else weights, bounds)
+    def moved(self, index: Index, weights: Strided, bounds: Ints) -> "Placed":
+        """Rows of the same shard at other nodes."""
+        return Placed(index, None if is_unit(weights) else weights, bounds, self.checksum)
 
     def rows(self, table: Table) -> Rows:
         """Them as rows of a table that is in the shard's order."""
@@ -64,7 +71,7 @@ def root(shard: Shard, factor: float) -> Placed:
     """All rows at one node, with their weights multiplied."""
     size = len(shard.target)
     weights = shard.weights if factor == 1 else factor * or_unit(shard.weights, size)
-    return Placed(np.arange(size, dtype=np.int32), weights, np.array([0, size]))
+    return Placed(np.arange(size, dtype=np.int32), weights, np.array([0, size]), shard.checksum)
 
 
 class StandIn(NamedTuple):
@@ -96,23 +103,41 @@ def divide(
     fields = {name: stand_in.field for name, stand_in in stand_ins.items()}
     table = Table(cells[:, None], fields, plan.layout, or_unit(placed.weights, len(cells)))
     rows, new_bounds, source = divided(table.rows, placed.bounds, divisions)
-    return Placed.of(placed.index.take(source), rows.weights, new_bounds)
+    return placed.moved(placed.index.take(source), rows.weights, new_bounds)
 
 
-def values(part: Partition, plan: Plan, names: Collection[Name]) -> Table:
-    """Some features of a partition that is read again."""
-    return part.table(plan.layout, names)
+@frozen(eq=False)
+class Values(Sized):
+    """Some features of a partition that was read again, and by position their codes."""
+
+    matrix: Strided2
+    fields: Mapping[Name, Field]
+    codes: Mapping[int, Array]
+
+
+def values(part: Partition, plan: Plan, features: Sequence[int]) -> Values:
+    """Read some features again."""
+    expect(len(part.weights))
+    names = {f: plan.binners[f].feature.name for f in features}
+    table = part.table(plan.layout, names.values())
+    codes = {f: plan.binners[f](part.column(names[f]), part.blanks).codes for f in features}
+    return Values(table.matrix, table.fields, codes)
 
 
 def divide_by_values(
-    shard: Shard, placed: Placed, table: Table | None, divisions: Sequence[Division | None]
+    shard: Shard,
+    placed: Placed,
+    plan: Plan,
+    read: Values | None,
+    divisions: Sequence[Division | None],
 ) -> Placed:
-    """The children under any splits, given the `values` that those read."""
-    if table is None or len(table) != len(shard.target):
-        raise DataError("the rows changed during the fit: call data.persist() first")
+    """The children under any splits, given the values that those read."""
+    if not read or not all(np.array_equal(x, shard.codes(plan, f)) for f, x in read.codes.items()):
+        raise DataError(_CHANGED)
+    table = evolve(shard.table(plan), matrix=read.matrix, fields=read.fields)
     expect(len(placed.index))
     rows, bounds, _ = divided(placed.rows(table), placed.bounds, divisions)
-    return Placed.of(rows.index, rows.weights, bounds)
+    return placed.moved(rows.index, rows.weights, bounds)
 
 
 @frozen(eq=False)
@@ -207,6 +232,8 @@ def tally(
     by_bin: bool,
 ) -> Tallies | None:
     """The tallies of some nodes, or of all, in one shard."""
+    if placed.checksum != shard.checksum:
+        raise DataError(_CHANGED)
     rows, bounds, nodes = placed.at(shard.table(plan), nodes)
     if not rows.size:
         return None

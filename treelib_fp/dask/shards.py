@@ -1,9 +1,11 @@
 """The second pass: each partition as the bins of its cells, which stay on the workers."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 from attrs import evolve, frozen
 from dask.bag import Bag
@@ -151,6 +153,13 @@ class Shard(Sized):
     target: Array
     weights: Strided | None
     findings: Findings
+    checksum: int = attrs.field(init=False)
+
+    @checksum.default
+    def _checksum(self) -> int:
+        """Tells a shard from one that a lost worker's shuffle gave in another order."""
+        arrays = self.narrow, self.wide, self.target, self.matrix.T
+        return hash(tuple(zlib.crc32(np.ascontiguousarray(array).data) for array in arrays))
 
     def codes(self, plan: Plan, feature: int) -> Array:
         """One feature's codes."""
