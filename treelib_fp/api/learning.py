@@ -1,11 +1,14 @@
 """The steps of growing a tree, one call each, for learners."""
 
+from collections.abc import Iterator
+from itertools import chain, starmap
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from treelib_fp.api.growing import table_for, trained
 from treelib_fp.criteria import class_counts, moments
+from treelib_fp.engine.candidates import Block
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.offered import blocks
 from treelib_fp.engine.source import schema_of
@@ -79,28 +82,25 @@ def rank_splits(data: Any, target: Any, config: Config, **reading: Unpack[Readin
 
 def _ranking(training: TableTraining) -> Ranking:
     level, opened = training.opened([training.site])
-    after = level.fit.lifted(lambda candidate: candidate.impurity_after)
-    found = []
-    for task in opened.tasks(level):
-        for rank, block in blocks(task()):
-            scores = scores_of(block)
-            if not len(kept := np.flatnonzero(scores > -np.inf)):
-                continue
-            block = block.take(kept)
-            features = block.columns.feature[block.column].tolist()
-            splits = block.make(block.column, block.first)
-            columns = (
-                features,
-                block.first.tolist(),
-                splits,
-                scores[kept].tolist(),
-                after(block).tolist(),
-            )
-            for feature, number, *figures in zip(*columns, strict=True):
-                ranked = Ranked(level.fit.features[feature].name, *figures, block.place)  # type: ignore[call-arg]
-                found.append(((feature, rank, number, block.place or 0), ranked))
-    found.sort(key=lambda pair: -pair[1].score)
-    scores = np.array([ranked.score for _, ranked in found])
-    tiers = (-np.diff(scores, prepend=scores[:1]) > margin(scores, level.impurities[0])).cumsum()
-    tiered = sorted(zip(tiers.tolist(), found, strict=True), key=lambda each: (each[0], each[1][0]))
-    return Ranking(ranked for _, (_, ranked) in tiered)
+    offered = (each for task in opened.tasks(level) for each in blocks(task()))
+    found = dict(chain.from_iterable(starmap(_ranked, offered)))
+    ranked = [found[order] for order in sorted(found)]
+    scores = np.array([each.score for each in ranked])
+    order = np.argsort(-scores)
+    drops = -np.diff(scores[order], prepend=scores[order[:1]])
+    tiers = (drops > margin(scores[order], level.impurities[0])).cumsum()
+    return Ranking(ranked[i] for i in order[np.lexsort((order, tiers))].tolist())
+
+
+def _ranked(rank: int, block: Block) -> Iterator[tuple[tuple[int, ...], Ranked]]:
+    """A block's allowed candidates, each with its place in the order that settles ties."""
+    scores = scores_of(block)
+    if not len(kept := np.flatnonzero(scores > -np.inf)):
+        return
+    block, features = block.take(kept), block.level.fit.features
+    splits = block.make(block.column, block.first)
+    figures = zip(scores[kept].tolist(), block.impurity_after.tolist(), strict=True)
+    places = zip(block.columns.feature[block.column].tolist(), block.first.tolist(), strict=True)
+    for (feature, number), split, (score, after) in zip(places, splits, figures, strict=True):
+        order = feature, rank, number, block.place or 0
+        yield order, Ranked(features[feature].name, split, score, after, block.place)
