@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import treelib_fp as tl
 from tests.engine.parts import listed
-from tests.engine.trials import any_trial, built_in, changed, for_all, one_of
+from tests.engine.trials import any_trial, built_in, changed, combined, for_all, large, one_of
 from treelib_fp.kernels import compiled
 from treelib_fp.testing import assert_same_tree, tree_laws
 
@@ -21,7 +21,14 @@ EXACT = any_trial(noisy_rows=60)
 BINNED = changed(EXACT, bins=one_of(2, 3, 5, 255, 300)).filter(
     lambda trial: trial.config.split_numeric not in (tl.multiway, tl.one_vs_rest)
 )
-TRIALS = EXACT | BINNED
+SEARCHED = changed(
+    built_in(noisy_rows=40) | combined(), search=st.just(tl.lookahead()), max_leaves=one_of(3, 5)
+)
+PRUNED = changed(
+    built_in(noisy_rows=40) | combined(),
+    prune=one_of(tl.cost_complexity(cp=0.02), tl.cross_validated(folds=3), tl.pessimistic()),
+).filter(lambda trial: trial.config.statistic.classifies or trial.config.prune != tl.pessimistic())
+TRIALS = EXACT | BINNED | SEARCHED | PRUNED
 
 SMALL_BUDGETS = {
     "treelib_fp.engine.candidates.AUDITED_BLOCK": 1,
@@ -34,6 +41,7 @@ SMALL_BUDGETS = {
     "treelib_fp.engine.ordering.COUNTED_ROWS": 1,
     "treelib_fp.engine.sorting.TASK_CELLS": 8,
     "treelib_fp.engine.sorting.THREADED_CELLS": 1,
+    "treelib_fp.search.ahead.BATCH_CELLS": 16,
 }
 SOME_BUDGETS = st.lists(st.booleans(), min_size=len(SMALL_BUDGETS), max_size=len(SMALL_BUDGETS))
 
@@ -103,6 +111,15 @@ def test_batch_sizes_and_memory_budgets_change_nothing(trial, kept):
     expected = trial.tree
     with as_if_large(kept):
         assert_same_tree(expected, trial.sample.grow(trial.config, threads=1))
+
+
+@for_all(8, large())
+def test_large_tables_keep_the_same_laws(trial):
+    with compiled(True):
+        tree_laws.ignores_row_order(trial)
+        tree_laws.children_add_up(trial)
+        with patch("treelib_fp.engine.ordering.COUNTED_ROWS", 10**9):
+            assert_same_tree(trial.tree, trial.sample.grow(trial.config))
 
 
 @for_all(25, TRIALS, SOME_BUDGETS)

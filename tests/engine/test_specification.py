@@ -7,7 +7,7 @@ from attrs import evolve
 from hypothesis import strategies as st
 
 import treelib_fp as tl
-from tests.engine.trials import built_in, changed, for_all, one_of, users_own
+from tests.engine.trials import built_in, changed, combined, for_all, one_of, users_own
 from treelib_fp.testing import assert_same_tree, configs, tables
 from treelib_fp.testing.judging import Trial
 from treelib_fp.testing.tree_laws import equals_specification
@@ -33,33 +33,6 @@ PRUNERS = one_of(tl.cost_complexity(cp=0.05), tl.cost_complexity(cp=0.3), tl.shr
 @for_all(20, changed(built_in(), prune=PRUNERS))
 def test_where_a_pruner_spares_the_engine_some_nodes(trial):
     equals_specification(trial)
-
-
-@st.composite
-def combined(draw):
-    """The statistics and combinators that `configs` leaves out."""
-    classifies = draw(st.booleans())
-    config = evolve(draw(configs(classifies=classifies)), choose=tl.best)
-    shape = {"targets": [*"ab"] if classifies else [0, 1, 2, 5, 30], "kinds": ["number", "ordinal"]}
-    if classifies:
-        balanced = evolve(config, statistic=tl.class_counts(weights="balanced"))
-        options = [balanced, tl.with_costs(config, {("a", "b"): 3})]
-    else:
-        shape["columns"] = {"years": [1, 0.5, 3]}
-        rates = {"statistic": tl.rates(exposure="years"), "impurity": tl.poisson_deviance}
-        medians = {"statistic": tl.medians(), "impurity": tl.absolute_error}
-        options = [evolve(config, **rates), evolve(config, **medians)]
-    config = draw(one_of(config, *options, *options))
-    either = tl.chained(tl.thresholds, tl.one_vs_rest)
-    config = draw(
-        one_of(
-            config,
-            tl.monotone(config, {"x0": 1}),
-            evolve(config, score=tl.with_penalties(config.score, {"x0": 0.05})),
-            evolve(config, split_numeric=tl.for_column("x0", either, otherwise=tl.thresholds)),
-        )
-    )
-    return Trial(config, draw(tables(classifies=classifies, **shape)))
 
 
 @for_all(60, combined())

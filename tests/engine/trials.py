@@ -37,6 +37,8 @@ def noisy_table(seed, classifies, rows):
     x, z = draw.normal(size=(2, rows))
     level, y = draw.integers(4, size=rows), x * z + draw.normal(size=rows) / 2
     features = {"x": x, "z": z.round(), "level": np.array([*"pqrs"])[level], "far": x + z > 1}
+    if rows > 100:
+        features["many"] = np.char.add("level ", (abs(y) * rows / 20).astype(int).astype(str))
     data = {
         name: np.where(draw.random(rows) < draw.choice([0, 0.1, 0.4]), None, cells).tolist()
         for name, cells in features.items()
@@ -54,6 +56,14 @@ def built_in(draw, noisy_rows=None, **shape):
     if noisy_rows and draw(st.booleans()):
         return Trial(config, noisy_table(draw(st.integers(0, 2**32)), classifies, noisy_rows))
     return Trial(config, draw(tables(classifies=classifies, **shape)))
+
+
+@st.composite
+def large(draw):
+    """Enough rows for the paths that no budget opens, such as those of columns with many levels."""
+    classifies, rows = draw(st.booleans()), draw(one_of(1500, 700))
+    config = evolve(draw(configs(classifies=classifies)), max_depth=4, bins=draw(one_of(None, 255)))
+    return Trial(config, noisy_table(draw(st.integers(0, 2**32)), classifies, rows))
 
 
 def _changes(config):
@@ -99,8 +109,35 @@ def users_own(draw, **shape):
     return Trial(config, trial.sample)
 
 
+@st.composite
+def combined(draw):
+    """The statistics and combinators that `configs` leaves out."""
+    classifies = draw(st.booleans())
+    config = evolve(draw(configs(classifies=classifies)), choose=tl.best)
+    shape = {"targets": [*"ab"] if classifies else [0, 1, 2, 5, 30], "kinds": ["number", "ordinal"]}
+    if classifies:
+        balanced = evolve(config, statistic=tl.class_counts(weights="balanced"))
+        options = [balanced, tl.with_costs(config, {("a", "b"): 3})]
+    else:
+        shape["columns"] = {"years": [1, 0.5, 3]}
+        rates = {"statistic": tl.rates(exposure="years"), "impurity": tl.poisson_deviance}
+        medians = {"statistic": tl.medians(), "impurity": tl.absolute_error}
+        options = [evolve(config, **rates), evolve(config, **medians)]
+    config = draw(one_of(config, *options, *options))
+    either = tl.chained(tl.thresholds, tl.one_vs_rest)
+    config = draw(
+        one_of(
+            config,
+            tl.monotone(config, {"x0": 1}),
+            evolve(config, score=tl.with_penalties(config.score, {"x0": 0.05})),
+            evolve(config, split_numeric=tl.for_column("x0", either, otherwise=tl.thresholds)),
+        )
+    )
+    return Trial(config, draw(tables(classifies=classifies, **shape)))
+
+
 def any_trial(**shape):
-    return built_in(**shape) | users_own(**shape)
+    return built_in(**shape) | users_own(**shape) | combined()
 
 
 def changed(trials, **options):
