@@ -11,9 +11,19 @@ from hypothesis import strategies as st
 
 import treelib_fp as tl
 from tests.engine.parts import listed
-from tests.engine.trials import any_trial, built_in, changed, combined, for_all, large, one_of
+from tests.engine.trials import (
+    any_trial,
+    built_in,
+    changed,
+    combined,
+    for_all,
+    large,
+    noisy_table,
+    one_of,
+)
 from treelib_fp.kernels import compiled
 from treelib_fp.testing import assert_same_tree, tree_laws
+from treelib_fp.testing.judging import Trial
 
 pytestmark = pytest.mark.usefixtures("small_fits")
 
@@ -120,6 +130,13 @@ def test_large_tables_keep_the_same_laws(trial):
         tree_laws.children_add_up(trial)
         with patch("treelib_fp.engine.ordering.COUNTED_ROWS", 10**9):
             assert_same_tree(trial.tree, trial.sample.grow(trial.config))
+
+
+@pytest.mark.parametrize("bins", [200, 300])
+def test_surrogates_under_bins_ignore_row_order(bins):
+    config = tl.cart(missing=tl.surrogates(), bins=bins, max_depth=4)
+    with compiled(True):
+        tree_laws.ignores_row_order(Trial(config, noisy_table(3, True, 3000)))
 
 
 @for_all(25, TRIALS, SOME_BUDGETS)

@@ -62,7 +62,9 @@ def built_in(draw, noisy_rows=None, **shape):
 def large(draw):
     """Enough rows for the paths that no budget opens, such as those of columns with many levels."""
     classifies, rows = draw(st.booleans()), draw(one_of(1500, 700))
-    config = evolve(draw(configs(classifies=classifies)), max_depth=4, bins=draw(one_of(None, 255)))
+    config = evolve(
+        draw(configs(classifies=classifies)), max_depth=4, bins=draw(one_of(None, 255, 300))
+    )
     return Trial(config, noisy_table(draw(st.integers(0, 2**32)), classifies, rows))
 
 

@@ -151,6 +151,7 @@ def test_statistics(statistic):
         tl.cart(missing=tl.surrogates(), prune=tl.cost_complexity(cp=0.05)),
         tl.cart(prune=tl.in_turn(tl.cross_validated(folds=3), tl.shrink())),
         tl.cart(bins=3, choose=tl.random_features(1)),
+        tl.cart(search=tl.lookahead(), max_leaves=4),
         tl.monotone(tl.cart_regression(), {"age": -1}),
         tl.with_costs(tl.cart(), {("no", "yes"): 3}),
     ],

@@ -94,9 +94,12 @@ class Group:
 
     @cached_property
     def origin(self) -> Any:
-        """The middle one of the targets, if the statistic measures from one."""
-        targets = np.sort([record.target for record in self.records], axis=0)
-        return targets[len(targets) // 2] if self.config.statistic.centred else None
+        """The target nearest to the mean, if the statistic measures from one."""
+        if not self.config.statistic.centred:
+            return None
+        targets = np.array([record.target for record in self.records])
+        mean = np.average(targets, axis=0, weights=[record.weight for record in self.records])
+        return np.take_along_axis(targets, abs(targets - mean).argmin(axis=0)[None], axis=0)[0]
 
     def sums(self, records: Records) -> Floats:
         """The weight of some of the records, and then the sums of their numbers."""
