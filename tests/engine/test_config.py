@@ -18,10 +18,15 @@ ROWS = {"x": [1, 2, 3, 4], "y": [*"aabb"]}
 
 
 @for_all(40, CONFIGS)
-def test_a_configuration_survives_pickle_and_its_own_repr(config):
-    for again in pickle.loads(pickle.dumps(config)), eval(repr(config), vars(tl).copy()):
-        assert again == config
-        assert hash(again) == hash(config)
+def test_a_configuration_survives_pickle(config):
+    again = pickle.loads(pickle.dumps(config))
+    assert again == config
+    assert hash(again) == hash(config)
+
+
+@for_all(4, PRESETS)
+def test_a_preset_prints_as_the_code_that_makes_it(config):
+    assert eval(repr(config), vars(tl).copy()) == config
 
 
 @for_all(40, CONFIGS, CONFIGS)

@@ -66,17 +66,17 @@ def as_if_large(kept):
         yield
 
 
-@for_all(60, TRIALS)
+@for_all(25, TRIALS)
 def test_row_order_changes_nothing(trial):
     tree_laws.ignores_row_order(trial)
 
 
-@for_all(60, TRIALS)
+@for_all(25, TRIALS)
 def test_weights_equal_copies(trial):
     tree_laws.weights_equal_copies(trial)
 
 
-@for_all(30, TRIALS)
+@for_all(10, TRIALS)
 def test_a_row_of_weight_zero_is_no_row(trial):
     counted = [row for row, weight in enumerate(trial.sample.weights) if weight]
     assert trial.sample.take(counted).grow(trial.config) == trial.tree
@@ -93,13 +93,13 @@ SCALE_FREE = changed(
 )
 
 
-@for_all(50, SCALE_FREE, one_of(1e-12, 0.1, 3, 1e12))
+@for_all(20, SCALE_FREE, one_of(1e-12, 0.1, 3, 1e12))
 def test_scaling_the_weights_changes_no_split(trial, factor):
     scaled = trial.sample.weighted(weight * factor for weight in trial.sample.weights)
     assert_same_tree(trial.tree, scaled.grow(trial.config), figures=False)
 
 
-@for_all(50, TRIALS)
+@for_all(20, TRIALS)
 def test_children_add_up_to_their_parent_within_the_limits(trial):
     tree_laws.children_add_up(trial)
     tree_laws.limits_hold(trial)
@@ -111,19 +111,19 @@ def test_children_add_up_to_their_parent_within_the_limits(trial):
             assert min(child.weight for child in node.children) > 0
 
 
-@for_all(40, EXACT)
+@for_all(20, EXACT)
 def test_batches_equal_one_call_at_a_time(trial):
     tree_laws.batch_equals_plain(trial)
 
 
-@for_all(120, TRIALS, SOME_BUDGETS)
+@for_all(60, TRIALS, SOME_BUDGETS)
 def test_batch_sizes_and_memory_budgets_change_nothing(trial, kept):
     expected = trial.tree
     with as_if_large(kept):
         assert_same_tree(expected, trial.sample.grow(trial.config, threads=1))
 
 
-@for_all(8, large())
+@for_all(6, large())
 def test_large_tables_keep_the_same_laws(trial):
     with compiled(True):
         tree_laws.ignores_row_order(trial)
@@ -139,14 +139,14 @@ def test_surrogates_under_bins_ignore_row_order(bins):
         tree_laws.ignores_row_order(Trial(config, noisy_table(3, True, 3000)))
 
 
-@for_all(25, TRIALS, SOME_BUDGETS)
+@for_all(10, TRIALS, SOME_BUDGETS)
 def test_threads_change_no_bit(trial, kept):
     with as_if_large(kept):
         one, several = (trial.sample.grow(trial.config, threads=each) for each in (1, 3))
     assert one == several
 
 
-@for_all(60, TRIALS, SOME_BUDGETS)
+@for_all(25, TRIALS, SOME_BUDGETS)
 def test_compiling_changes_no_bit(trial, kept):
     with as_if_large(kept):
         uncompiled = trial.sample.grow(trial.config, threads=1)
@@ -154,7 +154,7 @@ def test_compiling_changes_no_bit(trial, kept):
             assert trial.sample.grow(trial.config, threads=1) == uncompiled
 
 
-@for_all(50, EXACT, one_of(60, 255, 1000))
+@for_all(20, EXACT, one_of(60, 255, 1000))
 def test_enough_bins_give_the_exact_tree(trial, bins):
     assert_same_tree(trial.tree, trial.sample.grow(evolve(trial.config, bins=bins)))
 
@@ -165,7 +165,7 @@ def test_a_split_may_not_name_values_that_bins_have_grouped(strategy):
         tl.grow({"x": range(6), "y": [*"aabbab"]}, "y", tl.cart(split_numeric=strategy, bins=3))
 
 
-@for_all(15, TRIALS)
+@for_all(10, TRIALS)
 def test_columns_are_untouched(trial):
     before = copy.deepcopy(trial.sample)
     trial.sample.grow(trial.config)

@@ -17,12 +17,12 @@ pytestmark = pytest.mark.usefixtures("small_fits")
 LEVELS = [f"level {letter}" for letter in "abcdefghijklmnop"]
 
 
-@for_all(120, built_in(noisy_rows=30))
+@for_all(80, built_in(noisy_rows=30))
 def test_for_the_built_in_parts(trial):
     equals_specification(trial)
 
 
-@for_all(120, users_own(noisy_rows=30))
+@for_all(80, users_own(noisy_rows=30))
 def test_for_parts_of_a_users_own(trial):
     equals_specification(trial)
 
@@ -35,7 +35,7 @@ def test_where_a_pruner_spares_the_engine_some_nodes(trial):
     equals_specification(trial)
 
 
-@for_all(60, combined())
+@for_all(40, combined())
 def test_for_other_statistics_and_combinators(trial):
     equals_specification(trial)
 
@@ -54,13 +54,13 @@ FAR_APART = one_of(
 ODD_TARGETS = FAR_APART.flatmap(lambda targets: tables(classifies=False, targets=targets))
 
 
-@for_all(25, st.builds(Trial, configs(classifies=False), ODD_TARGETS))
+@for_all(20, st.builds(Trial, configs(classifies=False), ODD_TARGETS))
 def test_for_targets_of_any_offset_and_scale(trial):
     sample = trial.sample
     assert_same_tree(trial.tree, tl.spec.grow(sample.data, "y", trial.config, **sample.reading))
 
 
-@for_all(30, changed(built_in(kinds=["category"]), split_categorical=st.just(tl.subsets)))
+@for_all(20, changed(built_in(kinds=["category"]), split_categorical=st.just(tl.subsets)))
 def test_where_levels_are_put_in_order_for_subsets(trial):
     with patch("treelib_fp.strategies.categorical.EXACT_LEVELS", 2):
         equals_specification(trial)

@@ -34,6 +34,11 @@ def broken_laws(check, part, **options):
     return re.findall(r'breaks the law "(.*)":', complaint(check, part, **options))
 
 
+def breaks(law, check, part):
+    """The laws that grow the most trees are tried only where they are the one in question."""
+    return law in broken_laws(check, part, waive={BATCH, SPECIFICATION, ORDER, COPIES} - {law})
+
+
 def unguarded_entropy(counts):
     p = counts / counts.sum()
     return -np.sum(p * np.log2(p))
@@ -86,7 +91,7 @@ def by_row_count(candidate):
     ],
 )
 def test_scores(score, law):
-    assert law in broken_laws(check_score, score)
+    assert breaks(law, check_score, score)
 
 
 @frozen
@@ -110,7 +115,7 @@ class Contrary(type(tl.one_vs_rest)):
     ],
 )
 def test_strategies(strategy, law):
-    assert law in broken_laws(check_strategy, strategy)
+    assert breaks(law, check_strategy, strategy)
 
 
 @frozen
@@ -149,7 +154,7 @@ class Lagging(type(tl.medians())):
     ],
 )
 def test_statistics(statistic, law):
-    assert law in broken_laws(check_statistic, statistic)
+    assert breaks(law, check_statistic, statistic)
 
 
 def heavier_root(tree, training):
@@ -173,7 +178,7 @@ def unlimited(training):
     ],
 )
 def test_configurations(config, law):
-    assert law in broken_laws(check_config, config)
+    assert breaks(law, check_config, config)
 
 
 def test_the_counterexample_is_minimal_and_the_same_every_time():

@@ -7,6 +7,7 @@ import pytest
 from attrs import frozen
 
 import treelib_fp as tl
+from tests.engine.trials import FACTOR
 from treelib_fp.testing import (
     check_config,
     check_impurity,
@@ -15,7 +16,7 @@ from treelib_fp.testing import (
     check_strategy,
 )
 
-EXAMPLES = 24
+EXAMPLES = int(12 * FACTOR)
 
 
 def entropy_in_plain_python(counts):

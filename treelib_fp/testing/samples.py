@@ -118,5 +118,5 @@ def assembled(columns: Mapping[Name, Sequence[Any]], ordered: Pools) -> Sample:
     if not isinstance(columns[TARGET][0], tuple):
         return Sample(columns, TARGET, ordered)
     parts = enumerate(zip(*columns[TARGET], strict=True))
-    targets = {f"{TARGET}{i}": list(part) for i, part in parts}
+    targets: dict[Name, Sequence[Any]] = {f"{TARGET}{i}": list(part) for i, part in parts}
     return Sample({**dissoc(columns, TARGET), **targets}, list(targets), ordered)
