@@ -45,7 +45,10 @@ def _check_cuts(policy: object, option: object, value: Any) -> None:
         raise TypeError(f"cuts must be a part such as thresholds.at_least(2), got {value!r}")
 
 
-@frozen
+_CUTS = thresholds.at_least(two_rows)
+
+
+@frozen(repr=False)
 class surrogates(Missing):
     """Score without them, then send them by the `most` splits that best mimic the chosen one.
 
@@ -60,7 +63,7 @@ class surrogates(Missing):
     """
 
     most: int = field(default=5, validator=_check_most)
-    cuts: Cuts = field(default=thresholds.at_least(two_rows), validator=_check_cuts, kw_only=True)
+    cuts: Cuts = field(default=_CUTS, validator=_check_cuts, kw_only=True)
     needs_rows = True
 
     def places(self, children: int) -> Sequence[None]:
@@ -83,6 +86,10 @@ class surrogates(Missing):
     def settled(self, fallback: Fallback, weights: Sequence[float]) -> Fallback:
         heaviest = to_heaviest(weights)
         return Fallback(heaviest, fallback.unseen and heaviest, fallback.surrogates)
+
+    def __repr__(self) -> str:
+        cuts = "" if self.cuts == _CUTS else f", cuts={self.cuts!r}"
+        return f"surrogates(most={self.most}{cuts})"
 
     @cached_property
     def _mimicry(self) -> Config:
