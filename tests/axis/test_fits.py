@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import treelib_fp as tl
+from treelib_fp.engine.axis import lifted
 from treelib_fp.errors import SlowPartWarning
 
 
@@ -63,6 +64,16 @@ def test_a_slow_impurity_grows_the_same_tree_with_one_warning():
         found = splits(tl.cart(impurity=math_entropy, max_depth=4), data)
     assert len(caught) == 1
     assert found == splits(tl.cart(impurity=tl.entropy, max_depth=4), data)
+
+
+def test_an_if_for_each_of_many_classes_gets_a_warning_with_the_mend(monkeypatch):
+    def looping(counts):
+        return -sum(p * np.log2(p) for p in counts / counts.sum() if p > 0)
+
+    monkeypatch.setattr(lifted, "MANY_CALLS", 500)
+    data = table() | {"y": np.arange(400) % 10}
+    with pytest.warns(SlowPartWarning, match=r"looping .* `if` tests .* p\[p > 0\]"):
+        splits(tl.cart(impurity=looping, max_depth=3), data)
 
 
 def by_hand(candidate):

@@ -13,7 +13,9 @@ from treelib_fp.errors import PartError
 
 LIBRARIES = ("treelib_fp", "numpy", "scipy", "toolz")
 MATH_IN_NUMPY = {"fsum": "np.sum", "lgamma": "scipy.special.gammaln", "pow": "np.power"}
+FORKS = "its many `if` tests on which candidates disagree"
 MENDS = {
+    FORKS: "use np.where, or a mask such as `p = p[p > 0]` and np.sum in place of the loop",
     "np.asarray": "leave arrays as they are, join numbers with np.stack, or mask with np.where",
     "float": "leave numbers as they are, and store them only in arrays from np.zeros_like",
     "writing into an ordinary array": "make that array with np.zeros_like",

@@ -23,13 +23,23 @@ class Call:
     ((2,), True, [array([2])])
     """
 
-    __slots__ = ("deferred", "following", "is_over", "refused", "remaining", "size", "totals")
+    __slots__ = (
+        "deferred",
+        "following",
+        "forks",
+        "is_over",
+        "refused",
+        "remaining",
+        "size",
+        "totals",
+    )
 
     def __init__(self, size: int) -> None:
         self.size = size
         self.remaining = size  # how many items have taken every turn that this call took
         self.following: Array | None = None  # a mask of those; None while it is all of them
         self.deferred: list[Array] = []  # the others, grouped by where they turned off
+        self.forks = 0  # how many truth values they disagreed on
         self.refused: str | None = None
         self.is_over = False
         self.totals: dict[int, tuple[Array, Array]] = {}  # by `id`: a batch, and its known sum
@@ -64,6 +74,7 @@ class Call:
         self.following, others = (yes, no) if answer else (no, yes)
         self.remaining = count if answer else self.remaining - count
         self.deferred.append(others.nonzero()[0])
+        self.forks += 1
         return answer
 
     def same(self, keys: Array) -> int:

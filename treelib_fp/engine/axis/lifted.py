@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from treelib_fp.arrays import Array, Floats
-from treelib_fp.engine.axis.advice import Obstacle, obstacle
+from treelib_fp.engine.axis.advice import FORKS, Obstacle, obstacle
 from treelib_fp.engine.axis.call import Call, Stop
 from treelib_fp.engine.axis.standins import HiddenScalar, StandIn
 from treelib_fp.engine.axis.substitutes import CURRENT
@@ -20,6 +20,7 @@ from treelib_fp.kernels import checkpoint
 
 SMALLEST_GROUP = 12  # for fewer deferred items, which tend to split again, plain calls are cheaper
 MANY_CALLS = 20_000  # plain calls that are worth a warning
+FEW_FORKS = 5  # so many `if` tests, and the paths that they make, are not worth a warning
 AUDITED = 3  # how many suspects, and how many paths through the function, an audit looks at
 ROUNDING = 1e-7  # relative; this wide because a square root magnifies rounding near zero
 NOISE = 1e-12  # what a difference that should be zero may come to
@@ -161,8 +162,10 @@ class Lifted:
     def _finish(self, arguments: Arguments, results: Floats, first: Call) -> list[int]:
         """Fill in the results of deferred items. Returns an item for each call that ran through."""
         groups, examples = list(first.deferred), first.example()
+        calls = 0  # the work, in plain calls
         while groups:
             group = groups.pop()
+            calls += min(len(group), SMALLEST_GROUP)
             attempt = self._attempt(arguments.take(group)) if len(group) >= SMALLEST_GROUP else None
             if attempt is None:
                 results[group] = self._one_by_one(arguments, group.tolist())
@@ -170,6 +173,8 @@ class Lifted:
                 results[group], call = attempt
                 groups += [group[items] for items in call.deferred]
                 examples += [int(group[i]) for i in call.example()]
+        if first.forks > FEW_FORKS and calls > SMALLEST_GROUP * 2**FEW_FORKS and not self._obstacle:
+            self._count(calls, Obstacle(FORKS))
         return examples
 
     def _one_by_one(self, arguments: Arguments, items: Sequence[int]) -> Floats:
@@ -180,13 +185,17 @@ class Lifted:
                 raise fault from fault.__cause__  # the blame lies with a part that this one calls
             raise
         if self._obstacle:
-            with self._lock:
-                before = self._plain_calls
-                self._plain_calls += len(items)
-            if before < MANY_CALLS <= before + len(items):
-                slow = f"the {self.role} {name_of(self.function)} runs slowly, once per candidate"
-                warnings.warn(f"{slow}, because of {self._obstacle}", SlowPartWarning, stacklevel=2)
+            self._count(len(items), self._obstacle)
         return results
+
+    def _count(self, calls: int, cause: Obstacle) -> None:
+        """Note calls that a mend would save, and warn once when they have become many."""
+        with self._lock:
+            before = self._plain_calls
+            self._plain_calls += calls
+        if before < MANY_CALLS <= before + calls:
+            slow = f"the {self.role} {name_of(self.function)} runs slowly"
+            warnings.warn(f"{slow} because of {cause}", SlowPartWarning, stacklevel=2)
 
     def _check(self, arguments: Arguments, results: Floats) -> None:
         """Have a plain call establish the fault behind any result that is not allowed."""
