@@ -127,12 +127,17 @@ def test_collapse_keeps_a_useless_split_that_those_below_it_pay_for():
     assert len(tl.leaves(tl.grow(xor, "y", tl.cart(prune=tl.collapse, max_depth=1)))) == 1
 
 
-@pytest.mark.parametrize(
-    "part", [{"prune": tl.collapse}, {"prune": tl.pessimistic()}, {"choose": tl.best_gain_ratio}]
-)
-def test_the_parts_that_count_classes_refuse_a_numeric_target(part):
+def test_pessimistic_pruning_refuses_a_numeric_target():
     with pytest.raises(tl.DataError, match="classes"):
-        tl.grow({"x": [1, 2, 3], "y": [0.5, 1.5, 4.0]}, "y", tl.cart_regression(**part))
+        tl.grow({"x": [1, 2], "y": [0.5, 1.5]}, "y", tl.cart_regression(prune=tl.pessimistic()))
+
+
+@pytest.mark.parametrize("part", [{"prune": tl.collapse}, {"choose": tl.best_gain_ratio}])
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_the_other_parts_take_a_numeric_target_in_any_unit(part, unit):
+    data = {"x": [1, 1, 2, 2, 3, 3], "y": [unit * y for y in (0, 1, 0, 1, 8, 9)]}
+    tree = tl.grow(data, "y", tl.cart_regression(**part))
+    assert (tree.root.split, tl.depth(tree)) == (tl.Threshold("x", 2.5), 1)
 
 
 @pytest.mark.parametrize("confidence", [0, 0.6, "0.25", float("nan")])

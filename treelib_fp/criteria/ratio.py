@@ -4,10 +4,9 @@ import numpy as np
 from attrs import frozen
 
 from treelib_fp.arrays import Bools, Floats2, Ints
+from treelib_fp.criteria.impurities import TINY
 from treelib_fp.criteria.scores import split_information
-from treelib_fp.errors import DataError
 from treelib_fp.protocols.choosing import Chooser, Contest
-from treelib_fp.protocols.views import Schema
 
 NEAR_AVERAGE = 0.001
 """How many bits below the average a gain may be and still compete."""
@@ -24,16 +23,9 @@ class BestGainRatio(Chooser):
     """The highest gain ratio among the features whose gain is at least the average.
 
     An ordered feature first pays for its choice of cut: log2 of the number of cuts, divided by the
-    node's weight. Scores are taken to be in bits.
+    node's weight. Scores are taken to be in bits. A numeric target has units of its own, so there
+    the node's whole impurity counts as one bit.
     """
-
-    def bind(self, schema: Schema) -> "BestGainRatio":
-        if not schema.classes:
-            raise DataError(
-                "best_gain_ratio weighs gains in bits and so needs classes, but the target is "
-                "numeric. Pass choose=best_positive"
-            )
-        return self
 
     def batch(self, contest: Contest) -> Ints:
         if not contest.features:
@@ -56,7 +48,8 @@ def _corrected(contest: Contest) -> Floats2:
     """The gains less the price of a cut, or -inf for an ordered feature that cannot pay it."""
     ordered = np.array([feature.ordered for feature in contest.features], bool)
     price = np.log2(np.maximum(contest.allowed, 1)) / contest.weights[:, None]
-    gains = contest.scores - ordered * price
+    bit = 1 if contest.schema.classes else np.maximum(contest.impurities, TINY)[:, None]
+    gains = contest.scores / bit - ordered * price
     return np.where((gains > NEGLIGIBLE) | ~ordered, gains, -np.inf)
 
 

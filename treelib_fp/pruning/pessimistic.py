@@ -27,25 +27,16 @@ BENEFIT_OF_DOUBT = 0.1
 _NORMAL = NormalDist()
 
 
-def _require_classes(tree: Tree, pruner: object) -> None:
-    if not tree.classes:
-        raise DataError(
-            f"{pruner!r} counts misclassified rows, and this tree has no classes. "
-            "Prune it with cost_complexity() or cross_validated()"
-        )
-
-
 @frozen(repr=False)
 class Collapse:
-    """Make a leaf of every branch whose leaves misclassify no fewer training rows than it does."""
+    """Make a leaf of every branch that saves no risk: for classes, no training errors."""
 
     def __call__(self, tree: Tree, training: Training | None = None) -> Tree:
-        _require_classes(tree, self)
-        slack = NO_FEWER_ERRORS * min(tree.root.weight, 1)
+        slack = NO_FEWER_ERRORS * min(tree.root.weight, 1) if tree.classes else 0.0
 
         def on_branch(branch: Branch, below: tuple[tuple[Node, float], ...]) -> tuple[Node, float]:
             children, risks = zip(*below, strict=True)
-            futile = sum(risks) >= branch.risk - slack
+            futile = at_least(sum(risks), branch.risk - slack)
             return Leaf(*branch.figures) if futile else with_children(branch, children), sum(risks)
 
         return evolve(tree, root=fold(tree, lambda leaf: (leaf, leaf.risk), on_branch)[0])
@@ -94,7 +85,11 @@ class pessimistic:
         return weight * (wrong + 0.5 + z * z / 2 + spread) / (weight + z * z)
 
     def __call__(self, tree: Tree, training: Training) -> Tree:
-        _require_classes(tree, self)
+        if not tree.classes:
+            raise DataError(
+                f"{self!r} counts misclassified rows, and this tree has no classes. "
+                "Prune it with cost_complexity() or cross_validated()"
+            )
         if self.raising:
             require_own_rows(tree, training)
         return evolve(tree, root=_Pruning(self, tree, training).run(tree.root))
