@@ -51,8 +51,8 @@ def edits():
         "shrink": lambda: tl.prune(tree, tl.shrink()),
         "merge_alike": lambda: tl.merge_alike(tree),
         "cut": lambda: tl.cut(tree, (0, 1)),
-        "refit": lambda: tl.refit(tree, x, y),
-        "force_split": lambda: tl.force_split(tree, (0, 1), tl.Threshold(10, 0.0), x, y),
+        "refit": lambda: tl.refit(tree, x, y, tl.cart()),
+        "force_split": lambda: tl.force_split(tree, (0, 1), tl.Threshold(10, 0.0), x, y, tl.cart()),
     }
     for name, job in jobs.items():
         yield Result(f"{name}, {len(tl.leaves(tree)):,} leaves", "the fit", timed(job)[0], fit)

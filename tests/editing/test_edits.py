@@ -12,7 +12,8 @@ from tests.pruning.cases import CONFIGS, deep, grown, noisy, paths
 from treelib_fp.testing import assert_same_tree
 
 DAYS = tl.datasets.play_tennis()
-PLAY = tl.grow(DAYS, "play", tl.id3())
+ID3 = tl.id3()
+PLAY = tl.grow(DAYS, "play", ID3)
 WINDY = tl.Subset("windy", [True])
 
 
@@ -37,7 +38,7 @@ def test_an_edit_leaves_the_original_as_it_was_and_shares_the_rest(case, data):
     assert_shared(cut, tree, path)
     if node.children:
         assert_shared(tl.force_split(cut, path, node.split, records, "y", config), cut, path)
-    tl.refit(tree, records[:5], "y"), tl.merge_alike(tree), tl.prune(tree, tl.shrink())
+    tl.refit(tree, records[:5], "y", config), tl.merge_alike(tree), tl.prune(tree, tl.shrink())
     assert pickle.loads(before) == tree
 
 
@@ -69,15 +70,10 @@ def test_a_forced_split_is_kept_as_given_whatever_the_limits():
     assert 0 < tree.root.children[1].weight < 20
 
 
-def test_without_a_config_a_tree_is_regrown_in_its_own_manner():
-    forced = tl.force_split(tl.cut(PLAY, (1,)), (), tl.Subset("windy", [True]), DAYS, "play")
-    assert forced == tl.force_split(PLAY, (), tl.Subset("windy", [True]), DAYS, "play", tl.id3())
-
-
 def test_class_weights_are_not_silently_dropped():
     config = tl.id3(statistic=tl.class_counts(weights="balanced"))
     with pytest.raises(tl.DataError, match=r"these have 14 and \(5.0, 9.0\)"):
-        tl.force_split(tl.grow(DAYS, "play", config), (), WINDY, DAYS, "play")
+        tl.force_split(tl.grow(DAYS, "play", config), (), WINDY, DAYS, "play", tl.id3())
 
 
 def test_edits_keep_a_monotone_constraint():
@@ -90,7 +86,7 @@ def test_edits_keep_a_monotone_constraint():
         assert (np.diff(tl.predict(edited, line)) >= 0).all()
 
 
-def force(split, path=(), data=DAYS, config=None):
+def force(split, path=(), data=DAYS, config=ID3):
     return tl.force_split(PLAY, path, split, data, "play", config)
 
 
@@ -99,6 +95,7 @@ def force(split, path=(), data=DAYS, config=None):
     [
         (lambda: tl.cut(PLAY, (0, 0)), IndexError, r"no node at \(0, 0\)"),
         (lambda: tl.cut(PLAY, 1), TypeError, "a path is a tuple"),
+        (lambda: tl.refit(PLAY, DAYS, "play"), TypeError, "config"),
         (lambda: force("windy"), TypeError, "split must be"),
         (lambda: force(tl.Subset("wind", [True])), tl.DataError, "'wind' is not one of"),
         (lambda: force(tl.Subset("outlook", ["foggy"])), tl.DataError, "foggy"),
@@ -124,13 +121,16 @@ def test_refitting_to_the_same_rows_changes_nothing(case):
 def test_refitting_shrinks_again_if_the_config_does():
     tree = tl.grow(DAYS, "play", config := tl.id3(prune=tl.shrink()))
     assert tl.refit(tree, DAYS, "play", config) == tree
-    assert tl.refit(tree, DAYS, "play") == PLAY
+    assert tl.refit(tree, DAYS, "play", ID3) == PLAY
 
 
 def test_a_refitted_leaf_has_the_mean_of_its_new_rows_or_else_its_parents():
     config = tl.cart_regression(max_depth=4)
     tree, records = tl.grow(noisy(100, config), "y", config), noisy(20, config, seed=1)
-    refitted, y = tl.refit(tree, records, "y"), np.array([record["y"] for record in records])
+    refitted, y = (
+        tl.refit(tree, records, "y", config),
+        np.array([record["y"] for record in records]),
+    )
     assert paths(refitted) == paths(tree)
     for number, leaf in enumerate(tl.leaves(refitted)):
         own = y[tl.apply(tree, records) == number]
@@ -195,5 +195,5 @@ def test_depth_is_no_limit():
     data, tree = deep()
     path = (1,) * 4990
     assert tl.depth(cut := tl.cut(tree, path)) == 4990
-    assert tl.force_split(cut, path, tl.node_at(tree, path).split, data, "y") == tree
-    assert tl.refit(tree, data, "y") == tree == tl.merge_alike(tree)
+    assert tl.force_split(cut, path, tl.node_at(tree, path).split, data, "y", tl.cart()) == tree
+    assert tl.refit(tree, data, "y", tl.cart()) == tree == tl.merge_alike(tree)

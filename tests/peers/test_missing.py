@@ -112,7 +112,7 @@ def test_the_majority_way_counts_the_rows_that_surrogates_placed():
     assert root.split.feature == "x"
     assert [child.weight for child in root.children] == [4, 5]
     assert root.fallback.missing == (0, 1)
-    assert_same_tree(tl.refit(tree, data, "y"), tree)
+    assert_same_tree(tl.refit(tree, data, "y", config), tree)
 
 
 def test_surrogates_are_a_value_even_after_use():

@@ -55,7 +55,7 @@ def test_the_promise_of_supersets_changes_nothing(missing, split_categorical):
 def test_a_multiway_gains_a_leaf_for_a_new_level_and_an_empty_one_answers_as_its_parent():
     tree = tl.grow({"x": ["b", "d", None], "y": ["p", "q", "q"]}, "y", tl.id3())
     new = {"x": ["a", "b", "b", None], "y": ["q", "p", "p", "p"]}
-    root = (refitted := tl.refit(tree, new, "y")).root
+    root = (refitted := tl.refit(tree, new, "y", tl.id3())).root
     assert root.split.values == ("b", "d", "a")
     assert [child.weight for child in root.children] == [2, 0, 1, 1]
     assert root.fallback.missing == (0, 0, 0, 1)
@@ -67,13 +67,16 @@ def test_proportions_follow_the_new_rows_and_a_learned_side_stays():
     old = {"x": [1, 1, 2, 2, None], "y": ["p", "p", "q", "q", "q"]}
     new = {"x": [1, 1, 1, 2, None], "y": ["p", "p", "p", "q", "p"]}
     shared, sided = (tl.cart(missing=each) for each in (tl.fractions, tl.learned_side))
-    assert tl.refit(tl.grow(old, "y", shared), new, "y").root.fallback.missing == (0.75, 0.25)
-    assert tl.refit(tl.grow(old, "y", sided), new, "y").root.fallback.missing == (0, 1)
+    assert tl.refit(tl.grow(old, "y", shared), new, "y", shared).root.fallback.missing == (
+        0.75,
+        0.25,
+    )
+    assert tl.refit(tl.grow(old, "y", sided), new, "y", sided).root.fallback.missing == (0, 1)
 
 
 def test_an_empty_regression_node_predicts_the_mean_of_its_parent():
     tree = tl.grow({"x": [1, 2, 3, 4], "y": [0.5, 1.5, 8.5, 9.5]}, "y", tl.cart_regression())
-    refitted = tl.refit(tree, {"x": [1, 2], "y": [1.0, 4.0]}, "y")
+    refitted = tl.refit(tree, {"x": [1, 2], "y": [1.0, 4.0]}, "y", tl.cart_regression())
     assert tl.predict(refitted, {"x": [1, 2, 3, 4]}).tolist() == [1, 4, 2.5, 2.5]
 
 

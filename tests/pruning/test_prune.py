@@ -43,14 +43,37 @@ def test_pruning_later_keeps_the_impurity_and_the_policy_that_grew_the_tree():
     )
 
 
+def test_cross_validating_later_keeps_a_depth_limit_and_adds_no_other():
+    seen = []
+    tree = tl.grow(RECORDS, "y", tl.cart(max_depth=2))
+    tl.prune(tree, lambda tree, training: seen.append(training.config) or tree, RECORDS, "y")
+    assert (seen[0].max_depth, seen[0].max_leaves) == (2, None)
+
+
 def test_impurities_are_never_mixed():
     with pytest.raises(ValueError, match="by entropy, and the tree by gini"):
         tl.prune(TREE, tl.pessimistic(), RECORDS, "y", tl.c45())
     config = tl.cart(impurity=lambda counts: 2 * tl.gini(counts))
     own = tl.grow(RECORDS, "y", config)
-    with pytest.raises(TypeError, match="pass the config that grew it"):
+    with pytest.raises(tl.DataError, match=r"data, target, config\)"):
         tl.prune(own, tl.pessimistic(), RECORDS, "y")
     assert tl.prune(own, tl.pessimistic(), RECORDS, "y", config).root.impurity == own.root.impurity
+
+
+@pytest.mark.parametrize("preset", [tl.cart, tl.cart_regression])
+def test_shrunk_answers_need_their_config_only_if_rows_are_read(preset):
+    tree = tl.grow(RECORDS, "y", preset(prune=tl.shrink()))
+    assert tl.prune(tree, tl.collapse, RECORDS, "y") == tl.prune(tree, tl.collapse)
+    with pytest.raises(tl.DataError, match=r"shrinkage .* data, target, config\)"):
+        tl.prune(tree, tl.cross_validated(), RECORDS, "y")
+
+
+def test_a_bare_test_of_a_branch_is_a_pruner():
+    def light(branch):
+        return branch.weight < 10
+
+    expected = tl.prune(TREE, tl.cut_where(light))
+    assert tl.prune(TREE, light) == tl.prune(TREE, tl.in_turn(light)) == expected != TREE
 
 
 def test_cross_validation_refuses_other_rows_than_the_trees():
@@ -84,7 +107,7 @@ def test_a_chain_binds_its_steps_and_keeps_their_order():
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda: tl.prune(TREE, lambda branch: True), TypeError, "cut_where"),
+        (lambda: tl.prune(TREE, lambda tree: tree), tl.PartError, "True or False"),
         (lambda: tl.prune(TREE, tl.shrink), TypeError, r"shrink\(\)"),
         (lambda: tl.in_turn([tl.collapse]), TypeError, "a pruner is a function"),
         (lambda: tl.prune(tl.collapse, TREE), TypeError, "expected a Tree"),

@@ -251,3 +251,24 @@ def test_depth_is_no_limit():
     data, tree = deep()
     knows_every_row = tl.cart(search=lambda training: tree)
     assert tl.prune(tree, tl.cross_validated(folds=2), data, "y", knows_every_row) == tree
+
+
+def test_under_costs_the_default_loss_is_the_cost():
+    def table(**loss):
+        config = tl.with_costs(tl.cart(prune=tl.cross_validated(**loss)), {(0, 1): 5})
+        return tl.loss_table(noisy(60), "y", config)
+
+    assert table() == table(loss=tl.misclassification_loss) != table(loss=tl.brier_loss)
+
+
+def test_folds_take_the_earlier_steps_of_a_chain_through_any_wrapper():
+    seen = []
+    first = tl.cost_complexity(cp=0.03)
+    second = tl.cross_validated(rule=lambda losses, errors: seen.append(losses.tolist()) or 0)
+    for pruner in (
+        tl.in_turn(first, second),
+        tl.in_turn(first, lambda tree, training: second(tree, training)),
+        lambda tree, training: tl.in_turn(first, second)(tree, training),
+    ):
+        tl.grow(noisy(60), "y", tl.cart(prune=pruner))
+    assert seen == [seen[0]] * 3

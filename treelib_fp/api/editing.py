@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from treelib_fp.api.reopening import config_for, reopened, require_same_measures
+from treelib_fp.api.reopening import reopened, require_same_measures
 from treelib_fp.editing.regrowing import forced
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError
@@ -23,7 +23,7 @@ def force_split(
     split: Split,
     data: Any,
     target: Any,
-    config: Config | None = None,
+    config: Config,
     *,
     weights: Any = None,
     threads: int | None = None,
@@ -35,7 +35,7 @@ def force_split(
     >>> import treelib_fp as tl
     >>> days = tl.datasets.play_tennis()
     >>> tree = tl.grow(days, "play", tl.id3())
-    >>> forced = force_split(tree, (), tl.Subset("humidity", ["high"]), days, "play")
+    >>> forced = force_split(tree, (), tl.Subset("humidity", ["high"]), days, "play", tl.id3())
     >>> [child.split.feature for child in forced.root.children]
     ['outlook', 'outlook']
     """
@@ -46,7 +46,7 @@ def force_split(
         edited = training.tree(forced(tree, path, split, training).root)
         return training.changed(prune=None).finished(edited)
 
-    return reopened(job, tree, data, target, config_for(tree, config), weights, threads)
+    return reopened(job, tree, data, target, config, weights, threads)
 
 
 def _require_split(tree: Tree, split: Split) -> None:
@@ -77,7 +77,7 @@ def refit(
     tree: Tree,
     data: Any,
     target: Any,
-    config: Config | None = None,
+    config: Config,
     *,
     weights: Any = None,
     threads: int | None = None,
@@ -85,11 +85,11 @@ def refit(
     """The same splits, with every node's figures estimated afresh from these rows.
 
     A node that gets no rows answers as its parent does. A multiway branch gains a leaf for each
-    new level. `config` gives the statistic, the impurity, and any shrinkage or constraints.
+    new level. `config` gives the impurity, and any class weights, costs, shrinkage or constraints.
 
     >>> import treelib_fp as tl
     >>> days = tl.datasets.play_tennis()
-    >>> refit(tl.grow(days, "play", tl.id3()), days[:7], "play").root.tally
+    >>> refit(tl.grow(days, "play", tl.id3()), days[:7], "play", tl.id3()).root.tally
     (3.0, 4.0)
     """
 
@@ -98,5 +98,4 @@ def refit(
         _, last = phases(training.config.prune)
         return training.changed(prune=last).finished(training.tree(root))
 
-    config = config_for(require_tree(tree), config)
-    return reopened(job, tree, data, target, config, weights, threads)
+    return reopened(job, require_tree(tree), data, target, config, weights, threads)

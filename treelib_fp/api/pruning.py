@@ -1,11 +1,11 @@
 """Pruning a finished tree, and the table that cross-validation chooses from."""
 
-from typing import Any, Unpack, cast
+from typing import Any, Self, Unpack, cast
 
 from attrs import evolve, frozen
 
 from treelib_fp.api.growing import table_for, trained
-from treelib_fp.api.reopening import config_for, reopened, require_same_measures
+from treelib_fp.api.reopening import config_of, reopened, require_same_measures
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError, name_of
@@ -13,17 +13,23 @@ from treelib_fp.kernels import thread_count
 from treelib_fp.protocols.config import Config, Pruner
 from treelib_fp.protocols.parts import parts_of
 from treelib_fp.protocols.training import Training
-from treelib_fp.pruning.chains import in_turn, pruned_by, require_pruner, steps_of
+from treelib_fp.pruning.chains import as_pruner, in_turn, pruned_by, steps_of
+from treelib_fp.pruning.predicates import Test
 from treelib_fp.pruning.validation import LossTable, cross_validated
 from treelib_fp.table.read import Reading
-from treelib_fp.tree.folds import depth, leaves
 from treelib_fp.tree.nodes import Node, Tree
 from treelib_fp.tree.text import require_tree
+
+_PASS_DATA = ": call prune(tree, pruner, data, target)"
+_PASS_CONFIG = (
+    ", and this tree was grown with an impurity, statistic, costs, shrinkage or constraints that "
+    "it does not remember: call prune(tree, pruner, data, target, config)"
+)
 
 
 def prune(
     tree: Tree,
-    pruner: Pruner,
+    pruner: Pruner | Test,
     data: Any = None,
     target: Any = None,
     config: Config | None = None,
@@ -31,66 +37,66 @@ def prune(
     weights: Any = None,
     threads: int | None = None,
 ) -> Tree:
-    """Prune a grown tree. A pruner that reads rows needs `data` and `target` too.
+    """Prune a grown tree, by a pruner or by a test that says which branches to cut.
 
-    `config` is the one that grew the tree. Without it, the tree's own traces stand in.
+    A pruner that reads rows needs `data` and `target` too. `config` is the one that grew the tree.
+    Without it, the tree's own traces stand in.
 
     >>> import treelib_fp as tl
     >>> tree = tl.grow(tl.datasets.penguins(), "species", tl.cart())
     >>> len(tl.leaves(prune(tree, tl.cost_complexity(cp=0.05))))
     3
+    >>> len(tl.leaves(prune(tree, lambda branch: branch.weight < 100)))
+    6
     """
     require_tree(tree)
-    require_pruner(pruner)
+    pruner = as_pruner(pruner)
     if data is None:
         if any(each is not None for each in (target, config, weights)):
             raise TypeError("target, config and weights are used only together with data")
-        for part in parts_of(pruner):
-            if getattr(part, "needs_rows", False):
-                raise _needs_data(part)
-        return pruned_by(pruner, tree, cast(Training, _NoData(tree, pruner)))
+        return _NoRows(tree, pruner, _PASS_DATA).pruned()
     if target is None:
         raise TypeError("data needs its target: prune(tree, pruner, data, target)")
+    if config is None and (config := config_of(tree)) is None:
+        return _NoRows(tree, pruner, _PASS_CONFIG).pruned()
 
     def job(training: TableTraining) -> Tree:
         require_same_measures(tree, training.config)
-        return training.finished(training.tree(tree.root))
+        return training.changed(prune=pruner).finished(training.tree(tree.root))
 
-    config = evolve(config_for(tree, config), prune=pruner, **({} if config else _size_of(tree)))
     return reopened(job, tree, data, target, config, weights, threads)
 
 
-def _size_of(tree: Tree) -> dict[str, Any]:
-    """Limits that keep other trees to the size of one that stopped short of pure leaves."""
-    found = leaves(tree)
-    if not any(leaf.risk for leaf in found):
-        return {}
-    return {"max_depth": depth(tree), "max_leaves": len(found)}
-
-
-def _needs_data(pruner: object) -> DataError:
-    return DataError(
-        f"{name_of(pruner)} reads the training rows: call prune(tree, pruner, data, target)"
-    )
-
-
 @frozen
-class _NoData:
-    """The training of a tree whose rows are gone. All that it can do is make a tree of a root."""
+class _NoRows:
+    """The training of a tree whose rows are not at hand. It can only make a tree of a root."""
 
     whole: Tree
     pruner: Pruner
+    advice: str
+
+    def pruned(self) -> Tree:
+        for part in parts_of(self.pruner):
+            if getattr(part, "needs_rows", False):
+                raise self._refusal(part)
+        return pruned_by(self.pruner, self.whole, cast(Training, self))
 
     def tree(self, root: Node) -> Tree:
         return evolve(self.whole, root=root)
 
+    def changed(self, **changes: Any) -> Self:
+        return self
+
+    def _refusal(self, pruner: object) -> DataError:
+        return DataError(f"{name_of(pruner)} reads the training rows{self.advice}")
+
     def __getattr__(self, name: str) -> Any:
         if hasattr(Training, name):
-            raise _needs_data(self.pruner)
+            raise self._refusal(self.pruner)
         raise AttributeError(name)
 
     def __repr__(self) -> str:
-        return "<no data>"
+        return "<no rows>"
 
 
 def loss_table(

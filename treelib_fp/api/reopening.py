@@ -6,7 +6,12 @@ from typing import Any, TypeVar
 from attrs import evolve
 
 from treelib_fp.api.growing import trained
-from treelib_fp.editing.measures import can_be_measured, impurity_of, measured_with
+from treelib_fp.editing.measures import (
+    answers_by_tallies,
+    can_be_measured,
+    impurity_of,
+    measured_with,
+)
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import name_of
@@ -17,31 +22,31 @@ from treelib_fp.protocols.choosing import Missing
 from treelib_fp.protocols.config import Config
 from treelib_fp.strategies import multiway
 from treelib_fp.table.read import read_labelled
+from treelib_fp.tree.folds import depth, leaves, walk
 from treelib_fp.tree.nodes import Branch, Tree, preorder
 from treelib_fp.tree.splits import Multiway
 
 T = TypeVar("T")
 
 
-def config_for(tree: Tree, config: Config | None) -> Config:
-    """The given configuration, or else CART with the parts whose traces the tree shows."""
-    if config is not None:
-        if not isinstance(config, Config):
-            raise TypeError(f"config must be a Config, such as cart() or id3(); got {config!r}")
-        if config.statistic.classifies != bool(tree.classes):
-            task = "classes" if tree.classes else "numbers"
-            raise ValueError(f"the tree predicts {task}, and {config.statistic!r} does not")
-        return config
-    if (impurity := impurity_of(tree)) is None or tree.costs is not None:
-        raise TypeError(
-            "this tree was grown with an impurity, statistic or costs that it does not remember: "
-            "pass the config that grew it"
-        )
+def config_of(tree: Tree) -> Config | None:
+    """CART with the parts and the size that a tree shows, or `None` if it shows any others."""
+    if (impurity := impurity_of(tree)) is None or not answers_by_tallies(tree):
+        return None
     branches = [node for node in preorder(tree.root) if isinstance(node, Branch)]
-    config = (cart if tree.classes else cart_regression)(impurity=impurity)
+    config = (cart if tree.classes else cart_regression)(impurity=impurity, **_limits(tree))
     if any(isinstance(branch.split, Multiway) for branch in branches):
         config = evolve(config, split_categorical=multiway, missing=own_branch)
     return evolve(config, missing=next(filter(None, map(_policy, branches)), config.missing))
+
+
+def _limits(tree: Tree) -> dict[str, int]:
+    """The tree's size as limits, as far as that is needed to explain its impure leaves."""
+    depths = {len(path) for path, node in walk(tree) if node.risk and not node.children}
+    if not depths:
+        return {}
+    limits = {"max_depth": depth(tree)}
+    return limits if depths == {depth(tree)} else limits | {"max_leaves": len(leaves(tree))}
 
 
 def _policy(branch: Branch) -> Missing | None:
@@ -82,6 +87,11 @@ def reopened(
     threads: int | None,
 ) -> T:
     """Do a job on the training of some rows, which are read as the tree reads them."""
+    if not isinstance(config, Config):
+        raise TypeError(f"config must be a Config, such as cart() or id3(); got {config!r}")
+    if config.statistic.classifies != bool(tree.classes):
+        task = "classes" if tree.classes else "numbers"
+        raise ValueError(f"the tree predicts {task}, and {config.statistic!r} does not")
     declared = config.statistic.columns
     table = read_labelled(
         data, target, tree.layout, tree.classes, declared=declared, weights=weights

@@ -1,11 +1,11 @@
-"""Which impurity a tree was measured with. A tree holds no functions, but its figures tell."""
+"""How a tree was measured. A tree holds no functions, but its figures tell."""
 
 from itertools import islice
 from math import isclose
 
 import numpy as np
 
-from treelib_fp.criteria import entropy, gini, misclassification, variance
+from treelib_fp.criteria import entropy, gini, misclassification, moments, variance
 from treelib_fp.protocols.config import Impurity
 from treelib_fp.protocols.parts import checked
 from treelib_fp.tree.nodes import Tree, preorder
@@ -18,6 +18,14 @@ _SAMPLE = 32
 def can_be_measured(tree: Tree) -> bool:
     """Whether the nodes store the very tally that an impurity sees: class weights or `Moments`."""
     return bool(tree.classes) or bool(moments_of(tree.root))
+
+
+def answers_by_tallies(tree: Tree) -> bool:
+    """Whether such a tree gives plain votes or means: no costs, shrinkage or bounds moved them."""
+    nodes = (node for node in preorder(tree.root) if node.weight)
+    if tree.classes:
+        return tree.costs is None and all(node.probabilities is None for node in nodes)
+    return all(node.value == moments().value(node.tally) for node in nodes)
 
 
 def measured_with(tree: Tree, impurity: Impurity) -> bool:

@@ -11,21 +11,20 @@ from treelib_fp.protocols.config import Pruner
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.training import Training
 from treelib_fp.pruning.checks import takes
+from treelib_fp.pruning.predicates import Test, cut_where
 from treelib_fp.tree.nodes import Node, Tree
 
 
-def require_pruner(pruner: Any) -> Pruner:
-    """The argument, if it can be called as a pruner."""
+def as_pruner(pruner: Any) -> Pruner:
+    """A pruner as it is, and a test of a branch as the pruner that cuts where it holds."""
     if takes(pruner, 2):
         return pruner  # type: ignore[no-any-return]
-    advice = ""
-    if isinstance(pruner, type):
-        advice = f". Call it: {name_of(pruner)}()"
-    elif takes(pruner, 1):
-        advice = ". If it is a test of a branch, pass cut_where(test)"
+    if takes(pruner, 1):
+        return cut_where(pruner)
+    advice = f". Call it: {name_of(pruner)}()" if isinstance(pruner, type) else ""
     raise TypeError(
-        "a pruner is a function of a tree and its training, such as cost_complexity(); "
-        f"got {name_of(pruner)}{advice}"
+        "a pruner is a function of a tree and its training, such as cost_complexity(), or a test "
+        f"of a branch; got {name_of(pruner)}{advice}"
     )
 
 
@@ -68,14 +67,15 @@ class in_turn:
 
     steps: tuple[Pruner, ...]
 
-    def __init__(self, *pruners: Pruner, steps: tuple[Pruner, ...] = ()) -> None:
+    def __init__(self, *pruners: Pruner | Test, steps: tuple[Pruner, ...] = ()) -> None:
         """`steps` is how `attrs.evolve` passes the pruners."""
-        given = steps_of(*map(require_pruner, (*pruners, *steps)))
+        given = steps_of(*map(as_pruner, (*pruners, *steps)))
         object.__setattr__(self, "steps", tuple(sorted(given, key=_runs_last)))
 
     def __call__(self, tree: Tree, training: Training) -> Tree:
-        for step in self.steps:
-            tree = pruned_by(step, tree, training)
+        """Each step's `training.config.prune` is the chain up to that step."""
+        for count, step in enumerate(self.steps, 1):
+            tree = pruned_by(step, tree, training.changed(prune=in_turn(*self.steps[:count])))
         return tree
 
     def futile_risk(self, root_risk: float) -> float:

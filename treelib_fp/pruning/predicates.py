@@ -1,6 +1,7 @@
 """Pruning by a user's test."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 from attrs import evolve, field, frozen
 
@@ -10,6 +11,8 @@ from treelib_fp.protocols.training import Training
 from treelib_fp.pruning.checks import function_of
 from treelib_fp.tree.folds import fold, with_children
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
+
+Test: TypeAlias = Callable[[Branch], object]
 
 
 @frozen(repr=False)
@@ -22,15 +25,20 @@ class cut_where:
     1
     """
 
-    test: Callable[[Branch], object] = field(validator=function_of("branch"))
+    test: Test = field(validator=function_of("branch"))
 
     def __call__(self, tree: Tree, training: Training | None = None) -> Tree:
         def on_branch(branch: Branch, children: tuple[Node, ...]) -> Node:
             branch = with_children(branch, children)
-            cut = checked("test", self.test, lambda branch: bool(self.test(branch)), branch)
+            cut = checked("test", self.test, self._holds, branch)
             return Leaf(*branch.figures) if cut else branch
 
         return evolve(tree, root=fold(tree, lambda leaf: leaf, on_branch))
+
+    def _holds(self, branch: Branch) -> bool:
+        if isinstance(said := self.test(branch), Leaf | Branch):
+            raise TypeError("a test says True or False, and a pruner takes (tree, training)")
+        return bool(said)
 
     def __repr__(self) -> str:
         return f"cut_where({name_of(self.test)})"

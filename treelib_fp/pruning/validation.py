@@ -1,7 +1,6 @@
 """Choosing a tree's size by cross-validation (Breiman, Friedman, Olshen and Stone 1984, 3.4)."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import takewhile
 from numbers import Integral
 from typing import NamedTuple, TypeAlias
 
@@ -17,7 +16,14 @@ from treelib_fp.pruning.chains import in_turn, steps_of
 from treelib_fp.pruning.checks import function_of, number_from, require_own_rows
 from treelib_fp.pruning.heldout import held_out, measured_risks
 from treelib_fp.pruning.links import Links, weakest_links
-from treelib_fp.pruning.losses import Loss, TallyLoss, brier_loss, own_risks, squared_loss
+from treelib_fp.pruning.losses import (
+    Loss,
+    TallyLoss,
+    brier_loss,
+    misclassification_loss,
+    own_risks,
+    squared_loss,
+)
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.building import collector_idle
 from treelib_fp.tree.nodes import Tree, preorder
@@ -94,7 +100,8 @@ class cross_validated:
     """Keep the step of the pruning path that does best on held-out rows.
 
     The path is built on the `loss`. That is by default the statistic's own `loss` method if it has
-    one, and otherwise `brier_loss` for classes and `squared_loss` for means.
+    one. Otherwise it is `squared_loss` for means and `brier_loss` for classes, or under a cost
+    matrix `misclassification_loss`, which is then the cost of the labels.
 
     >>> import treelib_fp as tl
     >>> noise = {"x": np.arange(40.0) / 2, "y": [0, 1] * 20}
@@ -154,7 +161,8 @@ class cross_validated:
                 "loss=function(answers, rows), or give the statistic such a method",
                 statistic,
             )
-        loss = loss or (brier_loss if tree.classes else squared_loss)
+        of_classes = brier_loss if tree.costs is None else misclassification_loss
+        loss = loss or (of_classes if tree.classes else squared_loss)
         return loss.for_tree(tree) if isinstance(loss, TallyLoss) else loss
 
     def _links(self, tree: Tree, rows: Rows, loss: Loss) -> Links:
@@ -172,9 +180,8 @@ class cross_validated:
         folds = training.folds(min(self.folds, site.rows.size), self.seed)
         if not folds.any():
             raise DataError("cross-validation needs at least two rows that differ")
-        steps = tuple(steps_of(config.prune))
-        earlier = tuple(takewhile(lambda step: step is not self, steps))
-        prepare = in_turn(*earlier) if 0 < len(earlier) < len(steps) else None
+        earlier = tuple(steps_of(config.prune))[:-1]
+        prepare = in_turn(*earlier) if earlier else None
         cells = site.rows.size * max(len(training.schema.layout.features), 1)
         for group in partition_all(max(CELLS_TOGETHER // cells, 1), range(folds.max() + 1)):
             sites = [site._replace(rows=site.rows.take(folds != fold)) for fold in group]
