@@ -87,7 +87,8 @@ def parquet():
             small = warm(ours, quarter)[0]
             yield Result(f"{work}, two workers", "4 x a quarter of the rows", two, 4 * small, 0.9)
             peaks = peak_megabytes(files), peak_megabytes(quarter)
-            yield Result(f"{work}, client memory", "a quarter of the rows", *peaks, 0.9, unit="MB")
+            flat = {"note": "1x is flat, 0.25x is linear; the scheduler counts too", "unit": "MB"}
+            yield Result(f"{work}, client memory", "a quarter of the rows", *peaks, **flat)
         with cluster(1, WORKER_MEMORY):
             yield Result(f"{work}, two workers", "one worker", two, warm(ours, files)[0], 1.6)
         with cluster(2, None) as client:

@@ -189,6 +189,7 @@ def unreadable():
         (tl.c45(), r"pessimistic\(.*raising=True\).*pessimistic\(raising=False\)"),
         (tl.cart(missing=tl.surrogates()), "surrogates.*learned_side"),
         (tl.cart(prune=tl.cross_validated()), "cross_validated"),
+        (tl.cart(max_leaves=4, search=tl.lookahead()), "lookahead"),
         (tl.cart(statistic=tl.medians(), impurity=tl.absolute_error), "medians"),
     ],
 )

@@ -23,7 +23,7 @@ BINS = 255
 """How many bins there are where the configuration does not say."""
 
 _INSTEAD = {
-    "statistic": "use a statistic that adds up, such as moments()",
+    "statistic": "use a statistic that adds up: moments() with variance, say, for absolute_error",
     "missing": "pass missing=learned_side, own_branch or fractions",
     "search": "pass search=None",
     "prune": "pass a pruner that reads only tallies, such as cost_complexity(cp=0.01) or, for "
