@@ -69,7 +69,10 @@ def c45(**changes: Any) -> Config:
 
 
 def cart(**changes: Any) -> Config:
-    """Binary splits by the Gini index (Breiman, Friedman, Olshen and Stone 1984)."""
+    """Binary splits by the Gini index (Breiman, Friedman, Olshen and Stone 1984).
+
+    It scores by `adjusted_gain`; pass `score=gain` to let a column of many levels win by chance.
+    """
     return evolve(_CART, **changes)
 
 

@@ -199,12 +199,12 @@ def shrinkage():
 
 
 def optimal_trees(source):
-    """ConTree's held-out accuracy at depth 3, and its CPU time. It needs the gaps filled in."""
+    """ConTree's held-out accuracy at depth 3, and its CPU time. It warns when time runs out."""
     from pycontree import ConTree
 
     found, seconds = [], 0.0
     for fold in folds(source, True):
-        medians = np.nanmedian(fold.encoded[fold.train], axis=0)
+        medians = np.nanmedian(fold.encoded[fold.train], axis=0)  # it takes no missing values
         x, start = np.where(np.isnan(fold.encoded), medians, fold.encoded), process_time()
         model = ConTree(max_depth=3, time_limit=CONTREE_SECONDS)
         model.fit(x[fold.train], fold.y[fold.train])
