@@ -70,7 +70,7 @@ OF_DATA = {
     "`apply`": lambda tree, x, y: tl.apply(tree, x),
     "`evaluate`": tl.evaluate,
     "`shap_values`": lambda tree, x, y: tl.shap_values(tree, x),
-    "`refit`": tl.refit,
+    "`refit`": lambda tree, x, y: tl.refit(tree, x, y, tl.cart()),
     "`prune` by `pessimistic`": lambda tree, x, y: tl.prune(tree, tl.pessimistic(), x, y),
     "`tally`": lambda tree, x, y: tl.tally(x, y),
     "`rank_splits`": lambda tree, x, y: tl.rank_splits(x, y, tl.cart()),
