@@ -193,6 +193,14 @@ def test_the_counterexample_is_minimal_and_the_same_every_time():
     )
 
 
+def test_errors_that_follow_from_a_broken_law_are_not_reported_again():
+    def first_two(column):
+        return [tl.Multiway(column.name, column.values[:2])]
+
+    assert broken_laws(check_strategy, first_two) == [PARTITION]
+    assert broken_laws(check_strategy, first_two, waive=PARTITION) == ["valid result"]
+
+
 def test_a_waived_law_is_not_tried_and_the_others_are():
     def negative(counts):
         return -tl.gini(counts)

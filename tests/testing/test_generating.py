@@ -47,7 +47,7 @@ def test_tables_take_the_names_and_values_that_are_given(sample):
 
 def test_an_unknown_kind_is_refused():
     with pytest.raises(ValueError, match="got 'text'"):
-        tables(kinds=["text"])
+        find(tables(kinds=["text"]), len)
 
 
 @few

@@ -64,7 +64,8 @@ def close(a: Any, b: Any, scale: float = 0.0, tolerance: float = TOLERANCE) -> b
     (True, False, True)
     """
     if isinstance(a, float) and isinstance(b, float):
-        return math.isclose(a, b, rel_tol=tolerance, abs_tol=tolerance * scale)
+        are_nan = math.isnan(a) and math.isnan(b)
+        return are_nan or math.isclose(a, b, rel_tol=tolerance, abs_tol=tolerance * scale)
     if type(a) is not type(b):
         return False
     if isinstance(a, Moments):

@@ -1,6 +1,6 @@
 """Finding out by experiment which tables a part is meant for."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from random import Random
 from typing import Any, NamedTuple, TypedDict
@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from treelib_fp.protocols import Config
 from treelib_fp.protocols.parts import parts_of
 from treelib_fp.testing.generating import tables
-from treelib_fp.testing.judging import Trial, error_of, quietly
+from treelib_fp.testing.judging import Test, Trial, error_of, quietly
 from treelib_fp.testing.samples import (
     CLASSES,
     KINDS,
@@ -105,16 +105,14 @@ def _namings(config: Config) -> Iterator[Shape]:
             yield Shape(targets=names if len(names) > 1 else [*names, "other"])
 
 
-def passed(setting: Setting, tests: Sequence[Callable[[Trial], object]]) -> int:
+def passed(setting: Setting, tests: Sequence[Test]) -> int:
     """How many of some tests, each harder than the last, the part passes on the probe."""
     with quietly():
         probe = setting.probe()
         return next((i for i, test in enumerate(tests) if error_of(test, probe)), len(tests))
 
 
-def best_guess(
-    guessed: Iterable[list[Setting]], *tests: Callable[[Trial], object]
-) -> list[Setting]:
+def best_guess(guessed: Iterable[list[Setting]], *tests: Test) -> list[Setting]:
     """The first guess that gets the furthest, less its settings that fail even the first test."""
     best: list[Setting] = []
     furthest = -1

@@ -40,7 +40,9 @@ def _counts(weights: Sequence[float]) -> Floats:
     return read_only(np.array(weights))
 
 
+@st.composite
 def tables(
+    draw: st.DrawFn,
     *,
     classifies: bool = True,
     targets: Sequence[Any] | None = None,
@@ -50,31 +52,13 @@ def tables(
     missing: bool = True,
     weights: bool = True,
     max_rows: int = 24,
-) -> st.SearchStrategy[Sample]:
+) -> Sample:
     """Small tables with ties, missing values and weights, as `Sample`s.
 
     They have up to three features of the given `kinds`, or else exactly the named `features`.
     `columns` are further ones for a statistic to read: they hold all their values and lack none.
     `targets` are the classes, all of which occur, or the numbers (tuples, for several) that may.
     """
-    if unknown := [kind for kind in kinds if kind not in KINDS]:
-        raise ValueError(f"kinds must be among {tuple(KINDS)}, got {unknown[0]!r}")
-
-    return _samples(classifies, targets, kinds, features, columns or {}, missing, weights, max_rows)
-
-
-@st.composite
-def _samples(
-    draw: st.DrawFn,
-    classifies: bool,
-    targets: Sequence[Any] | None,
-    kinds: Sequence[str],
-    features: Pools | None,
-    columns: Pools,
-    missing: bool,
-    weights: bool,
-    max_rows: int,
-) -> Sample:
     some_kinds = st.lists(st.sampled_from(kinds), min_size=1, max_size=MOST_FEATURES)
     features, ordered = (features, {}) if features else features_of_kinds(draw(some_kinds))
     if targets is None:
@@ -83,8 +67,8 @@ def _samples(
         name: [*pool, *[None] * (len(pool) // 3 + 1)] if missing and draw(st.booleans()) else pool
         for name, pool in features.items()
     }
-    pools |= {**columns, TARGET: targets}
-    complete = {**columns, TARGET: targets if classifies else targets[:1]}
+    complete = {**(columns or {}), TARGET: targets if classifies else targets[:1]}
+    pools |= {**complete, TARGET: targets}
     needed, sizes = max(map(len, complete.values())), st.integers(1, max_rows)
     rows = max(draw(sizes), draw(sizes), needed)  # twice, to favour large tables
     data = {name: draw(_column(pool, rows)) for name, pool in pools.items()}

@@ -5,7 +5,8 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import compress
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from attrs import evolve, frozen
@@ -44,6 +45,10 @@ class Trial:
         return read(self.sample.data, self.sample.target, greedy(self.config), self.sample.reading)
 
 
+Test: TypeAlias = Callable[[Trial], object]
+Breach: TypeAlias = tuple[Test, Trial, Exception]
+
+
 def greedy(config: Config) -> Config:
     """As much of a configuration as the specification covers."""
     return evolve(config, search=None, bins=None)
@@ -52,7 +57,7 @@ def greedy(config: Config) -> Config:
 class Law(NamedTuple):
     """A test that raises `AssertionError`. A costly one is given only `every` so many trials."""
 
-    test: Callable[[Trial], object]
+    test: Test
     every: int = 1
 
 
@@ -76,21 +81,30 @@ def quietly() -> Iterator[None]:
 def judge(part: str, laws: Mapping[str, Law], trials: SearchStrategy[Trial], count: int) -> None:
     """Raise one `AssertionError` for all the laws that a part breaks."""
     __tracebackhide__ = True
-    drawn, reports = _drawn(trials, count), {}
-    for name, (test, every) in laws.items():
-        test = test if VALID in laws else _forgiving(test)
-        with quietly():
-            broken = next(
-                (trial for trial in drawn[every - 1 :: every] if error_of(test, trial)), None
-            )
-            if broken is not None:
-                reports[name] = _report(test, broken)
-        if name in reports and name in (VALID, DETERMINISTIC):
-            break  # the other laws would only repeat this one
+    drawn = _drawn(trials, count)
+    with quietly():
+        reports = {name: _report(*breach) for name, breach in _breaches(laws, drawn).items()}
     if reports:
-        lines = [f'{part} breaks the law "{name}":\n{reports[name]}' for name in reports]
+        lines = [f'{part} breaks the law "{name}":\n{report}' for name, report in reports.items()]
         advice = _UNSUITED if VALID in reports else f"If that is meant, pass waive={list(reports)}."
         raise AssertionError("\n".join([*lines, advice]))
+
+
+def _breaches(laws: Mapping[str, Law], trials: Sequence[Trial]) -> dict[str, Breach]:
+    """The first trial that breaks each law. Other errors count only if nothing explains them."""
+    found: dict[str, Breach] = {}
+    invalid: dict[str, Breach] = {}
+    for name, (test, every) in laws.items():
+        for trial in trials[every - 1 :: every]:
+            error = error_of(test, trial)
+            if error and (name == VALID or isinstance(error, AssertionError)):
+                found[name] = test, trial, error
+                break
+            if error and VALID in laws:
+                invalid.setdefault(VALID, (test, trial, error))
+        if found.keys() & {VALID, DETERMINISTIC}:
+            break  # the other laws would only repeat this one
+    return found or invalid
 
 
 def _drawn(trials: SearchStrategy[Trial], count: int) -> Sequence[Trial]:
@@ -114,17 +128,7 @@ def _drawn(trials: SearchStrategy[Trial], count: int) -> Sequence[Trial]:
     return sorted(drawn, key=lambda trial: len(trial.sample))
 
 
-def _forgiving(test: Callable[[Trial], object]) -> Callable[[Trial], object]:
-    """A test that passes where the part gives no result."""
-
-    def forgiving(trial: Trial) -> None:
-        if isinstance(error := error_of(test, trial), AssertionError):
-            raise error
-
-    return forgiving
-
-
-def error_of(test: Callable[[Trial], object], trial: Trial) -> Exception | None:
+def error_of(test: Test, trial: Trial) -> Exception | None:
     """What a test raises, if anything."""
     try:
         test(trial)
@@ -133,9 +137,8 @@ def error_of(test: Callable[[Trial], object], trial: Trial) -> Exception | None:
     return None
 
 
-def _report(test: Callable[[Trial], object], trial: Trial) -> str:
+def _report(test: Test, trial: Trial, error: Exception) -> str:
     """What goes wrong on a table from which no column, row or weight can be taken away."""
-    error = error_of(test, trial) or AssertionError("it fails only now and then")
     while found := next(_simpler_failures(test, trial, error), None):
         trial, error = found
     what = str(error) if isinstance(error, AssertionError) else f"{type(error).__name__}: {error}"
@@ -143,13 +146,14 @@ def _report(test: Callable[[Trial], object], trial: Trial) -> str:
 
 
 def _simpler_failures(
-    test: Callable[[Trial], object], trial: Trial, error: Exception
+    test: Test, trial: Trial, error: Exception
 ) -> Iterator[tuple[Trial, Exception]]:
-    """Simpler trials that fail in the same way. They keep every class: a part may need them."""
+    """Simpler trials that fail in the same way. A part may raise only for want of a class."""
     classes = _classes(trial)
+    least = min(classes, 2) if isinstance(error, AssertionError) else classes
     for sample in trial.sample.simpler():
         simpler = Trial(trial.config, sample)
-        if sample.data and _classes(simpler) == classes:
+        if sample.data and _classes(simpler) >= least:
             again = error_of(test, simpler)
             if again and _sort_of(again) == _sort_of(error):
                 yield simpler, again
@@ -160,6 +164,6 @@ def _sort_of(error: Exception) -> tuple[Any, ...]:
     return type(error), type(error.__cause__), opening
 
 
-def _classes(trial: Trial) -> set[Any]:
+def _classes(trial: Trial) -> int:
     labels = trial.sample.data.get(TARGET, ()) if trial.config.statistic.classifies else ()
-    return {label for label, weight in zip(labels, trial.sample.weights, strict=False) if weight}
+    return len(set(compress(labels, trial.sample.weights)))

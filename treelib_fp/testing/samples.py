@@ -109,6 +109,8 @@ class Sample:
 def features_of_kinds(kinds: Iterable[str]) -> tuple[Pools, Pools]:
     """The values of a feature of each kind, and the order of those that are ordinals."""
     named = {f"x{i}": kind for i, kind in enumerate(kinds)}
+    if unknown := [kind for kind in named.values() if kind not in KINDS]:
+        raise ValueError(f"kinds must be among {tuple(KINDS)}, got {unknown[0]!r}")
     pools: Pools = {name: KINDS[kind] for name, kind in named.items()}
     return pools, {name: pools[name] for name in named if named[name] == "ordinal"}
 
