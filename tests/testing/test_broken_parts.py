@@ -8,6 +8,7 @@ import pytest
 from attrs import evolve, frozen
 
 import treelib_fp as tl
+from tests.engine.parts import RawMoments
 from treelib_fp.testing import (
     check_config,
     check_impurity,
@@ -118,20 +119,8 @@ def test_strategies(strategy, law):
     assert breaks(law, check_strategy, strategy)
 
 
-@frozen
-class Mean(tl.Statistic):
-    def numbers(self, target, rows):
-        return np.ones(rows.size), target, abs(target)
-
-    def value(self, tally):
-        return tally[1] / tally[0]
-
-    def risk(self, tally):
-        return tally[0]
-
-
 def mean_with(**members):
-    return type("Faulty", (Mean,), members)()
+    return type("Faulty", (RawMoments,), members)()
 
 
 class Lagging(type(tl.medians())):
