@@ -13,7 +13,7 @@ from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.tree.splits import Fallback, Shares
 from treelib_fp.tree.values import MARGIN
 
-BLOCK_SUMS = 72_000
+BLOCK_SUMS = 180_000
 """Sums per child in a block: enough to repay a call of the score, few enough to stay in cache."""
 
 

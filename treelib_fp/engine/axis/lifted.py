@@ -28,7 +28,7 @@ LEAKED = "used an argument kept from an earlier call"
 
 # glibc hands freed memory back to the system until it has seen a large block freed. Till then a
 # batch's temporaries are paged in afresh on every call, which was measured at six times the work.
-np.empty(2**20)
+np.empty(4_000_000)
 
 
 class Arguments(Protocol):
