@@ -13,7 +13,7 @@ from treelib_fp.protocols.views import Candidate
 
 def gain(candidate: Candidate) -> Any:
     """The drop in impurity, times the share of the node's weight that the split places."""
-    return candidate.placed_share * (candidate.impurity_before - candidate.impurity_after)
+    return candidate.placed_share * candidate.impurity_drop
 
 
 def split_information(candidate: Candidate) -> Any:

@@ -11,7 +11,7 @@ from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, OutFloats, bo
 from treelib_fp.engine.axis import Call
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Level, Tallies
-from treelib_fp.engine.sums import Numbers
+from treelib_fp.engine.sums import ENTRY, Numbers
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.views import Candidate
 from treelib_fp.tree.splits import Split
@@ -138,11 +138,15 @@ class Block:
         flat = Tallies(fit.config.statistic, self.sums.reshape(width, -1), origins, one_hot)
         return fit.impurity(flat).reshape(children, size)
 
+    def drops(self, start: Floats) -> Floats:
+        """How far each candidate's mean impurity lies below a figure of its run."""
+        drops, weights = np.empty(self.size), np.ascontiguousarray(self.sums[0])
+        _drops(weights, np.ascontiguousarray(self.impurities), self.bounds, start, drops)
+        return drops
+
     @property
     def impurity_after(self) -> Floats:
-        means, weights = np.empty(self.size), np.ascontiguousarray(self.sums[0])
-        _weighted_means(weights, np.ascontiguousarray(self.impurities), means)
-        return means
+        return 0.0 - self.drops(np.zeros(len(self.sizes)))
 
     @cached_property
     def impurity_before(self) -> Floats:
@@ -153,18 +157,20 @@ class Block:
 
 
 @kernel
-def _weighted_means(weights: Floats2, values: Floats2, means: OutFloats) -> None:
-    if len(weights) == 2:  # with the inner loop spelt out, the outer one is vectorised
-        for i in range(len(means)):
-            total = weights[0, i] * values[0, i] + weights[1, i] * values[1, i]
-            means[i] = total / (weights[0, i] + weights[1, i])
-        return
-    for i in range(len(means)):
-        total, weight = 0.0, 0.0
-        for child in range(len(weights)):
-            total += weights[child, i] * values[child, i]
-            weight += weights[child, i]
-        means[i] = total / weight
+def _drops(weights: Floats2, values: Floats2, bounds: Ints, start: Floats, out: OutFloats) -> None:
+    for run, high in enumerate(start):
+        members = range(bounds[run] & ENTRY, bounds[run + 1] & ENTRY)
+        if len(weights) == 2:  # with the inner loop spelt out, the outer one is vectorised
+            for i in members:
+                total = weights[0, i] * values[0, i] + weights[1, i] * values[1, i]
+                out[i] = high - total / (weights[0, i] + weights[1, i])
+            continue
+        for i in members:
+            total, weight = 0.0, 0.0
+            for child in range(len(weights)):
+                total += weights[child, i] * values[child, i]
+                weight += weights[child, i]
+            out[i] = high - total / weight
 
 
 class _Hidden:
@@ -290,6 +296,10 @@ class HiddenCandidate(_Hidden):
     @property
     def impurity_after(self) -> Any:
         return self._call.hide(self._block.impurity_after)
+
+    @property
+    def impurity_drop(self) -> Any:
+        return self._call.hide(self._block.drops(np.ascontiguousarray(self._block.impurity_before)))
 
     @property
     def levels(self) -> Any:

@@ -182,7 +182,7 @@ class OpenRows:
     def _cells(self, features: Ints, entries: Index) -> tuple[Floats, Floats]:
         cells = self.rows.table.matrix[self.rows.index[entries], self.fit.positions[features]]
         floors = tops = cells
-        if self.fit.config.bins is not None:
+        if self.ordering.coarse:
             floors, tops = cells.copy(), cells.copy()
             for feature, where in groups(features):
                 if (bins := self.ordering.bins[feature]) is not None:

@@ -24,7 +24,7 @@ class Ordering(NamedTuple):
     """The features `sorted` are kept in `order`, and the features `counted` have their `codes`.
 
     Those have `sizes` bins. `bins` has an entry for every feature: `None` if it is sorted by its
-    own values.
+    own values. Unless it is `coarse`, no bin holds more than one value.
     """
 
     sorted: Ints
@@ -33,6 +33,7 @@ class Ordering(NamedTuple):
     codes: Codes2
     sizes: Ints
     bins: Sequence[Bins | None]
+    coarse: bool
 
     def follow(self, source: Index, begins: Ints, ends: Ints, threads: int) -> "Ordering":
         """See `Sorted.follow`."""
@@ -66,7 +67,8 @@ def ordering(fit: Fit, table: Table, binned: Callable[[int], Bins | None]) -> Or
     own = [each for each, is_small in zip(bins, small, strict=True) if each and is_small]
     codes = encoded(table.matrix, fit.positions[counted], own, threads)
     sizes = np.array([len(each.tops) for each in own], np.int64)
-    return Ordering(others, sort(load, others, len(table), threads), counted, codes, sizes, bins)
+    order = sort(load, others, len(table), threads)
+    return Ordering(others, order, counted, codes, sizes, bins, fit.config.bins is not None)
 
 
 def _each_value(table: Table, field: Field) -> Bins | None:

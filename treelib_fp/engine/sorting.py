@@ -55,7 +55,7 @@ class Sorted(NamedTuple):
         new = _blank(len(self.keys), bounds, len(source))
 
         def divide(some: slice) -> None:
-            old = self.keys[some], self.bounds, self.middles[some]
+            old = self.keys[some], self.bounds, self.middles[some], self.sizes[some]
             _divide(*old, links, more, bounds, new.keys[some], new.middles[some], new.sizes[some])
 
         in_threads(divide, stripes(*self.keys.shape), threads)
@@ -84,10 +84,12 @@ def sort(load: Callable[[Ints], Floats2], features: Ints, rows: int, threads: in
 def _mark(
     cells: Floats2, order: Ints2, keys: OutIndex2, middles: OutInts2, sizes: OutInts2
 ) -> None:
+    in_order = np.empty(cells.shape[1])
     for f in range(len(cells)):
+        for i, row in enumerate(order[f]):
+            in_order[i] = cells[f, row & ENTRY]
         known, missing, values, last = 0, cells.shape[1], 0, np.nan
-        for row in order[f]:
-            cell = cells[f, row]
+        for row, cell in zip(order[f], in_order):  # noqa: B905 (numba has no `strict`)
             if np.isnan(cell):
                 missing -= 1
                 keys[f, missing] = row
@@ -115,6 +117,7 @@ def _divide(
     keys: Index2,
     bounds: Ints,
     middles: Ints2,
+    sizes: Ints2,
     links: Ints,
     more: Ints,
     new_bounds: Ints,
@@ -124,32 +127,36 @@ def _divide(
 ) -> None:
     """Deal each feature's keys out to the new nodes. A spare node takes those that are dropped."""
     nodes, shared = len(new_bounds) - 1, len(more) > 0
-    cursor, last, sizes = new_bounds.copy(), new_bounds.copy(), new_bounds.copy()
+    cursor, last, repeats = new_bounds.copy(), new_bounds.copy(), new_bounds.copy()
     fetched = np.empty(_RUN, np.int64)
     for f in range(len(keys)):
         rank, out = 0, new_keys[f]
         for node in range(nodes + 1):
-            cursor[node], last[node], sizes[node] = new_bounds[node], -1, 0
+            cursor[node], last[node], repeats[node] = new_bounds[node], -1, 0
         for lacking in range(2):
             for old in range(len(bounds) - 1):
+                begin = middles[f, old] if lacking else bounds[old]
                 end = bounds[old + 1] if lacking else middles[f, old]
-                for start in range(middles[f, old] if lacking else bounds[old], end, _RUN):
+                tied = not lacking and sizes[f, old] < end - begin
+                for start in range(begin, end, _RUN):
                     count = min(_RUN, end - start)
                     for i in range(count):  # in a loop of their own the waits overlap: 1.4x to 2.4x
                         fetched[i] = links[int(keys[f, start + i & ENTRY]) & ENTRY]
                     for i in range(count):
                         rank, link = rank + int(keys[f, start + i & ENTRY] < 0), fetched[i]
                         while True:
-                            node, entry = link >> 32 & ENTRY, link & ENTRY
-                            fresh, at, size = (
-                                np.int64(last[node] != rank),
-                                cursor[node],
-                                sizes[node],
+                            node, entry, fresh = link >> 32 & ENTRY, link & ENTRY, 1
+                            at = cursor[node]
+                            if tied:
+                                fresh = int(last[node] != rank)
+                                last[node], repeats[node] = rank, repeats[node] + 1 - fresh
+                            cursor[node], out[at & ENTRY] = (
+                                at + (node < nodes),
+                                entry - (fresh << 31),
                             )
-                            out[at & ENTRY], last[node] = entry - (fresh << 31), rank
-                            cursor[node], sizes[node] = at + (node < nodes), size + fresh
                             if not shared or node == nodes or more[entry] >> 32 == nodes:
                                 break
                             link = more[entry]
             for node in range(0 if lacking else nodes):
-                new_middles[f, node], new_sizes[f, node] = cursor[node], sizes[node]
+                new_middles[f, node] = cursor[node]
+                new_sizes[f, node] = cursor[node] - new_bounds[node] - repeats[node]

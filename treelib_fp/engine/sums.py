@@ -103,22 +103,33 @@ def sweep(
     Unless `resume` is negative, the first column goes on from that key with the sums in `below`.
     Returns the key at which the last column stopped.
     """
-    # One pass for each sum keeps it in a register: 2.7 ns a cut for two classes, against 6.
-    stopped, start, dense = resume, 0, len(amounts) == len(below) - 1
+    # A pass takes the weight and two more sums, in registers: 2 ns a cut for two classes, not 6.
+    stopped, start, width = resume, 0, len(below)
     for column in range(len(cuts)):
         fresh = column > 0 or resume < 0
         begin, stop = begins[column] if fresh else resume, start + cuts[column]
-        for k in range(len(below)):
-            left, right, total = sums[k, 0, start:stop], sums[k, 1, start:stop], totals[k, column]
-            addends = weights if k == 0 or not dense else amounts[k - 1]
-            stopped, cut, running = begin, 0, 0.0 if fresh else below[k]
-            while cut < len(left):
+        weight_before = 0.0 if fresh else below[0]
+        for j in range(1, width, 2):
+            k = min(j + 1, width - 1)
+            weight, a, b = weight_before, 0.0 if fresh else below[j], 0.0 if fresh else below[k]
+            stopped, cut = begin, _unsigned(start)
+            while cut < stop:
                 entry = int(keys[_unsigned(stopped)]) & ENTRY
-                running += addends[entry] * (k == 0 or dense or slots[entry] == k - 1)
-                left[cut], right[cut] = running, total - running
+                weight += weights[entry]
+                if len(amounts) == width - 1:
+                    a += amounts[_unsigned(j - 1), entry]
+                    b += amounts[_unsigned(k - 1), entry]
+                else:
+                    a += weights[entry] * (slots[entry] == j - 1)
+                    b += weights[entry] * (slots[entry] == k - 1)
+                sums[0, 0, cut], sums[j, 0, cut], sums[_unsigned(k), 0, cut] = weight, a, b
                 stopped += 1
                 cut += int(keys[_unsigned(stopped)] < 0)
-            below[k] = running
+            below[0], below[j], below[k] = weight, a, b
+        for k in range(width):
+            total = totals[k, column]
+            for cut in range(_unsigned(start), stop):
+                sums[k, 1, cut] = total - sums[k, 0, cut]
         start = stop
     return stopped
 

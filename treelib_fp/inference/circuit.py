@@ -23,8 +23,8 @@ from treelib_fp.tree.values import Name
 Question: TypeAlias = tuple[Split, Sequence[int], int, int]
 """A split, then the state for each child, for a missing value, and for any it cannot place."""
 
-ROWS_PER_THREAD = 50_000
-_ABREAST = 16
+ROWS_PER_THREAD = 30_000
+_ABREAST = 64
 _PAUSED = -(2**31)
 """`_PAUSED + i` is where the kernel leaves a row that only question `i`'s own `route` can place."""
 
@@ -82,25 +82,26 @@ def _advance(
     matrix: Strided2,
     index: Index,
     states: OutIndex,
-) -> float:
+) -> None:
     # Several rows take one step each in turn, so that their waits for memory overlap, and a new
     # one joins as each leaves. Unsigned positions spare numba its test for negative ones.
-    moving = np.empty(_ABREAST, np.uint32)
-    started, count, fetched = 0, 0, 0.0
+    moving, cells = np.empty(_ABREAST, np.uint32), np.empty(_ABREAST)
+    started, count = 0, 0
     while count or started < len(index):
         joining = min(_ABREAST - count, len(index) - started)
-        for new in range(started, started + joining):  # an early load, which the result keeps in
-            column = links[np.uint32(max(states[np.uint32(new)], 0)), 0]
-            fetched += matrix[np.uint32(index[np.uint32(new)]), np.uint32(column)]
         for new in range(started, started + joining):
             moving[np.uint32(count)] = new
             count += int(states[np.uint32(new)] >= 0)
         started += joining
+        for turn in range(count):
+            entry = moving[turn]
+            column = links[np.uint32(states[entry]), 0]
+            cells[turn] = matrix[np.uint32(index[entry]), np.uint32(column)]
         turns, count = count, 0
         for turn in range(turns):
             entry = moving[turn]
             at = np.uint32(states[entry])
-            cell, cut = matrix[np.uint32(index[entry]), np.uint32(links[at, 0])], cuts[at]
+            cell, cut = cells[turn], cuts[at]
             if cell == cell and cut == cut:
                 state = links[at, 1 + int(cell > cut)]
             elif cell != cell:
@@ -115,7 +116,6 @@ def _advance(
             states[entry] = state
             moving[np.uint32(count)] = entry
             count += int(state >= 0)
-    return fetched
 
 
 def groups(keys: Array) -> Iterator[tuple[int, Array]]:

@@ -152,6 +152,11 @@ class Candidate:
         """The children's mean impurity, by weight."""
         return self.weights @ self.impurities / self.weights.sum()
 
+    @property
+    def impurity_drop(self) -> Any:
+        """How much lower the impurity is after the split than before."""
+        return self.impurity_before - self.impurity_after
+
 
 @frozen(eq=False)
 class Winner(Candidate):

@@ -51,14 +51,15 @@ def _binary(function: Rule, *, reflected: bool = False) -> Rule:
     return method
 
 
-def _add_to(self: HiddenScalar, other: Any) -> Any:
-    """`other + self`, at no cost for the 0 that the built-in `sum` starts from."""
-    if type(other) is int and other == 0 and self.batch.dtype.kind == "f":
-        return self
-    return _reflected_add(self, other)
+def _reflected(function: Rule, neutral: int) -> Rule:
+    """`other + self` or `other * self`, at no cost for the 0 of the built-in `sum`, or for 1."""
+    general = _binary(function, reflected=True)
 
+    def method(self: HiddenScalar, other: Any) -> Any:
+        is_neutral = type(other) in (int, float) and other == neutral
+        return self if is_neutral and self.batch.dtype.kind == "f" else general(self, other)
 
-_reflected_add = _binary(np.add, reflected=True)
+    return method
 
 
 def _as_python(method: Rule, *, can_raise: bool = False) -> Rule:
@@ -136,7 +137,8 @@ def _add_operators() -> None:
         setattr(HiddenArray, f"__i{name}__", _in_place(function))
     for name, function in UNARY.items():
         setattr(StandIn, f"__{name}__", _unary(function))
-    HiddenScalar.__radd__ = _add_to  # type: ignore[attr-defined]
+    HiddenScalar.__radd__ = _reflected(np.add, 0)  # type: ignore[attr-defined]
+    HiddenScalar.__rmul__ = _reflected(np.multiply, 1)  # type: ignore[attr-defined]
     for name in (*ARITHMETIC, *(f"r{name}" for name in ARITHMETIC), *COMPARISONS, *UNARY):
         can_raise = name.endswith(("div", "mod", "pow"))
         method = _as_python(getattr(StandIn, f"__{name}__"), can_raise=can_raise)
