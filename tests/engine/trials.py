@@ -126,7 +126,7 @@ def combined(draw):
         medians = {"statistic": tl.medians(), "impurity": tl.absolute_error}
         options = [evolve(config, **rates), evolve(config, **medians)]
     config = draw(one_of(config, *options, *options))
-    either = tl.chained(tl.thresholds, tl.one_vs_rest)
+    either = tl.chained(parts.at_the_values, tl.thresholds)
     config = draw(
         one_of(
             config,

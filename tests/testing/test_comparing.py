@@ -68,6 +68,16 @@ def test_thresholds_and_labels_have_no_tolerance():
             assert_same_tree(tree, changed(tree, (), **changes))
 
 
+def test_the_order_of_a_subsets_levels_is_no_difference():
+    first, second, third = (
+        changed(PLAY, (1,), split=tl.Subset("temp", values, ["mild"]))
+        for values in (["cool", "hot"], ["hot", "cool"], ["hot"])
+    )
+    assert_same_tree(first, second)
+    with pytest.raises(AssertionError, match="in split"):
+        assert_same_tree(first, third)
+
+
 def test_trees_differ_in_their_features():
     other = tl.grow(tl.datasets.play_tennis(), "play", tl.id3(), ignore=["temp"])
     assert_same_tree(PLAY.root, other.root)

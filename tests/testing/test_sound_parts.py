@@ -96,7 +96,7 @@ def midpoints(column):
 
 
 def by_mean(column):
-    means = [round(tally.mean, 6) for tally in column.tallies]
+    means = [tally.mean for tally in column.tallies]
     levels = column.values[np.argsort(means, kind="stable")]
     return [tl.Subset(column.name, levels[:end], levels[end:]) for end in range(1, len(levels))]
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from treelib_fp.tree.folds import root_of
 from treelib_fp.tree.nodes import Branch, Node, Tree
+from treelib_fp.tree.splits import Subset
 from treelib_fp.tree.values import Moments, typed
 
 TOLERANCE = 1e-10
@@ -117,7 +118,10 @@ def _field(node: Node, name: str) -> Any:
         return len(node.children)
     if name == "surrogate splits" and isinstance(node, Branch):
         return tuple(each.split for each in node.fallback.surrogates)
-    return getattr(node, name, None)
+    value = getattr(node, name, None)
+    if type(value) is Subset:  # the order of its levels means nothing, and a set of them is sorted
+        return Subset(value.feature, set(value.values), value.others and set(value.others))
+    return value
 
 
 def _size(value: Any) -> float:
