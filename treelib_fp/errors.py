@@ -21,7 +21,7 @@ class DataWarning(UserWarning):
 
 
 class SlowPartWarning(UserWarning):
-    """A part that has to be called once per candidate."""
+    """A part that cannot run on whole batches of candidates."""
 
 
 def name_of(part: object) -> str:

@@ -1,4 +1,4 @@
-"""Each public function at a usual size and at ten times it. The time should grow as the job does."""
+"""Each public function at a usual size and at ten times it. Time should grow as the job does."""
 
 import pickle
 import warnings

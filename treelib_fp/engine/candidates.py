@@ -28,7 +28,8 @@ class Block:
     `make(columns, numbers)` turns into splits. `sums` is (width, children, candidates). The rows
     without a value are in child `place`; or they are left out, and then each run has its `parent`
     sums and the weight `left_out`. `allowed` masks the candidates that a strategy withheld.
-    `kind` is the type of all the splits, if that is known without making them.
+    `kind` is the type of all the splits, if that is known without making them, and `levels`
+    how many levels those of each run name, if any.
     """
 
     columns: Columns
@@ -42,6 +43,7 @@ class Block:
     left_out: Floats | None = None
     allowed: Bools | None = None
     kind: type | None = None
+    levels: Ints | None = None
 
     @property
     def size(self) -> int:
@@ -58,11 +60,6 @@ class Block:
     @cached_property
     def bounds(self) -> Ints:
         return bounds_of(self.sizes)
-
-    @property
-    def levels(self) -> Ints:
-        columns = self.columns
-        return columns.sizes[self.column] * self.level.fit.unordered[columns.feature[self.column]]
 
     def spread(self, by_run: Array) -> Array:
         """From an entry per run to one per candidate, or to one for all."""
@@ -88,6 +85,7 @@ class Block:
             None if self.parent is None else self.parent[:, runs],
             None if self.left_out is None else self.left_out[runs],
             kind=self.kind,
+            levels=None if self.levels is None else self.levels[runs],
         )
 
     def splits(self, index: Ints) -> Sequence[Split]:
@@ -109,7 +107,7 @@ class Block:
             read_only(sums[0].copy()),
             0.0 if self.left_out is None else self.left_out.item(run),
             level.fit.config.impurity,
-            self.levels.item(run),
+            0 if self.levels is None else self.levels.item(run),
         )
 
     def hidden(self, call: Call) -> tuple[Any]:
@@ -304,4 +302,4 @@ class HiddenCandidate(_Hidden):
     @property
     def levels(self) -> Any:
         levels = self._block.levels
-        return self._hide(levels) if np.count_nonzero(levels) else 0
+        return 0 if levels is None else self._hide(levels)

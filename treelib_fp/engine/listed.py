@@ -17,9 +17,9 @@ from treelib_fp.engine.tallying import Tallier, tallied
 from treelib_fp.inference.router import UNSEEN, route
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.table.table import Field, Table
-from treelib_fp.tree.conditions import Described, NoneOf, OneOf, Range
+from treelib_fp.tree.conditions import Described, Range
 from treelib_fp.tree.layout import Layout
-from treelib_fp.tree.splits import Split, Threshold, features_of
+from treelib_fp.tree.splits import Split, Threshold, features_of, levels_named
 
 MOST_ROUTED = 2**20
 """How many entries are routed in one go."""
@@ -106,7 +106,7 @@ def _routed(
     for split in own:
         if problem := _problem(split, fit.schema.layout):
             raise fault("strategy", strategy, f"offered {split!r}, {problem}", view)
-    if any(isinstance(each, OneOf | NoneOf) and each.values for s in own for each in s.conditions):
+    if any(map(levels_named, own)):
         columns.require_single_values(np.array([column]), strategy)
     by_value = all(features_of(split) == (view.name,) for split in own)
     by_value &= isinstance(columns.entries.tallier, Numbers)
@@ -125,7 +125,8 @@ def _routed(
             first = np.array(group[start : start + step])
             for kept, *rest in _tallied(columns, child, children, tallier):
                 runs = np.full_like(kept, column), first[kept], np.ones_like(kept)
-                yield Block(columns, partial(_listed, splits), *runs, *rest)
+                block = Block(columns, partial(_listed, splits), *runs, *rest)
+                yield evolve(block, levels=np.array([levels_named(batch[i]) for i in kept]))
 
 
 def _problem(split: Any, layout: Layout) -> str | None:

@@ -190,7 +190,8 @@ def _patterned(pattern: Pattern, columns: Columns, which: Ints) -> Iterator[Bloc
                 raise fault("strategy", pattern, f"returned the shape {sums.shape}", by_value)
             flat = np.ascontiguousarray(sums).reshape(width, sums.shape[1], -1)
             first = np.zeros_like(column)
-            yield Block(columns, make, column, first, first + count, flat)
+            levels = first + pattern.named(values)
+            yield Block(columns, make, column, first, first + count, flat, levels=levels)
         start = stop
 
 
@@ -213,9 +214,9 @@ def _joined(blocks: Iterator[Block]) -> Iterator[Block]:
 def _join(blocks: list[Block]) -> Block:
     if len(blocks) == 1:
         return blocks[0]
-    parts = zip(*((each.column, each.first, each.sizes, each.sums) for each in blocks), strict=True)
-    column, first, sizes, sums = (np.concatenate(part, axis=-1) for part in parts)
-    return Block(blocks[0].columns, blocks[0].make, column, first, sizes, sums)
+    names = "column", "first", "sizes", "sums", "levels"
+    parts = {name: np.concatenate([getattr(each, name) for each in blocks], -1) for name in names}
+    return evolve(blocks[0], **parts)
 
 
 def _missing_against_present(columns: Columns, which: Ints) -> Block:

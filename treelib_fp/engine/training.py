@@ -68,7 +68,7 @@ class TableTraining:
         if config.search is None:
             tree = self.tree(self._grow([self.site], self._futile_risk())[0])
         else:
-            tree = self._tree_from("search", config.search, self)
+            tree = self._tree_from("search", config.search, self.changed(search=None, prune=None))
         return self.finished(tree)
 
     def finished(self, tree: Tree) -> Tree:

@@ -29,7 +29,7 @@ Choose: TypeAlias = Callable[[OpenNode, Sequence[Winner]], Winner | None]
 """Picks one of the features' winners, or `None` for a leaf."""
 
 Search: TypeAlias = Callable[["Training"], Tree]
-"""Finds the tree, in place of greedy growth."""
+"""Finds the tree, in place of greedy growth. Its training has no `search` and no `prune`."""
 
 Pruner: TypeAlias = Callable[[Tree, "Training"], Tree]
 """Improves a grown tree. With `futile_risk(root_risk)` it says which nodes need not be grown."""

@@ -73,6 +73,10 @@ class Pattern(Offer):
         The sums lie on a grid on which adding and subtracting them is exact.
         """
 
+    def named(self, values: int) -> int:
+        """How many of a column's values each split names: its `Candidate.levels`."""
+        return values
+
     def numbered(self, column: Column) -> range:
         width, values = column.sums.shape
         return range(self.count(values, width, column.statistic) if values > 1 else 0)

@@ -114,7 +114,7 @@ class Candidate:
 
     `parent` is the tally of the rows that it places, and `missing_weight` the weight of the rest.
     `children` and `weights` have an entry per child. `impurity` is the configured function.
-    `levels` is how many levels a category has at the node, and 0 for an ordered feature.
+    `levels` is how many values the split names: all at the node for `subsets`, 0 for a threshold.
     """
 
     feature: Name

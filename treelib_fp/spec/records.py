@@ -29,7 +29,7 @@ from treelib_fp.table.table import Rows
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.nodes import Leaf, Node, Tree
 from treelib_fp.tree.routing import destinations, place
-from treelib_fp.tree.splits import Fallback, Split
+from treelib_fp.tree.splits import Fallback, Split, levels_named
 from treelib_fp.tree.values import Name, Path
 
 
@@ -148,7 +148,6 @@ class Group:
     def candidate(self, feature: Feature, split: Split, children: Sequence[Records]) -> Candidate:
         placed = tuple(chain(*children))
         rows = {record.row for record in placed}
-        levels = {record.values[feature.name] for record in self.records} - {None}
         return Candidate(
             feature=feature.name,
             split=split,
@@ -158,7 +157,7 @@ class Group:
             weights=read_only(np.array([weight(child) for child in children])),
             missing_weight=float(sum(each.weight for each in self.records if each.row not in rows)),
             impurity=self.config.impurity,
-            levels=0 if feature.ordered else len(levels),
+            levels=levels_named(split),
         )
 
     def score(self, candidate: Candidate) -> float:

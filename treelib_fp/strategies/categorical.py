@@ -43,6 +43,9 @@ class OneVsRest(Pattern):
     def count(self, values: int, width: int, statistic: Statistic) -> int:
         return values if values > 2 else 1
 
+    def named(self, values: int) -> int:
+        return 1
+
     def children(self, sums: Array, statistic: Statistic) -> Array:
         return _against_the_rest(sums if sums.shape[-1] > 2 else sums[..., :1], sums)
 

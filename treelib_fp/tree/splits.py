@@ -38,6 +38,12 @@ def features_of(split: Split) -> tuple[Name, ...]:
     return first.features if isinstance(first, Described) else (first.feature,)
 
 
+def levels_named(split: Split) -> int:
+    """How many distinct values a split's conditions list."""
+    listing = (each for each in split.conditions if isinstance(each, OneOf | NoneOf))
+    return len({value for each in listing for value in each.values})
+
+
 def _levels(values: Iterable[Any]) -> tuple[Any, ...]:
     if isinstance(values, str):
         raise TypeError(f"values must be a collection of levels: write [{values!r}]")
