@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 from attrs import evolve
@@ -215,7 +216,7 @@ def _join(blocks: list[Block]) -> Block:
     if len(blocks) == 1:
         return blocks[0]
     names = "column", "first", "sizes", "sums", "levels"
-    parts = {name: np.concatenate([getattr(each, name) for each in blocks], -1) for name in names}
+    parts: Any = {name: np.concatenate([getattr(b, name) for b in blocks], -1) for name in names}
     return evolve(blocks[0], **parts)
 
 

@@ -1,7 +1,7 @@
 """Choosing among the features' winners, and what then becomes of the rows without a value."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -56,7 +56,7 @@ class Chooser(ABC):
     def batch(self, contest: Contest) -> Ints:
         """For each node the position of the chosen feature, or -1 to make it a leaf."""
 
-    def __call__(self, node: OpenNode, winners: Iterable[Winner]) -> Winner | None:
+    def __call__(self, node: OpenNode, winners: Sequence[Winner]) -> Winner | None:
         winners = tuple(winners)
         contest = Contest(
             scores=np.array([[winner.score for winner in winners]], float),
