@@ -117,3 +117,9 @@ def test_a_config_of_the_other_kind_is_refused():
 def test_a_missing_label_is_not_a_class():
     with pytest.raises(tl.DataError):
         TreeClassifier().fit([[0], [1], [2]], ["a", np.nan, "b"])
+
+
+def test_a_weightless_row_needs_no_label_and_keeps_its_class():
+    model = TreeClassifier().fit([[1], [2], [3], [4]], ["a", "c", "b", None], [1, 1, 0, 0])
+    assert model.classes_.tolist() == ["a", "b", "c"]
+    assert model.predict_proba([[2]]).tolist() == [[0, 0, 1]]

@@ -14,6 +14,7 @@ from treelib_fp.inference import apply, predict, predict_proba
 from treelib_fp.presets import cart, cart_regression
 from treelib_fp.protocols import Config
 from treelib_fp.table.frames import library_of
+from treelib_fp.table.scalars import in_order, plain
 from treelib_fp.tree.folds import importances
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.values import Name
@@ -140,9 +141,9 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
         y, weights = _target(y), _frequencies(sample_weight)
         self._grow(X, y, weights)
         labels = self.tree_.classes
+        if weights is not None and not weights.all():  # Ensembles expect every class of `y`.
+            labels = tuple(in_order({*labels, *map(plain, set(y))} - {None}))
         self.classes_ = np.fromiter(labels, object, len(labels)).astype(y.dtype)
-        if weights is not None and not weights.all():
-            self.classes_ = np.unique(y)
         return self
 
     def predict_proba(self, X: Any) -> Floats2:
@@ -152,7 +153,8 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
         if len(self.classes_) == len(self.tree_.classes):
             return shares
         widened = np.zeros((len(shares), len(self.classes_)))
-        widened[:, self.classes_.searchsorted(self.tree_.classes)] = shares
+        places = {plain(label): place for place, label in enumerate(self.classes_)}
+        widened[:, [places[label] for label in self.tree_.classes]] = shares
         return widened
 
 
@@ -201,8 +203,8 @@ def _changed(prefix: str, part: Any, changes: Mapping[str, Any]) -> Any:
 
 def _checked(X: Any) -> Any:
     """The input, with scikit-learn's errors for arrays that it would refuse. Nothing is copied."""
-    plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind != "c"
-    if plain or library_of(X) or not (hasattr(X, "__array__") or hasattr(X, "toarray")):
+    ready = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind != "c"
+    if ready or library_of(X) or not (hasattr(X, "__array__") or hasattr(X, "toarray")):
         return X
     return check_array(X, dtype=None, ensure_all_finite=False)
 

@@ -81,3 +81,8 @@ def test_depth_is_no_limit():
     assert rule.conditions == (tl.Range("x", 4998.5, 4999.5),)
     assert rule({"x": 4999}) is True
     assert str(tl.rules(made.chain(0))[0]).startswith("always y = a")
+
+
+def test_rules_print_one_a_line():
+    rules = tl.rules(tl.grow(tl.datasets.play_tennis(), "play", tl.id3()))
+    assert str(rules).splitlines() == [str(rule) for rule in rules]

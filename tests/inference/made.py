@@ -90,7 +90,10 @@ def any_node(draw, depth, classifies, joint):
         for each in stand_ins
         if draw.random() < 0.2
     )
-    fallback = tl.Fallback(any_shares(draw, count), any_shares(draw, count), surrogates)
+    missing = any_shares(draw, count)
+    if missing is None and count > len(split.conditions):
+        missing = (0.0,) * (count - 1) + (1.0,)
+    fallback = tl.Fallback(missing, any_shares(draw, count), surrogates)
     tally = tuple(map(sum, zip(*(child.tally for child in children), strict=True)))
     return tl.Branch(split, children, fallback, *figures(tally, classifies))
 

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import treelib_fp as tl
 from tests.table.containers import read, values_of
 from treelib_fp import DataError
 from treelib_fp.table.read import read_input, read_labelled, read_record
@@ -146,3 +147,8 @@ def test_labelled_plain_rows_may_carry_a_target_that_training_gave_apart():
     assert (table.target.tolist(), values_of(table, 0)) == ([9], [1])
     with pytest.raises(DataError, match="is a feature"):
         read_labelled([[1, 2]], -1, layout, ())
+
+
+def test_a_tree_grown_without_names_asks_for_plain_rows():
+    with pytest.raises(tl.DataError, match="Pass plain rows or an array"):
+        tl.predict(tl.grow([[1], [2]], ["a", "b"], tl.cart()), {"x": [1]})

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import treelib_fp as tl
 from tests.table.containers import contents, read, read_column, records_of, tables, values_of
 from treelib_fp import DataError, DataWarning
 from treelib_fp.table import text
@@ -278,3 +279,8 @@ def test_a_slip_among_a_few_numbers_is_pointed_out():
     with warnings.catch_warnings(action="error"):
         read_column(ratings, categorical=["x"])
         read_column(["2", "4", "5more"] * 50)
+
+
+def test_nobody_is_told_to_ignore_the_target():
+    with pytest.raises(tl.DataError, match=r"Convert it to one type\.$"):
+        tl.grow({"x": [1, 2], "y": [True, 2]}, "y", tl.cart())

@@ -79,6 +79,15 @@ class Rule:
         return f"{f'if {tests} then' if tests else 'always'} {answer}  [{figures}]"
 
 
+class Rules(tuple[Rule, ...]):
+    """A tuple of rules, which prints a rule a line."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self))
+
+
 class _Ways(NamedTuple):
     """What the rules of a tree share. Nodes go by their positions in preorder."""
 
@@ -180,7 +189,7 @@ def _clauses_below(
         yield clauses | {feature.name: _Clause(tuple(_conditions(feature, reach)), reach)}
 
 
-def rules(tree: Tree) -> tuple[Rule, ...]:
+def rules(tree: Tree) -> Rules:
     """One rule for each leaf, from left to right, with the conditions on each feature merged.
 
     >>> import treelib_fp as tl
@@ -206,4 +215,4 @@ def rules(tree: Tree) -> tuple[Rule, ...]:
         )
         figures = node.weight, node.weight / (tree.root.weight or 1.0), confidence_of(tree, node)
         found.append(Rule(conditions, or_missing, node.value, *figures, len(found), tree))
-    return tuple(found)
+    return Rules(found)

@@ -7,11 +7,12 @@ from itertools import repeat
 from typing import Any, NoReturn
 
 from treelib_fp.errors import DataError
-from treelib_fp.export.consistency import answer_tests, check_heading, check_node, require
+from treelib_fp.export.consistency import answer_tests, check_values
 from treelib_fp.export.stored_values import Decoder, Encoder
 from treelib_fp.inference.descent import child_ids
 from treelib_fp.table.wording import brief
 from treelib_fp.tree.building import collector_idle
+from treelib_fp.tree.checks import check_heading, check_node, require
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree, preorder
 from treelib_fp.tree.splits import Fallback, Surrogate
@@ -198,6 +199,7 @@ def _root(data: dict[str, Any], layout: Layout, classes: tuple[Any, ...], decode
             built[position] = node = _node(rows[position], built, decode)
             require(tests[answers](node.value), complaint, node.value)
             check_node(node, layout, len(classes))
+            check_values(node, layout)
     require(len(built) == 1, "no branch leads to node {}", max(built))
     return built[0]
 

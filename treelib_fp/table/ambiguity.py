@@ -5,6 +5,7 @@ from typing import Any
 
 from toolz import groupby
 
+from treelib_fp.errors import DataError
 from treelib_fp.table import text
 from treelib_fp.table.scalars import Sort, in_order, noun, sort_of
 from treelib_fp.table.wording import Ambiguous, some
@@ -14,7 +15,14 @@ MANY = 10
 """More distinct numbers than this are hardly the labels of a category."""
 
 
-def mixed_types(name: Name, values: Sequence[Any]) -> Ambiguous:
+def unreadable(name: Name, complaint: str, *, ignorable: bool) -> DataError:
+    """The error for a column that must be mended or, unless it is the target, left out."""
+    if not ignorable:
+        return DataError(f"{complaint}.")
+    return Ambiguous(f"{complaint}, or pass ignore={[name]!r}.", ignore=[name])
+
+
+def mixed_types(name: Name, values: Sequence[Any], *, ignorable: bool) -> DataError:
     """The error for a column whose values are of several sorts."""
     groups: dict[Sort, list[Any]] = groupby(sort_of, values)
     shown = " and ".join(
@@ -24,7 +32,7 @@ def mixed_types(name: Name, values: Sequence[Any]) -> Ambiguous:
     texts = sorted(groups.get("text", ()))
     if len(groups) == 2 and texts and all(map(text.is_marker, texts)):
         return Ambiguous(f"{message} If the text means missing, pass na={texts!r}.", na=texts)
-    return Ambiguous(f"{message} Convert it to one type, or pass ignore={[name]!r}.", ignore=[name])
+    return unreadable(name, f"{message} Convert it to one type", ignorable=ignorable)
 
 
 def check_text(name: Name, texts: Sequence[str]) -> None:

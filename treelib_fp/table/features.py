@@ -10,10 +10,10 @@ import numpy as np
 from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
 from treelib_fp.table import text
-from treelib_fp.table.ambiguity import check_text, mixed_types
+from treelib_fp.table.ambiguity import check_text, mixed_types, unreadable
 from treelib_fp.table.columns import Coded, Column, Dense, fits_floats, objects
 from treelib_fp.table.scalars import EXACT, Blanks, Compound, Sort, comparable, in_order, sort_of
-from treelib_fp.table.wording import Ambiguous, some
+from treelib_fp.table.wording import some
 from treelib_fp.tree.layout import Feature, Kind
 from treelib_fp.tree.values import Name
 
@@ -85,24 +85,25 @@ def present(column: Coded) -> list[Any]:
     return [value for value in column.values if value is not None]
 
 
-def sort_of_column(name: Name, column: Coded) -> Sort:
+def sort_of_column(name: Name, column: Coded, *, ignorable: bool = True) -> Sort:
     """The sort that the values of a cleaned column share. Dates may be among datetimes."""
     values = present(column)
     all_text = set(map(type, values)) == {str}
     sorts = set(map(sort_of, values[:1] if all_text else values))
     if Compound in sorts:
         row = column.first_row(at := list(map(type, column.values)).index(Compound))
-        raise Ambiguous(
+        raise unreadable(
+            name,
             f"row {row}, column {name!r}: expected a single value such as a string or a number, "
-            f"got {column.values[at]}. Give each part a column, or pass ignore={[name]!r}.",
-            ignore=[name],
+            f"got {column.values[at]}. Give each part a column",
+            ignorable=ignorable,
         )
     if complex in sorts:
         raise DataError(f"column {name!r}: Complex data not supported, such as {some(values, 1)}.")
     if sorts == {"date", "datetime"}:
         return "datetime"
     if len(sorts) > 1:
-        raise mixed_types(name, values)
+        raise mixed_types(name, values, ignorable=ignorable)
     return sorts.pop() if sorts else "number"
 
 

@@ -77,9 +77,9 @@ def names_by_width(layout: Layout, width: int) -> tuple[Name, ...]:
 
 def absent_feature(name: Name, names: Collection[Name]) -> DataError:
     """The error for input that lacks a feature."""
-    return DataError(
-        f"the tree reads {name!r}, but {no_column(name, names)} Pass None where it is missing."
-    )
+    by_position = is_position(name) and not any(map(is_position, names))
+    fix = "plain rows or an array, as in training" if by_position else "None where it is missing"
+    return DataError(f"the tree reads {name!r}, but {no_column(name, names)} Pass {fix}.")
 
 
 class Finder:

@@ -174,7 +174,7 @@ def classes_of(
             _check_discrete(target, classes, len(codes))
         return classes, read_only(codes)
     column = column.coded().cleaned(blanks)
-    sort_of_column(target.name, column)
+    sort_of_column(target.name, column, ignorable=False)
     if order is None and column.declared in ("listed", "ordinal"):
         order = present(column)
     classes, column = ranked(target.name, column, order)

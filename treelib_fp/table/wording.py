@@ -1,6 +1,5 @@
 """Pieces of messages about data."""
 
-import reprlib
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from itertools import islice
@@ -8,10 +7,7 @@ from typing import Any
 
 from treelib_fp.errors import DataError
 from treelib_fp.tree.values import Name
-
-_BRIEF = reprlib.Repr()
-_BRIEF.maxstring = _BRIEF.maxother = 70
-brief = _BRIEF.repr
+from treelib_fp.tree.values import brief as brief
 
 
 def some(values: Collection[Any], most: int = 4) -> str:

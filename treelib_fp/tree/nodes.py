@@ -140,7 +140,7 @@ class Tree:
 
     root: Node
     layout: Layout
-    classes: tuple[Any, ...] = field(default=(), eq=typed)
+    classes: tuple[Any, ...] = field(default=(), converter=as_tuple, eq=typed)
     costs: tuple[tuple[float, ...], ...] | None = None
 
     @property

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from numbers import Integral
 from typing import NamedTuple
 
+from treelib_fp.tree.checks import check_tree
 from treelib_fp.tree.folds import depth, leaves, root_of
 from treelib_fp.tree.nodes import Branch, Node, Tree
 from treelib_fp.tree.wording import answer_text, child_texts, count, summary_texts, target_text
@@ -29,9 +30,10 @@ class Entry(NamedTuple):
 
 
 def require_tree(tree: Tree) -> Tree:
-    """The argument, if it is a whole tree."""
+    """The argument, if it is a whole tree whose parts fit. A tree is checked only once."""
     if not isinstance(tree, Tree):
         raise TypeError(f"expected a Tree as the first argument, got a {type(tree).__name__}")
+    tree.derived(check_tree)
     return tree
 
 
@@ -118,7 +120,7 @@ def size_text(tree: Tree) -> str:
 
 def shortened(tree: Tree) -> str:
     """What `print(tree)` shows: as many levels as fit a screen, with long sets cut short."""
-    if depth_within(tree, SCREEN) == depth(tree):
+    if depth_within(require_tree(tree), SCREEN) == depth(tree):
         return _indented(tree, outline(tree, brief=True), brief=True)
     top = outline(tree, depth_within(tree, SCREEN, WIDE), max_children=WIDE, brief=True)
     return f"{_indented(tree, top, brief=True)}\n{size_text(tree)}; to_text(tree) shows them all"

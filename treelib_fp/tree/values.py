@@ -1,5 +1,6 @@
 """How labels, levels and figures are compared."""
 
+import reprlib
 from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -15,6 +16,11 @@ Path: TypeAlias = tuple[int, ...]
 
 MARGIN = 1e-10
 """Figures this close, relative to their size, are tied. There is no absolute epsilon."""
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 70
+brief = _BRIEF.repr
+"""A value as a message shows it: its `repr`, cut short."""
 
 
 class Moments(NamedTuple):
