@@ -42,7 +42,6 @@ def test_a_sound_tree_serves_every_use():
         ({"fallback": tl.Fallback(surrogates=(tl.Surrogate(FORK.split, (0, 2), 1, 1),))}, "lead"),
         ({"split": tl.Threshold("z", 1)}, "'z', which is not a feature"),
         ({"split": tl.Threshold("c", "p")}, "'c', which has no order"),
-        ({"split": tl.Threshold("x", float("nan"))}, "nan cannot cut"),
         ({"split": tl.Threshold("x", "4")}, "'4' cannot cut"),
         ({"tally": (2.0,)}, "not a weight for each class"),
     ],
@@ -56,3 +55,9 @@ def test_a_broken_node_is_named_at_first_use(changes, complaint):
 def test_names_are_not_a_layout():
     with pytest.raises(tl.DataError, match="expected a layout"):
         tl.predict(tl.Tree(FORK, ("x",), ("a", "b")), [RECORD])
+
+
+@pytest.mark.parametrize("value", [None, float("nan")])
+def test_a_threshold_is_a_value(value):
+    with pytest.raises(ValueError, match="use IsMissing"):
+        tl.Threshold("x", value)

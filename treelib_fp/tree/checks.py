@@ -92,11 +92,10 @@ def _check_shares(key: str, shares: Sequence[float] | None, count: int) -> None:
 def _checked_ways(split: Any, layout: Layout) -> int:
     """The number of a split's conditions."""
     if type(split) is Threshold:  # the usual case, spared the making of its conditions
-        require(split.value is not None, "its threshold is null")
         _check_read(split.feature, layout, cut=True)
         feature, value = layout.by_name[split.feature], split.value
         usable = value in feature.codes if feature.levels else type(value) is not str
-        require(usable and value == value, "{} cannot cut {}", value, feature)
+        require(usable, "{} cannot cut {}", value, feature)
         return 2
     conditions = getattr(split, "conditions", ())
     require(bool(conditions), "{} is not a split", split)

@@ -52,12 +52,19 @@ def _levels(values: Iterable[Any]) -> tuple[Any, ...]:
     return levels if plain else tuple(map(native, levels))
 
 
+def _cut(value: Any) -> Any:
+    cut = value if type(value) is float else native(value)
+    if cut is None or cut != cut:
+        raise ValueError(f"a threshold is null or NaN: {value!r}. To test for that, use IsMissing.")
+    return cut
+
+
 @frozen
 class Threshold:
     """The first child takes `feature <= value`, and the second the greater values."""
 
     feature: Name
-    value: Any = field(converter=native, eq=typed)
+    value: Any = field(converter=_cut, eq=typed)
 
     @property
     def conditions(self) -> tuple[Condition, ...]:
