@@ -6,8 +6,10 @@ from importlib import import_module
 from pathlib import Path
 
 from tests.benchmarks.harness import BENCHMARKS, HEADER, Skip
+from treelib_fp.kernels import expect
 
 if __name__ == "__main__":
+    expect(float("inf"))  # every figure is of a warm process, with its kernels compiled
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
         if module.name != "__main__":
             import_module(f"tests.benchmarks.{module.name}")

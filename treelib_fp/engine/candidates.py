@@ -2,12 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import frozen
 
-from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, OutFloats, bounds_of, read_only
+from treelib_fp.arrays import (
+    Array,
+    Bools,
+    Floats,
+    Floats2,
+    Ints,
+    OutFloats,
+    bounds_of,
+    constant,
+    read_only,
+)
 from treelib_fp.engine.axis import Call
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Level, Tallies
@@ -20,16 +30,23 @@ AUDITED_BLOCK = 4096
 """From this size on, a block is worth a second plain call in an audit."""
 
 
+class Unplaced(NamedTuple):
+    """For each run: the weight of the rows left out, and the sums and impurity of the others."""
+
+    weight: Floats
+    parent: Floats2
+    impurity: Floats
+
+
 @frozen(eq=False)
 class Block:
     """Candidates with equally many children, in runs that each belong to one column.
 
     Run `r` has the `sizes[r]` candidates of column `column[r]` numbered from `first[r]`, which
     `make(columns, numbers)` turns into splits. `sums` is (width, children, candidates). The rows
-    without a value are in child `place`; or they are left out, and then each run has its `parent`
-    sums and the weight `left_out`. `allowed` masks the candidates that a strategy withheld.
-    `kind` is the type of all the splits, if that is known without making them, and `levels`
-    how many levels those of each run name, if any.
+    without a value are in child `place`, or `unplaced`. `kind` is the type of all the splits, if
+    that is known without making them, and `levels` how many levels those of each run name, if any.
+    `allowed` masks the candidates that a strategy withheld, and `sized` says all meet `min_leaf`.
     """
 
     columns: Columns
@@ -39,11 +56,11 @@ class Block:
     sizes: Ints
     sums: Array
     place: int | None = None
-    parent: Floats2 | None = None
-    left_out: Floats | None = None
+    unplaced: Unplaced | None = None
     allowed: Bools | None = None
     kind: type | None = None
     levels: Ints | None = None
+    sized: bool = False
 
     @property
     def size(self) -> int:
@@ -67,23 +84,20 @@ class Block:
 
     def take(self, index: Array) -> "Block":
         """Some candidates, each as a run of its own."""
-        return self._taken(index, self.bounds.searchsorted(index, "right") - 1)
+        runs = self.bounds.searchsorted(index, "right") - 1
+        return self.taken(runs, index - self.bounds[runs], self.sums.take(index, axis=-1))
 
-    def pick(self, index: Ints) -> "Block":
-        """One candidate from each run."""
-        return self._taken(index, slice(len(index)))
-
-    def _taken(self, index: Ints, runs: Ints | slice) -> "Block":
+    def taken(self, runs: Ints | slice, offsets: Ints, sums: Array) -> "Block":
+        """The candidates at these offsets in these runs, which have these sums."""
         return Block(
             self.columns,
             self.make,
             self.column[runs],
-            self.first[runs] + (index - self.bounds[runs]),
-            np.ones(len(index), np.int64),
-            self.sums.take(index, axis=-1),
+            self.first[runs] + offsets,
+            constant(1, len(offsets), np.int64),
+            sums,
             self.place,
-            None if self.parent is None else self.parent[:, runs],
-            None if self.left_out is None else self.left_out[runs],
+            self.unplaced and Unplaced(*[each[..., runs] for each in self.unplaced]),
             kind=self.kind,
             levels=None if self.levels is None else self.levels[runs],
         )
@@ -102,10 +116,10 @@ class Block:
             level.fit.features[self.columns.feature[column]].name,
             split,
             view,
-            view.tally if self.parent is None else level.tally(self.parent[:, run], node),
+            level.tally(self.unplaced.parent[:, run], node) if self.unplaced else view.tally,
             tuple([level.tally(child, node) for child in sums.T]),
             read_only(sums[0].copy()),
-            0.0 if self.left_out is None else self.left_out.item(run),
+            self.unplaced.weight.item(run) if self.unplaced else 0.0,
             level.fit.config.impurity,
             0 if self.levels is None else self.levels.item(run),
         )
@@ -124,44 +138,45 @@ class Block:
         origins = self.level.origins_of(self.node)
         return None if origins is None else self.spread(origins)
 
-    @cached_property
-    def impurities(self) -> Floats2:
+    def impurities(self, *, check: bool = True) -> Floats2:
         """Each child's impurity, as (children, candidates)."""
         width, children, size = self.sums.shape
         origins = self.origins
         if origins is not None and origins.shape[-1] > 1:
-            origins = np.tile(origins, children)
+            origins = np.concatenate([origins] * children, axis=-1)
         fit, tallier = self.level.fit, self.columns.entries.tallier
         one_hot = isinstance(tallier, Numbers) and tallier.one_hot
         flat = Tallies(fit.config.statistic, self.sums.reshape(width, -1), origins, one_hot)
-        return fit.impurity(flat).reshape(children, size)
-
-    def drops(self, start: Floats) -> Floats:
-        """How far each candidate's mean impurity lies below a figure of its run."""
-        drops, weights = np.empty(self.size), np.ascontiguousarray(self.sums[0])
-        _drops(weights, np.ascontiguousarray(self.impurities), self.bounds, start, drops)
-        return drops
-
-    @property
-    def impurity_after(self) -> Floats:
-        return 0.0 - self.drops(np.zeros(len(self.sizes)))
+        return np.ascontiguousarray(fit.impurity(flat, check=check)).reshape(children, size)
 
     @cached_property
     def impurity_before(self) -> Floats:
         """Each run's parent's impurity."""
-        if self.parent is None:
-            return self.level.impurities[self.node]
-        return self.level.fit.impurities(self.parent, self.level.origins_of(self.node))
+        return self.unplaced.impurity if self.unplaced else self.level.impurities[self.node]
+
+    @cached_property
+    def impurity_drop(self) -> Floats:
+        drops, weights = np.empty(self.size), np.ascontiguousarray(self.sums[0])
+        if _drops(weights, self.impurities(check=False), self.bounds, self.impurity_before, drops):
+            self.impurities()
+        return drops
+
+    @property
+    def impurity_after(self) -> Floats:
+        return self.spread(self.impurity_before) - self.impurity_drop
 
 
 @kernel
-def _drops(weights: Floats2, values: Floats2, bounds: Ints, start: Floats, out: OutFloats) -> None:
+def _drops(weights: Floats2, values: Floats2, bounds: Ints, start: Floats, out: OutFloats) -> int:
+    """Each run's `start` less the weighted mean of `values`. Counts those that are not finite."""
+    faults = 0
     for run, high in enumerate(start):
         members = range(bounds[run] & ENTRY, bounds[run + 1] & ENTRY)
         if len(weights) == 2:  # with the inner loop spelt out, the outer one is vectorised
             for i in members:
                 total = weights[0, i] * values[0, i] + weights[1, i] * values[1, i]
                 out[i] = high - total / (weights[0, i] + weights[1, i])
+                faults += int(not abs(total) < np.inf)
             continue
         for i in members:
             total, weight = 0.0, 0.0
@@ -169,6 +184,8 @@ def _drops(weights: Floats2, values: Floats2, bounds: Ints, start: Floats, out: 
                 total += weights[child, i] * values[child, i]
                 weight += weights[child, i]
             out[i] = high - total / weight
+            faults += int(not abs(total) < np.inf)
+    return faults
 
 
 class _Hidden:
@@ -257,8 +274,8 @@ class HiddenCandidate(_Hidden):
 
     @property
     def parent(self) -> Any:
-        parent = self._block.parent
-        return self.node.tally if parent is None else self._tally(self._block.spread(parent))
+        unplaced = self._block.unplaced
+        return self._tally(self._block.spread(unplaced.parent)) if unplaced else self.node.tally
 
     @property
     def children(self) -> tuple[Any, ...]:
@@ -270,14 +287,14 @@ class HiddenCandidate(_Hidden):
 
     @property
     def missing_weight(self) -> Any:
-        return 0.0 if self._block.left_out is None else self._hide(self._block.left_out)
+        return self._hide(self._block.unplaced.weight) if self._block.unplaced else 0.0
 
     @property
     def placed_share(self) -> Any:
         block = self._block
-        if block.left_out is None:
+        if not block.unplaced:
             return 1.0
-        return self._hide(1 - block.left_out / block.level.sums[0, block.node])
+        return self._hide(1 - block.unplaced.weight / block.level.sums[0, block.node])
 
     @property
     def impurity(self) -> Any:
@@ -289,7 +306,7 @@ class HiddenCandidate(_Hidden):
 
     @property
     def impurities(self) -> Any:
-        return self._call.hide(self._block.impurities)
+        return self._call.hide(self._block.impurities())
 
     @property
     def impurity_after(self) -> Any:
@@ -297,7 +314,7 @@ class HiddenCandidate(_Hidden):
 
     @property
     def impurity_drop(self) -> Any:
-        return self._call.hide(self._block.drops(np.ascontiguousarray(self._block.impurity_before)))
+        return self._call.hide(self._block.impurity_drop)
 
     @property
     def levels(self) -> Any:

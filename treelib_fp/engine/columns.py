@@ -1,7 +1,7 @@
 """A batch of columns: features at nodes, each as its entries in the order of their values."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +48,14 @@ class Columns:
     sizes: Ints
     known: Floats2
     missing: Floats2
+
+    @cached_property
+    def impurities(self) -> Floats:
+        """For each column that some rows lack and others do not, the impurity of those others."""
+        partly = np.flatnonzero((self.begin < self.middle) & (self.middle < self.end))
+        impurities, origins = np.zeros(len(self.node)), self.level.origins_of(self.node[partly])
+        impurities[partly] = self.level.fit.impurities(self.known[:, partly], origins)
+        return impurities
 
     def ranges(self, which: Ints) -> Ints2:
         """Where each value of these columns begins and ends among the keys."""

@@ -9,7 +9,7 @@ import numpy as np
 from attrs import evolve
 
 from treelib_fp.arrays import Array, Index, Ints, bounds_of
-from treelib_fp.engine.candidates import Block
+from treelib_fp.engine.candidates import Block, Unplaced
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.placing import placed, places_for
 from treelib_fp.engine.sums import Numbers, one_per_value
@@ -123,7 +123,7 @@ def _routed(
                     what = f"offered {batch[i]!r}, which has no child for some of the values"
                     raise fault("strategy", strategy, what, view)
             first = np.array(group[start : start + step])
-            for kept, *rest in _tallied(columns, child, children, tallier):
+            for kept, *rest in _tallied(columns, column, child, children, tallier):
                 runs = np.full_like(kept, column), first[kept], np.ones_like(kept)
                 block = Block(columns, partial(_listed, splits), *runs, *rest)
                 yield evolve(block, levels=np.array([levels_named(batch[i]) for i in kept]))
@@ -159,8 +159,11 @@ def _rows(columns: Columns, column: int) -> tuple[Table, Index, Tallier]:
     return rows.table, rows.index, found.tallier
 
 
-def _tallied(columns: Columns, child: Array, children: int, tallier: Tallier) -> Iterator[Any]:
+def _tallied(
+    columns: Columns, column: int, child: Array, children: int, tallier: Tallier
+) -> Iterator[Any]:
     """From the child of each entry under each split: splits, and their block's last fields."""
+    level, node = columns.level, columns.node.item(column)
     lacking = (child < 0).any(axis=1)
     reached = np.zeros((len(child), children + 2), bool)  # the last two take -1 and -2
     np.put_along_axis(reached, child, True, axis=1)
@@ -174,11 +177,12 @@ def _tallied(columns: Columns, child: Array, children: int, tallier: Tallier) ->
             kept = np.flatnonzero(filled[which])
             if count < 2 or not len(kept):
                 continue
-            parent = left_out = None
+            unplaced = None
             if lack and place is None:
                 parent = _grouped(tallier, sent[kept] == count, 2)[:, 0]
-                left_out = sums[0, count, kept]
-            yield which[kept], np.ascontiguousarray(sums[:, :count, kept]), place, parent, left_out
+                before = level.fit.impurities(parent, level.origins_of(slice(node, node + 1)))
+                unplaced = Unplaced(sums[0, count, kept], parent, np.ascontiguousarray(before))
+            yield which[kept], np.ascontiguousarray(sums[:, :count, kept]), place, unplaced
 
 
 def _grouped(tallier: Tallier, group: Array, groups: int) -> Array:

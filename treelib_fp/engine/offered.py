@@ -2,27 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 from attrs import evolve
 
-from treelib_fp.arrays import Floats2, Ints, bounds_of, ranges
+from treelib_fp.arrays import Ints
 from treelib_fp.engine.candidates import Block
-from treelib_fp.engine.columns import MOST_SUMS, Columns
+from treelib_fp.engine.columns import Columns
+from treelib_fp.engine.cutting import cut_blocks
 from treelib_fp.engine.listed import listed_blocks
 from treelib_fp.engine.placing import placed, places_for, window
-from treelib_fp.engine.purest import purest_blocks
-from treelib_fp.engine.sums import ENTRY, Numbers, one_per_value, sweep
-from treelib_fp.engine.tallying import Summaries
+from treelib_fp.engine.sums import Numbers
 from treelib_fp.kernels import checkpoint
 from treelib_fp.protocols.offers import Cuts, Offer, Pattern, Splits, Strategy
 from treelib_fp.protocols.parts import checked, fault
-from treelib_fp.protocols.purest import PurestCut
-from treelib_fp.tree.splits import IsMissing, Split, Threshold, features_of
-from treelib_fp.tree.values import at_least
+from treelib_fp.tree.splits import IsMissing, Split, features_of
 
 
 def blocks(columns: Columns) -> Iterator[tuple[int, Block]]:
@@ -84,89 +80,11 @@ def _offered(offer: Strategy, columns: Columns, which: Ints, lack: bool) -> Iter
     which = which[columns.sizes[which] > 1]
     if not len(which):
         return
-    tallier = columns.entries.tallier
-    if isinstance(offer, Pattern):
+    if isinstance(offer, Cuts):
+        yield from cut_blocks(offer, columns, which, lack)
+    elif isinstance(offer, Pattern):
         columns.require_single_values(which, offer)
         yield from placed(_joined(_patterned(offer, columns, which)), lack)
-    elif isinstance(offer, PurestCut) and isinstance(tallier, Numbers):
-        make = partial(_thresholds, offer, columns)
-        yield from placed(purest_blocks(offer, tallier, columns, which, make), lack)
-    elif isinstance(offer, Cuts) and isinstance(tallier, Numbers):
-        yield from placed(_swept(offer, tallier, columns, which), lack)
-    elif isinstance(offer, Cuts) and isinstance(tallier, Summaries):
-        windows = (columns.end - columns.begin)[which].cumsum() // window(len(columns.known))
-        for some in np.split(which, np.flatnonzero(np.diff(windows)) + 1):
-            for place in places_for(columns, 2, lack):
-                yield _run_through(offer, tallier, columns, some, place, lack)
-
-
-def _thresholds(cuts: Cuts, columns: Columns, which: Ints, numbers: Ints) -> list[Split]:
-    return [cuts.across(gap) for gap in columns.gaps(which, numbers)]
-
-
-def _narrowed(cuts: Cuts, block: Block, sides: Floats2) -> Block:
-    if not cuts.least:
-        return block
-    weights = block.columns.known[0, block.column]
-    least = np.broadcast_to(cuts.least_of(weights, block.level.fit.schema), weights.shape)
-    return evolve(block, allowed=at_least(np.minimum(*sides), block.spread(least)))
-
-
-def _swept(cuts: Cuts, numbers: Numbers, columns: Columns, which: Ints) -> Iterator[Block]:
-    """All cuts, a window at a time; a column may go on from one window to the next."""
-    make = partial(_thresholds, cuts, columns)
-    bounds = bounds_of(columns.sizes[which] - 1)
-    total, step = bounds.item(-1), window(numbers.width)
-    below, resume = np.empty(numbers.width), -1
-    keys, begins = columns.keys, columns.begin[which]
-    tied = numbers.width > 4 and 3 * total < (columns.middle[which] - begins).sum()
-    if tied and total * numbers.width < MOST_SUMS // 8:  # then add up each value's entries once
-        keys, numbers = one_per_value(columns.value_sums(which))
-        begins = bounds[:-1] + np.arange(len(which))
-    for start in range(0, total, step):
-        stop = min(start + step, total)
-        low, high = bounds.searchsorted((start + 1, stop)).tolist()
-        edges = bounds[low - 1 : high + 1].copy()
-        first = np.zeros(len(edges) - 1, np.int64)
-        first[0], edges[0], edges[-1] = start - edges[0], start, stop
-        column, sizes = which[low - 1 : high], edges[1:] - edges[:-1]
-        sums = np.empty((numbers.width, 2, stop - start))
-        runs = begins[low - 1 : high], sizes, resume if first[0] else -1
-        known = columns.known.take(column, axis=1)
-        resume = int(sweep(keys, *runs, *numbers[:3], known, below, sums))
-        block = Block(columns, make, column, first, sizes, sums, kind=Threshold)
-        yield _narrowed(cuts, block, sums[0])
-
-
-def _run_through(
-    cuts: Cuts, tallier: Summaries, columns: Columns, which: Ints, place: int | None, lack: bool
-) -> Block:
-    """All cuts of a statistic that does not add up: it runs up each column, and then down."""
-    begin, middle, end = columns.begin[which], columns.middle[which], columns.end[which]
-    sizes, known = columns.sizes[which] - 1, middle - begin
-    ends = np.delete(columns.ranges(which)[1], bounds_of(sizes + 1)[1:] - 1)
-    below = ends - begin.repeat(sizes)
-    sides = []
-    for child, counts in enumerate([below, known.repeat(sizes) - below]):
-        extra = (end - middle) * (place == child)
-        bounds = bounds_of(extra + known)
-        order = -ranges(1 - middle, known) if child else ranges(begin, known)
-        if place == child:
-            order = np.insert(order, bounds_of(known)[:-1].repeat(extra), ranges(middle, extra))
-        running = tallier.running(columns.keys[order] & ENTRY, bounds)
-        sides.append(running.take((bounds[:-1] + extra - 1).repeat(sizes) + counts, axis=1))
-    missing = columns.missing[:, which]
-    weights = np.stack([side[0] for side in sides])
-    if place == 2:
-        sides.append(missing.repeat(sizes, axis=1))
-    elif place is not None:
-        weights[place] -= missing[0].repeat(sizes)
-    make = partial(_thresholds, cuts, columns)
-    runs = which, np.zeros_like(which), sizes
-    block = Block(columns, make, *runs, np.stack(sides, axis=1), place, kind=Threshold)
-    if lack and place is None:
-        block = evolve(block, parent=columns.known[:, which], left_out=missing[0])
-    return _narrowed(cuts, block, weights)
 
 
 def _patterned(pattern: Pattern, columns: Columns, which: Ints) -> Iterator[Block]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
-from treelib_fp.engine.candidates import Block
+from treelib_fp.engine.candidates import Block, Unplaced
 from treelib_fp.engine.columns import Columns
 from treelib_fp.protocols.choosing import Missing
 from treelib_fp.protocols.parts import checked, fault
@@ -60,14 +60,18 @@ def placed(blocks: Iterable[Block], lack: bool) -> Iterator[Block]:
         if not lack:
             yield block
             continue
-        missing = block.columns.missing[:, block.column]
-        width, children, size = block.sums.shape
-        for place in places_for(block.columns, children, lack):
-            if place is None:
-                parent = block.columns.known[:, block.column]
-                yield evolve(block, parent=parent, left_out=missing[0])
-                continue
-            own = [np.zeros((width, 1, size))] * (place == children)
-            sums = np.concatenate([block.sums, *own], axis=1)
-            sums[:, place] += block.spread(missing)
-            yield evolve(block, sums=sums, place=place)
+        for place in places_for(block.columns, block.sums.shape[1], lack):
+            yield placed_at(block, place)
+
+
+def placed_at(block: Block, place: int | None) -> Block:
+    """A block that holds only the rows with a value, with the others in one place."""
+    columns, (width, children, size) = block.columns, block.sums.shape
+    missing = columns.missing[:, block.column]
+    if place is None:
+        parent, before = columns.known[:, block.column], columns.impurities[block.column]
+        return evolve(block, unplaced=Unplaced(missing[0], parent, before))
+    own = [np.zeros((width, 1, size))] * (place == children)
+    sums = np.concatenate([block.sums, *own], axis=1)
+    sums[:, place] += block.spread(missing)
+    return evolve(block, sums=sums, place=place)

@@ -17,6 +17,7 @@ from treelib_fp.arrays import (
     OutFloats,
     OutFloats2,
     OutFloats3,
+    OutInts,
     OutInts2,
     Strided,
     Strided2,
@@ -88,30 +89,27 @@ def _add_up(
 @kernel
 def sweep(
     keys: Index,
-    begins: Ints,
+    columns: Ints,
     cuts: Ints,
-    resume: int,
     weights: Strided,
     slots: StridedIndex,
     amounts: Strided2,
     totals: Floats2,
-    below: OutFloats,
+    cursors: OutInts,
+    below: OutFloats2,
     sums: OutFloats3,
-) -> int:
-    """The sums on both sides of the first `cuts[c]` cuts of each column `c`, end to end.
+) -> None:
+    """The sums on both sides of the next `cuts[i]` cuts of each of `columns`, end to end.
 
-    Unless `resume` is negative, the first column goes on from that key with the sums in `below`.
-    Returns the key at which the last column stopped.
+    A column's cursor, with the sums `below` it, moves past those cuts.
     """
     # A pass takes the weight and two more sums, in registers: 2 ns a cut for two classes, not 6.
-    stopped, start, width = resume, 0, len(below)
-    for column in range(len(cuts)):
-        fresh = column > 0 or resume < 0
-        begin, stop = begins[column] if fresh else resume, start + cuts[column]
-        weight_before = 0.0 if fresh else below[0]
+    start, width = 0, len(below)
+    for run, column in enumerate(columns):
+        begin, stop, weight_before = cursors[column], start + cuts[run], below[0, column]
         for j in range(1, width, 2):
             k = min(j + 1, width - 1)
-            weight, a, b = weight_before, 0.0 if fresh else below[j], 0.0 if fresh else below[k]
+            weight, a, b = weight_before, below[j, column], below[k, column]
             stopped, cut = begin, _unsigned(start)
             while cut < stop:
                 entry = int(keys[_unsigned(stopped)]) & ENTRY
@@ -125,13 +123,13 @@ def sweep(
                 sums[0, 0, cut], sums[j, 0, cut], sums[_unsigned(k), 0, cut] = weight, a, b
                 stopped += 1
                 cut += int(keys[_unsigned(stopped)] < 0)
-            below[0], below[j], below[k] = weight, a, b
+            below[0, column], below[j, column], below[k, column] = weight, a, b
+            cursors[column] = stopped
         for k in range(width):
             total = totals[k, column]
             for cut in range(_unsigned(start), stop):
                 sums[k, 1, cut] = total - sums[k, 0, cut]
         start = stop
-    return stopped
 
 
 @kernel

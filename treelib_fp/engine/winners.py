@@ -7,11 +7,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import frozen
 
-from treelib_fp.arrays import Floats, Floats2, Ints, Ints2, OutFloats, OutInts, bounds_of, read_only
+from treelib_fp.arrays import (
+    Floats,
+    Floats2,
+    Ints,
+    Ints2,
+    OutFloats,
+    OutFloats3,
+    OutInts,
+    OutInts2,
+    Strided3,
+    bounds_of,
+    read_only,
+)
+from treelib_fp.engine.axis import Disagreement
 from treelib_fp.engine.candidates import Block
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Level
 from treelib_fp.engine.offered import blocks
+from treelib_fp.engine.sums import ENTRY
 from treelib_fp.kernels import checkpoint, helper, in_threads, kernel
 from treelib_fp.protocols.choosing import Contest, first_best
 from treelib_fp.protocols.views import Winner
@@ -29,38 +43,40 @@ class Picks(NamedTuple):
     order: Ints
 
 
-def scores_of(block: Block) -> Floats:
-    """Each candidate's score, or -inf where it is not allowed."""
+def scores_of(block: Block, *, check: bool = True) -> Floats:
+    """Each candidate's score, or -inf where it is not allowed. No part sees those."""
     fit, allowed = block.level.fit, block.allowed
-    if fit.config.min_leaf:
-        large = at_least(block.sums[0], fit.config.min_leaf)
-        enough = large[0] & large[1] if len(large) == 2 else large.sum(axis=0) >= 2
+    if fit.config.min_leaf and not block.sized:
+        enough = at_least(block.sums[0], fit.config.min_leaf).sum(axis=0) >= 2
         allowed = enough if allowed is None else allowed & enough
-    if allowed is None:
-        return fit.score(block)
-    kept = np.count_nonzero(allowed)
-    if 2 * kept > block.size:
-        return np.where(allowed, fit.score(block), -np.inf)
+    if allowed is None or allowed.all():
+        return np.ascontiguousarray(fit.score(block, check=check))
     scores = np.full(block.size, -np.inf)
-    if kept:
+    if allowed.any():
         scores[allowed] = fit.score(block.take(np.flatnonzero(allowed)))
     return scores
 
 
 def picks_of(ranked: Iterable[tuple[int, Block]]) -> list[Picks]:
-    """Score every candidate of some blocks."""
+    """Score every candidate of some blocks.
+
+    Each NumPy call on a block lets go of the interpreter's lock, and a short one costs a thread
+    more in waiting than in work. So a block takes as few as it can.
+    """
     found = []
     for rank, block in ranked:
         checkpoint()
-        level, columns = block.level, block.columns
-        scores = np.ascontiguousarray(scores_of(block))
-        best, allowed = np.empty((2, len(block.sizes)), np.int64)
-        tops = np.maximum.reduceat(scores, block.bounds[:-1])
-        _best_of_runs(scores, block.bounds, tops, level.impurities[block.node], best, allowed)
-        picked = block.pick(best)
-        cell = block.node * len(level.fit.fields) + columns.feature[block.column]
+        level, runs = block.level, len(block.sizes)
+        scores, sums = scores_of(block, check=False), np.empty((*block.sums.shape[:2], runs))
+        best, counts = np.empty(runs), np.empty((2, runs), np.int64)
+        given = scores, scores.view(np.int64), block.bounds, level.impurities[block.node]
+        if _best_of_runs(*given, block.sums, best, counts, sums):
+            scores_of(block)
+            raise Disagreement(level.fit.config.score)
+        picked = block.taken(slice(runs), counts[0], sums)
+        cell = block.node * len(level.fit.fields) + block.columns.feature[block.column]
         order = (picked.first << 24) + ((rank << 56) + (block.place or 0))
-        found.append(Picks(picked, cell, scores[best], allowed, order))
+        found.append(Picks(picked, cell, best, counts[1], order))
     return found
 
 
@@ -70,17 +86,41 @@ def _floor(best: float, impurity: float) -> float:
     return best - MARGIN * max(abs(best), abs(impurity)) if abs(best) < np.inf else best
 
 
+@helper
+def _flipped(bits: int) -> int:
+    """From a float's bits to an integer that sorts as the float does, and back."""
+    return bits ^ (bits >> 63 & 2**63 - 1)
+
+
 @kernel
 def _best_of_runs(
-    scores: Floats, bounds: Ints, tops: Floats, impurities: Floats, best: OutInts, allowed: OutInts
-) -> None:
+    scores: Floats,
+    bits: Ints,
+    bounds: Ints,
+    impurities: Floats,
+    sums: Strided3,
+    best: OutFloats,
+    counts: OutInts2,
+    best_sums: OutFloats3,
+) -> int:
+    """Each run's best score, its sums, its offset and how many are allowed. Counts the NaNs."""
+    faults = 0
     for run in range(len(best)):
-        members = scores[bounds[run] : bounds[run + 1]]
-        floor, first, count = _floor(tops[run], impurities[run]), len(members), 0
-        for i in range(len(members)):
-            first = min(first, i if members[i] >= floor else len(members))
-            count += int(members[i] > -np.inf)
-        best[run], allowed[run] = bounds[run] + first, count
+        start, stop = bounds[run] & ENTRY, bounds[run + 1] & ENTRY
+        top = _flipped(bits[start])
+        for i in range(start, stop):  # the maximum of integers is vectorised, that of floats not
+            top = max(top, _flipped(bits[i]))
+        floor = _floor(np.int64(_flipped(top)).view(np.float64), impurities[run])
+        first, allowed = stop - 1, 0
+        for i in range(start, stop):
+            first = min(first, i if scores[i] >= floor else stop)
+            allowed += int(scores[i] > -np.inf)
+            faults += int(np.isnan(scores[i]))
+        best[run], counts[0, run], counts[1, run] = scores[first], first - start, allowed
+        for k in range(len(sums)):
+            for child in range(sums.shape[1]):
+                best_sums[k, child, run] = sums[k, child, first]
+    return faults
 
 
 @kernel

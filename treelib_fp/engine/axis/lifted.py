@@ -87,8 +87,11 @@ class Lifted:
         self._scale = 0.0  # the size of a high result, against which rounding is judged
         self._lock = threading.Lock()
 
-    def __call__(self, arguments: Arguments) -> Floats:
-        """One result for each item. The array may be shared, so copy it before writing."""
+    def __call__(self, arguments: Arguments, *, check: bool = True) -> Floats:
+        """One result for each item. The array may be shared, so copy it before writing.
+
+        Without `check` it saves a pass: the caller must call again if it meets a forbidden result.
+        """
         size = arguments.size
         attempt = self._attempt(arguments) if size else None
         if attempt is None:
@@ -98,7 +101,8 @@ class Lifted:
         if call.deferred:
             results = results.copy()
             examples = self._finish(arguments, results, call)
-        self._check(arguments, results)
+        if check or self._audit_is_due:
+            self._check(arguments, results)
         if self._audit_is_due:
             self._audit_is_due = False
             self._audit(arguments, results, examples)
