@@ -6,13 +6,12 @@ source uncompiled. Both forms must give the same bits: widen every load (`int(..
 """
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import update_wrapper
 from numbers import Integral
-from threading import Event
 from time import perf_counter
 from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
 
@@ -30,7 +29,8 @@ SECONDS_PER_STEP = 2e-6
 
 _spent = 0.0
 _forced: ContextVar[bool | None] = ContextVar("compiled", default=None)
-_abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
+_crew: ContextVar[ThreadPoolExecutor | None] = ContextVar("crew", default=None)
+_failures: ContextVar[Sequence[BaseException]] = ContextVar("failures", default=())
 _helpers: list[Callable[..., Any]] = []
 
 
@@ -117,28 +117,60 @@ def thread_count(threads: int | None) -> int:
     return cores() if threads is None else int(threads)
 
 
+@contextmanager
+def crew(threads: int) -> Iterator[ThreadPoolExecutor]:
+    """The threads that `in_threads` uses within this block. They start on demand and end with it.
+
+    That makes it safe to fork at any other time.
+    """
+    if (pool := _crew.get()) is not None:
+        yield pool
+        return
+    with ThreadPoolExecutor(max(threads - 1, 1)) as pool:
+        token = _crew.set(pool)
+        try:
+            yield pool
+        finally:
+            _crew.reset(token)
+
+
 def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
-    """`map` on threads that end with the call, which makes it safe to fork at any other time.
+    """`map` on this thread and `threads - 1` others. The first failure ends them all.
 
     Each call runs in the caller's context, so `np.errstate` and `compiled` reach it.
     """
     items = list(items)
     if threads < 2 or len(items) < 2:
         return [function(item) for item in items]
-    context = copy_context()
-    abandoned = Event()
-    context.run(_abandoned.set, abandoned)
-    pool = ThreadPoolExecutor(threads)
-    try:
-        return list(pool.map(lambda item: context.copy().run(function, item), items))
-    except BaseException:
-        abandoned.set()
-        raise
-    finally:
-        pool.shutdown(wait=not abandoned.is_set(), cancel_futures=True)
+    pending = enumerate(items)
+    failures: list[BaseException] = []
+    results: dict[int, R] = {}
+
+    def work() -> None:
+        _failures.set(failures)
+        _crew.set(None)
+        try:
+            for position, item in pending:
+                checkpoint()
+                results[position] = function(item)
+        except BaseException as failure:
+            failures.append(failure)
+
+    with crew(threads) as pool:
+        others = [
+            pool.submit(copy_context().run, work) for _ in range(min(threads, len(items)) - 1)
+        ]
+        try:
+            copy_context().run(work)
+            wait(others)
+        except KeyboardInterrupt as interrupt:
+            failures.append(interrupt)
+    if failures:
+        raise failures[0]
+    return [results[position] for position in range(len(items))]
 
 
 def checkpoint() -> None:
     """End a call of `in_threads` whose result is no longer wanted, after Ctrl-C say."""
-    if (abandoned := _abandoned.get()) and abandoned.is_set():
+    if _failures.get():
         raise KeyboardInterrupt

@@ -12,7 +12,7 @@ from treelib_fp.engine.axis import Disagreement
 from treelib_fp.engine.fit import Progress, Running
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError, SlowPartWarning, optional
-from treelib_fp.kernels import thread_count
+from treelib_fp.kernels import crew, thread_count
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.training import Site
 from treelib_fp.table.read import Reading, read_training
@@ -75,7 +75,7 @@ def trained(job: Callable[[TableTraining], T], table: Table, config: Config, run
 
 def faithfully(job: Callable[[Running], T], running: Running) -> T:
     """Do a job on batches, and again one call at a time if an audit finds a difference."""
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), crew(running.threads):
         try:
             return job(running)
         except Disagreement as disagreement:

@@ -12,6 +12,8 @@ from treelib_fp.tree.values import MARGIN
 LACKING = 255
 """The code of a missing cell, and so the most bins that one byte can tell apart."""
 
+_RUN = 128
+
 
 class Bins(NamedTuple):
     """The smallest and the largest cell of each bin, in order."""
@@ -87,9 +89,21 @@ def encoded(matrix: Strided2, positions: Ints, bins: Sequence[Bins], threads: in
 
 @kernel
 def _encode(matrix: Strided2, positions: Ints, edges: Floats2, codes: OutCodes2) -> None:
-    for row in range(len(matrix)):
-        for f in range(len(positions)):
-            cell, code = matrix[row, positions[f]], 0
-            for bit in range(8):
-                code += int(edges[f, (code + (127 >> bit)) & 255] < cell) << 7 - bit
-            codes[row, f] = LACKING if np.isnan(cell) else code
+    # A run of rows takes each step of the search together, so that none waits for its last step.
+    cells, found = np.empty(_RUN), np.empty(_RUN, np.int64)
+    for start in range(0, len(matrix), _RUN):
+        rows = matrix[start : start + _RUN]
+        for f, position in enumerate(positions):
+            own = edges[f]
+            for i in range(len(rows)):
+                cells[i], found[i] = rows[i, position], 0
+            for coarse in range(31, LACKING, 32):
+                edge = own[coarse]
+                for i in range(len(rows)):
+                    found[i] += 32 * int(edge < cells[i])
+            for bit in range(5):
+                step = 16 >> bit
+                for i in range(len(rows)):
+                    found[i] += step * int(own[found[i] + step - 1 & 255] < cells[i])
+            for i in range(len(rows)):
+                codes[start + i & 2**31 - 1, f] = LACKING if np.isnan(cells[i]) else found[i]

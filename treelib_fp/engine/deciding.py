@@ -18,6 +18,7 @@ from treelib_fp.protocols.choosing import Choice, Chooser, margin
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.parts import bound, checked, fault
 from treelib_fp.protocols.views import Candidate, Winner
+from treelib_fp.tree.building import collector_idle
 from treelib_fp.tree.splits import Split
 
 
@@ -70,6 +71,7 @@ def _are_winners(chosen: Array, best: Ints2) -> bool:
     return bool((chosen < best.shape[1]).all() and (best[nodes, chosen[nodes]] >= 0).all())
 
 
+@collector_idle()
 def decisions(winners: Winners, opened: Opened, nodes: Ints, features: Ints) -> list[Decision]:
     """Make the splits of some winners, and ask the missing-value policy for their fallbacks."""
     if not len(nodes):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treelib_fp.arrays import Floats, Floats2, Ints, read_only
+from treelib_fp.arrays import Bools, Floats, Floats2, Ints, read_only
 from treelib_fp.engine.deciding import Decision, decide
 from treelib_fp.engine.dividing import Division
 from treelib_fp.engine.fit import Fit, Level, Progress
@@ -14,6 +14,7 @@ from treelib_fp.engine.ledger import Ledger
 from treelib_fp.protocols.choosing import priority
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.statistic import Totals
+from treelib_fp.tree.building import collector_idle
 from treelib_fp.tree.nodes import Node
 from treelib_fp.tree.splits import Split
 from treelib_fp.tree.values import Path, at_least
@@ -60,7 +61,8 @@ class _Decided(NamedTuple):
 class Growth:
     """The scratch state of growing one tree for each node of a frontier.
 
-    A node whose risk is at most `futile` is not split.
+    `futile` is the risk that the pruner will charge for each leaf. No node is split where that
+    cannot pay, whatever is found below it.
     """
 
     def __init__(self, fit: Fit, futile: float | None = None) -> None:
@@ -68,6 +70,7 @@ class Growth:
         self.ledger = Ledger(fit)
         self.waiting: list[_Waiting] = []
         self.decided: list[_Decided] = []
+        self.savings: list[float] = []
 
     def run(self, frontier: Frontier, paths: Sequence[Path], states: Any) -> tuple[Node, ...]:
         """Grow the trees. Groups of nodes are taken depth first, which bounds the memory."""
@@ -92,12 +95,14 @@ class Growth:
                 return ledger.built(roots, ledger.first_child.keys() & wanted)
             self._decide(self.waiting.pop())
 
-    def _admit(self, frontier: Frontier, paths: Sequence[Path], states: Any) -> int:
+    def _admit(
+        self, frontier: Frontier, paths: Sequence[Path], states: Any, parents: Sequence[int] = ()
+    ) -> int:
         """Record new nodes, queue those that the limits leave open, and number the first."""
         config, level = self.fit.config, level_of(self.fit, frontier, paths, states)
         risks = config.statistic.risks(level.totals)
         first = self.ledger.add(level, risks)
-        is_open = risks != 0 if self.futile is None else ~at_least(self.futile, risks)
+        is_open = risks != 0 if self.futile is None else self._may_pay(risks, parents, self.futile)
         if least := max(config.min_split or 0, 2 * (config.min_leaf or 0)):
             is_open &= at_least(level.sums[0], least)
         depths = list(map(len, paths))
@@ -115,6 +120,23 @@ class Growth:
             self.waiting += [_Waiting(frontier, level, first, group) for group in groups]
         return first
 
+    def _may_pay(self, risks: Floats, parents: Sequence[int], price: float) -> Bools:
+        """Whether splitting each new node could save more than a leaf's price.
+
+        It can save its own risk at most, and no more than its parent could after paying for its
+        siblings, each of which costs a leaf and then its risk or a second leaf.
+        """
+        savings = risks
+        if parents:
+            costs, family = (
+                price + np.minimum(risks, price),
+                np.unique(parents, return_inverse=True)[1],
+            )
+            siblings = np.bincount(family, costs)[family] - costs
+            savings = np.minimum(risks, [self.savings[parent] for parent in parents] - siblings)
+        self.savings += savings.tolist()
+        return np.logical_not(at_least(price, savings))
+
     def _decide(self, waiting: _Waiting) -> None:
         frontier, level, first, nodes = waiting
         del waiting
@@ -123,6 +145,7 @@ class Growth:
         level = level.take(nodes)
         self._record(opened, level, nodes + first, decide(level, opened))
 
+    @collector_idle()
     def _record(
         self, opened: Opened, level: Level, numbers: Ints, decisions: list[Decision]
     ) -> None:
@@ -134,6 +157,7 @@ class Growth:
                 self.ledger.priorities[number] = priority(*about, level.paths[node])
         self.decided.append(_Decided(opened, level, numbered))
 
+    @collector_idle()
     def _carry_out(self, wanted: Any) -> None:
         """Divide the wanted nodes. Others may be wanted later only if a wide split drops out."""
         for opened, level, decisions in self.decided:
@@ -159,7 +183,7 @@ class Growth:
             for node, division, _ in due.values()
             for child in range(division.children)
         ]
-        first = self._admit(children, paths, self._states(level, due, children))
+        first = self._admit(children, paths, self._states(level, due, children), parents)
         for number, decision in due.items():
             self.ledger.first_child[number] = first
             first += decision.division.children

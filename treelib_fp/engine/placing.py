@@ -13,7 +13,7 @@ from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.tree.splits import Fallback, Shares
 from treelib_fp.tree.values import MARGIN
 
-BLOCK_SUMS = 180_000
+BLOCK_SUMS = 200_000
 """Sums per child in a block: enough to repay a call of the score, few enough to stay in cache."""
 
 
@@ -41,17 +41,18 @@ def fallback_from(
 ) -> Fallback:
     """What one of a policy's methods returns, if that is a fallback for so many children."""
     fallback = checked("missing-value policy", policy, method, *args)
-    if not isinstance(fallback, Fallback) or not (
-        _are_shares(fallback.missing, children) and _are_shares(fallback.unseen, children)
-    ):
+    if not isinstance(fallback, Fallback) or not _fits(fallback.missing, fallback.unseen, children):
         raise fault("missing-value policy", policy, f"returned {fallback!r}", *args)
     return fallback
 
 
-def _are_shares(shares: Shares | None, children: int) -> bool:
-    return shares is None or (
-        len(shares) == children and min(shares) >= 0 and abs(sum(shares) - 1) <= MARGIN
-    )
+def _fits(missing: Shares | None, unseen: Shares | None, children: int) -> bool:
+    for shares in (missing,) if missing == unseen else (missing, unseen):
+        if shares is not None and not (
+            len(shares) == children and min(shares) >= 0 and abs(sum(shares) - 1) <= MARGIN
+        ):
+            return False
+    return True
 
 
 def placed(blocks: Iterable[Block], lack: bool) -> Iterator[Block]:

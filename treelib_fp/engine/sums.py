@@ -76,14 +76,22 @@ def _add_up(
     amounts: Strided2,
     sums: OutFloats2,
 ) -> None:
+    dense = len(amounts) == len(sums) - 1
     for group in range(len(begins)):
-        weight = 0.0
-        for i in range(begins[group], ends[group]):
-            entry = int(keys[_unsigned(i)]) & ENTRY
-            weight += weights[entry]
-            for j in range(len(amounts)):
-                sums[1 + (int(slots[entry]) & ENTRY) + j, group] += amounts[j, entry]
-        sums[0, group] = weight
+        members = range(_unsigned(begins[group]), ends[group])
+        for k in range(len(sums) if dense or len(sums) <= 4 else 1):  # few sums stay in registers
+            total = 0.0
+            for i in members:
+                entry = int(keys[i]) & ENTRY
+                if k and dense:
+                    total += amounts[_unsigned(k - 1), entry]
+                else:
+                    total += weights[entry] * (k == 0 or slots[entry] == k - 1)
+            sums[k, group] = total
+        if not dense and len(sums) > 4:
+            for i in members:
+                entry = int(keys[i]) & ENTRY
+                sums[1 + (int(slots[entry]) & ENTRY), group] += weights[entry]
 
 
 @kernel

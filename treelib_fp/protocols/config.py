@@ -32,7 +32,11 @@ Search: TypeAlias = Callable[["Training"], Tree]
 """Finds the tree, in place of greedy growth. Its training has no `search` and no `prune`."""
 
 Pruner: TypeAlias = Callable[[Tree, "Training"], Tree]
-"""Improves a grown tree. With `futile_risk(root_risk)` it says which nodes need not be grown."""
+"""Improves a grown tree.
+
+If it keeps only the subtree of least risk plus a price for each leaf, it may give that price as
+`futile_risk(root_risk)`, and what cannot pay is then not grown.
+"""
 
 
 class Inherit(Protocol):

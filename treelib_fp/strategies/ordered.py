@@ -49,7 +49,8 @@ def _shortest(low: Any, high: Any, middle: Any, slack: Any) -> Any:
         digits = math.floor(-math.log10(2 * slack))  # at most one such decimal is near enough
         for places in (digits, digits + 1):
             try:
-                short = round(middle, places)
+                scale = 10**places
+                short = round(middle * scale) / scale if 0 < places < 20 else round(middle, places)
             except OverflowError:
                 continue
             if abs(short - middle) <= slack and low < short < high:
