@@ -79,14 +79,15 @@ def _swept(
 def _least(cuts: Cuts, columns: Columns, which: Ints, place: int | None) -> Floats2 | None:
     """The weight with a value that the two sides of each column's cuts must hold, if any."""
     fit = columns.level.fit
-    min_leaf = (fit.config.min_leaf or 0) * (place != 2)  # a third child may make up for a side
+    min_leaf = float(fit.config.min_leaf or 0) * (place != 2)  # a third child may make up for a side
     if not cuts.least and not min_leaf:
         return None
     least = np.full((2, len(which)), min_leaf * (1 - MARGIN))
     if place in (0, 1):
         least[place] -= columns.missing[0, which]
     own = cuts.least_of(columns.known[0, which], fit.schema)
-    return np.maximum(least, own * (1 - MARGIN), out=least)
+    np.maximum(least, own * (1 - MARGIN), out=least)
+    return least
 
 
 def _windows(counts: Ints, step: int) -> Iterator[tuple[Ints, Ints, int]]:

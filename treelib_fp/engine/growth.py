@@ -135,7 +135,8 @@ class Growth:
             siblings = np.bincount(family, costs)[family] - costs
             savings = np.minimum(risks, [self.savings[parent] for parent in parents] - siblings)
         self.savings += savings.tolist()
-        return np.logical_not(at_least(price, savings))
+        futile: Bools = at_least(price, savings)
+        return ~futile
 
     def _decide(self, waiting: _Waiting) -> None:
         frontier, level, first, nodes = waiting

@@ -13,7 +13,7 @@ from treelib_fp.kernels import in_threads, kernel
 TASK_CELLS = 2**19
 """About how many entries times features a task takes."""
 
-THREADED_CELLS = 2**16
+THREADED_CELLS = 2**18
 """Below this, a second thread costs more than it saves."""
 
 _RUN = 512
@@ -73,31 +73,57 @@ def sort(load: Callable[[Ints], Floats2], features: Ints, rows: int, threads: in
 
     def sort_some(some: slice) -> None:
         cells = load(features[some])
-        order = np.fmin(cells, np.inf).argsort()  # a NaN would turn off NumPy's vectorised sort
-        _mark(cells, order, new.keys[some], new.middles[some], new.sizes[some])
+        bits, found = (rows - 1).bit_length(), (new.keys[some], new.middles[some], new.sizes[some])
+        order = np.empty(cells.shape, np.int64)
+        _pack(cells, cells.view(np.int64), bits, order)
+        order.sort()
+        if not _mark(cells, order, bits, *found):
+            _mark(cells, cells.argsort(), bits, *found)
 
     in_threads(sort_some, stripes(len(features), rows), threads)
     return new
 
 
 @kernel
+def _pack(cells: Floats2, raw: Ints2, bits: int, packed: OutInts2) -> None:
+    """Integers that sort as the cells do, NaN last, except that their low bits hold the row.
+
+    Sorting those is three times as fast as `argsort`.
+    """
+    for f in range(len(cells)):
+        for row in range(cells.shape[1]):
+            key = int(raw[f, row])
+            key = 2**63 - 1 if np.isnan(cells[f, row]) else key ^ (key >> 63 & 2**63 - 1)
+            packed[f, row] = key >> bits << bits | row
+
+
+@kernel
 def _mark(
-    cells: Floats2, order: Ints2, keys: OutIndex2, middles: OutInts2, sizes: OutInts2
-) -> None:
+    cells: Floats2, order: Ints2, bits: int, keys: OutIndex2, middles: OutInts2, sizes: OutInts2
+) -> bool:
+    """Finish a nearly right order by insertion, and write its keys. Gives up if that is slow."""
     in_order = np.empty(cells.shape[1])
     for f in range(len(cells)):
-        for i, row in enumerate(order[f]):
-            in_order[i] = cells[f, row & ENTRY]
-        known, missing, values, last = 0, cells.shape[1], 0, np.nan
-        for row, cell in zip(order[f], in_order):  # noqa: B905 (numba has no `strict`)
+        own, moves = keys[f], 8 * len(in_order)
+        for i in range(len(in_order)):
+            own[i] = order[f, i] & (1 << bits) - 1
+            in_order[i] = cells[f, int(order[f, i]) & (1 << bits) - 1 & ENTRY]
+        for i in range(1, len(in_order)):
+            while i and in_order[i] < in_order[i - 1]:
+                in_order[i], in_order[i - 1] = in_order[i - 1], in_order[i]
+                own[i], own[i - 1] = own[i - 1], own[i]
+                i, moves = i - 1, moves - 1
+            if moves < 0:
+                return False
+        known, values, last = 0, 0, np.nan
+        for cell in in_order:
             if np.isnan(cell):
-                missing -= 1
-                keys[f, missing] = row
-            else:
-                fresh = int(cell != last)
-                keys[f, known] = row - (fresh << 31)
-                known, values, last = known + 1, values + fresh, cell
+                break
+            fresh = int(cell != last)
+            own[known] = int(own[known]) - (fresh << 31)
+            known, values, last = known + 1, values + fresh, cell
         middles[f, 0], sizes[f, 0] = known, values
+    return True
 
 
 @kernel
