@@ -42,6 +42,7 @@ TRIALS = EXACT | BINNED | SEARCHED | PRUNED
 
 SMALL_BUDGETS = {
     "treelib_fp.engine.candidates.AUDITED_BLOCK": 1,
+    "treelib_fp.engine.cutting.window": lambda width: 3,
     "treelib_fp.engine.frontier.COUNTED_TOGETHER": 1,
     "treelib_fp.engine.frontier.MOST_BIN_SUMS": 8,
     "treelib_fp.engine.frontier.MOST_KEYS": 1,

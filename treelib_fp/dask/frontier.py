@@ -14,6 +14,7 @@ from treelib_fp.dask import levels
 from treelib_fp.dask.levels import Centres, Keyed, StandIn
 from treelib_fp.dask.passes import each, merged, run, shipped
 from treelib_fp.dask.shards import Sharded
+from treelib_fp.engine.binning import Ends
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.dividing import Division
 from treelib_fp.engine.fit import Fit, Level
@@ -131,7 +132,8 @@ class OpenShards:
 
     def tasks(self, level: Level) -> list[Callable[[], Columns]]:
         bins = self.remote.table.bins
-        return [partial(self.histograms.columns, level, np.arange(len(bins)), bins)] if bins else []
+        features = np.arange(len(bins))
+        return [partial(self.histograms.columns, level, features, Ends.of(bins))] if bins else []
 
     def divide(self, divisions: Sequence[Division | None]) -> ShardFrontier:
         remote, table = self.remote, self.remote.table

@@ -5,7 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treelib_fp.arrays import Array, Codes2, Floats, Floats2, Ints, OutCodes2, Strided, Strided2
+from treelib_fp.arrays import (
+    Array,
+    Codes2,
+    Floats,
+    Floats2,
+    Ints,
+    OutCodes2,
+    Strided,
+    Strided2,
+    bounds_of,
+)
 from treelib_fp.kernels import in_threads, kernel
 from treelib_fp.tree.values import MARGIN
 
@@ -24,6 +34,20 @@ class Bins(NamedTuple):
     def codes(self, cells: Strided) -> Floats:
         """Each cell's bin, and NaN where it is missing."""
         return np.where(np.isnan(cells), np.nan, self.tops[:-1].searchsorted(cells))
+
+
+class Ends(NamedTuple):
+    """Every feature's bins end to end: bin `b` of feature `f` is at `starts[f] + b`."""
+
+    starts: Ints
+    floors: Floats
+    tops: Floats
+
+    @classmethod
+    def of(cls, bins: Sequence[Bins | None]) -> "Ends":
+        sizes = np.array([len(each.tops) if each else 0 for each in bins], np.int64)
+        floors, tops = (np.concatenate([[], *(b[side] for b in bins if b)]) for side in (0, 1))
+        return cls(bounds_of(sizes), floors, tops)
 
 
 def distinct(cells: Strided) -> Floats:

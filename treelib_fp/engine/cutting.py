@@ -9,7 +9,7 @@ from attrs import evolve
 from treelib_fp.arrays import Array, Floats2, Index, Ints, OutInts2, Strided, bounds_of, ranges
 from treelib_fp.engine.candidates import Block
 from treelib_fp.engine.columns import MOST_SUMS, Columns
-from treelib_fp.engine.placing import placed_at, places_for, window
+from treelib_fp.engine.placing import in_windows, placed_at, places_for, window
 from treelib_fp.engine.purest import purest_blocks
 from treelib_fp.engine.sums import ENTRY, Numbers, one_per_value, sweep
 from treelib_fp.engine.tallying import Summaries
@@ -25,8 +25,8 @@ def cut_blocks(cuts: Cuts, columns: Columns, which: Ints, lack: bool) -> Iterato
     tallier = columns.entries.tallier
     for place in places_for(columns, 2, lack):
         if isinstance(tallier, Summaries):
-            windows = (columns.end - columns.begin)[which].cumsum() // window(len(columns.known))
-            for some in np.split(which, np.flatnonzero(np.diff(windows)) + 1):
+            entries = (columns.end - columns.begin)[which]
+            for some in in_windows(which, entries, window(len(columns.known))):
                 block = _run_through(cuts, tallier, columns, some, place)
                 yield placed_at(block, None) if lack and place is None else block
         elif isinstance(cuts, PurestCut):
@@ -79,7 +79,9 @@ def _swept(
 def _least(cuts: Cuts, columns: Columns, which: Ints, place: int | None) -> Floats2 | None:
     """The weight with a value that the two sides of each column's cuts must hold, if any."""
     fit = columns.level.fit
-    min_leaf = float(fit.config.min_leaf or 0) * (place != 2)  # a third child may make up for a side
+    min_leaf = float(fit.config.min_leaf or 0) * (
+        place != 2
+    )  # a third child may make up for a side
     if not cuts.least and not min_leaf:
         return None
     least = np.full((2, len(which)), min_leaf * (1 - MARGIN))

@@ -14,7 +14,9 @@ from treelib_fp.arrays import (
     OutInts,
     bounds_of,
     read_only,
+    take,
 )
+from treelib_fp.engine.sums import ENTRY
 from treelib_fp.errors import DataError
 from treelib_fp.inference.router import route
 from treelib_fp.kernels import kernel
@@ -53,22 +55,22 @@ def divided(
     kinds = dict(zip(distinct, range(len(distinct)), strict=True))
     kind = np.array([kinds[id(fallback)] for fallback in fallbacks], np.int64)
     ways, targets, shares = _ways(distinct.values())
-    plan = child, bounds, offsets, kind, ways, targets, shares
+    plan = np.ascontiguousarray(rows.index), child, bounds, offsets, kind, ways, targets, shares
     sizes = np.zeros(offsets[-1], np.int64)
-    _deal(*plan, sizes, np.empty(0, np.int32), np.empty(0))
+    nothing = np.empty(0, np.int32)
+    _deal(*plan, sizes, nothing, nothing, np.empty(0))
     new_bounds = bounds_of(sizes)
     if new_bounds[-1] > max(MOST_COPIES, rows.size):
         raise DataError(
             f"sharing out the rows with missing values would make {new_bounds[-1]:,} fractions "
             f"of rows, and the limit is {MOST_COPIES:,}. Pass missing=own_branch"
         )
-    source = np.empty(new_bounds[-1], np.int32)
+    index, source = np.empty(new_bounds[-1], np.int32), np.empty(new_bounds[-1], np.int32)
     factors = np.ones(len(source) if shares.min(initial=1) < 1 else 0)
-    _deal(*plan, new_bounds[:-1].copy(), source, factors)
-    taken = rows.take(source)
-    if len(factors):
-        taken = Rows(rows.table, taken.index, read_only(taken.weights * factors))
-    return Divided(taken, new_bounds, source)
+    _deal(*plan, new_bounds[:-1].copy(), index, source, factors)
+    weights = take(rows.weights, source)
+    weights = read_only(weights * factors if len(factors) else weights)
+    return Divided(Rows(rows.table, read_only(index), weights), new_bounds, source)
 
 
 _NOWHERE = Fallback()
@@ -89,6 +91,7 @@ def _ways(fallbacks: Iterable[Fallback]) -> tuple[Ints, Ints, Floats]:
 
 @kernel
 def _deal(
+    rows: Index,
     child: Index,
     bounds: Ints,
     offsets: Ints,
@@ -97,6 +100,7 @@ def _deal(
     targets: Ints,
     shares: Floats,
     cursor: OutInts,
+    index: OutIndex,
     source: OutIndex,
     factors: OutFloats,
 ) -> None:
@@ -108,16 +112,18 @@ def _deal(
         own = cursor[offsets[node] : offsets[node + 1]]
         if not len(own):
             continue
-        for entry in range(bounds[node], bounds[node + 1]):
+        for entry in range(bounds[node] & ENTRY, bounds[node + 1]):
             to = int(child[entry])
             if to >= 0:
-                if len(source):
-                    source[own[to]] = entry
+                at = own[to] & ENTRY
                 own[to] += 1
+                if len(source):
+                    index[at], source[at] = rows[entry], entry
                 continue
             for way in range(ways[2 * kind[node] - to - 1], ways[2 * kind[node] - to]):
-                if len(source):
-                    source[own[targets[way]]] = entry
-                if len(factors):
-                    factors[own[targets[way]]] = shares[way]
+                at = own[targets[way]]
                 own[targets[way]] += 1
+                if len(source):
+                    index[at], source[at] = rows[entry], entry
+                if len(factors):
+                    factors[at] = shares[way]

@@ -1,7 +1,8 @@
 """Where a batch of nodes gets its tallies from, and the source that holds rows in memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise, starmap
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -26,10 +27,10 @@ T = TypeVar("T")
 MOST_KEYS = 2**25
 """Nodes are opened in groups where fractional rows would need more keys than this."""
 
-MOST_BIN_SUMS = 2**21
+MOST_BIN_SUMS = 2**20
 """Likewise where their histograms would hold more numbers than this."""
 
-COUNTED_TOGETHER = 16
+COUNTED_TOGETHER = 32
 """The most features that are counted in one pass over the rows."""
 
 
@@ -141,22 +142,31 @@ class OpenRows:
     ordered: Ints
 
     def tasks(self, level: Level) -> list[Callable[[], Columns]]:
-        counted, entries = len(self.ordering.counted), self.rows.size
-        passes = stripes(counted, entries, most=2 * -(-counted // (2 * COUNTED_TOGETHER)))
+        by_order = stripes(*self.ordering.order.keys.shape)
         return [
-            *(partial(self._counted, level, some) for some in passes),
-            *(
-                partial(self._sorted, level, some)
-                for some in stripes(*self.ordering.order.keys.shape)
-            ),
+            *(partial(self._counted, level, *each) for each in self._passes()),
+            *(partial(self._sorted, level, some) for some in by_order),
         ]
 
-    def _counted(self, level: Level, some: slice) -> Columns:
-        ordering, numbers = self.ordering, self.tallied.tallier
+    def _passes(self) -> Iterator[tuple[slice, slice]]:
+        """The counted features and the nodes of each task. Sharing out nodes reads rows less."""
+        features = len(self.ordering.counted)
+        if not features:
+            return
+        entries = (self.bounds[self.nodes + 1] - self.bounds[self.nodes]).cumsum()
+        passes, tasks = -(-features // COUNTED_TOGETHER), len(stripes(features, entries[-1]))
+        groups = min(-(-tasks // passes), 4) if len(entries) >= 8 else 1
+        edges = entries.searchsorted(np.arange(1, groups) * entries[-1] / groups, "right")
+        for nodes in starmap(slice, pairwise(sorted({0, *edges.tolist(), len(entries)}))):
+            for some in stripes(features, entries[-1], most=max(passes, 2 // groups)):
+                yield some, nodes
+
+    def _counted(self, level: Level, some: slice, nodes: slice) -> Columns:
+        ordering, numbers, groups = self.ordering, self.tallied.tallier, self.nodes[nodes]
         assert isinstance(numbers, Numbers)
-        entries = self.rows.index, self.bounds[self.nodes], self.bounds[self.nodes + 1]
+        entries = self.rows.index, self.bounds[groups], self.bounds[groups + 1]
         found = histograms(ordering.codes, some.start, ordering.sizes[some], *entries, numbers)
-        return found.columns(level, ordering.counted[some], ordering.bins)
+        return found.columns(level, ordering.counted[some], ordering.ends, nodes.start)
 
     def _sorted(self, level: Level, some: slice) -> Columns:
         order, tallier = self.ordering.order, self.tallied.tallier
@@ -197,8 +207,16 @@ class OpenRows:
         return spread
 
     def divide(self, divisions: Sequence[Division | None]) -> RowFrontier:
-        by_group, order = self._by_group(self.nodes, divisions), self.ordering
-        rows, bounds, source = divided(self.rows, self.bounds, by_group, self.fit.running.threads)
+        first, last, order = self.nodes.item(0), self.nodes.item(-1), self.ordering
+        start, stop = self.bounds.item(first), self.bounds.item(last + 1)
+        rows, bounds, source = divided(
+            self.rows.take(slice(start, stop)),
+            self.bounds[first : last + 2] - start,
+            self._by_group(self.nodes, divisions)[first : last + 1],
+            self.fit.running.threads,
+        )
+        if start:
+            source += start
         return RowFrontier.of(self.fit, rows, bounds, lambda: order, source)
 
     def relabelled(self, fit: Fit, nodes: Ints, splits: Sequence[Split]) -> tuple[Floats2, Opened]:

@@ -1,7 +1,6 @@
 """Tallying features by their bins, with no need for an order of the rows."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +16,8 @@ from treelib_fp.arrays import (
     Strided,
     Strided2,
     StridedIndex,
-    bounds_of,
 )
-from treelib_fp.engine.binning import LACKING
+from treelib_fp.engine.binning import LACKING, Ends
 from treelib_fp.engine.columns import Columns, Entries
 from treelib_fp.engine.fit import Level
 from treelib_fp.engine.sums import ENTRY, Numbers, one_per_value
@@ -45,23 +43,21 @@ class Histograms(NamedTuple):
     codes: Array
     sums: Floats2
 
-    def columns(self, level: Level, features: Ints, bins: Sequence[Any]) -> Columns:
-        """The columns of these features, whose bins are `bins[feature]`. Sums must be snapped."""
+    def columns(self, level: Level, features: Ints, ends: Ends, first: int = 0) -> Columns:
+        """The columns of these features, for the nodes from `first` on. Sums must be snapped."""
         keys, numbers = one_per_value(self.sums)
         begin, end = self.bounds[:-1], self.bounds[1:]
         middle = end - self.lacks
         node, feature = np.divmod(np.arange(len(begin)), len(features))
-        floors, tops = (np.concatenate([bins[f][side] for f in features]) for side in (0, 1))
-        offsets = np.zeros(len(bins), np.int64)
-        offsets[features] = bounds_of(np.array([len(bins[f].tops) for f in features]))[:-1]
         codes = self.codes
 
         def cells(features: Ints, items: Index) -> tuple[Strided, Strided]:
-            at = offsets[features] + codes[items]
-            return floors[at], tops[at]
+            at = ends.starts[features] + codes[items]
+            return ends.floors[at], ends.tops[at]
 
-        sums = numbers.totals(keys, begin, middle), numbers.totals(keys, middle, end)
-        where = node, features[feature], keys, begin, middle, end, middle - begin
+        missing = self.sums[:, end - 1] * self.lacks
+        sums = np.add.reduceat(self.sums, begin, axis=1) - missing, missing
+        where = node + first, features[feature], keys, begin, middle, end, middle - begin
         return Columns(level, Entries(numbers, cells), *where, *sums)
 
 

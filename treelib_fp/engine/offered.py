@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
-from treelib_fp.arrays import Ints
+from treelib_fp.arrays import Array, Ints
 from treelib_fp.engine.candidates import Block
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.cutting import cut_blocks
 from treelib_fp.engine.listed import listed_blocks
-from treelib_fp.engine.placing import placed, places_for, window
+from treelib_fp.engine.placing import in_windows, placed, places_for, window
 from treelib_fp.engine.sums import Numbers
 from treelib_fp.kernels import checkpoint
 from treelib_fp.protocols.offers import Cuts, Offer, Pattern, Splits, Strategy
@@ -95,23 +95,31 @@ def _patterned(pattern: Pattern, columns: Columns, which: Ints) -> Iterator[Bloc
         pairs = zip(map(columns.view, which.tolist()), numbers.tolist(), strict=True)
         return [checked("strategy", pattern, pattern.split, *pair) for pair in pairs]
 
-    which = which[columns.sizes[which].argsort(kind="stable")]
-    start = 0
-    for values, equals in groupby(columns.sizes[which].tolist()):
-        stop = start + len(list(equals))
+    for column, by_value in _by_size(columns, which):
+        values = by_value.shape[-1]
         count = checked("strategy", pattern, pattern.count, values, width, statistic)
         step = max(window(width) // max(count, values), 1)
-        for i in range(start, stop if count else start, step):
-            column = which[i : min(i + step, stop)]
-            by_value = columns.value_sums(column).reshape(width, len(column), values)
-            sums = checked("strategy", pattern, pattern.children, by_value, statistic)
-            if sums.shape[::2] != (width, len(column)) or sums.shape[3:] != (count,):
-                raise fault("strategy", pattern, f"returned the shape {sums.shape}", by_value)
+        for start in range(0, len(column) if count else 0, step):
+            some, own = column[start : start + step], by_value[:, start : start + step]
+            sums = checked("strategy", pattern, pattern.children, own, statistic)
+            if sums.shape[::2] != (width, len(some)) or sums.shape[3:] != (count,):
+                raise fault("strategy", pattern, f"returned the shape {sums.shape}", own)
             flat = np.ascontiguousarray(sums).reshape(width, sums.shape[1], -1)
-            first = np.zeros_like(column)
+            first = np.zeros(len(some), np.int64)
             levels = first + pattern.named(values)
-            yield Block(columns, make, column, first, first + count, flat, levels=levels)
-        start = stop
+            yield Block(columns, make, some, first, first + count, flat, levels=levels)
+
+
+def _by_size(columns: Columns, which: Ints) -> Iterator[tuple[Ints, Array]]:
+    """Columns with equally many values, and their (width, columns, values) sums."""
+    which, width = which[columns.sizes[which].argsort(kind="stable")], len(columns.known)
+    for some in in_windows(which, columns.sizes[which], window(width)):
+        sums, column, value = columns.value_sums(some), 0, 0
+        for values, equals in groupby(columns.sizes[some].tolist()):
+            count = len(list(equals))
+            own = sums[:, value : value + count * values].reshape(width, count, values)
+            yield some[column : column + count], own
+            column, value = column + count, value + count * values
 
 
 def _joined(blocks: Iterator[Block]) -> Iterator[Block]:

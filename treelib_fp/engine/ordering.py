@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treelib_fp.arrays import Codes2, Floats2, Index, Ints
-from treelib_fp.engine.binning import LACKING, Bins, distinct, encoded
+from treelib_fp.engine.binning import LACKING, Bins, Ends, distinct, encoded
 from treelib_fp.engine.fit import Fit
 from treelib_fp.engine.sorting import Sorted, sort
 from treelib_fp.kernels import in_threads
@@ -33,6 +33,7 @@ class Ordering(NamedTuple):
     codes: Codes2
     sizes: Ints
     bins: Sequence[Bins | None]
+    ends: Ends
     coarse: bool
 
     def follow(self, source: Index, begins: Ints, ends: Ints, threads: int) -> "Ordering":
@@ -68,7 +69,9 @@ def ordering(fit: Fit, table: Table, binned: Callable[[int], Bins | None]) -> Or
     codes = encoded(table.matrix, fit.positions[counted], own, threads)
     sizes = np.array([len(each.tops) for each in own], np.int64)
     order = sort(load, others, len(table), threads)
-    return Ordering(others, order, counted, codes, sizes, bins, fit.config.bins is not None)
+    return Ordering(
+        others, order, counted, codes, sizes, bins, Ends.of(bins), fit.config.bins is not None
+    )
 
 
 def _each_value(table: Table, field: Field) -> Bins | None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
+from treelib_fp.arrays import Ints
 from treelib_fp.engine.candidates import Block, Unplaced
 from treelib_fp.engine.columns import Columns
 from treelib_fp.protocols.choosing import Missing
@@ -20,6 +21,12 @@ BLOCK_SUMS = 200_000
 def window(width: int) -> int:
     """How many candidates a block takes."""
     return max(BLOCK_SUMS // width, 64)
+
+
+def in_windows(items: Ints, sizes: Ints, room: int) -> list[Ints]:
+    """Items in runs whose sizes add up to about `room`."""
+    windows = sizes.cumsum() // room
+    return np.split(items, np.flatnonzero(np.diff(windows)) + 1) if windows[-1] else [items]
 
 
 def places_for(columns: Columns, children: int, lack: bool) -> Sequence[int | None]:

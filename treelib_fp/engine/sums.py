@@ -66,6 +66,17 @@ def _unsigned(index: int) -> int:
     return index & (2**62 - 1)
 
 
+@helper
+def _added(
+    entry: int, j: int, k: int, dense: bool, weights: Strided, slots: Index, amounts: Strided2
+) -> tuple[float, float, float]:
+    """What an entry adds to sums 0, `j` and `k`. Three sums stay in registers for a pass."""
+    weight = weights[entry]
+    if dense:
+        return weight, amounts[_unsigned(j - 1), entry], amounts[_unsigned(k - 1), entry]
+    return weight, weight * (slots[entry] == j - 1), weight * (slots[entry] == k - 1)
+
+
 @kernel
 def _add_up(
     keys: Index,
@@ -76,22 +87,21 @@ def _add_up(
     amounts: Strided2,
     sums: OutFloats2,
 ) -> None:
-    dense = len(amounts) == len(sums) - 1
+    width, dense = len(sums), len(amounts) == len(sums) - 1
     for group in range(len(begins)):
         members = range(_unsigned(begins[group]), ends[group])
-        for k in range(len(sums) if dense or len(sums) <= 4 else 1):  # few sums stay in registers
-            total = 0.0
+        if width > 5 and not dense:  # too many classes for a pass to each pair of them
             for i in members:
                 entry = int(keys[i]) & ENTRY
-                if k and dense:
-                    total += amounts[_unsigned(k - 1), entry]
-                else:
-                    total += weights[entry] * (k == 0 or slots[entry] == k - 1)
-            sums[k, group] = total
-        if not dense and len(sums) > 4:
-            for i in members:
-                entry = int(keys[i]) & ENTRY
+                sums[0, group] += weights[entry]
                 sums[1 + (int(slots[entry]) & ENTRY), group] += weights[entry]
+            continue
+        for j in range(1, width, 2):
+            k, weight, a, b = min(j + 1, width - 1), 0.0, 0.0, 0.0
+            for i in members:
+                more = _added(int(keys[i]) & ENTRY, j, k, dense, weights, slots, amounts)
+                weight, a, b = weight + more[0], a + more[1], b + more[2]
+            sums[0, group], sums[j, group], sums[k, group] = weight, a, b
 
 
 @kernel
@@ -111,8 +121,7 @@ def sweep(
 
     A column's cursor, with the sums `below` it, moves past those cuts.
     """
-    # A pass takes the weight and two more sums, in registers: 2 ns a cut for two classes, not 6.
-    start, width = 0, len(below)
+    start, width, dense = 0, len(below), len(amounts) == len(below) - 1
     for run, column in enumerate(columns):
         begin, stop, weight_before = cursors[column], start + cuts[run], below[0, column]
         for j in range(1, width, 2):
@@ -121,13 +130,8 @@ def sweep(
             stopped, cut = begin, _unsigned(start)
             while cut < stop:
                 entry = int(keys[_unsigned(stopped)]) & ENTRY
-                weight += weights[entry]
-                if len(amounts) == width - 1:
-                    a += amounts[_unsigned(j - 1), entry]
-                    b += amounts[_unsigned(k - 1), entry]
-                else:
-                    a += weights[entry] * (slots[entry] == j - 1)
-                    b += weights[entry] * (slots[entry] == k - 1)
+                more = _added(entry, j, k, dense, weights, slots, amounts)
+                weight, a, b = weight + more[0], a + more[1], b + more[2]
                 sums[0, 0, cut], sums[j, 0, cut], sums[_unsigned(k), 0, cut] = weight, a, b
                 stopped += 1
                 cut += int(keys[_unsigned(stopped)] < 0)

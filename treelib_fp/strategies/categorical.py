@@ -16,7 +16,9 @@ EXACT_LEVELS = 12
 
 
 def _against_the_rest(sides: Array, sums: Array) -> Array:
-    return np.stack([sides, sums.sum(axis=-1, keepdims=True) - sides], axis=1)
+    both = np.empty((len(sides), 2, *sides.shape[1:]))
+    both[:, 0], both[:, 1] = sides, sums.sum(axis=-1, keepdims=True) - sides
+    return both
 
 
 @frozen(repr=False)
@@ -67,14 +69,15 @@ class Subsets(Pattern):
     def count(self, values: int, width: int, statistic: Statistic) -> int:
         if values <= EXACT_LEVELS:
             return len(_memberships(values))
-        return len(_orders(np.ones((width, 1)), statistic)) * (values - 1)
+        return len(statistic.orderings(Totals(np.ones(1), np.ones((width - 1, 1))))) * (values - 1)
 
     def children(self, sums: Array, statistic: Statistic) -> Array:
         if sums.shape[-1] <= EXACT_LEVELS:
             return _against_the_rest(sums @ _memberships(sums.shape[-1]).T, sums)
-        orders = _orders(sums, statistic)[..., :-1]
-        prefixes = [np.take_along_axis(sums, order[None], -1).cumsum(-1) for order in orders]
-        return _against_the_rest(np.concatenate(prefixes, axis=-1), sums)
+        width, columns, _ = sums.shape
+        orders = _orders(sums, statistic)[..., :-1].swapaxes(0, 1)
+        prefixes = sums[:, np.arange(columns)[:, None, None], orders].cumsum(axis=-1)
+        return _against_the_rest(prefixes.reshape(width, columns, -1), sums)
 
     def split(self, column: Column, number: int) -> Subset:
         values = column.values
