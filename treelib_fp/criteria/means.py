@@ -72,7 +72,7 @@ class moments(Elementwise):
 
 
 def _moments(weight: Any, origin: Any, shift: Any, square: Any) -> Moments:
-    return Moments(weight, origin + shift, np.maximum(square - shift * shift, 0))
+    return Moments(weight, origin + shift, abs(square - shift * shift))
 
 
 class Events(NamedTuple):
