@@ -20,6 +20,7 @@ from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.parts import bound
 from treelib_fp.protocols.statistic import Totals
 from treelib_fp.table.read import Reading, read_training
+from treelib_fp.tree.building import collector_idle
 from treelib_fp.tree.splits import Split
 from treelib_fp.tree.values import Name
 
@@ -80,6 +81,7 @@ def rank_splits(data: Any, target: Any, config: Config, **reading: Unpack[Readin
     return trained(_ranking, table_for(data, target, config, reading), config, Running())
 
 
+@collector_idle()
 def _ranking(training: TableTraining) -> Ranking:
     level, opened = training.opened([training.site])
     offered = (each for task in opened.tasks(level) for each in blocks(task()))

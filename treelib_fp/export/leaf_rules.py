@@ -10,6 +10,7 @@ from attrs import field, frozen
 from treelib_fp.export.regions import EVERYTHING, NOTHING, Region, divide, listed
 from treelib_fp.inference.descent import child_ids
 from treelib_fp.table.read import record_reader
+from treelib_fp.tree.building import collector_idle
 from treelib_fp.tree.conditions import Absent, Condition, Described, NoneOf, OneOf, Range
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.nodes import Branch, Node, Tree, preorder
@@ -189,6 +190,7 @@ def _clauses_below(
         yield clauses | {feature.name: _Clause(tuple(_conditions(feature, reach)), reach)}
 
 
+@collector_idle()
 def rules(tree: Tree) -> Rules:
     """One rule for each leaf, from left to right, with the conditions on each feature merged.
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_idle() -> Iterator[None]:
-    """Nodes form no cycles, and looking for some among them triples the time to build them."""
+    """For making objects by the node, which form no cycles. Looking for some triples the time."""
     was_running = gc.isenabled()
     gc.disable()
     try:

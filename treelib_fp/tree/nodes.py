@@ -155,7 +155,8 @@ class Tree:
     def derived(self, function: Callable[[Tree], T]) -> T:
         """`function(self)`, computed once: the flat arrays that prediction runs on, say."""
         if function not in self._derived:
-            self._derived[function] = function(self)
+            with collector_idle():
+                self._derived[function] = function(self)
         result: T = self._derived[function]
         return result
 
