@@ -46,3 +46,39 @@ def test_values_that_differ_only_in_their_last_bits_are_sorted(offset):
     x = np.random.default_rng(0).permutation(3000) + offset
     tree = tl.grow({"x": x}, x - offset > 1234, tl.cart())
     assert [leaf.weight for leaf in tl.leaves(tree)] == [1235, 1765]
+
+
+@pytest.mark.filterwarnings("ignore::treelib_fp.DataWarning")
+def test_too_many_classes_are_refused():
+    with pytest.raises(tl.DataError, match="10,001 classes"):
+        tl.grow({"x": np.zeros(10_001)}, np.arange(10_001).astype(str), tl.cart())
+
+
+@pytest.mark.parametrize(
+    ("limit", "message"),
+    [
+        ("ledger.MOST_KEPT", "Set max_leaves"),
+        ("columns.MOST_SUMS", "column 'island' has 3 values"),
+        ("dividing.MOST_COPIES", "fractions of rows"),
+    ],
+)
+def test_past_a_size_limit_the_error_says_what_to_do(limit, message, monkeypatch):
+    monkeypatch.setattr(f"treelib_fp.engine.{limit}", 8)
+    with pytest.raises(tl.DataError, match=message):
+        tl.grow(tl.datasets.penguins(), "species", tl.cart(missing=tl.fractions))
+
+
+def test_missing_rows_get_their_own_child_among_very_many():
+    rows = [(f"level {i % 100}", i % 2) for i in range(800)] + [(None, 1)] * 5
+    tree = tl.grow(rows, -1, tl.cart(split_categorical=tl.multiway))
+    assert len(tree.root.children) == 101
+    assert tl.predict_one(tree, [None]) == 1
+
+
+def test_bins_hold_weights_of_any_scale():
+    x = np.random.default_rng(0).normal(size=(200, 2))
+    trees = (
+        tl.grow(x, x.sum(axis=1) > 0, tl.cart(bins=16, max_depth=3), weights=np.full(200, scale))
+        for scale in (1.0, 2.0**-990)
+    )
+    assert_same_tree(*trees, figures=False)

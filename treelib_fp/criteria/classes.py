@@ -9,10 +9,14 @@ from attrs import evolve, field, frozen
 from treelib_fp.arrays import Array, Floats
 from treelib_fp.criteria.costs import Costs, Matrix
 from treelib_fp.criteria.options import Pairs, pairs, require_known
+from treelib_fp.errors import DataError
 from treelib_fp.protocols.statistic import Answers, OneHot, Statistic, Totals
 from treelib_fp.protocols.views import Schema
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.values import vote
+
+MOST_CLASSES = 10_000
+"""Every candidate and every node holds a number for each class."""
 
 MOST_ORDERINGS = 8
 
@@ -50,6 +54,11 @@ class class_counts(Statistic):
     classifies = True
 
     def bind(self, schema: Schema) -> Self:
+        if len(schema.classes) > MOST_CLASSES:
+            raise DataError(
+                f"the target has {len(schema.classes):,} classes, and the limit is "
+                f"{MOST_CLASSES:,}. If it is a quantity, use cart_regression()"
+            )
         factors: Sequence[float] = ()
         if self.weights == "balanced":
             even = schema.weight / sum(each > 0 for each in schema.class_weights)

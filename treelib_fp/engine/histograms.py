@@ -27,7 +27,7 @@ _RUN = 256
 _ROW = LACKING + 9
 """The room for one histogram. The odd length spreads them over the cache."""
 
-_TRACE = 2.0**-1000
+_TRACE = 2.0**-1074
 """Marks a bin whose rows all weigh 0: they still make it a value of the column."""
 
 

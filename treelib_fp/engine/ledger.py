@@ -10,10 +10,14 @@ from treelib_fp.arrays import Floats
 from treelib_fp.engine.dividing import Division
 from treelib_fp.engine.fit import Fit, Level
 from treelib_fp.engine.placing import fallback_from
+from treelib_fp.errors import DataError
 from treelib_fp.protocols.choosing import Missing, Priority
 from treelib_fp.protocols.statistic import Totals
 from treelib_fp.tree.building import collector_idle
 from treelib_fp.tree.nodes import Branch, Leaf, Node
+
+MOST_KEPT = 2**28
+"""The most numbers that the tallies of a tree may hold. Each takes some 50 bytes."""
 
 
 class Ledger:
@@ -31,6 +35,11 @@ class Ledger:
         """Record a batch of nodes, and return the number of the first."""
         self.batches.append((level.sums, level.origins, level.impurities, risks))
         self.size += len(level)
+        if self.size * len(level.sums) > MOST_KEPT:
+            raise DataError(
+                f"the tree has reached {self.size:,} nodes with {len(level.sums):,} numbers each, "
+                f"and their product may be at most {MOST_KEPT:,}. Set max_leaves or min_leaf"
+            )
         return self.size - len(level)
 
     def best_first(self, roots: int, most_leaves: int) -> set[int]:

@@ -9,6 +9,8 @@ from treelib_fp.protocols.choosing import Choice, Missing
 from treelib_fp.tree.splits import Fallback, Multiway, Shares, Split, only
 from treelib_fp.tree.values import at_least
 
+MOST_SIDES = 64
+
 
 def heaviest(weights: Sequence[float]) -> int:
     """The position of the greatest weight, the first on a tie."""
@@ -53,10 +55,13 @@ def _fallback(children: int, heaviest: int, place: int | None, stops: bool) -> F
 
 @frozen(repr=False)
 class LearnedSide(_Placed):
-    """Try the rows without the value in each child, and against all the rest; keep the best."""
+    """Try the rows without the value in each child, and against all the rest; keep the best.
+
+    The work is quadratic in the children, so past `MOST_SIDES` they get a child of their own.
+    """
 
     def places(self, children: int) -> Sequence[int]:
-        return range(children) if children > 1 else (1,)
+        return range(children) if 1 < children <= MOST_SIDES else (children,)
 
     def __repr__(self) -> str:
         return "learned_side"
