@@ -9,11 +9,25 @@ import treelib_fp as tl
 
 
 def wrapped(part):
-    return lambda *args: part(*args)
+    """A plain function that hides the part's batch form. `inner` is for the tests alone."""
+
+    def plain(*args):
+        return part(*args)
+
+    plain.inner = part
+    return plain
 
 
 def listed(strategy):
-    return lambda column: list(strategy(column))
+    def plain(column):
+        return list(strategy(column))
+
+    plain.inner = strategy
+    return plain
+
+
+def unwrapped(part):
+    return getattr(part, "inner", part)
 
 
 def textbook_entropy(counts):

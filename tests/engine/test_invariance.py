@@ -10,7 +10,7 @@ from attrs import evolve
 from hypothesis import strategies as st
 
 import treelib_fp as tl
-from tests.engine.parts import listed
+from tests.engine.parts import listed, unwrapped
 from tests.engine.trials import (
     any_trial,
     built_in,
@@ -29,7 +29,7 @@ pytestmark = pytest.mark.usefixtures("small_fits")
 
 EXACT = any_trial(noisy_rows=60)
 BINNED = changed(EXACT, bins=one_of(2, 3, 5, 255, 300)).filter(
-    lambda trial: trial.config.split_numeric not in (tl.multiway, tl.one_vs_rest)
+    lambda trial: unwrapped(trial.config.split_numeric) not in (tl.multiway, tl.one_vs_rest)
 )
 SEARCHED = changed(
     built_in(noisy_rows=40) | combined(), search=st.just(tl.lookahead()), max_leaves=one_of(3, 5)
