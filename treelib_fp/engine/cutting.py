@@ -6,7 +6,17 @@ from functools import partial
 import numpy as np
 from attrs import evolve
 
-from treelib_fp.arrays import Array, Floats2, Index, Ints, OutInts2, Strided, bounds_of, ranges
+from treelib_fp.arrays import (
+    Array,
+    Floats2,
+    Index,
+    Ints,
+    OutInts2,
+    Strided,
+    bounds_of,
+    ranges,
+    sizes_of,
+)
 from treelib_fp.engine.candidates import Block
 from treelib_fp.engine.columns import MOST_SUMS, Columns
 from treelib_fp.engine.placing import in_windows, placed_at, places_for, window
@@ -79,9 +89,8 @@ def _swept(
 def _least(cuts: Cuts, columns: Columns, which: Ints, place: int | None) -> Floats2 | None:
     """The weight with a value that the two sides of each column's cuts must hold, if any."""
     fit = columns.level.fit
-    min_leaf = float(fit.config.min_leaf or 0) * (
-        place != 2
-    )  # a third child may make up for a side
+    # Where the rows without a value are a third child, it may make up for a light side.
+    min_leaf = 0.0 if place == 2 else float(fit.config.min_leaf or 0)
     if not cuts.least and not min_leaf:
         return None
     least = np.full((2, len(which)), min_leaf * (1 - MARGIN))
@@ -98,14 +107,15 @@ def _windows(counts: Ints, step: int) -> Iterator[tuple[Ints, Ints, int]]:
     bounds = bounds_of(counts[having])
     total = bounds.item(-1)
     if total <= step:
-        yield from [(having, counts[having], total)] * (total > 0)
+        if total:
+            yield having, counts[having], total
         return
     edges = np.linspace(0, total, -(-total // step) + 1).astype(np.int64)
     lows, highs = bounds.searchsorted(edges[:-1], "right") - 1, bounds.searchsorted(edges[1:])
     for start, stop, low, high in np.stack([edges[:-1], edges[1:], lows, highs]).T.tolist():
         own = bounds[low : high + 1].copy()
         own[0], own[-1] = start, stop
-        yield having[low:high], own[1:] - own[:-1], stop - start
+        yield having[low:high], sizes_of(own), stop - start
 
 
 @kernel

@@ -105,11 +105,10 @@ class Growth:
         is_open = risks != 0 if self.futile is None else self._may_pay(risks, parents, self.futile)
         if least := max(config.min_split or 0, 2 * (config.min_leaf or 0)):
             is_open &= at_least(level.sums[0], least)
-        depths = list(map(len, paths))
-        if config.max_depth is not None and max(depths) >= config.max_depth:
-            is_open &= np.array(depths) < config.max_depth
+        if config.max_depth is not None:
+            is_open &= level.depths < config.max_depth
         if self.fit.running.progress:
-            self.fit.running.progress(Progress(self.ledger.size, max(depths)))
+            self.fit.running.progress(Progress(self.ledger.size, int(level.depths.max())))
         nodes = np.flatnonzero(is_open)
         if len(nodes):
             least_load = len(self.fit.fields) * len(level.sums) / MOST_WINNER_SUMS
@@ -128,10 +127,8 @@ class Growth:
         """
         savings = risks
         if parents:
-            costs, family = (
-                price + np.minimum(risks, price),
-                np.unique(parents, return_inverse=True)[1],
-            )
+            costs = price + np.minimum(risks, price)
+            family = np.unique(parents, return_inverse=True)[1]
             siblings = np.bincount(family, costs)[family] - costs
             savings = np.minimum(risks, [self.savings[parent] for parent in parents] - siblings)
         self.savings += savings.tolist()

@@ -6,7 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treelib_fp.arrays import Floats2, Index, Index2, Ints, Ints2, OutIndex2, OutInts, OutInts2
+from treelib_fp.arrays import (
+    Floats2,
+    Index,
+    Index2,
+    Ints,
+    Ints2,
+    OutIndex2,
+    OutInts,
+    OutInts2,
+    bounds_of,
+)
 from treelib_fp.engine.sums import ENTRY
 from treelib_fp.kernels import in_threads, kernel
 
@@ -47,7 +57,7 @@ class Sorted(NamedTuple):
         """
         if not len(self.keys):
             return self
-        bounds = np.concatenate([[0], (ends - begins).cumsum()])
+        bounds = bounds_of(ends - begins)
         links = np.full(self.entries, len(begins) << 32)
         more = np.empty(len(source), np.int64)
         if not _link(source, begins, ends, links, more):
@@ -176,10 +186,8 @@ def _divide(
                             if tied:
                                 fresh = int(last[node] != rank)
                                 last[node], repeats[node] = rank, repeats[node] + 1 - fresh
-                            cursor[node], out[at & ENTRY] = (
-                                at + (node < nodes),
-                                entry - (fresh << 31),
-                            )
+                            cursor[node] = at + (node < nodes)
+                            out[at & ENTRY] = entry - (fresh << 31)
                             if not shared or node == nodes or more[entry] >> 32 == nodes:
                                 break
                             link = more[entry]

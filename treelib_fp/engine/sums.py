@@ -33,7 +33,7 @@ ENTRY = 2**31 - 1
 class Numbers(NamedTuple):
     """Entry `e` adds `weights[e]` to sum 0, and `amounts[j, e]` to sum `1 + slots[e] + j`.
 
-    Either every slot is 0, or the one amount is the weight.
+    Either every slot is 0, or the one amount is the weight: the kernels rely on that.
     """
 
     weights: Strided

@@ -16,6 +16,7 @@ from treelib_fp.arrays import (
     is_unit,
     ranges,
     read_only,
+    sizes_of,
 )
 from treelib_fp.engine.sums import ENTRY, Numbers, centre, snap
 from treelib_fp.protocols.parts import checked, fault
@@ -56,7 +57,7 @@ class Summaries:
 
 def _running_weights(weights: Strided, bounds: Ints) -> Array:
     if weights.strides == (0,):
-        return weights * ranges(np.ones_like(bounds[1:]), np.diff(bounds))
+        return weights * ranges(np.ones_like(bounds[1:]), sizes_of(bounds))
     return np.concatenate([group.cumsum() for group in np.split(weights, bounds[1:-1])])
 
 
@@ -124,7 +125,7 @@ def centred(target: Array, weights: Strided, bounds: Ints) -> tuple[Array, Array
 def _snapped(numbers: Numbers, bounds: Ints) -> Numbers:
     """The same numbers on the grid of `snap`. Dense amounts are rounded where they lie."""
     weights, _, amounts, _ = numbers
-    one_hot = not amounts.flags.owndata
+    one_hot = not amounts.flags.owndata  # a view of the weights, even where there is one class
     if not is_unit(weights):
         weights = weights.copy()
         snap(weights, bounds)

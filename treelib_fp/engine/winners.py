@@ -236,12 +236,8 @@ def gathered(level: Level, picks: Sequence[Picks]) -> Winners:
     shape = len(level), len(level.fit.fields)
     scores, allowed, best = np.full(shape, -np.inf), np.zeros(shape, np.int64), np.full(shape, -1)
     if picks:
-        parts = (
-            picks[0][1:]
-            if len(picks) == 1
-            else map(np.concatenate, list(zip(*picks, strict=True))[1:])
-        )
-        cells, found, counts, order = parts
+        _, *parts = zip(*picks, strict=True)
+        cells, found, counts, order = map(np.concatenate, parts)
         flat = scores.ravel(), allowed.ravel(), best.ravel()
         _best_of_cells(cells, found, counts, order, level.impurities, *flat)
     return Winners(level, [each.block for each in picks], best, scores, allowed)
