@@ -3,6 +3,12 @@
 from importlib import import_module
 from types import ModuleType
 
+AMBIGUOUS_WEIGHTS = (
+    "the weights are whole numbers, which may count observations or say how much rows matter, and "
+    "this fit depends on which. Pass counts=True if a weight of 7 is seven observations, or "
+    "counts=False if each row is one"
+)
+
 
 class TreelibError(Exception):
     """The root of every exception of this library."""

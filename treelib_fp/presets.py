@@ -4,24 +4,30 @@ from typing import Any
 
 from attrs import evolve
 
-from treelib_fp.criteria import (
+from treelib_fp.parts import (
     adjusted_gain,
     best,
     best_positive,
     class_counts,
     entropy,
+    fractions,
     gain,
     gini,
+    learned_side,
     moments,
+    multiway,
+    own_branch,
+    subsets,
+    thresholds,
     variance,
 )
-from treelib_fp.criteria.ratio import best_gain_ratio
-from treelib_fp.missing import fractions, learned_side, own_branch
+from treelib_fp.parts.c45 import c45_thresholds
+from treelib_fp.parts.ratio import best_gain_ratio
 from treelib_fp.protocols import Config
 from treelib_fp.pruning import in_turn
 from treelib_fp.pruning.pessimistic import collapse, pessimistic
-from treelib_fp.strategies import multiway, subsets, thresholds
-from treelib_fp.strategies.c45 import c45_thresholds
+
+__all__ = ["c45", "cart", "cart_regression", "id3"]
 
 _ID3 = Config(
     statistic=class_counts(),

@@ -52,7 +52,7 @@ SMALL_BUDGETS = {
     "treelib_fp.engine.ordering.COUNTED_ROWS": 1,
     "treelib_fp.engine.sorting.TASK_CELLS": 8,
     "treelib_fp.engine.sorting.THREADED_CELLS": 1,
-    "treelib_fp.search.ahead.BATCH_CELLS": 16,
+    "treelib_fp.pruning.ahead.BATCH_CELLS": 16,
 }
 SOME_BUDGETS = st.lists(st.booleans(), min_size=len(SMALL_BUDGETS), max_size=len(SMALL_BUDGETS))
 

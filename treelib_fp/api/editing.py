@@ -3,11 +3,11 @@
 from typing import Any
 
 from treelib_fp.api.reopening import reopened, require_same_measures
-from treelib_fp.editing.regrowing import forced
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError
 from treelib_fp.protocols.config import Config
 from treelib_fp.pruning.chains import phases
+from treelib_fp.pruning.regrowing import forced
 from treelib_fp.table.wording import some
 from treelib_fp.tree.conditions import NoneOf, OneOf, Range
 from treelib_fp.tree.layout import Feature

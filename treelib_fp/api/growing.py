@@ -8,16 +8,16 @@ from typing import Any, TypeVar, Unpack
 import numpy as np
 
 from treelib_fp.api.predicting import is_partitioned
-from treelib_fp.engine.axis import Disagreement
 from treelib_fp.engine.fit import Progress, Running
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError, SlowPartWarning, optional
 from treelib_fp.kernels import crew, thread_count
 from treelib_fp.protocols.config import Config
-from treelib_fp.protocols.training import Site
+from treelib_fp.pruning.training import Site
 from treelib_fp.table.read import Reading, read_training
 from treelib_fp.table.table import Table
 from treelib_fp.tree.nodes import Leaf, Tree
+from treelib_fp.vectorize import Disagreement
 
 T = TypeVar("T")
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from treelib_fp.api.growing import table_for, trained
-from treelib_fp.criteria import class_counts, moments
 from treelib_fp.engine.candidates import Block
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.offered import blocks
@@ -15,6 +14,7 @@ from treelib_fp.engine.source import schema_of
 from treelib_fp.engine.tallying import tallied
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.engine.winners import scores_of
+from treelib_fp.parts import class_counts, moments
 from treelib_fp.protocols.choosing import margin
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.parts import bound

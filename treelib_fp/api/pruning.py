@@ -12,9 +12,9 @@ from treelib_fp.errors import DataError, name_of
 from treelib_fp.kernels import thread_count
 from treelib_fp.protocols.config import Config, Pruner
 from treelib_fp.protocols.parts import parts_of
-from treelib_fp.protocols.training import Training
 from treelib_fp.pruning.chains import as_pruner, in_turn, pruned_by, steps_of
 from treelib_fp.pruning.predicates import Test
+from treelib_fp.pruning.training import Training
 from treelib_fp.pruning.validation import LossTable, cross_validated
 from treelib_fp.table.read import Reading
 from treelib_fp.tree.nodes import Node, Tree

@@ -6,21 +6,20 @@ from typing import Any, TypeVar
 from attrs import evolve
 
 from treelib_fp.api.growing import trained
-from treelib_fp.editing.measures import (
+from treelib_fp.engine.fit import Running
+from treelib_fp.engine.training import TableTraining
+from treelib_fp.errors import name_of
+from treelib_fp.kernels import thread_count
+from treelib_fp.parts import fractions, learned_side, multiway, own_branch, surrogates
+from treelib_fp.presets import cart, cart_regression
+from treelib_fp.protocols.choosing import Missing
+from treelib_fp.protocols.config import Config
+from treelib_fp.pruning.measures import (
     answers_by_tallies,
     can_be_measured,
     impurity_of,
     measured_with,
 )
-from treelib_fp.engine.fit import Running
-from treelib_fp.engine.training import TableTraining
-from treelib_fp.errors import name_of
-from treelib_fp.kernels import thread_count
-from treelib_fp.missing import fractions, learned_side, own_branch, surrogates
-from treelib_fp.presets import cart, cart_regression
-from treelib_fp.protocols.choosing import Missing
-from treelib_fp.protocols.config import Config
-from treelib_fp.strategies import multiway
 from treelib_fp.table.read import read_labelled
 from treelib_fp.tree.folds import depth, leaves, walk
 from treelib_fp.tree.nodes import Branch, Tree, preorder

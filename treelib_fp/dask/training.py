@@ -15,7 +15,7 @@ from treelib_fp.engine.training import TableTraining
 from treelib_fp.kernels import expect
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.parts import bound, parts_of
-from treelib_fp.protocols.training import Site
+from treelib_fp.pruning.training import Site
 from treelib_fp.table.read import Reading
 from treelib_fp.table.table import Rows
 
@@ -92,11 +92,11 @@ class ShardTraining(TableTraining):
         schema = evolve(survey.schema, row_weight=table.findings.row_weight)
         fit = Fit(config, schema, table.fields, Running())
         rows = _Elsewhere(unbound, survey.size, table.findings.weight)
-        return cls(fit, Site(cast(Rows, rows)), rows.refuse, Remote.of(fit, table))
+        return cls(config, schema, Site(cast(Rows, rows)), fit, rows.refuse, Remote.of(fit, table))
 
     def running(self, running: Running) -> "ShardTraining":
         """The same training, run in another way."""
-        return evolve(self, context=evolve(self.context, running=running))
+        return evolve(self, base=evolve(self.base, running=running))
 
     def frontier(self, sites: Sequence[Site]) -> ShardFrontier:  # type: ignore[override]
         rows = cast(_Elsewhere, sites[0].rows)

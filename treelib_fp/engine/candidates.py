@@ -18,13 +18,13 @@ from treelib_fp.arrays import (
     constant,
     read_only,
 )
-from treelib_fp.engine.axis import Call
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Level, Tallies
 from treelib_fp.engine.sums import ENTRY, Numbers
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.views import Candidate
 from treelib_fp.tree.splits import Split
+from treelib_fp.vectorize import Call
 
 AUDITED_BLOCK = 4096
 """From this size on, a block is worth a second plain call in an audit."""

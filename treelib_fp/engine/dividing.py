@@ -21,18 +21,10 @@ from treelib_fp.errors import DataError
 from treelib_fp.inference.router import route
 from treelib_fp.kernels import kernel
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.splits import Fallback, Split
+from treelib_fp.tree.splits import Division, Fallback
 
 MOST_COPIES = 2**28
 """The most rows and fractions of rows that the children of one batch of nodes may hold."""
-
-
-class Division(NamedTuple):
-    """How to divide one node."""
-
-    split: Split
-    fallback: Fallback
-    children: int
 
 
 class Divided(NamedTuple):

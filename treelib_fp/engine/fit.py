@@ -8,7 +8,6 @@ import numpy as np
 from attrs import frozen
 
 from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, read_only
-from treelib_fp.engine.axis import Call, Lifted
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.offers import Strategy, strategies_for
 from treelib_fp.protocols.parts import checked
@@ -17,6 +16,7 @@ from treelib_fp.protocols.views import OpenNode, Schema
 from treelib_fp.table.table import Field, Rows
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.values import Path
+from treelib_fp.vectorize import Call, Lifted
 
 
 class Progress(NamedTuple):

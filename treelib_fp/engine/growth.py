@@ -5,18 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treelib_fp.arrays import Bools, Floats, Floats2, Ints, read_only
+from treelib_fp.arrays import Bools, Floats, Ints, read_only
 from treelib_fp.engine.deciding import Decision, decide
 from treelib_fp.engine.dividing import Division
 from treelib_fp.engine.fit import Fit, Level, Progress
 from treelib_fp.engine.frontier import Frontier, Opened
 from treelib_fp.engine.ledger import Ledger
 from treelib_fp.protocols.choosing import priority
-from treelib_fp.protocols.parts import checked, fault
+from treelib_fp.protocols.config import inherited
 from treelib_fp.protocols.statistic import Totals
 from treelib_fp.tree.building import collector_idle
 from treelib_fp.tree.nodes import Node
-from treelib_fp.tree.splits import Split
 from treelib_fp.tree.values import Path, at_least
 
 MOST_WINNER_SUMS = 2**22
@@ -28,17 +27,6 @@ def level_of(fit: Fit, frontier: Frontier, paths: Sequence[Path], states: Any) -
     sums, origins = frontier.sums, frontier.origins
     states = None if fit.config.inherit is None else np.array(states, float).T
     return Level(fit, paths, sums, origins, fit.impurities(sums, origins), states, frontier.rows_at)
-
-
-def inherited(fit: Fit, state: Floats, split: Split, tallies: Sequence[Any]) -> Floats2:
-    """The states of a node's children."""
-    inherit: Any = fit.config.inherit
-    states = checked(
-        "inherit", inherit, lambda *args: np.array(inherit(*args), float), state, split, tallies
-    )
-    if states.shape != (len(tallies), len(state)) or np.isnan(states).any():
-        raise fault("inherit", inherit, f"returned {states!r}", state, split, tallies)
-    return states
 
 
 class _Waiting(NamedTuple):
@@ -194,5 +182,7 @@ class Growth:
         states: list[Floats] = []
         for node, (split, _, count), _ in due.values():
             own = tuple(tallies[len(states) : len(states) + count])
-            states += list(inherited(self.fit, read_only(level.states[:, node]), split, own))
+            states += list(
+                inherited(self.fit.config.inherit, read_only(level.states[:, node]), split, own)
+            )
         return states

@@ -20,7 +20,6 @@ from treelib_fp.arrays import (
     bounds_of,
     read_only,
 )
-from treelib_fp.engine.axis import Disagreement
 from treelib_fp.engine.candidates import Block
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Level
@@ -31,6 +30,7 @@ from treelib_fp.protocols.choosing import Contest, first_best
 from treelib_fp.protocols.views import Winner
 from treelib_fp.tree.splits import Split
 from treelib_fp.tree.values import MARGIN, at_least
+from treelib_fp.vectorize import Disagreement
 
 
 class Picks(NamedTuple):

@@ -19,9 +19,9 @@ from zoneinfo import ZoneInfo
 import attrs
 import numpy as np
 
-from treelib_fp.criteria.absolute import Median
-from treelib_fp.criteria.means import Events
 from treelib_fp.errors import DataError
+from treelib_fp.parts.absolute import Median
+from treelib_fp.parts.means import Events
 from treelib_fp.table.scalars import EXACT
 from treelib_fp.table.wording import brief
 from treelib_fp.tree.conditions import Absent, Described, NoneOf, OneOf, Range

@@ -4,7 +4,6 @@ from treelib_fp.protocols.choosing import Choice, Chooser, Contest, Missing
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.offers import Cuts, Gap, Pattern
 from treelib_fp.protocols.statistic import OneHot, RowStatistic, Statistic, Totals
-from treelib_fp.protocols.training import Site, Training
 from treelib_fp.protocols.views import Candidate, Column, OpenNode, Schema, Winner
 
 __all__ = [
@@ -22,9 +21,7 @@ __all__ = [
     "Pattern",
     "RowStatistic",
     "Schema",
-    "Site",
     "Statistic",
     "Totals",
-    "Training",
     "Winner",
 ]

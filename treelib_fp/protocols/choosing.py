@@ -32,6 +32,22 @@ def first_best(scores: Array, impurities: Any) -> Ints:
     return np.where(best > -np.inf, first, -1)
 
 
+def denoised(score: float, sums: Floats2, impurity: float) -> float:
+    """A candidate's score, without what rounding leaves of it where the split tells nothing.
+
+    That is where all children, whose `sums` are (width, children), have the same tally per unit of
+    weight. `impurity` is the node's.
+    """
+    if not abs(score) <= MARGIN * max(abs(impurity), 1.0):
+        return score
+    for k in range(1, len(sums)):
+        for child in range(1, sums.shape[1]):
+            first, other = sums[k, 0] / sums[0, 0], sums[k, child] / sums[0, child]
+            if abs(first - other) > MARGIN * (abs(first) + abs(other)):
+                return score
+    return 0.0
+
+
 @frozen(eq=False)
 class Contest:
     """The winners of many nodes as (nodes, features) arrays. A score of -inf means none.

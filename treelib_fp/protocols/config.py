@@ -4,12 +4,14 @@ from collections.abc import Callable, Sequence
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
+import numpy as np
 from attrs import NOTHING, Attribute, field, fields, frozen
 
-from treelib_fp.arrays import Floats
+from treelib_fp.arrays import Floats, Floats2, read_only
 from treelib_fp.errors import name_of
 from treelib_fp.protocols.choosing import Missing
 from treelib_fp.protocols.offers import Strategy
+from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.protocols.views import Candidate, OpenNode, Winner
 from treelib_fp.tree.layout import Feature
@@ -17,7 +19,7 @@ from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import Split
 
 if TYPE_CHECKING:
-    from treelib_fp.protocols.training import Training
+    from treelib_fp.pruning.training import Training
 
 Impurity: TypeAlias = Callable[[Any], Any]
 """From a tally to its impurity per unit of weight."""
@@ -51,6 +53,19 @@ class Inherit(Protocol):
 
     def __call__(self, state: Floats, split: Split, tallies: Sequence[Any], /) -> Sequence[Any]:
         """Each child's state, from its parent's and from the tallies that the children store."""
+
+
+def inherited(inherit: Inherit, state: Any, split: Split, tallies: Sequence[Any]) -> Floats2:
+    """The states of a node's children. A `state` of `None` is the root's."""
+    given = (
+        read_only(np.array(inherit.start if state is None else state, float)),
+        split,
+        (*tallies,),
+    )
+    states = checked("inherit", inherit, lambda *args: np.array(inherit(*args), float), *given)
+    if states.shape != (len(tallies), len(given[0])) or np.isnan(states).any():
+        raise fault("inherit", inherit, f"returned {states!r}", *given)
+    return states
 
 
 def _part(kind: Any, example: str, **options: Any) -> Any:
@@ -107,6 +122,11 @@ class Config:
     def strategy(self, feature: Feature) -> Strategy:
         """The strategy that splits a feature."""
         return self.split_numeric if feature.ordered else self.split_categorical
+
+    def least_weights(self, whole: float) -> tuple[float, float]:
+        """`min_leaf` and `min_split` as weights, in a fit of rows that weigh `whole`."""
+        leaf, split = float(self.min_leaf or 0), float(self.min_split or 0)
+        return leaf * whole if leaf < 1 else leaf, split * whole if split < 1 else split
 
     def __repr__(self) -> str:
         values = ((each, getattr(self, each.name)) for each in fields(Config))

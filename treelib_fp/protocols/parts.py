@@ -15,6 +15,24 @@ from treelib_fp.errors import PartError, TreelibError, name_of
 T = TypeVar("T")
 
 
+DECLARATIONS: dict[str, Any] = {
+    "bind": None,
+    "needs_rows": False,
+    "for_feature": None,
+    "futile_risk": None,
+    "runs_last": False,
+    "below": None,
+    "settled": None,
+    "loss": None,
+}
+"""Everything that a part may declare, with what holds if it does not."""
+
+
+def declared(part: object, name: str) -> Any:
+    """What a part declares under one of the names of `DECLARATIONS`."""
+    return getattr(part, name, DECLARATIONS[name])
+
+
 def _fields(part: object) -> tuple[Any, ...]:
     return getattr(type(part), "__attrs_attrs__", ())
 

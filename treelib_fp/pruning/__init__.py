@@ -1,5 +1,6 @@
 """From a tree and its training to a better tree."""
 
+from treelib_fp.pruning.ahead import lookahead, training_cost
 from treelib_fp.pruning.chains import in_turn
 from treelib_fp.pruning.complexity import Subtree, cost_complexity, pruning_path
 from treelib_fp.pruning.losses import (
@@ -9,9 +10,12 @@ from treelib_fp.pruning.losses import (
     misclassification_loss,
     squared_loss,
 )
+from treelib_fp.pruning.merging import merge_alike
+from treelib_fp.pruning.paths import cut
 from treelib_fp.pruning.pessimistic import collapse, pessimistic
 from treelib_fp.pruning.predicates import cut_where
 from treelib_fp.pruning.shrinkage import shrink
+from treelib_fp.pruning.training import Site, Training
 from treelib_fp.pruning.validation import (
     LossTable,
     cross_validated,
@@ -21,20 +25,26 @@ from treelib_fp.pruning.validation import (
 
 __all__ = [
     "LossTable",
+    "Site",
     "Subtree",
     "TallyLoss",
+    "Training",
     "brier_loss",
     "collapse",
     "cost_complexity",
     "cross_validated",
+    "cut",
     "cut_where",
     "in_turn",
     "least_loss",
     "log_loss",
+    "lookahead",
+    "merge_alike",
     "misclassification_loss",
     "one_standard_error",
     "pessimistic",
     "pruning_path",
     "shrink",
     "squared_loss",
+    "training_cost",
 ]

@@ -9,9 +9,9 @@ from attrs import frozen
 from treelib_fp.errors import name_of
 from treelib_fp.protocols.config import Pruner
 from treelib_fp.protocols.parts import checked, fault
-from treelib_fp.protocols.training import Training
 from treelib_fp.pruning.checks import takes
 from treelib_fp.pruning.predicates import Test, cut_where
+from treelib_fp.pruning.training import Training
 from treelib_fp.tree.nodes import Node, Tree
 
 

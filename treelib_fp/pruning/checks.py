@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from attrs import Attribute
 
 from treelib_fp.errors import DataError, name_of
-from treelib_fp.protocols.training import Training
+from treelib_fp.pruning.training import Training
 from treelib_fp.tree.nodes import Leaf, Tree
 
 Validator: TypeAlias = Callable[[Any, "Attribute[Any]", Any], None]

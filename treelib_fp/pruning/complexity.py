@@ -5,10 +5,10 @@ from typing import Any, Self
 
 from attrs import evolve, field, frozen
 
-from treelib_fp.protocols.training import Training
 from treelib_fp.pruning.checks import number_from
 from treelib_fp.pruning.links import Links, weakest_links
 from treelib_fp.pruning.losses import TallyLoss, own_risks
+from treelib_fp.pruning.training import Training
 from treelib_fp.tree.nodes import Node, Tree, preorder
 from treelib_fp.tree.text import require_tree
 

@@ -11,8 +11,8 @@ from typing import Any
 from attrs import define, evolve, field, frozen
 
 from treelib_fp.errors import DataError
-from treelib_fp.protocols.training import Site, Training
 from treelib_fp.pruning.checks import require_own_rows
+from treelib_fp.pruning.training import Site, Training
 from treelib_fp.tree.folds import fold, with_children
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
 from treelib_fp.tree.values import at_least

@@ -8,8 +8,8 @@ from attrs import evolve, field, frozen
 
 from treelib_fp.arrays import Array
 from treelib_fp.inference.answers import natural
-from treelib_fp.protocols.training import Training
 from treelib_fp.pruning.checks import number_from
+from treelib_fp.pruning.training import Training
 from treelib_fp.tree.building import collector_idle
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
 from treelib_fp.tree.values import vote

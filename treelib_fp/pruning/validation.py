@@ -11,7 +11,6 @@ from toolz import partition_all
 from treelib_fp.arrays import Floats
 from treelib_fp.errors import DataError, name_of
 from treelib_fp.protocols.parts import checked, fault
-from treelib_fp.protocols.training import Site, Training
 from treelib_fp.pruning.chains import in_turn, steps_of
 from treelib_fp.pruning.checks import function_of, number_from, require_own_rows
 from treelib_fp.pruning.heldout import held_out, measured_risks
@@ -24,6 +23,7 @@ from treelib_fp.pruning.losses import (
     own_risks,
     squared_loss,
 )
+from treelib_fp.pruning.training import Site, Training
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.building import collector_idle
 from treelib_fp.tree.nodes import Tree, preorder

@@ -198,8 +198,8 @@ class Group:
             *(each._replace(target=0, weight=0.0) for each in unplaced),
         )
         schema = evolve(self.training.schema, classes=tuple(range(len(children))))
-        context = evolve(self.training.context, config=bound(config, schema), schema=schema)
-        return Group(evolve(self.training, context=context), records, self.path)
+        training = evolve(self.training, config=bound(config, schema), schema=schema)
+        return Group(training, records, self.path)
 
     def finished(self, root: Node) -> Tree:
         """A root as a tree, after the pruner and the last step of `inherit`."""

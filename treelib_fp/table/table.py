@@ -8,9 +8,20 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from attrs import frozen
+from attrs import Factory, frozen
 
-from treelib_fp.arrays import Array, Index, Strided, Strided2, read_only, take
+from treelib_fp.arrays import (
+    Array,
+    Floats,
+    Index,
+    Ints,
+    Strided,
+    Strided2,
+    constant,
+    read_only,
+    take,
+)
+from treelib_fp.errors import AMBIGUOUS_WEIGHTS, DataError
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.values import Name
 
@@ -57,7 +68,9 @@ class Table:
 
     `fields` has the features of `layout`, and the columns that a statistic declared. `target` is
     int32 positions in `classes`, or floats with one column per target if there are several, or
-    `None` at prediction. Every weight is positive.
+    `None` at prediction. Every weight is positive. `counts` has the observations that each row
+    stands for, or is `None` where the weights leave that open. `groups` has the rank of each row's
+    group among the groups, if there are any.
     """
 
     matrix: Strided2
@@ -66,6 +79,8 @@ class Table:
     weights: Strided
     target: Array | None = None
     classes: tuple[Any, ...] = ()
+    counts: Strided | None = Factory(lambda self: constant(1.0, len(self)), takes_self=True)
+    groups: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.matrix)
@@ -103,6 +118,14 @@ class Rows(Mapping[Name, Array]):
     def weight(self) -> float:
         """What they weigh together."""
         return float(self.weights.sum())
+
+    @property
+    def counts(self) -> Floats:
+        """The observations that each row stands for. A share of its weight is a share of those."""
+        table = self.table
+        if table.counts is None:
+            raise DataError(AMBIGUOUS_WEIGHTS)
+        return self.weights / take(table.weights, self.index) * take(table.counts, self.index)
 
     @cached_property
     def target(self) -> Array:

@@ -2,13 +2,13 @@
 
 from treelib_fp import spec
 from treelib_fp.api.growing import table_for
-from treelib_fp.engine.axis import Disagreement
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.testing.comparing import assert_same_tree, close
 from treelib_fp.testing.judging import Trial, greedy
 from treelib_fp.tree.folds import depth, leaves, walk
 from treelib_fp.tree.nodes import Tree
+from treelib_fp.vectorize import Disagreement
 
 ROUNDING = 1e-7
 """Relative, and this wide because a square root magnifies rounding near zero."""

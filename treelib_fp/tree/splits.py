@@ -1,7 +1,7 @@
 """Splits, and the fallback that takes the rows which a split cannot place."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from attrs import converters, field, frozen
@@ -144,6 +144,14 @@ class Fallback:
     unseen: Shares | None = None
     surrogates: tuple[Surrogate, ...] = ()
     learned: bool = False
+
+
+class Division(NamedTuple):
+    """How to divide one node."""
+
+    split: Split
+    fallback: Fallback
+    children: int
 
 
 def only(child: int, children: int) -> Shares:

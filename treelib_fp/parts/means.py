@@ -1,0 +1,158 @@
+"""The statistics whose nodes predict a mean: of numbers, or of counts per unit of exposure."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from attrs import frozen
+
+from treelib_fp.arrays import Array
+from treelib_fp.errors import DataError
+from treelib_fp.parts.impurities import TINY
+from treelib_fp.parts.numeric import Elementwise, one_target
+from treelib_fp.protocols.statistic import Totals
+from treelib_fp.table.table import Rows
+from treelib_fp.tree.values import MARGIN, Moments, Name
+
+SQUARES = 1e-280, 1e300
+"""The range in which sums of squares keep all their digits."""
+
+
+@frozen
+class moments(Elementwise):
+    """Weight, mean and variance. A node predicts the mean, and risks the sum of squares.
+
+    With several targets the tally has `Moments` for each, and the risk is the sum of theirs.
+
+    >>> import treelib_fp as tl
+    >>> tl.grow({"x": [1, 2], "y": [0, 4]}, "y", tl.cart_regression()).root.tally
+    Moments(weight=2.0, mean=2.0, variance=4.0)
+    """
+
+    centred = True
+
+    def weigh(self, rows: Rows) -> Array:
+        """The rows' own weights, once it is clear that a float can hold the weighted squares."""
+        low, high = rows.target.min(axis=0), rows.target.max(axis=0)
+        size, weight = float(np.maximum(-low, high).max()), float(rows.weights.sum())
+        if size * size * max(weight, 1) > SQUARES[1]:
+            raise DataError(
+                f"the target reaches {size:.3g} in rows that weigh {weight:.3g}, so its squares "
+                "would overflow. Divide it by a power of ten"
+            )
+        spread = float((high - low).max())
+        if spread and spread * spread * min(weight / rows.size, 1) < SQUARES[0]:
+            raise DataError(
+                f"the target varies by only {spread:.3g} in rows that weigh {weight:.3g}, so its "
+                "squares would underflow. Multiply it by a power of ten"
+            )
+        return rows.weights
+
+    def numbers(self, target: Array, rows: Rows) -> Sequence[Array]:
+        targets = np.atleast_2d(target.T)
+        return [*targets, *(targets * targets)]
+
+    def tally(self, totals: Totals) -> Any:
+        weight, sums, origin = totals
+        means, count = sums / weight, len(sums) // 2
+        if count == 1:
+            return _moments(weight, origin, *means)
+        return tuple(_moments(weight, origin[i], means[i], means[count + i]) for i in range(count))
+
+    def value(self, tally: Any) -> Any:
+        return tally.mean if isinstance(tally, Moments) else tuple(each.mean for each in tally)
+
+    def risk(self, tally: Any) -> Any:
+        targets = [tally] if isinstance(tally, Moments) else tally
+        return sum(each.weight * each.variance for each in targets)
+
+    def orderings(self, totals: Totals) -> Array:
+        means: Array = totals.sums[: len(totals.sums) // 2] / totals.weight
+        return means
+
+
+def _moments(weight: Any, origin: Any, shift: Any, square: Any) -> Moments:
+    return Moments(weight, origin + shift, abs(square - shift * shift))
+
+
+class Events(NamedTuple):
+    """The tally of a count. `deviance` is per unit of weight."""
+
+    weight: float
+    events: float
+    exposure: float
+    deviance: float
+
+
+@frozen(kw_only=True)
+class rates(Elementwise):
+    """Counts of events. A node predicts events per unit of `exposure`, and risks the deviance.
+
+    Without that column, every row has an exposure of 1.
+
+    >>> import treelib_fp as tl
+    >>> config = tl.cart(statistic=rates(exposure="years"), impurity=poisson_deviance)
+    >>> tree = tl.grow({"x": [0, 0, 1], "years": [1, 3, 2], "claims": [0, 1, 6]}, "claims", config)
+    >>> tl.predict(tree, {"x": [0, 1]})
+    array([0.25, 3.  ])
+    """
+
+    exposure: Name | None = None
+
+    @property
+    def columns(self) -> tuple[Name, ...]:  # type: ignore[override]
+        return () if self.exposure is None else (self.exposure,)
+
+    def weigh(self, rows: Rows) -> Array:
+        """The rows' own weights, once it is clear that they hold counts and exposures."""
+        if (least := one_target(rows, self).min()) < 0:
+            raise DataError(f"{self!r} needs counts, but the target holds {least}")
+        for name in self.columns:
+            bad = rows[name]
+            if bad.dtype == float:
+                bad = bad[~(np.isfinite(bad) & (bad > 0))]
+            if len(bad):
+                raise DataError(
+                    f"column {name!r}: an exposure must be a finite number above 0, got "
+                    f"{bad.item(0)!r}. Drop those rows, or give them weight 0"
+                )
+        return rows.weights
+
+    def numbers(self, target: Array, rows: Rows) -> Sequence[Array]:
+        exposure = np.ones(rows.size) if self.exposure is None else rows[self.exposure]
+        return target, exposure, _likelihood(target, exposure)
+
+    def tally(self, totals: Totals) -> Events:
+        events, exposure, saturated = totals.sums
+        lost = saturated - _likelihood(events, exposure)
+        is_real = lost > MARGIN * (abs(saturated) + events)  # and not what rounding left over
+        return Events(
+            totals.weight, events, exposure, 2 * np.where(is_real, lost, 0) / totals.weight
+        )
+
+    def value(self, tally: Events) -> Any:
+        return tally.events / tally.exposure
+
+    def risk(self, tally: Events) -> Any:
+        return tally.weight * tally.deviance
+
+    def loss(self, answers: Array, rows: Rows) -> Any:
+        """Each row's deviance. A rate of 0 counts as a tiny one, so that the loss is finite."""
+        events, exposure, saturated = self.numbers(rows.target, rows)
+        rate = np.maximum(answers, MARGIN * events / exposure + TINY)
+        return 2 * (saturated - events * np.log(rate) - events + rate * exposure)
+
+    def orderings(self, totals: Totals) -> Array:
+        keys: Array = totals.sums[:1] / totals.sums[1]
+        return keys
+
+
+def _likelihood(events: Any, exposure: Any) -> Any:
+    return events * np.log(np.maximum(events / exposure, TINY))
+
+
+def poisson_deviance(tally: Events) -> Any:
+    """The mean of 2 (y log(y / m) - y + m), where m is a row's expected count; for `rates()`."""
+    if not isinstance(tally, Events):
+        raise TypeError("poisson_deviance needs statistic=rates()")
+    return tally.deviance

@@ -1,0 +1,81 @@
+"""Growing again below a node of a finished tree."""
+
+import heapq
+from collections.abc import Sequence
+
+from treelib_fp.errors import DataError
+from treelib_fp.parts import gain
+from treelib_fp.protocols.choosing import Priority, priority
+from treelib_fp.pruning.chains import in_turn, phases
+from treelib_fp.pruning.checks import require_own_rows
+from treelib_fp.pruning.paths import ancestors, grafted
+from treelib_fp.pruning.training import Site, Training
+from treelib_fp.tree.folds import leaves, node_at, with_children
+from treelib_fp.tree.nodes import Branch, Node, Tree
+from treelib_fp.tree.splits import Split
+from treelib_fp.tree.values import Path
+
+
+def forced(tree: Tree, path: Path, split: Split, training: Training) -> Tree:
+    """The tree with a split at a path, whatever the limits say, and new subtrees below it."""
+    require_own_rows(tree, training)
+    pruner, last = phases(training.config.prune)
+    node = _regrown(tree, _site_at(tree, path, training), split, training, pruner)
+    if last.steps:  # they need the answers above the node as those were before they ran
+        fresh = training.tree(training.refit([training.site], [tree.root])[0])
+        node = node_at(last(grafted(fresh, path, node), training), path)
+    return grafted(tree, path, node)
+
+
+def _regrown(tree: Tree, site: Site, split: Split, training: Training, pruner: in_turn) -> Node:
+    free = training.changed(max_depth=None, min_leaf=None, min_split=None, min_gain=None)
+    if training.config.inherit is None:  # a score that reads handed-down bounds keeps its veto
+        free = free.changed(score=gain)
+    (branch,) = free.branch([site], [split])
+    if branch is None:
+        raise DataError(
+            f"cannot split the node at {site.path} by {split!r}: every child must get some of its "
+            f"{site.rows.size:,} rows, and the split must keep to any monotone constraint"
+        )
+    (sites,) = training.divide([site], [branch])
+    budgets: Sequence[int | None] = [None] * len(sites)
+    if (most := training.config.max_leaves) is not None:
+        elsewhere = len(leaves(tree)) - len(leaves(node_at(tree, site.path)))
+        budgets = _budgets(training, sites, most - elsewhere - len(sites))
+    children = (
+        training.at(below).changed(max_leaves=budget, prune=pruner.below(tree, leaf)).fit().root
+        for leaf, below, budget in zip(branch.children, sites, budgets, strict=True)
+    )
+    return with_children(branch, tuple(children))
+
+
+def _site_at(tree: Tree, path: Path, training: Training) -> Site:
+    site = training.site
+    for branch, step in zip(ancestors(tree, path), path, strict=True):
+        site = training.divide([site], [branch])[0][step]
+        if not site.rows.size:
+            raise DataError(f"no row of the data reaches the node at {site.path}")
+    return site
+
+
+def _budgets(training: Training, sites: Sequence[Site], spare: int) -> list[int]:
+    """Each site's leaves, when `spare` further ones go to the splits that remove most impurity."""
+    budgets = [1] * len(sites)
+    waiting: list[tuple[Priority, Branch]] = []
+
+    def offer(node: Node, path: Path) -> None:
+        if isinstance(node, Branch):
+            after = sum(child.weight * child.impurity for child in node.children) / node.weight
+            place = priority(node.weight, node.impurity - after, node.impurity, path)
+            heapq.heappush(waiting, (place, node))
+
+    for owner, root in enumerate(training.changed(max_leaves=max(spare, 0) + 1).grow(sites)):
+        offer(root, (owner,))
+    while waiting:
+        (_, _, path), branch = heapq.heappop(waiting)
+        if (added := len(branch.children) - 1) <= spare:
+            budgets[path[0]] += added
+            spare -= added
+            for step, child in enumerate(branch.children):
+                offer(child, (*path, step))
+    return budgets

@@ -1,0 +1,172 @@
+"""What pruners and searches get in place of the engine."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple, NoReturn, Self
+
+import numpy as np
+from attrs import evolve, frozen
+
+from treelib_fp.arrays import Ints, bounds_of, constant, read_only
+from treelib_fp.errors import DataError
+from treelib_fp.protocols.config import Config, inherited
+from treelib_fp.protocols.parts import bound, checked, declared, fault
+from treelib_fp.protocols.views import Schema, Winner
+from treelib_fp.pruning.folds import folds_of
+from treelib_fp.pruning.refitting import refitted
+from treelib_fp.table.table import Rows
+from treelib_fp.tree.flat import FlatTree
+from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
+from treelib_fp.tree.splits import Division, Split
+from treelib_fp.tree.values import Path
+
+
+class Site(NamedTuple):
+    """Rows of the training table at a place in a tree. `max_depth` counts from the tree's root."""
+
+    rows: Rows
+    path: Path = ()
+    state: Any = None
+
+
+@frozen(eq=False, repr=False)
+class Training:
+    """A table and a configuration, which is bound to its schema, as one frozen value.
+
+    A method that takes many sites works on them together, which is far faster than one by one.
+    Sites may overlap, and must not be empty. This class has no rows, and refuses what needs them:
+    the engine and the specification each supply the last five methods.
+    """
+
+    config: Config
+    schema: Schema
+    _site: Site | None
+
+    @property
+    def site(self) -> Site:
+        """The rows to learn from: the whole table at the root, unless `at` moved it."""
+        return self._site or self.refuse()
+
+    def refuse(self) -> NoReturn:
+        """Say that the rows are not at hand, and what to do about it."""
+        raise DataError("this reads the training rows, which are not at hand")
+
+    def __repr__(self) -> str:
+        return f"Training({self._site.rows if self._site else '<no rows>'}, {self.config!r})"
+
+    def at(self, site: Site) -> Self:
+        """The same training on other rows."""
+        return evolve(self, site=site)
+
+    def changed(self, **changes: Any) -> Self:
+        """The same training with some keywords of the configuration replaced."""
+        changes = {name: bound(part, self.schema) for name, part in changes.items()}
+        return evolve(self, config=evolve(self.config, **changes))
+
+    def tree(self, root: Node | FlatTree) -> Tree:
+        """A root as a tree of this table."""
+        return Tree(root, self.schema.layout, self.schema.classes, self.config.statistic.costs)
+
+    def fit(self) -> Tree:
+        """The tree that the configuration gives: its search, then its pruner."""
+        if (search := self.config.search) is None:
+            (tree,) = self.greedy(None, declared(self.config.prune, "futile_risk"))
+        else:
+            tree = _tree_from("search", search, self.changed(search=None, prune=None))
+        return self.finished(tree)
+
+    def fits(self, sites: Sequence[Site]) -> list[Tree]:
+        """What `fit` gives at each of these sites."""
+        if self.config.search is not None:
+            return [self.at(site).fit() for site in sites]
+        trees = self.greedy(sites, declared(self.config.prune, "futile_risk"))
+        return [self.at(site).finished(tree) for site, tree in zip(sites, trees, strict=True)]
+
+    def finished(self, tree: Tree) -> Tree:
+        """A grown tree after its pruner and the last step of `inherit`."""
+        prune, inherit = self.config.prune, self.config.inherit
+        if prune is not None:
+            tree = _tree_from("pruner", prune, tree, self)
+        settled = declared(inherit, "settled")
+        return tree if settled is None else checked("inherit", inherit, settled, tree)
+
+    def grow(self, sites: Sequence[Site]) -> tuple[Node, ...]:
+        """The root of the greedy, unpruned tree of each site."""
+        return tuple(tree.root for tree in self.greedy(sites)) if sites else ()
+
+    def divide(self, sites: Sequence[Site], branches: Sequence[Branch]) -> list[tuple[Site, ...]]:
+        """Each site's rows as its branch sends them to its children, some of which may get none."""
+        if not sites:
+            return []
+        divisions = [Division(each.split, each.fallback, len(each.children)) for each in branches]
+        rows, bounds = self.partition(*joined(sites), divisions)
+        groups = (rows.take(slice(a, b)) for a, b in pairwise(bounds.tolist()))
+        found, inherit = [], self.config.inherit
+        for (_, path, state), branch in zip(sites, branches, strict=True):
+            states: Any = [None] * len(branch.children)
+            if inherit is not None:
+                states = inherited(inherit, state, branch.split, [x.tally for x in branch.children])
+            found.append(tuple(Site(next(groups), (*path, i), s) for i, s in enumerate(states)))
+        return found
+
+    def refit(
+        self, sites: Sequence[Site], nodes: Sequence[Node], *, supersets: bool = False
+    ) -> tuple[Node, ...]:
+        """Each subtree with its figures estimated afresh from its site's rows.
+
+        Splits, learned sides and surrogates stay, and proportional shares follow the rows. A
+        `Multiway` gains a leaf for each level that newly arrives. A node that gets no rows has
+        weight 0 and answers as its parent does. `supersets` promises that each site holds all the
+        rows that its subtree had, so that the parts which no further row reaches can be kept.
+        """
+        return refitted(self, *joined(sites), nodes, supersets) if sites else ()
+
+    def folds(self, count: int, seed: int) -> Ints:
+        """A fold below `count` for each row of the site, from a seeded hash of the row's values."""
+        return folds_of(self.site.rows, count, seed)
+
+    def greedy(
+        self, sites: Sequence[Site] | None, futile: Callable[[float], float] | None = None
+    ) -> list[Tree]:
+        """The greedy, unpruned tree of each site, or of this training's own.
+
+        Given a pruner's `futile_risk`, what that pruner is sure to cut may be left ungrown.
+        """
+        self.refuse()
+
+    def leaves(self, rows: Rows, bounds: Ints) -> list[Leaf]:
+        """Each group of rows, `bounds[i]:bounds[i + 1]`, as a leaf. None may be empty."""
+        self.refuse()
+
+    def partition(
+        self, rows: Rows, bounds: Ints, divisions: Sequence[Division | None]
+    ) -> tuple[Rows, Ints]:
+        """The children of each group of rows, end to end. A group without a division has none."""
+        self.refuse()
+
+    def winners(self, sites: Sequence[Site], most: int | None = None) -> list[tuple[Winner, ...]]:
+        """At each site, the winners of the `most` best features, best first."""
+        self.refuse()
+
+    def branch(self, sites: Sequence[Site], splits: Sequence[Split]) -> list[Branch | None]:
+        """Each split as a branch with leaves, or `None` where the limits or its score forbid it."""
+        self.refuse()
+
+
+def _tree_from(role: str, part: Callable[..., Tree], *args: Any) -> Tree:
+    tree = checked(role, part, part, *args)
+    if not isinstance(tree, Tree):
+        raise fault(role, part, f"returned {tree!r}, not a tree", *args)
+    return tree
+
+
+def joined(sites: Sequence[Site]) -> tuple[Rows, Ints]:
+    """The rows of some sites end to end, and their bounds."""
+    groups = [site.rows for site in sites]
+    bounds = bounds_of(np.array([rows.size for rows in groups]))
+    if len(groups) == 1:
+        return groups[0], bounds
+    index = np.concatenate([rows.index for rows in groups])
+    weights = np.concatenate([rows.weights for rows in groups])
+    weights = constant(1.0, len(index)) if (weights == 1).all() else read_only(weights)
+    return Rows(groups[0].table, index, weights), bounds
