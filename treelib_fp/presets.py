@@ -24,10 +24,10 @@ from treelib_fp.parts import (
 from treelib_fp.parts.c45 import c45_thresholds
 from treelib_fp.parts.ratio import best_gain_ratio
 from treelib_fp.protocols import Config
-from treelib_fp.pruning import in_turn
+from treelib_fp.pruning import cross_validated, in_turn, shrink
 from treelib_fp.pruning.pessimistic import collapse, pessimistic
 
-__all__ = ["c45", "cart", "cart_regression", "id3"]
+__all__ = ["c45", "cart", "cart_regression", "classifier", "id3", "regressor"]
 
 _ID3 = Config(
     statistic=class_counts(),
@@ -54,6 +54,7 @@ _CART = evolve(
     choose=best,
     missing=learned_side,
 )
+_SIZED = in_turn(cross_validated(), shrink())
 
 
 def id3(**changes: Any) -> Config:
@@ -85,3 +86,13 @@ def cart(**changes: Any) -> Config:
 def cart_regression(**changes: Any) -> Config:
     """Binary splits by squared error, for a numeric target."""
     return cart(**{"statistic": moments(), "impurity": variance, **changes})
+
+
+def classifier(**changes: Any) -> Config:
+    """`cart()`, sized by cross-validation and shrunk: what `grow` takes for classes."""
+    return cart(**{"prune": _SIZED, **changes})
+
+
+def regressor(**changes: Any) -> Config:
+    """`cart_regression()`, sized by cross-validation and shrunk: what `grow` takes for amounts."""
+    return cart_regression(**{"prune": _SIZED, **changes})

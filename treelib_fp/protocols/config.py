@@ -96,7 +96,8 @@ def _limit(kind: type, least: float) -> Any:
 class Config:
     """The parts and limits that grow a tree. The presets fill it in.
 
-    Limits count weight, and `None` turns one off. A node is split only if it holds `min_split`,
+    Limits count weight, and `None` turns one off; `min_leaf` or `min_split` below 1 is a share of
+    the weight being fitted. A node is split only if it holds `min_split`,
     at least two children get `min_leaf` of the rows placed, and the score reaches `min_gain`.
     `max_leaves` makes the splits of highest weight times score first. With `bins`, ordered
     features are cut only between that many weighted quantiles.
@@ -118,6 +119,13 @@ class Config:
     min_split: float | None = _limit(Real, 0)
     min_gain: float | None = _limit(Real, 0)
     bins: int | None = _limit(Integral, 2)
+
+    def __attrs_post_init__(self) -> None:
+        if self.min_leaf is not None and 0.5 <= self.min_leaf < 1:
+            raise ValueError(
+                f"min_leaf={self.min_leaf!r} is a share of the weight being fitted, as it is below "
+                "1, and leaves no room for two children. Give a share under 0.5, or a weight from 1 up"
+            )
 
     def strategy(self, feature: Feature) -> Strategy:
         """The strategy that splits a feature."""
