@@ -12,6 +12,15 @@ whole batch along a last axis that the function cannot see. Four rules keep that
 
 from treelib_fp.vectorize import functions, indexing, operators, reductions  # noqa: F401
 from treelib_fp.vectorize.call import Call
-from treelib_fp.vectorize.lifted import Arguments, Disagreement, Lifted
+from treelib_fp.vectorize.lifted import Batch, Disagreement, Vectorized, vectorize
 
-__all__ = ["Arguments", "Call", "Disagreement", "Lifted"]
+__all__ = ["Batch", "Call", "Disagreement", "Vectorized", "vectorize"]
+
+Arguments = Batch
+
+
+class Lifted(Vectorized):
+    """The former spelling of `vectorize`."""
+
+    def __init__(self, function, role, *, batched=True, vetoes=False):  # type: ignore[no-untyped-def]
+        super().__init__(function, role, batched, vetoes)

@@ -59,6 +59,12 @@ class Call:
         hidden.is_writable = False
         return hidden
 
+    def inside(self, function: Any) -> Any:
+        """The private copy of a function or bound method, to be called on this call's stand-ins."""
+        from treelib_fp.vectorize.twins import twin_of
+
+        return twin_of(function) or function
+
     def truth(self, flags: Array) -> bool:
         """What most items say. The others are deferred to another call."""
         if self.is_over:

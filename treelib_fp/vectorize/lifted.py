@@ -31,7 +31,7 @@ LEAKED = "used an argument kept from an earlier call"
 np.empty(4_000_000)
 
 
-class Arguments(Protocol):
+class Batch(Protocol):
     """The argument tuples of a batch of calls."""
 
     @property
@@ -44,7 +44,7 @@ class Arguments(Protocol):
     def plain(self, i: int) -> tuple[Any, ...]:
         """The real arguments of one item, with read-only arrays."""
 
-    def take(self, index: Array) -> "Arguments":
+    def take(self, index: Array) -> "Batch":
         """Some of the items."""
 
     def suspects(self) -> Sequence[int]:
@@ -65,19 +65,19 @@ class Disagreement(BaseException):
         )
 
 
-class Lifted:
+class Vectorized:
     """A function from one item to a number, run on batches wherever that gives the same.
 
-    `role` is what messages call the function. With `vetoes`, it may return infinities.
+    `role` is what messages call the function. With `infinite`, it may return infinities.
     """
 
     def __init__(
-        self, function: Callable[..., Any], role: str, *, batched: bool = True, vetoes: bool = False
+        self, function: Callable[..., Any], role: str, batched: bool, infinite: bool
     ) -> None:
         self.function = function
         self.role = role
         self.batched = batched
-        self.vetoes = vetoes
+        self.infinite = infinite
         # The function and its twin, while they may still run on batches, the better one first.
         self._forms: tuple[Callable[..., Any], ...] = (function,) if batched else ()
         self._has_tried_twin = False
@@ -87,7 +87,7 @@ class Lifted:
         self._scale = 0.0  # the size of a high result, against which rounding is judged
         self._lock = threading.Lock()
 
-    def __call__(self, arguments: Arguments, *, check: bool = True) -> Floats:
+    def __call__(self, arguments: Batch, *, check: bool = True) -> Floats:
         """One result for each item. The array may be shared, so copy it before writing.
 
         Without `check` it saves a pass: the caller must call again if it meets a forbidden result.
@@ -124,7 +124,7 @@ class Lifted:
         if type(result) not in (float, np.float64) and not _is_number(result):
             raise self._fault(f"returned {result!r}, where one number is needed,", args)
         number = float(result)
-        if not math.isfinite(number) and (math.isnan(number) or not self.vetoes):
+        if not math.isfinite(number) and (math.isnan(number) or not self.infinite):
             raise self._fault(f"returned {number}", args)
         return number
 
@@ -140,7 +140,7 @@ class Lifted:
         if not math.isclose(self.one(*args), result, rel_tol=ROUNDING, abs_tol=margin):
             raise Disagreement(self.function)
 
-    def _attempt(self, arguments: Arguments) -> tuple[Floats, Call] | None:
+    def _attempt(self, arguments: Batch) -> tuple[Floats, Call] | None:
         """One call on stand-ins, unless the function has turned out not to take them."""
         while forms := self._forms:
             call = Call(arguments.size)
@@ -163,7 +163,7 @@ class Lifted:
                 self._forms = (twin, *self._forms)
             self._has_tried_twin = True
 
-    def _finish(self, arguments: Arguments, results: Floats, first: Call) -> list[int]:
+    def _finish(self, arguments: Batch, results: Floats, first: Call) -> list[int]:
         """Fill in the results of deferred items. Returns an item for each call that ran through."""
         groups, examples = list(first.deferred), first.example()
         calls = 0  # the work, in plain calls
@@ -181,7 +181,7 @@ class Lifted:
             self._count(calls, Obstacle(FORKS))
         return examples
 
-    def _one_by_one(self, arguments: Arguments, items: Sequence[int]) -> Floats:
+    def _one_by_one(self, arguments: Batch, items: Sequence[int]) -> Floats:
         try:
             results = np.array([self.one(*arguments.plain(i)) for i in items], np.float64)
         except PartError:
@@ -201,9 +201,9 @@ class Lifted:
             slow = f"the {self.role} {name_of(self.function)} runs slowly"
             warnings.warn(f"{slow} because of {cause}", SlowPartWarning, stacklevel=2)
 
-    def _check(self, arguments: Arguments, results: Floats) -> None:
+    def _check(self, arguments: Batch, results: Floats) -> None:
         """Have a plain call establish the fault behind any result that is not allowed."""
-        if self.vetoes:
+        if self.infinite:
             worst = int(results.argmax())  # NaN counts as the highest
             is_allowed = not math.isnan(results[worst])
         else:
@@ -213,7 +213,7 @@ class Lifted:
             self.one(*arguments.plain(worst))
             raise Disagreement(self.function)
 
-    def _audit(self, arguments: Arguments, results: Floats, examples: list[int]) -> None:
+    def _audit(self, arguments: Batch, results: Floats, examples: list[int]) -> None:
         highest = int(results.argmax())
         if math.isfinite(results[highest]):
             self._scale = max(self._scale, abs(float(results[highest])))
@@ -225,7 +225,14 @@ class Lifted:
         return PartError(f"the {self.role} {name_of(self.function)} {deed} when given {given}")
 
 
-def _run(function: Callable[..., Any], arguments: Arguments, call: Call) -> Floats | Obstacle:
+def vectorize(
+    function: Callable[..., Any], role: str, *, batched: bool = True, infinite: bool = False
+) -> Vectorized:
+    """Make a function of one item into a function of batches."""
+    return Vectorized(function, role, batched, infinite)
+
+
+def _run(function: Callable[..., Any], arguments: Batch, call: Call) -> Floats | Obstacle:
     """Call a function on stand-ins. The results hold for the items that `call` still follows."""
     token = CURRENT.set(call)
     try:
