@@ -175,7 +175,7 @@ def test_categorical_vouches_for_a_target():
     [(["a"], True), (["1", "2"], True), ([1.0], True), (["1.5"], False), (range(50), False)],
 )
 def test_the_target_may_decide_the_task(labels, classifies):
-    assert bool(read({"y": labels}, classifies=None).classes) == classifies
+    assert bool(read({"y": labels}, classifies=None, strict=False).classes) == classifies
 
 
 def test_several_targets():

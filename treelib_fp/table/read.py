@@ -7,6 +7,7 @@ from attrs import evolve
 
 from treelib_fp.arrays import Array, constant
 from treelib_fp.errors import DataError
+from treelib_fp.table.columns import Dense
 from treelib_fp.table.matrices import conformed, inferred
 from treelib_fp.table.records import read_record, record_reader
 from treelib_fp.table.roles import Finder, is_position, listed, named, names_by_width
@@ -19,8 +20,11 @@ from treelib_fp.table.targets import (
     amounts_of,
     classes_of,
     counted_rows,
+    group_ranks,
     holds_classes,
+    is_classes,
     known_classes,
+    observations,
     only_target,
 )
 from treelib_fp.table.wording import some, together
@@ -44,6 +48,8 @@ class Reading(TypedDict, total=False):
     """The keywords that say how to read training data."""
 
     weights: Any
+    counts: bool | None
+    groups: Any
     features: Iterable[Name] | None
     ignore: Iterable[Name]
     categorical: Iterable[Name]
@@ -64,6 +70,8 @@ class Roles(NamedTuple):
     as_given: Collection[int]
     orders: Mapping[int, Sequence[Any]]
     na: tuple[Any, ...]
+    counts: bool | None
+    groups: Given | None
 
     @property
     def categorical(self) -> list[Name]:
@@ -94,6 +102,8 @@ def roles_of(
     declared: Sequence[Name],
     *,
     weights: Any = None,
+    counts: bool | None = None,
+    groups: Any = None,
     features: Iterable[Name] | None = None,
     ignore: Iterable[Name] = (),
     categorical: Iterable[Name] = (),
@@ -108,10 +118,21 @@ def roles_of(
     weighing = None if weights is None else finder.given(weights, "weights")
     as_given, orders = set(finder.places_of(categorical, "categorical")), finder.orders(ordered)
     ignored, extra = finder.places_of(ignore, "ignore"), finder.places_of(declared, _DECLARED)
-    chosen = _chosen(finder, features, targets, weighing, [*ignored, *extra])
+    grouping = None if groups is None else finder.given(groups, "groups")
+    chosen = _chosen(finder, features, targets, [weighing, grouping], [*ignored, *extra])
     places = list(dict.fromkeys(chosen + extra))
     return Roles(
-        finder.source, targets, weighing, chosen, places, ignored, as_given, orders, spellings
+        finder.source,
+        targets,
+        weighing,
+        chosen,
+        places,
+        ignored,
+        as_given,
+        orders,
+        spellings,
+        counts,
+        grouping,
     )
 
 
@@ -121,9 +142,12 @@ def read_training(
     *,
     classifies: bool | None,
     declared: Sequence[Name] = (),
+    strict: bool = True,
     **reading: Unpack[Reading],
 ) -> Table:
     """Read rows to grow a tree on. If `classifies` is `None`, the target decides.
+
+    A target that could be either is an error or, unless `strict`, classes if it has few values.
 
     The `declared` columns get fields, but are not features.
 
@@ -136,12 +160,14 @@ def read_training(
     rows, amounts = _rows_left(*counted_rows(source, roles.targets, roles.weights, blanks))
     matrix, fields, problems = inferred(source, rows, roles.places, blanks, *kinds)
     try:
-        classes, answers = _answers(roles.targets, rows, blanks, classifies, *kinds)
+        classes, answers = _answers(roles.targets, rows, blanks, classifies, strict, *kinds)
     except DataError as problem:
         problems = [problem, *problems]
     if problems:
         raise roles.refusal(problems)
-    table = Table(matrix, fields, roles.layout(fields), amounts, answers, classes)
+    counts = observations(amounts, roles.counts)
+    groups = roles.groups and group_ranks(roles.groups.take(rows), blanks, *kinds)
+    table = Table(matrix, fields, roles.layout(fields), amounts, answers, classes, counts, groups)
     check_headers(table)
     warn_of_suspects(census_of(table), roles.categorical)
     return table
@@ -163,6 +189,8 @@ def read_labelled(
     needed: Collection[Name] | None = None,
     declared: Sequence[Name] = (),
     weights: Any = None,
+    counts: bool | None = None,
+    groups: Any = None,
     new_classes: bool = False,
 ) -> Table:
     """Read rows and their target as an existing tree does. Without `classes`, it is a regression.
@@ -191,7 +219,10 @@ def read_labelled(
         fields[each.name].feature if each.name in needed else each for each in layout.features
     )
     layout = evolve(layout, features=tuple(features))
-    return Table(cells.matrix, fields, layout, amounts, answers, classes)
+    if groups is not None:
+        groups = group_ranks(finder.given(groups, "groups").take(rows), blanks, (), {})
+    observed = observations(amounts, counts)
+    return Table(cells.matrix, fields, layout, amounts, answers, classes, observed, groups)
 
 
 def _with_rows(source: Source) -> Source:
@@ -226,14 +257,14 @@ def _chosen(
     finder: Finder,
     features: Iterable[Name] | None,
     targets: Sequence[Given],
-    weights: Given | None,
+    helpers: Sequence[Given | None],
     left_out: Sequence[int],
 ) -> list[int]:
     """The positions of the features, in the order of `features` if that is given."""
     answers = {each.position for each in targets}
     others = {*answers, *left_out}
     if features is None:
-        others.add(None if weights is None else weights.position)
+        others.update(each.position for each in helpers if each)
         return [place for place in range(len(finder.places)) if place not in others]
     places = list(dict.fromkeys(finder.places_of(features, "features")))
     if clash := [finder.source.names[place] for place in places if place in answers]:
@@ -246,20 +277,26 @@ def _answers(
     rows: Array | None,
     blanks: Blanks,
     classifies: bool | None,
+    strict: bool,
     as_given: Collection[int],
     orders: Mapping[Any, Sequence[Any]],
 ) -> tuple[tuple[Any, ...], Array]:
     """A table's `classes` and `target`."""
     place = targets[0].position
+    vouched = place in as_given
     if classifies is None:
+        decide = is_classes if strict else holds_classes
         classifies = len(targets) == 1 and (
-            place in as_given or place in orders or holds_classes(targets[0].take(rows), blanks)
+            vouched or place in orders or decide(targets[0].take(rows), blanks)
         )
+        vouched = vouched or (classifies and _is_pair(targets[0].take(rows)))
     if classifies:
-        return classes_of(
-            only_target(targets).take(rows), blanks, place in as_given, orders.get(place)
-        )
+        return classes_of(only_target(targets).take(rows), blanks, vouched, orders.get(place))
     return (), amounts_of(targets, rows, blanks)
+
+
+def _is_pair(target: Given) -> bool:
+    return isinstance(target.column, Dense) and len(target.column.distinct()[0]) == 2
 
 
 def _with_new_levels(field: Field) -> Field:

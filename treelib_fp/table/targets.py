@@ -1,15 +1,22 @@
 """The target and the weights: what they hold, and which rows count."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from treelib_fp.arrays import Array, constant, read_only
+from treelib_fp.arrays import Array, constant, is_unit, read_only
 from treelib_fp.errors import DataError
 from treelib_fp.table import text
 from treelib_fp.table.columns import Coded, Column, Dense
-from treelib_fp.table.features import positions, present, ranked, sort_of_column, spelt_numbers
+from treelib_fp.table.features import (
+    infer,
+    positions,
+    present,
+    ranked,
+    sort_of_column,
+    spelt_numbers,
+)
 from treelib_fp.table.known import new_levels, read_values, reader_of
 from treelib_fp.table.scalars import NO_BLANKS, Blanks, sort_of
 from treelib_fp.table.sources import Source
@@ -143,6 +150,53 @@ def holds_classes(target: Given, blanks: Blanks) -> bool:
     if column.declared or numbers is None:
         return True
     return len(numbers) <= FEW_CLASSES and all(map(_whole, numbers))
+
+
+def is_classes(target: Given, blanks: Blanks) -> bool:
+    """Whether a target is classes and not amounts. If it could be either, that is an error."""
+    feature, cells, levels = infer(target.name, target.column, blanks)
+    values = np.unique(cells) if levels is None else levels
+    if feature.kind in ("category", "ordinal") or len(values) == 2:
+        return True
+    if feature.kind == "number":
+        if not all(map(_whole, values.tolist())):
+            return False
+        codes = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
+        if codes == (len(values) <= FEW_CLASSES):
+            return bool(codes)
+    raise DataError(
+        f"{target.subject} could be classes or amounts: it holds {some(values.tolist(), 6)}. "
+        "Pass the config classifier() for classes, or regressor() for amounts."
+    )
+
+
+def observations(weights: Array, counts: bool | None) -> Array | None:
+    """The observations that each row stands for, or `None` if the weights leave that open."""
+    if is_unit(weights):
+        return weights
+    if counts is not False:
+        fractions = weights[weights != np.rint(weights)]
+        if counts and len(fractions):
+            raise DataError(
+                f"counts=True needs whole weights, got {some(fractions.tolist())}. "
+                "If they say how much rows matter, pass counts=False"
+            )
+        if counts:
+            return weights
+        if not len(fractions) and weights.max() > 1:
+            return None
+    return constant(1.0, len(weights))
+
+
+def group_ranks(
+    groups: Given, blanks: Blanks, as_given: Collection[int], orders: Mapping[Any, Sequence[Any]]
+) -> Array:
+    """The rank of each row's group."""
+    place = groups.position
+    cells = infer(groups.name, groups.column, blanks, place in as_given, orders.get(place)).cells
+    if (cells != cells).any():
+        raise DataError(f"{groups.subject} is missing in some rows. Every row needs a group.")
+    return read_only(np.unique(cells, return_inverse=True)[1].astype(np.int64))
 
 
 def _as_numbers(labels: Sequence[Any]) -> list[Any] | None:
