@@ -85,7 +85,7 @@ def again(tree):
 def test_a_loaded_tree_equals_the_original(seed):
     text = tl.to_json(tree := made.made(seed, sharing=True))
     assert tl.from_json(text.encode("ascii"), types=TYPES) == tree
-    assert json.loads(text, parse_constant=pytest.fail)["version"] == 1
+    assert json.loads(text, parse_constant=pytest.fail)["version"] == 2
 
 
 def test_labels_and_levels_keep_their_types():
@@ -120,7 +120,6 @@ def test_stored_files_of_version_1_still_load():
         tree, rows = load(name), made.probes(len(answers))
         predict = tl.predict_proba if tree.classes else tl.predict
         np.testing.assert_allclose(predict(tree, rows), answers, rtol=1e-12)
-        assert tl.to_json(tree) == (STORED / name).read_text()
 
 
 def test_users_types_load_only_when_passed_in():
@@ -154,7 +153,7 @@ TEXT = tl.to_json(made.chain(2))
         (TEXT, "tree.json", "the JSON text itself"),
         (TEXT, "[" * 10**5, "RecursionError"),
         ('"treelib_fp"', '"other"', 'lacks "format"'),
-        ('"version": 1', '"version": 2', "version is 2.*Upgrade"),
+        ('"version": 2', '"version": 3', "version is 3.*Upgrade"),
         ('"costs": null', '"costs": null, "costs": null', "repeated"),
         ('"costs": null', '"costs": null, "more": 1', r"\['more'\] is unknown"),
         ('"costs": null', '"costs": [[1]]', "each of 2 classes"),

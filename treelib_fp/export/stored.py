@@ -11,14 +11,13 @@ from treelib_fp.export.consistency import answer_tests, check_values
 from treelib_fp.export.stored_values import Decoder, Encoder
 from treelib_fp.inference.descent import child_ids
 from treelib_fp.table.wording import brief
-from treelib_fp.tree.building import collector_idle
 from treelib_fp.tree.checks import check_heading, check_node, require
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree, preorder
 from treelib_fp.tree.splits import Fallback, Surrogate
 from treelib_fp.tree.text import require_tree
 
-FORMAT, VERSION = "treelib_fp", 1
+FORMAT, VERSION = "treelib_fp", 2
 
 _LAYOUT = {"features", "columns", "target", "na"}
 _TREE = _LAYOUT | {"format", "version", "classes", "costs", "answers", "nodes"}
@@ -70,6 +69,8 @@ def _node_data(node: Node, children: Sequence[int], encode: Encoder) -> dict[str
         "tally": encode(node.tally),
         "risk": encode(float(node.risk)),
     }
+    if node.observations != node.weight:
+        data["observations"] = None if node.observations is None else float(node.observations)
     if node.probabilities is not None:
         data["probabilities"] = _floats(node.probabilities, encode)
     if isinstance(node, Branch):
@@ -90,14 +91,13 @@ def _node_data(node: Node, children: Sequence[int], encode: Encoder) -> dict[str
     return data
 
 
-@collector_idle()
 def from_json(text: str | bytes, *, types: Iterable[type] = ()) -> Tree:
     """The tree that `to_json` wrote. `types` lists the enums and classes of your own in it.
 
-    >>> from_json('{"format": "treelib_fp", "version": 2}')
+    >>> from_json('{"format": "treelib_fp", "version": 3}')
     Traceback (most recent call last):
-    treelib_fp.errors.DataError: cannot load the tree: its format version is 2, and this release \
-reads version 1. Upgrade treelib_fp.
+    treelib_fp.errors.DataError: cannot load the tree: its format version is 3, and this release \
+reads up to version 2. Upgrade treelib_fp.
     """
     if not isinstance(text, str | bytes | bytearray):
         raise TypeError(f"expected JSON text, such as path.read_text(); got {brief(text)}")
@@ -141,7 +141,7 @@ def _parsed(text: str | bytes) -> dict[str, Any]:
     require(type(version) is int and version > 0, "{} is not a format version", version)
     require(
         version <= VERSION,
-        "its format version is {}, and this release reads version {}. Upgrade treelib_fp.",
+        "its format version is {}, and this release reads up to version {}. Upgrade treelib_fp.",
         version,
         VERSION,
     )
@@ -206,9 +206,10 @@ def _root(data: dict[str, Any], layout: Layout, classes: tuple[Any, ...], decode
 
 def _node(data: Any, built: dict[int, Node], decode: Decoder) -> Node:
     if branching := type(data) is dict and ("split" in data or "children" in data):
-        _members(data, _BRANCH, {"probabilities", "surrogates"})
+        _members(data, _BRANCH, {"observations", "probabilities", "surrogates"})
     else:
-        _members(data, _LEAF, {"probabilities"})
+        _members(data, _LEAF, {"observations", "probabilities"})
+    observations = data.get("observations", data["weight"])
     figures = (
         decode(data["value"]),
         _float(data["weight"], decode),
@@ -216,6 +217,7 @@ def _node(data: Any, built: dict[int, Node], decode: Decoder) -> Node:
         decode(data["tally"]),
         _float(data["risk"], decode),
         _shares(data.get("probabilities"), decode),
+        None if observations is None else _float(observations, decode),
     )
     if not branching:
         return Leaf(*figures)
