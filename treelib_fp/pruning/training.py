@@ -22,11 +22,16 @@ from treelib_fp.tree.values import Path
 
 
 class Site(NamedTuple):
-    """Rows of the training table at a place in a tree. `max_depth` counts from the tree's root."""
+    """Rows of the training table at a place in a tree.
+
+    `max_depth` counts from the tree's root, and limits that are shares are of the weight there:
+    `whole`, or the rows' own if that is `None`.
+    """
 
     rows: Rows
     path: Path = ()
     state: Any = None
+    whole: float | None = None
 
 
 @frozen(eq=False, repr=False)
@@ -102,11 +107,13 @@ class Training:
         rows, bounds = self.partition(*joined(sites), divisions)
         groups = (rows.take(slice(a, b)) for a, b in pairwise(bounds.tolist()))
         found, inherit = [], self.config.inherit
-        for (_, path, state), branch in zip(sites, branches, strict=True):
+        for (own, path, state, whole), branch in zip(sites, branches, strict=True):
+            whole = whole or own.weight
             states: Any = [None] * len(branch.children)
             if inherit is not None:
                 states = inherited(inherit, state, branch.split, [x.tally for x in branch.children])
-            found.append(tuple(Site(next(groups), (*path, i), s) for i, s in enumerate(states)))
+            below = (Site(next(groups), (*path, i), each, whole) for i, each in enumerate(states))
+            found.append(tuple(below))
         return found
 
     def refit(
