@@ -1,6 +1,8 @@
 """The classic algorithms. Each is only a configuration, and takes any keyword of `Config`."""
 
-from typing import Any
+from collections.abc import Callable
+from inspect import Parameter, Signature
+from typing import Any, TypeVar, Unpack
 
 from attrs import evolve
 
@@ -23,7 +25,9 @@ from treelib_fp.parts import (
 )
 from treelib_fp.parts.c45 import c45_thresholds
 from treelib_fp.parts.ratio import best_gain_ratio
-from treelib_fp.protocols import Config
+from treelib_fp.protocols.config import Changes, Config, Tally
+from treelib_fp.protocols.keywords import unknown_keyword
+from treelib_fp.protocols.parts import options_of, replaced
 from treelib_fp.pruning import cross_validated, in_turn, shrink
 from treelib_fp.pruning.pessimistic import collapse, pessimistic
 
@@ -54,45 +58,70 @@ _CART = evolve(
     choose=best,
     missing=learned_side,
 )
-_SIZED = in_turn(cross_validated(), shrink())
+_CART_REGRESSION = evolve(_CART, statistic=moments(), impurity=variance)
+_CLASSIFIER = evolve(_CART, prune=in_turn(cross_validated(), shrink()))
+_REGRESSOR = evolve(_CART_REGRESSION, prune=_CLASSIFIER.prune)
+
+Preset = TypeVar("Preset", bound=Callable[..., Config])
 
 
-def id3(**changes: Any) -> Config:
+def _changed(config: Config, changes: Any) -> Config:
+    for keyword in changes:
+        if keyword not in Changes.__annotations__:
+            raise unknown_keyword(keyword)
+    return replaced(config, **changes) if changes else config
+
+
+def _listing_keywords(preset: Preset) -> Preset:
+    """Let `help` and notebooks show each keyword with the value that the preset gives it."""
+    values = options_of(preset()).items()
+    keywords = [Parameter(name, Parameter.KEYWORD_ONLY, default=value) for name, value in values]
+    vars(preset)["__signature__"] = Signature(keywords, return_annotation=Config)
+    return preset
+
+
+@_listing_keywords
+def id3(**changes: Unpack[Changes[Tally]]) -> Config:
     """Information gain, with a child for each level (Quinlan 1986).
 
     >>> id3(max_depth=3).max_depth
     3
     """
-    return evolve(_ID3, **changes)
+    return _changed(_ID3, changes)
 
 
-def c45(**changes: Any) -> Config:
+@_listing_keywords
+def c45(**changes: Unpack[Changes[Tally]]) -> Config:
     """Gain ratio, fractional rows and pessimistic pruning (Quinlan 1993), as in Weka's J48.
 
     >>> c45(prune=collapse).prune
     collapse
     """
-    return evolve(_C45, **changes)
+    return _changed(_C45, changes)
 
 
-def cart(**changes: Any) -> Config:
+@_listing_keywords
+def cart(**changes: Unpack[Changes[Tally]]) -> Config:
     """Binary splits by the Gini index (Breiman, Friedman, Olshen and Stone 1984).
 
     It scores by `adjusted_gain`; pass `score=gain` to let a column of many levels win by chance.
     """
-    return evolve(_CART, **changes)
+    return _changed(_CART, changes)
 
 
-def cart_regression(**changes: Any) -> Config:
+@_listing_keywords
+def cart_regression(**changes: Unpack[Changes[Tally]]) -> Config:
     """Binary splits by squared error, for a numeric target."""
-    return cart(**{"statistic": moments(), "impurity": variance, **changes})
+    return _changed(_CART_REGRESSION, changes)
 
 
-def classifier(**changes: Any) -> Config:
+@_listing_keywords
+def classifier(**changes: Unpack[Changes[Tally]]) -> Config:
     """`cart()`, sized by cross-validation and shrunk: what `grow` takes for classes."""
-    return cart(**{"prune": _SIZED, **changes})
+    return _changed(_CLASSIFIER, changes)
 
 
-def regressor(**changes: Any) -> Config:
+@_listing_keywords
+def regressor(**changes: Unpack[Changes[Tally]]) -> Config:
     """`cart_regression()`, sized by cross-validation and shrunk: what `grow` takes for amounts."""
-    return cart_regression(**{"prune": _SIZED, **changes})
+    return _changed(_REGRESSOR, changes)

@@ -25,10 +25,20 @@ from treelib_fp.parts.scores import (
     twoing,
 )
 from treelib_fp.parts.strategies import chained, for_column
+from treelib_fp.protocols.config import Choose, Impurity, Inherit, Pruner, Score, Search
+from treelib_fp.protocols.offers import Strategy
+from treelib_fp.protocols.parts import seeded
 
 __all__ = [
+    "Choose",
     "Events",
+    "Impurity",
+    "Inherit",
     "Median",
+    "Pruner",
+    "Score",
+    "Search",
+    "Strategy",
     "absolute_error",
     "adjusted_gain",
     "best",
@@ -59,6 +69,7 @@ __all__ = [
     "poisson_deviance",
     "random_features",
     "rates",
+    "seeded",
     "split_information",
     "subsets",
     "surrogates",

@@ -9,7 +9,8 @@ import numpy as np
 from attrs import frozen
 
 from treelib_fp.errors import name_of
-from treelib_fp.parts.options import Pairs, function, pairs, require_known
+from treelib_fp.options import function
+from treelib_fp.parts.options import Pairs, pairs, require_known
 from treelib_fp.protocols.config import Score
 from treelib_fp.protocols.views import Candidate, Schema
 from treelib_fp.tree.values import Name

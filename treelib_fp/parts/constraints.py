@@ -40,6 +40,11 @@ class Monotone:
     def _signs(self) -> dict[Name, int]:
         return dict(self.directions)
 
+    @property
+    def guarded(self) -> tuple[Name, ...]:
+        """A surrogate on one of these would lead to children that are in no order."""
+        return tuple(name for name, sign in self.directions if sign)
+
     def bind(self, schema: Schema) -> Self:
         features = schema.layout.by_name
         require_known(self._signs, features, "features", "monotone")

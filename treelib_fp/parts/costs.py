@@ -8,7 +8,8 @@ from attrs import evolve, field, frozen
 from toolz import concat
 
 from treelib_fp.errors import DataError, name_of
-from treelib_fp.parts.options import Pairs, number, pairs, require_known
+from treelib_fp.options import number
+from treelib_fp.parts.options import Pairs, pairs, require_known
 from treelib_fp.protocols.config import Config, Impurity
 from treelib_fp.protocols.views import Schema
 
@@ -28,7 +29,7 @@ class Costs:
             if np.ndim(costs) != 2:
                 raise TypeError(f"costs must be a mapping or a matrix, got {costs!r}")
             rows = np.asarray(costs).tolist()
-            return cls(None, tuple(tuple(number(c, "a cost", zero=True) for c in r) for r in rows))
+            return cls(None, tuple(tuple(number(c, "a cost") for c in r) for r in rows))
         for error in costs:
             if not isinstance(error, tuple) or len(error) != 2:
                 raise TypeError(f"each key of costs is a pair (true, predicted), got {error!r}")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from attrs import field, frozen
 
-from treelib_fp.parts.options import number
+from treelib_fp.options import number
 
 TINY = float(np.finfo(float).tiny)
 
@@ -51,7 +51,7 @@ def misclassification(counts: Any) -> Any:
 
 
 def _order(q: float) -> float:
-    return number(q, "q")
+    return number(q, "q", above=True)
 
 
 @frozen

@@ -1,14 +1,15 @@
 """A learning algorithm as a value."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeAlias, TypedDict, TypeVar
 
 import numpy as np
-from attrs import NOTHING, Attribute, field, fields, frozen
+from attrs import NOTHING, Attribute, field, fields, fields_dict, frozen
 
-from treelib_fp.arrays import Floats, Floats2, read_only
+from treelib_fp.arrays import Array, Floats, Floats2, read_only
 from treelib_fp.errors import name_of
+from treelib_fp.options import Validator, number_from
 from treelib_fp.protocols.choosing import Missing
 from treelib_fp.protocols.offers import Strategy
 from treelib_fp.protocols.parts import checked, fault
@@ -44,7 +45,8 @@ If it keeps only the subtree of least risk plus a price for each leaf, it may gi
 class Inherit(Protocol):
     """Hands numbers down the tree, for parts to read as `node.state`.
 
-    If it has `settled(tree)`, that is the last step of a fit, after the pruner.
+    If it has `settled(tree)`, that is the last step of a fit, after the pruner. No split on one of
+    the features that it lists as `guarded` becomes a surrogate.
     """
 
     @property
@@ -78,29 +80,27 @@ def _part(kind: Any, example: str, **options: Any) -> Any:
     return field(validator=check, **options)
 
 
-def _limit(kind: type, least: float) -> Any:
-    def check(config: object, option: "Attribute[Any]", value: Any) -> None:
-        if value is None:
-            return
-        wanted = "a whole number" if kind is Integral else "a number"
-        message = f"{option.name} must be None or {wanted} from {least} up, got {value!r}"
-        if isinstance(value, bool) or not isinstance(value, kind):
-            raise TypeError(message)
-        if not value >= least:  # type: ignore[operator]
-            raise ValueError(message)
-
-    return field(default=None, validator=check)
+def _limit(least: float, kind: type = Real, *also: Validator) -> Any:
+    return field(default=None, validator=[number_from(least, kind), *also])
 
 
-@frozen(kw_only=True, repr=False)
+def _leaves_room(config: object, option: "Attribute[Any]", value: Any) -> None:
+    if value is not None and 0.5 <= value < 1:
+        raise ValueError(
+            f"min_leaf={value!r} is below 1, so it is a share of the weight being fitted, and a "
+            "half or more leaves no room for a split. Give a share under 0.5, or a weight from 1 up"
+        )
+
+
+@frozen(kw_only=True, repr=False, slots=False)
 class Config:
     """The parts and limits that grow a tree. The presets fill it in.
 
-    Limits count weight, and `None` turns one off; `min_leaf` or `min_split` below 1 is a share of
-    the weight being fitted. A node is split only if it holds `min_split`,
+    Limits count weight, and `None` turns one off. A node is split only if it holds `min_split`,
     at least two children get `min_leaf` of the rows placed, and the score reaches `min_gain`.
-    `max_leaves` makes the splits of highest weight times score first. With `bins`, ordered
-    features are cut only between that many weighted quantiles.
+    `min_leaf` or `min_split` below 1 is a share of the weight being fitted. `max_leaves` makes the
+    splits of highest weight times score first. With `bins`, ordered features are cut only between
+    that many weighted quantiles.
     """
 
     statistic: Statistic = _part(Statistic, "class_counts() or moments()")
@@ -113,19 +113,22 @@ class Config:
     inherit: Inherit | None = _part(Callable, "the one that monotone() sets", default=None)
     search: Search | None = _part(Callable, "lookahead()", default=None)
     prune: Pruner | None = _part(Callable, "cross_validated()", default=None)
-    max_depth: int | None = _limit(Integral, 0)
-    max_leaves: int | None = _limit(Integral, 1)
-    min_leaf: float | None = _limit(Real, 0)
-    min_split: float | None = _limit(Real, 0)
-    min_gain: float | None = _limit(Real, 0)
-    bins: int | None = _limit(Integral, 2)
+    max_depth: int | None = _limit(0, Integral)
+    max_leaves: int | None = _limit(1, Integral)
+    min_leaf: float | None = _limit(0, Real, _leaves_room)
+    min_split: float | None = _limit(0)
+    min_gain: float | None = _limit(0)
+    bins: int | None = _limit(2, Integral)
 
-    def __attrs_post_init__(self) -> None:
-        if self.min_leaf is not None and 0.5 <= self.min_leaf < 1:
-            raise ValueError(
-                f"min_leaf={self.min_leaf!r} is a share of the weight being fitted, as it is below "
-                "1, and leaves no room for two children. Give a share under 0.5, or a weight from 1 up"
-            )
+    def __replace__(self, /, **changes: Any) -> Self:
+        """A changed copy. Every fit makes one, so only the changes are checked."""
+        for name, value in changes.items():
+            if name not in _FIELDS:
+                raise TypeError(f"unexpected keyword {name!r}")
+            _FIELDS[name].validator(self, _FIELDS[name], value)
+        new = object.__new__(type(self))
+        vars(new).update(vars(self), **changes)
+        return new
 
     def strategy(self, feature: Feature) -> Strategy:
         """The strategy that splits a feature."""
@@ -144,3 +147,30 @@ class Config:
             if each.default is NOTHING or value is not None
         )
         return f"Config({', '.join(shown)})"
+
+
+_FIELDS: dict[str, Any] = fields_dict(Config)
+
+Tally = TypeVar("Tally", bound=Array | Sequence[Any] | Mapping[Any, Any] | float)
+"""Whatever a tally may be, and a candidate is not: so a type checker refuses a score here."""
+
+
+class Changes(TypedDict, Generic[Tally], total=False):
+    """The keywords of `Config`, as a preset takes them."""
+
+    statistic: Statistic
+    impurity: Callable[[Tally], Any]
+    score: Score
+    split_numeric: Strategy
+    split_categorical: Strategy
+    choose: Choose
+    missing: Missing
+    inherit: Inherit | None
+    search: Search | None
+    prune: Pruner | None
+    max_depth: int | None
+    max_leaves: int | None
+    min_leaf: float | None
+    min_split: float | None
+    min_gain: float | None
+    bins: int | None
