@@ -1,6 +1,6 @@
 """Statistics, impurities, scores and choosers."""
 
-from treelib_fp.parts.absolute import Median, absolute_error, medians
+from treelib_fp.parts.absolute import Median, Quantile, absolute_error, medians, pinball, quantiles
 from treelib_fp.parts.c45 import c45_thresholds
 from treelib_fp.parts.chance import adjusted_gain
 from treelib_fp.parts.choosers import best, best_positive, random_features
@@ -36,6 +36,7 @@ __all__ = [
     "Inherit",
     "Median",
     "Pruner",
+    "Quantile",
     "Score",
     "Search",
     "Strategy",
@@ -66,7 +67,9 @@ __all__ = [
     "multiway",
     "one_vs_rest",
     "own_branch",
+    "pinball",
     "poisson_deviance",
+    "quantiles",
     "random_features",
     "rates",
     "seeded",

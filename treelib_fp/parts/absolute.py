@@ -1,10 +1,10 @@
-"""Absolute error, with the weighted median as a node's answer."""
+"""The statistics whose nodes predict a weighted quantile, such as the median."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 
 from treelib_fp.arrays import (
     Array,
@@ -18,7 +18,8 @@ from treelib_fp.arrays import (
     Strided,
     sizes_of,
 )
-from treelib_fp.kernels import helper, kernel
+from treelib_fp.kernels import expect, helper, kernel
+from treelib_fp.options import number
 from treelib_fp.parts.impurities import TINY
 from treelib_fp.parts.numeric import Elementwise, one_target
 from treelib_fp.protocols.statistic import RowStatistic, Totals
@@ -37,11 +38,76 @@ class Median(NamedTuple):
     deviation: float
 
 
-@frozen
-class medians(Elementwise, RowStatistic):
-    """A node predicts the weighted median, and risks the sum of the distances from it.
+class Quantile(NamedTuple):
+    """The tally of `quantiles(q)`. `loss` is the mean pinball loss of the quantile."""
 
-    Where the weight divides exactly in half, the median is midway between the two middle values.
+    weight: float
+    quantile: float
+    loss: float
+
+
+def _level(q: float) -> float:
+    if not 1e-9 <= number(q, "q") < 1:
+        raise ValueError(f"q must lie between 0 and 1, as 0.9 does for the top tenth, got {q!r}")
+    return float(q)
+
+
+@frozen
+class quantiles(Elementwise, RowStatistic):
+    """A node predicts the weighted quantile `q`, and risks its pinball loss.
+
+    That is `q` times the distance to each row above, and `1 - q` times that to each row below
+    (Koenker and Bassett 1978). Where the weight divides exactly at `q`, the quantile is midway
+    between the values on either side.
+
+    >>> import treelib_fp as tl
+    >>> config = tl.cart(statistic=quantiles(0.75), impurity=pinball)
+    >>> tl.grow({"x": [0, 0, 0], "y": [1, 5, 9]}, "y", config).root.tally
+    Quantile(weight=3.0, quantile=9.0, loss=1.0)
+    """
+
+    q: float = field(converter=_level)
+
+    def summary(self, rows: Rows) -> Sequence[float]:
+        """The quantile, and twice its total loss: for a median, the sum of the distances."""
+        return tuple(self.summaries(rows, np.array([0, rows.size]))[:, 0])
+
+    def summaries(self, rows: Rows, bounds: Ints) -> Floats2:
+        target, found = one_target(rows, self), np.zeros((2, len(bounds) - 1))
+        expect(3 * rows.size)
+        _quantiles(self.q, target, rows.weights, bounds, _in_order(target, bounds), found)
+        return found
+
+    def running(self, rows: Rows, bounds: Ints) -> Floats2:
+        target, longest = one_target(rows, self), int(sizes_of(bounds).max())
+        blocks = np.empty((longest.bit_length() // _BITS + 1, longest + 1, 2))
+        links, found = np.empty((2, longest + 2), np.int64), np.empty((2, rows.size))
+        order = _in_order(target, bounds)
+        _running_quantiles(self.q, target, rows.weights, bounds, order, links, blocks, found)
+        return found
+
+    def tally(self, totals: Totals) -> Median | Quantile:
+        return Quantile(totals.weight, totals.sums[0], totals.sums[1] / (2 * totals.weight))
+
+    def value(self, tally: Median | Quantile) -> Any:
+        return tally[1]
+
+    def risk(self, tally: Median | Quantile) -> Any:
+        return tally.weight * tally[2]
+
+    def loss(self, answers: Array, rows: Rows) -> Any:
+        """Each row's pinball loss."""
+        short = rows.target - answers
+        return short * (self.q - (short < 0))
+
+    def orderings(self, totals: Totals) -> Array:
+        keys: Array = totals.sums[:1] - totals.sums[:1].min(axis=-1, keepdims=True)
+        return keys
+
+
+@frozen
+class medians(quantiles):
+    """`quantiles(0.5)` in units of absolute error: it risks the sum of the distances.
 
     >>> import treelib_fp as tl
     >>> config = tl.cart(statistic=medians(), impurity=absolute_error)
@@ -49,46 +115,63 @@ class medians(Elementwise, RowStatistic):
     Median(weight=4.0, median=3.0, deviation=25.0)
     """
 
-    def summary(self, rows: Rows) -> Sequence[float]:
-        return tuple(self.summaries(rows, np.array([0, rows.size]))[:, 0])
-
-    def summaries(self, rows: Rows, bounds: Ints) -> Floats2:
-        return self.running(rows, bounds)[:, bounds[1:] - 1]
-
-    def running(self, rows: Rows, bounds: Ints) -> Floats2:
-        target, sizes = one_target(rows, self), sizes_of(bounds)
-        group = np.arange(len(sizes)).repeat(sizes)
-        longest = int(sizes.max())
-        blocks = np.empty((longest.bit_length() // _BITS + 1, longest + 1, 2))
-        links, found = np.empty((2, longest + 2), np.int64), np.empty((2, rows.size))
-        order = target.argsort()
-        _running_medians(target, rows.weights, bounds, group, order, links, blocks, found)
-        return found
+    q: float = field(default=0.5, init=False, repr=False)
 
     def tally(self, totals: Totals) -> Median:
-        median, distance = totals.sums
-        return Median(totals.weight, median, distance / totals.weight)
-
-    def value(self, tally: Median) -> Any:
-        return tally.median
-
-    def risk(self, tally: Median) -> Any:
-        return tally.weight * tally.deviation
+        return Median(totals.weight, totals.sums[0], totals.sums[1] / totals.weight)
 
     def loss(self, answers: Array, rows: Rows) -> Any:
         """Each row's absolute error."""
         return abs(answers - rows.target)
 
-    def orderings(self, totals: Totals) -> Array:
-        keys: Array = totals.sums[:1] - totals.sums[:1].min(axis=-1, keepdims=True)
-        return keys
+
+def pinball(tally: Median | Quantile) -> Any:
+    """The mean pinball loss of the quantile; for `quantiles(q)` and `medians()`."""
+    if not isinstance(tally, Median | Quantile):
+        raise TypeError("this impurity needs statistic=medians() or quantiles(q)")
+    return tally.deviation / 2 if isinstance(tally, Median) else tally.loss
 
 
-def absolute_error(tally: Median) -> Any:
-    """The mean distance from the median; for `medians()`."""
-    if not isinstance(tally, Median):
-        raise TypeError("absolute_error needs statistic=medians()")
-    return tally.deviation
+def absolute_error(tally: Median | Quantile) -> Any:
+    """The mean distance from the median; for any quantile, twice `pinball`."""
+    return tally.deviation if isinstance(tally, Median) else 2 * pinball(tally)
+
+
+def _in_order(target: Floats, bounds: Ints) -> Ints:
+    """The rows group by group, and each group's by their targets."""
+    order = np.empty(len(target), np.int64)
+    _regroup(target.argsort(), np.arange(len(bounds) - 1).repeat(sizes_of(bounds)), bounds, order)
+    return order
+
+
+@kernel
+def _regroup(rows: Ints, group: Ints, bounds: Ints, order: OutInts) -> None:
+    ends = bounds.copy()
+    for row in rows:
+        order[ends[group[row]]] = row
+        ends[group[row]] += 1
+
+
+@kernel
+def _quantiles(
+    q: float, target: Floats, weights: Strided, bounds: Ints, order: Ints, found: OutFloats2
+) -> None:
+    """Each group's quantile, and twice the weighted sum of its losses."""
+    for each in range(len(bounds) - 1):
+        rows, weight = order[bounds[each] : bounds[each + 1]], 0.0
+        for row in rows:
+            weight += max(weights[row], TINY)
+        at, reached = -1, 0.0
+        while at + 1 < len(rows) and reached < q * weight * (1 - 2 * MARGIN):
+            at += 1
+            reached += max(weights[rows[at]], TINY)
+        if at < 0:
+            continue
+        is_exact = at + 1 < len(rows) and reached < q * weight * (1 + 2 * MARGIN)
+        low, high, loss = target[rows[at]], target[rows[at + 1 if is_exact else at]], 0.0
+        for row in rows:
+            loss += weights[row] * (target[row] - low) * (q - 1 if target[row] < low else q)
+        found[0, each], found[1, each] = low + (high - low) / 2, 2 * loss
 
 
 @helper
@@ -132,6 +215,7 @@ def _unlink(ranks: Ints, previous: OutInts, following: OutInts) -> None:
 
 @helper
 def _run(
+    q: float,
     ranks: Ints,
     weights: Strided,
     ranked: Floats,
@@ -141,7 +225,7 @@ def _run(
 ) -> None:
     """The prefixes of one group, whose row `i` has the value `ranked[ranks[i] - 1]`.
 
-    A row of ordinary weight moves the median by at most one link. A heavy one moves it across
+    A row of ordinary weight moves the quantile by at most one link. A heavy one moves it across
     `blocks[level, b]`, which hold the weight and the weighted sum of the ranks in block `b` of
     that level. So a row costs at most log n, whatever the weights are.
     """
@@ -153,7 +237,7 @@ def _run(
     origin, middle = ranked[size // 2], int(ranks[0])
     weight = total = below = total_below = 0.0
     for row in range(size):
-        rank, own = int(ranks[row]), max(weights[row], TINY)  # half of less could round to 0
+        rank, own = int(ranks[row]), max(weights[row], TINY)  # a share of less could round to 0
         following[previous[rank]] = previous[following[rank]] = rank
         amount = own * (ranked[rank - 1] - origin)
         for level in range(levels):
@@ -161,7 +245,7 @@ def _run(
             blocks[level, rank >> level * _BITS, 1] += amount
         weight, below = weight + own, below + own * (rank < middle)
         total, total_below = total + amount, total_below + amount * (rank < middle)
-        goal = weight * (0.5 - MARGIN)
+        goal = q * weight * (1 - 2 * MARGIN)
         if below >= goal:
             middle = int(previous[middle])
             below, total_below = below - blocks[0, middle, 0], total_below - blocks[0, middle, 1]
@@ -170,29 +254,29 @@ def _run(
             middle = int(following[middle])
         if below >= goal or below + blocks[0, middle, 0] < goal:
             middle, below, total_below = _seek(blocks, levels, middle, below, total_below, goal)
-        is_halved = below + blocks[0, middle, 0] < weight - goal
-        low, high = ranked[middle - 1], ranked[(following[middle] if is_halved else middle) - 1]
-        distance = total - 2 * total_below - (low - origin) * (weight - 2 * below)
-        found[0, row], found[1, row] = low + (high - low) / 2, max(distance, 0.0)
+        is_exact = below + blocks[0, middle, 0] < q * weight * (1 + 2 * MARGIN)
+        is_exact = is_exact and following[middle] <= size
+        low, high = ranked[middle - 1], ranked[(following[middle] if is_exact else middle) - 1]
+        loss = q * total - total_below - (low - origin) * (q * weight - below)
+        found[0, row], found[1, row] = low + (high - low) / 2, max(2 * loss, 0.0)
 
 
 @kernel
-def _running_medians(
+def _running_quantiles(
+    q: float,
     target: Floats,
     weights: Strided,
     bounds: Ints,
-    group: Ints,
     order: Ints,
     links: OutInts2,
     blocks: OutFloats3,
     found: OutFloats2,
 ) -> None:
-    """The median of every prefix of each group, and the weighted sum of the distances from it."""
-    ranks, ranked, seen = np.empty_like(order), np.empty_like(target), np.zeros_like(bounds)
-    for row in order:
-        ranked[bounds[group[row]] + seen[group[row]]] = target[row]
-        seen[group[row]] += 1
-        ranks[row] = seen[group[row]]
+    """The same as `_quantiles`, for every prefix of each group."""
+    ranks, ranked = np.empty_like(order), np.empty_like(target)
     for each in range(len(bounds) - 1):
         a, b = bounds[each], bounds[each + 1]
-        _run(ranks[a:b], weights[a:b], ranked[a:b], links, blocks, found[:, a:b])
+        for at in range(a, b):
+            ranks[order[at]], ranked[at] = at - a + 1, target[order[at]]
+        if a < b:
+            _run(q, ranks[a:b], weights[a:b], ranked[a:b], links, blocks, found[:, a:b])

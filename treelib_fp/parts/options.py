@@ -5,12 +5,17 @@ from typing import Any, TypeAlias
 
 from treelib_fp.errors import DataError
 from treelib_fp.options import function as function
-from treelib_fp.options import number
+from treelib_fp.options import number as _number
 from treelib_fp.table.wording import some
 from treelib_fp.tree.values import native
 
 Pairs: TypeAlias = tuple[tuple[Any, float], ...]
 """A mapping to numbers, in a form that can be hashed."""
+
+
+def number(value: Any, what: str, *, zero: bool = False) -> float:
+    """Outdated by `treelib_fp.options.number`."""
+    return _number(value, what, above=not zero)
 
 
 def pairs(mapping: Mapping[Any, Any] | Pairs, what: str, *, zero: bool = False) -> Pairs:
@@ -20,7 +25,7 @@ def pairs(mapping: Mapping[Any, Any] | Pairs, what: str, *, zero: bool = False) 
     except (TypeError, ValueError):
         raise TypeError(f"expected a mapping to each {what}, got {mapping!r}") from None
     return tuple(
-        (native(key), number(value, f"the {what} of {key!r}", above=not zero))
+        (native(key), _number(value, f"the {what} of {key!r}", above=not zero))
         for key, value in items
     )
 

@@ -56,9 +56,8 @@ def unknown_keyword(keyword: str, known: Collection[str] = ()) -> TypeError:
     elif keyword in of_presets:
         advice = f"it belongs to the preset, as in cart({keyword}=...)"
     elif near := get_close_matches(keyword, [*known, *of_presets], 1, 0.75):
-        advice = (
-            f"did you mean {near[0]}{'' if near[0] in known or not known else ', in the preset'}?"
-        )
+        where = ", in the preset" if known and near[0] not in known else ""
+        advice = f"did you mean {near[0]}{where}?"
     else:
         advice = f"it takes {', '.join(known or of_presets)}"
     return TypeError(f"unexpected keyword {keyword!r}: {advice}")
