@@ -81,6 +81,13 @@ def ranges(starts: Ints, sizes: Ints) -> Ints:
     return members
 
 
+def distinct(cells: Strided) -> Floats:
+    """The distinct cells in order, without the missing."""
+    cells = np.sort(cells)
+    cells = cells[: cells.searchsorted(np.nan)]
+    return np.concatenate([cells[:1], cells[1:][cells[1:] > cells[:-1]]]) + 0.0
+
+
 def constant(value: float, size: int, dtype: type = np.float64) -> Array:
     """`size` copies of a value, in the memory of one."""
     return np.ndarray((size,), dtype, np.array(value, dtype).tobytes(), strides=(0,))

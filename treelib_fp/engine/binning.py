@@ -15,6 +15,7 @@ from treelib_fp.arrays import (
     Strided,
     Strided2,
     bounds_of,
+    distinct,  # noqa: F401
 )
 from treelib_fp.kernels import in_threads, kernel
 from treelib_fp.tree.values import MARGIN
@@ -48,13 +49,6 @@ class Ends(NamedTuple):
         sizes = np.array([len(each.tops) if each else 0 for each in bins], np.int64)
         floors, tops = (np.concatenate([[], *(b[side] for b in bins if b)]) for side in (0, 1))
         return cls(bounds_of(sizes), floors, tops)
-
-
-def distinct(cells: Strided) -> Floats:
-    """The distinct cells in order, without the missing."""
-    cells = np.sort(cells)
-    cells = cells[: cells.searchsorted(np.nan)]
-    return np.concatenate([cells[:1], cells[1:][cells[1:] > cells[:-1]]]) + 0.0
 
 
 def quantile_bins(cells: Strided, weights: Strided | None, most: int) -> Bins:

@@ -10,7 +10,7 @@ from treelib_fp.engine.deciding import Decision, decide
 from treelib_fp.engine.dividing import Division
 from treelib_fp.engine.fit import Fit, Level, Progress
 from treelib_fp.engine.frontier import Frontier, Opened
-from treelib_fp.engine.ledger import Ledger
+from treelib_fp.engine.ledger import Ledger, listed
 from treelib_fp.protocols.choosing import priority
 from treelib_fp.protocols.config import inherited
 from treelib_fp.protocols.statistic import Totals
@@ -178,7 +178,7 @@ class Growth:
         if level.states is None:
             return []
         totals = Totals(children.sums[0], children.sums[1:], children.origins)
-        tallies = self.fit.config.statistic.answers(totals).tallies
+        tallies = listed(self.fit.config.statistic.answers(totals))[1]
         states: list[Floats] = []
         for node, (split, _, count), _ in due.values():
             own = tuple(tallies[len(states) : len(states) + count])

@@ -20,6 +20,13 @@ MOST_KEPT = 2**28
 """The most numbers that the tallies of a tree may hold. Each takes some 50 bytes."""
 
 
+def listed(answers):
+    from treelib_fp.tree.flat import unstacked
+    v, t, p = answers.stacks()
+    v = unstacked(v)
+    return v, unstacked(t), [None] * len(v) if p is None else unstacked(p)
+
+
 class Ledger:
     """Nodes are numbered as they are added, so children come after their parent."""
 
@@ -71,7 +78,7 @@ class Ledger:
         config, policy = self.fit.config, self.fit.config.missing
         settles = type(policy).settled is not Missing.settled
         with collector_idle():
-            values, tallies, shares = config.statistic.answers(Totals(sums[0], sums[1:], origins))
+            values, tallies, shares = listed(config.statistic.answers(Totals(sums[0], sums[1:], origins)))
             weights = sums[0].tolist()
             figures = zip(
                 values,

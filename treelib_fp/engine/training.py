@@ -14,6 +14,7 @@ from treelib_fp.engine.dividing import divided
 from treelib_fp.engine.fit import Fit, Level, Running
 from treelib_fp.engine.frontier import Opened, RowFrontier
 from treelib_fp.engine.growth import Growth, level_of
+from treelib_fp.engine.ledger import listed
 from treelib_fp.engine.offered import given_blocks
 from treelib_fp.engine.ordering import Ordering
 from treelib_fp.engine.source import prepared
@@ -55,7 +56,7 @@ class TableTraining(Training):
         statistic, fit = self.config.statistic, self.context
         sums, origins, *_ = tallied(statistic, rows.target, rows, bounds)
         totals = Totals(sums[0], sums[1:], origins)
-        values, tallies, shares = statistic.answers(totals)
+        values, tallies, shares = listed(statistic.answers(totals))
         impurities, risks = fit.impurities(sums, origins).tolist(), statistic.risks(totals).tolist()
         return list(map(Leaf, values, sums[0].tolist(), impurities, tallies, risks, shares))
 

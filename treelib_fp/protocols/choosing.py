@@ -19,7 +19,7 @@ def margin(score: Any, impurity: Any) -> Any:
     return MARGIN * np.maximum(np.where(np.isinf(score), 0, abs(score)), abs(impurity))
 
 
-def first_best(scores: Array, impurities: Any) -> Ints:
+def first_best(scores: Array, impurities: Any = 0.0) -> Ints:
     """Along the last axis, the first score that ties with the best; -1 if all are vetoed.
 
     >>> first_best(np.array([[0.1, 0.3, 0.1 + 0.2], [-np.inf] * 3]), np.array([0.5, 0.5]))
@@ -123,10 +123,10 @@ class Missing(ABC):
 Priority: TypeAlias = tuple[float, int, Path]
 
 
-def priority(weight: float, score: float, impurity: float, path: Path) -> Priority:
+def priority(weight: float, score: float, *rest: Any) -> Priority:
     """A split's place in the queue of `max_leaves`: by weight times score, then nearest the root.
 
     Rounding to ten digits lets equal gains tie.
     """
-    gained = weight * score if abs(score) > margin(score, impurity) else 0.0
+    gained, path = weight * score, rest[-1]
     return -float(f"{gained:.9e}"), len(path), path

@@ -1,20 +1,32 @@
 """Statistics: how rows become a tally, and a tally becomes a node's answer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from copy import copy
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from attrs import define
 
-from treelib_fp.arrays import Array, Floats, Floats2, Index, Ints, read_only
+from treelib_fp.arrays import Array, Floats, Floats2, Index, Ints, bounds_of, read_only
+from treelib_fp.errors import PartError
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.table.table import Rows
+from treelib_fp.tree.flat import Stack, stacked
 from treelib_fp.tree.values import Name, native
+from treelib_fp.vectorize import Call, Disagreement, vectorize
+
+FEW_TALLIES = 8
+"""Up to this many, plain calls of a statistic's methods cost no more than a batch."""
+
+NUDGE = 1e-12
+"""A risk is only what rounding left over if so small a relative change of the sums outweighs it."""
 
 
 class OneHot(NamedTuple):
-    """Per-row numbers that are 1 at `index` and 0 elsewhere, without the zeros."""
+    """Per-row numbers that are 1 at `slots` and 0 elsewhere, without the zeros."""
 
     slots: Index
     width: int
@@ -32,17 +44,31 @@ class Totals(NamedTuple):
     origin: Any = None
 
     def at(self, i: int) -> "Totals":
-        """One node's totals, out of a batch."""
-        origin = None if self.origin is None else read_only(self.origin)[..., i][()]
-        return Totals(self.weight[i], read_only(self.sums[:, i]), origin)
+        """One node's totals, out of a batch. All nodes may share one origin."""
+        origin = self.origin
+        if origin is not None:
+            origin = read_only(origin)[..., min(i, origin.shape[-1] - 1)][()]
+        return Totals(self.weight[i], read_only(self.sums[:, i].copy()), origin)
+
+    def take(self, index: Array) -> "Totals":
+        """Some of a batch."""
+        origin = self.origin
+        if origin is not None and origin.shape[-1] > 1:
+            origin = origin.take(index, axis=-1)
+        return Totals(self.weight.take(index), self.sums.take(index, axis=-1), origin)
 
 
 class Answers(NamedTuple):
-    """The fields that a statistic gives to each of some nodes."""
+    """The fields that a statistic gives to some nodes: a stack of each, or a list."""
 
-    values: Sequence[Any]
-    tallies: Sequence[Any]
-    probabilities: Sequence[tuple[float, ...] | None]
+    values: Stack
+    tallies: Stack
+    probabilities: Stack = None
+
+    def stacks(self) -> "Answers":
+        """The same with no lists."""
+        values, tallies, shares = (stacked(x) if type(x) is list else x for x in self)
+        return Answers(values, tallies, shares if shares is None or shares.ndim == 2 else None)
 
 
 class Statistic(ABC):
@@ -57,6 +83,9 @@ class Statistic(ABC):
     centred: bool = False
     """Whether to measure the target from one of the node's own values, which keeps sums exact."""
 
+    never_negative: bool = False
+    """Says that no risk is below 0, which spares a look at each row's own."""
+
     costs: tuple[tuple[float, ...], ...] | None = None
     """What `Tree.costs` is set to."""
 
@@ -65,7 +94,7 @@ class Statistic(ABC):
         """One array for each number of the tally, with an entry per row, before weighting."""
 
     def tally(self, totals: Totals) -> Any:
-        """What impurities and scores see. It runs on the batch axis, as they do."""
+        """What impurities and scores see. It runs on batches, as they do."""
         return totals.sums
 
     def stored(self, tally: Any) -> Any:
@@ -78,11 +107,15 @@ class Statistic(ABC):
 
     @abstractmethod
     def risk(self, tally: Any) -> Any:
-        """The total loss of that prediction. A node whose risk is 0 is not split."""
+        """The total loss of that prediction. If 0 is the least, a node of risk 0 is not split."""
 
     def weigh(self, rows: Rows) -> Array:
         """The weights to train with."""
         return rows.weights
+
+    def shaped(self, rows: Rows) -> Self:
+        """The statistic once it has seen what its own results look like."""
+        return self
 
     def orderings(self, totals: Totals) -> Array:
         """Keys to sort levels by where there are too many to try every subset.
@@ -94,37 +127,125 @@ class Statistic(ABC):
         return keys
 
     def risks(self, totals: Totals) -> Floats:
-        """The batch form of `risk`."""
-        tallies = self._tallies(totals)
-        risks = [checked("statistic", self, lambda t: float(self.risk(t)), t) for t in tallies]
-        for risk, tally in zip(risks, tallies, strict=True):
-            if not np.isfinite(risk):
-                raise fault("statistic", self, f"returned the risk {risk}", tally)
-        return np.array(risks)
+        """The batch form of `risk`. It is exactly 0 where only rounding would be left."""
+        risks = self._risks(totals)
+        for i in np.flatnonzero(~np.isfinite(risks))[:1]:
+            tally = Tallies(self, totals).plain(i)[0]
+            risk = checked("statistic", self, lambda tally: float(self.risk(tally)), tally)
+            raise fault("statistic", self, f"returned the risk {risk}", tally)
+        return self._without_residue(risks, totals)
 
     def answers(self, totals: Totals) -> Answers:
-        """The batch form of `value` and `tally`, as the immutable Python values that nodes hold."""
-        tallies = self._tallies(totals)
-        values = [_stored(checked("statistic", self, self.value, tally)) for tally in tallies]
-        for value, tally in zip(values, tallies, strict=True):
-            if any(each != each for each in (value if isinstance(value, tuple) else [value])):
-                raise fault("statistic", self, f"returned the value {value}", tally)
-        kept = [_stored(checked("statistic", self, self.stored, tally)) for tally in tallies]
-        return Answers(values, kept, [None] * len(tallies))
+        """The batch form of `value` and `stored`, as the immutable values that nodes hold."""
+        return Answers(self._each(self.value, totals), self._each(self.stored, totals))
 
-    def _tallies(self, totals: Totals) -> list[Any]:
-        nodes = range(len(totals.weight))
-        return [checked("statistic", self, self.tally, totals.at(i)) for i in nodes]
+    def has_negative_rows(self, rows: Rows) -> bool:
+        """Whether some row has a negative risk on its own, so that a risk of 0 can be bettered."""
+        for start in range(0, 0 if self.never_negative else rows.size, 2**12):
+            totals = self._alone(rows.take(slice(start, start + 2**12)))
+            if (self._without_residue(self._risks(totals), totals) < 0).any():
+                return True
+        return False
+
+    def _alone(self, rows: Rows) -> Totals:
+        """Each row's own totals, at a weight of 1."""
+        target, origin = rows.target, rows.target.T if self.centred else None
+        numbers = self.numbers(0 * target if self.centred else target, rows)
+        if isinstance(numbers, OneHot):
+            numbers = list(np.arange(numbers.width)[:, None] == numbers.slots)
+        return Totals(np.ones(rows.size), np.array(numbers, float), origin)
+
+    def _risks(self, totals: Totals) -> Floats:
+        """Each risk, or NaN where there is none."""
+        tallies = Tallies(self, totals)
+        if tallies.size > FEW_TALLIES:
+            with suppress(Disagreement, PartError):
+                return vectorize(self.risk, "statistic")(tallies, check=False)
+        risks = np.full(tallies.size, np.nan)
+        for i in range(tallies.size):
+            with suppress(Exception):
+                risks[i] = float(self.risk(*tallies.plain(i)))
+        return risks
+
+    def _without_residue(self, risks: Floats, totals: Totals) -> Floats:
+        factors = 1 + NUDGE * np.sqrt(np.arange(2, len(totals.sums) + 2))  # no two in proportion
+        nudged = self._risks(totals._replace(sums=totals.sums * factors[:, None]))
+        return np.where(2 * abs(risks) < abs(nudged - risks), 0.0, risks)
+
+    def _each(self, method: Callable[[Any], Any], totals: Totals) -> Stack:
+        """A method's result for each tally: on batches, if that is a number or a few of them."""
+        tallies = Tallies(self, totals)
+
+        def plain(i: int) -> Any:
+            found = _frozen(checked("statistic", self, method, tally := tallies.plain(i)[0]))
+            parts = found if isinstance(found, tuple) else [found]
+            if method == self.value and any(each != each for each in parts):
+                raise fault("statistic", self, f"returned the value {found}", tally)
+            return found
+
+        first = plain(0)
+        fields = first if isinstance(first, tuple) else (first,)
+        if tallies.size > FEW_TALLIES * len(fields) and set(map(type, fields)) == {float}:
+            parts = [_Field(method, i) for i in range(len(fields))] if fields is first else [method]
+            with suppress(Disagreement, PartError):
+                found = np.array([vectorize(part, "statistic")(tallies) for part in parts])
+                if fields is not first:
+                    return found[0]
+                return first._make(found) if hasattr(first, "_make") else found.T
+        return stacked([first, *map(plain, range(1, tallies.size))])
+
+
+class _Field(NamedTuple):
+    method: Callable[[Any], Any]
+    position: int
+
+    def __call__(self, tally: Any) -> Any:
+        return self.method(tally)[self.position]
+
+
+@define(eq=False)
+class Tallies:
+    """A batch of totals as the arguments of a function of one tally.
+
+    With `one_hot`, each item's sums are known to add up to its weight.
+    """
+
+    statistic: Statistic
+    totals: Totals
+    one_hot: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.totals.weight)
+
+    def hidden(self, call: Call) -> tuple[Any]:
+        weight, sums, origin = self.totals
+        hidden = call.hide(sums, weight if self.one_hot else None)
+        if type(self.statistic).tally is Statistic.tally:
+            return (hidden,)
+        origin = None if origin is None else call.hide(origin)
+        return (self.statistic.tally(Totals(call.hide(weight), hidden, origin)),)
+
+    def plain(self, i: int) -> tuple[Any]:
+        return (checked("statistic", self.statistic, self.statistic.tally, self.totals.at(i)),)
+
+    def take(self, index: Array) -> "Tallies":
+        return Tallies(self.statistic, self.totals.take(index), self.one_hot)
+
+    def suspects(self) -> Sequence[int]:
+        return (0,)  # the first cut has one value on its left, and so zeros in its tally
 
 
 class RowStatistic(Statistic):
     """A statistic that does not add up, such as a median: it sums up any set of rows afresh."""
 
     needs_rows = True
+    never_negative = True
+    _form: Any = None
 
     @abstractmethod
     def summary(self, rows: Rows) -> Sequence[float]:
-        """The numbers that take the place of `Totals.sums`."""
+        """The numbers that take the place of `Totals.sums`. A named tuple is the tally as it is."""
 
     def summaries(self, rows: Rows, bounds: Ints) -> Floats2:
         """The batch form of `summary`: that of each group of rows, as (numbers, groups)."""
@@ -140,13 +261,39 @@ class RowStatistic(Statistic):
         prefixes = [slice(start, end + 1) for start, stop in groups for end in range(start, stop)]
         return np.array([self.summary(rows.take(prefix)) for prefix in prefixes], float).T
 
+    def unions(self, rows: Rows, bounds: Ints, members: Array) -> Floats2:
+        """The summaries of unions of groups of rows, as (numbers, unions).
+
+        `members[u, g]` says whether union `u` holds group `g`. No union is empty.
+        """
+        group, found = np.arange(len(bounds) - 1).repeat(np.diff(bounds)), []
+        for some in np.array_split(members, 1 + (len(members) - 1) * rows.size // 2**20):
+            if len(some):
+                held = some[:, group]
+                found.append(self.summaries(rows.take(held.nonzero()[1]), bounds_of(held.sum(1))))
+        return np.concatenate(found, axis=1)
+
+    def tally(self, totals: Totals) -> Any:
+        return totals.sums if self._form is None else self._form(*totals.sums)
+
+    def shaped(self, rows: Rows) -> Self:
+        if type(self).tally is not RowStatistic.tally:
+            return self
+        summary, shaped = checked("statistic", self, self.summary, rows), copy(self)
+        if isinstance(summary, tuple) and hasattr(summary, "_make"):
+            object.__setattr__(shaped, "_form", type(summary))
+        return shaped
+
     def numbers(self, target: Array, rows: Rows) -> Sequence[Array]:
         raise TypeError("a RowStatistic has no per-row numbers")
 
+    def _without_residue(self, risks: Floats, totals: Totals) -> Floats:
+        return risks
 
-def _stored(value: Any) -> Any:
+
+def _frozen(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         value = value.tolist()
     if not isinstance(value, list | tuple):
         return native(value)
-    return getattr(value, "_make", tuple)(map(_stored, value))
+    return getattr(value, "_make", tuple)(map(_frozen, value))

@@ -8,11 +8,12 @@ import numpy as np
 from attrs import field, frozen
 
 from treelib_fp.arrays import Array, Floats, Floats2
+from treelib_fp.errors import AMBIGUOUS_WEIGHTS, DataError
 from treelib_fp.protocols.statistic import Statistic, Totals
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.splits import Split
-from treelib_fp.tree.values import Name, Path
+from treelib_fp.tree.values import MARGIN, Name, Path
 
 
 @frozen(eq=False, repr=False)
@@ -20,7 +21,7 @@ class Schema:
     """The whole table: its features, classes and weight, whichever node is being split.
 
     `values(name)` gives a feature's distinct values in order; under `bins`, each bin's largest.
-    `row_weight` is the weight that counts as one observation, and scales with the weights.
+    `observations` is `None` where whole weights leave their number open.
     """
 
     layout: Layout
@@ -28,7 +29,15 @@ class Schema:
     weight: float
     class_weights: tuple[float, ...]
     values: Callable[[Name], Array]
-    row_weight: float = 1.0
+    _row_weight: float | None = 1.0
+    observations: float | None = None
+
+    @property
+    def row_weight(self) -> float:
+        """The weight that is worth one observation. It scales with the weights."""
+        if self._row_weight is None:
+            raise DataError(AMBIGUOUS_WEIGHTS)
+        return self._row_weight
 
     def __repr__(self) -> str:
         return f"Schema(features={tuple(self.layout.by_name)!r}, classes={self.classes!r})"
@@ -68,10 +77,16 @@ class Column:
     _values: Callable[[], tuple[Array, Array]]
     _sums: Callable[[], Floats2]
     _origin: Any = None
+    _size: int | None = None
 
     @property
     def name(self) -> Name:
         return self.feature.name
+
+    @property
+    def size(self) -> int:
+        """How many distinct values it has."""
+        return len(self.values) if self._size is None else self._size
 
     @cached_property
     def _ends(self) -> tuple[Array, Array]:
@@ -150,12 +165,14 @@ class Candidate:
     @property
     def impurity_after(self) -> Any:
         """The children's mean impurity, by weight."""
-        return self.weights @ self.impurities / self.weights.sum()
+        return self.impurity_before - self.impurity_drop
 
     @property
     def impurity_drop(self) -> Any:
-        """How much lower the impurity is after the split than before."""
-        return self.impurity_before - self.impurity_after
+        """How much lower the impurity is after the split than before: 0 if only by rounding."""
+        before = self.impurity_before
+        drop = before - self.weights @ self.impurities / self.weights.sum()
+        return 0.0 if abs(drop) <= MARGIN * abs(before) else drop
 
 
 @frozen(eq=False)
