@@ -10,12 +10,15 @@ import numpy as np
 from attrs import evolve, frozen
 from toolz import unique
 
-from treelib_fp.arrays import Array, Floats2, Ints
-from treelib_fp.inference.descent import Descent, descent
+from treelib_fp.arrays import Array, Floats2, Ints, take
+from treelib_fp.errors import PartError
+from treelib_fp.inference.circuit import groups
+from treelib_fp.table.table import Rows
+from treelib_fp.inference.descent import Descent, Ends, descent
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.text import require_tree
-from treelib_fp.tree.values import Name
+from treelib_fp.tree.values import Name, vote
 from treelib_fp.tree.wording import shares_of
 
 
@@ -120,3 +123,58 @@ def natural(values: Sequence[Any], *, labels: bool) -> Array:
     if kinds <= ({float} if labels else {float, int, np.float64}):
         return np.array(values, float)
     return np.fromiter(values, object, len(values))
+
+
+def predictions(answers: Answers, ends: Ends) -> Array:
+    """What the rows are given where they end."""
+    if answers.models:
+        return _modelled(answers, ends)
+    result = answers.values.take(ends.exits, axis=0, mode="clip")
+    if not len(ends.shared):
+        return result
+    if answers.shares is not None:
+        labels = answers.values[len(answers.descent.nodes) :]
+        result[ends.shared] = labels[vote(ends.averaged(answers.shares), answers.tree.costs)]
+    elif answers.numbers is not None:
+        result[ends.shared] = ends.averaged(answers.numbers).reshape(-1, *result.shape[1:])
+    else:
+        result[ends.shared] = answers.values[ends.largest()]
+    return result
+
+
+def _modelled(answers: Answers, ends: Ends) -> Array:
+    """The predictions of a tree in which some of the values are models."""
+    table, (rows, nodes, shares) = ends.table, ends.landings()
+    if not len(rows):
+        return np.empty(0)
+    places, parts = [], []
+    for node, entries in groups(nodes):
+        index = ends.index[rows[entries]]
+        places.append(entries)
+        if (model := answers.models.get(node)) is not None:
+            parts.append(_predicted(model, Rows(table, index, take(table.weights, index))))
+        else:
+            value = natural([answers.descent.nodes[node].value], labels=bool(answers.tree.classes))
+            parts.append(value.repeat(len(index), axis=0))
+    if len(shapes := {part.shape[1:] for part in parts}) > 1:
+        raise PartError(f"the nodes' predictions for one row differ in shape: {sorted(shapes)}")
+    given = np.concatenate(parts)[np.concatenate(places).argsort()]
+    if given.dtype.kind == "f" and not answers.tree.classes:
+        result = np.zeros((len(ends.index), *given.shape[1:]))
+        np.add.at(result, rows, (given.T * shares).T)
+        return result
+    chosen = ends.exits.copy()
+    chosen[ends.shared] = ends.largest()
+    kept = (nodes == chosen[rows]).nonzero()[0]
+    largest: Array = given[kept[rows[kept].argsort()]]
+    return largest
+
+
+def _predicted(model: Model, rows: Rows) -> Array:
+    try:
+        result = np.asarray(model.predict(rows))
+    except Exception as error:
+        raise PartError(f"{model!r} raised {error!r} when asked to predict {rows!r}") from error
+    if result.shape[:1] != (rows.size,):
+        raise PartError(f"{model!r} must predict once for each of {rows!r}, but gave {result!r}")
+    return result

@@ -1,23 +1,19 @@
 """Predictions for many rows at once."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from treelib_fp.arrays import Array, Floats2, Ints, take
-from treelib_fp.errors import PartError
-from treelib_fp.inference.answers import Answers, Model, answers_of, natural
-from treelib_fp.inference.circuit import groups
-from treelib_fp.inference.descent import Ends
+from treelib_fp.arrays import Array, Floats2, Ints
+from treelib_fp.inference.landings import Ends
+from treelib_fp.inference.predictor import Predictor, predictor_of
 from treelib_fp.kernels import thread_count
 from treelib_fp.table.read import read_input
-from treelib_fp.table.table import Rows
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.values import Name, vote
 
 
-def predict(tree: Tree, data: Any, *, threads: int | None = None) -> Array:
+def predict(tree: Tree, data: object, *, threads: int | None = None) -> Array:
     """Each row's label or number. With several targets there is a column for each.
 
     >>> import treelib_fp as tl
@@ -25,11 +21,11 @@ def predict(tree: Tree, data: Any, *, threads: int | None = None) -> Array:
     >>> predict(tl.grow(days, "play", tl.id3()), days[:3])
     array(['no', 'no', 'yes'], dtype=object)
     """
-    answers = answers_of(tree)
-    return predictions(answers, _ends(answers, data, answers.needed, threads))
+    predictor = predictor_of(tree)
+    return predicted(predictor, _ends(predictor, data, predictor.needed, threads))
 
 
-def predict_proba(tree: Tree, data: Any, *, threads: int | None = None) -> Floats2:
+def predict_proba(tree: Tree, data: object, *, threads: int | None = None) -> Floats2:
     """Each row's class probabilities, in the order of `tree.classes`.
 
     >>> import treelib_fp as tl
@@ -37,16 +33,13 @@ def predict_proba(tree: Tree, data: Any, *, threads: int | None = None) -> Float
     >>> predict_proba(tl.grow(days, "play", tl.id3(max_depth=1)), days[:1])
     array([[0.6, 0.4]])
     """
-    answers = answers_of(tree)
-    shares = answers.require_shares()
-    ends = _ends(answers, data, answers.tested, threads)
-    result = shares.take(ends.exits, axis=0, mode="clip")
-    if len(ends.shared):
-        result[ends.shared] = ends.averaged(shares)
-    return result
+    predictor = predictor_of(tree)
+    shares = predictor.require_shares()
+    ends = _ends(predictor, data, predictor.tested, threads)
+    return ends.given(shares, lambda rows: ends.averaged(rows, shares))
 
 
-def apply(tree: Tree, data: Any, *, threads: int | None = None) -> Ints:
+def apply(tree: Tree, data: object, *, threads: int | None = None) -> Ints:
     """Each row's leaf, as a position in `leaves(tree)`, or -1 if it stops at a branch.
 
     A row that is shared out gets the leaf with its largest share: the first, on a tie.
@@ -56,70 +49,55 @@ def apply(tree: Tree, data: Any, *, threads: int | None = None) -> Ints:
     >>> apply(tl.grow(days, "play", tl.id3()), days[:4])
     array([3, 3, 0, 1])
     """
-    answers = answers_of(tree)
-    ends = _ends(answers, data, answers.tested, threads)
-    result = answers.leaf_ids.take(ends.exits, mode="clip")
-    if len(ends.shared):
-        nodes = ends.largest(among=answers.leaf_ids >= 0)
-        result[ends.shared] = np.where(nodes < 0, -1, answers.leaf_ids[nodes])
-    return result
+    predictor = predictor_of(tree)
+    ends, ids = _ends(predictor, data, predictor.tested, threads), predictor.flat.leaf_ids
+
+    def largest(rows: Ints) -> Ints:
+        nodes = ends.largest(rows, ids, among=ids >= 0)
+        return np.where(nodes < 0, -1, ids[nodes])
+
+    return ends.given(ids, largest)
 
 
-def _ends(answers: Answers, data: Any, needed: Sequence[Name], threads: int | None) -> Ends:
-    table = read_input(data, answers.layout, needed)
-    return answers.descent.of(table, threads=thread_count(threads))
+def _ends(predictor: Predictor, data: object, needed: Sequence[Name], threads: int | None) -> Ends:
+    table = read_input(data, predictor.reading, needed)
+    return predictor.ends(table, threads=thread_count(threads))
 
 
-def predictions(answers: Answers, ends: Ends) -> Array:
-    """What the rows are given where they end."""
-    if answers.models:
-        return _modelled(answers, ends)
-    result = answers.values.take(ends.exits, axis=0, mode="clip")
-    if not len(ends.shared):
-        return result
-    if answers.shares is not None:
-        labels = answers.values[len(answers.descent.nodes) :]
-        result[ends.shared] = labels[vote(ends.averaged(answers.shares), answers.tree.costs)]
-    elif answers.numbers is not None:
-        result[ends.shared] = ends.averaged(answers.numbers).reshape(-1, *result.shape[1:])
-    else:
-        result[ends.shared] = answers.values[ends.largest()]
-    return result
+def predicted(predictor: Predictor, ends: Ends) -> Array:
+    """What rows are given where they end."""
+    if predictor.models:
+        return _modelled(predictor, ends)
+    values, flat = predictor.values, predictor.flat
+
+    def blended(rows: Ints) -> Array:
+        if predictor.shares is not None:
+            winners = vote(ends.averaged(rows, predictor.shares), predictor.costs)
+            return values[len(flat) :].take(winners)
+        if predictor.numbers is not None:
+            return ends.averaged(rows, predictor.numbers).reshape(-1, *values.shape[1:])
+        return values.take(ends.largest(rows, flat.preorder))
+
+    return ends.given(values, blended)
 
 
-def _modelled(answers: Answers, ends: Ends) -> Array:
+def _modelled(predictor: Predictor, ends: Ends) -> Array:
     """The predictions of a tree in which some of the values are models."""
-    table, (rows, nodes, shares) = ends.table, ends.landings()
+    rows, nodes, shares = ends.landings()
     if not len(rows):
         return np.empty(0)
-    places, parts = [], []
-    for node, entries in groups(nodes):
-        index = ends.index[rows[entries]]
-        places.append(entries)
-        if (model := answers.models.get(node)) is not None:
-            parts.append(_predicted(model, Rows(table, index, take(table.weights, index))))
-        else:
-            value = natural([answers.descent.nodes[node].value], labels=bool(answers.tree.classes))
-            parts.append(value.repeat(len(index), axis=0))
-    if len(shapes := {part.shape[1:] for part in parts}) > 1:
-        raise PartError(f"the nodes' predictions for one row differ in shape: {sorted(shapes)}")
-    given = np.concatenate(parts)[np.concatenate(places).argsort()]
-    if given.dtype.kind == "f" and not answers.tree.classes:
+    given = predictor.answers(nodes, ends.table.rows.take(ends.index[rows]))
+    if given.dtype.kind == "f" and not predictor.classes:
         result = np.zeros((len(ends.index), *given.shape[1:]))
         np.add.at(result, rows, (given.T * shares).T)
         return result
-    chosen = ends.exits.copy()
-    chosen[ends.shared] = ends.largest()
+    flat = predictor.flat
+    chosen = ends.given(np.arange(len(flat)), lambda shared: ends.largest(shared, flat.preorder))
     kept = (nodes == chosen[rows]).nonzero()[0]
-    largest: Array = given[kept[rows[kept].argsort()]]
-    return largest
+    return given.take(kept[rows[kept].argsort()], axis=0)
 
 
-def _predicted(model: Model, rows: Rows) -> Array:
-    try:
-        result = np.asarray(model.predict(rows))
-    except Exception as error:
-        raise PartError(f"{model!r} raised {error!r} when asked to predict {rows!r}") from error
-    if result.shape[:1] != (rows.size,):
-        raise PartError(f"{model!r} must predict once for each of {rows!r}, but gave {result!r}")
-    return result
+def predictions(answers, ends):  # type: ignore[no-untyped-def]
+    from treelib_fp.inference.answers import predictions
+
+    return predictions(answers, ends)

@@ -1,13 +1,22 @@
-"""One step down for the rows of many nodes at once."""
+"""`Route` for many rows at once: the routes of branches as questions for the kernel."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from attrs import field, frozen
 
-from treelib_fp.arrays import Index, Ints, sizes_of
-from treelib_fp.inference.circuit import Question, add_surrogates, wire
-from treelib_fp.table.table import Table
-from treelib_fp.tree.splits import Fallback, Split
+from treelib_fp.arrays import Array, Floats, Index, Index2, Ints, Strided2, sizes_of
+from treelib_fp.inference.routing_table import Question, RoutingTable, tabulated
+from treelib_fp.table.table import Field, Table
+from treelib_fp.tree.conditions import NoneOf, OneOf, Range
+from treelib_fp.tree.flat import FlatTree
+from treelib_fp.tree.layout import Layout
+from treelib_fp.tree.route import Route, SplitTest, listing
+from treelib_fp.tree.splits import Fallback, Multiway, Split, Subset, Threshold, features_of
+from treelib_fp.tree.values import Name
 
 MISSING = -1
 """In place of a child: the row lacks a value that the split reads."""
@@ -16,7 +25,7 @@ UNSEEN = -2
 """In place of a child: the split has no child for the row's value."""
 
 _FIRST = -3
-"""The exit `_FIRST - answer` stands for `answer`: a child, `MISSING` or `UNSEEN`."""
+"""In `route`, the exit `_FIRST - answer` stands for `answer`: a child, `MISSING` or `UNSEEN`."""
 
 _CHILDREN = range(_FIRST, -(2**30), -1)
 
@@ -35,30 +44,165 @@ def route(
     It is the one that `splits[i]` gives, or else the surrogates of `fallbacks[i]`, or else it is
     `MISSING` or `UNSEEN`. A node whose split is `None` gives `MISSING`.
     """
-    questions, starts = questions_for(splits, fallbacks)
-    states = starts.repeat(sizes_of(bounds))
-    return answers_in(
-        wire(questions, table.fields).run(table, table.matrix, index, states, threads)
-    )
-
-
-def questions_for(
-    splits: Sequence[Split | None], fallbacks: Sequence[Fallback] | None
-) -> tuple[list[Question], Index]:
-    """The questions that take one step down from each node, and the state that each starts in."""
     questions: list[Question] = []
-    starts = []
+    starts, missing, unseen = [], _FIRST - MISSING, _FIRST - UNSEEN
     for node, split in enumerate(splits):
-        if split is None:
-            starts.append(_FIRST - MISSING)
-            continue
-        starts.append(len(questions))
-        questions.append((split, _CHILDREN, _FIRST - MISSING, _FIRST - UNSEEN))
-        if fallbacks is not None and fallbacks[node].surrogates:
-            add_surrogates(questions, starts[-1], fallbacks[node].surrogates)
-    return questions, np.array(starts, np.int32)
+        starts.append(missing if split is None else len(questions))
+        if split is not None:
+            questions.append((split, _CHILDREN, missing, unseen))
+            if fallbacks is not None and fallbacks[node].surrogates:
+                _chain(questions, starts[-1], Route.of(split, fallbacks[node]).tests[1:])
+    states = np.array(starts, np.int32).repeat(sizes_of(bounds))
+    tabulated(questions, table.fields).run(table, table.matrix, index, states, threads)
+    return np.subtract(_FIRST, states, out=states)
 
 
-def answers_in(exits: Index) -> Index:
-    """The exits of those questions, turned in place into what `route` returns."""
-    return np.subtract(_FIRST, exits, out=exits)
+def _chain(questions: list[Question], at: int, tests: Sequence[SplitTest], first: int = 0) -> None:
+    """Have the rows that `questions[at]` cannot place try more tests, which join the list.
+
+    The list's questions are numbered from `first`.
+    """
+    split, states, missing, unseen = questions[at]
+
+    def tried_before(state: int) -> int:
+        for test in reversed(tests):
+            questions.append((test.split, [states[child] for child in test.children], state, state))
+            state = first + len(questions) - 1
+        return state
+
+    places_all = type(split) is Threshold  # that are present
+    if_missing = tried_before(missing)
+    if_unseen = if_missing if places_all or unseen == missing else tried_before(unseen)
+    questions[at] = split, states, if_missing, if_unseen
+
+
+def asking_order(flat: FlatTree) -> tuple[Ints, Ints]:
+    """The branches in the order of their questions: the bare thresholds, and then the others."""
+    bare = ~np.isnan(flat.splits.cuts) & ~flat.surrogates.astype(bool)
+    return bare.nonzero()[0], (~bare & (flat.children > 0)).nonzero()[0]
+
+
+@frozen(eq=False)
+class Router:
+    """A tree's questions, which can be put to any table that is read by its layout.
+
+    First come the bare thresholds, as `cuts` and as `links` whose column is a position in `names`.
+    Then come `questions`. A routing table is kept for each arrangement of columns met so far.
+    """
+
+    names: tuple[Name, ...]
+    cuts: Floats
+    links: Index2
+    questions: Sequence[Question]
+    _tables: dict[Any, RoutingTable] = field(factory=dict, init=False)
+    _sorted: dict[Name, Array] = field(factory=dict, init=False)
+
+    @classmethod
+    def of(cls, flat: FlatTree, states: Index, missing: Index, unseen: Index) -> "Router":
+        """The router in which the way to node `n` leads to `states[n]`.
+
+        A row that no test of branch `n` can place gets the state `missing[n]` or `unseen[n]`.
+        """
+        bare, others = asking_order(flat)
+        lefts, links = flat.bounds[bare], np.empty((len(bare), 4), np.int32)
+        links.T[:] = flat.splits.features[bare], states[lefts], states[lefts + 1], missing[bare]
+        questions: list[Any] = [
+            (
+                flat.splits.split(node, flat.names),
+                states[flat.bounds[node] : flat.bounds[node + 1]].tolist(),
+                missing.item(node),
+                unseen.item(node),
+            )
+            for node in others.tolist()
+        ]
+        for at in flat.surrogates[others].nonzero()[0].tolist():
+            _chain(questions, at, flat.route(others.item(at)).tests[1:], len(bare))
+        return cls(flat.names, flat.splits.cuts[bare], links, questions)
+
+    @cached_property
+    def tested(self) -> tuple[Name, ...]:
+        """The features that the questions read, in column order."""
+        cut = np.bincount(self.links[:, 0], minlength=len(self.names)).tolist()
+        return tuple(
+            name for name, n in zip(self.names, cut, strict=True) if n or name in self._named
+        )
+
+    @cached_property
+    def _named(self) -> Mapping[Name, set[Any]]:
+        """Each feature that `questions` read, with the thresholds and levels that they name."""
+        named: defaultdict[Name, set[Any]] = defaultdict(set)
+        for split, _, _, _ in self.questions:
+            if type(split) is Threshold:
+                named[split.feature].add(split.value)
+            elif type(split) is Subset or type(split) is Multiway:
+                named[split.feature].update(listing(split)[0])
+            else:
+                for name in features_of(split):
+                    named.setdefault(name, set())
+                for condition in split.conditions:
+                    if isinstance(condition, Range):
+                        named[condition.feature] |= {condition.above, condition.up_to} - {None}
+                    elif isinstance(condition, OneOf | NoneOf):
+                        named[condition.feature].update(condition.values)
+        return dict(named)
+
+    def on(self, table: Table, layout: Layout) -> tuple[RoutingTable, Strided2]:
+        """A routing table, and the table's matrix in its terms.
+
+        Every table codes the levels of the tree's `layout` alike. Dates and huge integers are
+        coded by their rank in their own table, so they are ranked anew among the values that the
+        questions name, unless a new routing table is less work.
+        """
+        fields = {name: table.fields[name] for name in self.tested}
+        ranked = {
+            name: each.levels
+            for name, each in fields.items()
+            if each.levels is not None and self._varies(name, each.levels, layout)
+        }
+        matrix = table.matrix
+        if ranked:
+            rankable = all(fields[name].feature.ordered for name in ranked)
+            if not rankable or sum(map(len, ranked.values())) > len(self.cuts) + len(
+                self.questions
+            ):
+                return self._tabulated(fields), matrix
+            matrix = matrix.copy()
+        for name, levels in ranked.items():
+            theirs, ours = fields[name], self._levels(name)
+            values = theirs.decode(np.arange(len(levels)))
+            ranks = (ours.searchsorted(values, "left") + ours.searchsorted(values, "right") - 1) / 2
+            codes = np.nan_to_num(table.cells(name), nan=-1).astype(np.intp)
+            matrix[:, theirs.position] = np.append(ranks, np.nan)[codes]
+            fields[name] = Field(theirs.feature, theirs.position, ours)
+        key = tuple([each.position for each in fields.values()]), tuple(ranked)
+        if key not in self._tables:
+            self._tables[key] = self._tabulated(fields)
+        return self._tables[key], matrix
+
+    def _tabulated(self, fields: Mapping[Name, Field]) -> RoutingTable:
+        rest = tabulated(self.questions, fields, len(self.cuts))
+        cuts, links = np.append(self.cuts, rest.cuts), np.concatenate([self.links, rest.links])
+        positions = [fields[name].position if name in fields else 0 for name in self.names]
+        links[: len(self.cuts), 0] = np.array(positions, np.int32)[self.links[:, 0]]
+        for name, each in fields.items():
+            if each.levels is not None or each.feature.kind == "ordinal":
+                at = self._cutting(name)
+                cuts[at] = list(map(each.cut, cuts[at].tolist()))
+        return rest._replace(cuts=cuts, links=links)
+
+    def _cutting(self, name: Name) -> Ints:
+        """The bare thresholds on a feature."""
+        return (self.links[:, 0] == self.names.index(name)).nonzero()[0]
+
+    def _varies(self, name: Name, levels: Array, layout: Layout) -> bool:
+        """Whether a value that the questions name may have another code in another table."""
+        feature = layout.by_name[name]
+        if feature.kind not in ("category", "ordinal"):
+            return True
+        return not self._named.get(name, set()).isdisjoint(levels[len(feature.levels) :])
+
+    def _levels(self, name: Name) -> Array:
+        if name not in self._sorted:
+            values = {*self._named.get(name, ()), *self.cuts[self._cutting(name)].tolist()}
+            self._sorted[name] = np.array(sorted(values), object)
+        return self._sorted[name]

@@ -29,7 +29,7 @@ from treelib_fp.arrays import (
 )
 from treelib_fp.inference.answers import answers_of
 from treelib_fp.inference.descent import child_ids
-from treelib_fp.inference.router import MISSING, UNSEEN, answers_in, questions_for
+from treelib_fp.inference.router import MISSING, UNSEEN
 from treelib_fp.inference.wiring import Wiring
 from treelib_fp.kernels import expect, in_threads, kernel, thread_count
 from treelib_fp.table.read import read_input
@@ -270,3 +270,34 @@ def _play(
                 player, at, zero = paths[start + i, 0], paths[start + i, 1], path_covers[start + i]
                 for row in range(rows):
                     worth[player, output, row] += value * (ones[at, row] - zero) * integrals[i, row]
+
+
+from treelib_fp.inference.circuit import Question, add_surrogates
+
+_FIRST = -3
+_CHILDREN = range(_FIRST, -(2**30), -1)
+from collections.abc import Sequence
+from treelib_fp.tree.splits import Fallback, Split
+from treelib_fp.arrays import Index
+
+
+def questions_for(
+    splits: Sequence[Split | None], fallbacks: Sequence[Fallback] | None
+) -> tuple[list[Question], Index]:
+    """The questions that take one step down from each node, and the state that each starts in."""
+    questions: list[Question] = []
+    starts = []
+    for node, split in enumerate(splits):
+        if split is None:
+            starts.append(_FIRST - MISSING)
+            continue
+        starts.append(len(questions))
+        questions.append((split, _CHILDREN, _FIRST - MISSING, _FIRST - UNSEEN))
+        if fallbacks is not None and fallbacks[node].surrogates:
+            add_surrogates(questions, starts[-1], fallbacks[node].surrogates)
+    return questions, np.array(starts, np.int32)
+
+
+def answers_in(exits: Index) -> Index:
+    """The exits of those questions, turned in place into what `route` returns."""
+    return np.subtract(_FIRST, exits, out=exits)

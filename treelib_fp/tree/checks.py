@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from treelib_fp.errors import DataError
 from treelib_fp.tree.conditions import Described, Range
-from treelib_fp.tree.folds import walk
+from treelib_fp.tree.folds import not_a_tree, walk
 from treelib_fp.tree.layout import Kind, Layout
 from treelib_fp.tree.nodes import Branch, Node, Tree, preorder
 from treelib_fp.tree.splits import Fallback, Threshold
@@ -29,6 +29,9 @@ def distinct(values: Sequence[Any]) -> bool:
 
 def check_tree(tree: Tree) -> None:
     """Raise a `DataError` that says what does not fit, and at which path."""
+    if tree.is_flat:  # which only the library makes, from parts that fit
+        check_heading(tree.layout, tree.classes, tree.costs)
+        return
     require(isinstance(tree.root, Node), "a tree's root must be a node, not {}", tree.root)
     check_heading(tree.layout, tree.classes, tree.costs)
     for node in preorder(tree.root):
@@ -108,3 +111,11 @@ def _checked_ways(split: Any, layout: Layout) -> int:
 def _check_read(name: Any, layout: Layout, *, cut: bool) -> None:
     require(name in layout.by_name, "it tests {}, which is not a feature", name)
     require(not cut or layout.by_name[name].ordered, "it cuts {}, which has no order", name)
+
+
+def require_tree(tree: Tree) -> Tree:
+    """The argument, if it is a whole tree whose parts fit. A tree is checked only once."""
+    if not isinstance(tree, Tree):
+        raise not_a_tree(tree, "a Tree")
+    tree.derived(check_tree)
+    return tree

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from attrs import evolve, frozen
 
-from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of
-from treelib_fp.tree.splits import Split, Threshold
+from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, read_only
+from treelib_fp.tree.route import Route
+from treelib_fp.tree.splits import Fallback, Split, Threshold
 from treelib_fp.tree.values import Name
 
 Stack: TypeAlias = Any
@@ -143,6 +144,52 @@ class FlatTree:
         while (stop := self.bounds.item(start := levels[-1].stop)) > start:
             levels.append(slice(start, stop))
         return tuple(levels)
+
+    @cached_property
+    def preorder(self) -> Ints:
+        """Each node's position when every node comes before its children, from left to right."""
+        before = bounds_of(self.summed_up(np.ones(len(self), np.int64)))
+        steps = 1 + before[:-1] - before[self.bounds[self.parents]]
+        steps[0] = 0
+        return read_only(self.summed_down(steps))
+
+    @cached_property
+    def leaf_ids(self) -> Ints:
+        """Each leaf's position among the leaves from left to right, and -1 for a branch."""
+        is_leaf = np.zeros(len(self), bool)
+        is_leaf[self.preorder] = self.children == 0
+        return read_only(np.where(self.children, -1, is_leaf.cumsum()[self.preorder] - 1))
+
+    def summed_up(self, amounts: Array) -> Array:
+        """For each node, the sum of an amount over it and all the nodes below it."""
+        sums = amounts.copy()
+        for level in self.levels[:0:-1]:
+            np.add.at(sums, self.parents[level], sums[level].copy())
+        return sums
+
+    def summed_down(self, amounts: Array, add: np.ufunc = np.add) -> Array:
+        """For each node, the sum (or the product, say) of an amount from the root down to it."""
+        sums = amounts.copy()
+        for level in self.levels[1:]:
+            add(sums[self.parents[level]], sums[level], out=sums[level])
+        return sums
+
+    def fallback(self, node: int) -> Fallback:
+        """A branch's fallback."""
+        family = slice(self.bounds.item(node), self.bounds.item(node + 1))
+        missing, unseen = tuple(self.missing[family].tolist()), tuple(self.unseen[family].tolist())
+        return Fallback(
+            missing if any(missing) else None,
+            unseen if any(unseen) else None,
+            self.surrogates[node] or (),
+            self.learned.item(node),
+        )
+
+    def route(self, node: int) -> Route:
+        """Where rows go at a branch. Its child `i` is the node `bounds[node] + i`."""
+        split = self.splits.split(node, self.names)
+        assert split is not None
+        return Route.of(split, self.fallback(node))
 
     def pruned(self, splits: Bools) -> "FlatTree":
         """The tree in which a node is a branch only if `splits` says so of it and all above it."""

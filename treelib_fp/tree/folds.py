@@ -17,7 +17,21 @@ def root_of(tree: Tree | Node) -> Node:
         return tree.root
     if isinstance(tree, Leaf | Branch):
         return tree
-    raise TypeError(f"expected a tree as the first argument, got a {type(tree).__name__}")
+    raise not_a_tree(tree, "a tree")
+
+
+def not_a_tree(given: object, expected: str) -> TypeError:
+    """The error for a first argument that is no tree."""
+    packages = {kind.__module__.partition(".")[0] for kind in type(given).__mro__}
+    advice = ""
+    if {"sklearn", "treelib_fp"} <= packages:
+        advice = ". Pass the fitted estimator's .tree_"
+    elif "sklearn" in packages:
+        advice = (
+            ". Pass the .tree_ of a fitted TreeClassifier or TreeRegressor of treelib_fp.sklearn"
+        )
+    name = type(given).__name__
+    return TypeError(f"expected {expected} as the first argument, got a {name}{advice}")
 
 
 def fold(

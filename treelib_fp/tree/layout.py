@@ -49,13 +49,15 @@ class Layout:
 
     `columns` names every column of the training data in order, which gives plain rows their
     meaning. `target` names the target's columns among them: none if it was given as values.
-    `na` lists further spellings of missing.
+    `na` lists further spellings of missing. `auxiliary` names the columns that the statistic read
+    besides the target, such as an exposure.
     """
 
     features: tuple[Feature, ...]
     columns: tuple[Name, ...] = field(eq=typed)
     target: tuple[Name, ...] = field(default=(), eq=typed)
     na: tuple[Any, ...] = field(default=(), eq=typed)
+    auxiliary: tuple[Name, ...] = field(default=(), eq=typed)
 
     __reduce__ = _without_caches
 

@@ -14,6 +14,7 @@ from attrs import Factory, field, frozen
 from treelib_fp.tree.building import collector_idle
 from treelib_fp.tree.flat import FlatSplits, FlatTree, objects, stacked, unstacked
 from treelib_fp.tree.layout import Layout
+from treelib_fp.tree.route import Route
 from treelib_fp.tree.splits import Fallback, Split
 from treelib_fp.tree.values import Name, as_tuple, typed
 
@@ -99,6 +100,11 @@ class Branch(_Node):
     risk: float = 0.0
     probabilities: tuple[float, ...] | None = None
     observations: float | None = Factory(attrgetter("weight"), takes_self=True)
+
+    @property
+    def route(self) -> Route:
+        """Where rows go from here."""
+        return Route.of(self.split, self.fallback)
 
     def __repr__(self) -> str:
         return (
@@ -220,6 +226,11 @@ class Tree:
         """The same tree as arrays."""
         given = self._root
         return given if isinstance(given, FlatTree) else flattened(given, self.features)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether it was made from arrays."""
+        return isinstance(self._root, FlatTree)
 
     def _key(self) -> tuple[Any, ...]:
         return self.layout, typed(self.classes), self.costs, self.root

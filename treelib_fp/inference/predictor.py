@@ -1,0 +1,196 @@
+"""A flat tree made ready to predict: its router, and what its nodes answer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from attrs import evolve, frozen
+from toolz import unique
+
+from treelib_fp.arrays import Array, Floats2, Index, read_only
+from treelib_fp.errors import PartError
+from treelib_fp.inference.landings import Ends, Forks, Landings, routing_of
+from treelib_fp.inference.router import Router
+from treelib_fp.inference.routing_table import groups
+from treelib_fp.kernels import expect
+from treelib_fp.table.table import Rows, Table
+from treelib_fp.tree.checks import require_tree
+from treelib_fp.tree.flat import FlatTree, objects, taken, unstacked
+from treelib_fp.tree.layout import Feature, Layout
+from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.values import Name
+
+
+@runtime_checkable
+class Model(Protocol):
+    """A node's value that computes each row's prediction from the columns that it names."""
+
+    @property
+    def features(self) -> Sequence[Name]: ...
+
+    def predict(self, rows: Mapping[Name, Array], /) -> Array: ...
+
+
+def predictor_of(tree: Tree) -> Predictor:
+    """A tree's predictor, which it keeps for the next call."""
+    return require_tree(tree).derived(Predictor.of)
+
+
+@frozen(eq=False)
+class Predictor:
+    """Whatever prediction asks of a tree, each computed on first use. Nodes go by their flat ids."""
+
+    flat: FlatTree
+    layout: Layout
+    classes: tuple[Any, ...] = ()
+    costs: tuple[tuple[float, ...], ...] | None = None
+
+    @staticmethod
+    def of(tree: Tree) -> Predictor:
+        """A new predictor for a tree whose parts fit."""
+        return Predictor(tree.flat, tree.layout, tree.classes, tree.costs)
+
+    @cached_property
+    def routing(self) -> tuple[Router, int, Forks]:
+        """The router, the state that rows start in, and the forks."""
+        return routing_of(self.flat)
+
+    @cached_property
+    def tested(self) -> tuple[Name, ...]:
+        """The features that splits and surrogates read, in column order."""
+        return self.routing[0].tested
+
+    @cached_property
+    def needed(self) -> tuple[Name, ...]:
+        """The columns that `predict` reads."""
+        read = [name for model in self.models.values() for name in model.features]
+        return tuple(unique([*self.tested, *read]))
+
+    @cached_property
+    def reading(self) -> Layout:
+        """The layout to read rows by, in which any other column that a model reads is a number."""
+        layout = self.layout
+        others = tuple(Feature(name) for name in self.needed if name not in layout.by_name)
+        return evolve(layout, features=layout.features + others) if others else layout
+
+    @cached_property
+    def values(self) -> Array:
+        """The nodes' values and then the classes, in the array type that suits them all."""
+        values = self.flat.values
+        if not self.classes and isinstance(values, np.ndarray) and values.dtype == float:
+            return values
+        return read_only(natural([*unstacked(values), *self.classes], labels=bool(self.classes)))
+
+    @cached_property
+    def models(self) -> Mapping[int, Model]:
+        """The values that are models, by node. A class is a label, whatever methods it has."""
+        if self.values.dtype != object:
+            return {}
+        values = self.values[: len(self.flat)].tolist()
+        samples = dict(zip(map(type, values), values, strict=True))
+        kinds = {kind for kind, value in samples.items() if _is_model(value)}
+        kinds -= set(map(type, self.classes))
+        return (
+            {at: value for at, value in enumerate(values) if type(value) in kinds} if kinds else {}
+        )
+
+    @cached_property
+    def numbers(self) -> Floats2 | None:
+        """The nodes' values with a column for each target, if they can be averaged."""
+        if self.values.dtype != float:
+            return None
+        return np.ascontiguousarray(self.values[: len(self.flat)].reshape(len(self.flat), -1))
+
+    @cached_property
+    def shares(self) -> Floats2 | None:
+        """The nodes' class probabilities, if they have them."""
+        if not self.classes:
+            return None
+        tallies, stated = self.flat.tallies, self.flat.probabilities
+        if not isinstance(tallies, np.ndarray) or tallies.ndim == 1:
+            tallies = np.array(unstacked(tallies), float)
+        with np.errstate(invalid="ignore"):
+            shares = tallies / tallies.sum(axis=1, keepdims=True)
+        if stated is not None:
+            shares = np.where(np.isnan(stated), shares, stated)
+        return None if np.isnan(shares).any() else read_only(np.ascontiguousarray(shares))
+
+    def require_shares(self) -> Floats2:
+        """The nodes' class probabilities."""
+        if self.shares is None:
+            raise TypeError(
+                "this tree has no class probabilities: its root answers "
+                f"{self.value(0)!r}. Use predict or predict_one."
+            )
+        return self.shares
+
+    def value(self, node: int) -> Any:
+        """A node's value as the node holds it."""
+        return unstacked(taken(self.flat.values, slice(node, node + 1)))[0]
+
+    def ends(self, table: Table, index: Index | None = None, threads: int = 1) -> Ends:
+        """Send rows of a table down the tree: all of them, by default."""
+        router, start, forks = self.routing
+        index = np.arange(len(table), dtype=np.int32) if index is None else index
+        routing, matrix = router.on(table, self.layout)
+        expect(len(index) * (forks.nodes.bit_length() - 1))
+        states = np.zeros(len(index), np.int32)
+        if start:
+            states += start
+        np.invert(routing.run(table, matrix, index, states, threads), out=states)
+        return Ends(table, index, states, forks, routing, matrix, threads)
+
+    def landings(self, rows: Rows, threads: int = 1) -> Landings:
+        """Where rows land: positions in `rows`, nodes, and shares, which add up to 1 for a row."""
+        return self.ends(rows.table, np.ascontiguousarray(rows.index), threads).landings()
+
+    def answers(self, nodes: Array, rows: Rows) -> Array:
+        """What the node `nodes[i]` predicts for row `i`: its value, or what its model makes of it."""
+        if not self.models or not len(nodes):
+            return self.values.take(nodes, axis=0)
+        places, parts = [], []
+        for node, entries in groups(nodes):
+            places.append(entries)
+            if node in self.models:
+                parts.append(_predicted(self.models[node], rows.take(entries)))
+            else:
+                value = natural([self.value(node)], labels=bool(self.classes))
+                parts.append(value.repeat(len(entries), axis=0))
+        if len(shapes := {part.shape[1:] for part in parts}) > 1:
+            raise PartError(f"the nodes' predictions for one row differ in shape: {sorted(shapes)}")
+        return np.concatenate(parts).take(np.concatenate(places).argsort(), axis=0)
+
+
+def _is_model(value: Any) -> bool:
+    return isinstance(value, Model) and callable(getattr(type(value), "predict", None))
+
+
+def _predicted(model: Model, rows: Rows) -> Array:
+    try:
+        result = np.asarray(model.predict(rows))
+    except Exception as error:
+        raise PartError(f"{model!r} raised {error!r} when asked to predict {rows!r}") from error
+    if result.shape[:1] != (rows.size,):
+        raise PartError(f"{model!r} must predict once for each of {rows!r}, but gave {result!r}")
+    return result
+
+
+def natural(values: Sequence[Any], *, labels: bool) -> Array:
+    """An array that gives these values back as they are. Tuples of numbers become its rows.
+
+    >>> natural([1, 2], labels=True), natural([1, 2.5], labels=True)
+    (array([1, 2]), array([1, 2.5], dtype=object))
+    """
+    kinds = set(map(type, values))
+    if kinds == {tuple} and not labels and len(set(map(len, values))) == 1:
+        cells = natural([cell for value in values for cell in value], labels=False)
+        if cells.dtype == float:
+            return cells.reshape(len(values), -1, *cells.shape[1:])
+    if kinds == {bool} or (kinds == {int} and labels and max(map(abs, values)) < 2**63):
+        return np.array(values)
+    if kinds <= ({float} if labels else {float, int, np.float64}):
+        return np.array(values, float)
+    return objects(values, len(values))
