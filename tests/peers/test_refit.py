@@ -1,6 +1,3 @@
-import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -78,25 +75,3 @@ def test_an_empty_regression_node_predicts_the_mean_of_its_parent():
     tree = tl.grow({"x": [1, 2, 3, 4], "y": [0.5, 1.5, 8.5, 9.5]}, "y", tl.cart_regression())
     refitted = tl.refit(tree, {"x": [1, 2], "y": [1.0, 4.0]}, "y", tl.cart_regression())
     assert tl.predict(refitted, {"x": [1, 2, 3, 4]}).tolist() == [1, 4, 2.5, 2.5]
-
-
-def folds(data, count=5, seed=0):
-    return training_of(data, "y", tl.cart()).folds(count, seed)
-
-
-def test_a_fold_follows_its_row_through_any_order_container_and_copy():
-    frame = random_frame(3, 80, 2)
-    expected, order = folds(frame), np.random.default_rng(0).permutation(160) % 80
-    assert (folds(frame.iloc[order]) == expected[order]).all()
-    assert (folds(frame.to_dict("records")) == expected).all()
-    assert (folds(pl.from_pandas(frame)) == expected).all()
-    backwards = pd.Categorical(frame["c2"], frame["c2"].cat.categories[::-1])
-    assert (folds(frame.assign(c2=backwards, n0=frame["n0"] + 0.0)) == expected).all()
-    assert (folds(frame, seed=1) != expected).any()
-
-
-def test_folds_share_each_class_evenly():
-    y = np.arange(100) < 10
-    found = folds({"x": np.sqrt(np.arange(100)), "y": y})
-    assert np.bincount(found[y]).tolist() == [2] * 5
-    assert np.bincount(found).tolist() == [20] * 5

@@ -60,5 +60,21 @@ def deep():
     return data, tl.grow(data, "y", tl.cart())
 
 
+def folds_of(data, count=5, config=CONFIGS["cart"], seed=0, **reading):
+    """The folds that a pruner is given."""
+    found = []
+
+    def spy(tree, training):
+        found.extend(training.folds(count, seed))
+        return tree
+
+    tl.grow(data, "y", evolve(config, prune=spy, max_depth=0), **reading)
+    return found
+
+
+def splits(tree):
+    return [(path, node.split) for path, node in tl.walk(tree) if node.children]
+
+
 def paths(tree):
     return {path for path, _ in tl.walk(tree)}

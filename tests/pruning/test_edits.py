@@ -1,4 +1,5 @@
 import pickle
+from collections import namedtuple
 from itertools import product
 
 import numpy as np
@@ -147,6 +148,64 @@ def test_refitting_learns_new_levels_and_may_change_the_impurity():
     tree = tl.refit(PLAY, [*DAYS, foggy], "play", tl.cart())
     assert (tl.predict_one(PLAY, foggy), tl.predict_one(tree, foggy)) == ("yes", "no")
     assert tree.root.impurity == pytest.approx(0.48)
+
+
+Arms = namedtuple("Arms", "treated controls treated_sum control_sum")
+
+
+class Uplift(tl.Statistic):
+    columns = ("treated",)
+
+    def numbers(self, outcome, rows):
+        treated = rows["treated"]
+        return treated, 1 - treated, treated * outcome, (1 - treated) * outcome
+
+    def tally(self, totals):
+        return Arms(*totals.sums)
+
+    def value(self, arms):
+        return arms.treated_sum / arms.treated - arms.control_sum / arms.controls
+
+    def risk(self, arms):
+        return arms.treated + arms.controls
+
+
+def test_a_refitted_leaf_without_controls_answers_as_its_parent():
+    config = tl.cart(statistic=Uplift(), impurity=lambda arms: 0)
+    data = {"x": [1, 1, 2, 2], "treated": [1, 0, 1, 0], "y": [5, 1, 9, 1]}
+    tree = tl.grow(data, "y", config)
+    root = tl.refit(tree, {name: cells[:3] for name, cells in data.items()}, "y", config).root
+    assert [node.value for node in (root, *root.children)] == [6, 4, 6]
+    assert root.children[1].tally == Arms(1, 0, 9, 0)
+    with pytest.raises(tl.PartError):
+        tl.refit(tree, {name: cells[::2] for name, cells in data.items()}, "y", config)
+
+
+@pytest.mark.parametrize("weights", [None, {"no": 3}])
+def test_leaves_merge_under_costs(weights):
+    config = tl.id3(max_depth=1, statistic=tl.class_counts(weights=weights))
+    config = tl.with_costs(config, {("yes", "no"): 1.25})
+    merged = tl.merge_alike(tl.grow(DAYS, "play", config))
+    assert isinstance(merged.root.split, tl.Subset)
+    assert_same_tree(merged, tl.refit(merged, DAYS, "play", config))
+
+
+def test_merged_leaves_of_several_targets_have_the_figures_of_their_rows():
+    data = {"x": list("ppqqrr"), "y": [0, 2, 1, 1, 8, 9], "z": [4, 6, 3, 7, 1, 1]}
+    config, weights = tl.cart_regression(split_categorical=tl.multiway), [0.5] * 6
+    merged = tl.merge_alike(tl.grow(data, ["y", "z"], config, weights=weights))
+    assert merged.root.children[0].observations == 4
+    assert_same_tree(merged, tl.refit(merged, data, ["y", "z"], config, weights=weights))
+
+
+@pytest.mark.parametrize("weight", [1, 1 / 2000])
+def test_a_share_below_a_forced_split_is_of_the_whole_tree(weight):
+    records, config = noisy(200), tl.cart(min_leaf=0.05)
+    reading = {"weights": [weight] * 200}
+    tree = tl.grow(records, "y", config, **reading)
+    assert_same_tree(
+        tl.force_split(tree, (), tree.root.split, records, "y", config, **reading), tree
+    )
 
 
 def test_alike_leaves_are_kept_until_they_are_merged():

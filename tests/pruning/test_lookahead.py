@@ -187,6 +187,13 @@ def test_it_adds_no_leaf_below_its_share():
     assert min(found - known) >= 0.12 * len(sample)
 
 
+@pytest.mark.parametrize("weight", [1, 1 / 2000])
+def test_a_min_leaf_share_is_of_the_whole_tree(weight):
+    sample = noisy().weighted([weight] * 150)
+    tree = sample.grow(ahead(tl.cart(max_leaves=12, min_leaf=0.08)))
+    assert min(leaf.weight for leaf in tl.leaves(tree)) >= 0.0799 * tree.root.weight
+
+
 def test_it_lowers_the_cost_that_it_is_given():
     def with_rent(node):
         return node.risk + 1000

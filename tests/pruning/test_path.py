@@ -100,11 +100,8 @@ def test_the_path_on_the_brier_loss_has_the_alphas_of_scikit_learn():
     assert [step.alpha / len(y) for step in path] == pytest.approx(alphas)
 
 
-def test_a_step_shares_what_it_leaves_and_is_a_value():
-    tree = tl.grow(noisy(60), "y", tl.cart())
-    step = tl.pruning_path(tree)[1]
-    for path, node in tl.walk(step.tree):
-        assert (node is tl.node_at(tree, path)) == (node == tl.node_at(tree, path))
+def test_a_step_is_a_value():
+    step = tl.pruning_path(tl.grow(noisy(60), "y", tl.cart()))[1]
     assert pickle.loads(pickle.dumps(step)) in {step}
     assert risk(step.tree) == step.risk
 
@@ -117,6 +114,16 @@ def test_depth_is_no_limit(saving, steps):
     assert tl.depth(path[1].tree) == steps - 2
     assert tl.depth(tl.prune(tree, tl.shrink())) == 5000
     assert tl.depth(tl.prune(tree, tl.cut_where(lambda branch: branch.weight < 11))) == 4991
+
+
+@pytest.mark.parametrize(
+    "pruner", [tl.cost_complexity(), tl.collapse, tl.pessimistic(raising=False)]
+)
+def test_a_tree_built_without_risks_keeps_its_perfect_split(pruner):
+    layout = tl.Layout((tl.Feature("x"),), ("y",))
+    sides = tl.Leaf("a", 9, 0, (9, 0)), tl.Leaf("b", 9, 0, (0, 9))
+    root = tl.Branch(tl.Threshold("x", 1.5), sides, tl.Fallback(), "a", 18, 0.5, (9, 9))
+    assert len(tl.leaves(tl.prune(tl.Tree(root, layout, ("a", "b")), pruner))) == 2
 
 
 def goldens():

@@ -3,6 +3,7 @@ from attrs import frozen
 
 import treelib_fp as tl
 from tests.pruning.cases import noisy
+from treelib_fp.pruning import refitting
 from treelib_fp.testing import assert_same_tree
 
 RECORDS = noisy(80)
@@ -36,18 +37,36 @@ def test_a_pruner_that_reads_rows_asks_for_them(pruner):
         tl.prune(TREE, pruner)
 
 
-def test_pruning_later_keeps_the_impurity_and_the_policy_that_grew_the_tree():
-    tree = tl.grow(RECORDS, "y", tl.c45(prune=tl.collapse))
-    assert_same_tree(
-        tl.prune(tree, tl.pessimistic(), RECORDS, "y"), tl.grow(RECORDS, "y", tl.c45())
-    )
+@pytest.mark.parametrize("preset", [tl.cart, tl.cart_regression])
+@pytest.mark.parametrize(
+    "changes",
+    [{"max_depth": 2}, {"min_leaf": 2}, {"missing": tl.surrogates()}, {"prune": tl.shrink()}],
+    ids=str,
+)
+def test_only_the_tree_of_a_plain_preset_needs_no_config(preset, changes):
+    pruner = tl.cross_validated(folds=3)
+    plain = tl.from_json(tl.to_json(tl.grow(RECORDS, "y", preset())))
+    expected = tl.grow(RECORDS, "y", preset(prune=pruner))
+    assert_same_tree(tl.prune(plain, pruner, RECORDS[::-1], "y"), expected)
+    other = tl.grow(RECORDS, "y", preset(**changes))
+    with pytest.raises(tl.DataError, match=r"data, target, config\)"):
+        tl.prune(other, pruner, RECORDS, "y")
 
 
-def test_cross_validating_later_keeps_a_depth_limit_and_adds_no_other():
-    seen = []
-    tree = tl.grow(RECORDS, "y", tl.cart(max_depth=2))
-    tl.prune(tree, lambda tree, training: seen.append(training.config) or tree, RECORDS, "y")
-    assert (seen[0].max_depth, seen[0].max_leaves) == (2, None)
+def test_a_c45_tree_is_pruned_with_its_config_or_not_at_all():
+    penguins, config, pruner = tl.datasets.penguins(), tl.c45(prune=None), tl.cross_validated()
+    tree = tl.grow(penguins, "species", config)
+    with pytest.raises(tl.DataError, match=r"data, target, config\)"):
+        tl.prune(tree, pruner, penguins, "species")
+    expected = tl.grow(penguins, "species", tl.c45(prune=pruner))
+    assert tl.prune(tree, pruner, penguins, "species", config) == expected
+
+
+def test_raising_in_small_batches_changes_nothing(monkeypatch):
+    records = noisy(300)
+    whole = tl.grow(records, "y", tl.c45())
+    monkeypatch.setattr(refitting, "MOST_FRACTIONS", 50)
+    assert_same_tree(tl.grow(records, "y", tl.c45()), whole)
 
 
 def test_impurities_are_never_mixed():
@@ -78,7 +97,7 @@ def test_a_bare_test_of_a_branch_is_a_pruner():
 
 def test_cross_validation_refuses_other_rows_than_the_trees():
     with pytest.raises(tl.DataError, match=r"weight 80 and .* these have 50"):
-        tl.prune(TREE, tl.cross_validated(), RECORDS[:50], "y")
+        tl.prune(TREE, tl.cross_validated(), RECORDS[:50], "y", tl.cart())
 
 
 def test_a_test_sees_the_children_as_they_are_pruned():

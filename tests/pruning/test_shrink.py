@@ -60,6 +60,24 @@ def test_the_text_shows_the_shrunk_probabilities():
     assert tl.predict_proba(tree, [(1,)]).tolist() == [[0.75, 0.25]]
 
 
+def test_it_counts_observations_and_not_weight():
+    records, config = noisy(200), tl.cart(max_depth=2, prune=tl.shrink())
+
+    def shares(**reading):
+        return tl.predict_proba(tl.grow(records, "y", config, **reading), records)
+
+    assert shares(weights=[1 / 2000] * 200) == pytest.approx(shares())
+    assert shares(weights=[3] * 200, counts=False) == pytest.approx(shares())
+    assert shares(weights=[3] * 200, counts=True) != pytest.approx(shares())
+    with pytest.raises(tl.DataError, match="counts=True"):
+        shares(weights=[3] * 200)
+
+
+def test_by_noise_the_strength_follows_what_the_leaves_leave_unexplained():
+    tree = tl.grow({"x": [1, 1, 2, 2], "y": [0, 2, 2, 4]}, "y", tl.cart_regression())
+    assert tl.prune(tree, tl.shrink(8, by_noise=True)) == tl.prune(tree, tl.shrink(4))
+
+
 def test_several_targets_shrink_each_on_its_own():
     data = {"x": [1, 2], "y": [0, 8], "z": [40, 0]}
     tree = tl.grow(data, ["y", "z"], tl.cart_regression(prune=tl.shrink(2)))

@@ -6,16 +6,8 @@ import pytest
 from attrs import evolve, frozen
 
 import treelib_fp as tl
-from tests.pruning.cases import CONFIGS, deep, noisy
+from tests.pruning.cases import CONFIGS, deep, folds_of, noisy
 from treelib_fp.pruning import heldout, validation
-from treelib_fp.testing import assert_same_tree
-
-
-def folds_of(records, config, count):
-    found = []
-    spy = lambda tree, training: found.append(training.folds(count, 0)) or tree  # noqa: E731
-    tl.grow(records, "y", evolve(config, prune=spy, max_depth=0))
-    return found[0]
 
 
 def row_losses(tree, records, loss):
@@ -34,12 +26,9 @@ def by_hand(records, config, loss, count=3):
     """The table's figures, by pruning each fold's tree to each size and predicting."""
     path = tl.pruning_path(tl.grow(records, "y", config), loss=loss)
     alphas = [(a.alpha * b.alpha) ** 0.5 for a, b in pairwise(path)] + [np.inf]
-    folds, losses = folds_of(records, config, count), [[] for _ in path]
-    for fold in range(count):
-        seen, unseen = (
-            [r for r, f in zip(records, folds, strict=True) if (f == fold) == out]
-            for out in (False, True)
-        )
+    losses = [[] for _ in path]
+    for fold in folds_of(records, count, config):
+        seen, unseen = ([records[i] for i in rows.index] for rows in fold)
         own = tl.pruning_path(tl.grow(seen, "y", config), loss=loss)
         for alpha, found in zip(alphas, losses, strict=True):
             limit = alpha * len(seen) / len(records) * (1 + 1e-10)
@@ -51,7 +40,9 @@ def by_hand(records, config, loss, count=3):
 
 def figures(records, config, target="y", weights=None, **options):
     pruner = tl.in_turn(*filter(None, [config.prune]), tl.cross_validated(folds=3, **options))
-    table = tl.loss_table(records, target, evolve(config, prune=pruner), weights=weights)
+    table = tl.loss_table(
+        records, target, evolve(config, prune=pruner), weights=weights, counts=True
+    )
     return np.array([row[:4] for row in table])
 
 
@@ -108,13 +99,11 @@ def test_the_size_of_batches_changes_nothing(monkeypatch):
 
 
 @pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
-def test_row_order_changes_nothing_and_weights_are_copies(config):
+def test_row_order_changes_nothing_and_counts_are_copies(config):
     records = noisy(40, config)
     weights = np.random.default_rng(1).choice([0, 1, 2, 7], len(records))
     copies = np.random.default_rng(2).permutation(np.repeat(records, weights)).tolist()
     assert figures(records, config, weights=weights) == pytest.approx(figures(copies, config))
-    config = evolve(config, prune=tl.cross_validated(folds=3, rule=tl.one_standard_error))
-    assert_same_tree(tl.grow(records, "y", config, weights=weights), tl.grow(copies, "y", config))
 
 
 def test_the_chosen_row_is_the_tree_and_its_cp_gives_it_again():
@@ -156,9 +145,9 @@ def test_a_tiny_table_has_as_many_folds_as_it_can(labels):
     assert len(tl.leaves(tree)) == (2 if labels.endswith("bb") or labels == "aab" else 1)
 
 
-def test_one_distinct_row_cannot_be_held_out():
-    with pytest.raises(tl.DataError, match="two rows that differ"):
-        tl.loss_table([(1, "a")] * 3, -1, tl.cart())
+def test_one_observation_cannot_be_held_out():
+    with pytest.raises(tl.DataError, match="from two to"):
+        tl.loss_table([(1, "a")], -1, tl.cart())
 
 
 @pytest.mark.parametrize("name", ["fractions", "regression"])

@@ -26,11 +26,13 @@ def force_split(
     config: Config,
     *,
     weights: Any = None,
+    counts: bool | None = None,
+    groups: Any = None,
     threads: int | None = None,
 ) -> Tree:
     """The tree with a split of your own at a path, and new subtrees that `config` grows below it.
 
-    `data`, `target` and `weights` are those that the tree was grown on.
+    `data`, `target`, `weights`, `counts` and `groups` are those that the tree was grown on.
 
     >>> import treelib_fp as tl
     >>> days = tl.datasets.play_tennis()
@@ -46,7 +48,9 @@ def force_split(
         edited = training.tree(forced(tree, path, split, training).root)
         return training.changed(prune=None).finished(edited)
 
-    return reopened(job, tree, data, target, config, weights, threads)
+    return reopened(
+        job, tree, data, target, config, threads, weights=weights, counts=counts, groups=groups
+    )
 
 
 def _require_split(tree: Tree, split: Split) -> None:
@@ -80,12 +84,15 @@ def refit(
     config: Config,
     *,
     weights: Any = None,
+    counts: bool | None = None,
+    groups: Any = None,
     threads: int | None = None,
 ) -> Tree:
     """The same splits, with every node's figures estimated afresh from these rows.
 
-    A node that gets no rows answers as its parent does. A multiway branch gains a leaf for each
-    new level. `config` gives the impurity, and any class weights, costs, shrinkage or constraints.
+    A node that gets no rows, or rows that give it no value, answers as its parent does. A multiway
+    branch gains a leaf for each new level. `config` gives the impurity, and any class weights,
+    costs, shrinkage or constraints.
 
     >>> import treelib_fp as tl
     >>> days = tl.datasets.play_tennis()
@@ -98,4 +105,14 @@ def refit(
         _, last = phases(training.config.prune)
         return training.changed(prune=last).finished(training.tree(root))
 
-    return reopened(job, require_tree(tree), data, target, config, weights, threads)
+    return reopened(
+        job,
+        require_tree(tree),
+        data,
+        target,
+        config,
+        threads,
+        weights=weights,
+        counts=counts,
+        groups=groups,
+    )

@@ -1,30 +1,30 @@
 """Pruning a finished tree, and the table that cross-validation chooses from."""
 
-from typing import Any, Self, Unpack, cast
+from typing import Any, Unpack
 
-from attrs import evolve, frozen
+import numpy as np
+from attrs import evolve
 
 from treelib_fp.api.growing import table_for, trained
-from treelib_fp.api.reopening import config_of, reopened, require_same_measures
+from treelib_fp.api.reopening import reopened, require_same_measures
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
-from treelib_fp.errors import DataError, name_of
 from treelib_fp.kernels import thread_count
+from treelib_fp.parts import with_costs
+from treelib_fp.presets import cart, cart_regression
 from treelib_fp.protocols.config import Config, Pruner
-from treelib_fp.protocols.parts import parts_of
-from treelib_fp.pruning.chains import as_pruner, in_turn, pruned_by, steps_of
+from treelib_fp.protocols.parts import declared, parts_of
+from treelib_fp.protocols.views import Schema
+from treelib_fp.pruning.chains import as_pruner, in_turn, steps_of
+from treelib_fp.pruning.checks import same_nodes
+from treelib_fp.pruning.losses import class_weights
 from treelib_fp.pruning.predicates import Test
 from treelib_fp.pruning.training import Training
 from treelib_fp.pruning.validation import LossTable, cross_validated
-from treelib_fp.table.read import Reading
-from treelib_fp.tree.nodes import Node, Tree
+from treelib_fp.table.read import Reading, read_labelled
+from treelib_fp.table.table import Rows
+from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.text import require_tree
-
-_PASS_DATA = ": call prune(tree, pruner, data, target)"
-_PASS_CONFIG = (
-    ", and this tree was grown with an impurity, statistic, costs, shrinkage or constraints that "
-    "it does not remember: call prune(tree, pruner, data, target, config)"
-)
 
 
 def prune(
@@ -35,12 +35,15 @@ def prune(
     config: Config | None = None,
     *,
     weights: Any = None,
+    counts: bool | None = None,
+    groups: Any = None,
     threads: int | None = None,
 ) -> Tree:
     """Prune a grown tree, by a pruner or by a test that says which branches to cut.
 
-    A pruner that reads rows needs `data` and `target` too. `config` is the one that grew the tree.
-    Without it, the tree's own traces stand in.
+    A pruner that reads rows needs `data` and `target` too: held-out rows for `reduced_error`, and
+    for the others the rows that grew the tree. Those need the `config` that grew it as well, unless
+    that is plain `cart()` or `cart_regression()`.
 
     >>> import treelib_fp as tl
     >>> tree = tl.grow(tl.datasets.penguins(), "species", tl.cart())
@@ -51,52 +54,54 @@ def prune(
     """
     require_tree(tree)
     pruner = as_pruner(pruner)
+    weighing = {"weights": weights, "counts": counts, "groups": groups}
     if data is None:
-        if any(each is not None for each in (target, config, weights)):
-            raise TypeError("target, config and weights are used only together with data")
-        return _NoRows(tree, pruner, _PASS_DATA).pruned()
+        if any(each is not None for each in (target, config, *weighing.values())):
+            raise TypeError(
+                "target, config, weights, counts and groups are used only together with data"
+            )
+        for part in parts_of(pruner):
+            if declared(part, "needs_rows"):
+                _without_rows(tree, part).refuse()
+        return _without_rows(tree, pruner).finished(tree)
     if target is None:
         raise TypeError("data needs its target: prune(tree, pruner, data, target)")
-    if config is None and (config := config_of(tree)) is None:
-        return _NoRows(tree, pruner, _PASS_CONFIG).pruned()
 
     def job(training: TableTraining) -> Tree:
+        if config is None and not _grows(training, tree):
+            return _without_rows(tree, pruner, training.site.rows).finished(tree)
         require_same_measures(tree, training.config)
-        return training.changed(prune=pruner).finished(training.tree(tree.root))
+        return evolve(training, held_out=training.site.rows).changed(prune=pruner).finished(tree)
 
-    return reopened(job, tree, data, target, config, weights, threads)
+    if config is not None:
+        return reopened(job, tree, data, target, config, threads, **weighing)
+    table = read_labelled(data, target, tree.layout, tree.classes, new_classes=True, **weighing)
+    if table.classes != tree.classes:  # a class that the tree lacks is an error in every subtree
+        known = table.rows.take(table.rows.target < len(tree.classes))
+        return _without_rows(tree, pruner, known).finished(tree)
+    return trained(job, table, _plain(tree), Running(thread_count(threads)))
 
 
-@frozen
-class _NoRows:
-    """The training of a tree whose rows are not at hand. It can only make a tree of a root."""
+def _plain(tree: Tree) -> Config:
+    return cart() if tree.classes else cart_regression()
 
-    whole: Tree
-    pruner: Pruner
-    advice: str
 
-    def pruned(self) -> Tree:
-        for part in parts_of(self.pruner):
-            if getattr(part, "needs_rows", False):
-                raise self._refusal(part)
-        return pruned_by(self.pruner, self.whole, cast(Training, self))
+def _grows(training: Training, tree: Tree) -> bool:
+    """Whether a training grows this very tree, up to rounding."""
+    given = tree.flat
+    if tree.costs is not None or not np.isclose(training.site.rows.weight / given.weights[0], 1):
+        return False
+    return same_nodes(training.fit(), tree)
 
-    def tree(self, root: Node) -> Tree:
-        return evolve(self.whole, root=root)
 
-    def changed(self, **changes: Any) -> Self:
-        return self
-
-    def _refusal(self, pruner: object) -> DataError:
-        return DataError(f"{name_of(pruner)} reads the training rows{self.advice}")
-
-    def __getattr__(self, name: str) -> Any:
-        if hasattr(Training, name):
-            raise self._refusal(self.pruner)
-        raise AttributeError(name)
-
-    def __repr__(self) -> str:
-        return "<no rows>"
+def _without_rows(tree: Tree, pruner: Pruner, held_out: Rows | None = None) -> Training:
+    """The training of a tree whose own rows are not at hand."""
+    by_class = class_weights(tree.flat)[0].tolist() if tree.classes else ()
+    weight = tree.flat.weights.item(0)
+    schema = Schema(tree.layout, tree.classes, weight, (*by_class,), lambda name: training.refuse())
+    config = _plain(tree) if tree.costs is None else with_costs(_plain(tree), tree.costs)
+    training: Training = Training(config, schema, None, held_out=held_out).changed(prune=pruner)
+    return training
 
 
 def loss_table(

@@ -4,6 +4,7 @@ from treelib_fp.pruning.ahead import lookahead, training_cost
 from treelib_fp.pruning.chains import in_turn
 from treelib_fp.pruning.complexity import Subtree, cost_complexity, pruning_path
 from treelib_fp.pruning.losses import (
+    Loss,
     TallyLoss,
     brier_loss,
     log_loss,
@@ -14,6 +15,7 @@ from treelib_fp.pruning.merging import merge_alike
 from treelib_fp.pruning.paths import cut
 from treelib_fp.pruning.pessimistic import collapse, pessimistic
 from treelib_fp.pruning.predicates import cut_where
+from treelib_fp.pruning.reduced import reduced_error
 from treelib_fp.pruning.shrinkage import shrink
 from treelib_fp.pruning.training import Site, Training
 from treelib_fp.pruning.validation import (
@@ -24,6 +26,7 @@ from treelib_fp.pruning.validation import (
 )
 
 __all__ = [
+    "Loss",
     "LossTable",
     "Site",
     "Subtree",
@@ -44,6 +47,7 @@ __all__ = [
     "one_standard_error",
     "pessimistic",
     "pruning_path",
+    "reduced_error",
     "shrink",
     "squared_loss",
     "training_cost",

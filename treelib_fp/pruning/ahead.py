@@ -1,30 +1,31 @@
 """Choosing each split by the tree that can be grown below it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import accumulate, islice
 from math import inf, isfinite
-from operator import index
+from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias, cast
 
 from attrs import field, frozen
-from attrs.validators import ge, le
+from attrs.validators import le
 from toolz import groupby
 
 from treelib_fp.errors import DataError, name_of
+from treelib_fp.options import function, number_from
 from treelib_fp.parts.chance import FREE_LEVELS, adjusted_gain
 from treelib_fp.parts.combinators import with_vetoes
-from treelib_fp.parts.options import function, number
 from treelib_fp.parts.scores import gain
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.views import Candidate
 from treelib_fp.pruning.budgets import Budget, Cost, Pruning
+from treelib_fp.pruning.paths import Stem, assembled
 from treelib_fp.pruning.shortlist import shortlists
 from treelib_fp.pruning.training import Site, Training
 from treelib_fp.tree.folds import with_children
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
-from treelib_fp.tree.splits import Split
+from treelib_fp.tree.splits import Division, Split
 from treelib_fp.tree.values import Path, at_least
 
 MOST_LEAVES, MOST_DEPTH = 256, 10
@@ -46,10 +47,6 @@ def training_cost(node: Node) -> float:
     return node.risk + node.weight * node.impurity
 
 
-def _share(value: float) -> float:
-    return number(value, "min_share", zero=True)
-
-
 @frozen(kw_only=True)
 class lookahead:
     """A search that tries several splits at each node, with greedy growth below each.
@@ -66,24 +63,25 @@ class lookahead:
     [2.0, 0.0]
     """
 
-    candidates: int = field(default=16, converter=index, validator=ge(1))
-    min_share: float = field(default=0.005, converter=_share, validator=le(0.5))
+    candidates: int = field(default=16, validator=number_from(1, Integral))
+    min_share: float = field(default=0.005, validator=[number_from(0), le(0.5)])
     cost: Cost = field(default=training_cost, converter=function, repr=name_of)
     needs_rows = True
 
     def __call__(self, training: Training) -> Tree:
         config, top = training.config, training.site
-        share = min(self.min_share, 0.5 / _most_leaves(config))
+        wary = _wary(training, min(self.min_share, 0.5 / max(_most_leaves(config), 2)))
         (greedy,) = training.grow([top])
-        wary = _wary(training, share * greedy.weight)
         budget = Budget(partial(_priced, self.cost), config.max_leaves)
         tasks = [_Task(top, budget, budget.better(budget.whole(greedy), greedy))]
-        settled: dict[Path, Pruning] = {}
+        stems: list[Stem] = []
         while tasks:
             tasks = _improved(wary, tasks, self.candidates)
-            settled |= {task.site.path: task.best for task in tasks}
+            sizes = (len(task.best.below) for task in tasks)
+            firsts = accumulate(sizes, initial=len(stems) + len(tasks))
+            stems += map(_stem, tasks, firsts)
             tasks = _below(wary, [task for task in tasks if task.best.below])
-        return training.tree(_assembled(settled)[top.path])
+        return training.tree(assembled(stems)[0])
 
 
 def _most_leaves(config: Config) -> float:
@@ -98,10 +96,12 @@ def _most_leaves(config: Config) -> float:
     return min(leaves, 2 ** min(depth, MOST_DEPTH))
 
 
-def _wary(training: Training, least: float) -> Training:
+def _wary(training: Training, share: float) -> Training:
     """The training without the splits that fit by luck, which a search by cost would seek out."""
     config, features = training.config, training.schema.layout.features
-    training = training.changed(min_leaf=max(config.min_leaf or 0, least))
+    whole = training.site.whole or training.site.rows.weight
+    if config.least_weights(whole)[0] < share * whole:
+        training = training.changed(min_leaf=share)
     if all(each.ordered or len(each.levels) <= FREE_LEVELS for each in features):
         return training
     return training.changed(score=with_vetoes(config.score, _is_lucky))
@@ -127,11 +127,12 @@ class _Task(NamedTuple):
     best: Pruning
 
     def may_split(self, config: Config) -> bool:
+        weight = self.best.node.weight
         return (
             self.budget.leaves != 1
             and self.best.node.risk != 0
             and (config.max_depth is None or len(self.site.path) < config.max_depth)
-            and at_least(self.best.node.weight, config.min_split or 0)
+            and at_least(weight, config.least_weights(self.site.whole or weight)[1])
         )
 
 
@@ -187,10 +188,8 @@ def _below(training: Training, tasks: Sequence[_Task]) -> list[_Task]:
     ]
 
 
-def _assembled(settled: Mapping[Path, Pruning]) -> dict[Path, Node]:
-    """The subtree at each path. Children were settled after their parents."""
-    built: dict[Path, Node] = {}
-    for path, (_, _, node, below) in reversed(list(settled.items())):
-        children = tuple(built[*path, i] for i in range(len(below)))
-        built[path] = with_children(cast(Branch, node), children) if below else Leaf(*node.figures)
-    return built
+def _stem(task: _Task, first: int) -> Stem:
+    node, below = task.best.node, task.best.below
+    if isinstance(node, Leaf) or not below:
+        return Stem(Leaf(*node.figures))
+    return Stem(node, Division(node.split, node.fallback, len(below)), first)

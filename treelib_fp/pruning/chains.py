@@ -2,38 +2,30 @@
 
 from collections.abc import Iterator
 from itertools import filterfalse
-from typing import Any
+from typing import cast
 
 from attrs import frozen
 
 from treelib_fp.errors import name_of
+from treelib_fp.options import takes
 from treelib_fp.protocols.config import Pruner
-from treelib_fp.protocols.parts import checked, fault
-from treelib_fp.pruning.checks import takes
+from treelib_fp.protocols.parts import declared
 from treelib_fp.pruning.predicates import Test, cut_where
-from treelib_fp.pruning.training import Training
+from treelib_fp.pruning.training import Training, tree_from
 from treelib_fp.tree.nodes import Node, Tree
 
 
-def as_pruner(pruner: Any) -> Pruner:
+def as_pruner(pruner: Pruner | Test) -> Pruner:
     """A pruner as it is, and a test of a branch as the pruner that cuts where it holds."""
     if takes(pruner, 2):
-        return pruner  # type: ignore[no-any-return]
+        return cast(Pruner, pruner)
     if takes(pruner, 1):
-        return cut_where(pruner)
+        return cut_where(cast(Test, pruner))
     advice = f". Call it: {name_of(pruner)}()" if isinstance(pruner, type) else ""
     raise TypeError(
         "a pruner is a function of a tree and its training, such as cost_complexity(), or a test "
         f"of a branch; got {name_of(pruner)}{advice}"
     )
-
-
-def pruned_by(pruner: Pruner, tree: Tree, training: Training) -> Tree:
-    """Call a pruner. What it raises, or a result that is no tree, is a `PartError`."""
-    result = checked("pruner", pruner, pruner, tree, training)
-    if not isinstance(result, Tree):
-        raise fault("pruner", pruner, f"returned {result!r}, not a tree", tree)
-    return result
 
 
 def steps_of(*pruners: Pruner | None) -> Iterator[Pruner]:
@@ -49,8 +41,14 @@ def phases(pruner: Pruner | None) -> tuple["in_turn", "in_turn"]:
     return in_turn(*filterfalse(_runs_last, steps)), in_turn(*filter(_runs_last, steps))
 
 
+def before(training: Training) -> Training:
+    """The training that makes a tree as it is when the last pruner gets it."""
+    earlier = tuple(steps_of(training.config.prune))[:-1]
+    return training.changed(prune=in_turn(steps=earlier) if earlier else None)
+
+
 def _runs_last(step: Pruner) -> bool:
-    return bool(getattr(step, "runs_last", False))
+    return bool(declared(step, "runs_last"))
 
 
 @frozen(init=False, repr=False)
@@ -68,26 +66,26 @@ class in_turn:
     steps: tuple[Pruner, ...]
 
     def __init__(self, *pruners: Pruner | Test, steps: tuple[Pruner, ...] = ()) -> None:
-        """`steps` is how `attrs.evolve` passes the pruners."""
-        given = steps_of(*map(as_pruner, (*pruners, *steps)))
+        """`steps` is how `attrs.evolve` passes pruners that were checked before."""
+        given = steps_of(*map(as_pruner, pruners), *steps)
         object.__setattr__(self, "steps", tuple(sorted(given, key=_runs_last)))
 
     def __call__(self, tree: Tree, training: Training) -> Tree:
         """Each step's `training.config.prune` is the chain up to that step."""
         for count, step in enumerate(self.steps, 1):
-            tree = pruned_by(step, tree, training.changed(prune=in_turn(*self.steps[:count])))
+            so_far = self if count == len(self.steps) else in_turn(steps=self.steps[:count])
+            tree = tree_from("pruner", step, tree, training.changed(prune=so_far))
         return tree
 
     def futile_risk(self, root_risk: float) -> float:
         """That of the first step, the only one that sees the tree as it was grown."""
-        if self.steps and hasattr(first := self.steps[0], "futile_risk"):
-            return float(first.futile_risk(root_risk) or 0)
-        return 0.0
+        futile = declared(self.steps[0], "futile_risk") if self.steps else None
+        return float(futile(root_risk) or 0) if futile else 0.0
 
     def below(self, tree: Tree, node: Node) -> "in_turn":
         """The chain for a subtree that is grown on its own."""
-        steps: tuple[Any, ...] = self.steps
-        return in_turn(*(x.below(tree, node) if hasattr(x, "below") else x for x in steps))
+        hooks = ((step, declared(step, "below")) for step in self.steps)
+        return in_turn(*(below(tree, node) if below else step for step, below in hooks))
 
     def __repr__(self) -> str:
         return f"in_turn({', '.join(map(name_of, self.steps))})"

@@ -1,66 +1,43 @@
-"""Checks of what pruners are given."""
+"""Checking that a pruner or an edit was given the rows and the config that grew the tree."""
 
-from collections.abc import Callable
-from inspect import signature
-from math import inf, isclose
-from numbers import Integral, Real
-from typing import Any, TypeAlias
+from math import isclose
+from typing import Any
 
-from attrs import Attribute
+import numpy as np
 
-from treelib_fp.errors import DataError, name_of
+from treelib_fp.errors import DataError
 from treelib_fp.pruning.training import Training
-from treelib_fp.tree.nodes import Leaf, Tree
-
-Validator: TypeAlias = Callable[[Any, "Attribute[Any]", Any], None]
-
-
-def number_from(least: int, kind: type = Real) -> Validator:
-    """The option is a finite number of this kind, and at least `least`."""
-
-    def check(part: object, option: "Attribute[Any]", value: Any) -> None:
-        wanted = "a whole number" if kind is Integral else "a finite number"
-        message = f"{option.name} must be {wanted} from {least} up, got {value!r}"
-        if isinstance(value, bool) or not isinstance(value, kind):
-            raise TypeError(message)
-        if not least <= value < inf:  # type: ignore[operator]
-            raise ValueError(message)
-
-    return check
-
-
-def function_of(*arguments: str, such_as: str = "") -> Validator:
-    """The option has its default, or is a function of these arguments."""
-
-    def check(part: object, option: "Attribute[Any]", value: Any) -> None:
-        if value is not option.default and not takes(value, len(arguments)):
-            wanted = f"a function of ({', '.join(arguments)}){such_as and ', such as ' + such_as}"
-            raise TypeError(f"{option.name} must be {wanted}; got {name_of(value)}")
-
-    return check
-
-
-def takes(function: Any, count: int) -> bool:
-    """Whether something is a function, and no class, that takes this many arguments."""
-    try:
-        signature(function).bind(*range(count))
-    except TypeError:
-        return False
-    except ValueError:  # a function written in C need not tell
-        return True
-    return not isinstance(function, type)
+from treelib_fp.tree.flat import taken, unstacked
+from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.values import MARGIN
 
 
 def require_own_rows(tree: Tree, training: Training) -> None:
     """Refuse a training whose rows do not add up to the tree's root."""
-    root = tree.root
-    (found,) = training.refit([training.site], [Leaf(*root.figures)])
-    if not isclose(found.weight, root.weight) or not _close(found.tally, root.tally):
+    rows, weight = training.site.rows, tree.flat.weights.item(0)
+    (tally,) = unstacked(taken(tree.flat.tallies, slice(1)))
+    (found,) = training.leaves(rows, np.array([0, rows.size]))
+    if not isclose(found.weight, weight) or not _close(found.tally, tally):
         raise DataError(
-            f"the tree was grown on rows of weight {root.weight:g} and tally {root.tally}, and "
+            f"the tree was grown on rows of weight {weight:g} and tally {tally}, and "
             f"these have {found.weight:g} and {found.tally}. Pass the data, weights and config "
             "that grew it, or first refit it to these"
         )
+
+
+def same_nodes(a: Tree, b: Tree) -> bool:
+    """Whether two trees have the same splits and, up to rounding, the same answers."""
+    x, y = a.flat, b.flat
+    if not np.array_equal(x.children, y.children):
+        return False
+    exact = [(*each.splits, each.missing, each.unseen, each.surrogates) for each in (x, y)]
+    if not all(((p == q) | (p != p) & (q != q)).all() for p, q in zip(*exact, strict=True)):
+        return False
+    if a.classes:
+        return y.probabilities is None and np.allclose(x.impurities, y.impurities)
+    means = [np.array(unstacked(each.values)) for each in (x, y)]
+    is_alike = means[0].shape == means[1].shape and means[1].dtype == float
+    return is_alike and np.allclose(*means, atol=MARGIN * np.ptp(means[0]), rtol=MARGIN)
 
 
 def _close(a: Any, b: Any, scale: float = 0.0) -> bool:

@@ -1,27 +1,27 @@
 """Cost-complexity pruning (Breiman, Friedman, Olshen and Stone 1984, chapter 3)."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 from attrs import evolve, field, frozen
 
-from treelib_fp.pruning.checks import number_from
-from treelib_fp.pruning.links import Links, weakest_links
+from treelib_fp.arrays import Floats
+from treelib_fp.options import number_from
 from treelib_fp.pruning.losses import TallyLoss, own_risks
 from treelib_fp.pruning.training import Training
-from treelib_fp.tree.nodes import Node, Tree, preorder
+from treelib_fp.pruning.weakest import alphas_of, path_of, pruned_at
+from treelib_fp.tree.nodes import Node, Tree
 from treelib_fp.tree.text import require_tree
 
 
-def _check_loss(loss: Any) -> None:
+def _tally_loss(loss: TallyLoss | None) -> TallyLoss | None:
     if not isinstance(loss, TallyLoss | None):
         raise TypeError(f"loss must be None or a TallyLoss such as brier_loss, got {loss!r}")
+    return loss
 
 
-def _links(tree: Tree, loss: TallyLoss | None) -> Links:
-    nodes = tuple(preorder(tree.root))
-    risks = own_risks(nodes) if loss is None else loss.for_tree(tree).risks(nodes)
-    return weakest_links(nodes, risks)
+def _risks(tree: Tree, loss: TallyLoss | None) -> Floats:
+    return own_risks(tree) if loss is None else loss.for_tree(tree).risks(tree.flat)
 
 
 @frozen
@@ -37,13 +37,11 @@ class cost_complexity:
     """
 
     cp: float = field(default=0.01, validator=number_from(0))
-    loss: TallyLoss | None = field(
-        default=None, kw_only=True, validator=lambda part, option, loss: _check_loss(loss)
-    )
+    loss: TallyLoss | None = field(default=None, kw_only=True, converter=_tally_loss)
 
     def __call__(self, tree: Tree, training: Training | None = None) -> Tree:
-        links = _links(tree, self.loss)
-        return evolve(tree, root=links.pruned(self.cp * abs(links.risks[0])))
+        risks = _risks(tree, self.loss)
+        return pruned_at(tree, alphas_of(tree.flat, risks), self.cp * abs(risks[0]))
 
     def futile_risk(self, root_risk: float) -> float:
         """No split can save more than its node's risk, so one of this risk never pays."""
@@ -51,8 +49,7 @@ class cost_complexity:
 
     def below(self, tree: Tree, node: Node) -> Self:
         """The pruner that sets the same price per leaf, in a subtree that is grown on its own."""
-        risks = own_risks if self.loss is None else self.loss.for_tree(tree).risks
-        whole, part = abs(risks([tree.root, node])).tolist()
+        whole, part = (abs(_risks(x, self.loss).item(0)) for x in (tree, evolve(tree, root=node)))
         return evolve(self, cp=self.cp * whole / part) if part else self
 
 
@@ -65,12 +62,12 @@ class Subtree:
     leaves: int
     risk: float
     _whole: Tree = field(repr=False, hash=False)
-    _links: Links = field(repr=False, eq=False)
+    _alphas: Floats = field(repr=False, eq=False)
 
     @cached_property
     def tree(self) -> Tree:
-        """The subtree itself. It is made on first use, and shares what it leaves untouched."""
-        return evolve(self._whole, root=self._links.pruned(self.alpha))
+        """The subtree itself, which is made on first use."""
+        return pruned_at(self._whole, self._alphas, self.alpha)
 
 
 def pruning_path(tree: Tree, *, loss: TallyLoss | None = None) -> tuple[Subtree, ...]:
@@ -82,10 +79,9 @@ def pruning_path(tree: Tree, *, loss: TallyLoss | None = None) -> tuple[Subtree,
     Subtree(cp=0.0, alpha=0.0, leaves=5, risk=0.0)
     Subtree(cp=0.25, alpha=1.25, leaves=1, risk=5.0)
     """
-    _check_loss(loss)
-    links = _links(require_tree(tree), loss)
-    unit = abs(links.risks.item(0)) or 1.0
-    steps = zip(*(each.tolist() for each in links.steps()), strict=True)
+    risks = _risks(require_tree(tree), _tally_loss(loss))
+    alphas, unit = alphas_of(tree.flat, risks), abs(risks.item(0)) or 1.0
+    steps = zip(*(each.tolist() for each in path_of(tree.flat, alphas, risks)), strict=True)
     return tuple(
-        Subtree(alpha / unit, alpha, leaves, risk, tree, links) for alpha, leaves, risk in steps
+        Subtree(alpha / unit, alpha, leaves, risk, tree, alphas) for alpha, leaves, risk in steps
     )

@@ -12,11 +12,10 @@ from treelib_fp.inference.answers import Answers
 from treelib_fp.inference.batch import predictions
 from treelib_fp.inference.descent import Ends, Landings, descent
 from treelib_fp.protocols.parts import checked, fault
-from treelib_fp.pruning.links import Links, over_steps
 from treelib_fp.pruning.losses import Loss
+from treelib_fp.pruning.weakest import over_steps, spans
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.values import MARGIN
 
 _BATCH = 2**16
 """About how many fractions of rows, times classes, are followed up the tree at a time."""
@@ -46,18 +45,17 @@ def _losses(loss: Loss, answers: Array, rows: Rows) -> Floats:
 
 
 def held_out(
-    tree: Tree, links: Links, alphas: Floats, rows: Rows, loss: Loss, unit: float
+    tree: Tree, alphas: Floats, steps: Floats, rows: Rows, loss: Loss, unit: float
 ) -> Floats2:
-    """The weighted sums of the rows' losses and of their squares, as pruning reaches each alpha.
+    """The weighted sums of the rows' losses and of their squares, at each step of pruning.
 
     Losses are counted in a `unit` of their usual size, so that a float can hold the squares.
     """
-    starts = alphas.searchsorted(links.alphas * (1 - MARGIN))
-    stops = np.append(len(alphas), starts[links.parents[1:]])
-    above = _next_above(links.parents, starts < stops)
+    starts, stops = spans(tree.flat, alphas, steps)
+    above = _next_above(tree.flat.parents, starts < stops)
     answers, ends = _sent_down(tree, rows)
-    sums = np.zeros((2, len(alphas)))
-    for landings in _batches(ends, max(len(tree.classes), 1)):
+    sums = np.zeros((2, len(steps)))
+    for landings in _batches(tree, ends, max(len(tree.classes), 1)):
         which, nodes, shares = _climbed(landings, above)
         since = starts[nodes]
         since[: len(landings.nodes)] = 0  # a row that stops at a branch does so in every subtree
@@ -67,20 +65,29 @@ def held_out(
         taken = rows.take(spells.rows)
         losses, weights = _losses(loss, spells.answers, taken) / unit, taken.weights * spells.shares
         for total, amounts in zip(sums, (weights * losses, weights * losses**2), strict=True):
-            total += over_steps(spells.starts, spells.stops, amounts, len(alphas))
+            total += over_steps(spells.starts, spells.stops, amounts, len(steps))
     return sums
 
 
-def measured_risks(tree: Tree, parents: Ints, rows: Rows, loss: Loss) -> Floats:
-    """Each node's total loss as a leaf, on the rows that reach it."""
+def measured_risks(tree: Tree, rows: Rows, loss: Loss) -> Floats2:
+    """Each node's total loss as a leaf on the rows that reach it, and on those that end there."""
     answers, ends = _sent_down(tree, rows)
-    risks = np.zeros(len(parents))
-    for landings in _batches(ends, max(len(tree.classes), 1)):
-        which, nodes, shares = _climbed(landings, parents)
+    risks = np.zeros((2, len(tree.flat)))
+    for landings in _batches(tree, ends, max(len(tree.classes), 1)):
+        which, nodes, shares = _climbed(landings, tree.flat.parents)
         taken = rows.take(which)
-        losses = _losses(loss, _given(answers, ends, which, nodes), taken)
-        risks += np.bincount(nodes, taken.weights * shares * losses, len(parents))
+        losses = taken.weights * shares * _losses(loss, _given(answers, ends, which, nodes), taken)
+        for total, count in zip(risks, (len(nodes), len(landings.nodes)), strict=True):
+            total += np.bincount(nodes[:count], losses[:count], len(total))
     return risks
+
+
+def _preorder(tree):
+    bounds, stack, found = tree.flat.bounds.tolist(), [0], []
+    while stack:
+        found.append(stack.pop())
+        stack += range(bounds[found[-1] + 1] - 1, bounds[found[-1]] - 1, -1)
+    return np.array(found)
 
 
 def _sent_down(tree: Tree, rows: Rows) -> tuple[Answers, Ends]:
@@ -89,9 +96,10 @@ def _sent_down(tree: Tree, rows: Rows) -> tuple[Answers, Ends]:
     return answers, answers.descent.of(rows.table, np.ascontiguousarray(rows.index))
 
 
-def _batches(ends: Ends, width: int) -> Iterator[Landings]:
+def _batches(tree: Tree, ends: Ends, width: int) -> Iterator[Landings]:
     """Where the rows end, in batches that keep each row's fractions together."""
     landings = ends.landings()
+    landings = landings._replace(nodes=_preorder(tree)[landings.nodes])
     order = landings.rows.argsort(kind="stable")
     rows = landings.rows[order]
     firsts = np.unique(rows.searchsorted(rows[:: max(_BATCH // width, 1)]))
@@ -118,6 +126,7 @@ def _climbed(landings: Landings, above: Ints) -> Landings:
 
 def _given(answers: Answers, ends: Ends, rows: Ints, nodes: Array) -> Array:
     """What each of these nodes would answer for its row."""
+    nodes = _preorder(answers.tree).argsort()[nodes]
     if answers.tree.classes:
         return answers.require_shares().take(nodes, axis=0)
     return predictions(answers, evolve(ends, index=ends.index[rows], exits=nodes))

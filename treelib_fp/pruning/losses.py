@@ -5,31 +5,34 @@ A loss is any function `loss(answers, rows)` that returns a number for each row,
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from itertools import chain
+from collections.abc import Callable
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from attrs import evolve, frozen
+from numpy.typing import ArrayLike
 
 from treelib_fp.arrays import Array, Floats, Floats2
 from treelib_fp.inference.evaluation import LEAST_PROBABILITY
+from treelib_fp.options import function_of
+from treelib_fp.protocols.parts import declared, fault
+from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.nodes import Node, Tree
-from treelib_fp.tree.values import vote
-from treelib_fp.tree.wording import moments_of
+from treelib_fp.tree.flat import FlatTree, unstacked
+from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.values import Moments, vote
 
-Loss: TypeAlias = Callable[[Array, Rows], Any]
+Loss: TypeAlias = Callable[[Array, Rows], ArrayLike]
 
 
 class TallyLoss(ABC):
     """A loss whose total over a node's training rows follows from its tally."""
 
     @abstractmethod
-    def __call__(self, answers: Array, rows: Rows) -> Any: ...
+    def __call__(self, answers: Array, rows: Rows) -> ArrayLike: ...
 
     @abstractmethod
-    def risks(self, nodes: Sequence[Node]) -> Floats:
+    def risks(self, flat: FlatTree) -> Floats:
         """Each node's total loss as a leaf."""
 
     def for_tree(self, tree: Tree) -> Self:
@@ -42,9 +45,8 @@ class _ClassLoss(TallyLoss):
     def totals(self, counts: Floats2) -> Any:
         """From the class weights of each node to its total loss."""
 
-    def risks(self, nodes: Sequence[Node]) -> Floats:
-        counts = np.fromiter(chain.from_iterable([node.tally for node in nodes]), float)
-        risks: Floats = self.totals(counts.reshape(len(nodes), -1))
+    def risks(self, flat: FlatTree) -> Floats:
+        risks: Floats = self.totals(class_weights(flat))
         return risks
 
     def for_tree(self, tree: Tree) -> Self:
@@ -67,7 +69,7 @@ def _shares(counts: Floats2) -> Floats2:
 class BrierLoss(_ClassLoss):
     """The squared distance from the probabilities to the truth, over all classes (Brier 1950)."""
 
-    def __call__(self, answers: Array, rows: Rows) -> Any:
+    def __call__(self, answers: Array, rows: Rows) -> ArrayLike:
         return np.einsum("ij,ij->i", answers, answers) - 2 * _of_true_class(answers, rows) + 1
 
     def totals(self, counts: Floats2) -> Any:
@@ -85,7 +87,7 @@ def _surprise(probabilities: Array) -> Any:
 class LogLoss(_ClassLoss):
     """Minus the natural logarithm of the probability of the true class."""
 
-    def __call__(self, answers: Array, rows: Rows) -> Any:
+    def __call__(self, answers: Array, rows: Rows) -> ArrayLike:
         return _surprise(_of_true_class(answers, rows))
 
     def totals(self, counts: Floats2) -> Any:
@@ -101,7 +103,7 @@ class MisclassificationLoss(_ClassLoss):
 
     costs: tuple[tuple[float, ...], ...] | None = None
 
-    def __call__(self, answers: Array, rows: Rows) -> Any:
+    def __call__(self, answers: Array, rows: Rows) -> ArrayLike:
         labels = vote(answers, self.costs)
         if self.costs is None:
             return labels != rows.target
@@ -123,17 +125,16 @@ class MisclassificationLoss(_ClassLoss):
 class SquaredLoss(TallyLoss):
     """The squared error, averaged over the targets."""
 
-    def __call__(self, answers: Array, rows: Rows) -> Any:
+    def __call__(self, answers: Array, rows: Rows) -> ArrayLike:
         errors = answers.reshape(rows.size, -1) - rows.target.reshape(rows.size, -1)
         return (errors * errors).mean(axis=1)
 
-    def risks(self, nodes: Sequence[Node]) -> Floats:
-        if not moments_of(nodes[0]):
-            return own_risks(nodes)
-        numbers = chain.from_iterable(chain.from_iterable(map(moments_of, nodes)))
-        moments = np.fromiter(numbers, float).reshape(len(nodes), -1, 3)
-        risks: Floats = (moments[..., 0] * moments[..., 2]).mean(axis=1)
-        return risks
+    def risks(self, flat: FlatTree) -> Floats:
+        if not (targets := moments_in(flat)):
+            return flat.risks
+        return np.asarray(
+            sum(each.weight * each.variance for each in targets) / len(targets), float
+        )
 
     def for_tree(self, tree: Tree) -> Self:
         if tree.classes:
@@ -144,12 +145,49 @@ class SquaredLoss(TallyLoss):
         return "squared_loss"
 
 
-def own_risks(nodes: Sequence[Node]) -> Floats:
-    """The risks that the nodes' statistic gave them."""
-    return np.array([node.risk for node in nodes], float)
+def class_weights(flat: FlatTree) -> Floats2:
+    """The tallies of a tree of classes. Those of one built by hand need not be floats."""
+    is_array = isinstance(flat.tallies, np.ndarray) and flat.tallies.ndim == 2
+    return np.asarray(flat.tallies if is_array else unstacked(flat.tallies), float)
+
+
+def moments_in(flat: FlatTree) -> tuple[Moments, ...]:
+    """The nodes' moments for each numeric target. There are none if tallies are of another sort."""
+    targets = flat.tallies if type(flat.tallies) is tuple else (flat.tallies,)
+    return targets if all(isinstance(each, Moments) for each in targets) else ()
+
+
+def own_risks(tree: Tree) -> Floats:
+    """The nodes' risks or, if a tree was built without them, those that its tallies tell."""
+    if tree.flat.risks.any():
+        return tree.flat.risks
+    return (
+        (misclassification_loss if tree.classes else squared_loss).for_tree(tree).risks(tree.flat)
+    )
 
 
 brier_loss = BrierLoss()
 log_loss = LogLoss()
 misclassification_loss = MisclassificationLoss()
 squared_loss = SquaredLoss()
+
+is_loss = function_of(
+    "answers", "rows", such_as="brier_loss, log_loss, misclassification_loss or squared_loss"
+)
+
+
+def loss_for(
+    pruner: object, tree: Tree, statistic: Statistic, given: Loss | None, of_classes: Loss
+) -> Loss:
+    """The loss that was given, or else the statistic's, or else the usual one for the tree."""
+    loss: Loss | None = given or declared(statistic, "loss")
+    if loss is None and not (tree.classes or moments_in(tree.flat)):
+        raise fault(
+            "pruner",
+            pruner,
+            "needs a loss, since the nodes hold neither classes nor means. Pass "
+            "loss=function(answers, rows), or a config whose statistic has such a method",
+            tree,
+        )
+    loss = loss or (of_classes if tree.classes else squared_loss)
+    return loss.for_tree(tree) if isinstance(loss, TallyLoss) else loss

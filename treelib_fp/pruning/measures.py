@@ -1,15 +1,19 @@
-"""How a tree was measured. A tree holds no functions, but its figures tell."""
+"""Which impurity measured a tree. A tree holds no functions, but its figures can be checked."""
 
-from itertools import islice
+from collections.abc import Iterator
+from functools import partial
 from math import isclose
+from typing import Any
 
 import numpy as np
 
-from treelib_fp.parts import entropy, gini, misclassification, moments, variance
+from treelib_fp.arrays import Floats
+from treelib_fp.parts import entropy, gini, misclassification, variance
 from treelib_fp.protocols.config import Impurity
 from treelib_fp.protocols.parts import checked
-from treelib_fp.tree.nodes import Tree, preorder
-from treelib_fp.tree.wording import moments_of
+from treelib_fp.pruning.losses import class_weights, moments_in
+from treelib_fp.tree.flat import taken, unstacked
+from treelib_fp.tree.nodes import Tree
 
 _SAMPLE = 32
 """How many nodes are asked."""
@@ -17,31 +21,38 @@ _SAMPLE = 32
 
 def can_be_measured(tree: Tree) -> bool:
     """Whether the nodes store the very tally that an impurity sees: class weights or `Moments`."""
-    return bool(tree.classes) or bool(moments_of(tree.root))
-
-
-def answers_by_tallies(tree: Tree) -> bool:
-    """Whether such a tree gives plain votes or means: no costs, shrinkage or bounds moved them."""
-    nodes = (node for node in preorder(tree.root) if node.weight)
-    if tree.classes:
-        return tree.costs is None and all(node.probabilities is None for node in nodes)
-    return all(node.value == moments().value(node.tally) for node in nodes)
+    return bool(tree.classes or moments_in(tree.flat))
 
 
 def measured_with(tree: Tree, impurity: Impurity) -> bool:
     """Whether an impurity gives the figures of a tree that `can_be_measured`."""
-    for node in islice((node for node in preorder(tree.root) if node.weight), _SAMPLE):
-        tally = np.array(node.tally, float) if tree.classes else node.tally
+    flat = tree.flat
+    nodes = flat.weights.nonzero()[0][:_SAMPLE]
+    tallies = class_weights(flat)[nodes] if tree.classes else unstacked(taken(flat.tallies, nodes))
+    for tally, stored in zip(tallies, flat.impurities[nodes], strict=True):
         with np.errstate(all="ignore"):
             found = checked("impurity", impurity, lambda tally: float(impurity(tally)), tally)
-        if not isclose(found, node.impurity, rel_tol=1e-6, abs_tol=1e-9 * abs(tree.root.impurity)):
+        if not isclose(found, stored, rel_tol=1e-6, abs_tol=1e-9 * abs(flat.impurities[0])):
             return False
     return True
 
 
 def impurity_of(tree: Tree) -> Impurity | None:
-    """The built-in impurity that gives the tree's figures, if one does."""
+    """The built-in impurity that gives the tree's figures, under its costs too, if one does."""
     if not can_be_measured(tree):
         return None
-    known = (gini, entropy, misclassification) if tree.classes else (variance,)
-    return next((impurity for impurity in known if measured_with(tree, impurity)), None)
+    return next(filter(partial(measured_with, tree), _built_in(tree)), None)
+
+
+def _built_in(tree: Tree) -> Iterator[Impurity]:
+    plain: Any = (gini, entropy, misclassification) if tree.classes else (variance,)
+    yield from plain
+    if tree.costs is not None:
+        stakes, counts = np.sum(tree.costs, axis=1), class_weights(tree.flat)[0]
+        for impurity in plain:  # the priors' scale came from the table, and the root tells it
+            scale = tree.flat.impurities[0] / (_altered(impurity, stakes, counts) or 1)
+            yield partial(_altered, impurity, stakes * scale)
+
+
+def _altered(impurity: Impurity, factors: Floats, counts: Floats) -> float:
+    return float(impurity(counts * factors) * (counts @ factors) / counts.sum())

@@ -107,8 +107,11 @@ def _pooled(nodes: Sequence[Node], tree: Tree, impurity: Impurity | None) -> Nod
         raise TypeError("the tree's impurity is not a built-in one: pass it as impurity=")
     weights = np.array([node.weight for node in nodes])
     if tree.classes:
-        return _pooled_classes(nodes, weights, tree, impurity)
-    return _pooled_moments(nodes, weights, impurity)
+        leaf = _pooled_classes(nodes, weights, tree, impurity)
+    else:
+        leaf = _pooled_moments(nodes, weights, impurity)
+    counts: list[Any] = [node.observations for node in nodes]
+    return evolve(leaf, observations=None if None in counts else sum(counts))
 
 
 def _pooled_classes(nodes: Sequence[Node], weights: Floats, tree: Tree, impurity: Impurity) -> Leaf:
@@ -136,7 +139,7 @@ def _pooled_moments(nodes: Sequence[Node], weights: Floats, impurity: Impurity) 
     tally: Any = tuple(map(partial(Moments, weight), mean.tolist(), variance.tolist()))
     value = _mean([node.value for node in nodes], weights).tolist()
     value, tally = (value, tally[0]) if len(tally) == 1 else (tuple(value), tally)
-    return Leaf(value, weight, float(impurity(tally)), tally, weight * float(variance.mean()))
+    return Leaf(value, weight, float(impurity(tally)), tally, weight * float(variance.sum()))
 
 
 def _mean(items: Any, weights: Floats) -> Any:

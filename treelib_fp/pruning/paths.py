@@ -1,11 +1,37 @@
-"""Edits at one path. The result shares every subtree that is not on the way there."""
+"""Putting nodes together. An edit at a path shares every subtree that is not on the way there."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from attrs import evolve
 
 from treelib_fp.tree.folds import node_at, with_children
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
+from treelib_fp.tree.splits import Division
 from treelib_fp.tree.text import require_tree
 from treelib_fp.tree.values import Path
+
+
+class Stem(NamedTuple):
+    """A node that is found before its children, which are the stems from `first` on.
+
+    With a `division`, `node` gives only the figures. Without, it stands as it is.
+    """
+
+    node: Node
+    division: Division | None = None
+    first: int = 0
+
+
+def assembled(stems: Sequence[Stem]) -> list[Node]:
+    """The subtree of each stem. Children must come after their parents."""
+    nodes = [stem.node for stem in stems]
+    for at in reversed(range(len(stems))):
+        node, division, first = stems[at]
+        if division is not None:
+            split, fallback, count = division
+            nodes[at] = Branch(split, nodes[first : first + count], fallback, *node.figures)
+    return nodes
 
 
 def ancestors(tree: Tree, path: Path) -> list[Branch]:

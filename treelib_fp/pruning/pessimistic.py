@@ -3,22 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import filterfalse
 from math import inf, sqrt
-from numbers import Real
 from statistics import NormalDist
 from typing import Any
 
+import numpy as np
 from attrs import define, evolve, field, frozen
+from attrs.validators import le
+from toolz import concat
 
 from treelib_fp.errors import DataError
+from treelib_fp.options import number_from
 from treelib_fp.pruning.checks import require_own_rows
+from treelib_fp.pruning.losses import own_risks
+from treelib_fp.pruning.refitting import fitting_in_memory
 from treelib_fp.pruning.training import Site, Training
-from treelib_fp.tree.folds import fold, with_children
-from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
+from treelib_fp.pruning.weakest import kept
+from treelib_fp.tree.folds import with_children
+from treelib_fp.tree.nodes import Leaf, Node, Tree
 from treelib_fp.tree.values import at_least
 
 NO_FEWER_ERRORS = 0.001
-"""A subtree that saves at most this many training errors is collapsed; less if weights are tiny."""
+"""A subtree that saves at most this many errors of one observation is collapsed."""
 
 BENEFIT_OF_DOUBT = 0.1
 """A simpler subtree wins even if it is expected to make this many more errors."""
@@ -32,14 +39,11 @@ class Collapse:
     """Make a leaf of every branch that saves no risk: for classes, no training errors."""
 
     def __call__(self, tree: Tree, training: Training | None = None) -> Tree:
-        slack = NO_FEWER_ERRORS * min(tree.root.weight, 1) if tree.classes else 0.0
-
-        def on_branch(branch: Branch, below: tuple[tuple[Node, float], ...]) -> tuple[Node, float]:
-            children, risks = zip(*below, strict=True)
-            futile = at_least(sum(risks), branch.risk - slack)
-            return Leaf(*branch.figures) if futile else with_children(branch, children), sum(risks)
-
-        return evolve(tree, root=fold(tree, lambda leaf: (leaf, leaf.risk), on_branch)[0])
+        flat, risks = tree.flat, own_risks(tree)
+        of_leaves = np.where(flat.children, 0.0, risks)
+        for level in reversed(flat.levels[1:]):
+            np.add.at(of_leaves, flat.parents[level], of_leaves[level].copy())
+        return kept(tree, ~at_least(of_leaves, risks - NO_FEWER_ERRORS * _least_error(tree)))
 
     def __repr__(self) -> str:
         return "collapse"
@@ -48,9 +52,13 @@ class Collapse:
 collapse = Collapse()
 
 
-def _check_confidence(pruner: object, option: object, value: Any) -> None:
-    if not isinstance(value, Real) or not 0 < float(value) <= 0.5:
-        raise ValueError(f"confidence must be a number above 0 and at most 0.5, got {value!r}")
+def _least_error(tree: Tree) -> float:
+    """What the cheapest error on one observation adds to the risk."""
+    if not tree.classes:
+        return 0.0
+    weight, observations = tree.flat.weights.item(0), tree.flat.observations.item(0)
+    cheapest = min(filter(None, concat(tree.costs or ())), default=1.0)
+    return float(cheapest * (weight / observations if observations > 0 else 1.0))
 
 
 @frozen
@@ -64,7 +72,7 @@ class pessimistic:
     1.238
     """
 
-    confidence: float = field(default=0.25, validator=_check_confidence)
+    confidence: float = field(default=0.25, validator=[number_from(0, above=True), le(0.5)])
     raising: bool = field(default=True, kw_only=True)
 
     @property
@@ -111,16 +119,19 @@ class _Pruning:
 
     `pruned` has the subtrees that are done, with their expected errors, by `id`. A raised subtree
     is pruned again, except for the parts of it that gained no rows and so are still found there.
+    Tasks whose children's rows would take too much memory wait in `later` for the others.
     """
 
     def __init__(self, pruner: pessimistic, tree: Tree, training: Training) -> None:
         self.pruner, self.tree, self.training = pruner, tree, training
         self.pruned: dict[int, tuple[Node, float]] = {}
+        self.later: list[list[_Task]] = []
 
     def run(self, root: Node) -> Node:
         top = _Task(root, self.training.site if self.pruner.raising else None)
         ready = self._opened([top])
-        while ready:
+        while ready or self.later:
+            ready = ready or self._opened(self.later.pop())
             rivals, raised, parents = self._rivals(ready), [], []
             for task in ready:
                 task.node, task.below = self._best_form(task, rivals.get(task)), ()
@@ -140,7 +151,14 @@ class _Pruning:
         while tasks:
             ready += filter(self._is_done, tasks)
             branches = [task for task in tasks if not self._is_done(task)]
-            for task, sites in zip(branches, self._sites(branches), strict=True):
+            deep = [task for task in branches if task.site and _has_deep_child(task.node)]
+            now = fitting_in_memory([(task.site.rows.size, task.node) for task in deep])  # type: ignore[union-attr]
+            if waiting := deep[now:]:
+                self.later.append(waiting)
+                branches = list(filterfalse(set(waiting).__contains__, branches))
+            divided = dict(zip(deep, self._sites(deep[:now]), strict=False))
+            for task in branches:
+                sites = divided.get(task) or [None] * len(task.node.children)
                 pairs = zip(task.node.children, sites, strict=True)
                 task.below = [_Task(child, site, task) for child, site in pairs]
                 task.pending = len(task.below)
@@ -151,23 +169,21 @@ class _Pruning:
         return not task.node.children or id(task.node) in self.pruned
 
     def _sites(self, tasks: Sequence[Any]) -> Sequence[Sequence[Site | None]]:
-        if not self.pruner.raising:
-            return [[None] * len(task.node.children) for task in tasks]
         return self.training.divide([task.site for task in tasks], [task.node for task in tasks])
 
     def _best_form(self, task: _Task, rival: Node | None) -> Node:
         """A node whose children are done: as a leaf, as its rival, or with those children."""
         if isinstance(task.node, Leaf) or not task.below:
             return task.node
-        kept = with_children(task.node, tuple(each.node for each in task.below))
-        as_tree = self._errors_below(kept)
+        whole = with_children(task.node, tuple(each.node for each in task.below))
+        as_tree = self._errors_below(whole)
         as_rival = inf if rival is None else self._errors_below(rival)
-        if self._errors(kept) <= min(as_tree, as_rival) + BENEFIT_OF_DOUBT:
-            return Leaf(*kept.figures)
+        if self._errors(whole) <= min(as_tree, as_rival) + BENEFIT_OF_DOUBT:
+            return Leaf(*whole.figures)
         if rival is not None and as_rival <= as_tree + BENEFIT_OF_DOUBT:
             return rival
-        self.pruned[id(kept)] = kept, as_tree
-        return kept
+        self.pruned[id(whole)] = whole, as_tree
+        return whole
 
     def _rivals(self, tasks: Sequence[_Task]) -> dict[_Task, Node]:
         """Each node's heaviest child with all the node's rows, unless that child is a leaf."""
@@ -196,11 +212,16 @@ class _Pruning:
     def _errors(self, node: Node) -> float:
         """What to expect of a node as a leaf. Under costs, further errors cost its label's mean."""
         if (costs := self.tree.costs) is None:
-            return self.pruner.errors(node.weight, node.risk)
+            return self.pruner.errors(node.weight, node.risk or node.weight - max(node.tally))
         label = self.tree.classes.index(node.value)
         wrong = max(node.weight - node.tally[label], 0.0)
         price = sum(row[label] for row in costs) / max(len(costs) - 1, 1)
         return float(node.risk + price * (self.pruner.errors(node.weight, wrong) - wrong))
+
+
+def _has_deep_child(node: Node) -> bool:
+    """Whether some child has a branch that it might raise, and so needs its rows."""
+    return any(below.children for child in node.children for below in child.children)
 
 
 def _last_heaviest(tasks: Sequence[_Task]) -> Node:

@@ -6,8 +6,8 @@ from typing import TypeAlias
 from attrs import evolve, field, frozen
 
 from treelib_fp.errors import name_of
+from treelib_fp.options import function_of
 from treelib_fp.protocols.parts import checked
-from treelib_fp.pruning.checks import function_of
 from treelib_fp.pruning.training import Training
 from treelib_fp.tree.folds import fold, with_children
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree

@@ -1,24 +1,24 @@
 """The splits that are worth trying at a node."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from toolz import concat, groupby, unique
 
-from treelib_fp.protocols.choosing import margin
+from treelib_fp.parts import thresholds
 from treelib_fp.protocols.config import Config
-from treelib_fp.protocols.offers import Cuts, Splits, Strategy, strategies_for
+from treelib_fp.protocols.offers import Strategy, strategies_for
 from treelib_fp.protocols.parts import checked
 from treelib_fp.protocols.views import Column, Winner
 from treelib_fp.pruning.training import Site, Training
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.nodes import Branch, Node
 from treelib_fp.tree.splits import Split, Threshold, features_of
-from treelib_fp.tree.values import Name, Path
+from treelib_fp.tree.values import Name, Path, at_least
 
 SCOUT_LEAVES = 9
 """The size of the greedy tree whose splits are tried first."""
@@ -52,7 +52,7 @@ def _splits(root: Node) -> Iterator[Split]:
 def _is_allowed(config: Config, winner: Winner) -> bool:
     """Whether a winner reaches `min_gain`, and the chooser would take it if there were no other."""
     least, choose = config.min_gain, config.choose
-    if least is not None and winner.score < least - margin(winner.score, winner.node.impurity):
+    if least is not None and not at_least(winner.score, least):
         return False
     return checked("chooser", choose, choose, winner.node, (winner,)) is not None
 
@@ -97,14 +97,24 @@ class _Like(NamedTuple):
 
 
 def _alike(strategy: Strategy, wanted: Mapping[Path, Split], column: Column) -> Iterable[Split]:
-    """The threshold in the same gap as the wanted one or, for any other split, all on offer."""
+    """The threshold in the same gap as the wanted one or, for any other split, all on offer.
+
+    Thresholds that a strategy makes on demand are in order, so few of them need be made.
+    """
     if (split := wanted.get(column.node.path)) is None:
         return ()
-    offered = checked("strategy", strategy, strategy, column)
+    offered: Any = checked("strategy", strategy, strategy, column)
     if not isinstance(split, Threshold):
-        return offered
-    if not (isinstance(offered, Splits) and isinstance(offered.offer, Cuts)):
-        return [each for each in offered if each == split]
+        return offered  # type: ignore[no-any-return]
     key = column.feature.key
-    gap = bisect_right(column.values, key(split.value), key=key) - 1
-    return [offered.offer.split(column, gap)] if gap in offered.offer.numbered(column) else []
+
+    def gap(each: Split) -> int:
+        if not isinstance(each, Threshold):
+            return -1
+        return bisect_right(column.values, key(each.value), key=key)
+
+    own = gap(split)
+    if type(offered) is type(thresholds(column)):
+        first = bisect_left(offered, own, key=gap)
+        offered = offered[first : first + 1]
+    return [each for each in offered if gap(each) == own]

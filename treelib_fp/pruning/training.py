@@ -1,18 +1,18 @@
 """What pruners and searches get in place of the engine."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from treelib_fp.arrays import Ints, bounds_of, constant, read_only
-from treelib_fp.errors import DataError
+from treelib_fp.errors import DataError, name_of
 from treelib_fp.protocols.config import Config, inherited
-from treelib_fp.protocols.parts import bound, checked, declared, fault
+from treelib_fp.protocols.parts import bound, checked, declared, fault, replaced
 from treelib_fp.protocols.views import Schema, Winner
-from treelib_fp.pruning.folds import folds_of
+from treelib_fp.pruning.folds import Fold, dealt_folds
 from treelib_fp.pruning.refitting import refitted
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.flat import FlatTree
@@ -41,11 +41,13 @@ class Training:
     A method that takes many sites works on them together, which is far faster than one by one.
     Sites may overlap, and must not be empty. This class has no rows, and refuses what needs them:
     the engine and the specification each supply the last five methods.
+    `held_out` has the rows that `prune` was given, for a pruner that tests a tree on new ones.
     """
 
     config: Config
     schema: Schema
     _site: Site | None
+    held_out: Rows | None = field(default=None, kw_only=True)
 
     @property
     def site(self) -> Site:
@@ -54,19 +56,26 @@ class Training:
 
     def refuse(self) -> NoReturn:
         """Say that the rows are not at hand, and what to do about it."""
-        raise DataError("this reads the training rows, which are not at hand")
+        needs = f"{name_of(self.config.prune)} reads rows"
+        if self.held_out is None:
+            raise DataError(f"{needs}: call prune(tree, pruner, data, target)")
+        raise DataError(
+            f"{needs}, and plain cart() or cart_regression() does not grow this tree from these. "
+            "A tree does not remember its limits, parts, costs, shrinkage or constraints: call "
+            "prune(tree, pruner, data, target, config) with the data and config that grew it"
+        )
 
     def __repr__(self) -> str:
         return f"Training({self._site.rows if self._site else '<no rows>'}, {self.config!r})"
 
     def at(self, site: Site) -> Self:
         """The same training on other rows."""
-        return evolve(self, site=site)
+        return evolve(self, site=site, held_out=None)
 
     def changed(self, **changes: Any) -> Self:
         """The same training with some keywords of the configuration replaced."""
         changes = {name: bound(part, self.schema) for name, part in changes.items()}
-        return evolve(self, config=evolve(self.config, **changes))
+        return evolve(self, config=replaced(self.config, **changes))
 
     def tree(self, root: Node | FlatTree) -> Tree:
         """A root as a tree of this table."""
@@ -77,7 +86,7 @@ class Training:
         if (search := self.config.search) is None:
             (tree,) = self.greedy(None, declared(self.config.prune, "futile_risk"))
         else:
-            tree = _tree_from("search", search, self.changed(search=None, prune=None))
+            tree = tree_from("search", search, self.changed(search=None, prune=None))
         return self.finished(tree)
 
     def fits(self, sites: Sequence[Site]) -> list[Tree]:
@@ -91,7 +100,7 @@ class Training:
         """A grown tree after its pruner and the last step of `inherit`."""
         prune, inherit = self.config.prune, self.config.inherit
         if prune is not None:
-            tree = _tree_from("pruner", prune, tree, self)
+            tree = tree_from("pruner", prune, tree, self)
         settled = declared(inherit, "settled")
         return tree if settled is None else checked("inherit", inherit, settled, tree)
 
@@ -128,9 +137,9 @@ class Training:
         """
         return refitted(self, *joined(sites), nodes, supersets) if sites else ()
 
-    def folds(self, count: int, seed: int) -> Ints:
-        """A fold below `count` for each row of the site, from a seeded hash of the row's values."""
-        return folds_of(self.site.rows, count, seed)
+    def folds(self, count: int, seed: int) -> Iterator[Fold]:
+        """Up to `count` seeded folds of the site: the rows to learn from, and those held out."""
+        return dealt_folds(self.site.rows, count, seed)
 
     def greedy(
         self, sites: Sequence[Site] | None, futile: Callable[[float], float] | None = None
@@ -160,7 +169,8 @@ class Training:
         self.refuse()
 
 
-def _tree_from(role: str, part: Callable[..., Tree], *args: Any) -> Tree:
+def tree_from(role: str, part: Callable[..., Tree], *args: Any) -> Tree:
+    """Call a search or a pruner. What it raises, or a result that is no tree, is a `PartError`."""
     tree = checked(role, part, part, *args)
     if not isinstance(tree, Tree):
         raise fault(role, part, f"returned {tree!r}, not a tree", *args)

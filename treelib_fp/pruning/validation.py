@@ -1,34 +1,35 @@
 """Choosing a tree's size by cross-validation (Breiman, Friedman, Olshen and Stone 1984, 3.4)."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from numbers import Integral
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from attrs import evolve, field, frozen
+from attrs import field, frozen
+from attrs.validators import instance_of
 from toolz import partition_all
 
-from treelib_fp.arrays import Floats
-from treelib_fp.errors import DataError, name_of
+from treelib_fp.arrays import Floats, Ints
+from treelib_fp.errors import name_of
+from treelib_fp.options import function_of, number_from
 from treelib_fp.protocols.parts import checked, fault
-from treelib_fp.pruning.chains import in_turn, steps_of
-from treelib_fp.pruning.checks import function_of, number_from, require_own_rows
+from treelib_fp.pruning.chains import before
+from treelib_fp.pruning.checks import require_own_rows
+from treelib_fp.pruning.folds import Fold, forward_folds
 from treelib_fp.pruning.heldout import held_out, measured_risks
-from treelib_fp.pruning.links import Links, weakest_links
 from treelib_fp.pruning.losses import (
     Loss,
     TallyLoss,
     brier_loss,
+    is_loss,
+    loss_for,
     misclassification_loss,
-    own_risks,
-    squared_loss,
 )
-from treelib_fp.pruning.training import Site, Training
+from treelib_fp.pruning.training import Training
+from treelib_fp.pruning.weakest import alphas_of, path_of, pruned_at
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.building import collector_idle
-from treelib_fp.tree.nodes import Tree, preorder
+from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.values import MARGIN
-from treelib_fp.tree.wording import moments_of
 
 Rule: TypeAlias = Callable[[Floats, Floats], int]
 """From the losses and their standard errors, smallest tree first, to the position of the choice."""
@@ -36,7 +37,7 @@ Rule: TypeAlias = Callable[[Floats, Floats], int]
 SHOWN = 30
 """About how many rows a `LossTable` prints."""
 
-CELLS_TOGETHER = 2**15
+CELLS_TOGETHER = 2**21
 """Folds are grown together while they have at most this many rows times features in all."""
 
 
@@ -91,8 +92,24 @@ class LossTable(tuple[SizeLoss, ...]):
         return "\n".join(lines)
 
 
-_LOSSES = "brier_loss, log_loss, misclassification_loss or squared_loss"
-_RULES = "least_loss or one_standard_error"
+class _Curve(NamedTuple):
+    """The steps of a pruning path from the root alone up, and how each did on held-out rows.
+
+    `alphas` are the nodes'. `spreads` are the standard deviations of one observation's loss.
+    """
+
+    alphas: Floats
+    steps: Floats
+    leaves: Ints
+    cps: Floats
+    losses: Floats
+    spreads: Floats
+    tested: list[Rows]
+
+    @property
+    def errors(self) -> Floats:
+        errors: Floats = self.spreads / np.sqrt(sum(rows.counts.sum() for rows in self.tested))
+        return errors
 
 
 @frozen(kw_only=True, repr=False)
@@ -103,6 +120,9 @@ class cross_validated:
     one. Otherwise it is `squared_loss` for means and `brier_loss` for classes, or under a cost
     matrix `misclassification_loss`, which is then the cost of the labels.
 
+    The rows of a group (`groups=`) stay in one fold. `forward` trains on earlier groups and tests
+    on later ones.
+
     >>> import treelib_fp as tl
     >>> noise = {"x": np.arange(40.0) / 2, "y": [0, 1] * 20}
     >>> len(tl.leaves(tl.grow(noise, "y", tl.cart(prune=cross_validated()))))
@@ -111,85 +131,68 @@ class cross_validated:
 
     folds: int = field(default=10, validator=number_from(2, Integral))
     seed: int = field(default=0, validator=number_from(0, Integral))
-    loss: Loss | None = field(
-        default=None, validator=function_of("answers", "rows", such_as=_LOSSES)
-    )
+    loss: Loss | None = field(default=None, validator=is_loss)
     rule: Rule = field(
-        default=least_loss, validator=function_of("losses", "errors", such_as=_RULES)
+        default=least_loss,
+        validator=function_of("losses", "errors", such_as="least_loss or one_standard_error"),
     )
+    forward: bool = field(default=False, validator=instance_of(bool))
 
     needs_rows = True
 
     def __call__(self, tree: Tree, training: Training) -> Tree:
-        if not tree.root.children:
+        if len(tree.flat) == 1:
             return tree
-        links, alphas, table = self._validated(tree, training)
-        chosen = next(at for at, row in enumerate(table) if row.chosen)
-        return evolve(tree, root=links.pruned(alphas[chosen]))
+        curve = self._curve(tree, training)
+        return pruned_at(tree, curve.alphas, curve.steps[self._choice(curve)])
 
     def table(self, tree: Tree, training: Training) -> LossTable:
         """The held-out loss of each step of the tree's pruning path."""
-        return self._validated(tree, training)[2]
+        curve = self._curve(tree, training)
+        chosen = np.arange(len(curve.steps)) == self._choice(curve)
+        columns = curve.leaves, curve.cps, curve.losses, curve.errors, chosen
+        return LossTable(map(SizeLoss, *(each.tolist() for each in columns)))
 
-    def _validated(self, tree: Tree, training: Training) -> tuple[Links, Floats, LossTable]:
-        """The tree's links, the alpha of each row of the table, and the table."""
+    def _curve(self, tree: Tree, training: Training) -> _Curve:
         require_own_rows(tree, training)
-        loss = self._loss(tree, training)
-        links = self._links(tree, training.site.rows, loss)
-        alphas, leaves, _ = links.steps()
-        risk, weight = abs(links.risks.item(0)) or 1.0, tree.root.weight
-        typical = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf) / weight
-        unit, sums = risk / weight, np.zeros((2, len(alphas)))
-        for grown, seen, unseen in self._folds(training):
-            with collector_idle():
-                own = self._links(grown, seen, loss)
-                sums += held_out(grown, own, typical * grown.root.weight, unseen, loss, unit)
-        means, squares = sums[:, ::-1] / weight
-        losses, errors = unit * means, unit * np.sqrt(np.maximum(squares - means**2, 0) / weight)
-        chosen = np.arange(len(losses)) == self._choice(losses, errors)
-        columns = leaves[::-1], alphas[::-1] / risk, losses, errors, chosen
-        return links, alphas[::-1], LossTable(map(SizeLoss, *(each.tolist() for each in columns)))
-
-    def _loss(self, tree: Tree, training: Training) -> Loss:
-        statistic = training.config.statistic
-        loss = self.loss or getattr(statistic, "loss", None)
-        if loss is None and not (tree.classes or moments_of(tree.root)):
-            raise fault(
-                "pruner",
-                self,
-                "needs a loss, since the nodes hold neither classes nor means. Pass "
-                "loss=function(answers, rows), or give the statistic such a method",
-                statistic,
-            )
         of_classes = brier_loss if tree.costs is None else misclassification_loss
-        loss = loss or (of_classes if tree.classes else squared_loss)
-        return loss.for_tree(tree) if isinstance(loss, TallyLoss) else loss
+        loss = loss_for(self, tree, training.config.statistic, self.loss, of_classes)
+        risks = self._risks(tree, training.site.rows, loss)
+        alphas = alphas_of(tree.flat, risks)
+        steps, leaves, _ = path_of(tree.flat, alphas, risks)
+        risk, weight = abs(risks.item(0)) or 1.0, tree.flat.weights[0]
+        typical = np.append(np.sqrt(steps[:-1]) * np.sqrt(steps[1:]), np.inf) / weight
+        unit, sums, tested = risk / weight, np.zeros((2, len(steps))), []
+        for grown, (seen, unseen) in self._fitted(training):
+            own = alphas_of(grown.flat, self._risks(grown, seen, loss))
+            sums += held_out(grown, own, typical * grown.flat.weights[0], unseen, loss, unit)
+            tested.append(unseen)
+        means, squares = sums[:, ::-1] / sum(rows.weight for rows in tested)
+        spreads = unit * np.sqrt(np.maximum(squares - means**2, 0))
+        steps = steps[::-1]
+        return _Curve(alphas, steps, leaves[::-1], steps / risk, unit * means, spreads, tested)
 
-    def _links(self, tree: Tree, rows: Rows, loss: Loss) -> Links:
-        nodes = tuple(preorder(tree.root))
+    def _risks(self, tree: Tree, rows: Rows, loss: Loss) -> Floats:
+        """Each node's loss on the rows that grew it. A statistic's risks sum up its own loss."""
         if isinstance(loss, TallyLoss):
-            return weakest_links(nodes, loss.risks(nodes))
-        links = weakest_links(nodes, own_risks(nodes))
-        if self.loss is None:  # the statistic's own loss, which its risks sum up
-            return links
-        return weakest_links(nodes, measured_risks(tree, links.parents, rows, loss))
+            return loss.risks(tree.flat)
+        return tree.flat.risks if self.loss is None else measured_risks(tree, rows, loss)[0]
 
-    def _folds(self, training: Training) -> Iterator[tuple[Tree, Rows, Rows]]:
-        """For each fold a tree made as the one to prune was, its rows, and the rows held out."""
-        site, config = training.site, training.config
-        folds = training.folds(min(self.folds, site.rows.size), self.seed)
-        if not folds.any():
-            raise DataError("cross-validation needs at least two rows that differ")
-        earlier = tuple(steps_of(config.prune))[:-1]
-        prepare = in_turn(*earlier) if earlier else None
+    def _fitted(self, training: Training) -> Iterator[tuple[Tree, Fold]]:
+        """Each fold, with a tree that is made as the one to prune was."""
+        site, earlier = training.site, before(training)
+        if self.forward:
+            folds = forward_folds(site.rows, self.folds)
+        else:
+            folds = training.folds(self.folds, self.seed)
         cells = site.rows.size * max(len(training.schema.layout.features), 1)
-        for group in partition_all(max(CELLS_TOGETHER // cells, 1), range(folds.max() + 1)):
-            sites = [site._replace(rows=site.rows.take(folds != fold)) for fold in group]
-            trees = _fitted(training.changed(prune=prepare), sites)
-            for fold, seen, tree in zip(group, sites, trees, strict=True):
-                yield tree, seen.rows, site.rows.take(folds == fold)
+        for batch in partition_all(max(CELLS_TOGETHER // cells, 1), folds):
+            trees = earlier.fits([site._replace(rows=fold.seen) for fold in batch])
+            yield from zip(trees, batch, strict=True)
 
-    def _choice(self, losses: Floats, errors: Floats) -> int:
+    def _choice(self, curve: _Curve) -> int:
+        """The rule's choice. `least_loss` reads no errors, so it need not count observations."""
+        losses, errors = curve.losses, curve.spreads if self.rule is least_loss else curve.errors
         chosen = checked("rule", self.rule, self.rule, losses.copy(), errors.copy())
         if not isinstance(chosen, Integral) or not 0 <= chosen < len(losses):
             raise fault("rule", self.rule, f"returned {chosen!r}, not a position", losses, errors)
@@ -198,13 +201,5 @@ class cross_validated:
     def __repr__(self) -> str:
         return (
             f"cross_validated(folds={self.folds}, seed={self.seed}, "
-            f"loss={name_of(self.loss)}, rule={name_of(self.rule)})"
+            f"loss={name_of(self.loss)}, rule={name_of(self.rule)}, forward={self.forward})"
         )
-
-
-def _fitted(training: Training, sites: Sequence[Site]) -> list[Tree]:
-    """The tree of each site. Those that are merely greedy are grown together."""
-    config = training.config
-    if config.search is None and config.prune is None and config.inherit is None:
-        return [training.tree(root) for root in training.grow(sites)]
-    return [training.at(site).fit() for site in sites]

@@ -1,0 +1,64 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from attrs import evolve
+
+import treelib_fp as tl
+from tests.pruning.cases import CONFIGS, folds_of, noisy, splits
+
+
+def prunings(tree):
+    def either(branch, below):
+        kept = (evolve(branch, children=each) for each in product(*below))
+        return [tl.Leaf(*branch.figures), *kept]
+
+    return [evolve(tree, root=root) for root in tl.fold(tree, lambda leaf: [leaf], either)]
+
+
+@pytest.mark.parametrize("name", ["cart", "id3", "surrogates", "regression"])
+@pytest.mark.parametrize("seed", [1, 2])
+def test_it_keeps_the_smallest_subtree_of_least_held_out_loss(name, seed):
+    config = evolve(CONFIGS[name], max_leaves=10)
+    tree, held_out = tl.grow(noisy(80, config), "y", config), noisy(50, config, seed)
+    held_out += [{**record, "c": "new"} for record in held_out[:9]]
+    truth = np.array([record["y"] for record in held_out])
+
+    def merit(tree):
+        given = tl.predict(tree, held_out)
+        losses = given != truth if tree.classes else (given - truth) ** 2
+        return losses.sum().round(9), len(tl.leaves(tree))
+
+    pruned = tl.prune(tree, tl.reduced_error(), held_out, "y")
+    assert pruned == min(prunings(tree), key=merit)
+    assert pruned == tl.prune(tree, tl.reduced_error(), held_out, "y", config)
+
+
+def test_costs_and_weights_count_and_a_new_class_is_an_error_anywhere():
+    data, new = {"x": [1, 1, 2], "y": list("aab")}, {"x": [2, 2, 2, 2], "y": list("aabc")}
+
+    def size(config, **reading):
+        tree = tl.grow(data, "y", config)
+        return len(tl.leaves(tl.prune(tree, tl.reduced_error(), new, "y", **reading)))
+
+    assert size(tl.cart()) == 1
+    assert size(tl.cart(), weights=[1, 1, 3, 1]) == 2
+    assert (
+        size(tl.with_costs(tl.cart(), {("a", "b"): 0.6, ("b", "a"): 1.1}), weights=[1, 1, 1.5, 1])
+        == 2
+    )
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(300) // 10])
+def test_in_a_config_it_grows_on_some_rows_and_prunes_on_the_others(groups):
+    records, pruner = noisy(300), tl.reduced_error()
+    fold = folds_of(records, 3, groups=groups)[0]
+    seen, unseen = ([records[i] for i in rows.index] for rows in fold)
+    tree = tl.grow(records, "y", tl.cart(prune=pruner), groups=groups)
+    assert splits(tree) == splits(tl.prune(tl.grow(seen, "y", tl.cart()), pruner, unseen, "y"))
+    assert (len(unseen), tree.root.weight) == (100, 300)
+
+
+def test_it_asks_for_rows():
+    with pytest.raises(tl.DataError, match=r"prune\(tree, pruner, data, target\)"):
+        tl.prune(tl.grow(noisy(20), "y", tl.cart()), tl.reduced_error())
