@@ -5,12 +5,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from attrs import evolve
 
-from treelib_fp.arrays import Array, Floats, Floats2, Ints, read_only
-from treelib_fp.inference.answers import Answers
-from treelib_fp.inference.batch import predictions
-from treelib_fp.inference.descent import Ends, Landings, descent
+from treelib_fp.arrays import Array, Bools, Floats, Floats2, Index, Ints, read_only, take
+from treelib_fp.inference.landings import Landings
+from treelib_fp.inference.predictor import Predictor
+from treelib_fp.kernels import kernel
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.pruning.losses import Loss
 from treelib_fp.pruning.weakest import over_steps, spans
@@ -22,10 +21,7 @@ _BATCH = 2**16
 
 
 class Spells(NamedTuple):
-    """The share `shares[i]` of row `rows[i]` gets `answers[i]` for some steps of the path.
-
-    They are those of `range(starts[i], stops[i])`.
-    """
+    """The share `shares[i]` of row `rows[i]` gets `answers[i]` at steps `starts[i]:stops[i]`."""
 
     rows: Ints
     shares: Floats
@@ -52,84 +48,75 @@ def held_out(
     Losses are counted in a `unit` of their usual size, so that a float can hold the squares.
     """
     starts, stops = spans(tree.flat, alphas, steps)
-    above = _next_above(tree.flat.parents, starts < stops)
-    answers, ends = _sent_down(tree, rows)
     sums = np.zeros((2, len(steps)))
-    for landings in _batches(tree, ends, max(len(tree.classes), 1)):
-        which, nodes, shares = _climbed(landings, above)
+    for ends, (which, nodes, shares), answers in _visits(tree, rows, starts < stops):
         since = starts[nodes]
-        since[: len(landings.nodes)] = 0  # a row that stops at a branch does so in every subtree
-        spells = Spells(which, shares, _given(answers, ends, which, nodes), since, stops[nodes])
-        if len(ends.shared) and spells.answers.dtype == float:
+        since[:ends] = 0  # a row that stops at a branch does so in every subtree
+        spells = Spells(which, shares, answers, since, stops[nodes])
+        if answers.dtype == float and shares.min() < 1:
             spells = _blended(spells)
         taken = rows.take(spells.rows)
-        losses, weights = _losses(loss, spells.answers, taken) / unit, taken.weights * spells.shares
-        for total, amounts in zip(sums, (weights * losses, weights * losses**2), strict=True):
-            total += over_steps(spells.starts, spells.stops, amounts, len(steps))
+        losses = _losses(loss, spells.answers, taken) / unit
+        amounts = taken.weights * spells.shares * losses
+        sums[0] += over_steps(spells.starts, spells.stops, amounts, len(steps))
+        sums[1] += over_steps(spells.starts, spells.stops, amounts * losses, len(steps))
     return sums
 
 
 def measured_risks(tree: Tree, rows: Rows, loss: Loss) -> Floats2:
     """Each node's total loss as a leaf on the rows that reach it, and on those that end there."""
-    answers, ends = _sent_down(tree, rows)
-    risks = np.zeros((2, len(tree.flat)))
-    for landings in _batches(tree, ends, max(len(tree.classes), 1)):
-        which, nodes, shares = _climbed(landings, tree.flat.parents)
+    size = len(tree.flat)
+    risks = np.zeros((2, size))
+    for ends, (which, nodes, shares), answers in _visits(tree, rows, np.ones(size, bool)):
         taken = rows.take(which)
-        losses = taken.weights * shares * _losses(loss, _given(answers, ends, which, nodes), taken)
-        for total, count in zip(risks, (len(nodes), len(landings.nodes)), strict=True):
-            total += np.bincount(nodes[:count], losses[:count], len(total))
+        losses = taken.weights * shares * _losses(loss, answers, taken)
+        risks += np.bincount(nodes, losses, size), np.bincount(nodes[:ends], losses[:ends], size)
     return risks
 
 
-def _preorder(tree):
-    bounds, stack, found = tree.flat.bounds.tolist(), [0], []
-    while stack:
-        found.append(stack.pop())
-        stack += range(bounds[found[-1] + 1] - 1, bounds[found[-1]] - 1, -1)
-    return np.array(found)
+def _visits(tree: Tree, rows: Rows, wanted: Bools) -> Iterator[tuple[int, Landings, Array]]:
+    """Batches of so many places where rows end, then the wanted nodes above, and their answers."""
+    predictor = Predictor.of(tree)
+    for landings in _batches(predictor.landings(rows), _BATCH // max(len(tree.classes), 1) or 1):
+        entries, nodes = _climb(landings.nodes, tree.flat.parents, wanted)
+        visits = Landings(landings.rows[entries], nodes, take(landings.shares, entries))
+        if tree.classes:
+            answers = predictor.require_shares().take(nodes, axis=0)
+        else:
+            answers = predictor.answers(nodes, rows.take(visits.rows))
+        yield len(landings.nodes), visits, answers
 
 
-def _sent_down(tree: Tree, rows: Rows) -> tuple[Answers, Ends]:
-    """A tree's answers and where the rows end. The tree keeps neither, as it is used once."""
-    answers = Answers(tree, descent(tree.root, tree.layout))
-    return answers, answers.descent.of(rows.table, np.ascontiguousarray(rows.index))
+def _batches(landings: Landings, size: int) -> Iterator[Landings]:
+    """Batches of about this size, which keep each row's fractions together."""
+    if len(landings.rows) > size:
+        order = landings.rows.argsort(kind="stable")
+        rows = landings.rows[order]
+        firsts = np.unique(rows.searchsorted(rows[::size])).tolist()
+        yield from (landings.take(order[a:b]) for a, b in pairwise([*firsts, len(rows)]))
+    elif len(landings.rows):
+        yield landings
 
 
-def _batches(tree: Tree, ends: Ends, width: int) -> Iterator[Landings]:
-    """Where the rows end, in batches that keep each row's fractions together."""
-    landings = ends.landings()
-    landings = landings._replace(nodes=_preorder(tree)[landings.nodes])
-    order = landings.rows.argsort(kind="stable")
-    rows = landings.rows[order]
-    firsts = np.unique(rows.searchsorted(rows[:: max(_BATCH // width, 1)]))
-    for start, stop in pairwise([*firsts.tolist(), len(rows)]):
-        yield Landings._make(column[order[start:stop]] for column in landings)
-
-
-def _next_above(parents: Ints, counts: Array) -> Ints:
-    """Each node's nearest ancestor among those that count, or -1, by pointer doubling."""
-    above = parents.copy()
-    while len(astray := np.flatnonzero((above >= 0) & ~counts[above])):
-        above[astray] = above[above[astray]]
-    return above
-
-
-def _climbed(landings: Landings, above: Ints) -> Landings:
-    """The landings, followed by the same fractions at each of the nodes above."""
-    storeys = [landings]
-    while len(going := np.flatnonzero((nodes := above[storeys[-1].nodes]) >= 0)):
-        rows, _, shares = storeys[-1]
-        storeys.append(Landings(rows[going], nodes[going].astype(np.int32), shares[going]))
-    return Landings._make(map(np.concatenate, zip(*storeys, strict=True)))
-
-
-def _given(answers: Answers, ends: Ends, rows: Ints, nodes: Array) -> Array:
-    """What each of these nodes would answer for its row."""
-    nodes = _preorder(answers.tree).argsort()[nodes]
-    if answers.tree.classes:
-        return answers.require_shares().take(nodes, axis=0)
-    return predictions(answers, evolve(ends, index=ends.index[rows], exits=nodes))
+@kernel
+def _climb(ends: Index, parents: Ints, wanted: Bools) -> tuple[Ints, Index]:
+    """The ends and then their wanted ancestors: each one's position in `ends`, and its node."""
+    above, height = np.full(len(parents), -1), np.zeros(len(parents), np.int64)
+    for node in range(1, len(parents)):
+        parent = parents[node]
+        above[node] = parent if wanted[parent] else above[parent]
+        height[node] = height[parent] + wanted[parent]
+    size = at = len(ends)
+    for end in ends:
+        size += height[end]
+    entries, nodes = np.empty(size, np.int64), np.empty(size, np.int32)
+    for entry in range(len(ends)):
+        entries[entry], nodes[entry] = entry, ends[entry]
+        node = above[ends[entry]]
+        while node >= 0:
+            entries[at], nodes[at] = entry, node
+            at, node = at + 1, above[node]
+    return entries, nodes
 
 
 def _blended(spells: Spells) -> Spells:

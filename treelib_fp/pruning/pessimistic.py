@@ -40,9 +40,7 @@ class Collapse:
 
     def __call__(self, tree: Tree, training: Training | None = None) -> Tree:
         flat, risks = tree.flat, own_risks(tree)
-        of_leaves = np.where(flat.children, 0.0, risks)
-        for level in reversed(flat.levels[1:]):
-            np.add.at(of_leaves, flat.parents[level], of_leaves[level].copy())
+        of_leaves = flat.summed_up(np.where(flat.children, 0.0, risks))
         return kept(tree, ~at_least(of_leaves, risks - NO_FEWER_ERRORS * _least_error(tree)))
 
     def __repr__(self) -> str:

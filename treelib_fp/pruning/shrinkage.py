@@ -3,10 +3,11 @@
 import numpy as np
 from attrs import evolve, field, frozen
 
-from treelib_fp.arrays import Array, Floats
+from treelib_fp.arrays import Floats
 from treelib_fp.errors import AMBIGUOUS_WEIGHTS, DataError
+from treelib_fp.inference.predictor import Predictor
 from treelib_fp.options import number_from
-from treelib_fp.pruning.losses import brier_loss, class_weights, squared_loss
+from treelib_fp.pruning.losses import brier_loss, squared_loss
 from treelib_fp.pruning.training import Training
 from treelib_fp.tree.flat import FlatTree, Stack, stacked, taken
 from treelib_fp.tree.nodes import Tree
@@ -45,7 +46,7 @@ class shrink:
         factors = counts / (counts + strength)
         if not tree.classes:
             return evolve(tree, root=evolve(flat, values=_shrunk(flat, flat.values, factors)))
-        shares = _shrunk(flat, _shares(flat), factors)
+        shares = _shrunk(flat, Predictor.of(tree).require_shares(), factors)
         labels = taken(stacked(tree.classes), vote(shares, tree.costs))
         return evolve(tree, root=evolve(flat, values=labels, probabilities=shares.clip(0, 1)))
 
@@ -57,22 +58,13 @@ def _noise(tree: Tree) -> float:
     return min(abs(float(risks[flat.children == 0].sum() / risks[0])), 1.0) if risks[0] else 0.0
 
 
-def _shares(flat: FlatTree) -> Array:
-    weights = class_weights(flat)
-    with np.errstate(invalid="ignore"):
-        shares: Array = weights / weights.sum(axis=1, keepdims=True)
-    given = flat.probabilities
-    return shares if given is None else np.where(np.isnan(given), shares, given)
-
-
 def _shrunk(flat: FlatTree, answers: Stack, factors: Floats) -> Stack:
     """The answers, with the step to each node from its parent multiplied by its factor."""
     if isinstance(answers, tuple):
         return getattr(answers, "_make", tuple)(_shrunk(flat, each, factors) for each in answers)
     if answers.dtype == object and not {*map(type, answers)} <= {int, float, np.float64}:
         raise TypeError(f"only classes and numbers can be shrunk, not {answers[0]!r}")
-    answers, parents = answers.astype(float), flat.parents
-    steps = ((answers - answers[parents]).T * factors).T
-    for level in flat.levels[1:]:
-        answers[level] = answers[parents[level]] + steps[level]
-    return answers
+    answers = answers.astype(float)
+    steps = ((answers - answers[flat.parents]).T * factors).T
+    steps[0] = answers[0]
+    return flat.summed_down(steps)
