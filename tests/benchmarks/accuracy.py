@@ -1,9 +1,12 @@
-"""Held-out accuracy of small trees, by 5-fold cross-validation beside scikit-learn and ConTree."""
+"""Held-out accuracy, by 5-fold cross-validation beside rpart, scikit-learn and ConTree."""
 
+import subprocess
 import warnings
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from shutil import which
+from tempfile import TemporaryDirectory
 from time import process_time
 from typing import NamedTuple
 
@@ -26,7 +29,8 @@ class Source(NamedTuple):
     logged: bool = False
 
 
-# The method was tuned on the first list of each kind, and never on the second.
+# The search and the presets were tuned on tables of the first list of each kind and a few small
+# ones, and never on the second.
 CLASSES = {
     "tuned": [
         Source("modeldata", "mlc_churn", "churn"),
@@ -168,6 +172,68 @@ def margins(groups, preset, sizes, digits):
 
 def by_size(figures, form):
     return " / ".join(format(each, form) for each in figures)
+
+
+TUNED_RPART = """
+library(rpart)
+set.seed(0)
+given <- commandArgs(TRUE)
+d <- read.csv(given[1], stringsAsFactors = TRUE, na.strings = "")
+if (given[2] == "class") d$y <- factor(d$y)
+answers <- matrix(0, nrow(d), max(nlevels(d$y), 1))
+for (k in unique(d$fold)) {
+  fit <- rpart(y ~ . - fold, d[d$fold != k, ], method = given[2], cp = 0, xval = 10)
+  fit <- prune(fit, fit$cptable[which.min(fit$cptable[, "xerror"]), "CP"])
+  answers[d$fold == k, ] <- predict(fit, d[d$fold == k, ])
+}
+write.table(answers, row.names = FALSE, col.names = FALSE)
+"""
+
+
+def rpart_answers(source, classifies):
+    """Each row's held-out probabilities or number, from rpart at the cp of least `xerror`."""
+    each = folds(source, classifies)
+    frame = each[0].frame.set_axis([f"x{i}" for i in range(each[0].frame.shape[1])], axis=1)
+    numbers = sum(i * np.isin(np.arange(len(frame)), fold.test) for i, fold in enumerate(each))
+    with TemporaryDirectory() as folder:
+        script, table = Path(folder, "tuned.R"), Path(folder, "table.csv")
+        script.write_text(TUNED_RPART)
+        frame.assign(y=each[0].y, fold=numbers).to_csv(table, index=False)
+        command = ["Rscript", script, table, "class" if classifies else "anova"]
+        printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return np.loadtxt(printed.splitlines())
+
+
+def our_answers(source, config):
+    trees, _ = our_trees(source, config)
+    answer = tl.predict_proba if config.statistic.classifies else tl.predict
+    answers = np.concatenate([answer(tree, fold.frame.iloc[fold.test]) for tree, fold in trees])
+    return answers[np.concatenate([fold.test for _, fold in trees]).argsort()]
+
+
+def merits(answers, y):
+    """Accuracy in percent and the Brier score; or R²."""
+    if answers.ndim == 1:
+        return [1 - np.mean((answers - y) ** 2) / y.var()]
+    errors = answers - np.eye(answers.shape[1])[y]
+    return [100 * np.mean(answers.argmax(axis=1) == y), np.mean((errors**2).sum(axis=1))]
+
+
+@benchmark
+def presets():
+    if which("Rscript") is None:
+        raise Skip("R is not installed")
+    for groups, config, titles in [
+        (CLASSES, tl.classifier(), ["accuracy", "Brier score"]),
+        (NUMBERS, tl.regressor(), ["R²"]),
+    ]:
+        yield heading("ours / tuned rpart", *titles)
+        classifies, found = config.statistic.classifies, []
+        for source in groups["untuned"]:
+            both = our_answers(source, config), rpart_answers(source, classifies)
+            found.append(np.transpose([merits(x, folds(source, classifies)[0].y) for x in both]))
+            yield row(source.name, *(by_size(each, "#.3g") for each in found[-1]))
+        yield row("mean", *(by_size(each, "#.3g") for each in np.mean(found, axis=0)))
 
 
 @benchmark

@@ -21,7 +21,8 @@ class shrink:
     The step from a parent's answer to its child's is divided by 1 + strength / the parent's
     observations. Values and class probabilities change; splits, tallies and risks stay.
     `by_noise` multiplies the strength by the share of the target's variation that the leaves leave
-    unexplained, so that a clean table keeps its answers.
+    unexplained, so that a clean table keeps its answers. For classes it then adds 1: enough that
+    no leaf claims certainty, and too little to change the label of a pure one.
 
     >>> import treelib_fp as tl
     >>> tree = tl.grow({"x": [1, 2], "y": [0, 8]}, "y", tl.cart_regression(prune=shrink(2)))
@@ -37,7 +38,7 @@ class shrink:
     def __call__(self, tree: Tree, training: Training | None = None) -> Tree:
         flat, strength = tree.flat, self.strength
         if self.by_noise:
-            strength *= _noise(tree)
+            strength = strength * _noise(tree) + bool(tree.classes)
         if not strength or len(flat) == 1:
             return tree
         counts = flat.observations[flat.parents]
