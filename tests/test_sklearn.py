@@ -5,6 +5,8 @@ import pandas as pd
 import polars as pl
 import pytest
 from attrs import frozen
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, BaggingRegressor
@@ -13,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import treelib_fp as tl
+from tests.parts.tables import mixed, splits
 from treelib_fp.sklearn import TreeClassifier, TreeRegressor
 
 PENGUINS = pd.DataFrame(tl.datasets.penguins())
@@ -123,3 +126,151 @@ def test_a_weightless_row_needs_no_label_and_keeps_its_class():
     model = TreeClassifier().fit([[1], [2], [3], [4]], ["a", "c", "b", None], [1, 1, 0, 0])
     assert model.classes_.tolist() == ["a", "b", "c"]
     assert model.predict_proba([[2]]).tolist() == [[0, 0, 1]]
+
+
+CONFIGS = [
+    tl.cart(min_leaf=0.1),
+    tl.c45(),
+    tl.classifier(),
+    tl.monotone(tl.cart(), {"a": 1}),
+    tl.with_costs(tl.cart(max_depth=3), [[0, 1], [4, 0]]),
+    tl.cart(statistic=tl.class_counts(weights={"high": 3}), choose=tl.random_features(1)),
+    tl.regressor(),
+    tl.cart(statistic=tl.quantiles(0.7), impurity=tl.pinball, max_depth=2),
+]
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(st.sampled_from(CONFIGS), st.integers(0, 99), st.booleans(), st.data())
+def test_grow_and_the_estimators_agree(config, seed, counts, data):
+    columns, y = mixed(50, seed)
+    x, y, random = pd.DataFrame(columns), pd.Series(y), np.random.default_rng(seed)
+    if classifies := config.statistic.classifies:
+        y = pd.cut(y, [-np.inf, y.median(), np.inf], labels=["low", "high"])
+    weights = data.draw(st.sampled_from([None, pd.Series(random.integers(4, size=50))]))
+    groups = data.draw(st.sampled_from([None, pd.Series(random.integers(20, size=50))]))
+    state = data.draw(st.sampled_from([None, seed]))
+    model = (TreeClassifier if classifies else TreeRegressor)(config, counts=counts)
+    model.set_params(random_state=state).fit(x, y, weights, groups)
+    config = config if state is None else tl.seeded(config, state)
+    tree = tl.grow(x, y, config, weights=weights, groups=groups, counts=counts)
+    assert model.tree_ == tree
+    assert model.predict(x).tolist() == tl.predict(tree, x).tolist()
+    if classifies:
+        assert (tree.classes, model.classes_.tolist()) == (("low", "high"), ["high", "low"])
+        assert np.array_equal(model.predict_proba(x), tl.predict_proba(tree, x)[:, ::-1])
+
+
+RARE = np.arange(21.0)[:, None], np.array([*"ab" * 10, "c"])
+
+
+@pytest.mark.filterwarnings("ignore:The least populated", "ignore::treelib_fp.DataWarning")
+@pytest.mark.parametrize(
+    "config",
+    [
+        tl.cart(statistic=tl.class_counts(weights={"c": 5})),
+        tl.with_costs(tl.cart(), {("c", "a"): 5, ("a", "b"): 2}),
+    ],
+)
+def test_a_class_with_a_weight_or_a_cost_may_be_absent_from_a_fold(config):
+    x, y = RARE
+    assert len(cross_val_score(TreeClassifier(config), x, y, cv=3, error_score="raise")) == 3
+    with pytest.warns(tl.DataWarning, match="names 'c'.*ignores it"):
+        TreeClassifier(config).fit(x[:-1], y[:-1])
+    with pytest.raises(tl.DataError, match="names 'c'"):
+        tl.grow(x[:-1], y[:-1], config)
+
+
+def test_a_matrix_of_costs_loses_the_class_that_a_sample_lacks():
+    (x, y), matrix = RARE, [[0, 2, 3], [4, 0, 5], [6, 7, 0]]
+    model = TreeClassifier(tl.with_costs(tl.cart(), matrix))
+    assert model.fit(x, y, y != "b").tree_.costs == ((0, 3), (6, 0))
+    assert model.fit(x[:-1], pd.Series(y, dtype="category")[:-1]).tree_.costs == ((0, 2), (4, 0))
+    with pytest.raises(tl.DataError, match=r"map each \(true, predicted\)"):
+        model.fit(x[:-1], y[:-1])
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        tl.cart(statistic=tl.class_counts(weights={"a": 5})),
+        tl.with_costs(tl.cart(), {("a", "b"): 5}),
+        tl.monotone(tl.cart(), {0: 1}, positive="a"),
+    ],
+)
+def test_an_ensemble_that_renumbers_the_classes_is_named_as_the_cause(config):
+    x, y = RARE
+    with pytest.raises(tl.DataError, match=r"renumbers the classes.*by that number"):
+        BaggingClassifier(TreeClassifier(config), random_state=0).fit(x[:-1], y[:-1])
+
+
+def test_the_members_of_an_ensemble_draw_differently():
+    member = TreeClassifier(tl.cart(choose=tl.random_features(1), max_depth=1))
+    bag = BaggingClassifier(member, n_estimators=8, bootstrap=False, random_state=0)
+    features = [{each.tree_.root.split.feature for each in bag.fit(X, Y)} for _ in range(2)]
+    assert features[0] == features[1]
+    assert len(features[0]) > 2
+
+
+@pytest.mark.parametrize("weights", [0.001, np.full(344, 0.8 / 344), pd.Series(0.25, X.index)])
+def test_light_weights_are_scaled_up_to_a_mean_of_one(weights):
+    tree = TreeClassifier(tl.c45()).fit(X, Y, weights).tree_
+    assert splits(tree) == splits(tl.grow(X, Y, tl.c45()))
+    assert tree.root.weight == pytest.approx(344)
+
+
+def test_counts_are_observations_only_if_said():
+    x, y, counts = [[*"ppqq"[i]] for i in range(4)], ["stay", "go"] * 2, [900, 100, 100, 900]
+    tree = TreeClassifier(tl.classifier(), counts=True).fit(x, y, counts).tree_
+    assert (len(tl.leaves(tree)), tree.root.observations) == (2, 2000)
+    assert TreeClassifier().fit(x, y, counts).tree_.root.observations == 4
+
+
+DAYS = pd.to_datetime(["2020-01-02", "2020-01-01"] * 3)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        DAYS.to_numpy("datetime64[D]"),
+        DAYS.to_numpy("datetime64[ns]") + 1,
+        pd.Series(DAYS),
+        pd.Series(DAYS.tz_localize("Europe/Paris")),
+        pd.Series(DAYS - DAYS[1]),
+        list(DAYS.date),
+        pd.Series(["2", "10"] * 3),
+        np.array(["true", "false"] * 3),
+        pd.Series([2, 1] * 3, dtype="Int8"),
+        pl.Series(["b", "a"] * 3, dtype=pl.Enum(["b", "a"])),
+        np.array([1.0, 0.0] * 3, np.float32),
+    ],
+)
+def test_labels_come_back_as_they_were_given(y):
+    x = [[0], [1]] * 3
+    model, labels = TreeClassifier().fit(x, y), np.asarray(y)
+    assert model.classes_.tolist() == np.unique(labels).tolist()
+    assert model.predict(x).dtype == model.classes_.dtype == labels.dtype
+    assert model.predict(x).tolist() == labels.tolist()
+    assert model.classes_[model.predict_proba(x).argmax(axis=1)].tolist() == labels.tolist()
+    assert model.score(x, y) == 1
+
+
+@pytest.mark.parametrize(
+    ("model", "y"), [(TreeClassifier(), Y), (TreeRegressor(), Y.str.len())], ids=["class", "number"]
+)
+def test_pandas_labels_are_matched_by_their_index(model, y):
+    shuffled, weights = X.sort_values("body_mass_g"), pd.Series(np.linspace(0.1, 0.5, 344))
+    model = clone(model).set_params(config__max_depth=2)
+    score = model.fit(X, y, weights).score(X, y, weights)
+    assert model.score(shuffled, y, weights) == pytest.approx(score)
+    assert splits(model.tree_) == splits(model.fit(shuffled, y, weights).tree_)
+
+
+def test_a_keyword_of_scikit_learns_trees_gets_an_error_that_names_ours():
+    with pytest.raises(TypeError, match="give the preset min_leaf"):
+        TreeClassifier(min_samples_leaf=3)
+    with pytest.raises(TypeError, match=r"cart\(max_depth=...\)"):
+        TreeRegressor(max_depth=3)
+    for name in "max_leaf_nodes", "config__max_leaf_nodes":
+        with pytest.raises(ValueError, match=r"max_leaves.*config__NAME"):
+            TreeClassifier().set_params(**{name: 3})

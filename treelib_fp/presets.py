@@ -25,7 +25,7 @@ from treelib_fp.parts import (
 )
 from treelib_fp.parts.c45 import c45_thresholds
 from treelib_fp.parts.ratio import best_gain_ratio
-from treelib_fp.protocols.config import Changes, Config, Tally
+from treelib_fp.protocols.config import AnyTally, Changes, Config
 from treelib_fp.protocols.keywords import unknown_keyword
 from treelib_fp.protocols.parts import options_of, replaced
 from treelib_fp.pruning import cross_validated, in_turn, shrink
@@ -81,7 +81,7 @@ def _listing_keywords(preset: Preset) -> Preset:
 
 
 @_listing_keywords
-def id3(**changes: Unpack[Changes[Tally]]) -> Config:
+def id3(**changes: Unpack[Changes[AnyTally]]) -> Config:
     """Information gain, with a child for each level (Quinlan 1986).
 
     >>> id3(max_depth=3).max_depth
@@ -91,7 +91,7 @@ def id3(**changes: Unpack[Changes[Tally]]) -> Config:
 
 
 @_listing_keywords
-def c45(**changes: Unpack[Changes[Tally]]) -> Config:
+def c45(**changes: Unpack[Changes[AnyTally]]) -> Config:
     """Gain ratio, fractional rows and pessimistic pruning (Quinlan 1993), as in Weka's J48.
 
     >>> c45(prune=collapse).prune
@@ -101,7 +101,7 @@ def c45(**changes: Unpack[Changes[Tally]]) -> Config:
 
 
 @_listing_keywords
-def cart(**changes: Unpack[Changes[Tally]]) -> Config:
+def cart(**changes: Unpack[Changes[AnyTally]]) -> Config:
     """Binary splits by the Gini index (Breiman, Friedman, Olshen and Stone 1984).
 
     It scores by `adjusted_gain`; pass `score=gain` to let a column of many levels win by chance.
@@ -110,18 +110,18 @@ def cart(**changes: Unpack[Changes[Tally]]) -> Config:
 
 
 @_listing_keywords
-def cart_regression(**changes: Unpack[Changes[Tally]]) -> Config:
+def cart_regression(**changes: Unpack[Changes[AnyTally]]) -> Config:
     """Binary splits by squared error, for a numeric target."""
     return _changed(_CART_REGRESSION, changes)
 
 
 @_listing_keywords
-def classifier(**changes: Unpack[Changes[Tally]]) -> Config:
+def classifier(**changes: Unpack[Changes[AnyTally]]) -> Config:
     """`cart()`, sized by cross-validation and shrunk: what `grow` takes for classes."""
     return _changed(_CLASSIFIER, changes)
 
 
 @_listing_keywords
-def regressor(**changes: Unpack[Changes[Tally]]) -> Config:
+def regressor(**changes: Unpack[Changes[AnyTally]]) -> Config:
     """`cart_regression()`, sized by cross-validation and shrunk: what `grow` takes for amounts."""
     return _changed(_REGRESSOR, changes)

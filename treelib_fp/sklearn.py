@@ -1,20 +1,27 @@
 """Trees as scikit-learn estimators. This needs the extra `sklearn`."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
-from math import isclose
-from typing import Any, Self
+import warnings
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import wraps
+from numbers import Real
+from typing import Any, ParamSpec, Self
 
-import attrs
 import numpy as np
 
 from treelib_fp.api import grow
 from treelib_fp.arrays import Array, Floats, Floats2, Ints
-from treelib_fp.errors import DataError, optional
+from treelib_fp.errors import DataError, DataWarning, optional
 from treelib_fp.inference import apply, predict, predict_proba
+from treelib_fp.parts.classes import class_counts
+from treelib_fp.parts.costs import Costs
+from treelib_fp.parts.options import UnknownClasses
 from treelib_fp.presets import cart, cart_regression
 from treelib_fp.protocols import Config
+from treelib_fp.protocols.keywords import advice_on, unknown_keyword
+from treelib_fp.protocols.parts import mapped, options_of, replaced, seeded
 from treelib_fp.table.frames import library_of
-from treelib_fp.table.scalars import in_order, plain
+from treelib_fp.table.scalars import in_order, plain, sort_of
+from treelib_fp.tree.flat import objects
 from treelib_fp.tree.folds import importances
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.values import Name
@@ -26,6 +33,28 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d 
 
 __all__ = ["TreeClassifier", "TreeRegressor"]
 
+P = ParamSpec("P")
+
+_OF_GROW = "counts", "ignore", "categorical", "ordered", "na", "threads"
+_PARAMETERS = "config", "random_state", *_OF_GROW
+
+_RENUMBERED = (
+    "An ensemble such as BaggingClassifier renumbers the classes as 0, 1, ... in sorted order "
+    "before its members see them: inside one, name each class by that number"
+)
+
+
+def _naming_our_keywords(init: Callable[P, None]) -> Callable[P, None]:
+    """scikit-learn reads an estimator's parameters off its signature, so that has no `**`."""
+
+    @wraps(init)
+    def checked(*args: P.args, **keywords: P.kwargs) -> None:
+        for keyword in keywords.keys() - _PARAMETERS:
+            raise unknown_keyword(keyword, _PARAMETERS)
+        init(*args, **keywords)
+
+    return checked
+
 
 class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
     """What the classifier and the regressor share."""
@@ -33,22 +62,27 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
     _preset: Config
     tree_: Tree
 
+    @_naming_our_keywords
     def __init__(
         self,
         config: Config | None = None,
         *,
+        counts: bool = False,
         ignore: Iterable[Name] = (),
         categorical: Iterable[Name] = (),
         ordered: Mapping[Name, Iterable[Any]] | None = None,
         na: Iterable[Any] = (),
         threads: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.config = config
+        self.counts = counts
         self.ignore = ignore
         self.categorical = categorical
         self.ordered = ordered
         self.na = na
         self.threads = threads
+        self.random_state = random_state
 
     @property
     def _config(self) -> Config:
@@ -62,6 +96,10 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
     def set_params(self, **params: Any) -> Self:
         """Set parameters. One inside `config` replaces it with a changed copy."""
         inner = sorted(key for key in params if key.startswith("config__"))
+        own = self.get_params(deep=False)
+        for key in params.keys() - inner:
+            if key.partition("__")[0] not in own:
+                raise _invalid(key, type(self).__name__, list(own))
         super().set_params(**{key: params[key] for key in params.keys() - inner})
         if inner:
             changes = {key.removeprefix("config__"): params[key] for key in inner}
@@ -85,16 +123,21 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
         shares = importances(self.tree_)
         return np.array([shares.get(name, 0.0) for name in self.tree_.layout.columns])
 
-    def _grow(self, X: Any, y: Array, weights: Array | None) -> None:
-        config, X = self._config, _checked(X)
+    def _seeded_config(self) -> Config:
+        config, seed = self._config, self.random_state
         if not isinstance(config, Config):
             raise TypeError(f"config must be None or a preset such as cart(), got {config!r}")
         if config.statistic.classifies != self._preset.statistic.classifies:
             other = "TreeClassifier" if config.statistic.classifies else "TreeRegressor"
             raise ValueError(f"a config with the statistic {config.statistic!r} needs {other}")
-        options = {key: value for key, value in self.get_params(False).items() if key != "config"}
+        if isinstance(seed, np.random.RandomState):
+            seed = seed.randint(2**31 - 1)
+        return config if seed is None else seeded(config, seed)
+
+    def _grow(self, X: Any, y: Any, config: Config, weights: Any, groups: Any) -> None:
+        X, options = _checked(X), {name: getattr(self, name) for name in _OF_GROW}
         try:
-            self.tree_ = grow(X, y, config, weights=weights, **options)
+            self.tree_ = grow(X, y, config, weights=weights, groups=groups, **options)
         except DataError as error:
             _refuse_containers(X, error)
             raise
@@ -136,26 +179,38 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
 
     _preset = cart()
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow `tree_`."""
-        y, weights = _target(y), _frequencies(sample_weight)
-        self._grow(X, y, weights)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow `tree_`. `groups` keeps rows together in the folds of the config's own pruner."""
+        y, config = _target(y), self._seeded_config()
+        weights = _weights(sample_weight, len(y), self.counts)
+        while True:
+            try:
+                self._grow(X, y, config, weights, groups)
+                break
+            except UnknownClasses as error:
+                config = _for_a_sample(config, y, error)
         labels = self.tree_.classes
-        if weights is not None and not weights.all():  # Ensembles expect every class of `y`.
-            labels = tuple(in_order({*labels, *map(plain, set(y))} - {None}))
-        self.classes_ = np.fromiter(labels, object, len(labels)).astype(y.dtype)
+        if weights is not None and not np.all(weights):  # Ensembles expect every class of `y`.
+            labels = (*labels, *_labels(y))
+        labels = tuple(in_order(set(labels)))
+        self.classes_ = objects(labels).astype(np.asarray(y).dtype)
+        self._columns = [labels.index(label) for label in self.tree_.classes]
         return self
+
+    def predict(self, X: Any) -> Array:
+        """Each row's label, as one of `classes_`."""
+        labels = super().predict(X)
+        return labels if labels.dtype == self.classes_.dtype else labels.astype(self.classes_.dtype)
 
     def predict_proba(self, X: Any) -> Floats2:
         """Each row's probabilities, in the order of `classes_`."""
         rows = self._rows(X)
         shares = predict_proba(self.tree_, rows, threads=self.threads)
-        if len(self.classes_) == len(self.tree_.classes):
+        if self._columns == list(range(len(self.classes_))):
             return shares
-        widened = np.zeros((len(shares), len(self.classes_)))
-        places = {plain(label): place for place, label in enumerate(self.classes_)}
-        widened[:, [places[label] for label in self.tree_.classes]] = shares
-        return widened
+        arranged = np.zeros((len(shares), len(self.classes_)))
+        arranged[:, self._columns] = shares
+        return arranged
 
 
 class TreeRegressor(RegressorMixin, _TreeEstimator):  # type: ignore[misc]
@@ -167,38 +222,39 @@ class TreeRegressor(RegressorMixin, _TreeEstimator):  # type: ignore[misc]
 
     _preset = cart_regression()
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow `tree_`."""
-        self._grow(X, _target(y), _frequencies(sample_weight))
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow `tree_`. `groups` keeps rows together in the folds of the config's own pruner."""
+        y, config = _target(y), self._seeded_config()
+        self._grow(X, y, config, _weights(sample_weight, len(y), self.counts), groups)
         return self
 
 
-def _parameters(part: Any) -> dict[str, Any]:
-    """What an attrs part was made with. Any other part has no parameters."""
-    fields = attrs.fields(type(part)) if attrs.has(type(part)) else ()
-    return {each.alias: getattr(part, each.name) for each in fields if each.init}
-
-
 def _options(prefix: str, part: Any) -> Iterator[tuple[str, Any]]:
-    for name, value in _parameters(part).items():
+    for name, value in options_of(part).items():
         yield f"{prefix}__{name}", value
         yield from _options(f"{prefix}__{name}", value)
 
 
 def _changed(prefix: str, part: Any, changes: Mapping[str, Any]) -> Any:
     """A part with changes such as `prune__cp`, which apply after one to `prune` itself."""
-    current, new = _parameters(part), {}
+    current, new = options_of(part), {}
     for name in dict.fromkeys(key.partition("__")[0] for key in changes):
         if name not in current:
-            raise ValueError(
-                f"Invalid parameter {name!r} for {prefix}, which is {part!r}. "
-                f"Valid parameters are: {list(current)}."
-            )
+            raise _invalid(name, f"{prefix}, which is {part!r}", list(current))
         new[name], start = changes.get(name, current[name]), f"{name}__"
         inner = {key.removeprefix(start): changes[key] for key in changes if key.startswith(start)}
         if inner:
             new[name] = _changed(f"{prefix}__{name}", new[name], inner)
-    return attrs.evolve(part, **new)
+    return replaced(part, **new)
+
+
+def _invalid(name: str, owner: str, valid: Sequence[str]) -> ValueError:
+    """scikit-learn's error for a parameter that there is not, with our word for it."""
+    ours = advice_on(name, _PARAMETERS) if "config" in valid or "impurity" in valid else None
+    mend = f" Here, {ours}; a field of the preset is set as config__NAME." if ours else ""
+    return ValueError(
+        f"Invalid parameter {name!r} for {owner}.{mend} Valid parameters are: {list(valid)}."
+    )
 
 
 def _checked(X: Any) -> Any:
@@ -217,19 +273,53 @@ def _refuse_containers(X: Any, error: DataError) -> None:
         raise TypeError(message) from None
 
 
-def _target(y: Any) -> Array:
-    """The target as an array, so that classes are sorted, as scikit-learn's metrics assume."""
+def _target(y: Any) -> Any:
+    """The target as values, not names. A series keeps its index and its order of classes."""
     if y is None:
         raise DataError("fit requires y to be passed, but the target y is None")
-    values = np.asarray(y)
-    if values.dtype.kind == "U" and isinstance(y, list | tuple):
+    values = y if library_of(y) else np.asarray(y)
+    if isinstance(y, list | tuple) and values.dtype.kind == "U":
         values = np.array(y, object)  # Or else a NaN among texts would become a text.
-    return column_or_1d(values, warn=True) if values.shape[1:] == (1,) else values
+    if np.shape(values) == ():
+        raise DataError(f"y must have a value for each row, got {y!r}")
+    if np.shape(values)[1:] == (1,):
+        column = column_or_1d(values, warn=True)
+        return values if library_of(values) else column
+    return values
 
 
-def _frequencies(weights: Any) -> Array | None:
-    """Weights that count rows, as limits need. Those that add up to 1 are boosting's shares."""
-    if weights is None:
+def _weights(given: Any, size: int, counts: bool) -> Any:
+    """A weight for each row. Importances such as boosting's get a mean of at least 1."""
+    if given is None:
         return None
-    counts = np.asarray(weights, float)
-    return counts * np.count_nonzero(counts) if isclose(counts.sum(), 1) else counts
+    weights = np.full(size, given) if isinstance(given, Real) else given
+    amounts = np.asarray(weights, float)
+    mean = amounts.sum() / max(np.count_nonzero(amounts), 1)
+    if counts or not 0 < mean < 1:
+        return weights if library_of(weights) else amounts
+    return (weights if library_of(weights) == "pandas" else amounts) / mean
+
+
+def _labels(y: Any) -> list[Any]:
+    """The classes that a target holds, in order."""
+    return list(in_order(set(map(plain, set(np.asarray(y)))) - {None}))
+
+
+def _for_a_sample(config: Config, y: Any, error: UnknownClasses) -> Config:
+    """A configuration without the classes that these rows lack, as a fold's may."""
+    held, present = _labels(y), error.classes
+    every = list(getattr(getattr(y, "dtype", None), "categories", held))
+
+    def among(part: Any) -> Any:
+        if isinstance(part, Costs):
+            return part.among(present, every)
+        return part.among(present) if isinstance(part, class_counts) else part
+
+    is_numbered = [(type(each), each) for each in held] == [(int, n) for n in range(len(held))]
+    advice = f". {_RENUMBERED}" if is_numbered else ""
+    narrowed: Config = mapped(config, among)
+    if narrowed == config or not {*map(sort_of, error.names)} <= {*map(sort_of, held)}:
+        raise DataError(f"{error}{advice}") from None
+    if not {*error.names} <= {*every, *held}:
+        warnings.warn(f"{error}, so this fit ignores it{advice}", DataWarning, stacklevel=3)
+    return narrowed

@@ -1,3 +1,6 @@
+from collections import Counter
+from types import MappingProxyType
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -82,3 +85,10 @@ def test_tsallis_spans_shannon_and_gini():
 def test_tsallis_needs_a_positive_order(q):
     with pytest.raises((TypeError, ValueError), match="q must be"):
         tl.tsallis(q)
+
+
+@pytest.mark.parametrize("impurity", [tl.gini, tl.entropy, tl.misclassification, tl.tsallis(3)])
+def test_an_impurity_takes_any_collection_of_class_weights(impurity):
+    counts = Counter("abacab")
+    forms = counts, dict(counts), MappingProxyType(counts), counts.values(), [3, 2, 1], (3, 2, 1)
+    assert {float(impurity(each)) for each in forms} == {impurity(np.array([3.0, 2, 1]))}

@@ -107,3 +107,20 @@ def test_what_has_no_order_is_refused():
     config = tl.monotone(tl.cart_regression(split_numeric=tl.multiway), {"x": 1})
     with pytest.raises(tl.PartError, match="only a Threshold"):
         tl.grow({"x": [1, 2, 3]}, [1, 3, 2], config)
+
+
+@pytest.mark.parametrize(("positive", "sign"), [("bad", -1), ("good", 1), (None, 1)])
+def test_the_directions_are_those_of_the_positive_class(positive, sign):
+    data, y = mixed()
+    labels = np.where(y > 0, "good", "bad")
+    signs = {name: sign * each for name, each in DIRECTIONS.items()}
+    tree = tl.grow(data, labels, tl.monotone(tl.cart(), signs, positive=positive))
+    assert tree == tl.grow(data, labels, tl.monotone(tl.cart(), DIRECTIONS))
+    assert worst_step(tree) <= 1e-14
+
+
+def test_the_positive_class_must_be_one_of_the_classes():
+    with pytest.raises(tl.DataError, match="names 'Bad', but the classes are 'bad', 'good'"):
+        tl.grow({"x": [1, 2]}, ["bad", "good"], tl.monotone(tl.cart(), {"x": 1}, positive="Bad"))
+    with pytest.raises(ValueError, match="regression"):
+        tl.monotone(tl.cart_regression(), {"x": 1}, positive="bad")

@@ -21,7 +21,7 @@ from treelib_fp.arrays import (
 from treelib_fp.kernels import expect, helper, kernel
 from treelib_fp.options import number
 from treelib_fp.parts.impurities import TINY
-from treelib_fp.parts.numeric import Elementwise, one_target
+from treelib_fp.parts.means import Elementwise, one_target
 from treelib_fp.protocols.statistic import RowStatistic, Totals
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.values import MARGIN
@@ -47,7 +47,7 @@ class Quantile(NamedTuple):
 
 
 def _level(q: float) -> float:
-    if not 1e-9 <= number(q, "q") < 1:
+    if not 1e-9 <= number(q, "q") <= 1 - 1e-9:  # any nearer, and rounding decides
         raise ValueError(f"q must lie between 0 and 1, as 0.9 does for the top tenth, got {q!r}")
     return float(q)
 
@@ -84,6 +84,16 @@ class quantiles(Elementwise, RowStatistic):
         links, found = np.empty((2, longest + 2), np.int64), np.empty((2, rows.size))
         order = _in_order(target, bounds)
         _running_quantiles(self.q, target, rows.weights, bounds, order, links, blocks, found)
+        return found
+
+    def unions(self, rows: Rows, bounds: Ints, members: Array) -> Floats2:
+        target, found = one_target(rows, self), np.empty((2, len(members)))
+        order, groups = target.argsort(), len(bounds) - 1
+        group = np.arange(groups).repeat(sizes_of(bounds))[order]
+        before = np.zeros((2, (rows.size >> _BITS) + 2, groups))
+        held, weights = np.ascontiguousarray(members, float), np.maximum(rows.weights[order], TINY)
+        expect(rows.size + 10 * held.size)
+        _union_quantiles(self.q, target[order], weights, group, held, before, found)
         return found
 
     def tally(self, totals: Totals) -> Median | Quantile:
@@ -280,3 +290,66 @@ def _running_quantiles(
             ranks[order[at]], ranked[at] = at - a + 1, target[order[at]]
         if a < b:
             _run(q, ranks[a:b], weights[a:b], ranked[a:b], links, blocks, found[:, a:b])
+
+
+@helper
+def _dot(some: Floats, others: Floats) -> float:
+    total = 0.0
+    for at in range(len(some)):
+        total += some[at] * others[at]
+    return total
+
+
+@helper
+def _reaching(
+    goal: float, ranked: Floats, weights: Floats, group: Ints, held: Floats, before: OutFloats3
+) -> tuple[int, float, float]:
+    """The first rank at which a union weighs `goal`, and what its lower ranks add up to."""
+    block, beyond = 0, before.shape[1] - 1
+    while beyond - block > 1:
+        middle = (block + beyond) // 2
+        if _dot(held, before[0, middle]) < goal:
+            block = middle
+        else:
+            beyond = middle
+    weight, total = _dot(held, before[0, block]), _dot(held, before[1, block])
+    rank, origin = block << _BITS, ranked[len(ranked) // 2]
+    while rank + 1 < len(ranked) and weight + held[group[rank]] * weights[rank] < goal:
+        own = held[group[rank]] * weights[rank]
+        rank, weight, total = rank + 1, weight + own, total + own * (ranked[rank] - origin)
+    return rank, weight, total
+
+
+@kernel
+def _union_quantiles(
+    q: float,
+    ranked: Floats,
+    weights: Floats,
+    group: Ints,
+    members: Floats2,
+    before: OutFloats3,
+    found: OutFloats2,
+) -> None:
+    """The same for unions of groups, from the rows in the order of their targets.
+
+    `before[:, b, g]` is filled with the weight and the weighted sum of group `g` in the blocks of
+    ranks before `b`. So a union costs a bisection over blocks and a scan of one.
+    """
+    origin = ranked[len(ranked) // 2]
+    for rank in range(len(ranked)):
+        before[0, (rank >> _BITS) + 1, group[rank]] += weights[rank]
+        before[1, (rank >> _BITS) + 1, group[rank]] += weights[rank] * (ranked[rank] - origin)
+    for block in range(1, before.shape[1]):
+        for each in range(before.shape[2]):
+            before[0, block, each] += before[0, block - 1, each]
+            before[1, block, each] += before[1, block - 1, each]
+    for union in range(len(members)):
+        held = members[union]
+        weight, total = _dot(held, before[0, -1]), _dot(held, before[1, -1])
+        goal, past = q * weight * (1 - 2 * MARGIN), q * weight * (1 + 2 * MARGIN)
+        rank, below, total_below = _reaching(goal, ranked, weights, group, held, before)
+        low = high = ranked[rank]
+        if below + weights[rank] < past:
+            high = ranked[_reaching(past, ranked, weights, group, held, before)[0]]
+        loss = q * total - total_below - (low - origin) * (q * weight - below)
+        found[0, union], found[1, union] = low + (high - low) / 2, max(2 * loss, 0.0)

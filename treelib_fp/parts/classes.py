@@ -1,6 +1,6 @@
 """The statistic of a target of classes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -8,11 +8,12 @@ from attrs import evolve, field, frozen
 
 from treelib_fp.arrays import Array, Floats
 from treelib_fp.errors import DataError
-from treelib_fp.parts.costs import Costs, Matrix
-from treelib_fp.parts.options import Pairs, pairs, require_known
+from treelib_fp.parts.costs import Costs, CostsGiven, Matrix
+from treelib_fp.parts.options import Pairs, pairs, require_classes
 from treelib_fp.protocols.statistic import Answers, OneHot, Statistic, Totals
 from treelib_fp.protocols.views import Schema
 from treelib_fp.table.table import Rows
+from treelib_fp.tree.flat import objects, unstacked
 from treelib_fp.tree.values import vote
 
 MOST_CLASSES = 10_000
@@ -21,7 +22,9 @@ MOST_CLASSES = 10_000
 MOST_ORDERINGS = 8
 
 
-def _class_weights(weights: Any) -> Pairs | Literal["balanced"] | None:
+def _class_weights(
+    weights: Mapping[Any, float] | Pairs | Literal["balanced"] | None,
+) -> Pairs | Literal["balanced"] | None:
     if not isinstance(weights, str):
         return None if weights is None else pairs(weights, "weight")
     if weights != "balanced":
@@ -29,7 +32,7 @@ def _class_weights(weights: Any) -> Pairs | Literal["balanced"] | None:
     return "balanced"
 
 
-def _costs(errors: Any) -> Costs | None:
+def _costs(errors: Costs | CostsGiven | None) -> Costs | None:
     return errors if errors is None or isinstance(errors, Costs) else Costs.of(errors)
 
 
@@ -51,7 +54,7 @@ class class_counts(Statistic):
     errors: Costs | None = field(default=None, converter=_costs)
     classes: tuple[Any, ...] = ()
     factors: tuple[float, ...] = ()
-    classifies = True
+    classifies = never_negative = True
 
     def bind(self, schema: Schema) -> Self:
         if len(schema.classes) > MOST_CLASSES:
@@ -65,9 +68,15 @@ class class_counts(Statistic):
             factors = [even / each if each else 1.0 for each in schema.class_weights]
         elif self.weights:
             named = dict(self.weights)
-            require_known(named, schema.classes, "classes", "class_counts(weights=...)")
+            require_classes(named, schema.classes, "class_counts(weights=...)")
             factors = [named.get(label, 1.0) for label in schema.classes]
         return evolve(self, classes=schema.classes, factors=tuple(factors))
+
+    def among(self, present: Sequence[Any]) -> Self:
+        """Without the weights of the classes that are not `present`."""
+        if not isinstance(self.weights, tuple):
+            return self
+        return evolve(self, weights=tuple(each for each in self.weights if each[0] in present))
 
     @property
     def costs(self) -> Matrix | None:  # type: ignore[override]
@@ -101,8 +110,9 @@ class class_counts(Statistic):
         return risks
 
     def answers(self, totals: Totals) -> Answers:
-        values = [self.classes[i] for i in vote(totals.sums.T, self.costs).tolist()]
-        return Answers(values, list(zip(*totals.sums.tolist(), strict=True)), [None] * len(values))
+        tallies = totals.sums.T
+        values = objects(self.classes)[vote(tallies, self.costs)]
+        return Answers(unstacked(values), unstacked(tallies), [None] * len(values))
 
     def __repr__(self) -> str:
         weights = dict(self.weights) if isinstance(self.weights, tuple) else self.weights

@@ -3,26 +3,28 @@
 from collections.abc import Callable, Mapping
 from functools import cached_property, reduce
 from operator import add
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from attrs import frozen
 
 from treelib_fp.errors import name_of
 from treelib_fp.options import function
-from treelib_fp.parts.options import Pairs, pairs, require_known
+from treelib_fp.parts.options import Pairs, pairs, require_features
 from treelib_fp.protocols.config import Score
 from treelib_fp.protocols.views import Candidate, Schema
 from treelib_fp.tree.values import Name
 
+T = TypeVar("T")
+
 
 @frozen(repr=False)
-class Blend:
+class Blend(Generic[T]):
     """See `blend`."""
 
     terms: Pairs
 
-    def __call__(self, argument: Any) -> Any:
+    def __call__(self, argument: T) -> Any:
         return reduce(add, [weight * part(argument) for part, weight in self.terms])
 
     def __repr__(self) -> str:
@@ -30,7 +32,7 @@ class Blend:
         return f"blend({{{terms}}})"
 
 
-def blend(weights: Mapping[Callable[[Any], Any], float]) -> Blend:
+def blend(weights: Mapping[Callable[[T], Any], float]) -> Blend[T]:
     """The weighted sum of some impurities, or of some scores.
 
     >>> from treelib_fp import entropy, gini
@@ -51,7 +53,7 @@ class Penalties:
     penalties: Pairs
 
     def bind(self, schema: Schema) -> Self:
-        require_known(self._by_name, schema.layout.by_name, "features", "with_penalties")
+        require_features(self._by_name, schema.layout, "with_penalties")
         return self
 
     @cached_property

@@ -4,25 +4,25 @@ A cut on such a feature puts a bound midway between its two children's answers, 
 may cross it. So the order holds between any two leaves, and not only between siblings.
 """
 
-from collections import deque
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 from attrs import evolve, frozen
 
+from treelib_fp.arrays import Bools, Floats, Floats2, Ints
 from treelib_fp.errors import DataError
 from treelib_fp.parts.combinators import with_vetoes
-from treelib_fp.parts.options import require_known
+from treelib_fp.parts.options import require_classes, require_features
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.protocols.views import Candidate, Schema
-from treelib_fp.tree.nodes import Branch, Node, Tree
-from treelib_fp.tree.splits import Fallback, IsMissing, Split, Threshold, features_of
-from treelib_fp.tree.values import Moments, Name, vote
-
-Bounds: TypeAlias = tuple[float, float]
+from treelib_fp.tree.flat import FlatTree, objects, stacked, unstacked
+from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.splits import IsMissing, Split, Threshold, features_of
+from treelib_fp.tree.values import Moments, Name, native, vote
 
 ROUNDING = 1e-13
 """Answers this close, relative to their size, are in order. The last step makes that exact."""
@@ -30,15 +30,21 @@ ROUNDING = 1e-13
 
 @frozen(repr=False)
 class Monotone:
-    """Hands down the least and the greatest answer that a node may give."""
+    """Hands down the least and the greatest answer that a node may give.
+
+    For classes those are always of the second, so a `positive` class that comes first `flips` the
+    directions.
+    """
 
     directions: tuple[tuple[Name, int], ...]
     statistic: Statistic
+    positive: Any = None
+    flips: bool = False
     start = (-np.inf, np.inf)
 
     @cached_property
     def _signs(self) -> dict[Name, int]:
-        return dict(self.directions)
+        return {name: -sign if self.flips else sign for name, sign in self.directions}
 
     @property
     def guarded(self) -> tuple[Name, ...]:
@@ -47,7 +53,7 @@ class Monotone:
 
     def bind(self, schema: Schema) -> Self:
         features = schema.layout.by_name
-        require_known(self._signs, features, "features", "monotone")
+        require_features(self._signs, schema.layout, "monotone")
         for name, sign in self.directions:
             if sign and not features[name].ordered:
                 raise DataError(
@@ -57,7 +63,10 @@ class Monotone:
         if len(schema.classes) > 2 or len(schema.layout.target) > 1:
             got = f"the classes {schema.classes}" if schema.classes else "several targets"
             raise DataError(f"monotone needs one numeric target or two classes, got {got}")
-        return self
+        if self.positive is None or len(schema.classes) == 1:
+            return self
+        require_classes([self.positive], schema.classes, "monotone(positive=...)")
+        return evolve(self, flips=schema.classes[0] == self.positive)
 
     def answer(self, tally: Any) -> Any:
         """What has to stay in order: the value, or the share of the second class."""
@@ -74,46 +83,51 @@ class Monotone:
         excess = np.maximum(np.maximum(least - lower, upper - most), lower - upper)
         return excess > ROUNDING * (abs(lower) + abs(upper))
 
-    def __call__(self, state: Any, split: Split, tallies: Sequence[Any], /) -> list[Bounds]:
-        return self._divided(tuple(state.tolist()), split, list(map(self.answer, tallies)))
-
-    def _constrains(self, split: Split) -> bool:
-        return any(map(self._signs.get, features_of(split))) and not isinstance(split, IsMissing)
-
-    def _divided(self, bounds: Bounds, split: Split, answers: Sequence[float]) -> list[Bounds]:
+    def __call__(self, state: Floats, split: Split, tallies: Sequence[Any], /) -> Sequence[Any]:
         """Each child's bounds. One that only missing values reach keeps its parent's."""
-        divided = [bounds] * len(answers)
-        if not isinstance(split, Threshold):
-            if self._constrains(split):
-                raise TypeError("only a Threshold can split a monotone feature")
-        elif sign := self._signs.get(split.feature):
-            middle = _within(bounds, answers[0] / 2 + answers[1] / 2)
-            divided[:2] = [(bounds[0], middle), (middle, bounds[1])][::sign]
+        least, most = state.tolist()
+        divided = [(least, most)] * len(tallies)
+        if sign := self._sign(split):
+            middle = self.answer(tallies[0]) / 2 + self.answer(tallies[1]) / 2
+            middle = min(max(middle, least), most)
+            divided[:2] = [(least, middle), (middle, most)][::sign]
         return divided
+
+    def _sign(self, split: Split | None) -> int:
+        if isinstance(split, Threshold):
+            return self._signs.get(split.feature, 0)
+        if split is None or isinstance(split, IsMissing):
+            return 0
+        if any(map(self._signs.get, features_of(split))):
+            raise TypeError("only a Threshold can split a monotone feature")
+        return 0
 
     def settled(self, tree: Tree) -> Tree:
         """The tree with every answer within its bounds, those of branches too."""
-        visits: list[tuple[Node, Bounds]] = [(tree.root, self.start)]
-        for node, bounds in visits:  # a queue: each node's children join its end
-            if isinstance(node, Branch):
-                answers = [_given(tree, child) for child in node.children]
-                below = self._divided(bounds, node.split, answers)
-                visits += zip(node.children, below, strict=True)
-        built: deque[Node] = deque()
-        for node, bounds in reversed(visits):
-            if isinstance(node, Branch):
-                children = [built.popleft() for _ in node.children][::-1]
-                node = Branch(node.split, children, self._safe(node.fallback), *node.figures)
-            built.append(_clipped(tree, node, bounds))
-        return evolve(tree, root=built.pop())
+        flat = tree.flat
+        given = _shares(flat)[:, -1] if tree.classes else np.asarray(flat.values, float)
+        answers = given.clip(*_bounds(flat, self._signs_of(flat), given))
+        if (moved := answers != given).any():
+            flat = (_with_shares if tree.classes else _with_values)(tree, answers, moved)
+        safe = (
+            tuple(x for x in each or () if not set(features_of(x.split)) & set(self.guarded))
+            or None
+            for each in flat.surrogates
+        )
+        return evolve(tree, root=evolve(flat, surrogates=objects(safe)))
 
-    def _safe(self, fallback: Fallback) -> Fallback:
-        """Without surrogates on monotone features: they lead to children that are in no order."""
-        kept = [each for each in fallback.surrogates if not self._constrains(each.split)]
-        return evolve(fallback, surrogates=tuple(kept)) if fallback.surrogates else fallback
+    def _signs_of(self, flat: FlatTree) -> Ints:
+        """The direction of each node's split."""
+        features, cuts, others = flat.splits
+        by_feature = np.array([*(self._signs.get(name, 0) for name in flat.names), 0])
+        signs: Ints = by_feature[features]
+        rest = np.flatnonzero(np.isnan(cuts))
+        signs[rest] = list(map(self._sign, others[rest]))
+        return signs
 
     def __repr__(self) -> str:
-        return f"Monotone({self._signs!r})"
+        positive = "" if self.positive is None else f", positive={self.positive!r}"
+        return f"Monotone({dict(self.directions)!r}{positive})"
 
 
 @frozen
@@ -126,34 +140,55 @@ class OutOfOrder:
         return self.order.forbids(candidate)
 
 
-def _within(bounds: Bounds, answer: float) -> float:
-    return min(max(answer, bounds[0]), bounds[1])
+def _bounds(flat: FlatTree, signs: Ints, answers: Floats) -> tuple[Floats, Floats]:
+    """The least and the greatest answer of every node, as `Monotone` hands them down."""
+    least, most = np.full(len(flat), -np.inf), np.full(len(flat), np.inf)
+    for level, below in pairwise(flat.levels):
+        least[below], most[below] = least[flat.parents[below]], most[flat.parents[below]]
+        cuts = level.start + np.flatnonzero(signs[level])
+        first, rises = flat.bounds[cuts], signs[cuts] > 0
+        middle = (answers[first] / 2 + answers[first + 1] / 2).clip(least[cuts], most[cuts])
+        most[first + ~rises] = least[first + rises] = middle
+    return least, most
 
 
-def _given(tree: Tree, node: Node) -> Any:
-    return node.shares[-1] if tree.classes else node.value
+def _shares(flat: FlatTree) -> Floats2:
+    """The probabilities that the nodes answer with."""
+    with np.errstate(invalid="ignore"):
+        seen: Floats2 = flat.tallies / flat.tallies.sum(axis=1, keepdims=True)
+    given = flat.probabilities
+    return seen if given is None else np.where(np.isnan(given), seen, given)
 
 
-def _clipped(tree: Tree, node: Node, bounds: Bounds) -> Node:
-    """A node whose answer is within bounds, with the risk of that where the tally tells it."""
-    answer = _within(bounds, given := _given(tree, node))
-    if answer == given:
-        return node
-    if tree.classes:
-        shares = 1 - answer, answer
-        label = int(vote(np.array(shares), tree.costs))
-        risk = node.tally[1 - label] * (tree.costs[1 - label][label] if tree.costs else 1)
-        return evolve(node, value=tree.classes[label], risk=risk, probabilities=shares)
-    if isinstance(tally := node.tally, Moments):
-        risk = tally.weight * (tally.variance + (answer - tally.mean) ** 2)
-        return evolve(node, value=answer, risk=risk)
-    return evolve(node, value=answer)
+def _with_shares(tree: Tree, answers: Floats, moved: Bools) -> FlatTree:
+    """The nodes with new probabilities of the second class, and the labels and risks of those."""
+    flat, shares = tree.flat, np.column_stack([1 - answers, answers])
+    labels = vote(shares, tree.costs)
+    risks = (flat.tallies @ np.array(tree.costs or 1 - np.eye(2)))[np.arange(len(flat)), labels]
+    unmoved = np.nan if flat.probabilities is None else flat.probabilities
+    values = np.where(moved, objects(tree.classes)[labels], objects(unstacked(flat.values)))
+    return evolve(
+        flat,
+        values=stacked(values.tolist()),
+        risks=np.where(moved, risks, flat.risks),
+        probabilities=np.where(moved[:, None], shares, unmoved),
+    )
 
 
-def monotone(config: Config, directions: Mapping[Name, int]) -> Config:
+def _with_values(tree: Tree, answers: Floats, moved: Bools) -> FlatTree:
+    """The nodes with new values, and with the risks of those where the tally tells them."""
+    flat, risks = tree.flat, tree.flat.risks
+    if isinstance(flat.tallies, Moments):
+        weight, mean, variance = flat.tallies
+        risks = np.where(moved, weight * (variance + (answers - mean) ** 2), risks)
+    return evolve(flat, values=answers, risks=risks)
+
+
+def monotone(config: Config, directions: Mapping[Name, int], *, positive: Any = None) -> Config:
     """A configuration whose answer never falls (1), or never rises (-1), as a feature grows.
 
-    For two classes the answer is the probability of the second. 0 leaves a feature free.
+    For two classes the answer is the probability of `positive`, by default the second. 0 leaves a
+    feature free.
 
     >>> import treelib_fp as tl
     >>> data = {"x": [1, 2, 3, 4], "y": [0, 3, 1, 6]}
@@ -164,6 +199,8 @@ def monotone(config: Config, directions: Mapping[Name, int]) -> Config:
         raise ValueError(f"directions must map features to 1, -1 or 0, got {directions!r}")
     if config.inherit is not None:
         raise ValueError(f"the configuration has inherit={config.inherit!r} already")
+    if positive is not None and not config.statistic.classifies:
+        raise ValueError(f"positive={positive!r} names a class, but this is a regression")
     signs = tuple((name, int(sign)) for name, sign in directions.items())
-    order = Monotone(signs, config.statistic)
+    order = Monotone(signs, config.statistic, native(positive))
     return evolve(config, inherit=order, score=with_vetoes(config.score, OutOfOrder(order)))

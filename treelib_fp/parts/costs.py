@@ -1,19 +1,23 @@
 """Errors that differ in cost (Breiman et al. 1984, chapter 4)."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from attrs import evolve, field, frozen
 from toolz import concat
 
+from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError, name_of
 from treelib_fp.options import number
-from treelib_fp.parts.options import Pairs, pairs, require_known
+from treelib_fp.parts.options import Pairs, UnknownClasses, pairs, require_classes
 from treelib_fp.protocols.config import Config, Impurity
+from treelib_fp.protocols.parts import options_of
 from treelib_fp.protocols.views import Schema
 
 Matrix: TypeAlias = tuple[tuple[float, ...], ...]
+CostsGiven: TypeAlias = Mapping[tuple[Any, Any], float] | Sequence[Sequence[float]] | Array
 
 
 @frozen(repr=False)
@@ -24,7 +28,7 @@ class Costs:
     matrix: Matrix = ()
 
     @classmethod
-    def of(cls, costs: Any) -> Self:
+    def of(cls, costs: CostsGiven) -> Self:
         if not isinstance(costs, Mapping):
             if np.ndim(costs) != 2:
                 raise TypeError(f"costs must be a mapping or a matrix, got {costs!r}")
@@ -39,13 +43,17 @@ class Costs:
         classes, matrix = schema.classes, self.matrix
         if self.named is not None:
             named = dict(self.named)
-            require_known(concat(named), classes, "classes", "costs")
+            require_classes(concat(named), classes, "costs")
             matrix = tuple(
                 tuple(named.get((true, said), float(true != said)) for said in classes)
                 for true in classes
             )
         if np.shape(matrix) != (len(classes),) * 2:
-            raise DataError(f"costs needs a row and a column for each of {classes}, got {self!r}")
+            raise UnknownClasses(
+                f"costs needs a row and a column for each of {classes}, got {self!r}. Where a "
+                "class may be absent, map each (true, predicted) to its cost",
+                classes=classes,
+            )
         for i, row in enumerate(matrix):
             if row[i] or (len(row) > 1 and not any(row)):
                 raise DataError(
@@ -53,6 +61,15 @@ class Costs:
                     "and some error more"
                 )
         return evolve(self, matrix=matrix)
+
+    def among(self, present: Sequence[Any], every: Sequence[Any]) -> Self:
+        """The costs of the classes that are `present`. A matrix is of `every` class."""
+        named = self.named
+        if named is None:
+            if np.shape(self.matrix) != (len(every),) * 2:
+                return self
+            named = tuple(zip(product(every, every), concat(self.matrix), strict=True))
+        return type(self)(tuple(each for each in named if set(each[0]) <= set(present)))
 
     def __repr__(self) -> str:
         return repr(self.matrix if self.named is None else dict(self.named))
@@ -74,7 +91,7 @@ class AlteredPriors:
         factors = stakes / np.average(stakes, weights=schema.class_weights)
         return evolve(self, factors=tuple(factors.tolist()))
 
-    def __call__(self, counts: Any) -> Any:
+    def __call__(self, counts: Array) -> Any:
         altered = counts * self.factors
         return self.impurity(altered) * (altered.sum() / counts.sum())
 
@@ -82,9 +99,7 @@ class AlteredPriors:
         return f"AlteredPriors({name_of(self.impurity)}, {self.costs!r})"
 
 
-def with_costs(
-    config: Config, costs: Mapping[tuple[Any, Any], float] | Sequence[Sequence[float]]
-) -> Config:
+def with_costs(config: Config, costs: CostsGiven) -> Config:
     """A classifier's configuration that splits, labels and prunes by the costs of its errors.
 
     `costs` maps (true, predicted) to a cost, where other errors cost 1, or is the whole matrix in
@@ -97,7 +112,7 @@ def with_costs(
     ((5.0, 9.0), 'no', 9.0)
     """
     statistic: Any = config.statistic
-    if not hasattr(statistic, "errors"):
+    if "errors" not in options_of(statistic):
         raise TypeError(f"costs need the statistic class_counts(), got {statistic!r}")
     errors, impurity = Costs.of(costs), config.impurity
     plain = impurity.impurity if isinstance(impurity, AlteredPriors) else impurity

@@ -6,16 +6,39 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import frozen
 
-from treelib_fp.arrays import Array
+from treelib_fp.arrays import Array, Floats
 from treelib_fp.errors import DataError
 from treelib_fp.parts.impurities import TINY
-from treelib_fp.parts.numeric import Elementwise, one_target
-from treelib_fp.protocols.statistic import Totals
+from treelib_fp.protocols.statistic import Answers, Statistic, Totals
 from treelib_fp.table.table import Rows
+from treelib_fp.tree.flat import unstacked
 from treelib_fp.tree.values import MARGIN, Moments, Name
 
 SQUARES = 1e-280, 1e300
 """The range in which sums of squares keep all their digits."""
+
+
+class Elementwise(Statistic):
+    """A statistic whose methods are their own batch forms: a tally's fields may be arrays."""
+
+    never_negative = True
+
+    def risks(self, totals: Totals) -> Floats:
+        risks: Floats = self.risk(self.tally(totals))
+        return risks
+
+    def answers(self, totals: Totals) -> Answers:
+        tallies = self.tally(totals)
+        values = self.value(tallies)
+        return Answers(unstacked(values), unstacked(tallies), [None] * len(totals.weight))
+
+
+def one_target(rows: Rows, statistic: Statistic) -> Array:
+    """The target, for a statistic that takes only one."""
+    if rows.target.ndim > 1:
+        count = rows.target.shape[1]
+        raise DataError(f"{statistic!r} takes one target, got {count}; moments() takes several")
+    return rows.target
 
 
 @frozen
@@ -63,8 +86,9 @@ class moments(Elementwise):
         return tally.mean if isinstance(tally, Moments) else tuple(each.mean for each in tally)
 
     def risk(self, tally: Any) -> Any:
-        targets = [tally] if isinstance(tally, Moments) else tally
-        return sum(each.weight * each.variance for each in targets)
+        if isinstance(tally, Moments):
+            return tally.weight * tally.variance
+        return sum(each.weight * each.variance for each in tally)
 
     def orderings(self, totals: Totals) -> Array:
         means: Array = totals.sums[: len(totals.sums) // 2] / totals.weight

@@ -1,13 +1,14 @@
 """Checks on the options of parts: at once where they can be, and against the schema otherwise."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from treelib_fp.errors import DataError
 from treelib_fp.options import function as function
 from treelib_fp.options import number as _number
 from treelib_fp.table.wording import some
-from treelib_fp.tree.values import native
+from treelib_fp.tree.layout import Layout
+from treelib_fp.tree.values import Name, native
 
 Pairs: TypeAlias = tuple[tuple[Any, float], ...]
 """A mapping to numbers, in a form that can be hashed."""
@@ -30,9 +31,23 @@ def pairs(mapping: Mapping[Any, Any] | Pairs, what: str, *, zero: bool = False) 
     )
 
 
-def require_known(names: Iterable[Any], known: Collection[Any], what: str, option: str) -> None:
-    """Refuse an option that names classes or features which the table lacks."""
-    if unknown := [name for name in names if name not in known]:
-        raise DataError(
-            f"{option} names {some(unknown)}, but the {what} are {some(list(known), 12)}"
-        )
+def require_features(names: Iterable[Name], layout: Layout, option: str) -> None:
+    """Refuse an option that names features which the table lacks."""
+    if unknown := [name for name in names if name not in layout.by_name]:
+        known = some(list(layout.by_name), 12)
+        raise DataError(f"{option} names {some(unknown)}, but the features are {known}")
+
+
+class UnknownClasses(DataError):
+    """An option that does not fit the target's `classes`. It `names` some that are not there."""
+
+    def __init__(self, message: str, names: Sequence[Any] = (), classes: Sequence[Any] = ()):
+        super().__init__(message)
+        self.names, self.classes = names, classes
+
+
+def require_classes(names: Iterable[Any], classes: Sequence[Any], option: str) -> None:
+    """Refuse an option that names classes which the target lacks."""
+    if unknown := [name for name in dict.fromkeys(names) if name not in classes]:
+        message = f"{option} names {some(unknown)}, but the classes are {some(list(classes), 12)}"
+        raise UnknownClasses(message, unknown, classes)

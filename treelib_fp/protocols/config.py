@@ -151,15 +151,15 @@ class Config:
 
 _FIELDS: dict[str, Any] = fields_dict(Config)
 
-Tally = TypeVar("Tally", bound=Array | Sequence[Any] | Mapping[Any, Any] | float)
+AnyTally = TypeVar("AnyTally", bound=Array | Sequence[Any] | Mapping[Any, Any] | float)
 """Whatever a tally may be, and a candidate is not: so a type checker refuses a score here."""
 
 
-class Changes(TypedDict, Generic[Tally], total=False):
+class Changes(TypedDict, Generic[AnyTally], total=False):
     """The keywords of `Config`, as a preset takes them."""
 
     statistic: Statistic
-    impurity: Callable[[Tally], Any]
+    impurity: Callable[[AnyTally], Any] | Callable[[Array], Any]  # two, so lambdas take anything
     score: Score
     split_numeric: Strategy
     split_categorical: Strategy

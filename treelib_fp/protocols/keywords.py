@@ -48,16 +48,18 @@ def unknown_keyword(keyword: str, known: Collection[str] = ()) -> TypeError:
     >>> print(unknown_keyword("minbucket", ["weights"]))
     unexpected keyword 'minbucket': give the preset min_leaf
     """
-    of_presets = Changes.__annotations__
-    if keyword in _OURS:
-        advice = f"{'give the preset' if known else 'write'} {_OURS[keyword]}"
-    elif keyword in _ELSEWHERE:
-        advice = _ELSEWHERE[keyword]
-    elif keyword in of_presets:
-        advice = f"it belongs to the preset, as in cart({keyword}=...)"
-    elif near := get_close_matches(keyword, [*known, *of_presets], 1, 0.75):
-        where = ", in the preset" if known and near[0] not in known else ""
-        advice = f"did you mean {near[0]}{where}?"
-    else:
-        advice = f"it takes {', '.join(known or of_presets)}"
+    advice = advice_on(keyword, known) or f"it takes {', '.join(known or Changes.__annotations__)}"
     return TypeError(f"unexpected keyword {keyword!r}: {advice}")
+
+
+def advice_on(keyword: str, known: Collection[str]) -> str | None:
+    """What to write in place of such a keyword, if that is clear."""
+    if keyword in _OURS:
+        return f"{'give the preset' if known else 'write'} {_OURS[keyword]}"
+    if keyword in _ELSEWHERE:
+        return _ELSEWHERE[keyword]
+    if keyword in Changes.__annotations__:
+        return f"it belongs to the preset, as in cart({keyword}=...)"
+    for near in get_close_matches(keyword, [*known, *Changes.__annotations__], 1, 0.75):
+        return f"did you mean {near}{', in the preset' if known and near not in known else ''}?"
+    return None

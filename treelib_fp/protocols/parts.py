@@ -19,6 +19,7 @@ from typing import Any, NamedTuple, TypeVar
 import attrs
 
 from treelib_fp.errors import PartError, TreelibError, name_of
+from treelib_fp.options import number
 
 T = TypeVar("T")
 
@@ -75,13 +76,24 @@ def _declarations(part: Any) -> dict[str, Any]:
             if is_deliberate or _has_form(value, DECLARATIONS[word]):
                 found[word] = value
         elif (word, word) not in names and _has_form(value, DECLARATIONS[word]):
-            raise misspelt(name_of(part), name, word)
+            raise _near_miss(name_of(part), name, word)
     return found
 
 
-def misspelt(owner: str, name: str, word: str) -> PartError:
-    """The error for a near miss."""
+def _near_miss(owner: str, name: str, word: str) -> PartError:
     return PartError(f"{owner} has {name!r}, which nothing reads. Did you mean {word!r}?")
+
+
+def _check_flags(kind: type) -> None:
+    """Refuse a near miss of a flag that a class inherits from one of ours, such as `centred`."""
+    flags: dict[bool, list[str]] = {True: [], False: []}
+    for base in kind.__mro__:
+        is_ours = str(base.__module__).startswith("treelib_fp.")
+        flags[is_ours] += [name for name, value in vars(base).items() if type(value) is bool]
+    for name in flags[False]:
+        for word in get_close_matches(name, flags[True], 1, 0.75):
+            if word not in flags[False] and name[:3] == word[:3]:
+                raise _near_miss(kind.__name__, name, word)
 
 
 @lru_cache(1024)
@@ -131,6 +143,7 @@ class _Shape(NamedTuple):
 @lru_cache(1024)
 def _shape(kind: Any) -> _Shape:
     """A type's declarations, its fields as (attribute, keyword), and how to change those."""
+    _check_flags(kind)
     names = _resembling(tuple(dir(kind)))
     if attrs.has(kind):
         fields = tuple((each.name, each.alias) for each in attrs.fields(kind) if each.init)
@@ -200,6 +213,7 @@ def seeded(part: T, seed: int) -> T:
     >>> one != other, seeded(random_features(2), 7) == one
     (True, True)
     """
+    number(seed, "seed", 0, Integral)
     places = count()
 
     def seed_one(part: Any) -> Any:
