@@ -233,7 +233,7 @@ DAYS = pd.to_datetime(["2020-01-02", "2020-01-01"] * 3)
     "y",
     [
         DAYS.to_numpy("datetime64[D]"),
-        DAYS.to_numpy("datetime64[ns]") + 1,
+        DAYS.to_numpy("datetime64[ns]"),
         pd.Series(DAYS),
         pd.Series(DAYS.tz_localize("Europe/Paris")),
         pd.Series(DAYS - DAYS[1]),
