@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from treelib_fp.vectorize import Lifted
+from treelib_fp.vectorize import vectorize
 
 
 class Tallies:
@@ -36,6 +36,11 @@ def counts(classes=3, size=600, *, zeros=0.2, seed=0):
     return data.astype(float)
 
 
+def is_real(array):
+    """Tells an array from a stand-in, as no honest function would."""
+    return hasattr(array, "__array_interface__")
+
+
 def one_at_a_time(function, data):
     with np.errstate(all="ignore"):
         return np.array([float(function(*Tallies(data).plain(i))) for i in range(data.shape[-1])])
@@ -45,5 +50,5 @@ def through_the_axis(function, data, **options):
     """The results, and the share of the items that took a plain call."""
     tallies = Tallies(data)
     with np.errstate(all="ignore"):
-        results = Lifted(function, "impurity", **options)(tallies)
+        results = vectorize(function, "impurity", **options)(tallies)
     return results, len(tallies.asked) / tallies.size

@@ -1,6 +1,5 @@
 """Whole fits: however a part is written and run, it grows the same tree."""
 
-import itertools
 import math
 import warnings
 
@@ -8,8 +7,9 @@ import numpy as np
 import pytest
 
 import treelib_fp as tl
+from tests.vectorize.batches import is_real
 from treelib_fp.errors import SlowPartWarning
-from treelib_fp.vectorize import lifted
+from treelib_fp.vectorize import vectorized
 
 
 def table(rows=400, classes=3):
@@ -46,6 +46,7 @@ def math_entropy(counts):
         (lambda c: 1 - sum((x / sum(c)) ** 2 for x in c), tl.gini),
         (converted_gini, tl.gini),
         (masked_entropy, tl.entropy),
+        (math_entropy, tl.entropy),
         (lambda c: -sum(p * np.log2(p) for p in c / c.sum() if p > 0), tl.entropy),
         (lambda c: 1 - max(c) / sum(c), tl.misclassification),
     ],
@@ -58,11 +59,17 @@ def test_a_textbook_impurity_grows_the_built_in_tree_on_batches(written, built_i
     assert found == splits(tl.cart(impurity=built_in, max_depth=6), data)
 
 
-def test_a_slow_impurity_grows_the_same_tree_with_one_warning():
+def test_a_slow_impurity_grows_the_same_tree_with_one_warning_at_its_own_line():
+    def entropy(counts):
+        assert len(np.unique(counts))
+        return tl.entropy(counts)
+
     data = table(1500)
-    with pytest.warns(SlowPartWarning, match=r"math_entropy .* math\.log2.* np\.log2") as caught:
-        found = splits(tl.cart(impurity=math_entropy, max_depth=4), data)
-    assert len(caught) == 1
+    with pytest.warns(SlowPartWarning, match=r"entropy .* np\.unique.* np\.sort") as caught:
+        found = splits(tl.cart(impurity=entropy, max_depth=4), data)
+    assert [(w.filename, w.lineno) for w in caught] == [
+        (__file__, entropy.__code__.co_firstlineno + 1)
+    ]
     assert found == splits(tl.cart(impurity=tl.entropy, max_depth=4), data)
 
 
@@ -70,7 +77,7 @@ def test_an_if_for_each_of_many_classes_gets_a_warning_with_the_mend(monkeypatch
     def looping(counts):
         return -sum(p * np.log2(p) for p in counts / counts.sum() if p > 0)
 
-    monkeypatch.setattr(lifted, "MANY_CALLS", 500)
+    monkeypatch.setattr(vectorized, "MANY_CALLS", 500)
     data = table() | {"y": np.arange(400) % 10}
     with pytest.warns(SlowPartWarning, match=r"looping .* `if` tests .* p\[p > 0\]"):
         splits(tl.cart(impurity=looping, max_depth=3), data)
@@ -93,7 +100,7 @@ def by_feature_and_depth(candidate):
 @pytest.mark.parametrize("score", [by_hand, by_feature_and_depth, tl.gain_ratio])
 def test_a_score_grows_the_same_tree_on_batches_as_one_call_at_a_time(score):
     def unbatched(candidate):
-        return math.fsum([score(candidate)])
+        return score(candidate) + 0 * len(repr(candidate.weights))
 
     assert splits(tl.cart(score=score, max_depth=3)) == splits(
         tl.cart(score=unbatched, max_depth=3)
@@ -102,22 +109,28 @@ def test_a_score_grows_the_same_tree_on_batches_as_one_call_at_a_time(score):
 
 def test_a_part_that_is_wrong_on_batches_still_grows_the_right_tree():
     def two_faced(counts):
-        return tl.gini(counts) if type(counts) is np.ndarray else counts[0] / counts.sum()
+        return tl.gini(counts) if is_real(counts) else counts[0] / counts.sum()
 
     with pytest.warns(SlowPartWarning, match="two_faced"):
         found = splits(tl.cart(impurity=two_faced, max_depth=3))
     assert found == splits(tl.cart(max_depth=3))
 
 
-def test_a_part_that_counts_its_calls_grows_the_same_tree():
-    ticks = itertools.count()
+def test_a_veto_by_chance_draws_for_each_candidate():
+    random, draws = np.random.default_rng(0), []
 
-    def counting(counts):
-        next(ticks)
-        return tl.gini(counts)
+    def by_chance(candidate):
+        return random.random() < 0.1
 
-    assert splits(tl.cart(impurity=counting)) == splits(tl.cart())
-    assert next(ticks) < 1000
+    def counted(candidate):
+        draws.append(candidate.split)
+        return False
+
+    data = table(100)
+    splits(tl.cart(score=tl.with_vetoes(tl.gain, counted), max_depth=1), data)
+    splits(tl.cart(score=tl.with_vetoes(tl.gain, by_chance), max_depth=1), data)
+    assert len(draws) >= 4 * 99
+    assert random.random() == np.random.default_rng(0).random(len(draws) + 1)[-1]
 
 
 @pytest.mark.parametrize("offset", [0, 1e9])

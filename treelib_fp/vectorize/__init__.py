@@ -1,20 +1,22 @@
 """A function written for one item runs on a whole batch.
 
 The function is handed stand-ins. Each looks like one item's array or number, and carries the
-whole batch along a last axis that the function cannot see. Four rules keep that honest:
+whole batch along a last axis that the function cannot see. Five rules keep that honest:
 
 - Only listed operations, with listed arguments, run on stand-ins. Any other is refused, and the
   function is called once per item instead.
 - No buffer is ever written to. A stand-in that is changed in place gets a new one.
 - Where the items disagree on an `if`, the call follows the majority and the rest are redone.
+- What runs is a private copy of the function, which can change nothing and draw no random number.
 - Now and then a few results are compared with those of plain calls.
 """
 
 from treelib_fp.vectorize import functions, indexing, operators, reductions  # noqa: F401
+from treelib_fp.vectorize.advice import warn_slow
 from treelib_fp.vectorize.call import Call
-from treelib_fp.vectorize.lifted import Batch, Disagreement, Vectorized, vectorize
+from treelib_fp.vectorize.vectorized import Batch, Disagreement, Vectorized, vectorize
 
-__all__ = ["Batch", "Call", "Disagreement", "Vectorized", "vectorize"]
+__all__ = ["Batch", "Call", "Disagreement", "Vectorized", "vectorize", "warn_slow"]
 
 Arguments = Batch
 

@@ -1,82 +1,121 @@
-"""What to tell the author of a function that cannot run on batches."""
+"""What to tell the author of a function that cannot run on batches, and at which line."""
 
-import dis
+import inspect
 import linecache
-import math
-from itertools import pairwise
+import sys
+import warnings
+from collections.abc import Iterable
+from traceback import walk_stack, walk_tb
 from types import FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
+from treelib_fp.errors import PartError, SlowPartWarning
 
-from treelib_fp.errors import PartError
-
-LIBRARIES = ("treelib_fp", "numpy", "scipy", "toolz")
-MATH_IN_NUMPY = {"fsum": "np.sum", "lgamma": "scipy.special.gammaln", "pow": "np.power"}
-FORKS = "its many `if` tests on which candidates disagree"
-MENDS = {
-    FORKS: "use np.where, or a mask such as `p = p[p > 0]` and np.sum in place of the loop",
-    "np.asarray": "leave arrays as they are, join numbers with np.stack, or mask with np.where",
-    "float": "leave numbers as they are, and store them only in arrays from np.zeros_like",
+LIBRARIES = sys.stdlib_module_names | {"treelib_fp", "numpy", "scipy", "pandas", "toolz", "sklearn"}
+IFS = "many `if` tests on which the items disagree"
+STATE = "the state that it keeps"
+CHANCE = "the random numbers that it draws"
+MENDS = {  # by a text to find in the operation or its line; the first that fits is given
+    STATE: "take that out, or work it out beforehand",
+    CHANCE: "draw them beforehand and look them up",
+    "printing": "take it out",
+    IFS: "use np.where, or a mask such as `p = p[p > 0]` and np.sum in place of the loop",
+    "chi2_contingency": "sum (observed - expected)**2 / expected, for scipy.special.chdtrc(df, x)",
+    "chi2.logsf": "write np.log(scipy.special.chdtrc(df, x))",
+    "chi2.sf": "write scipy.special.chdtrc(df, x)",
+    "chi2.cdf": "write scipy.special.chdtr(df, x)",
+    "norm.cdf": "write scipy.special.ndtr(x)",
+    "norm.sf": "write scipy.special.ndtr(-x)",
+    "norm.ppf": "write scipy.special.ndtri(q)",
+    ".t.sf": "write scipy.special.stdtr(df, -x)",
+    ".f.sf": "write scipy.special.fdtrc(dfn, dfd, x)",
+    "scipy.stats.entropy": "write scipy.special.entr(p).sum() for shares p, over np.log(base)",
+    "scipy.": "write it with NumPy and the ufuncs of scipy.special",
+    "factorial(": "write math.lgamma(n + 1) for its logarithm",
+    "comb(": "write scipy.special.binom(n, k)",
+    "math.": "use the function of NumPy or scipy.special that does the same",
+    "np.asarray": "index an ordinary array by np.where(mask, array, 0), or by one number",
     "writing into an ordinary array": "make that array with np.zeros_like",
     "writing to an array that has views": "write `a = a + b` for `a += b`",
-    "printing": "take it out",
-    "hashing": "take out the cache or the lookup",
-    "a SciPy function": "use a ufunc, such as scipy.special.entr(p).sum() for stats.entropy",
+    "np.unique": "use np.count_nonzero, np.sort or a mask",
+    "hashing": "take out the set, the cache or the lookup",
+    "round": "use np.round",
+    "an int of that size": "use floats",
+    "differs from item to item": "use a formula or a mask in place of the loop or lookup",
+    "": "write it with arithmetic and NumPy's common functions",
 }
-USUAL_MEND = "write it with arithmetic and NumPy's common functions"
+
+
+class Place(NamedTuple):
+    """A line of source, and the globals of its module."""
+
+    file: str
+    line: int
+    scope: dict[str, Any]
 
 
 class Obstacle(NamedTuple):
-    """The operation that needs one call per item, and the line of source that has it.
+    """The operation that needs one call per item, and where the function's author wrote it.
 
-    `fault` is that of another lifted part, if it was what ended the attempt.
+    `fault` is that of another vectorized part, if it was what ended the attempt.
     """
 
     operation: str
-    line: str = ""
+    place: Place | None
     fault: PartError | None = None
 
     def __str__(self) -> str:
-        place = f", in `{self.line}`" if self.line else ""
-        return f"{self.operation}{place}. To mend it, {_mend(self.operation)}."
+        source = linecache.getline(*self.place[:2]).strip() if self.place else ""
+        mend = next(mend for sign, mend in MENDS.items() if sign in f"{self.operation} {source}")
+        return f"{self.operation}{f', in `{source}`' if source else ''}. To mend it, {mend}."
 
 
-def obstacle(operation: str, stop: BaseException) -> Obstacle:
-    """Trace a refused operation back to what the function's author wrote."""
-    step = stop.__traceback__
-    found = Obstacle(operation)
-    while step:
-        frame = step.tb_frame
-        if _package(frame) not in LIBRARIES:
-            line = linecache.getline(frame.f_code.co_filename, step.tb_lineno).strip()
-            culprit = _math_call(frame, step.tb_lasti) if operation == "float" else None
-            found = Obstacle(culprit or operation, line)
-        elif _package(frame) == "scipy":
-            found = found._replace(operation="a SciPy function")
-        step = step.tb_next
-    return found._replace(fault=stop) if isinstance(stop, PartError) else found
+def is_library(module: object) -> bool:
+    """Whether a module is one of those that users call but do not write."""
+    return str(module).partition(".")[0] in LIBRARIES
 
 
-def _package(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__")).partition(".")[0]
+def obstacle(refused: str | None, stop: BaseException) -> Obstacle:
+    """Trace what ended an attempt back to what the function's author wrote."""
+    steps = list(walk_tb(stop.__traceback__))[::-1]
+    operation = refused or f"{stop!r}, raised only on a batch"
+    for frame, _ in steps:
+        module = str(_globals(frame).get("__name__"))
+        if not is_library(module):
+            break
+        if module.startswith("scipy."):  # the outermost is the one that was called
+            names = frame.f_locals
+            owner = f"{names['self'].name}." if hasattr(names.get("self"), "name") else ""
+            name = getattr(names.get("hypotest_fun_in"), "__name__", frame.f_code.co_name)
+            operation = f"{'.'.join(module.split('.')[:2])}.{owner}{name}"
+    return Obstacle(operation, _users(steps), stop if isinstance(stop, PartError) else None)
 
 
-def _math_call(frame: FrameType, offset: int) -> str | None:
-    """The `math` function that was last looked up before a point in the code."""
-    steps = [s for s in dis.get_instructions(frame.f_code) if s.offset < offset]
-    scope = frame.f_globals | dict(frame.f_locals)
-    for step, following in reversed(list(pairwise(steps))):
-        value = scope.get(step.argval) if isinstance(step.argval, str) else None
-        if value is math:
-            value = getattr(math, str(following.argval), None)
-        if type(value) is type(math.log) and value.__module__ == "math":
-            return f"math.{value.__name__}"
+def here(operation: str) -> Obstacle:
+    """An obstacle at the user's line that is running."""
+    return Obstacle(operation, _users(walk_stack(sys._getframe())))
+
+
+def warn_slow(function: object, message: str, place: Place | None = None) -> None:
+    """Give a `SlowPartWarning` at a user's line: `place`, where `function` starts, or the caller."""
+    written: Any = function if inspect.isroutine(function) else type(function).__call__
+    code, scope = getattr(written, "__code__", None), getattr(written, "__globals__", {})
+    if not place and code and not is_library(scope.get("__name__")):
+        place = Place(code.co_filename, code.co_firstlineno, scope)
+    file, line, scope = place or here("").place or Place(__file__, 1, {})
+    registry = scope.setdefault("__warningregistry__", {})
+    warnings.warn_explicit(
+        message, SlowPartWarning, file, line, scope.get("__name__", file), registry
+    )
+
+
+def _globals(frame: FrameType) -> dict[str, Any]:
+    """A frame's globals; for a private copy, those of the original."""
+    return getattr(frame.f_globals, "source", frame.f_globals)
+
+
+def _users(steps: Iterable[tuple[FrameType, int]]) -> Place | None:
+    for frame, line in steps:
+        if not is_library(_globals(frame).get("__name__")):
+            return Place(frame.f_code.co_filename, line, _globals(frame))
     return None
-
-
-def _mend(operation: str) -> str:
-    module, _, name = operation.partition(".")
-    if module == "math" and (name in MATH_IN_NUMPY or hasattr(np, name)):
-        return f"use {MATH_IN_NUMPY.get(name, f'np.{name}')} instead"
-    return MENDS.get(operation, USUAL_MEND)

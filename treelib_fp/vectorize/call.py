@@ -1,13 +1,16 @@
 """One attempt to run a function on a batch, and which items it still speaks for."""
 
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
 
 from treelib_fp.arrays import Array
-from treelib_fp.vectorize.standins import HiddenArray, HiddenScalar
+from treelib_fp.vectorize.advice import IFS, Obstacle, here
+from treelib_fp.vectorize.private import private
+from treelib_fp.vectorize.standins import HiddenArray, HiddenNumber, HiddenScalar
 
-KEPT = "an argument was kept from an earlier call; it stood for a whole batch and is gone"
+FEW_FORKS = 5  # so many groups, and the paths that they make, are not worth a warning
 
 
 class Stop(BaseException):
@@ -20,29 +23,19 @@ class Call:
     >>> call = Call(3)
     >>> counts = call.hide(np.array([[1, 2, 0], [1, 6, 4]]))
     >>> counts.shape, bool(counts[0] > 0), call.deferred
-    ((2,), True, [array([2])])
+    ((2,), True, (array([2]),))
     """
 
-    __slots__ = (
-        "deferred",
-        "following",
-        "forks",
-        "is_over",
-        "refused",
-        "remaining",
-        "size",
-        "totals",
-    )
+    following: Array | None = None  # the items that took every turn that it took; None for all
+    deferred: tuple[Array, ...] = ()  # the others, grouped by where they turned off
+    fork: Obstacle | None = None  # where those groups became many
+    refused: str | None = None
+    made_blanks = False
 
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self.remaining = size  # how many items have taken every turn that this call took
-        self.following: Array | None = None  # a mask of those; None while it is all of them
-        self.deferred: list[Array] = []  # the others, grouped by where they turned off
-        self.forks = 0  # how many truth values they disagreed on
-        self.refused: str | None = None
-        self.is_over = False
-        self.totals: dict[int, tuple[Array, Array]] = {}  # by `id`: a batch, and its known sum
+    def __init__(self, size: int, hides_blanks: bool = False) -> None:
+        self.size = self.remaining = size
+        self.hides_blanks = hides_blanks  # whether `np.zeros` gives an array that takes stand-ins
+        self.views: dict[int, Any] = {}  # by the `id` of what they show
 
     def hide(self, data: Array, total: Array | None = None) -> Any:
         """A read-only stand-in for one item of `data`, whose last axis runs over the batch.
@@ -53,23 +46,20 @@ class Call:
             return HiddenScalar(data, self)
         if data.strides[-1] != data.itemsize and data.shape[-1] ** 2 > data.size:
             data = np.ascontiguousarray(data)  # or NumPy's inner loops would run on a short axis
-        if total is not None:
-            self.totals[id(data)] = data, total
-        hidden = HiddenArray(data, self)
-        hidden.is_writable = False
-        return hidden
+        return HiddenArray(data, self, False, total)
 
-    def inside(self, function: Any) -> Any:
-        """The private copy of a function or bound method, to be called on this call's stand-ins."""
-        from treelib_fp.vectorize.twins import twin_of
+    def native(self, data: Array) -> Any:
+        """A stand-in for `data[i].item()`: one of Python's own ints or floats."""
+        wide = np.float64 if data.dtype.kind == "f" else np.int64
+        return HiddenNumber(data.astype(wide, copy=False), self)
 
-        return twin_of(function) or function
+    def inside(self, function: Callable[..., Any]) -> Any:
+        """The private copy of a function or bound method, to call on this call's stand-ins."""
+        return private(function)
 
     def truth(self, flags: Array) -> bool:
         """What most items say. The others are deferred to another call."""
-        if self.is_over:
-            raise RuntimeError(KEPT)
-        if len(flags) == 1:
+        if len(flags) == 1 or not self.remaining:  # or a bare `except:` has swallowed a `Stop`
             return bool(flags[0])
         yes = flags if self.following is None else flags & self.following
         count = int(np.count_nonzero(yes))
@@ -79,39 +69,47 @@ class Call:
         answer = 2 * count >= self.remaining
         self.following, others = (yes, no) if answer else (no, yes)
         self.remaining = count if answer else self.remaining - count
-        self.deferred.append(others.nonzero()[0])
-        self.forks += 1
+        self._defer([others.nonzero()[0]], IFS)
         return answer
 
-    def same(self, keys: Array) -> int:
-        """The items' common key. If they have none, the batch is split by key."""
-        if self.is_over:
-            raise RuntimeError(KEPT)
+    def same(self, keys: Array, cause: str | None = None) -> int:
+        """The items' common key. If they have none, the batch is split by key.
+
+        `cause` is what a warning may blame for many groups.
+        """
         live = keys if self.following is None or len(keys) == 1 else keys[self.following]
-        if not np.count_nonzero(live != live[0]):
+        if not (self.remaining and np.count_nonzero(live != live[0])):
             return int(live[0])
         order = np.argsort(live, kind="stable")
-        items = order if self.following is None else self.following.nonzero()[0][order]
         starts = np.flatnonzero(np.diff(live[order])) + 1
-        self.deferred += sorted(np.split(items, starts), key=len)
-        if 2 * len(self.deferred[-1]) < self.size:  # too few to carry the whole batch along for
+        *others, most = sorted(np.split(self.followed()[order], starts), key=len)
+        if 2 * len(most) < self.size:  # too few to carry the whole batch along for
+            self._defer([*others, most], cause)
             self.remaining = 0
-            self.is_over = True
             raise Stop
-        most = self.deferred.pop()
+        self._defer(others, cause)
         self.following, self.remaining = np.zeros(self.size, bool), len(most)
         self.following[most] = True
         return int(keys[most[0]])
 
+    def _defer(self, groups: list[Array], cause: str | None) -> None:
+        self.deferred += tuple(groups)
+        if cause and not self.fork and len(self.deferred) > FEW_FORKS:
+            self.fork = here(cause)
+
+    def followed(self) -> Array:
+        """The items that this call still speaks for."""
+        if self.following is None or not self.remaining:
+            return np.arange(self.remaining)
+        return self.following.nonzero()[0]
+
     def example(self) -> list[int]:
-        """An item that this call has followed to its end, if there is one."""
+        """One of those, if there is one."""
         if not self.remaining:
             return []
         return [0 if self.following is None else int(self.following.argmax())]
 
     def refuse(self, operation: str) -> NoReturn:
         """Give up: `operation` needs one call per item."""
-        if self.is_over:
-            raise RuntimeError(KEPT)
         self.refused = self.refused or operation  # in case a bare `except:` swallows the signal
         raise Stop

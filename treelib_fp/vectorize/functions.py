@@ -14,7 +14,6 @@ from treelib_fp.vectorize.rules import rule
 from treelib_fp.vectorize.standins import (
     NUMBERS,
     HiddenArray,
-    HiddenFloat,
     batch_of,
     elementwise,
     stand_in,
@@ -33,7 +32,7 @@ def ufunc_with_options(
     if out is None:
         return result
     (target,) = out
-    if not isinstance(target, HiddenArray) or target.call is not call:
+    if not isinstance(target, HiddenArray):
         call.refuse("writing into an ordinary array")
     if where is not True:
         result = elementwise(call, np.where, (where, result, target))
@@ -102,9 +101,7 @@ def astype(call: Call, a: Any, dtype: Any, *, copy: bool = True) -> Any:
 @rule(np.ndarray.item)
 def item(call: Call, a: Any) -> Any:
     (value,) = ravel(call, a)
-    if value.dtype.kind == "f":
-        return HiddenFloat(value.batch.astype(np.float64, copy=False), call)
-    return bool(value) if value.dtype.kind == "b" else int(value)
+    return bool(value) if value.dtype.kind == "b" else call.native(value.batch)
 
 
 @rule(np.ndarray.tolist)

@@ -1,21 +1,21 @@
 """The operators and methods of stand-ins."""
 
+import operator
 from typing import Any
 
 import numpy as np
 
+from treelib_fp.vectorize import rowwise
 from treelib_fp.vectorize.rules import Rule, run, spelling
 from treelib_fp.vectorize.standins import (
     NUMBERS,
     ORDINARY,
     HiddenArray,
-    HiddenFloat,
     HiddenScalar,
+    Selection,
     StandIn,
     elementwise,
 )
-
-PYTHON_NUMBERS = frozenset({bool, int, float, HiddenFloat})
 
 
 def power(base: Any, exponent: Any) -> Any:
@@ -34,11 +34,9 @@ def _binary(function: Rule, *, reflected: bool = False) -> Rule:
 
     def method(self: Any, other: Any) -> Any:
         call, kind = self.call, type(other)
-        if type(self) not in ORDINARY or not (
-            kind in NUMBERS or (kind in ORDINARY and other.call is call)
-        ):
-            if kind in (list, tuple) and function is np.multiply and not self.ndim:
-                call.refuse("repeating a list")
+        if type(self) is Selection or not (kind in ORDINARY or kind in NUMBERS):
+            if function is np.multiply and not self.ndim and isinstance(other, list | tuple):
+                return other * operator.index(self)
             return elementwise(call, function, (other, self) if reflected else (self, other))
         if kind in ORDINARY:
             other = other.batch
@@ -62,22 +60,6 @@ def _reflected(function: Rule, neutral: int) -> Rule:
     return method
 
 
-def _as_python(method: Rule, *, can_raise: bool = False) -> Rule:
-    """An operator as Python has it between its own numbers."""
-
-    def python_method(self: HiddenFloat, *others: Any) -> Any:
-        result = method(self, *others)
-        if not PYTHON_NUMBERS.issuperset(map(type, others)):
-            return result
-        if result.dtype.kind == "b":
-            return bool(result)
-        if can_raise and not np.isfinite(result):
-            self.call.refuse("a division of Python floats by zero, or a power out of range")
-        return HiddenFloat(result.batch, self.call)
-
-    return python_method
-
-
 def _unary(function: Rule) -> Rule:
     return lambda self: elementwise(self.call, function, (self,))
 
@@ -88,6 +70,14 @@ def _in_place(function: Any) -> Rule:
 
 def _method(function: Any) -> Rule:
     return lambda self, *args, **options: run(self.call, function, (self, *args), options)
+
+
+def _sum(self: Any, *args: Any, **options: Any) -> Any:
+    """`.sum`, with a short cut for the whole of a vector, which nearly every formula takes."""
+    if args or options or type(self) is not HiddenArray or self.batch.ndim != 2:
+        return run(self.call, np.sum, (self, *args), options)
+    total = rowwise.reduce(np.add, self.batch) if self.total is None else self.total
+    return HiddenScalar(total, self.call)
 
 
 def _refusal(name: str) -> property:
@@ -124,7 +114,7 @@ UNARY: dict[str, Rule] = {
 }
 METHODS = (
     "all any argmax argmin argsort clip copy cumprod cumsum diagonal dot max mean min nonzero "
-    "prod ravel round squeeze std sum swapaxes take trace var"
+    "prod ravel round squeeze std swapaxes take trace var"
 )
 ARRAY_METHODS = "astype fill flatten item reshape sort tolist transpose"
 
@@ -139,10 +129,6 @@ def _add_operators() -> None:
         setattr(StandIn, f"__{name}__", _unary(function))
     HiddenScalar.__radd__ = _reflected(np.add, 0)  # type: ignore[attr-defined]
     HiddenScalar.__rmul__ = _reflected(np.multiply, 1)  # type: ignore[attr-defined]
-    for name in (*ARITHMETIC, *(f"r{name}" for name in ARITHMETIC), *COMPARISONS, *UNARY):
-        can_raise = name.endswith(("div", "mod", "pow"))
-        method = _as_python(getattr(StandIn, f"__{name}__"), can_raise=can_raise)
-        setattr(HiddenFloat, f"__{name}__", method)
 
 
 def _add_methods() -> None:
@@ -150,7 +136,8 @@ def _add_methods() -> None:
     members = {
         **{name: _method(getattr(np, name)) for name in METHODS.split()},
         **{name: _method(getattr(np.ndarray, name)) for name in ARRAY_METHODS.split()},
-        "__matmul__": _method(np.matmul),
+        "sum": _sum,
+        "__matmul__": lambda self, other: run(self.call, np.matmul, (self, other), {}),
         "__rmatmul__": lambda self, other: run(self.call, np.matmul, (other, self), {}),
         "__imatmul__": lambda self, other: self.call.refuse("@="),
         "__divmod__": lambda self, other: (self // other, self % other),

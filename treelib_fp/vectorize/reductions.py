@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from treelib_fp.arrays import Array
 from treelib_fp.vectorize import rowwise
 from treelib_fp.vectorize.call import Call
-from treelib_fp.vectorize.rules import RULES, rule
+from treelib_fp.vectorize.rules import RULES, ForAll, rule
 from treelib_fp.vectorize.standins import (
     HiddenArray,
     HiddenScalar,
@@ -19,6 +19,7 @@ from treelib_fp.vectorize.standins import (
     elementwise,
     shared_mask,
     stand_in,
+    widened,
 )
 
 
@@ -61,11 +62,11 @@ def reduce(
         if ufunc.identity is None:
             raise TypeError("nothing to put in the gaps")
         a = elementwise(call, np.where, (where, a, np.bool_(ufunc.identity)))
-    is_ragged = type(a) is Selection and a.kept is not None and a.call is call
+    is_ragged = type(a) is Selection and a.kept is not None
     batch = neutral(ufunc, a) if is_ragged else batch_of(a, call)
     if batch.ndim == 2 and axis in (None, 0, -1) and not keepdims:
-        known = call.totals.get(id(batch)) if ufunc is np.add else None
-        return HiddenScalar(known[1] if known else rowwise.reduce(ufunc, batch), call)
+        known = a.total if ufunc is np.add and type(a) is HiddenArray else None
+        return HiddenScalar(rowwise.reduce(ufunc, batch) if known is None else known, call)
     return stand_in(ufunc.reduce(batch, visible(batch, axis), keepdims=keepdims), call)
 
 
@@ -180,7 +181,8 @@ def einsum(call: Call, subscripts: str, *operands: Any) -> Any:
 def matmul(call: Call, a: Any, b: Any) -> Any:
     if type(a) is type(b) is Selection and shared_mask((a, b)) is not None and a.dtype.kind == "f":
         return reduce(np.add, call, elementwise(call, np.multiply, (a, b)))
-    left, right = batch_of(a, call), batch_of(b, call)
+    left = a.batch if type(a) is HiddenArray else batch_of(a, call)
+    right = b.batch if type(b) is HiddenArray else batch_of(b, call)
     if left.shape[-2] != len(right):
         raise ValueError("the shapes do not line up")
     if left.ndim == right.ndim == 2:
@@ -217,3 +219,25 @@ def _ufunc_outer(ufunc: np.ufunc, call: Call, a: Any, b: Any) -> Any:
 
 for _ufunc in (np.add, np.subtract, np.multiply, np.maximum, np.minimum):
     rule(_ufunc.outer)(partial(_ufunc_outer, _ufunc))
+
+
+def _of_matrix(function: Callable[..., Any], call: Call, *operands: Any) -> Any:
+    """A function of one square matrix, which LAPACK works out item by item as in a plain call."""
+    a, *others = (np.moveaxis(b, -1, 0) for b in widened([batch_of(x, call) for x in operands]))
+    if a.ndim != 3 or any(b.ndim not in (2, 3) for b in others):
+        raise ValueError("only one matrix")
+    columns = [b.reshape(*b.shape[:2], -1) for b in others]
+    try:
+        result = function(a, *columns)
+    except np.linalg.LinAlgError as error:
+        is_singular = np.linalg.slogdet(a).sign == 0
+        if call.truth(is_singular):
+            raise ForAll(error) from None
+        result = function(np.where(is_singular[:, None, None], np.eye(a.shape[1]), a), *columns)
+    if isinstance(result, tuple):
+        return result._make(stand_in(each, call) for each in result)  # type: ignore[attr-defined]
+    return stand_in(np.moveaxis(result.reshape(others[0].shape) if others else result, 0, -1), call)
+
+
+for _name in ("solve", "inv", "det", "slogdet"):
+    rule(getattr(np.linalg, _name))(partial(_of_matrix, getattr(np.linalg, _name)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,13 @@ Rule = Callable[..., Any]
 
 RULES: dict[Any, Rule] = {}
 """For each NumPy function that runs on stand-ins, a function of the call and its arguments."""
+
+CURRENT: ContextVar[Call] = ContextVar("call")
+"""The attempt that is running, for whatever is given no stand-in to ask."""
+
+
+class ForAll(Exception):
+    """Carries out of a rule an error that a plain call raises for every item still followed."""
 
 
 def rule(*functions: Any) -> Callable[[Rule], Rule]:
@@ -31,10 +39,12 @@ def rule(*functions: Any) -> Callable[[Rule], Rule]:
 def run(call: Call, function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
     """Apply a function by its rule.
 
-    No exception gets out: one item may have caused it, and a handler would take it for all.
+    No other exception gets out: one item may have caused it, and a handler would take it for all.
     """
     try:
         return RULES[function](call, *args, **options)
+    except ForAll as error:
+        raise error.args[0] from None
     except Exception:
         call.refuse(spelling(function) + (" with these arguments" if function in RULES else ""))
 

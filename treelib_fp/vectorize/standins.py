@@ -14,10 +14,12 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from treelib_fp.arrays import Array
-from treelib_fp.vectorize.rules import Rule, run, spelling
+from treelib_fp.vectorize.rules import CURRENT, Rule, run, spelling
 
 if TYPE_CHECKING:
     from treelib_fp.vectorize.call import Call
+
+LARGEST_INT = 2.0**53  # up to here, NumPy's ints and floats are as exact as Python's ints
 
 
 class StandIn:
@@ -52,10 +54,9 @@ class StandIn:
         return run(self.call, np.transpose, (self,), {})
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if method != "__call__":
-            return run(self.call, getattr(ufunc, method), inputs, options)
-        if ufunc.signature:
-            return run(self.call, ufunc, inputs, options)
+        if method != "__call__" or ufunc.signature:
+            function = ufunc if method == "__call__" else getattr(ufunc, method)
+            return run(self.call, function, inputs, options)
         if options or ufunc.nout != 1:
             return run(self.call, np.ufunc, (ufunc, *inputs), options)
         return elementwise(self.call, ufunc, inputs)
@@ -78,7 +79,7 @@ class StandIn:
         self.call.refuse("hashing")
 
     def __repr__(self) -> str:
-        if not self.call.is_over:
+        if CURRENT.get(None) is self.call:
             self.call.refuse("printing")
         return f"<a stand-in for {self.call.size} values of shape {self.shape}>"
 
@@ -101,42 +102,61 @@ class HiddenScalar(StandIn):
     def __index__(self) -> int:
         if self.batch.dtype.kind not in "iu":
             self.__float__()
-        return self.call.same(self.batch)
+        return self.call.same(self.batch, "an index or a count that differs from item to item")
 
     def __int__(self) -> int:
-        if not self.call.truth(np.abs(self.batch) < 2.0**62):
-            self.call.refuse("int")
-        return self.call.same(self.batch.astype(np.int64))
+        return operator.index(self.whole_number(np.trunc))
 
     def __round__(self, digits: int | None = None) -> Any:
-        rounded = run(self.call, np.round, (self, digits or 0), {})
-        return int(rounded) if digits is None else rounded
+        if digits is None:
+            return self.whole_number(np.rint)
+        if type(self) is HiddenNumber:  # Python rounds the decimal, and NumPy a product
+            self.call.refuse("round")
+        return np.round(self, digits)  # type: ignore[call-overload]
+
+    def whole_number(self, rounding: np.ufunc) -> Any:
+        """This, rounded to one of Python's ints."""
+        if not self.call.truth(np.abs(self.batch) < LARGEST_INT):
+            self.call.refuse("an int of that size")
+        rounded = rounding(self.batch) if self.batch.dtype.kind == "f" else self.batch
+        return HiddenNumber(rounded.astype(np.int64), self.call)
 
 
-class HiddenFloat(HiddenScalar):
-    """Stands in for a Python float, which raises on a division by zero, and compares to a bool."""
+class HiddenNumber(HiddenScalar):
+    """Stands in for a Python int or float. The module `arithmetic` gives it Python's operators.
 
-    __slots__ = ()
+    `max(x, 0.0)` is NumPy's number for some items and Python's for others: those in `among`.
+    """
+
+    __slots__ = ("among",)
+
+    def __init__(self, batch: Array, call: Call, among: Array | None = None) -> None:
+        self.batch = batch
+        self.call = call
+        self.among = among
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        return float
+        if self.among is not None and not self.call.truth(self.among):
+            return np.float64
+        return float if self.batch.dtype.kind == "f" else int
 
-    def __round__(self, digits: int | None = None) -> Any:
-        if digits is not None:  # Python rounds the decimal, and NumPy a product
-            self.call.refuse("round")
-        return super().__round__()
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(int(self)) if self.batch.dtype.kind == "i" else super().__hash__()
 
 
 class HiddenArray(StandIn):
     """Stands in for an array of one or more dimensions."""
 
-    __slots__ = ("is_writable",)
+    __slots__ = ("is_writable", "total")
 
-    def __init__(self, batch: Array, call: Call) -> None:
+    def __init__(
+        self, batch: Array, call: Call, is_writable: bool = True, total: Array | None = None
+    ) -> None:
         self.batch = batch
         self.call = call
-        self.is_writable = True
+        self.is_writable = is_writable
+        self.total = total  # each item's sum, where that is known; only of read-only arrays
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -184,8 +204,7 @@ class Selection(HiddenArray):
     def __init__(self, whole: Array, kept: Array, call: Call) -> None:
         self.whole = whole
         self.kept: Array | None = kept
-        self.call = call
-        self.is_writable = True
+        self.call, self.is_writable, self.total = call, True, None
 
     @property
     def batch(self) -> Array:
@@ -216,7 +235,8 @@ class Selection(HiddenArray):
 
 
 NUMBERS = frozenset({bool, int, float, np.bool_, np.int64, np.float64})
-ORDINARY = frozenset({HiddenScalar, HiddenArray})
+SCALARS = frozenset({HiddenScalar, HiddenNumber})
+ORDINARY = SCALARS | {HiddenArray}
 
 
 def stand_in(batch: Array, call: Call) -> Any:
@@ -237,12 +257,12 @@ def view(base: Any, batch: Array) -> Any:
 def batch_of(value: Any, call: Call) -> Array:
     """A stand-in, a constant, or nested lists of both, as an array with the hidden axis."""
     if isinstance(value, StandIn):
-        if value.call is not call:
-            call.refuse("an argument kept from an earlier call")
         return value.batch
-    if type(value) in (list, tuple) and not NUMBERS.issuperset(map(type, value)):
-        return np.array(widened([batch_of(part, call) for part in value]))
-    if type(value) not in (np.ndarray, list, tuple, range) and not np.isscalar(value):
+    if isinstance(value, list | tuple):
+        value = list(value)
+        if not NUMBERS.issuperset(map(type, value)):
+            return np.array(widened([batch_of(part, call) for part in value]))
+    elif type(value) not in (np.ndarray, range) and not np.isscalar(value):
         call.refuse(f"arithmetic with a {type(value).__name__}")
     constant = np.array(value)
     if constant.dtype.kind not in "biuf":
@@ -276,18 +296,18 @@ def shared_mask(values: tuple[Any, ...]) -> Array | None:
 
 def unmasked(value: Any, call: Call) -> Any:
     """Like `operand`, but a selection gives all the values that it was selected from."""
-    return value.whole if type(value) is Selection and value.call is call else operand(value, call)
+    return value.whole if type(value) is Selection else operand(value, call)
 
 
 def elementwise(call: Call, function: Rule, inputs: tuple[Any, ...]) -> Any:
     """Apply a function that treats every element alike and broadcasts its inputs."""
     try:
-        if Selection in map(type, inputs) and (mask := shared_mask(inputs)) is not None:
-            return Selection(function(*[unmasked(x, call) for x in inputs]), mask, call)
         operands = []
-        for x in inputs:  # what `operand` does, without its call for the usual case
-            is_usual = type(x) in ORDINARY and x.call is call
-            operands.append(x.batch if is_usual else operand(x, call))
-        return stand_in(function(*operands), call)
+        for x in inputs:
+            if type(x) is Selection and (mask := shared_mask(inputs)) is not None:
+                return Selection(function(*[unmasked(x, call) for x in inputs]), mask, call)
+            operands.append(x.batch if type(x) in ORDINARY else operand(x, call))
+        batch = function(*operands)
     except Exception:
         call.refuse(f"{spelling(function)} with these arguments")
+    return HiddenScalar(batch, call) if batch.ndim == 1 else HiddenArray(batch, call)

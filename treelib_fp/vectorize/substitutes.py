@@ -1,122 +1,125 @@
-"""What a twin finds under the names `float`, `max`, `min` and `np`.
+"""What a private copy finds in place of `float`, `np.asarray`, `math.log` and the like.
 
-Each does what the original does, and differs only in accepting stand-ins.
+Python and NumPy insist that those return a real number or array, so no stand-in can answer them.
+Each substitute does what the original does, and differs only in accepting stand-ins.
 """
 
+import math
+import statistics
 from collections.abc import Callable
-from contextvars import ContextVar
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from treelib_fp.vectorize.call import Call
-from treelib_fp.vectorize.standins import HiddenFloat, HiddenScalar, StandIn, batch_of, stand_in
+from treelib_fp.vectorize.arithmetic import MATH, extreme, fsum, to_float, to_int
+from treelib_fp.vectorize.rules import CURRENT
+from treelib_fp.vectorize.standins import NUMBERS, ORDINARY, StandIn, batch_of, stand_in
 
-CURRENT: ContextVar[Call] = ContextVar("call")
-"""The attempt that a twin is running in, for `np.zeros`, which is given no stand-in to ask."""
-
-
-class _LikeFloat(type):
-    def __instancecheck__(cls, value: Any) -> bool:
-        return isinstance(value, float)
-
-    def __call__(cls, value: Any = 0.0, /) -> Any:
-        if isinstance(value, HiddenScalar):
-            return HiddenFloat(value.batch.astype(np.float64, copy=False), value.call)
-        return float(value)
+JOINS = (np.stack, np.concatenate, np.vstack, np.hstack)  # their lists may be ragged
 
 
-class Float(float, metaclass=_LikeFloat):
-    """`float`, as a conversion, as a dtype and in `isinstance`."""
-
-    dtype = np.dtype(float)
-
-
-def _extreme(builtin: Callable[..., Any], beats: np.ufunc, *args: Any, **options: Any) -> Any:
-    """`max` or `min`, without splitting the batch at each comparison."""
-    if options or not args:
-        return builtin(*args, **options)
-    values = list(args[0] if len(args) == 1 else args)
-    if {type(x) for x in values} != {HiddenScalar} or len({x.dtype for x in values}) > 1:
-        return builtin(values)
-    return reduce(lambda best, x: np.where(beats(x, best), x, best), values)
+def type_like(kind: type, convert: Callable[..., Any]) -> Any:
+    """What passes for `kind` as a dtype and in `isinstance`, and calls `convert`."""
+    hooks = {
+        "__call__": staticmethod(convert),
+        "__instancecheck__": lambda _, value: isinstance(value, kind),
+    }
+    members = {} if kind is type else {"dtype": np.dtype(kind)}
+    return type.__new__(type("Like", (type,), hooks), kind.__name__, (kind,), members)
 
 
-def _holds_stand_ins(value: Any) -> bool:
-    if type(value) in (list, tuple):
-        return any(map(_holds_stand_ins, value))
-    return isinstance(value, StandIn)
+def holds_stand_ins(value: Any) -> bool:
+    if type(value) in NUMBERS or isinstance(value, StandIn):
+        return type(value) not in NUMBERS
+    return isinstance(value, list | tuple) and any(map(holds_stand_ins, value))
 
 
 def _gathered(value: Any) -> Any:
     """A list of stand-ins as one stand-in, and anything else as it is."""
-    if type(value) in (list, tuple) and _holds_stand_ins(value):
-        return stand_in(batch_of(value, CURRENT.get()), CURRENT.get())
-    return value
+    if isinstance(value, StandIn) or not holds_stand_ins(value):
+        return value
+    return stand_in(batch_of(value, CURRENT.get()), CURRENT.get())
 
 
-def _asarray(a: Any, dtype: Any = None, **options: Any) -> Any:
-    if options or not _holds_stand_ins(a):
-        return np.asarray(a, dtype, **options)
-    a = _gathered(a)
-    if type(a) is HiddenFloat:
-        a = HiddenScalar(a.batch, a.call)
-    return a if dtype is None else a.astype(dtype, copy=False)
-
-
-def _array(object: Any, dtype: Any = None, **options: Any) -> Any:
-    if options not in ({}, {"copy": True}) or not _holds_stand_ins(object):
-        return np.array(object, dtype, **options)
-    return _asarray(object, dtype).copy()
-
-
-def _blank(make: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    """A new array that stand-ins can be written into."""
-    array = make(*args, **options)
-    if not array.ndim or array.dtype.kind not in "biuf":
-        return array
-    return stand_in(array[..., None], CURRENT.get())
-
-
-class _Gathering:
+class Gathering:
     """A NumPy function that also looks for stand-ins inside lists, as NumPy does not."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
 
     def __call__(self, *args: Any, **options: Any) -> Any:
-        if args and type(args[0]) in (list, tuple) and self._function not in JOINS:
-            args = (_gathered(args[0]), *args[1:])
+        if ORDINARY.isdisjoint(map(type, args)) and self._function not in JOINS:
+            args = tuple(map(_gathered, args))
         return self._function(*args, **options)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._function, name)
 
 
-class _NumPy:
-    """The `numpy` module, with substitutes."""
+def _asarray(a: Any, dtype: Any = None, **options: Any) -> Any:
+    if options or not holds_stand_ins(a):
+        return np.asarray(a, dtype, **options)
+    a = _gathered(a)
+    if not a.ndim:
+        a = stand_in(a.batch, a.call)
+    return a if dtype is None else a.astype(dtype, copy=False)
 
-    def __getattr__(self, name: str) -> Any:
-        vars(self)[name] = found = substitute(getattr(np, name))
-        return found
+
+def _array(object: Any, dtype: Any = None, **options: Any) -> Any:
+    if options not in ({}, {"copy": True}) or not holds_stand_ins(object):
+        return np.array(object, dtype, **options)
+    return _asarray(object, dtype).copy()
 
 
-JOINS = (np.stack, np.concatenate, np.vstack, np.hstack)  # these do look inside their list
-SUBSTITUTES: dict[int, Any] = {
-    id(np): _NumPy(),
-    id(float): Float,
-    id(max): partial(_extreme, max, np.greater),
-    id(min): partial(_extreme, min, np.less),
-    id(np.array): _array,
-    id(np.asarray): _asarray,
-    id(np.asanyarray): _asarray,
-    **{id(make): partial(_blank, make) for make in (np.zeros, np.ones, np.empty, np.full)},
+def _fromiter(iter: Any, dtype: Any, count: int = -1) -> Any:
+    values = list(iter) if count < 0 else list(iter)[:count]
+    return _array(values, dtype) if holds_stand_ins(values) else np.fromiter(values, dtype, count)
+
+
+def _real_int(value: Any) -> Any:
+    return int(value) if isinstance(value, StandIn) and value.dtype.kind == "i" else value
+
+
+def _blank(make: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """A new array. It is a real one, which NumPy can do more with, until that has been refused."""
+    array, call = make(*args, **options), CURRENT.get()
+    call.made_blanks = True
+    is_hidden = call.hides_blanks and array.ndim and array.dtype.kind in "biuf"
+    return stand_in(array[..., None], call) if is_hidden else array
+
+
+def _summary(function: Callable[..., Any], in_numpy: Callable[..., Any], data: Any) -> Any:
+    """A function of `statistics`, which works in exact fractions, up to rounding."""
+    values = list(data)
+    if len(values) < 2 or not holds_stand_ins(values):
+        return function(values)
+    if len({x.__class__ for x in values}) > 1 or not isinstance(values[0], float):
+        CURRENT.get().refuse(f"statistics.{function.__name__} of these numbers")
+    result = in_numpy(_gathered(values))
+    is_pythons = values[0].__class__ is float or function.__name__.endswith("stdev")
+    return to_float(result) if is_pythons else result
+
+
+SUMMARIES: dict[Any, Any] = {
+    statistics.mean: np.mean,
+    statistics.pvariance: np.var,
+    statistics.pstdev: np.std,
+    statistics.variance: partial(np.var, ddof=1),
+    statistics.stdev: partial(np.std, ddof=1),
 }
-
-
-def substitute(value: Any) -> Any:
-    """What a twin uses in place of a value: usually the value itself."""
-    if isinstance(value, np.ufunc | type(np.sum)):
-        return _Gathering(value)
-    return SUBSTITUTES.get(id(value), value)
+SUBSTITUTES: dict[Any, Any] = {
+    float: type_like(float, to_float),
+    int: type_like(int, to_int),
+    max: partial(extreme, max, np.greater),
+    min: partial(extreme, min, np.less),
+    math.fsum: fsum,
+    np.arange: lambda *ends, **options: np.arange(*map(_real_int, ends), **options),
+    np.array: _array,
+    np.asarray: _asarray,
+    np.asanyarray: _asarray,
+    np.fromiter: _fromiter,
+    **MATH,
+    **{make: partial(_blank, make) for make in (np.zeros, np.ones, np.empty, np.full)},
+    **{function: partial(_summary, function, f) for function, f in SUMMARIES.items()},
+}

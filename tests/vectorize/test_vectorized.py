@@ -1,18 +1,16 @@
 """Faults, warnings, audits, splitting by key, nesting and threads."""
 
-import itertools
 import math
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from math import sqrt
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from tests.vectorize.batches import Tallies, counts, one_at_a_time, through_the_axis
+from tests.vectorize.batches import Tallies, counts, is_real, one_at_a_time, through_the_axis
 from treelib_fp.errors import PartError, SlowPartWarning
-from treelib_fp.vectorize import Disagreement, Lifted, lifted
+from treelib_fp.vectorize import Disagreement, vectorize, vectorized
 
 
 def gini(c):
@@ -59,48 +57,51 @@ def test_a_score_may_be_infinite_but_not_nan():
     def score(c):
         return np.log(c[0]) if c[0] < 8 else np.inf
 
-    results, _ = through_the_axis(score, counts(), vetoes=True)
+    results, _ = through_the_axis(score, counts(), infinite=True)
     np.testing.assert_allclose(results, one_at_a_time(score, counts()))
     with pytest.raises(PartError, match="returned nan"):
-        through_the_axis(lambda c: np.log(c[0] - 1), counts(), vetoes=True)
+        through_the_axis(lambda c: np.log(c[0] - 1), counts(), infinite=True)
 
 
 @pytest.mark.parametrize(
     ("function", "advice"),
     [
-        (lambda c: math.log2(c.sum()), r"math\.log2, in `.*c\.sum\(\).*use np\.log2"),
-        (lambda c: sqrt(float(c.prod())), r"math\.sqrt.*use np\.sqrt"),
+        (lambda c: math.frexp(c.sum())[0], r"in `.*c\.sum\(\).*function of NumPy"),
+        (lambda c: stats.chi2.sf(c[0], 2), r"of scipy\.stats\.chi2\.sf.*scipy\.special\.chdtrc"),
+        (lambda c: stats.chi2_contingency([c + 1, c + 2])[1], r"contingency.*special\.chdtrc"),
+        (lambda c: np.random.default_rng().random(), "random numbers"),
+        (lambda c: print(end="") or c[0], "printing"),
         (lambda c: stats.entropy(c), r"scipy\.special\.entr"),
         (lambda c: np.unique(c)[0], r"np\.unique"),
         (lambda c: c.flat[0], r"\.flat"),
     ],
 )
 def test_a_slow_part_warns_once_and_only_when_it_matters(function, advice, monkeypatch):
-    monkeypatch.setattr(lifted, "MANY_CALLS", 50)
-    slow, tallies = Lifted(function, "impurity"), Tallies(counts(size=30))
+    monkeypatch.setattr(vectorized, "MANY_CALLS", 50)
+    slow, tallies = vectorize(function, "impurity"), Tallies(counts(size=30))
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         slow(tallies)
-        with pytest.warns(SlowPartWarning, match=advice):
+        with pytest.warns(SlowPartWarning, match=advice) as caught:
             slow(tallies)
+        assert (caught[0].filename, caught[0].lineno) == (
+            __file__,
+            function.__code__.co_firstlineno,
+        )
         slow(tallies)
 
 
-def test_a_refused_function_is_not_tried_on_later_batches():
-    kinds = []
+def test_only_the_items_that_meet_a_refusal_take_plain_calls():
+    def slow_when_absent(c):
+        return c.flat[1] if c[0] == 0 else c[0]
 
-    def slow(c):
-        kinds.append(type(c))
-        return math.sqrt(c[0])
-
-    function = Lifted(slow, "impurity")
-    for _ in range(3):
-        function(Tallies(counts(size=20)))
-    assert kinds.count(np.ndarray) == len(kinds) - 1 == 60
+    results, plain_share = through_the_axis(slow_when_absent, counts())
+    np.testing.assert_array_equal(results, one_at_a_time(slow_when_absent, counts()))
+    assert plain_share < np.mean(counts()[0] == 0) + 0.01
 
 
 def test_fine_splitting_does_not_give_up_on_later_batches():
-    function = Lifted(lambda c: sum(np.sqrt(x) for x in c if x > 0), "impurity")
+    function = vectorize(lambda c: sum(np.sqrt(x) for x in c if x > 0), "impurity")
     ragged, full = Tallies(counts(10, 100, zeros=0.5)), Tallies(counts(10, 100, zeros=0))
     np.testing.assert_allclose(function(ragged), np.sqrt(ragged.data).sum(axis=0))
     function(full)
@@ -108,24 +109,25 @@ def test_fine_splitting_does_not_give_up_on_later_batches():
     assert not full.asked
 
 
-def test_an_audit_catches_state_and_type_checks():
-    ticks = itertools.count()
-    for function in (lambda c: c[0] + next(ticks), lambda c: c[0] + (type(c) is np.ndarray)):
-        with pytest.raises(Disagreement) as caught:
-            through_the_axis(function, counts())
-        assert caught.value.part is function
+def test_an_audit_catches_a_function_that_tells_the_difference():
+    def two_faced(c):
+        return c[0] + is_real(c)
+
+    with pytest.raises(Disagreement) as caught:
+        through_the_axis(two_faced, counts())
+    assert caught.value.part is two_faced
 
 
 def test_an_audit_looks_down_a_rare_path():
     def two_faced(c):
-        return c[0] + 10 if c[0] != 5 else 1.0 * (type(c) is np.ndarray)
+        return c[0] + 10 if c[0] != 5 else 1.0 * is_real(c)
 
     with pytest.raises(Disagreement):
         through_the_axis(two_faced, counts())
 
 
 def test_only_the_first_batch_and_those_asked_for_are_audited():
-    function, audited = Lifted(gini, "impurity"), []
+    function, audited = vectorize(gini, "impurity"), []
     for asks in (False, False, True, False):
         if asks:
             function.audit_next()
@@ -135,22 +137,10 @@ def test_only_the_first_batch_and_those_asked_for_are_audited():
 
 
 def test_confirming_allows_rounding_and_no_more():
-    function, args = Lifted(gini, "impurity"), (np.array([1.0, 1.0]),)
+    function, args = vectorize(gini, "impurity"), (np.array([1.0, 1.0]),)
     function.confirm(args, 0.5 + 1e-13)
     with pytest.raises(Disagreement):
         function.confirm(args, 0.5001)
-
-
-def test_a_stand_in_kept_from_an_earlier_call_is_never_read():
-    kept = []
-
-    def relative_to_the_first(c):
-        kept.append(c.sum())
-        return c.sum() / kept[0]
-
-    with pytest.raises(PartError, match="kept from an earlier call"):
-        through_the_axis(relative_to_the_first, counts())
-    assert "stand-in" in repr(kept[0])
 
 
 class Keyed(Tallies):
@@ -169,7 +159,7 @@ class Keyed(Tallies):
 @pytest.mark.parametrize("zeros", [0, 0.8])
 def test_a_batch_splits_by_key(zeros):
     keyed = Keyed(counts(size=2000, zeros=zeros))
-    results = Lifted(lambda key, c: {0: 100}.get(key, key) + c[1], "score")(keyed)
+    results = vectorize(lambda key, c: {0: 100}.get(key, key) + c[1], "score")(keyed)
     np.testing.assert_array_equal(
         results, np.where(keyed.data[0], keyed.data[0], 100) + keyed.data[1]
     )
@@ -177,7 +167,7 @@ def test_a_batch_splits_by_key(zeros):
 
 
 def test_lifts_nest():
-    impurity = Lifted(lambda c: float(c[0]) if c[0] > 2 else gini(c), "impurity")
+    impurity = vectorize(lambda c: float(c[0]) if c[0] > 2 else gini(c), "impurity")
 
     class Impurities(Tallies):
         def hidden(self, call):
@@ -189,16 +179,16 @@ def test_lifts_nest():
         def take(self, index):
             return Impurities(self.data.take(index, axis=-1))
 
-    score = Lifted(
+    score = vectorize(
         lambda c, inner: inner() + gini(c) if c[1] > 0 else np.sum([inner(), 1]), "score"
     )
     batch = Impurities(counts())
     np.testing.assert_allclose(score(batch), [score.one(*batch.plain(i)) for i in range(600)])
 
 
-@pytest.mark.parametrize("function", [gini, lambda c: float(max(c)), lambda c: math.sqrt(c[0])])
+@pytest.mark.parametrize("function", [gini, lambda c: float(max(c)), lambda c: c.flat[0]])
 def test_threads_change_nothing(function):
-    shared, batches = Lifted(function, "impurity"), [counts(seed=seed) for seed in range(8)]
+    shared, batches = vectorize(function, "impurity"), [counts(seed=seed) for seed in range(8)]
     with ThreadPoolExecutor(4) as pool:
         for data, results in zip(batches, pool.map(shared, map(Tallies, batches)), strict=True):
             np.testing.assert_allclose(results, one_at_a_time(function, data), atol=1e-12)
@@ -208,5 +198,5 @@ def test_threads_change_nothing(function):
 @pytest.mark.parametrize("layout", [np.asfortranarray, lambda data: data[::-1, ::-1]])
 def test_any_size_and_strides_will_do(size, layout):
     data = layout(counts(size=size))
-    results = Lifted(gini, "impurity")(Tallies(data))
+    results = vectorize(gini, "impurity")(Tallies(data))
     np.testing.assert_allclose(results, one_at_a_time(gini, data), atol=1e-12)

@@ -1,0 +1,266 @@
+"""A plain function as a function of batches: its paths, plain calls, checks and audits."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from numbers import Real
+from time import thread_time
+from typing import Any, Protocol
+
+import numpy as np
+
+from treelib_fp.arrays import Array, Floats
+from treelib_fp.errors import PartError, TreelibError, name_of
+from treelib_fp.kernels import checkpoint
+from treelib_fp.vectorize.advice import Obstacle, obstacle, warn_slow
+from treelib_fp.vectorize.call import Call, Stop
+from treelib_fp.vectorize.private import run_privately
+from treelib_fp.vectorize.rules import CURRENT
+from treelib_fp.vectorize.standins import SCALARS, StandIn
+
+SMALLEST_GROUP = 6  # for fewer deferred items, which tend to split again, plain calls are cheaper
+MANY_PATHS = 32  # more paths than this through one batch are as bad as plain calls
+MANY_CALLS, MANY_SECONDS = 20_000, 0.5  # either, spent on calls that a mend would save, is slow
+AUDITED = 3  # how many suspects, and how many paths through the function, an audit looks at
+ROUNDING = 1e-7  # relative; this wide because a square root magnifies rounding near zero
+NOISE = 1e-12  # what a difference that should be zero may come to
+DOMAIN_ERROR = re.compile(
+    "math domain error|Singular matrix|expected (a .* input|a number in|a noninteger|argument val)"
+)
+
+
+class Batch(Protocol):
+    """The argument tuples of many calls."""
+
+    @property
+    def size(self) -> int:
+        """How many there are."""
+
+    def hidden(self, call: Call) -> tuple[Any, ...]:
+        """One tuple that stands in for them all."""
+
+    def plain(self, i: int) -> tuple[Any, ...]:
+        """The real arguments of one item, with read-only arrays."""
+
+    def take(self, index: Array) -> "Batch":
+        """Some of the items."""
+
+    def suspects(self) -> Sequence[int]:
+        """A few items that are worth an audit."""
+
+
+class Disagreement(BaseException):
+    """A part gave one result on a batch and another in a plain call."""
+
+    def __init__(self, part: object) -> None:
+        super().__init__(part)
+        self.part = part
+
+    def __str__(self) -> str:
+        return (
+            f"{name_of(self.part)} gives other results on a batch than in a plain call, so it runs "
+            "slowly. Does it test identity with `is`, or lose most of its digits to rounding?"
+        )
+
+
+def vectorize(
+    function: Callable[..., Any], role: str, *, batched: bool = True, infinite: bool = False
+) -> "Vectorized":
+    """Make a function from one item to a number run on batches, wherever that gives the same.
+
+    `role` is what messages call it, and `infinite` allows it to return infinities.
+    """
+    return Vectorized(function, role, batched, infinite)
+
+
+class Vectorized:
+    """See `vectorize`. Call it with NumPy's floating-point warnings turned off."""
+
+    _was_refused = False
+    _hides_blanks = False  # see `Call.hides_blanks`
+    _audit_is_due = True
+    _scale = 0.0  # the size of a high result, against which rounding is judged
+    _waste = 0, 0.0  # the calls and seconds that a mend would have saved
+
+    def __init__(
+        self, function: Callable[..., Any], role: str, batched: bool, infinite: bool
+    ) -> None:
+        self.function = function
+        self.role = role
+        self.batched = batched
+        self.infinite = infinite
+
+    def __call__(self, batch: Batch, check: bool = True) -> Floats:
+        """One result for each item. The array may be shared, so copy it before writing.
+
+        Without `check`, an item for which the function is undefined gets a result that is not
+        finite, in place of an error.
+        """
+        size = batch.size
+        if not (size and self.batched):
+            return self._one_by_one(batch, range(size), check)
+        results, call = self._attempt(batch, size, check)
+        examples = call.example() if self._was_refused else []
+        if call.deferred:
+            results = results.copy()
+            examples = self._finish(batch, results, call, check)
+        if check:
+            self._check(batch, results)
+        if self._audit_is_due:
+            self._audit_is_due = False
+            self._audit(batch, results, examples)
+        return results
+
+    def one(self, *args: Any) -> float:
+        """A plain call, with its result checked."""
+        return self._plain(args, True)
+
+    def audit_next(self) -> None:
+        """Have a few items of the next batch recomputed by plain calls."""
+        self._audit_is_due = True
+
+    def confirm(self, args: tuple[Any, ...], result: float) -> None:
+        """Raise `Disagreement` unless a plain call gives `result`, up to rounding."""
+        if self.batched and not self._was_refused:  # a second draw, say, would prove nothing
+            self._compare(args, result)
+
+    def _compare(self, args: tuple[Any, ...], result: float) -> None:
+        plain, margin = self._plain(args, False), max(ROUNDING * self._scale, NOISE)
+        is_same = math.isclose(plain, result, rel_tol=ROUNDING, abs_tol=margin)
+        if not is_same and (self._allows(plain) or self._allows(result)):
+            raise Disagreement(self.function)
+
+    def _allows(self, result: float) -> bool:
+        return not math.isnan(result) if self.infinite else math.isfinite(result)
+
+    def _attempt(self, batch: Batch, size: int, check: bool) -> tuple[Floats, Call]:
+        """Call on stand-ins. The results hold for the items that the call followed to its end."""
+        call = Call(size, self._hides_blanks)
+        token = CURRENT.set(call)
+        try:
+            return _spread(run_privately(self.function, batch.hidden(call)), call), call
+        except (Stop, Exception) as error:
+            if not call.refused and (not call.remaining or _is_undefined(error)):
+                return np.full(size, np.nan), call
+            found = obstacle(call.refused, error)
+        finally:
+            CURRENT.reset(token)
+        if call.made_blanks and not call.hides_blanks:
+            self._hides_blanks = True
+            return self._attempt(batch, size, check)
+        results, items = np.empty(size), call.followed()
+        self._was_refused, call.remaining = True, 0
+        results[items] = self._one_by_one(batch, items.tolist(), check, found)
+        return results, call
+
+    def _finish(self, batch: Batch, results: Floats, first: Call, check: bool) -> list[int]:
+        """Fill in the results of deferred items. Returns an item of each path through."""
+        groups, examples, paths, clock = list(first.deferred), first.example(), 0, 0.0
+        fork = first.fork
+        while groups:
+            group = groups.pop()
+            if len(group) < SMALLEST_GROUP:
+                results[group] = self._one_by_one(batch, group.tolist(), check)
+            else:
+                results[group], call = self._attempt(batch.take(group), len(group), check)
+                groups += [group[items] for items in call.deferred]
+                examples += [int(group[i]) for i in call.example()]
+                fork = fork or call.fork
+            if (paths := paths + 1) >= MANY_PATHS and fork:
+                now = thread_time()
+                self._count(min(len(group), SMALLEST_GROUP), now - (clock or now), fork)
+                clock = now
+        return examples
+
+    def _one_by_one(
+        self, batch: Batch, items: Sequence[int], check: bool, cause: Obstacle | None = None
+    ) -> Floats:
+        results = np.empty(len(items))
+        for place, i in enumerate(items):
+            start = thread_time() if cause else 0.0
+            try:
+                results[place] = self._plain(batch.plain(i), check)
+            except PartError:
+                if cause and cause.fault:  # the blame lies with a part that this one calls
+                    raise cause.fault from cause.fault.__cause__
+                raise
+            if cause:
+                self._count(1, thread_time() - start, cause)
+        return results
+
+    def _plain(self, args: tuple[Any, ...], check: bool) -> float:
+        checkpoint()
+        try:
+            result = self.function(*args)
+        except TreelibError:
+            raise
+        except Exception as error:
+            if not check and _is_undefined(error):
+                return math.nan
+            wrote = isinstance(error, ValueError) and "read-only" in str(error)
+            deed = "wrote to its argument (change a copy instead)" if wrote else f"raised {error!r}"
+            raise self._fault(deed, args) from error
+        if not _is_number(result):
+            raise self._fault(f"returned {result!r}, where one number is needed,", args)
+        if check and not self._allows(result):
+            raise self._fault(f"returned {float(result)}", args)
+        return float(result)
+
+    def _count(self, calls: int, seconds: float, cause: Obstacle) -> None:
+        """Note work that a mend would save, and warn once when it has become much."""
+        calls, seconds = self._waste = self._waste[0] + calls, self._waste[1] + seconds
+        is_slow = calls >= MANY_CALLS or seconds >= MANY_SECONDS
+        if is_slow and vars(self).setdefault("_warner", mine := object()) is mine:  # one thread
+            slow = f"the {self.role} {name_of(self.function)} runs slowly because of {cause}"
+            warn_slow(self.function, slow, cause.place)
+
+    def _check(self, batch: Batch, results: Floats) -> None:
+        """Have a plain call establish the fault behind any result that is not allowed."""
+        worst = results.argmax() if self.infinite else np.isfinite(results).argmin()  # NaN is high
+        if not self._allows(results[worst]):
+            self.one(*batch.plain(int(worst)))
+            raise Disagreement(self.function)
+
+    def _audit(self, batch: Batch, results: Floats, examples: Sequence[int]) -> None:
+        highest = int(results.argmax())
+        if not math.isfinite(results[highest]):
+            highest = int(np.where(np.isfinite(results), results, -np.inf).argmax())
+        if math.isfinite(results[highest]):
+            self._scale = max(self._scale, abs(results.item(highest)))
+        others = () if self._was_refused else (highest, *batch.suspects()[:AUDITED])
+        for i in {*examples[:AUDITED], *others}:
+            self._compare(batch.plain(int(i)), results.item(i))
+
+    def _fault(self, deed: str, args: tuple[Any, ...]) -> PartError:
+        given = ", ".join(map(repr, args))
+        return PartError(f"the {self.role} {name_of(self.function)} {deed} when given {given}")
+
+
+def _is_undefined(error: BaseException) -> bool:
+    """Whether an error says that a formula has no value there, as for a logarithm of 0."""
+    if isinstance(error, ValueError):
+        return bool(DOMAIN_ERROR.match(str(error)))
+    return isinstance(error, ArithmeticError)
+
+
+def _is_number(value: Any) -> bool:
+    if type(value) in (float, np.float64):
+        return True
+    if isinstance(value, np.ndarray | np.generic):
+        return value.ndim == 0 and value.dtype.kind in "biuf"
+    return isinstance(value, Real)
+
+
+def _spread(result: Any, call: Call) -> Floats:
+    """What a call returned, as a number for each item."""
+    if call.refused or not call.remaining:  # a bare `except:` has swallowed the signal
+        raise Stop
+    if type(result) in SCALARS and result.call is call:
+        numbers: Floats = result.batch
+        if numbers.dtype.type is np.float64 and len(numbers) == call.size:
+            return numbers
+        if numbers.dtype.kind in "biuf":
+            return np.full(call.size, numbers, np.float64)
+    if isinstance(result, StandIn) or not _is_number(result):
+        call.refuse("a result that is not a number")
+    return np.full(call.size, float(result))
