@@ -98,9 +98,10 @@ def by_feature_and_depth(candidate):
 
 
 @pytest.mark.parametrize("score", [by_hand, by_feature_and_depth, tl.gain_ratio])
+@pytest.mark.filterwarnings("ignore:the score unbatched")
 def test_a_score_grows_the_same_tree_on_batches_as_one_call_at_a_time(score):
     def unbatched(candidate):
-        return score(candidate) + 0 * len(repr(candidate.weights))
+        return score(candidate) + 0 * candidate.weights.flat[0]
 
     assert splits(tl.cart(score=score, max_depth=3)) == splits(
         tl.cart(score=unbatched, max_depth=3)
