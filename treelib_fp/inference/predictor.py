@@ -18,9 +18,10 @@ from treelib_fp.inference.routing_table import groups
 from treelib_fp.kernels import expect
 from treelib_fp.table.table import Rows, Table
 from treelib_fp.tree.checks import require_tree
-from treelib_fp.tree.flat import FlatTree, objects, taken, unstacked
+from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.stacks import objects, taken, unstacked
 from treelib_fp.tree.values import Name
 
 
@@ -100,7 +101,7 @@ class Predictor:
     @cached_property
     def numbers(self) -> Floats2 | None:
         """The nodes' values with a column for each target, if they can be averaged."""
-        if self.values.dtype != float:
+        if self.classes or self.values.dtype != float:
             return None
         return np.ascontiguousarray(self.values[: len(self.flat)].reshape(len(self.flat), -1))
 
@@ -113,7 +114,7 @@ class Predictor:
         if not isinstance(tallies, np.ndarray) or tallies.ndim == 1:
             tallies = np.array(unstacked(tallies), float)
         with np.errstate(invalid="ignore"):
-            shares = tallies / tallies.sum(axis=1, keepdims=True)
+            shares = tallies / tallies.cumsum(axis=1)[:, -1:]
         if stated is not None:
             shares = np.where(np.isnan(stated), shares, stated)
         return None if np.isnan(shares).any() else read_only(np.ascontiguousarray(shares))

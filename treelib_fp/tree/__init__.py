@@ -1,7 +1,7 @@
 """Trees as values: nodes, splits, conditions, folds and text."""
 
 from treelib_fp.tree.conditions import Absent, Described, NoneOf, OneOf, Range
-from treelib_fp.tree.folds import depth, fold, importances, leaves, node_at, walk
+from treelib_fp.tree.folds import depth, fold, importances, leaves, map_leaves, node_at, walk
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
 from treelib_fp.tree.splits import (
@@ -14,7 +14,7 @@ from treelib_fp.tree.splits import (
     Threshold,
 )
 from treelib_fp.tree.text import to_text
-from treelib_fp.tree.values import Moments
+from treelib_fp.tree.values import Moments, Tally
 
 __all__ = [
     "Absent",
@@ -34,12 +34,14 @@ __all__ = [
     "Split",
     "Subset",
     "Surrogate",
+    "Tally",
     "Threshold",
     "Tree",
     "depth",
     "fold",
     "importances",
     "leaves",
+    "map_leaves",
     "node_at",
     "to_text",
     "walk",

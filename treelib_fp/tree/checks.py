@@ -1,19 +1,30 @@
 """Whether the parts of a tree fit together. Nodes do not check themselves: growth makes many."""
 
 from collections.abc import Sequence
-from math import inf, isclose
-from numbers import Integral
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from itertools import accumulate
+from math import inf, isfinite
+from numbers import Integral, Real
 from typing import Any, get_args
 
+import numpy as np
+
 from treelib_fp.errors import DataError
-from treelib_fp.tree.conditions import Described, Range
-from treelib_fp.tree.folds import not_a_tree, walk
-from treelib_fp.tree.layout import Kind, Layout
-from treelib_fp.tree.nodes import Branch, Node, Tree, preorder
-from treelib_fp.tree.splits import Fallback, Threshold
-from treelib_fp.tree.values import brief
+from treelib_fp.tree.conditions import Absent, Condition, Described, Range
+from treelib_fp.tree.flat import Columns, FlatTree
+from treelib_fp.tree.layout import Feature, Kind, Layout
+from treelib_fp.tree.nodes import Branch, Node, Tree, breadth_first, columns_of
+from treelib_fp.tree.route import listing
+from treelib_fp.tree.splits import Fallback, Multiway, Subset, Surrogate, Threshold
+from treelib_fp.tree.values import Moments, Name, Path, brief
+
+SHARE_MARGIN = 1e-6
+"""How far from 1 the sum of shares or of probabilities may be."""
 
 _KINDS = get_args(Kind)
+_NUMBER = float, int, Real  # the first two are quicker to test
 
 
 def require(truth: bool, complaint: str, *values: Any) -> None:
@@ -27,19 +38,53 @@ def distinct(values: Sequence[Any]) -> bool:
     return len(set(values)) == len(values)
 
 
+def are_shares(shares: Sequence[float], count: int) -> bool:
+    """Whether these are `count` numbers from 0 up that add up to 1."""
+    return len(shares) == count and abs(sum(shares) - 1) <= SHARE_MARGIN and min(shares) >= 0
+
+
+def require_tree(tree: Tree) -> Tree:
+    """The argument, if it is a whole tree whose parts fit. A tree is checked only once."""
+    if not isinstance(tree, Tree):
+        raise not_a_tree(tree, "a Tree")
+    tree.derived(check_tree)
+    return tree
+
+
+def not_a_tree(given: object, expected: str) -> TypeError:
+    """The error for a first argument that is no tree."""
+    packages = {kind.__module__.partition(".")[0] for kind in type(given).__mro__}
+    message = f"expected {expected} as the first argument, got a {type(given).__name__}"
+    if "sklearn" in packages:
+        whose = (
+            "its" if "treelib_fp" in packages else "a fitted TreeClassifier's or TreeRegressor's"
+        )
+        message += f". Pass {whose} .tree_"
+    return TypeError(message)
+
+
 def check_tree(tree: Tree) -> None:
     """Raise a `DataError` that says what does not fit, and at which path."""
-    if tree.is_flat:  # which only the library makes, from parts that fit
-        check_heading(tree.layout, tree.classes, tree.costs)
+    check_heading(tree.layout, tree.classes, tree.costs)
+    if tree.is_flat and _suits(tree.flat, tree.layout, len(tree.classes)):
         return
     require(isinstance(tree.root, Node), "a tree's root must be a node, not {}", tree.root)
-    check_heading(tree.layout, tree.classes, tree.costs)
-    for node in preorder(tree.root):
-        try:
-            check_node(node, tree.layout, len(tree.classes))
-        except (DataError, TypeError) as error:
-            path = next(path for path, each in walk(tree) if each is node)
-            raise DataError(f"the node at {path} is broken: {error}") from None
+    nodes = breadth_first(tree.root)
+    if strays := [at for at, node in enumerate(nodes) if not isinstance(node, Node)]:
+        counts = [len(node.children) if isinstance(node, Branch) else 0 for node in nodes]
+        path, stray = _path(counts, strays[0])[:-1], brief(nodes[strays[0]])
+        raise DataError(f"the node at {path} is broken: its child {stray} is not a node")
+    check_columns(columns_of(tree.root), tree.layout, len(tree.classes))
+
+
+def _suits(flat: FlatTree, layout: Layout, classes: int) -> bool:
+    """Whether arrays, which the library makes from parts that fit, still suit their heading."""
+    cuts = np.bincount(flat.splits.features[~np.isnan(flat.splits.cuts)]).tolist()
+    if any(
+        count and each.kind != "number" for count, each in zip(cuts, layout.features, strict=False)
+    ):
+        return False
+    return not classes or getattr(flat.tallies, "shape", ())[1:] == (classes,)
 
 
 def check_heading(layout: Layout, classes: tuple[Any, ...], costs: Any) -> None:
@@ -51,71 +96,153 @@ def check_heading(layout: Layout, classes: tuple[Any, ...], costs: Any) -> None:
         require(distinct(levels), "feature {} repeats a level", name)
     require(len(layout.by_name) == len(layout.features), "two features have one name")
     require(distinct(layout.columns), "two columns have one name")
-    strays = {*layout.by_name, *layout.target} - set(layout.columns)
+    strays = {*layout.by_name, *layout.target, *layout.auxiliary} - set(layout.columns)
     require(not strays, "{} is not among the columns", strays)
     require(distinct(classes), "the classes {} repeat a label", classes)
-    square = costs is None or {len(costs), *map(len, costs)} == {len(classes)}
-    require(square, "the costs need a row and a column for each of {} classes", len(classes))
+    if costs is not None:
+        square = {len(costs), *map(len, costs)} == {len(classes)}
+        require(square, "the costs need a row and a column for each of {} classes", len(classes))
+        finite = all(isinstance(x, _NUMBER) and isfinite(x) for row in costs for x in row)
+        require(finite, "the costs {} are not all finite numbers", costs)
 
 
-def check_node(node: Node, layout: Layout, classes: int) -> None:
-    """Check one node of a tree with this many classes."""
-    require(0 <= node.weight < inf, "its weight is {}", node.weight)
+def check_columns(columns: Columns, layout: Layout, classes: int) -> None:
+    """Check the nodes of a tree with this many classes."""
+    for at, (count, split, fallback, _, *figures) in enumerate(zip(*columns, strict=True)):
+        try:
+            _check_figures(classes, *figures)
+            if count or split is not None or fallback is not None:
+                _check_branch(count, split, fallback, layout)
+        except (DataError, TypeError) as error:
+            path = _path(columns.children, at)
+            raise DataError(f"the node at {path} is broken: {error}") from None
+
+
+def _path(counts: Sequence[int], node: int) -> Path:
+    """The path to a node, where nodes in breadth-first order have these numbers of children."""
+    starts, steps = np.array([*accumulate(counts, initial=1)]), []
+    while node:
+        parent = int(starts.searchsorted(node, "right")) - 1
+        steps.append(node - starts.item(parent))
+        node = parent
+    return tuple(steps[::-1])
+
+
+def _check_figures(
+    classes: int,
+    weight: float,
+    impurity: float,
+    tally: Any,
+    risk: float,
+    probabilities: Sequence[float] | None,
+    observations: float | None,
+) -> None:
+    require(0 <= weight < inf, "its weight is {}", weight)
+    require(isinstance(impurity, _NUMBER), "its impurity is {}", impurity)
+    require(isinstance(risk, _NUMBER), "its risk is {}", risk)
+    require(observations is None or 0 <= observations < inf, "it has {} observations", observations)
     if classes:
-        counts = len(node.tally) == classes and min(node.tally) >= 0
-        require(counts, "its tally {} is not a weight for each class", node.tally)
-    _check_shares("probabilities", node.probabilities, classes)
-    if isinstance(node, Branch):
-        for child in node.children:
-            require(isinstance(child, Node), "its child {} is not a node", child)
-        count, ways = len(node.children), _checked_ways(node.split, layout)
-        require(count - ways in (0, 1), "its split has {} ways for {} children", ways, count)
-        _check_fallback(node.fallback, count, layout)
-        reached = count == ways or node.fallback.missing is not None
-        require(reached, "its split has {} ways, and no fallback to a further child", ways)
+        counts = len(tally) == classes and min(tally) >= 0 and sum(tally) < inf
+        require(counts, "its tally {} is not a weight for each class", tally)
+    for each in tally if type(tally) is tuple else (tally,):
+        if type(each) is Moments:
+            require(all([isinstance(x, _NUMBER) for x in each]), "its tally is {}", tally)
+    _check_shares("probabilities", probabilities, classes)
 
 
-def _check_fallback(fallback: Fallback, count: int, layout: Layout) -> None:
+def _check_branch(count: int, split: Any, fallback: Fallback, layout: Layout) -> None:
+    ways = check_split(split, layout)
+    require(count - ways in (0, 1), "its split has {} ways for {} children", ways, count)
     require(isinstance(fallback, Fallback), "{} is not a Fallback", fallback)
     _check_shares("missing", fallback.missing, count)
     _check_shares("unseen", fallback.unseen, count)
     for each in fallback.surrogates:
+        require(isinstance(each, Surrogate), "{} is not a Surrogate", each)
         whole = all(isinstance(x, Integral) and type(x) is not bool for x in each.children)
         real = whole and all(0 <= child < count for child in each.children)
-        fits = real and len(each.children) == _checked_ways(each.split, layout)
+        fits = real and len(each.children) == check_split(each.split, layout)
         require(fits, "a surrogate cannot lead to the children {}", each.children)
+    reached = count == ways or fallback.missing is not None
+    require(reached, "its split has {} ways, and no fallback to a further child", ways)
 
 
 def _check_shares(key: str, shares: Sequence[float] | None, count: int) -> None:
-    if shares is not None:
-        whole = len(shares) == count and isclose(sum(shares), 1, rel_tol=1e-6) and min(shares) >= 0
-        require(whole, "{} must be {} shares that add up to 1, not {}", key, count, shares)
+    if shares is not None and not are_shares(shares, count):
+        raise DataError(f"{key!r} must be {count} shares that add up to 1, not {brief(shares)}")
 
 
-def _checked_ways(split: Any, layout: Layout) -> int:
-    """The number of a split's conditions."""
+def check_split(split: Any, layout: Layout) -> int:
+    """The number of a split's conditions, or a `DataError` unless it suits the features."""
     if type(split) is Threshold:  # the usual case, spared the making of its conditions
-        _check_read(split.feature, layout, cut=True)
-        feature, value = layout.by_name[split.feature], split.value
-        usable = value in feature.codes if feature.levels else type(value) is not str
-        require(usable, "{} cannot cut {}", value, feature)
+        _check_cut(split.value, _feature(split.feature, layout))
         return 2
     conditions = getattr(split, "conditions", ())
-    require(bool(conditions), "{} is not a split", split)
+    proper = isinstance(conditions, Sequence) and all(isinstance(x, Condition) for x in conditions)
+    require(proper and bool(conditions), "{} is not a split", split)
+    described = {isinstance(each, Described) for each in conditions}
+    if described == {True}:
+        require(callable(getattr(split, "route", None)), "{} needs a method route", split)
+        require(bool(conditions[0].features), "{} reads no feature", split)
+        for name in {name: None for each in conditions for name in each.features}:
+            _feature(name, layout)
+        return len(conditions)
+    plain = described == {False} and len({each.feature for each in conditions}) == 1
+    require(plain, "the conditions of {} must all be on one feature, or all be Described", split)
+    feature = _feature(conditions[0].feature, layout)
     for condition in conditions:
-        for name in condition.features if isinstance(condition, Described) else [condition.feature]:
-            _check_read(name, layout, cut=isinstance(condition, Range))
+        if isinstance(condition, Range):
+            require(feature.ordered, "it cuts {}, which has no order", feature.name)
+            for end in {condition.above, condition.up_to} - {None}:
+                _check_cut(end, feature)
+        elif not isinstance(condition, Absent):
+            for level in condition.values:
+                if level not in feature.codes and not _could_hold(feature, level):
+                    raise DataError(f"{brief(level)} is not a value of {brief(feature.name)}")
+    if isinstance(split, Subset | Multiway):
+        require(distinct(listing(split)[0]), "{} repeats a level", split)
     return len(conditions)
 
 
-def _check_read(name: Any, layout: Layout, *, cut: bool) -> None:
+def _feature(name: Name, layout: Layout) -> Feature:
     require(name in layout.by_name, "it tests {}, which is not a feature", name)
-    require(not cut or layout.by_name[name].ordered, "it cuts {}, which has no order", name)
+    return layout.by_name[name]
 
 
-def require_tree(tree: Tree) -> Tree:
-    """The argument, if it is a whole tree whose parts fit. A tree is checked only once."""
-    if not isinstance(tree, Tree):
-        raise not_a_tree(tree, "a Tree")
-    tree.derived(check_tree)
-    return tree
+def _check_cut(value: Any, feature: Feature) -> None:
+    if type(value) is not float or feature.kind != "number":
+        require(feature.ordered, "it cuts {}, which has no order", feature.name)
+        usable = (
+            value in feature.codes if feature.kind == "ordinal" else _could_hold(feature, value)
+        )
+        require(usable, "{} cannot cut {}", value, feature)
+
+
+def _could_hold(feature: Feature, value: Any) -> bool:
+    """Whether a value is of the sort that a feature holds."""
+    if feature.kind not in ("category", "ordinal"):
+        return _sort(value) == feature.kind and value == value
+    return value is not None and (not feature.levels or _sort(value) == _sort(feature.levels[0]))
+
+
+def _sort(value: Any) -> Kind | type:
+    match value:
+        case bool() | Enum():
+            return type(value)
+        case Real() | Decimal():
+            return "number"
+        case datetime():
+            return "datetime" if value.utcoffset() is None else "instant"
+        case date():
+            return "date"
+        case time(tzinfo=None):
+            return "time"
+        case timedelta():
+            return "duration"
+    return str if isinstance(value, str) else type(value)
+
+
+def check_node(node: Node, layout: Layout, classes: int) -> None:
+    """Check one node of a tree with this many classes."""
+    _check_figures(classes, *node.figures[1:])
+    if isinstance(node, Branch):
+        _check_branch(len(node.children), node.split, node.fallback, layout)

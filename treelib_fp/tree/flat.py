@@ -4,67 +4,39 @@ The engine writes this form, and prediction, pruning and SHAP read it. Nodes are
 order: the root is 0, and the children of node `n` are `bounds[n]:bounds[n + 1]`.
 """
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Sequence
+from functools import cache, cached_property
+from itertools import compress, repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import evolve, frozen
 
 from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, read_only
 from treelib_fp.tree.route import Route
-from treelib_fp.tree.splits import Fallback, Split, Threshold
-from treelib_fp.tree.values import Name
+from treelib_fp.tree.splits import Fallback, Shares, Split, Surrogate, Threshold
+from treelib_fp.tree.stacks import Stack, fill, mapped, objects, stacked, taken, unstacked
+from treelib_fp.tree.values import Name, Tally, as_tally
 
-Stack: TypeAlias = Any
-"""A value for each node: an array whose first axis runs over them, or a (named) tuple of stacks."""
-
-
-def objects(values: Iterable[Any], count: int = -1) -> Array:
-    """Any values as a flat array, in which a tuple stays one value."""
-    return np.fromiter(values, object, count)
+__all__ = ["Columns", "FlatSplits", "FlatTree", "Stack", "objects", "stacked", "taken", "unstacked"]
 
 
-def taken(stack: Stack, nodes: Array | slice) -> Stack:
-    """The part of a stack that belongs to some nodes."""
-    if isinstance(stack, tuple):
-        return getattr(stack, "_make", tuple)(taken(each, nodes) for each in stack)
-    return None if stack is None else stack[nodes]
+class Columns(NamedTuple):
+    """The fields of nodes as Python values, in breadth-first order: the way between the two forms.
 
-
-def unstacked(stack: Stack) -> list[Any]:
-    """Each node's value in a stack, as Python values with tuples for rows.
-
-    >>> unstacked((np.array([1.0, 2.0]), np.array([[3, 4], [5, 6]])))
-    [(1.0, (3, 4)), (2.0, (5, 6))]
+    `children` counts each node's children. A leaf has `None` for its split and its fallback.
     """
-    if not isinstance(stack, tuple) and stack.ndim == 1:
-        return list(stack.tolist())
-    fields = stack if isinstance(stack, tuple) else stack.swapaxes(0, 1)
-    rows = zip(*map(unstacked, fields), strict=True)
-    return list(map(stack._make, rows) if hasattr(stack, "_make") else rows)
 
-
-def stacked(values: Sequence[Any]) -> Stack:
-    """The inverse of `unstacked`: numbers become arrays wherever those give them back as they are.
-
-    >>> stacked([(1.0, 2.0), (3.0, 4.0)]), stacked([1, 2.5])
-    (array([[1., 2.],
-           [3., 4.]]), array([1, 2.5], dtype=object))
-    """
-    kinds = set(map(type, values))
-    if kinds in ({float}, {bool}) or (kinds == {int} and max(map(abs, values)) < 2**63):
-        return np.array(values)
-    if len(kinds) == 1 and isinstance(values[0], tuple) and len(set(map(len, values))) == 1:
-        fields = [stacked(field) for field in zip(*values, strict=True)]
-        if hasattr(values[0], "_make"):
-            return values[0]._make(fields)
-        if all(isinstance(each, np.ndarray) and each.dtype == float for each in fields):
-            if len({each.shape for each in fields}) == 1:
-                return np.stack(fields, axis=1)
-        elif all(isinstance(each, tuple) for each in fields):
-            return tuple(fields)
-    return objects(values, len(values))
+    children: Sequence[int]
+    splits: Sequence[Any]
+    fallbacks: Sequence[Any]
+    values: Sequence[Any]
+    weights: Sequence[float]
+    impurities: Sequence[float]
+    tallies: Sequence[Any]
+    risks: Sequence[float]
+    probabilities: Sequence[Shares | None]
+    observations: Sequence[float | None]
 
 
 class FlatSplits(NamedTuple):
@@ -95,8 +67,18 @@ class FlatSplits(NamedTuple):
         cut = self.cuts.item(node)
         return self.others[node] if cut != cut else Threshold(names[self.features[node]], cut)
 
+    def objects(self, names: Sequence[Name]) -> list[Split | None]:
+        """All of them as objects."""
+        cutting = (~np.isnan(self.cuts)).nonzero()[0]
+        thresholds = list(map(object.__new__, repeat(Threshold, len(cutting))))
+        features = map(names.__getitem__, self.features[cutting].tolist())
+        fill(thresholds, Threshold, feature=features, value=self.cuts[cutting].tolist())
+        splits = self.others.copy()
+        splits[cutting] = objects(thresholds, len(thresholds))
+        return unstacked(splits)
 
-@frozen(eq=False, repr=False, kw_only=True)
+
+@frozen(eq=False, repr=False, kw_only=True, getstate_setstate=False)
 class FlatTree:
     """The fields of `Leaf` and `Branch`, for all the nodes of a tree.
 
@@ -124,18 +106,85 @@ class FlatTree:
     probabilities: Floats2 | None
     observations: Floats
 
+    def __attrs_post_init__(self) -> None:
+        for name in _STACKS:
+            stack = getattr(self, name)
+            sealed = read_only(stack) if type(stack) is np.ndarray else mapped(read_only, stack)
+            object.__setattr__(self, name, sealed)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (self.names, {name: getattr(self, name) for name in _STACKS})
+
+    @classmethod
+    def of(cls, columns: Columns, names: tuple[Name, ...]) -> "FlatTree":
+        """Nodes whose parts fit, as arrays. `names` are the features."""
+        missing, unseen, fallbacks = [0.0], [0.0], columns.fallbacks
+        for count, fallback in compress(zip(columns.children, fallbacks, strict=True), fallbacks):
+            missing += fallback.missing or [0.0] * count
+            unseen += fallback.unseen or [0.0] * count
+        stated = columns.probabilities
+        unset = [np.nan] * len(next(filter(None, stated), ()))
+        return cls(
+            names=names,
+            children=np.array(columns.children, np.int64),
+            splits=FlatSplits.of(columns.splits, names),
+            missing=np.array(missing, float),
+            unseen=np.array(unseen, float),
+            learned=np.array([bool(each and each.learned) for each in fallbacks]),
+            surrogates=objects([(each and each.surrogates) or None for each in fallbacks]),
+            values=stacked(columns.values),
+            weights=np.array(columns.weights, float),
+            impurities=np.array(columns.impurities, float),
+            tallies=stacked(columns.tallies),
+            risks=np.array(columns.risks, float),
+            probabilities=np.array([each or unset for each in stated], float) if unset else None,
+            observations=np.array(columns.observations, float),
+        )
+
+    def columns(self) -> Columns:
+        """The inverse of `of`. Equal fallbacks without surrogates are one object."""
+        branches = self.children.nonzero()[0]
+        ends = self.bounds[branches].tolist(), self.bounds[branches + 1].tolist()
+        missing, unseen = (
+            map(tuple(shares.tolist()).__getitem__, map(slice, *ends))
+            for shares in (self.missing, self.unseen)
+        )
+        own = missing, unseen, self.surrogates[branches].tolist(), self.learned[branches].tolist()
+        make = _fallback if any(own[2]) else cache(_fallback)
+        fallbacks = np.full(len(self), None)
+        fallbacks[branches] = objects(map(make, *own), len(branches))
+        splits = self.splits.objects(self.names)
+        return Columns(self.children.tolist(), splits, fallbacks.tolist(), *self.figures())
+
+    def figures(self, nodes: Array | slice = slice(None)) -> tuple[list[Any], ...]:
+        """A list for each field of `Leaf`, with an entry for each of some nodes."""
+        values, tallies = taken(self.values, nodes), taken(self.tallies, nodes)
+        weights, observations = self.weights[nodes], self.observations[nodes]
+        stated: list[Any] = [None] * len(weights)
+        if self.probabilities is not None:
+            rows = unstacked(self.probabilities[nodes])
+            stated = [row if row[0] == row[0] else None for row in rows]
+        amounts = counts = weights.tolist()
+        if not np.array_equal(observations, weights):
+            counts = [each if each == each else None for each in observations.tolist()]
+        tallies = unstacked(tallies, Tally)
+        if not _is_packed(self.tallies):
+            tallies = list(map(as_tally, tallies))
+        impurities, risks = self.impurities[nodes].tolist(), self.risks[nodes].tolist()
+        return unstacked(values), amounts, impurities, tallies, risks, stated, counts
+
     def __len__(self) -> int:
         return len(self.children)
 
     @cached_property
     def bounds(self) -> Ints:
         """Where each node's children begin, and where the last one's end."""
-        return bounds_of(self.children) + 1
+        return read_only(bounds_of(self.children) + 1)
 
     @cached_property
     def parents(self) -> Ints:
         """Each node's parent; -1 for the root."""
-        return np.append(-1, np.arange(len(self)).repeat(self.children))
+        return read_only(np.append(-1, np.arange(len(self)).repeat(self.children)))
 
     @cached_property
     def levels(self) -> tuple[slice, ...]:
@@ -178,12 +227,7 @@ class FlatTree:
         """A branch's fallback."""
         family = slice(self.bounds.item(node), self.bounds.item(node + 1))
         missing, unseen = tuple(self.missing[family].tolist()), tuple(self.unseen[family].tolist())
-        return Fallback(
-            missing if any(missing) else None,
-            unseen if any(unseen) else None,
-            self.surrogates[node] or (),
-            self.learned.item(node),
-        )
+        return _fallback(missing, unseen, self.surrogates[node], self.learned.item(node))
 
     def route(self, node: int) -> Route:
         """Where rows go at a branch. Its child `i` is the node `bounds[node] + i`."""
@@ -211,7 +255,23 @@ class FlatTree:
 
     def take(self, nodes: Array | slice) -> "FlatTree":
         """Some nodes, which must make up a whole tree in breadth-first order."""
-        fields = (each.name for each in self.__attrs_attrs__ if each.name != "names")
-        return FlatTree(
-            names=self.names, **{name: taken(getattr(self, name), nodes) for name in fields}
-        )
+        return _restored(self.names, {name: taken(getattr(self, name), nodes) for name in _STACKS})
+
+
+_STACKS = tuple(each.name for each in FlatTree.__attrs_attrs__ if each.name != "names")
+
+
+def _restored(names: tuple[Name, ...], stacks: dict[str, Stack]) -> FlatTree:
+    return FlatTree(names=names, **stacks)
+
+
+def _is_packed(stack: Stack) -> bool:
+    """Whether a stack's values are rows of a matrix or named tuples, and so no plain tuples."""
+    return type(stack) is not tuple if isinstance(stack, tuple) else stack.ndim > 1
+
+
+def _fallback(
+    missing: Shares, unseen: Shares, surrogates: tuple[Surrogate, ...] | None, learned: bool
+) -> Fallback:
+    stops = missing if any(missing) else None, unseen if any(unseen) else None
+    return Fallback(*stops, surrogates or (), learned)

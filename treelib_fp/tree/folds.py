@@ -1,12 +1,15 @@
 """Folds over a tree or a node, without recursion."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import TypeVar, overload
 
+import numpy as np
+from attrs import evolve
+
+from treelib_fp.tree.checks import not_a_tree, require_tree
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree, preorder
 from treelib_fp.tree.splits import features_of
-from treelib_fp.tree.values import Name, Path
+from treelib_fp.tree.values import MARGIN, Name, Path, brief
 
 T = TypeVar("T")
 
@@ -18,20 +21,6 @@ def root_of(tree: Tree | Node) -> Node:
     if isinstance(tree, Leaf | Branch):
         return tree
     raise not_a_tree(tree, "a tree")
-
-
-def not_a_tree(given: object, expected: str) -> TypeError:
-    """The error for a first argument that is no tree."""
-    packages = {kind.__module__.partition(".")[0] for kind in type(given).__mro__}
-    advice = ""
-    if {"sklearn", "treelib_fp"} <= packages:
-        advice = ". Pass the fitted estimator's .tree_"
-    elif "sklearn" in packages:
-        advice = (
-            ". Pass the .tree_ of a fitted TreeClassifier or TreeRegressor of treelib_fp.sklearn"
-        )
-    name = type(given).__name__
-    return TypeError(f"expected {expected} as the first argument, got a {name}{advice}")
 
 
 def fold(
@@ -60,6 +49,32 @@ def fold(
     return results[0]
 
 
+@overload
+def map_leaves(tree: Tree, function: Callable[[Leaf], Node]) -> Tree: ...
+@overload
+def map_leaves(tree: Node, function: Callable[[Leaf], Node]) -> Node: ...
+def map_leaves(tree: Tree | Node, function: Callable[[Leaf], Node]) -> Tree | Node:
+    """The tree with `function(leaf)` in place of each leaf. Branches keep their own figures.
+
+    >>> import treelib_fp as tl
+    >>> tree = tl.grow({"x": [1, 2]}, [10.0, 30.0], tl.cart_regression())
+    >>> capped = map_leaves(tree, lambda leaf: evolve(leaf, value=min(leaf.value, 25.0)))
+    >>> tl.predict(capped, {"x": [1, 2]})
+    array([10., 25.])
+    """
+
+    def on_leaf(leaf: Leaf) -> Node:
+        if not isinstance(node := function(leaf), Node):
+            raise TypeError(
+                f"map_leaves needs a function that returns a node, but it returned {brief(node)}. "
+                "To change a leaf's value, return attrs.evolve(leaf, value=...)"
+            )
+        return node
+
+    root = fold(tree, on_leaf, with_children)
+    return evolve(tree, root=root) if isinstance(tree, Tree) else root
+
+
 def leaves(tree: Tree | Node) -> tuple[Leaf, ...]:
     """The leaves from left to right."""
     return tuple(node for node in preorder(root_of(tree)) if isinstance(node, Leaf))
@@ -67,6 +82,8 @@ def leaves(tree: Tree | Node) -> tuple[Leaf, ...]:
 
 def depth(tree: Tree | Node) -> int:
     """The most splits on any way down: 0 for a lone leaf."""
+    if isinstance(tree, Tree) and tree.is_flat:
+        return len(tree.flat.levels) - 1
     return fold(tree, lambda leaf: 0, lambda branch, below: 1 + max(below))
 
 
@@ -110,15 +127,19 @@ def importances(tree: Tree) -> dict[Name, float]:
     >>> {name: round(share, 2) for name, share in importances(tree).items()}
     {'outlook': 0.26, 'temp': 0.0, 'humidity': 0.37, 'windy': 0.37}
     """
-    credit: defaultdict[Name, float] = defaultdict(float)
-    for node in preorder(root_of(tree)):
-        if isinstance(node, Branch):
-            below = sum(child.weight * child.impurity for child in node.children)
-            drop = max(node.weight * node.impurity - below, 0.0)
-            stand_ins = [(each.split, each.adjusted) for each in node.fallback.surrogates]
-            for split, share in [(node.split, 1.0), *stand_ins]:
-                names = features_of(split)
-                for name in names:
-                    credit[name] += drop * share / len(names)
+    flat = require_tree(tree).flat
+    amounts = flat.weights * flat.impurities
+    drops = amounts - np.bincount(flat.parents[1:], amounts[1:], len(flat))
+    drops[drops <= MARGIN * abs(amounts)] = 0
+    cutting = ~np.isnan(flat.splits.cuts)
+    sums = np.bincount(flat.splits.features[cutting], drops[cutting], len(flat.names))
+    credit = dict(zip(flat.names, sums.tolist(), strict=True))
+    others = ((flat.children > 0) & ~cutting).nonzero()[0].tolist()
+    claims = [(flat.splits.others[node], drops.item(node)) for node in others]
+    for node in flat.surrogates.nonzero()[0].tolist():
+        claims += [(each.split, drops.item(node) * each.adjusted) for each in flat.surrogates[node]]
+    for split, amount in claims:
+        for name in (names := features_of(split)):
+            credit[name] += amount / len(names)
     total = sum(credit.values()) or 1.0
-    return {name: credit[name] / total for name in tree.features}
+    return {name: amount / total for name, amount in credit.items()}

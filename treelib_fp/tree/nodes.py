@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
-from itertools import zip_longest
-from operator import attrgetter
+from collections.abc import Callable, Iterator
+from functools import cached_property, reduce
+from itertools import accumulate, compress, pairwise, starmap
+from math import isclose
+from numbers import Real
+from operator import add, attrgetter
 from typing import Any, TypeAlias, TypeVar
 
-import numpy as np
 from attrs import Factory, field, frozen
 
-from treelib_fp.tree.building import collector_idle
-from treelib_fp.tree.flat import FlatSplits, FlatTree, objects, stacked, unstacked
+from treelib_fp.tree.flat import Columns, FlatTree
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.route import Route
 from treelib_fp.tree.splits import Fallback, Split
-from treelib_fp.tree.values import Name, as_tuple, typed
+from treelib_fp.tree.stacks import fill
+from treelib_fp.tree.values import Moments, Name, Tally, as_tally, as_tuple, typed
 
 T = TypeVar("T")
+
+_FIGURES = "value", "weight", "impurity", "tally", "risk", "probabilities", "observations"
 
 
 class _Node:
     """What leaves and branches share."""
 
-    __slots__ = ()
+    __slots__ = _FIGURES
     value: Any
     weight: float
     impurity: float
@@ -44,23 +47,38 @@ class _Node:
         """The class probabilities that a node of a classification tree answers with."""
         if self.probabilities is not None:
             return self.probabilities
-        total = sum(self.tally)
+        total = reduce(add, self.tally)  # in the order and with the rounding of an array's
         return tuple(weight / total for weight in self.tally)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, _Node):
             return NotImplemented
-        pairs = zip_longest(_flat(self), _flat(other), fillvalue=(None,))
-        return all(a == b and typed(a[-7]) == typed(b[-7]) for a, b in pairs)
+        if self is other or self.weight != other.weight:
+            return self is other
+        ours, theirs = columns_of(self), columns_of(other)
+        return ours == theirs and typed(ours.values) == typed(theirs.values)
 
     def __hash__(self) -> int:
-        return hash(tuple((row[0], row[-6]) for row in _flat(self)))
+        nodes = breadth_first(self)
+        return hash(tuple([(len(node.children), node.weight) for node in nodes]))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuilt, (tuple(_flat(self)),)
+        return assembled, (columns_of(self),)
 
     def __deepcopy__(self, memo: object) -> _Node:
         return self
+
+
+def _usual_risk(node: _Node) -> float:
+    tally, weight = node.tally, node.weight
+    if not isinstance(weight, Real) or not isinstance(node.impurity, Real):
+        return 0.0  # the tree's check names the fault
+    if isinstance(tally, Tally) and len(tally) > 1 and isclose(sum(tally), weight):
+        return float(sum(tally) - max(tally))
+    targets = tally if type(tally) is tuple else (tally,)
+    if targets and all(isinstance(each, Moments) for each in targets):
+        return float(sum(each.weight * each.variance for each in targets))
+    return float(weight * node.impurity)
 
 
 @frozen(eq=False, getstate_setstate=False, weakref_slot=False)
@@ -68,16 +86,17 @@ class Leaf(_Node):
     """A node that answers.
 
     `tally` sums up its training rows: class weights in the order of `Tree.classes`, `Moments`,
-    or a statistic's own. `risk` is their total loss under `value`. `probabilities` is set only
-    where the node's class probabilities are not the tally's shares; read them from `shares`.
+    or a statistic's own. `risk` is their total loss under `value`: unless given, the weight outside
+    the largest class, or the sum of squares, or else weight times impurity. `probabilities` is set
+    only where the node's class probabilities are not the tally's shares; read them from `shares`.
     `observations` counts the rows behind the weight, or is `None` if the weights left that open.
     """
 
     value: Any
     weight: float
     impurity: float
-    tally: Any
-    risk: float = 0.0
+    tally: Any = field(converter=as_tally)
+    risk: float = Factory(_usual_risk, takes_self=True)
     probabilities: tuple[float, ...] | None = None
     observations: float | None = Factory(attrgetter("weight"), takes_self=True)
 
@@ -96,8 +115,8 @@ class Branch(_Node):
     value: Any
     weight: float
     impurity: float
-    tally: Any
-    risk: float = 0.0
+    tally: Any = field(converter=as_tally)
+    risk: float = Factory(_usual_risk, takes_self=True)
     probabilities: tuple[float, ...] | None = None
     observations: float | None = Factory(attrgetter("weight"), takes_self=True)
 
@@ -125,79 +144,39 @@ def preorder(root: Node) -> Iterator[Node]:
         stack += node.children[::-1]
 
 
-def _flat(root: Any) -> Iterator[tuple[Any, ...]]:
-    for node in preorder(root):
-        if isinstance(node, Branch):
-            yield len(node.children), node.split, node.fallback, *node.figures
-        else:
-            yield 0, *node.figures
-
-
-@collector_idle()
-def _rebuilt(rows: Iterable[tuple[Any, ...]]) -> Node:
-    built: list[Node] = []
-    for children, *row in reversed(tuple(rows)):
-        if children:
-            built[-children:] = [Branch(row[0], built[: -children - 1 : -1], *row[1:])]
-        else:
-            built.append(Leaf(*row))
-    return built[0]
-
-
-def flattened(root: Node, names: tuple[Name, ...]) -> FlatTree:
-    """The nodes from a root down, as arrays. `names` are the features."""
-    nodes, missing, unseen = [root], [0.0], [0.0]
+def breadth_first(root: Any) -> list[Any]:
+    """Every node, level by level. A node's id in a `FlatTree` is its position in this order."""
+    nodes = [root]
     for node in nodes:  # a queue: each node's children join its end
         if isinstance(node, Branch):
             nodes += node.children
-            missing += node.fallback.missing or [0.0] * len(node.children)
-            unseen += node.fallback.unseen or [0.0] * len(node.children)
-    values, weights, impurities, tallies, risks, shares, observations = zip(
-        *[node.figures for node in nodes], strict=True
-    )
-    fallbacks = [getattr(node, "fallback", None) for node in nodes]
-    unset = [np.nan] * len(next(filter(None, shares), ()))
-    return FlatTree(
-        names=names,
-        children=np.array([len(node.children) for node in nodes], np.int64),
-        splits=FlatSplits.of([getattr(node, "split", None) for node in nodes], names),
-        missing=np.array(missing, float),
-        unseen=np.array(unseen, float),
-        learned=np.array([bool(each and each.learned) for each in fallbacks]),
-        surrogates=objects((each and each.surrogates) or None for each in fallbacks),
-        values=stacked(values),
-        weights=np.array(weights, float),
-        impurities=np.array(impurities, float),
-        tallies=stacked(tallies),
-        risks=np.array(risks, float),
-        probabilities=np.array([each or unset for each in shares], float) if unset else None,
-        observations=np.array(observations, float),
+    return nodes
+
+
+def columns_of(root: _Node) -> Columns:
+    """The fields of the nodes from a root down."""
+    nodes = breadth_first(root)
+    return Columns(
+        tuple([len(node.children) for node in nodes]),
+        tuple([node.split if isinstance(node, Branch) else None for node in nodes]),
+        tuple([node.fallback if isinstance(node, Branch) else None for node in nodes]),
+        *[tuple(map(attrgetter(name), nodes)) for name in _FIGURES],
     )
 
 
-def built(flat: FlatTree) -> Node:
-    """The root of a flat tree's frozen nodes."""
-    shares = [None] * len(flat) if flat.probabilities is None else unstacked(flat.probabilities)
-    figures = zip(
-        unstacked(flat.values),
-        flat.weights.tolist(),
-        flat.impurities.tolist(),
-        unstacked(flat.tallies),
-        flat.risks.tolist(),
-        [each if each and each[0] == each[0] else None for each in shares],
-        [each if each == each else None for each in flat.observations.tolist()],
-        strict=True,
+def assembled(columns: Columns) -> Node:
+    """The inverse of `columns_of`: the root of the nodes that have these fields."""
+    counts, splits, fallbacks, *figures = columns
+    nodes = tuple(map(object.__new__, [Branch if count else Leaf for count in counts]))
+    fill(nodes, _Node, **dict(zip(_FIGURES, figures, strict=True)))
+    families = starmap(slice, pairwise(accumulate(filter(None, counts), initial=1)))
+    fill(
+        tuple(compress(nodes, counts)),
+        Branch,
+        split=compress(splits, counts),
+        children=map(nodes.__getitem__, families),
+        fallback=compress(fallbacks, counts),
     )
-    nodes: list[Any] = list(figures)
-    bounds, missing, unseen = flat.bounds.tolist(), flat.missing.tolist(), flat.unseen.tolist()
-    for at in reversed(range(len(nodes))):
-        if (split := flat.splits.split(at, flat.names)) is None:
-            nodes[at] = Leaf(*nodes[at])
-            continue
-        below = slice(bounds[at], bounds[at + 1])
-        ways = (tuple(each[below]) if any(each[below]) else None for each in (missing, unseen))
-        fallback = Fallback(*ways, flat.surrogates[at] or (), flat.learned.item(at))  # type: ignore
-        nodes[at] = Branch(split, nodes[below], fallback, *nodes[at])
     root: Node = nodes[0]
     return root
 
@@ -219,27 +198,36 @@ class Tree:
     @cached_property
     def root(self) -> Node:
         """The top node."""
-        return built(self._root) if isinstance(self._root, FlatTree) else self._root
+        given = self._root
+        return assembled(given.columns()) if isinstance(given, FlatTree) else given
 
     @cached_property
     def flat(self) -> FlatTree:
         """The same tree as arrays."""
-        given = self._root
-        return given if isinstance(given, FlatTree) else flattened(given, self.features)
+        given, names = self._root, self.features
+        if isinstance(given, FlatTree) and given.names == names:
+            return given
+        return FlatTree.of(columns_of(self.root), names)
 
     @property
     def is_flat(self) -> bool:
-        """Whether it was made from arrays."""
-        return isinstance(self._root, FlatTree)
+        """Whether it was made from arrays, so that `flat` costs nothing."""
+        return isinstance(self._root, FlatTree) and self._root.names == self.features
 
-    def _key(self) -> tuple[Any, ...]:
-        return self.layout, typed(self.classes), self.costs, self.root
+    def _heading(self) -> tuple[Any, ...]:
+        return self.layout, typed(self.classes), self.costs
 
     def __eq__(self, other: object) -> bool:
-        return self._key() == other._key() if isinstance(other, Tree) else NotImplemented
+        if not isinstance(other, Tree):
+            return NotImplemented
+        same_heading = self._heading() == other._heading()
+        return same_heading and (self._root is other._root or self.root == other.root)
 
     def __hash__(self) -> int:
-        return hash(self._key())
+        if isinstance(given := self._root, FlatTree):
+            shape = zip(given.children.tolist(), given.weights.tolist(), strict=True)
+            return hash((self._heading(), hash(tuple(shape))))
+        return hash((self._heading(), hash(given)))
 
     @property
     def features(self) -> tuple[Name, ...]:
@@ -253,13 +241,12 @@ class Tree:
     def derived(self, function: Callable[[Tree], T]) -> T:
         """`function(self)`, computed once: the flat arrays that prediction runs on, say."""
         if function not in self._derived:
-            with collector_idle():
-                self._derived[function] = function(self)
+            self._derived[function] = function(self)
         result: T = self._derived[function]
         return result
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tree, (self.root, self.layout, self.classes, self.costs)
+        return Tree, (self._root, self.layout, self.classes, self.costs)
 
     def __repr__(self) -> str:
         return f"Tree({self.root!r}, features={self.features!r}, classes={self.classes!r})"

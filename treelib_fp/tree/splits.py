@@ -34,6 +34,8 @@ class RoutedSplit(Split, Protocol):
 
 def features_of(split: Split) -> tuple[Name, ...]:
     """The features that a split reads."""
+    if type(split) is Threshold or type(split) is Subset or type(split) is Multiway:
+        return (split.feature,)
     first = split.conditions[0]
     return first.features if isinstance(first, Described) else (first.feature,)
 

@@ -1,12 +1,14 @@
-"""How labels, levels and figures are compared."""
+"""The values that nodes hold, and how labels, levels and figures are compared."""
 
+import operator
 import reprlib
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
+from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from treelib_fp.arrays import Array
+from treelib_fp.arrays import Array, read_only
 
 Name: TypeAlias = Hashable
 """A column's name: text, or whatever the frame used, or its position."""
@@ -29,6 +31,80 @@ class Moments(NamedTuple):
     weight: float
     mean: float
     variance: float
+
+
+def _elementwise(function: Callable[..., Any], *, reflected: bool = False) -> Callable[..., Any]:
+    def method(self: "Tally", *others: Any) -> Any:
+        return function(*others, self.array) if reflected else function(self.array, *others)
+
+    return method
+
+
+def _comparison(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    as_tuples = getattr(tuple, f"__{function.__name__}__")
+
+    def method(self: "Tally", other: object) -> Any:
+        if isinstance(other, tuple) or not isinstance(other, Real | np.ndarray):
+            return as_tuples(self, other)
+        return function(self.array, other)
+
+    return method
+
+
+class Tally(tuple[float, ...]):
+    """A tuple of numbers that calculates as the array which an impurity is given.
+
+    It prints and hashes as a tuple, and compares as one with other tuples.
+
+    >>> counts = Tally((5.0, 0.0, 15.0))
+    >>> counts, counts == (5.0, 0.0, 15.0), counts[counts > 0] / counts.sum()
+    ((5.0, 0.0, 15.0), True, array([0.25, 0.75]))
+    """
+
+    __slots__ = ()
+
+    @property
+    def array(self) -> Array:
+        """The numbers as a read-only array."""
+        return read_only(np.array(self, float))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"a tally has no attribute {name!r}")
+        return getattr(self.array, name)
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, slice):
+            return Tally(tuple.__getitem__(self, key))
+        return (
+            tuple.__getitem__(self, key) if isinstance(key, int | np.integer) else self.array[key]
+        )
+
+    __hash__ = tuple.__hash__
+    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
+    __neg__, __pos__, __abs__ = map(_elementwise, (operator.neg, operator.pos, abs))
+    __add__, __radd__ = _elementwise(np.add), _elementwise(np.add, reflected=True)
+    __sub__, __rsub__ = _elementwise(np.subtract), _elementwise(np.subtract, reflected=True)
+    __mul__, __rmul__ = _elementwise(np.multiply), _elementwise(np.multiply, reflected=True)
+    __truediv__, __rtruediv__ = _elementwise(np.divide), _elementwise(np.divide, reflected=True)
+    __mod__, __rmod__ = _elementwise(np.mod), _elementwise(np.mod, reflected=True)
+    __pow__, __rpow__ = _elementwise(pow), _elementwise(pow, reflected=True)
+    __matmul__, __rmatmul__ = _elementwise(np.matmul), _elementwise(np.matmul, reflected=True)
+    __floordiv__ = _elementwise(np.floor_divide)
+    __rfloordiv__ = _elementwise(np.floor_divide, reflected=True)
+
+
+def as_tally(tally: Any) -> Any:
+    """A plain tuple, list or array of numbers as a `Tally`, and any other tally as it is."""
+    if type(tally) in (tuple, list) or (type(tally) is np.ndarray and tally.ndim == 1):
+        kinds = set(map(type, tally))
+        if kinds and kinds <= {float, int}:
+            return Tally(tally)
+        if kinds and all(issubclass(kind, Real) and kind is not bool for kind in kinds):
+            return Tally(map(native, tally))
+    return tally
 
 
 def typed(value: Any) -> Any:
