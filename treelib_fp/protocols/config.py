@@ -127,7 +127,7 @@ class Config:
                 raise TypeError(f"unexpected keyword {name!r}")
             _FIELDS[name].validator(self, _FIELDS[name], value)
         new = object.__new__(type(self))
-        vars(new).update(vars(self), **changes)
+        object.__setattr__(new, "__dict__", vars(self) | changes)
         return new
 
     def strategy(self, feature: Feature) -> Strategy:

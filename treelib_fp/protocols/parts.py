@@ -173,7 +173,10 @@ def parts_of(part: object) -> Iterator[Any]:
 
 
 def mapped(part: Any, function: Callable[[Any], Any]) -> Any:
-    """A part or a configuration with `function` applied to every part in it, innermost first."""
+    """A part or a configuration with `function` applied to every part in it, innermost first.
+
+    Numbers, texts and functions without attributes are passed over.
+    """
     kind = type(part)
     if kind is tuple:
         inside = [each if type(each) in _PLAIN else mapped(each, function) for each in part]
@@ -181,8 +184,9 @@ def mapped(part: Any, function: Callable[[Any], Any]) -> Any:
     _, fields, replace = _shape(kind)
     changes = {}
     for name, keyword in fields:
-        old = getattr(part, name)
-        if type(old) in _PLAIN or (type(old) is FunctionType and not old.__dict__):
+        if (kind := type(old := getattr(part, name))) in _PLAIN:
+            continue
+        if (kind is FunctionType and not old.__dict__) or (kind is tuple and not old):
             continue
         if (new := mapped(old, function)) is not old:
             changes[keyword] = new
