@@ -42,7 +42,7 @@ def test_a_combined_part_is_a_value(name):
 
 @pytest.mark.parametrize("name", CONFIGS)
 def test_a_combined_part_stays_on_batches(name, monkeypatch):
-    monkeypatch.setattr("treelib_fp.vectorize.lifted.MANY_CALLS", 1)
+    monkeypatch.setattr("treelib_fp.vectorize.vectorized.MANY_CALLS", 1)
     data, y = mixed()
     with warnings.catch_warnings(action="error"):
         assert tl.depth(tl.grow(data, y > 0, attrs.evolve(CONFIGS[name](), max_depth=3))) == 3

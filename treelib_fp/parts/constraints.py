@@ -5,12 +5,11 @@ may cross it. So the order holds between any two leaves, and not only between si
 """
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from treelib_fp.arrays import Bools, Floats, Floats2, Ints
 from treelib_fp.errors import DataError
@@ -40,10 +39,11 @@ class Monotone:
     statistic: Statistic
     positive: Any = None
     flips: bool = False
+    _signs: dict[Name, int] = field(init=False, eq=False)
     start = (-np.inf, np.inf)
 
-    @cached_property
-    def _signs(self) -> dict[Name, int]:
+    @_signs.default
+    def _of_the_second_class(self) -> dict[Name, int]:
         return {name: -sign if self.flips else sign for name, sign in self.directions}
 
     @property
