@@ -10,7 +10,7 @@ from tests.export.made import bushy, chain
 def _plot(tree):
     from matplotlib import pyplot
 
-    pyplot.close(figure := tl.plot(tree))
+    pyplot.close(figure := tl.plot(tree, max_depth=tl.depth(tree)))
     return figure.axes[0].collections[1].get_paths()
 
 
@@ -47,6 +47,19 @@ def linear():
     texts = {shape: tl.to_json(tree) for shape, tree in large.items()}
     yield from _scaling("from_json", lambda x: tl.leaves(tl.from_json(x)), tl.to_json(small), texts)
     yield from _scaling("to_sql with shared rows", EXPORTS["to_sql"], *_trees((0.25, 0.75)))
+
+
+@benchmark
+def tops():
+    from matplotlib import pyplot
+
+    small, large = bushy(500), bushy(100_000)
+    for name, show in {"print": str, "plot": lambda tree: pyplot.close(tl.plot(tree))}.items():
+        ours, base = (
+            timed(lambda flat=tree.flat, show=show: show(evolve(small, root=flat)), budget=1)[0]
+            for tree in (large, small)
+        )
+        yield Result(f"{name}, 200,000 nodes", "1,000 nodes", ours, base, 0.1)
 
 
 @benchmark

@@ -1,11 +1,17 @@
 import dataclasses
+import gc
 import json
+import pickle
+import random
+import re
 import subprocess
 import sys
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Flag, IntEnum
 from fractions import Fraction
+from functools import cache, partial
 from ipaddress import IPv4Address
 from math import inf, nan
 from pathlib import Path
@@ -16,11 +22,12 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from attrs import evolve
 
 import treelib_fp as tl
 from tests.export import made
+from tests.export.databases import DIALECTS
+from treelib_fp.parts.means import Events
 from treelib_fp.tree.layout import Feature
 
 STORED = Path(__file__).parent / "version_1"
@@ -122,6 +129,48 @@ def test_stored_files_of_version_1_still_load():
         np.testing.assert_allclose(predict(tree, rows), answers, rtol=1e-12)
 
 
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.json")), ids=lambda path: path.stem)
+def test_in_version_1_the_observations_are_the_weight(path):
+    if path.stem != "answers":
+        tree = tl.from_json(text := path.read_text(), types=TYPES)
+        assert all(node.observations == node.weight for _, node in tl.walk(tree))
+        assert tl.to_json(tree) == text.replace('"version": 1', '"version": 2')
+
+
+def version_2():
+    """Trees with all that version 2 added."""
+    counted, unknown = (evolve(made.leaf(2.5, 4), observations=x) for x in (3.0, None))
+    quantile = tl.Leaf(9.0, 4.0, 0.5, tl.Quantile(4.0, 9.0, 0.5), 2.0)
+    layout = tl.Layout((Feature("x"),), ("x", "years", "y"), ("y",), auxiliary=("years",))
+    return {
+        "observations": made.tree_of(made.branch(tl.Threshold("x", 1.5), counted, unknown)),
+        "quantile": made.tree_of(quantile, classes=()),
+        "auxiliary": tl.Tree(tl.Leaf(0.5, 2.0, 0.0, Events(2.0, 3.0, 6.0, 0.0)), layout),
+    }
+
+
+@pytest.mark.parametrize(("name", "tree"), version_2().items(), ids=version_2())
+def test_stored_files_of_version_2_still_load(name, tree):
+    text = (STORED.with_name("version_2") / f"{name}.json").read_text()
+    assert tl.from_json(text) == tree
+    assert tl.to_json(tree) == text
+
+
+def test_nodes_may_come_in_any_order_after_their_parents():
+    document = json.loads(tl.to_json(tree := made.bushy(4)))
+    order = [0, 4, 1, 6, 3, 5, 2]
+    document["nodes"] = [document["nodes"][at] for at in order]
+    for node in document["nodes"][:3]:
+        node["children"] = [order.index(child) for child in node["children"]]
+    assert tl.from_json(json.dumps(document)) == tree
+
+
+def test_loading_leaves_the_collector_alone(monkeypatch):
+    for name in ("disable", "enable", "freeze", "set_threshold"):
+        monkeypatch.setattr(gc, name, pytest.fail)
+    assert len(tl.from_json((STORED / "play.json").read_text()).flat) == 8
+
+
 def test_users_types_load_only_when_passed_in():
     text = tl.to_json(made.tree_of(made.leaf(1, classes=[Rank.LOW]), classes=[Rank.LOW]))
     with pytest.raises(tl.DataError, match=r"types=\[Rank\]"):
@@ -178,23 +227,70 @@ def test_a_bad_file_is_refused_with_the_reason(old, new, message):
         tl.from_json(TEXT.replace(old, new))
 
 
-@settings(max_examples=300)
-@given(
-    st.data(), st.sampled_from([None, True, -1, 1, 0.5, "a", [], [1], [[]], {}, {"float": "nan"}])
+TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[-\d][-+.\de]*|true|false|null')
+DAMAGE = (
+    *("null", "true", "0", "0.0", "-1", "1", "2", "0.5", "-0.5", "1e308", "1e999", "5e-324"),
+    *("9" * 400, '"a"', '""', "[]", "[1]", "[[]]", "{}", '{"list": []}', '{"date": "2024-01-01"}'),
+    *('{"float": "nan"}', '{"float": "inf"}', '{"float": "-inf"}', '{"decimal": "sNaN"}'),
 )
-def test_any_damage_gives_a_data_error_or_a_tree_that_works(data, damage):
-    sound = made.made(data.draw(st.integers(0, 7)), depth=1)
-    document = json.loads(tl.to_json(sound))
-    holder, key = document["nodes"], 0
-    while holder[key] and isinstance(inner := holder[key], dict | list):
-        keys = list(inner) if isinstance(inner, dict) else range(len(inner))
-        holder, key = inner, data.draw(st.sampled_from(keys))
-        if data.draw(st.booleans()):
-            break
-    holder[key] = damage
-    try:
-        tree = tl.from_json(json.dumps(document), types=TYPES)
-    except tl.DataError:
-        return
-    assert len(tl.predict(tree, made.probes(5))) == 5
-    assert str(tree)
+
+
+@cache
+def sound_trees():
+    birds = tl.datasets.penguins()[::6]
+    grown = [
+        ("species", tl.c45(max_depth=2)),
+        ("sex", tl.cart(max_depth=1, missing=tl.surrogates(), prune=tl.shrink())),
+        ("body_mass_g", tl.cart_regression(max_depth=1, prune=tl.shrink())),
+        (["body_mass_g", "bill_depth_mm"], tl.cart_regression(max_depth=1)),
+        ("body_mass_g", tl.cart(max_depth=1, statistic=tl.rates(), impurity=tl.poisson_deviance)),
+    ]
+    birds = [bird for bird in birds if bird["sex"]]
+    rows = [*birds[::9], dict.fromkeys(birds[0])]
+    return [
+        *[(tl.to_json(tl.grow(birds, *each)), rows) for each in grown],
+        *[(tl.to_json(made.made(i, depth=1, sharing=True)), made.probes(6)) for i in range(8)],
+        *[(tl.to_json(tree), [{"x": 1}, {"x": None}]) for tree in version_2().values()],
+    ]
+
+
+def damaged(chance):
+    """A stored tree with one token changed, and rows for it."""
+    text, rows = chance.choice(sound_trees())
+    tokens = [x for x in TOKEN.finditer(text) if text[x.end()] != ":"]
+    nodes = [x for x in tokens if x.start() > text.index('"classes"')]
+    token = chance.choice(chance.choice([tokens, nodes, nodes]))
+    new = chance.choice([*DAMAGE, *[x[0] for x in chance.choices(tokens, k=10)]])
+    return text[: token.start()] + new + text[token.end() :], rows
+
+
+def use(tree, rows):
+    """Make every public call. The library's own refusals count as working."""
+    calls = [str, repr, hash, tl.to_text, tl.to_html, tl.to_dot, tl.importances, tl.depth]
+    calls += [lambda tree: str(tl.rules(tree)), again, pickle.dumps, tl.shap_base]
+    calls += [partial(tl.to_sql, dialect=name, output="leaf") for name in DIALECTS]
+    calls += [partial(tl.to_sql, dialect="duckdb")] * (type(tree.root.value) is not tuple)
+    calls += [tl.cost_complexity(0.01), tl.pruning_path, tl.collapse]
+    calls += [tl.pessimistic(), tl.shrink()] * bool(tree.classes)
+    for call in (tl.predict, tl.apply, tl.shap_values, *[tl.predict_proba] * bool(tree.classes)):
+        calls.append(lambda tree, call=call: call(tree, rows))
+    for call in (tl.predict_one, tl.explain, lambda tree, row: tl.rules(tree)[0](row)):
+        calls.append(lambda tree, call=call: [str(call(tree, row)) for row in rows[-2:]])
+    for call in calls:
+        with suppress(tl.DataError):
+            call(tree)
+
+
+@pytest.mark.filterwarnings("ignore::treelib_fp.DataWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_one_changed_token_gives_a_data_error_or_a_tree_that_works(seed):
+    chance, loaded = random.Random(seed), 0
+    for _ in range(200):
+        text, rows = damaged(chance)
+        try:
+            tree = tl.from_json(text, types=TYPES)
+        except tl.DataError:
+            continue
+        use(tree, rows)
+        loaded += 1
+    assert 10 < loaded < 100

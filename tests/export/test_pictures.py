@@ -7,14 +7,15 @@ from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
+from attrs import evolve
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib import pyplot
 
 import treelib_fp as tl
 from tests.export import made
-from treelib_fp.export.look import COLOURS, GREY, palette_of
-from treelib_fp.export.tidy import tidy
+from treelib_fp.export.style import COLOURS, GREY, Palette
+from treelib_fp.export.tidy_layout import tidy
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.wording import literal
 
@@ -83,7 +84,7 @@ def test_depth_is_no_limit():
     assert page.rows > 10000
     assert (page.open, page.deepest < 50) == ([], True)
     assert tl.to_dot(tree).count("->") == 10000
-    assert len(tl.plot(tree).axes[0].collections[1].get_paths()) == 10001
+    assert len(tl.plot(tree, max_depth=5000).axes[0].collections[1].get_paths()) == 10001
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(1, 9)), max_size=40))
@@ -121,8 +122,35 @@ def test_a_plot_keeps_text_as_it_is_and_stops_at_max_depth():
     assert texts.count("… 4 leaves") == 2
 
 
+def words(figure):
+    return [text.get_text() for text in figure.axes[0].texts]
+
+
+def test_a_plot_shows_the_top_of_a_huge_tree_and_says_so():
+    texts = words(tl.plot(made.bushy(1024)))
+    assert texts.count("… 32 leaves") == 32
+    assert "the top of 1024 leaves, depth 10" in texts
+    assert not any("…" in text or "top" in text for text in words(tl.plot(made.bushy(64))))
+
+
+def test_pictures_take_a_path_or_a_node():
+    tree = made.chain(3)
+    assert "x > 0.5 and x > 1.5" in words(tl.plot(tree, path=(1, 1)))
+    assert "x > 0.5 and x > 1.5" in tl.to_dot(tree, path=(1, 1))
+    assert Page(tl.to_html(tree, path=(1, 1))).rows == 3
+    node = tl.node_at(tree, (1, 1))
+    assert {"<= 2.5", "a", "b", "class[0]"} <= set(words(tl.plot(node)))
+    assert (tl.to_dot(node).count("->"), Page(tl.to_html(node)).rows) == (2, 3)
+
+
+def test_a_bar_shows_what_was_seen():
+    tree = made.tree_of(evolve(made.leaf(40, 60), probabilities=(0.25, 0.75)))
+    assert [segment.end for segment in Palette.of(tree, []).bar(tree.root)] == [0.4, 1]
+    assert {"n=100, 60%", "adjusted to 75%"} <= set(words(tl.plot(tree)))
+
+
 def test_no_two_classes_share_a_colour_other_than_grey():
-    palette = palette_of(tree := awkward())
+    palette = Palette.of(tree := awkward(), [])
     assert [colour for _, colour in palette.legend] == [*COLOURS, GREY]
     assert palette.bar(tree.root)[-1].end == pytest.approx(1)
 

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from attrs import evolve
 
 import treelib_fp as tl
 from tests.export import made
@@ -56,7 +57,37 @@ def test_a_rule_lists_the_levels_that_can_reach_its_leaf():
     inner = made.branch(tl.Subset("x", ["p", "s"], ["q"]), a, b, unseen=(0.0, 1.0))
     root = made.branch(tl.Subset("x", ["s"]), a, inner)
     rules = tl.rules(made.tree_of(root, Feature("x", "category", tuple("pqrs"))))
-    assert [rule.conditions[0].values for rule in rules] == [("s",), ("p",), ("q", "r")]
+    assert [rule.conditions[0].values for rule in rules] == [("s",), ("p",), ("q",)]
+    assert [rule.by_fallback for rule in rules] == [(), (), (tl.OneOf("x", ("r",)),)]
+    assert str(rules[2]).startswith("if (x = q or by fallback = r) then")
+
+
+@pytest.mark.parametrize("config", [tl.cart(), tl.cart(split_categorical=tl.one_vs_rest)])
+def test_named_levels_are_those_of_training_and_fallbacks_are_all_the_others(config):
+    chance, levels = np.random.default_rng(0), [f"v{i}" for i in range(30)]
+    data = {"x": chance.choice(levels, 120), "z": chance.integers(0, 4, 120)}
+    tree = tl.grow(data, chance.choice(["a", "b"], 120), config)
+    grid = [{"x": x, "z": z} for x in tree.layout.by_name["x"].levels for z in range(4)]
+    reached, trained, features = tl.apply(tree, grid), tl.apply(tree, data), tree.layout.by_name
+    for rule in tl.rules(tree):
+        fallen = {level for each in rule.by_fallback for level in each.values}
+        assert not fallen & set(data["x"][trained == rule.leaf])
+        for row, leaf in zip(grid, reached, strict=True):
+            assert (leaf == rule.leaf) == all(
+                x.holds(row[x.feature], features[x.feature])
+                or (x.feature == "x" and row["x"] in fallen)
+                for x in rule.conditions
+            )
+
+
+def test_a_rule_shows_what_was_seen_and_what_is_only_weight():
+    moved = tl.Leaf("b", 100.0, 0.5, (44.0, 56.0), 44.0, (0.26, 0.74), 30.0)
+    root = evolve(made.branch(tl.Threshold("x", 1), moved, made.leaf(100, 0)), observations=130.0)
+    rule = tl.rules(made.tree_of(root))[0]
+    assert (rule.observations, rule.weight, rule.confidence) == (30, 100, 0.74)
+    assert str(rule).endswith(
+        "[n=30, weight 100, support 50% by weight, confidence 56% (adjusted to 74%)]"
+    )
 
 
 def test_a_run_of_ordered_levels_is_a_range():

@@ -42,10 +42,98 @@ def test_a_row_on_the_threshold_goes_to_the_first_child(db):
     assert_agrees(db, made.tree_of(node), rows)
 
 
-def test_narrow_floats_are_widened(db):
-    low = np.float32(0.15)
-    cells = [float(np.nextafter(low, np.float32(0))), float(low)]
-    assert labels(db, made.stump(X, tl.Threshold("x", 0.15)), "REAL", cells) == "ab"
+def as_read(db, tree, kind, cells):
+    """The labels that SQL gives, which must be those of `predict` on the cells as fetched."""
+    given = labels(db, tree, kind, cells)
+    assert given == "".join(tl.predict(tree, {"x": db.select("x")[0]}))
+    return given
+
+
+def test_narrow_floats_are_compared_as_python_gets_them(db):
+    cells = [float(np.float32(x / 10)) for x in range(380, 400)]
+    for cut in (38.1, 38.3, 39.1, 39.2):
+        assert set(as_read(db, made.stump(X, tl.Threshold("x", cut)), "REAL", cells)) == {"a", "b"}
+    levels = made.stump(Feature("x", "category", (38.1, 39.1)), tl.Multiway("x", (38.1, 39.1)))
+    as_read(db, levels, "REAL", cells)
+    for cut in (1e18, 1.1e18, 1.3e18):
+        as_read(db, made.stump(X, tl.Threshold("x", cut)), "REAL", [1e18, 1.1e18, 1.3e18])
+
+
+@pytest.mark.parametrize("config", [tl.c45(prune=None), tl.id3(split_numeric=tl.multiway)])
+@pytest.mark.parametrize("fetched", [False, True])
+def test_a_tree_grown_on_narrow_floats_sends_them_as_in_training(db, config, fetched):
+    cells, target = np.arange(381, 421, dtype=np.float32) / 10, list("aaaabbbb" * 5)
+    db.load({"x": "REAL"}, [{"x": x} for x in cells.tolist()])
+    data = {"x": db.select("x")[0] if fetched else cells}
+    tree = tl.grow(data, target, evolve(config, min_gain=None, score=tl.impurity_drop))
+    assert tl.depth(tree) > 0
+    assert db.select(tl.to_sql(tree, dialect=db.dialect)) == [tl.predict(tree, data).tolist()]
+
+
+def test_text_is_compared_letter_for_letter_under_any_collation(db):
+    kinds = {
+        "sqlite": ["TEXT COLLATE NOCASE", "TEXT COLLATE RTRIM"],
+        "duckdb": ["TEXT COLLATE NOCASE", "TEXT COLLATE NOACCENT"],
+        "postgres": ["TEXT COLLATE pg_temp.loose"],
+    }
+    if db.dialect == "postgres":
+        options = "provider = icu, locale = 'und-u-ks-level1', deterministic = false"
+        db.connection.execute(f"CREATE COLLATION pg_temp.loose ({options})")
+    levels = ("e", "E", "é", "e ", "na")
+    for kind in kinds[db.dialect]:
+        for first in (levels[:1], ("e", "na")):
+            tree = made.stump(Feature("x", "category", levels), tl.Subset("x", first), na=("NA",))
+            assert as_read(db, tree, kind, [*levels[:4], "NA"]) == "abbbc"
+            assert as_read(db, tree, kind, ["na"]) == ("a" if "na" in first else "b")
+
+
+def test_padded_text_and_enums_are_compared_as_python_gets_them(db):
+    db.load({"x": "CHAR(3)"}, [{"x": "p"}, {"x": "qqq"}])
+    levels = tuple(db.select("x")[0])
+    tree = made.stump(Feature("x", "category", levels), tl.Multiway("x", levels))
+    assert as_read(db, tree, "CHAR(3)", ["p", "qqq", "r", ""]) == "abcc"
+    if db.dialect != "sqlite":
+        name = "pg_temp.few" if db.dialect == "postgres" else "few"
+        db.connection.execute(f"CREATE TYPE {name} AS ENUM ('p', 'r')")
+        tree = made.stump(Feature("x", "category", ("p", "q")), tl.Multiway("x", ("p", "q")))
+        assert as_read(db, tree, name, ["p", "r"]) == "ac"
+
+
+def test_every_spelling_of_a_time_that_predict_reads_is_read_alike(db):
+    clocks = ["02:00", "02:00:00", "02:00:00,5", "01:59:59.9999996", "02:00:00.000001", "02:30"]
+    zones = ["Z", "+02", "+0200", "+02:00", " +0200", "-0030", "+0230", "+15:00", "+02:00:30"]
+    naive = [f"2024-01-01{gap}{clock}" for gap in "T " for clock in clocks]
+    instants = [f"{moment}{zone}\n" for moment in naive for zone in zones]
+    two = datetime(2024, 1, 1, 2)
+    for kind, cells, middle in [
+        ("instant", instants, two.replace(hour=0, tzinfo=UTC)),
+        ("instant", instants, two.replace(minute=30, tzinfo=UTC)),
+        ("datetime", [*naive, "2024-01-01", ""], two),
+        ("time", [*clocks, "0200", "T02:01", "020000.5", "015959", ""], two),
+    ]:
+        for cut in (middle, middle - timedelta.resolution):
+            split = tl.Threshold("x", cut.time() if kind == "time" else cut)
+            assert {"a", "b"} <= set(
+                as_read(db, made.stump(Feature("x", kind), split), "TEXT", cells)
+            )
+
+
+def test_nanoseconds_and_years_count_as_python_gets_them(db):
+    if db.dialect == "duckdb":
+        split = tl.Threshold("x", datetime(2024, 1, 1))
+        cells = ["2024-01-01 00:00:00.0000009", "2024-01-01 00:00:00.000001"]
+        assert (
+            as_read(db, made.stump(Feature("x", "datetime"), split), "TIMESTAMP_NS", cells) == "ab"
+        )
+    if db.dialect != "sqlite":
+        tree = made.stump(Feature("x", "duration"), tl.Threshold("x", timedelta(362)))
+        as_read(db, tree, "INTERVAL", ["1 year", "11 months", "13 months", "-1 year"])
+
+
+def test_infinity_may_be_spelt_out(db):
+    tree = made.stump(X, tl.Threshold("x", 4.5), na=("info",))
+    cells = ["inf", "-inf", " +Infinity", "-INFINITY", "info"]
+    assert as_read(db, tree, "TEXT", cells) == "babac"
 
 
 def test_numbers_and_dates_may_be_held_as_text(db):

@@ -1,11 +1,15 @@
 from typing import NamedTuple
 
+import numpy as np
 import pytest
+from attrs import evolve
 
 import treelib_fp as tl
 from tests.export import made
+from treelib_fp.parts.absolute import Median
+from treelib_fp.parts.means import Events
 from treelib_fp.tree.layout import Feature
-from treelib_fp.tree.wording import literal
+from treelib_fp.tree.wording import literal, percent
 
 
 def grown(x, y, preset=tl.cart, **options):
@@ -89,3 +93,89 @@ def test_bad_arguments_are_named(export):
         export(made.chain(1), max_depth=-1)
     with pytest.raises(TypeError, match="expected a Tree"):
         export([])
+    with pytest.raises(IndexError, match=r"no node at \(0, 1\): the node at \(0,\) has 0"):
+        export(made.chain(1), path=(0, 1))
+
+
+@pytest.mark.parametrize(
+    ("observations", "size"), [(134.0, "n=134, weight 322.9"), (None, "weight 322.9")]
+)
+def test_a_weight_is_not_printed_as_a_number_of_rows(observations, size):
+    tree = made.tree_of(evolve(made.leaf(322.9, 0), observations=observations))
+    assert str(tree) == f"y → a  [{size}, a 100%]"
+    for shown in (tl.to_html(tree), tl.to_dot(tree), tl.rules(tree), tl.explain(tree, {"x": 1})):
+        assert size in str(shown)
+        assert "n=322" not in str(shown)
+
+
+def test_a_moved_answer_is_marked_beside_what_was_seen():
+    tree = made.tree_of(evolve(made.leaf(44, 57), probabilities=(0.26, 0.74)))
+    assert str(tree) == "y → b  [n=101, a 44%, b 56% (adjusted to 74%)]"
+    for shown in (tl.to_html(tree), tl.to_dot(tree), tl.rules(tree), tl.explain(tree, {"x": 1})):
+        assert "56%" in str(shown)
+        assert "adjusted to 74%" in str(shown)
+    hardly = made.tree_of(evolve(tree.root, probabilities=(0.438, 0.562)))
+    assert str(hardly) == "y → b  [n=101, a 44%, b 56%]"
+
+
+def test_a_leaf_is_marked_exactly_if_a_share_that_it_prints_is_not_its_probability():
+    tree = tl.grow(tl.datasets.penguins(), "species", tl.cart(max_depth=4, prune=tl.shrink(2)))
+    marks = ["adjusted" in line for line in tl.to_text(tree).splitlines() if "→" in line]
+    assert marks == [
+        any(
+            x and percent(x / leaf.weight) != percent(p)
+            for x, p in zip(leaf.tally, leaf.shares, strict=True)
+        )
+        for leaf in tl.leaves(tree)
+    ]
+    assert any(marks)
+
+
+@pytest.mark.parametrize(
+    ("tally", "seen"),
+    [
+        (tl.Moments(2.0, 8.0, 0.0), "mean 8, sd 0"),
+        (Median(2.0, 8.0, 1.0), "median 8, deviation 1"),
+        (Events(2.0, 4.0, 0.5, 0.0), "rate 8, events 4, exposure 0.5, deviance 0"),
+    ],
+)
+def test_a_moved_number_is_marked(tally, seen):
+    tree = made.tree_of(tl.Leaf(20 / 3, 2.0, 0.0, tally), classes=())
+    assert str(tree) == f"y → 6.667  [n=2, adjusted from {seen}]"
+    assert "8 (adjusted to 6.667)" in str(tl.explain(tree, {"x": 1}))
+    assert "adjusted" not in str(evolve(tree, root=evolve(tree.root, value=8.0)))
+
+
+def test_a_subtree_prints_as_it_does_in_its_tree():
+    def bare(text):
+        return [line.lstrip("│├└─ ") for line in text.splitlines()]
+
+    tree = tl.grow(tl.datasets.penguins(), "species", tl.cart(max_depth=3))
+    whole = bare(tl.to_text(tree))
+    for start, (path, node) in enumerate(tl.walk(tree)):
+        first, *rest = bare(tl.to_text(tree, path=path))
+        assert first.endswith(whole[start].partition("  ")[2])
+        assert rest == whole[start + 1 : start + len(list(tl.walk(node)))]
+    assert tl.to_text(made.chain(3), path=(1, 1)).startswith("x > 0.5 and x > 1.5  [n=2")
+
+
+def test_a_bare_node_names_its_classes_by_position():
+    branch = tl.node_at(made.chain(2), (1,))
+    assert str(branch).splitlines() == [
+        "subtree  [n=2, class[0] 50%, class[1] 50%]",
+        "├─ x <= 1.5 → b  [n=1, class[1] 100%]",
+        "└─ x > 1.5 → a  [n=1, class[0] 100%]",
+    ]
+    assert tl.to_text(branch) == str(branch)
+    tree = grown([1, 2], [1.5, 2.5], tl.cart_regression)
+    assert tl.to_text(tree.root) == str(tree).replace("y", "subtree", 1)
+
+
+def test_the_top_of_a_tree_is_shown_without_building_its_nodes(monkeypatch):
+    x = np.arange(3000.0) / 7
+    whole = tl.grow({"x": x}, np.sin(x / 50), tl.cart_regression())
+    tree = evolve(whole, root=whole.flat)
+    monkeypatch.setattr(tl.Branch, "__init__", pytest.fail)
+    assert "3000 leaves" in str(tree)
+    assert "3000 leaves" in tree._repr_html_()
+    assert tl.to_dot(tree, max_depth=2).count("->") <= 6

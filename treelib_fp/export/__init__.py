@@ -2,10 +2,10 @@
 
 from treelib_fp.export.dot import to_dot
 from treelib_fp.export.html import to_html
+from treelib_fp.export.json_format import from_json, to_json
 from treelib_fp.export.leaf_rules import Rule, rules
 from treelib_fp.export.plots import plot, plot_losses
 from treelib_fp.export.sql import to_sql
-from treelib_fp.export.stored import from_json, to_json
 
 __all__ = [
     "Rule",

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
-from treelib_fp.export.look import GREY, cards, palette_of
-from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.text import require_tree
+from treelib_fp.export.style import GREY, Palette, card_of
+from treelib_fp.tree.nodes import Node, Tree
+from treelib_fp.tree.outline import Cut, Outline
+from treelib_fp.tree.values import Path
 
 _HEAD = f"""digraph tree {{
   graph [ordering=out, nodesep=0.3, ranksep=0.35];
@@ -19,19 +20,23 @@ def _label(lines: Iterable[str]) -> str:
     return 'label="' + "\\n".join(line.translate(_ESCAPES) for line in lines) + '"'
 
 
-def to_dot(tree: Tree, *, max_depth: int | None = None) -> str:
-    """A tree as source text for Graphviz.
+def to_dot(tree: Tree | Node, *, max_depth: int | None = None, path: Path = ()) -> str:
+    """A tree, or the part at `path`, as source text for Graphviz.
 
     >>> import treelib_fp as tl
     >>> tree = tl.grow(tl.datasets.play_tennis(), "play", tl.id3())
     >>> to_dot(tree).splitlines()[6]
     '  0 -> 1 [label=" overcast "];'
     """
-    palette = palette_of(require_tree(tree))
-    lines = [_HEAD]
-    for position, (entry, way, title, details) in enumerate(cards(tree, max_depth)):
-        fill = "white" if entry.shown else palette.tint(entry.node)
+    outline = Outline.of(tree, path)
+    entries = list(outline.entries(Cut(max_depth), brief=True, named=False))
+    palette, lines = Palette.of(outline.tree, entries), [_HEAD]
+    for position, entry in enumerate(entries):
+        _, way, title, details = card_of(outline, entry)
+        fill = "white" if entry.shown else palette.tint(entry.figures)
         lines.append(f'  {position} [{_label(title + details)}, fillcolor="{fill}"];')
         if entry.parent is not None:
             lines.append(f"  {entry.parent} -> {position} [{_label(f' {x} ' for x in way)}];")
+        elif way:
+            lines.append(f"  graph [{_label(way)}, labelloc=t, fontname=Helvetica, fontsize=10];")
     return "\n".join([*lines, "}\n"])

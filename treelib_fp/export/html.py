@@ -1,19 +1,14 @@
 """A tree as collapsible HTML with no script and nothing to fetch: the notebook display."""
 
+from collections.abc import Callable
+from functools import partial
 from html import escape
 
-from treelib_fp.export.look import Palette, palette_of
-from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.text import (
-    SCREEN,
-    Entry,
-    depth_within,
-    hidden_text,
-    outline,
-    require_tree,
-    size_text,
-)
-from treelib_fp.tree.wording import answer_text, summary_texts, target_text
+from treelib_fp.export.style import Palette
+from treelib_fp.tree.nodes import Node, Tree
+from treelib_fp.tree.outline import SCREEN, WHOLE, Entry, Outline
+from treelib_fp.tree.values import Path
+from treelib_fp.tree.wording import answer_text
 
 NESTING = 40
 """Deeper branches are continued further down: browsers limit how deeply elements may nest."""
@@ -38,23 +33,22 @@ border-left:1px solid #8885}
 </style>"""
 
 
-def _row(palette: Palette, entry: Entry, note: str = "") -> str:
-    tree, node = palette.tree, entry.node
-    way = escape(entry.way or target_text(tree) or "all rows")
+def _row(outline: Outline, palette: Palette, entry: Entry, note: str = "") -> str:
+    tree, node = outline.tree, entry.figures
     answer = "" if entry.shown else f" → <b>{escape(answer_text(tree, node))}</b>"
     bar = "".join(
         f'<i style="left:{start:.1%};width:{end - start:.1%};background:{colour}"></i>'
         for start, end, colour in palette.bar(node)
     )
-    figures = escape(", ".join(summary_texts(tree, node, answered=not entry.shown, brief=True)))
+    figures = escape(", ".join(outline.summary(entry, brief=True)))
     return (
-        f'<span class="tl-way">{way}{answer} {note or hidden_text(entry)}</span>'
-        + (f'<span class="tl-bar">{bar}</span>' if palette.legend else "")
+        f'<span class="tl-way">{escape(entry.way)}{answer} {note or entry.hidden}</span>'
+        + (f'<span class="tl-bar">{bar}</span>' if palette.colours or palette.scale else "")
         + f'<span class="tl-figures">{figures}</span>'
     )
 
 
-def _parts(palette: Palette, entries: list[Entry], opened: int) -> list[list[str]]:
+def _parts(entries: list[Entry], row: Callable[..., str], opened: int | None) -> list[list[str]]:
     parts: list[list[str]] = [[]]
     around: list[list[str]] = []  # The part in which each unclosed branch is written.
     for entry in entries:
@@ -63,34 +57,35 @@ def _parts(palette: Palette, entries: list[Entry], opened: int) -> list[list[str
         part = around[-1] if around else parts[0]
         if entry.shown and entry.depth and entry.depth % NESTING == 0:
             name = f"part {len(parts) + 1}"
-            part.append(f'<div class="tl-row">{_row(palette, entry, f"… see {name}")}</div>')
+            part.append(f'<div class="tl-row">{row(entry, f"… see {name}")}</div>')
             parts.append(part := [f"<p>{name}</p>"])
         if entry.shown:
-            start = "<details open>" if entry.depth < opened else "<details>"
-            part.append(f'{start}<summary class="tl-row">{_row(palette, entry)}</summary>')
+            start = "<details open>" if opened is None or entry.depth < opened else "<details>"
+            part.append(f'{start}<summary class="tl-row">{row(entry)}</summary>')
             around.append(part)
         else:
-            part.append(f'<div class="tl-row">{_row(palette, entry)}</div>')
+            part.append(f'<div class="tl-row">{row(entry)}</div>')
     for part in around:
         part.append("</details>")
     return parts
 
 
-def to_html(tree: Tree, *, max_nodes: int | None = 2000) -> str:
-    """A tree as a fragment of HTML, with as many whole levels as fit in `max_nodes` (`None`: all).
+def to_html(tree: Tree | Node, *, max_nodes: int | None = 2000, path: Path = ()) -> str:
+    """A tree, or the part at `path`, as HTML: the levels that fit in `max_nodes` (`None`: all).
 
     >>> import treelib_fp as tl
     >>> to_html(tl.grow(tl.datasets.play_tennis(), "play", tl.id3())).count("<summary")
     3
     """
-    palette = palette_of(require_tree(tree))
-    entries = list(outline(tree, None if max_nodes is None else depth_within(tree, max_nodes)))
+    outline = Outline.of(tree, path)
+    entries = list(outline.entries(WHOLE if max_nodes is None else outline.within(max_nodes)))
+    palette = Palette.of(outline.tree, entries)
     legend = "".join(
         f'<span class="tl-key" style="background:{colour}"></span>{escape(text)}'
         for text, colour in palette.legend
     )
-    parts = _parts(palette, entries, opened=depth_within(tree, SCREEN))
+    parts = _parts(entries, partial(_row, outline, palette), opened=outline.within(SCREEN).depth)
     body = "\n".join(line for part in parts for line in part)
-    html = f'<div class="tl-tree">{_STYLE}\n<p>{size_text(tree)}{legend}</p>\n{body}\n</div>'
+    html = f'<div class="tl-tree">{_STYLE}\n<p>{outline.size_text}{legend}</p>\n{body}\n</div>'
     # A fragment cannot declare its encoding.
     return html.encode("ascii", "xmlcharrefreplace").decode()

@@ -1,32 +1,33 @@
 """A tree as one rule per leaf."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from math import prod
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from attrs import field, frozen
 
 from treelib_fp.export.regions import EVERYTHING, NOTHING, Region, divide, listed
-from treelib_fp.inference.descent import child_ids
 from treelib_fp.table.read import record_reader
-from treelib_fp.tree.building import collector_idle
-from treelib_fp.tree.conditions import Absent, Condition, Described, NoneOf, OneOf, Range
-from treelib_fp.tree.layout import Feature, Layout
-from treelib_fp.tree.nodes import Branch, Node, Tree, preorder
-from treelib_fp.tree.routing import destinations
-from treelib_fp.tree.splits import features_of
-from treelib_fp.tree.text import require_tree
+from treelib_fp.tree.checks import require_tree
+from treelib_fp.tree.conditions import Absent, Condition, Described, OneOf
+from treelib_fp.tree.layout import Feature
+from treelib_fp.tree.nodes import Leaf, Tree
+from treelib_fp.tree.route import Record, Route
 from treelib_fp.tree.values import Name, typed
 from treelib_fp.tree.wording import (
+    adjustment,
     answer_text,
+    class_of,
     condition_text,
-    confidence_of,
-    name_text,
+    learned_child,
+    missing_text,
     percent,
+    predicate_text,
+    seen_shares,
+    shares_of,
     summary_texts,
     target_text,
-    taught_child,
 )
 
 
@@ -34,50 +35,74 @@ from treelib_fp.tree.wording import (
 class Rule:
     """The way to one leaf, and its answer. Call it on a record to see whether it applies.
 
-    `or_missing` names the features for which training sent missing values this way too. `support`
-    is the leaf's share of the training weight. `confidence` is the probability of its class, and
-    `None` for a number. `leaf` is its position in `leaves(tree)`.
+    `or_missing` names the features for which training sent missing values this way too, and
+    `by_fallback` the known levels that get here though a split on the way does not name them.
+    `support` is the leaf's share of the training weight. `confidence` is the probability of its
+    class, and `None` for a number. `leaf` is its position in `leaves(tree)`.
     """
 
     conditions: tuple[Condition, ...]
     or_missing: tuple[Name, ...]
+    by_fallback: tuple[OneOf, ...]
     value: Any = field(eq=typed)
     weight: float
+    observations: float | None
     support: float
     confidence: float | None
     leaf: int
     _tree: Tree = field(eq=False, repr=False)
+    _at: int = field(eq=False, repr=False)
+    _figures: Leaf = field(eq=False, repr=False)
 
-    def share(self, record: Any) -> float:
+    def share(self, record: Mapping[Any, Any] | Sequence[Any]) -> float:
         """How much of a record reaches the leaf: 0 or 1, unless the tree shares it out."""
-        ways = self._tree.derived(_ways)
-        steps = list(ways.up_from(self.leaf))
-        splits = [branch.split for branch, _ in steps]
-        splits += [each.split for branch, _ in steps for each in branch.fallback.surrogates]
-        clean = ways.reader(frozenset(name for x in splits for name in features_of(x)))(record)
+        route_at, reader_of = self._tree.derived(_routes_and_readers)
+        flat, at, steps = self._tree.flat, self._at, []
+        while at:
+            parent = flat.parents.item(at)
+            steps.append((route_at(parent), at - flat.bounds.item(parent)))
+            at = parent
+        clean = reader_of(frozenset(name for route, _ in steps for name in route.features))(record)
         return prod(
-            dict(destinations(at.split, at.fallback, clean, self._tree.layout)).get(child, 0.0)
-            for at, child in reversed(steps)
+            dict(route.follow(clean, self._tree.layout).way).get(child, 0.0)
+            for route, child in reversed(steps)
         )
 
-    def __call__(self, record: Any) -> bool:
+    def __call__(self, record: Mapping[Any, Any] | Sequence[Any]) -> bool:
         return self.share(record) == 1
 
     def __str__(self) -> str:
-        tree, ways = self._tree, self._tree.derived(_ways)
-        leaf = ways.nodes[ways.leaves[self.leaf]]
-        tests = " and ".join(
-            f"({condition_text(x)} or missing)"
-            if not isinstance(x, Described) and x.feature in self.or_missing
-            else condition_text(x)
-            for x in self.conditions
-        )
+        tree, leaf = self._tree, self._figures
+        tests = " and ".join(map(self._condition_text, self.conditions))
         answer = " = ".join(filter(None, [target_text(tree), answer_text(tree, leaf)]))
-        weight, *rest = summary_texts(tree, leaf, answered=True)
-        if self.confidence is not None:
-            rest = [f"confidence {percent(self.confidence)}"]
-        figures = ", ".join([weight, f"support {percent(self.support)}", *rest])
+        size, *rest = summary_texts(tree, leaf, answered=True)
+        if (own := class_of(tree, leaf)) is not None and (seen := seen_shares(tree, leaf)):
+            mark = adjustment(leaf, own, seen[own])
+            rest = [f"confidence {percent(seen[own])}{mark and f' ({mark})'}"]
+        support = percent(self.support)
+        if not self.observations or percent(self.observations / _rows(tree)) != support:
+            support += " by weight" * bool(self.weight)
+        figures = ", ".join([size, f"support {support}", *rest])
         return f"{f'if {tests} then' if tests else 'always'} {answer}  [{figures}]"
+
+    def _condition_text(self, condition: Condition) -> str:
+        texts = [condition_text(condition)]
+        if not isinstance(condition, Described):
+            texts += ["missing"] * (condition.feature in self.or_missing)
+            fallen = (each for each in self.by_fallback if each.feature == condition.feature)
+            texts += [f"by fallback {predicate_text(each, brief=True)}" for each in fallen]
+        return texts[0] if len(texts) == 1 else f"({' or '.join(texts)})"
+
+
+def _rows(tree: Tree) -> float:
+    rows: float = tree.flat.observations.item(0)
+    return rows if rows > 0 else 1.0
+
+
+def _routes_and_readers(
+    tree: Tree,
+) -> tuple[Callable[[int], Route], Callable[[frozenset[Name]], Callable[[Any], Record]]]:
+    return cache(tree.flat.route), cache(partial(record_reader, tree.layout))
 
 
 class Rules(tuple[Rule, ...]):
@@ -89,108 +114,63 @@ class Rules(tuple[Rule, ...]):
         return "\n".join(map(str, self))
 
 
-class _Ways(NamedTuple):
-    """What the rules of a tree share. Nodes go by their positions in preorder."""
-
-    nodes: tuple[Node, ...]
-    leaves: list[int]
-    parents: dict[int, tuple[int, int]]
-    reader: Callable[[frozenset[Name]], Callable[[Any], Mapping[Name, Any]]]
-
-    def up_from(self, leaf: int) -> Iterator[tuple[Branch, int]]:
-        at = self.leaves[leaf]
-        while at:
-            at, child = self.parents[at]
-            yield cast(Branch, self.nodes[at]), child
-
-
-def _ways(tree: Tree) -> _Ways:
-    nodes = tuple(preorder(tree.root))
-    families = list(enumerate(child_ids(nodes)))
-    parents = {child: (at, i) for at, below in families for i, child in enumerate(below)}
-    leaves = [at for at, below in families if not below]
-    return _Ways(nodes, leaves, parents, cache(partial(record_reader, tree.layout)))
-
-
 _SOME = 0.5
 """Neither none nor all: surrogates may send a missing value any way."""
 
 
-class _Reach(NamedTuple):
-    """What reaches a node of one feature: a region, and how much of a missing value.
+class _Clause(NamedTuple):
+    """What reaches a node of one feature, or of one split that describes itself.
 
-    `learned` is whether training chose that way for missing values anywhere above.
+    That is the `region` which the splits name, the levels `fallen` there by a fallback, and a
+    share of the `missing` value. `learned` is whether training chose its way anywhere above.
     """
 
+    conditions: tuple[Condition, ...] = ()
     region: Region = EVERYTHING
+    fallen: tuple[Any, ...] = ()
     missing: float = 1.0
     learned: bool = False
 
-
-def _narrowed(branch: Branch, feature: Feature, reach: _Reach) -> Iterator[_Reach]:
-    """What is left of a reach at each child."""
-    fallback, count = branch.fallback, len(branch.children)
-    regions, rest, absent = divide(branch.split.conditions, feature)
-    sure, side = not fallback.surrogates, taught_child(branch)
-    for child, region in enumerate([*regions, NOTHING][:count]):
-        region &= reach.region
-        if sure and region.among is not None and fallback.unseen and fallback.unseen[child] == 1:
-            arriving = reach.region.among or filter(reach.region.has, feature.levels)
-            region = Region(among=region.among.union(filter(rest.has, arriving)))
-        if absent is not None:
-            missing = float(child == absent)
-        else:
-            missing = (fallback.missing[child] if fallback.missing else 0.0) if sure else _SOME
-        yield _Reach(region, reach.missing * missing, reach.learned or child == side)
+    @property
+    def or_missing(self) -> bool:
+        return self.learned and self.missing == 1 and self.region != NOTHING
 
 
-def _conditions(feature: Feature, reach: _Reach) -> Iterator[Condition]:
-    name, (above, up_to, among, barred, holes) = feature.name, reach.region
-    if among is not None:
-        yield Absent(name) if not among and reach.missing else _levels(feature, among)
-        return
-    if bounded := above is not None or up_to is not None:
-        yield Range(name, above, up_to)
-    if barred or not (bounded or holes):
-        yield NoneOf(name, listed(barred, feature))
-    for hole in holes:
-        yield Described((name,), f"not {condition_text(Range(name, *hole))}")
+def _narrowed(
+    clause: _Clause, feature: Feature, route: Route, children: int, learned: bool
+) -> Iterator[_Clause]:
+    """What is left of a clause at each child."""
+    regions, rest, absent = divide(route.split, feature)
+    taught, sure = learned_child(route, learned), len(route.tests) == 1
+    above, shares = frozenset(clause.fallen), dict(route.missing)
+    for child, own in enumerate([*regions, NOTHING][:children]):
+        whole, region = ((child, 1.0),), own & clause.region
+        fallen = (own & Region(among=above)).among or frozenset() if above else above
+        if sure and region.among is not None and route.unseen == whole:
+            arriving = clause.region.among or filter(clause.region.has, feature.levels)
+            fallen = fallen.union(filter(rest.has, [*arriving, *above]))
+        share = shares.get(child, 0.0) if sure else _SOME
+        missing = clause.missing * (share if absent is None else child == absent)
+        yield _Clause(
+            (Absent(feature.name),) if missing and region == NOTHING else region.conditions(feature),
+            region,
+            listed(fallen, feature) if fallen else (),
+            missing,
+            clause.learned or child == taught,
+        )
 
 
-def _levels(feature: Feature, among: frozenset[Any]) -> Condition:
-    """Some levels, as a range if they are a run of an ordinal's."""
-    levels = listed(among, feature)
-    if feature.kind == "ordinal" and len(levels) > 1:
-        start = feature.codes.get(levels[0], 0)
-        if feature.levels[start : (end := start + len(levels))] == levels:
-            above = feature.levels[start - 1] if start else None
-            return Range(feature.name, above, levels[-1] if end < len(feature.levels) else None)
-    return OneOf(feature.name, levels)
-
-
-class _Clause(NamedTuple):
-    """What a rule says of one feature, or of one split that describes itself."""
-
-    conditions: tuple[Condition, ...]
-    reach: _Reach = _Reach()
-
-
-def _clauses_below(
-    branch: Branch, clauses: dict[Any, _Clause], layout: Layout
-) -> Iterator[dict[Any, _Clause]]:
-    conditions = branch.split.conditions
+def _clauses_below(tree: Tree, at: int, clauses: dict[Any, _Clause]) -> list[dict[Any, _Clause]]:
+    route, children = tree.flat.route(at), tree.flat.children.item(at)
+    conditions = route.split.conditions
     if isinstance(first := conditions[0], Described):
-        names = " or ".join(map(name_text, first.features))
-        lacking = Described(first.features, f"{names} is missing")
-        for condition in [*conditions, lacking][: len(branch.children)]:
-            yield clauses | {condition: _Clause((condition,))}
-        return
-    feature = layout.by_name[first.feature]
-    for reach in _narrowed(branch, feature, clauses.get(feature.name, _Clause(())).reach):
-        yield clauses | {feature.name: _Clause(tuple(_conditions(feature, reach)), reach)}
+        ways = [*conditions, Described(first.features, missing_text(route.split))][:children]
+        return [clauses | {way: _Clause((way,))} for way in ways]
+    clause, feature = clauses.get(first.feature, _Clause()), tree.layout.by_name[first.feature]
+    narrowed = _narrowed(clause, feature, route, children, tree.flat.learned.item(at))
+    return [clauses | {feature.name: each} for each in narrowed]
 
 
-@collector_idle()
 def rules(tree: Tree) -> Rules:
     """One rule for each leaf, from left to right, with the conditions on each feature merged.
 
@@ -201,20 +181,25 @@ def rules(tree: Tree) -> Rules:
     >>> rule({"outlook": "sunny"})
     False
     """
+    flat = require_tree(tree).flat
+    figures, total = list(zip(*flat.figures(), strict=True)), flat.weights.item(0) or 1.0
     found: list[Rule] = []
-    stack: list[tuple[Node, dict[Any, _Clause]]] = [(require_tree(tree).root, {})]
+    stack: list[tuple[int, dict[Any, _Clause]]] = [(0, {})]
     while stack:
-        node, clauses = stack.pop()
-        if isinstance(node, Branch):
-            below = _clauses_below(node, clauses, tree.layout)
-            stack += reversed(list(zip(node.children, below, strict=True)))
+        at, clauses = stack.pop()
+        if flat.children.item(at):
+            below = enumerate(_clauses_below(tree, at, clauses), flat.bounds.item(at))
+            stack += reversed(list(below))
             continue
-        conditions = tuple([x for clause in clauses.values() for x in clause.conditions])
-        or_missing = tuple(
-            name
-            for name, (_, (region, missing, learned)) in clauses.items()
-            if learned and missing == 1 and region != NOTHING
+        leaf, said = Leaf(*figures[at]), clauses.items()
+        own, shares = class_of(tree, leaf), shares_of(tree, leaf)
+        rule = Rule(
+            tuple([each for _, clause in said for each in clause.conditions]),
+            tuple([name for name, x in said if x.or_missing]),
+            tuple([OneOf(name, clause.fallen) for name, clause in said if clause.fallen]),
+            *(leaf.value, leaf.weight, leaf.observations, leaf.weight / total),
+            shares[own] if shares and own is not None else None,
+            *(len(found), tree, at, leaf),
         )
-        figures = node.weight, node.weight / (tree.root.weight or 1.0), confidence_of(tree, node)
-        found.append(Rule(conditions, or_missing, node.value, *figures, len(found), tree))
+        found.append(rule)
     return Rules(found)

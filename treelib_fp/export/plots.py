@@ -8,10 +8,11 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from treelib_fp.errors import optional
-from treelib_fp.export.look import COLOURS, GREY, INK, Card, Palette, cards, palette_of, wrapped
-from treelib_fp.export.tidy import tidy
-from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.text import require_tree
+from treelib_fp.export.style import COLOURS, GREY, INK, Card, Palette, card_of, wrapped
+from treelib_fp.export.tidy_layout import tidy
+from treelib_fp.tree.nodes import Node, Tree
+from treelib_fp.tree.outline import WHOLE, Cut, Outline
+from treelib_fp.tree.values import Path
 from treelib_fp.tree.wording import count, figure, target_text
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 FONT, LINE, PAD, BAR, GAP, FORK = 9.0, 12.0, 5.0, 6.0, 10.0, 24.0
 NARROWEST = 54.0
+MOST = 512
+"""Of a tree with more nodes, only the top is drawn unless `max_depth` says how much."""
 LONGEST, LARGEST = 200 * 72, 4000 * 72**2
 """A picture whose side or area would be greater is scaled down."""
 
@@ -77,7 +80,8 @@ def _boxes(shown: Sequence[Card], palette: Palette, pen: _Pen) -> list[_Box]:
     for (entry, way, _, _), height in zip(shown, heights, strict=True):
         ways[entry.depth] = max(ways[entry.depth], LINE * len(way))
         tallest[entry.depth] = max(tallest[entry.depth], height)
-    tops = [0.0, *accumulate(tallest[i] + FORK + ways[i + 1] for i in range(levels))]
+    steps = (tallest[i] + FORK + ways[i + 1] for i in range(levels))
+    tops = list(accumulate(steps, initial=ways[0]))
     centres = tidy([card.entry.parent for card in shown], slots)
     return [
         _Box(card, x, tops[level], width, height, tops[level] - ways[level] - FORK / 2)
@@ -100,8 +104,8 @@ def _draw_shapes(ax: Axes, boxes: Sequence[_Box], palette: Palette, scale: float
             start, end = (above.x, above.top + above.height), (x, top - LINE * len(way) - PAD)
             lines.append([start, (above.x, fork), (x, fork), end])
         frames.append(_corners(x - width / 2, top, width, height))
-        fills.append("white" if entry.shown else palette.tint(entry.node))
-        if segments := palette.bar(entry.node):
+        fills.append("white" if entry.shown else palette.tint(entry.figures))
+        if segments := palette.bar(entry.figures):
             left, length = x - width / 2 + PAD, width - 2 * PAD
             for a, b, colour in [(0.0, 1.0, "#E4E4E4"), *segments]:
                 y = top + height - PAD - BAR
@@ -125,17 +129,22 @@ def _draw_words(ax: Axes, boxes: Sequence[_Box], style: dict[str, Any]) -> None:
                 ax.text(x, y + LINE * (i + 0.7), line, **own)
 
 
-def _legend(palette: Palette, pen: _Pen) -> tuple[list[tuple[float, str, str]], float]:
+def _legend(palette: Palette, note: str, pen: _Pen) -> tuple[list[tuple[float, str, str]], float]:
     """Where each key starts, with its text and colour, and the width of them all."""
     target = target_text(palette.tree)
     keys = [(f"{target}:", "none")] * bool(target and palette.legend) + list(palette.legend)
+    keys += [(note, "none")] * bool(note)
     keys = [(wrapped(text, 60)[0], colour) for text, colour in keys]
     starts = [0.0, *accumulate(pen.width(text, "normal") + LINE + GAP for text, _ in keys)]
     return [(x, *key) for x, key in zip(starts, keys, strict=False)], starts[-1]
 
 
-def plot(tree: Tree, *, max_depth: int | None = None, ax: Axes | None = None) -> Figure:
-    """Draw a tree in a new figure of the size that it needs, or fit it into `ax`.
+def plot(
+    tree: Tree | Node, *, max_depth: int | None = None, path: Path = (), ax: Axes | None = None
+) -> Figure:
+    """Draw a tree, or the part at `path`, in a figure of the size that it needs or into `ax`.
+
+    Without `max_depth`, a tree of more than 512 nodes shows its top, as `print` does.
 
     >>> import treelib_fp as tl
     >>> figure = plot(tl.grow(tl.datasets.play_tennis(), "play", tl.id3()))
@@ -143,9 +152,13 @@ def plot(tree: Tree, *, max_depth: int | None = None, ax: Axes | None = None) ->
     True
     """
     pyplot = optional("matplotlib.pyplot", "plot")
-    palette, pen = palette_of(require_tree(tree)), _pen()
-    boxes = _boxes(list(cards(tree, max_depth)), palette, pen)
-    keys, across = _legend(palette, pen)
+    outline, pen = Outline.of(tree, path), _pen()
+    cut = outline.top(MOST) if max_depth is None else Cut(max_depth)
+    entries = list(outline.entries(cut, brief=True, named=False))
+    palette = Palette.of(outline.tree, entries)
+    boxes = _boxes([card_of(outline, entry) for entry in entries], palette, pen)
+    note = f"the top of {outline.size_text}" if max_depth is None and cut != WHOLE else ""
+    keys, across = _legend(palette, note, pen)
     halves = [max([b.width, *(pen.width(x, "normal") for x in b.card.way)]) / 2 for b in boxes]
     left = min(box.x - half for box, half in zip(boxes, halves, strict=True)) - GAP
     right = max(box.x + half for box, half in zip(boxes, halves, strict=True)) + GAP

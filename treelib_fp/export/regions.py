@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
 
-from treelib_fp.tree.conditions import Absent, NoneOf, OneOf, Plain, Range
+from treelib_fp.tree.conditions import Absent, Condition, Described, NoneOf, OneOf, Plain, Range
 from treelib_fp.tree.layout import Feature
+from treelib_fp.tree.splits import Split, Threshold
+from treelib_fp.tree.wording import condition_text
 
 
 class Region(NamedTuple):
@@ -45,9 +47,32 @@ class Region(NamedTuple):
         up_to = min([x for x in (self.up_to, other.up_to) if x is not None], default=None)
         return _interval(above, up_to, self.barred | other.barred, self.holes + other.holes)
 
+    def conditions(self, feature: Feature) -> tuple[Condition, ...]:
+        """Conditions that together hold of just these values."""
+        name, (above, up_to, among, barred, holes) = feature.name, self
+        if among is not None:
+            return (_levels(feature, listed(among, feature)),)
+        said: list[Condition] = (
+            [] if above is None and up_to is None else [Range(name, above, up_to)]
+        )
+        if barred or not (said or holes):
+            said.append(NoneOf(name, listed(barred, feature)))
+        said += [Described((name,), f"not {condition_text(Range(name, *x))}") for x in holes]
+        return tuple(said)
+
 
 EVERYTHING = Region()
 NOTHING = Region(among=frozenset())
+
+
+def _levels(feature: Feature, levels: tuple[Any, ...]) -> Condition:
+    """Some levels, as a range if they are a run of an ordinal's."""
+    if feature.kind == "ordinal" and len(levels) > 1:
+        start = feature.codes.get(levels[0], 0)
+        if feature.levels[start : (end := start + len(levels))] == levels:
+            above = feature.levels[start - 1] if start else None
+            return Range(feature.name, above, levels[-1] if end < len(feature.levels) else None)
+    return OneOf(feature.name, levels)
 
 
 def _interval(above: Any, up_to: Any, barred: frozenset[Any], holes: Sequence[Any]) -> Region:
@@ -79,7 +104,7 @@ def _sides(condition: Range | NoneOf) -> tuple[Region, Region]:
     return Region(above, up_to), outside
 
 
-class Division(NamedTuple):
+class Partition(NamedTuple):
     """A split's disjoint regions, one per condition, and the `rest` that it cannot place.
 
     `absent` is the first condition that takes the missing value, if any does.
@@ -90,12 +115,14 @@ class Division(NamedTuple):
     absent: int | None
 
 
-def divide(conditions: Sequence[Any], feature: Feature) -> Division:
+def divide(split: Split, feature: Feature) -> Partition:
     """What each plain condition is left with, since a value goes to the first that holds."""
+    if type(split) is Threshold and feature.kind != "ordinal":
+        return Partition((Region(up_to=split.value), Region(above=split.value)), NOTHING, None)
     regions, absent = [], None
     rest = Region(among=frozenset(feature.levels)) if feature.kind == "ordinal" else EVERYTHING
     taken: set[Any] = set()
-    for child, condition in enumerate(cast(Sequence[Plain], conditions)):
+    for child, condition in enumerate(cast(Sequence[Plain], split.conditions)):
         if isinstance(condition, Range) and feature.kind == "ordinal":
             levels = tuple(level for level in feature.levels if condition.holds(level, feature))
             condition = OneOf(feature.name, levels)
@@ -109,7 +136,7 @@ def divide(conditions: Sequence[Any], feature: Feature) -> Division:
             inside, outside = _sides(condition)
             regions.append(rest & inside & Region(barred=frozenset(taken)))
             rest &= outside
-    return Division(tuple(regions), rest & Region(barred=frozenset(taken)), absent)
+    return Partition(tuple(regions), rest & Region(barred=frozenset(taken)), absent)
 
 
 def listed(values: frozenset[Any], feature: Feature) -> tuple[Any, ...]:

@@ -1,17 +1,18 @@
 """Values, conditions and figures in words. Whatever is read by people is worded here."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from enum import Enum
 from functools import lru_cache
 from heapq import nlargest
-from itertools import starmap
+from itertools import repeat
 from math import floor, isfinite, log10
-from operator import itemgetter
 from typing import Any
 
 from treelib_fp.tree.conditions import Absent, Condition, Described, NoneOf, OneOf, Range
-from treelib_fp.tree.nodes import Branch, Node, Tree
-from treelib_fp.tree.splits import features_of
+from treelib_fp.tree.flat import FlatTree
+from treelib_fp.tree.nodes import Node, Tree
+from treelib_fp.tree.route import Route
+from treelib_fp.tree.splits import Split, features_of
 from treelib_fp.tree.values import Moments, Name
 
 FEW = 5
@@ -58,6 +59,7 @@ def figure(number: float, spread: float | None = None) -> str:
     return f"{number:.{min(digits, 15)}g}"
 
 
+@_remembered
 def percent(share: float) -> str:
     """A share, which reads as 0% or 100% only if it is.
 
@@ -76,7 +78,7 @@ def share_text(label: Any, share: float) -> str:
     ('yes 50%', '1: 50%')
     """
     text = literal(label)
-    return f"{text}{':' if text[-1].isdigit() else ''} {percent(share)}"
+    return f"{text}{':' if text[-1:].isdigit() else ''} {percent(share)}"
 
 
 def count(number: int, one: str, many: str) -> str:
@@ -125,29 +127,38 @@ def condition_text(condition: Condition, *, brief: bool = False) -> str:
     return f"{name} {predicate_text(condition, brief=brief)}"
 
 
-def child_texts(branch: Branch, *, brief: bool = False, named: bool = True) -> tuple[str, ...]:
-    """The way to each child in words, with or without the name of the feature.
+def child_texts(
+    flat: FlatTree, at: int, first: int, *, brief: bool = False, named: bool = True
+) -> list[str]:
+    """The ways to a branch's `first` children or more, with or without the name of the feature.
 
     A child to which training sent the missing values says so.
     """
-    conditions = branch.split.conditions
-    word = condition_text if named else predicate_text
-    texts = [word(condition, brief=brief) for condition in conditions]
-    if len(branch.children) > len(conditions):
-        names = " or ".join(map(name_text, features_of(branch.split)))
-        texts.append(f"{names} is missing" if named else "is missing")
-    elif (child := taught_child(branch)) is not None:
+    cut, children = flat.splits.cuts.item(at), flat.children.item(at)
+    if cut == cut and children == 2 and not flat.learned.item(at):  # spared the making of objects
+        name = name_text(flat.names[flat.splits.features.item(at)]) + " " if named else ""
+        return [f"{name}<= {(value := literal(cut))}", f"{name}> {value}"]
+    route = flat.route(at)
+    conditions, word = route.split.conditions, condition_text if named else predicate_text
+    texts = [word(condition, brief=brief) for condition in conditions[:first]]
+    if children > len(conditions):
+        texts.append(missing_text(route.split) if named else "is missing")
+    elif (child := learned_child(route, flat.learned.item(at))) is not None and child < first:
         texts[child] += " or missing"
-    return tuple(texts)
+    return texts
 
 
-def taught_child(branch: Branch) -> int | None:
+def missing_text(split: Split) -> str:
+    """What is true of the rows that lack a value which a split reads."""
+    return f"{' or '.join(map(name_text, features_of(split)))} is missing"
+
+
+def learned_child(route: Route, learned: bool) -> int | None:
     """The child to which training sent all the missing values, if no condition says so."""
-    fallback = branch.fallback
-    if not fallback.learned or fallback.surrogates or 1.0 not in (shares := fallback.missing or ()):
+    if not learned or len(route.tests) > 1 or len(route.missing) != 1:
         return None
-    stated = any(isinstance(condition, Absent) for condition in branch.split.conditions)
-    return None if stated else shares.index(1.0)
+    stated = any(isinstance(condition, Absent) for condition in route.split.conditions)
+    return None if stated else route.missing[0][0]
 
 
 def target_text(tree: Tree) -> str:
@@ -163,70 +174,136 @@ def moments_of(node: Node) -> tuple[Moments, ...]:
     return node.tally if several else ()
 
 
-def shares_of(tree: Tree, node: Node) -> tuple[float, ...]:
-    """A node's class shares. There are none unless it has one for each of the tree's classes."""
-    counted = type(node.tally) is tuple and len(node.tally) == len(tree.classes)
-    if tree.classes and (node.probabilities is not None or (counted and any(node.tally))):
-        return node.shares
+def seen_shares(tree: Tree, node: Node) -> tuple[float, ...]:
+    """The classes' shares of a node's training weight. There are none unless it counted them."""
+    tally = node.tally
+    if tree.classes and isinstance(tally, tuple) and (total := sum(tally)):
+        return tuple([weight / total for weight in tally])
     return ()
 
 
-def confidence_of(tree: Tree, node: Node) -> float | None:
-    """The share of the class that a node answers with, if it answers with a class."""
-    shares = shares_of(tree, node)
-    return shares[tree.classes.index(node.value)] if shares and node.value in tree.classes else None
+def shares_of(tree: Tree, node: Node) -> tuple[float, ...]:
+    """The class probabilities that a node answers with, if it has them."""
+    return (tree.classes and node.probabilities) or seen_shares(tree, node)
 
 
-def _figures(numbers: Sequence[float], spreads: Sequence[float] = ()) -> str:
-    scales = spreads if len(spreads) == len(numbers) else [None] * len(numbers)
-    text = ", ".join(map(figure, numbers, scales))
-    return text if len(numbers) == 1 else f"({text})"
+def class_of(tree: Tree, node: Node) -> int | None:
+    """The position of the class that a node answers with, if it answers with one."""
+    hashable = isinstance(node.value, Hashable)
+    return tree.classes.index(node.value) if hashable and node.value in tree.classes else None
 
 
-def _spreads(node: Node) -> list[float]:
-    return [max(each.variance, 0.0) ** 0.5 for each in moments_of(node)]
+def size_text(node: Node) -> str:
+    """A node's number of observations, if it is known, and its weight if that is another."""
+    weight = figure(node.weight)
+    if node.observations is None:
+        return f"weight {weight}"
+    rows = figure(node.observations)
+    return f"n={rows}" if rows == weight else f"n={rows}, weight {weight}"
+
+
+def adjustment(node: Node, position: int, seen: float) -> str:
+    """The probability that a node gives a class, if that reads otherwise than the share seen."""
+    if node.probabilities is None or (given := percent(node.probabilities[position])) == percent(
+        seen
+    ):
+        return ""
+    return f"adjusted to {given}"
+
+
+def _class_texts(tree: Tree, node: Node, marked: bool, brief: bool) -> list[str]:
+    """The shares seen. The mark goes to the node's own class, or else to another that moved."""
+    if not (shares := seen_shares(tree, node)):
+        return []
+    listed = [position for position, share in enumerate(shares) if share > 0]
+    more = len(listed) - FEW if brief and len(listed) > FEW + 1 else 0
+    if more:
+        listed = nlargest(FEW, listed, key=shares.__getitem__)
+    texts = {at: share_text(tree.classes[at], shares[at]) for at in listed}
+    if marked and node.probabilities is not None:
+        own = class_of(tree, node)
+        for at in listed if own is None else (own, *listed):
+            if mark := adjustment(node, at, shares[at]):
+                texts[at] = f"{share_text(tree.classes[at], shares[at])} ({mark})"
+                break
+    return [*texts.values(), f"… {more} more"] if more else list(texts.values())
+
+
+def _fields(node: Node) -> dict[str, Any]:
+    """A tally's figures by name, with a tuple for several targets."""
+    if moments := moments_of(node):
+        means, spreads = zip(*[(x.mean, max(x.variance, 0.0) ** 0.5) for x in moments], strict=True)
+        return {"mean": means, "sd": spreads}
+    named = isinstance(node.tally, tuple) and hasattr(node.tally, "_asdict")
+    fields = {name: (x,) for name, x in node.tally._asdict().items()} if named else {}
+    fields.pop("weight", None)
+    match fields:
+        case {"events": (float(events),), "exposure": (float(exposure),)} if exposure:
+            return {"rate": (events / exposure,), **fields}
+    return fields
+
+
+_CENTRES = ("mean", "median", "quantile", "rate")
+"""The figures of a tally that a node answers with, unless its answer was adjusted."""
+
+
+def _numbers_text(numbers: Sequence[Any], spreads: Sequence[float] = ()) -> str:
+    if len(numbers) == 1:
+        return (
+            figure(numbers[0], *spreads) if isinstance(numbers[0], float) else literal(numbers[0])
+        )
+    return f"({', '.join(map(figure, numbers, spreads or repeat(None)))})"
+
+
+def _answer_text(node: Node, fields: dict[str, Any]) -> str:
+    """Numbers get the digits that the spread of the rows needs, or else their distance from it."""
+    numbers = node.value if type(node.value) is tuple else (node.value,)
+    if not all(isinstance(number, float) for number in numbers):
+        return literal(node.value)
+    if not node.weight or len(moments_of(node)) != len(numbers):
+        return _numbers_text(numbers)
+    triples = zip(numbers, fields["mean"], fields["sd"], strict=True)
+    return _numbers_text(numbers, [sd or abs(number - mean) for number, mean, sd in triples])
 
 
 def answer_text(tree: Tree, node: Node) -> str:
     """What a node answers."""
-    numbers = node.value if type(node.value) is tuple else (node.value,)
-    if not tree.classes and all(isinstance(number, float) for number in numbers):
-        return _figures(numbers, _spreads(node) if node.weight else ())
-    return literal(node.value)
+    return literal(node.value) if tree.classes else _answer_text(node, _fields(node))
 
 
-def tally_texts(tree: Tree, node: Node, *, brief: bool = False) -> tuple[str, ...]:
-    """A node's class shares, or its mean and spread, or the fields of a statistic's own tally."""
-    if shares := shares_of(tree, node):
-        present = [pair for pair in zip(tree.classes, shares, strict=True) if pair[1] > 0]
-        if brief and len(present) > FEW + 1:
-            largest = nlargest(FEW, present, key=itemgetter(1))
-            return *starmap(share_text, largest), f"… {len(present) - FEW} more"
-        return tuple(starmap(share_text, present))
-    if not node.weight:
-        return ()
-    if moments := moments_of(node):
-        spreads = _spreads(node)
-        means = _figures([each.mean for each in moments], spreads)
-        return f"mean {means}", f"sd {_figures(spreads)}"
-    fields = node.tally._asdict().items() if hasattr(node.tally, "_asdict") else ()
-    return tuple(
-        f"{name} {figure(value) if isinstance(value, float) else literal(value)}"
-        for name, value in fields
-        if name != "weight"
-    )
+def _number_texts(node: Node, answered: bool, marked: bool) -> list[str]:
+    """A mean and its spread, or the fields of a statistic's own tally."""
+    fields, texts = _fields(node) if node.weight else {}, []
+    for name, numbers in fields.items():
+        seen = _numbers_text(numbers, fields["sd"] if name == "mean" and moments_of(node) else ())
+        if texts or not marked or name not in _CENTRES or not _is_numeric(node.value):
+            texts.append(f"{name} {seen}")
+        elif (answer := _answer_text(node, fields)) == seen:
+            texts += [] if answered else [f"{name} {seen}"]
+        elif answered:
+            texts.append(f"adjusted from {name} {seen}")
+        else:
+            texts.append(f"{name} {seen} (adjusted to {answer})")
+    return texts
+
+
+def _is_numeric(value: Any) -> bool:
+    return isinstance(value[0] if type(value) is tuple and value else value, float)
 
 
 def summary_texts(
-    tree: Tree, node: Node, *, answered: bool = False, brief: bool = False
+    tree: Tree, node: Node, *, answered: bool = False, brief: bool = False, marked: bool = True
 ) -> tuple[str, ...]:
-    """A node's weight and tally, or its value if the tally has no words.
+    """A node's size and what its training rows were like, or its value if the tally has no words.
 
-    Where the node's answer is shown already, nothing here repeats it.
+    A leaf says if shrinkage or bounds moved its answer from that, as does a node that is
+    `answered`: its answer is shown already, and is not repeated.
     """
-    texts = tally_texts(tree, node, brief=brief)
+    marked = answered or (marked and not node.children)
+    if tree.classes:
+        texts = _class_texts(tree, node, marked, brief)
+    else:
+        texts = _number_texts(node, answered, marked)
     if not texts and not answered:
-        texts = (f"value {answer_text(tree, node)}",)
-    if answered and not tree.classes and texts[:1] == (f"mean {answer_text(tree, node)}",):
-        texts = texts[1:]
-    return f"n={figure(node.weight)}", *texts
+        texts = [f"value {answer_text(tree, node)}"]
+    return size_text(node), *texts

@@ -1,11 +1,10 @@
 """A tree as one SQL expression. The modules below this one import sqlglot."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from treelib_fp.errors import optional
-from treelib_fp.tree.building import collector_idle
+from treelib_fp.inference.predictor import predictor_of
 from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.text import require_tree
 
 
 def to_sql(
@@ -13,7 +12,7 @@ def to_sql(
     *,
     dialect: Literal["sqlite", "duckdb", "postgres"],
     output: Literal["prediction", "probability", "leaf"] = "prediction",
-    of: Any = None,
+    of: object = None,
 ) -> str:
     """An expression over the features' columns that equals `predict`, `predict_proba` or `apply`.
 
@@ -29,6 +28,5 @@ def to_sql(
     optional("sqlglot", "sql")
     from treelib_fp.export.sql import dialects, outputs, query
 
-    speaker = dialects.named(dialect)
-    with collector_idle():
-        return query.expression(tree, outputs.chosen(require_tree(tree), output, of), speaker)
+    database, predictor = dialects.named(dialect), predictor_of(tree)
+    return query.expression(predictor, outputs.chosen(predictor, output, of), database)

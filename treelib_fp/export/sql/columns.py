@@ -1,11 +1,15 @@
-"""Tests on one column, which reads its cells as `predict` does. A test is true, or else is not."""
+"""Tests on one column, which reads its cells as `predict` does.
 
-from collections.abc import Collection
+A test is SQL that can stand beside AND or OR. It is true, or else is false or NULL.
+"""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
 from math import floor, inf, nextafter
 from typing import Any
 
 from attrs import frozen
-from sqlglot import exp
+from toolz import groupby
 
 from treelib_fp.export.regions import Region, listed
 from treelib_fp.export.sql.dialects import Dialect, inexpressible, stored
@@ -13,17 +17,9 @@ from treelib_fp.table.scalars import EXACT, Blanks, Sort, noun, sort_of
 from treelib_fp.tree.layout import Feature, Layout
 
 
-def raw(sql: str) -> exp.Expr:
-    """Finished SQL as part of an expression."""
-    return exp.Var(this=sql)
-
-
-def either(*tests: exp.Expr) -> exp.Expr:
-    return tests[0] if len(tests) == 1 else exp.or_(*tests or [raw("0 = 1")], copy=False)
-
-
-def both(*tests: exp.Expr) -> exp.Expr:
-    return tests[0] if len(tests) == 1 else exp.and_(*tests, copy=False)
+def either(tests: Sequence[str]) -> str:
+    """The test that one of these is true."""
+    return tests[0] if len(tests) == 1 else f"({' OR '.join(tests or ['0 = 1'])})"
 
 
 @frozen
@@ -40,53 +36,55 @@ class Column:
     value: str
     lacking: str
 
-    def missing(self) -> exp.Expr:
+    @cached_property
+    def missing(self) -> str:
         """Whether the cell is missing, as is a level that has no place in an ordinal's order."""
         if self.feature.kind == "ordinal":
-            known = self._among(frozenset(self.feature.levels))
-            return exp.Not(this=exp.Coalesce(this=known, expressions=[raw("0 = 1")]))
-        return raw(self.lacking)
+            return f"NOT COALESCE({self._among(frozenset(self.feature.levels))}, 0 = 1)"
+        return self.lacking
 
-    def within(self, region: Region) -> exp.Expr:
+    def within(self, region: Region) -> str:
         """Whether the cell is one of a region's values."""
         above, up_to, among, barred, holes = region
         if among is not None:
             return self._among(among)
-        tests = [] if above is None else [self._compared(exp.GT, above)]
-        tests += [] if up_to is None else [self._compared(exp.LTE, up_to)]
-        tests += [either(self._compared(exp.LTE, a), self._compared(exp.GT, b)) for a, b in holes]
-        tests += [exp.not_(self._among(barred), copy=False)] if barred else []
+        tests = [] if above is None else [self._compared(">", above)]
+        tests += [] if up_to is None else [self._compared("<=", up_to)]
+        tests += [either([self._compared("<=", a), self._compared(">", b)]) for a, b in holes]
+        tests += [f"NOT {self._among(barred)}"] if barred else []
         if self.sort == "text" or not tests:
-            tests.append(exp.Not(this=self.missing()))
-        return both(*tests)
+            tests.append(f"NOT {self.missing}")
+        return tests[0] if len(tests) == 1 else f"({' AND '.join(tests)})"
 
-    def _among(self, values: frozenset[Any]) -> exp.Expr:
+    def _among(self, values: frozenset[Any]) -> str:
         levels = [stored(level) for level in listed(values, self.feature)]
         if self.sort == "text":
             levels = [level if type(level) is str else str(level) for level in levels]
-        tests = [self._compared(exp.EQ, level) for level in levels if self._is_wide(level)]
-        constants = [raw(self.dialect.constant(x)) for x in levels if not self._is_wide(x)]
-        if len(constants) == 1:
-            tests.append(exp.EQ(this=raw(self.value), expression=constants[0]))
-        elif constants:
-            tests.append(exp.In(this=raw(self.value), expressions=constants))
-        return either(*tests)
+        tests = [self._compared("=", level) for level in levels if self._is_wide(level)]
+        for cell, alike in groupby(self._cell, [x for x in levels if not self._is_wide(x)]).items():
+            constants = ", ".join(map(self.dialect.constant, alike))
+            tests.append(f"{cell} = {constants}" if len(alike) == 1 else f"{cell} IN ({constants})")
+        return either(tests)
+
+    def _cell(self, constant: Any) -> str:
+        return self.dialect.read_for(constant, self.name, self.value)
 
     def _is_wide(self, value: Any) -> bool:
         """Whether an integer cell could be rounded to the wrong side of it."""
-        if self.sort != "number" or self.dialect.whole(self.name, value) is None:
+        if self.sort != "number" or abs(value) < EXACT:
             return False
-        return bool(EXACT <= abs(value) <= (2**64 if isinstance(value, float) else 2**126))
+        held = abs(value) <= (2**64 if isinstance(value, float) else 2**126)
+        return held and self.dialect.whole(self.name, value) is not None
 
-    def _compared(self, relation: type[exp.Expr], value: Any) -> exp.Expr:
-        left, constant = self.value, self.dialect.constant
+    def _compared(self, relation: str, value: Any) -> str:
+        left, constant = self._cell(value), self.dialect.constant
         if self._is_wide(value):
             near = constant(float(value))
             gap = f"{self.dialect.whole(self.name, float(value))} - {floor(value)}"
             left, value = f"CASE WHEN {left} = {near} THEN {gap} ELSE {left} - {near} END", 0
         elif self.sort == "number" and not isinstance(value, float):
             value = _rounded_down(value)
-        return relation(this=raw(left), expression=raw(constant(value)))
+        return f"{left} {relation} {constant(value)}"
 
 
 def _rounded_down(cut: float) -> int | float:
@@ -99,7 +97,7 @@ def _rounded_down(cut: float) -> int | float:
 def _sort(feature: Feature, dialect: Dialect) -> Sort:
     sorts = {sort_of(stored(level)) for level in feature.levels} or {feature.kind}
     sort = sorts.pop() if len(sorts) == 1 else "text"
-    if sort not in ("text", *dialect.readers):
+    if sort not in dialect.readers:
         raise inexpressible(
             f"column {feature.name!r} holds {noun(sort)}, for which {dialect.name} has no type. "
             "Grow the tree on text or numbers in its place."
@@ -117,11 +115,11 @@ def column_of(feature: Feature, layout: Layout, dialect: Dialect) -> Column:
     def listing(values: Collection[Any]) -> str:
         return f"({', '.join(map(dialect.constant, sorted(values)))})"
 
+    value = dialect.readers[sort].format(name)
     if sort == "text":
         texts |= {"", *(str(y) for x in blanks.numbers for y in (x, float(x)))}
         lacking = f"({name} IS NULL OR {stripped} IN {listing(texts)})"
-        return Column(feature, dialect, sort, name, name, lacking)
-    value = dialect.readers[sort].format(name)
+        return Column(feature, dialect, sort, name, value, lacking)
     # Any other text spells no value anyway.
     if texts := {x for x in texts if "inf" in x.lower() or any(map(str.isdigit, x))}:
         value = f"CASE WHEN {stripped} NOT IN {listing(texts)} THEN {value} END"

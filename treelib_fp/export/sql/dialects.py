@@ -8,6 +8,7 @@ from functools import cached_property
 from math import inf, isfinite, ulp
 from typing import Any
 
+import numpy as np
 from attrs import frozen
 from sqlglot import Dialect as Grammar
 from sqlglot import exp
@@ -41,9 +42,9 @@ _TYPES: dict[Sort, str] = {
 class Dialect:
     """A database's habits. In the templates, `{0}` is a column.
 
-    `readers` gives a cell's value by sort: NULL for NaN and for text that spells no value.
-    `stripped` is its text without what Python calls white space. `key` is what the database
-    keeps of a column's name when it looks it up.
+    `readers` gives, by sort, the value that Python gets for a cell: NULL for NaN and for text that
+    spells no value. Text compares letter for letter, whatever its collation. `stripped` is a cell
+    without what Python calls white space. `key` is what counts of a name when it is looked up.
     """
 
     name: str
@@ -55,11 +56,8 @@ class Dialect:
     def _generator(self) -> Any:
         return Grammar.get_or_raise(self.name).generator()
 
-    def sql(self, expression: exp.Expr) -> str:
-        return str(self._generator.generate(expression, copy=False))
-
     def column(self, name: str) -> str:
-        return self.sql(exp.to_identifier(_checked(name), quoted=True))
+        return exp.to_identifier(_checked(name), quoted=True).sql(self.name)
 
     def constant(self, value: Any) -> str:
         """A level, threshold or label."""
@@ -67,7 +65,7 @@ class Dialect:
         value = value if type(value) is str else plain(value)
         match sort := sort_of(value):
             case "text":
-                return self.sql(exp.Literal.string(_checked(value)))
+                return str(self._generator.generate(exp.Literal.string(_checked(value)), False))
             case "boolean":
                 return self.truth(value)
             case "number":
@@ -96,8 +94,11 @@ class Dialect:
 
     def whole(self, column: str, near: float) -> str | None:
         """A cell near a large number as an exact integer, or `None` if comparisons are exact."""
-        wide = "HUGEINT" if self.name == "duckdb" else "NUMERIC"
-        return f"CAST({column} AS {'BIGINT' if abs(near) < 2**63 else wide})"
+        return f"CAST({column} AS {'BIGINT' if abs(near) < 2**63 else 'HUGEINT'})"
+
+    def read_for(self, constant: Any, column: str, value: str) -> str:
+        """A cell's `value`, as it is to be compared with one constant."""
+        return value
 
 
 def _checked(text: str) -> str:
@@ -139,52 +140,99 @@ class _SQLite(Dialect):
         return None
 
 
-def _fraction(start: int) -> str:
-    """The microseconds of ISO text, which SQLite's own date functions would round."""
-    return f"SUBSTR(PRINTF('%.9f', '0' || SUBSTR(TRIM({{0}}), {start})), 2, 7)"
+class _PostgreSQL(Dialect):
+    def whole(self, column: str, near: float) -> str | None:
+        is_float = f"CAST({column} AS TEXT) ~ 'e'"
+        return f"CASE WHEN {is_float} THEN {int(near)} ELSE CAST({column} AS NUMERIC) END"
+
+    def read_for(self, constant: Any, column: str, value: str) -> str:
+        """Only a tree grown on 32-bit floats has 0.15000000596046448, so there a REAL is widened.
+
+        And only one grown on padded text has a level that ends in a space, which the cast drops.
+        """
+        if (
+            type(constant) is float
+            and abs(constant) < 1e38
+            and float(f"{constant:.12g}") != constant
+        ):
+            if float(np.float32(constant)) == constant:
+                return f"CASE WHEN {value} IS NOT NULL THEN CAST({column} AS DOUBLE PRECISION) END"
+        elif type(constant) is str and constant.endswith(" "):
+            return f'CONCAT({column}) COLLATE "C"'
+        return value
 
 
-_WHOLE_SECONDS = "SUBSTR(TRIM({0}), 1, 19) || LTRIM(SUBSTR(TRIM({0}), 20), '.0123456789')"
 _SPACES = [9, 10, 11, 12, 13, *range(28, 33), 133, 160, 5760, *range(8192, 8203)]
 _SPACES += [8232, 8233, 8239, 8287, 12288]
 
 
+def _sqlite() -> Dialect:
+    """SQLite's date functions round fractions and know one form of offset, so get neither."""
+    cell = "TRIM({0}, CHAR(9,10,13,32))"
+
+    def fraction(text: str, start: int) -> str:
+        digits = f"REPLACE(SUBSTR({text}, {start}), ',', '.')"
+        return f"SUBSTR(PRINTF('%.9f', '0' || {digits}), -10, 7)"
+
+    local = f"SUBSTR({cell}, 1, 16 + 3 * (SUBSTR({cell}, 17, 1) = ':'))"
+    zone = f"REPLACE(LTRIM(SUBSTR({cell}, 17), ':.,0123456789 '), ':', '')"
+    hhmmss = f"CAST(SUBSTR({zone} || '000000', 1, 7) AS INTEGER)"
+    to_utc = f"({hhmmss} / 10000 * 2400 + {hhmmss} / 100 * 40 - {hhmmss}) || ' seconds'"
+    digits = f"REPLACE(LTRIM({cell}, 'T'), ':', '') || '0000'"
+    clock = " || ':' || ".join(f"SUBSTR({digits}, {start}, 2)" for start in (1, 3, 5))
+    readers: dict[Sort, str] = {
+        "text": "{0} COLLATE BINARY",
+        "number": "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN {0} + 0 "
+        "WHEN LOWER(TRIM({0}, ' +-')) IN ('inf', 'infinity') "
+        "THEN (0.5 - (INSTR({0}, '-') > 0)) * 9e999 END",
+        "boolean": "CASE WHEN {0} IN (0, 1) THEN {0} + 0 END",
+        "date": f"DATE({cell})",
+        "datetime": f"(DATETIME({local}) || {fraction(cell, 20)})",
+        "instant": f"(DATETIME({local}, {to_utc}) || {fraction(cell, 20)})",
+        "time": f"(TIME({clock}) || {fraction(digits, 7)})",
+    }
+    stripped = f"TRIM({{0}}, CHAR({','.join(map(str, _SPACES))}))"
+    return _SQLite("sqlite", readers, stripped, bytes.lower)
+
+
+_TEXT = 'CAST({0} AS TEXT) COLLATE "C"'
+
+
 def _without(spaces: str) -> str:
-    return f"REGEXP_REPLACE(CAST({{0}} AS TEXT), '^[{spaces}]+|[{spaces}]+$', '', 'g')"
+    return f"REGEXP_REPLACE({_TEXT}, '^[{spaces}]+|[{spaces}]+$', '', 'g')"
 
 
-def _casts(template: str, **special: str) -> dict[Sort, str]:
-    casts = {sort: template.replace("TYPE", kind) for sort, kind in _TYPES.items()}
-    return dict([*casts.items(), ("boolean", "{0}"), *special.items()])
+def _duckdb() -> Dialect:
+    """DuckDB would round nanoseconds, and knows no decimal comma and no space before an offset."""
+    stripped = _without(r"\t-\r\x1c-\x1f\x85\pZ")
+    iso = rf"REGEXP_REPLACE(REPLACE({stripped}, ',', '.'), ' ([-+Z])', '\1')"
+    digits = f"REPLACE(LTRIM({iso}, 'T'), ':', '')"
+    clock = f"TRY_STRPTIME({digits}, ['%H', '%H%M', '%H%M%S', '%H%M%S.%f'])"
+    readers: dict[Sort, str] = {
+        sort: "CASE WHEN TYPEOF({0}) IN ('VARCHAR', 'TIMESTAMP_NS') "
+        f"THEN TRY_CAST({iso} AS {kind}) ELSE TRY_CAST({{0}} AS {kind}) END"
+        for sort, kind in _TYPES.items()
+    }
+    readers["time"] = f"COALESCE(CAST({clock} AS TIME), {readers['time']})"
+    readers |= {"text": _TEXT, "boolean": "{0}", "duration": "TRY_CAST({0} AS INTERVAL)"}
+    readers["number"] = "NULLIF(TRY_CAST({0} AS DOUBLE), 'NaN')"
+    return Dialect("duckdb", readers, stripped, bytes.lower)
 
 
-_DIALECTS = (
-    _SQLite(
-        "sqlite",
-        {
-            "number": "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN {0} + 0 END",
-            "boolean": "CASE WHEN {0} IN (0, 1) THEN {0} + 0 END",
-            "date": "DATE(TRIM({0}))",
-            "datetime": f"(DATETIME({_WHOLE_SECONDS}) || {_fraction(20)})",
-            "instant": f"(DATETIME({_WHOLE_SECONDS}) || {_fraction(20)})",
-            "time": f"(TIME(SUBSTR(TRIM({{0}}), 1, 8)) || {_fraction(9)})",
-        },
-        f"TRIM({{0}}, CHAR({','.join(map(str, _SPACES))}))",
-        bytes.lower,
-    ),
-    Dialect(
-        "duckdb",
-        _casts("TRY_CAST({0} AS TYPE)", number="NULLIF(TRY_CAST({0} AS DOUBLE), 'NaN')"),
-        _without(r"\t-\r\x1c-\x1f\x85\pZ"),
-        bytes.lower,
-    ),
-    Dialect(
-        "postgres",
-        _casts("CASE WHEN CAST({0} AS TEXT) ~* '[0-9]|inf' THEN CAST({0} AS TYPE) END"),
-        _without(r"\t-\r\x1c- \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"),
-        lambda name: name[:63],
-    ),
-)
+def _postgres() -> Dialect:
+    """PostgreSQL sends cells as text, so a REAL is its shortest decimal. A year has 365 days."""
+    stripped = _without(r"\t-\r\x1c- \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000")
+    iso = rf"REGEXP_REPLACE({stripped}, '[.,](\d{{{{1,6}}}})\d*', '.\1')"
+    span = "CAST({0} AS INTERVAL)"
+    values = {sort: f"CAST({iso} AS {kind})" for sort, kind in _TYPES.items()}
+    values["number"] = "CAST(CAST({0} AS TEXT) AS DOUBLE PRECISION)"
+    values["duration"] = f"{span} + DATE_PART('year', {span}) * INTERVAL '5 days'"
+    readers = {sort: f"CASE WHEN {_TEXT} ~* '[0-9]|inf' THEN {x} END" for sort, x in values.items()}
+    readers |= {"text": _TEXT, "boolean": "{0}"}
+    return _PostgreSQL("postgres", readers, stripped, lambda name: name[:63])
+
+
+_DIALECTS = _sqlite(), _duckdb(), _postgres()
 
 
 def named(name: str) -> Dialect:

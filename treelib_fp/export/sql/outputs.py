@@ -7,9 +7,10 @@ import numpy as np
 
 from treelib_fp.arrays import Array
 from treelib_fp.export.sql.dialects import inexpressible
-from treelib_fp.inference.answers import Answers, answers_of
-from treelib_fp.table.wording import brief, some
-from treelib_fp.tree.nodes import Tree
+from treelib_fp.inference.predictor import Predictor
+from treelib_fp.table.wording import some
+from treelib_fp.tree.stacks import unstacked
+from treelib_fp.tree.values import brief
 
 
 class Output(NamedTuple):
@@ -24,29 +25,28 @@ class Output(NamedTuple):
     options: Sequence[Any] = ()
 
 
-def chosen(tree: Tree, output: str, of: Any) -> Output:
+def chosen(tree: Predictor, output: str, of: object) -> Output:
     """The output that the options of `to_sql` ask for."""
-    answers = answers_of(tree)
     if output == "probability":
-        shares = answers.require_shares()
+        shares = tree.require_shares()
         if of not in tree.classes:
             raise ValueError(f"of= must be one of the classes {some(tree.classes, 12)}, got {of!r}")
         return _averaged(shares[:, tree.classes.index(of)])
     if output not in ("prediction", "leaf"):
         raise ValueError(f"output must be 'prediction', 'probability' or 'leaf', got {output!r}")
     if output == "prediction" and not tree.classes:
-        return _numbers(answers, of)
+        return _numbers(tree, of)
     if of is not None:
         raise ValueError(f"of={of!r} needs output='probability', or a tree with several targets")
     if output == "leaf":
-        ids = answers.leaf_ids.tolist()
+        ids = tree.flat.leaf_ids.tolist()
         return Output(ids, lambda at: [(at, float(ids[at] >= 0))], ids)
-    return _labels(answers)
+    return _labels(tree)
 
 
-def _labels(answers: Answers) -> Output:
-    tree, labels = answers.tree, [node.value for node in answers.descent.nodes]
-    if (shares := answers.shares) is None:
+def _labels(tree: Predictor) -> Output:
+    labels = unstacked(tree.flat.values)
+    if (shares := tree.shares) is None:
         return Output(labels, lambda at: [(at, 1.0)], labels)
     gains = (shares if tree.costs is None else -(shares @ np.array(tree.costs))).tolist()
     return Output(
@@ -59,15 +59,15 @@ def _averaged(numbers: Array) -> Output:
     return Output(values, lambda at: [(0, values[at])])
 
 
-def _numbers(answers: Answers, of: Any) -> Output:
-    if (numbers := answers.numbers) is None:
+def _numbers(tree: Predictor, of: object) -> Output:
+    if (numbers := tree.numbers) is None:
         raise inexpressible(
-            f"its leaves hold values such as {brief(answers.descent.nodes[-1].value)}, which "
+            f"its leaves hold values such as {brief(tree.value(len(tree.flat) - 1))}, which "
             "only Python can read. Ask for output='leaf', and look them up by that."
         )
     if numbers.shape[1] == 1 and of is None:
         return _averaged(numbers[:, 0])
-    names = answers.tree.layout.target
+    names = tree.layout.target
     targets = names if len(names) == numbers.shape[1] else tuple(range(numbers.shape[1]))
     if of not in targets:
         raise ValueError(f"of= must be one of the targets {some(targets, 12)}, got {of!r}")

@@ -7,15 +7,15 @@ and continues its parent's CASE. What nesting remains grows with the logarithm o
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import count
-from typing import NamedTuple
+from typing import TypeAlias
 
-from treelib_fp.export.sql.branches import Way, ways_of
+from treelib_fp.export.sql.branches import ways_of
 from treelib_fp.export.sql.columns import Column, check_names, column_of, either
 from treelib_fp.export.sql.dialects import Dialect
 from treelib_fp.export.sql.outputs import Output
-from treelib_fp.inference.answers import answers_of
-from treelib_fp.inference.descent import child_ids
-from treelib_fp.tree.nodes import Branch, Node, Tree
+from treelib_fp.inference.predictor import Predictor
+from treelib_fp.tree.flat import FlatTree
+from treelib_fp.tree.route import Way
 from treelib_fp.tree.values import MARGIN, Name
 
 NESTING = 7
@@ -25,46 +25,31 @@ FAN = 16
 """How many ranges of node ids one CASE of the recursive query tells apart."""
 
 
-class _Fork(NamedTuple):
-    """A branch as tests with their ways, and the way of all other rows. Ways name node ids."""
-
-    arms: list[tuple[str, Way]]
-    default: Way
-    nesting: int
-
-    @property
-    def ways(self) -> list[Way]:
-        return [*(way for _, way in self.arms), self.default]
+Arms: TypeAlias = dict[Way, str]
+"""The test for each way from a branch, by node id. The last way is the ELSE, and its test is ""."""
 
 
-def _forks(
-    nodes: Sequence[Node], columns: Mapping[Name, Column], dialect: Dialect
-) -> dict[int, _Fork]:
-    forks: dict[int, _Fork] = {}
-
-    def nesting(way: Way) -> int:
-        return forks[way[0][0]].nesting if len(way) == 1 and way[0][0] in forks else 0
-
-    for at, below in reversed(list(enumerate(child_ids(nodes)))):
-        if isinstance(node := nodes[at], Branch):
-            ways = {
-                tuple([(below[child], share) for child, share in way]): tests
-                for way, tests in ways_of(node, columns).items()
-            }
-            default = max(reversed(ways), key=lambda way: (nesting(way), len(ways[way])))
-            del ways[default]
-            arms = [
-                (dialect.sql(either(*[x() for x in tests])), way) for way, tests in ways.items()
-            ]
-            depth = max([nesting(default), 1, *(nesting(way) + 1 for way in ways)])
-            forks[at] = _Fork(arms, default, depth)
-    return forks
+def _arms(flat: FlatTree, columns: Mapping[Name, Column]) -> tuple[list[Arms], list[int]]:
+    """Each node's arms, and how many CASEs they nest."""
+    arms: list[Arms] = [{}] * len(flat)
+    nesting = [0] * len(flat)
+    for at in reversed(flat.children.nonzero()[0].tolist()):
+        first = flat.bounds.item(at)
+        ways = {
+            tuple([(first + child, share) for child, share in way]): tests
+            for way, tests in ways_of(flat.route(at), columns).items()
+        }
+        depths = {way: nesting[way[0][0]] if len(way) == 1 else 0 for way in ways}
+        last = max(reversed(ways), key=lambda way: (depths[way], len(ways[way])))
+        arms[at] = {way: either(tests) for way, tests in ways.items() if way != last} | {last: ""}
+        nesting[at] = max(1, *[depth + (way != last) for way, depth in depths.items()])
+    return arms, nesting
 
 
-def _case(forks: Mapping[int, _Fork], answer: Callable[[int], str]) -> Iterator[str]:
+def _case(arms: list[Arms], nesting: list[int], answer: Callable[[int], str]) -> Iterator[str]:
     """The lines of the expression for rows that end at one node. It is NULL for the others."""
     # A step is a finished line, or an indent, the tests that lead to a way, its branch and the way.
-    stack: list[str | tuple[str, tuple[str, ...], int, Way]] = ["END", ("  ", (), 0, ((0, 1.0),))]
+    stack: list[str | tuple[str, str, int, Way]] = ["END", ("  ", "", 0, ((0, 1.0),))]
     yield "CASE"
     while stack:
         if isinstance(step := stack.pop(), str):
@@ -72,18 +57,17 @@ def _case(forks: Mapping[int, _Fork], answer: Callable[[int], str]) -> Iterator[
             continue
         indent, tests, origin, way = step
         at = way[0][0] if way else origin
-        fork = forks.get(at) if len(way) == 1 else None
-        if fork and (not tests or not fork.arms or fork.nesting >= NESTING):
-            stack.append((indent, tests, at, fork.default))
-            stack += [(indent, (*tests, test), at, onward) for test, onward in reversed(fork.arms)]
-            continue
-        test = " AND ".join(f"({x})" for x in tests) if len(tests) > 1 else "".join(tests)
-        start = f"{indent}WHEN {test} THEN" if tests else f"{indent}ELSE"
-        if fork:
-            yield f"{start} CASE"
-            stack += [f"{indent}END", (indent + "  ", (), origin, way)]
-        else:
+        below = arms[at] if len(way) == 1 else {}
+        start = f"{indent}WHEN {tests} THEN" if tests else f"{indent}ELSE"
+        if not below:
             yield f"{start} {answer(at) if len(way) < 2 else 'NULL'}"
+        elif tests and len(below) > 1 and nesting[at] < NESTING:
+            yield f"{start} CASE"
+            stack += [f"{indent}END", (indent + "  ", "", origin, way)]
+        else:
+            for onward, test in reversed(below.items()):
+                both = f"{tests} AND {test}" if tests and test else tests or test
+                stack.append((indent, both, at, onward))
 
 
 def _looked_up(key: str, entries: Sequence[tuple[int, str]]) -> str:
@@ -119,27 +103,28 @@ SELECT {_}choice, {_}total, MAX({_}total) OVER () AS {_}best FROM {_}totals) AS 
 WHERE {_}total >= {_}best - ABS({_}best) * {margin}) AS {_}won"""
 
 
-def _steps(forks: Mapping[int, _Fork], dialect: Dialect) -> tuple[list[str], list[tuple[int, str]]]:
+def _steps(arms: list[Arms], dialect: Dialect) -> tuple[list[str], list[tuple[int, str]]]:
     """The rows that say where each numbered way leads, and each branch's choice of a way.
 
     Way 0 leads to the root. A row that stops at branch `i` goes to node `~i`.
     """
     moves, choices, numbers = [f"(0, 0, {dialect.real(1.0)})"], [], count(1)
-    for at, fork in sorted(forks.items()):
-        arms = []
-        for test, way in [*fork.arms, (None, fork.default)]:
+    for at, below in enumerate(arms):
+        whens = []
+        for way, test in below.items():
             number = next(numbers)
             moves += [f"({number}, {to}, {dialect.real(part)})" for to, part in way or [(~at, 1.0)]]
-            arms.append(f"WHEN {test} THEN {number}" if test else f"ELSE {number}")
-        choices.append((at, f"CASE {' '.join(arms)} END" if fork.arms else str(number)))
+            whens.append(f"WHEN {test} THEN {number}" if test else f"ELSE {number}")
+        if below:
+            choices.append((at, f"CASE {' '.join(whens)} END" if len(whens) > 1 else str(number)))
     return moves, choices
 
 
-def _shared(forks: Mapping[int, _Fork], output: Output, dialect: Dialect, prefix: str) -> str:
+def _shared(arms: list[Arms], output: Output, dialect: Dialect, prefix: str) -> str:
     """A query that follows a row down every way that it takes."""
-    moves, choices = _steps(forks, dialect)
-    ends = [(at, at) for at in range(len(output.values)) if at not in forks]
-    ends += [(~at, at) for at, fork in forks.items() if () in fork.ways]
+    moves, choices = _steps(arms, dialect)
+    ends = [(at, at) for at, below in enumerate(arms) if not below]
+    ends += [(~at, at) for at, below in enumerate(arms) if () in below]
     amounts = [(end, *each) for end, at in ends for each in output.amounts(at)]
     result = f"SELECT {prefix}total FROM {prefix}totals"
     if output.options:
@@ -163,15 +148,15 @@ def _prefix(names: Sequence[Name]) -> str:
     return next(x for x in prefixes if not any(str(name).lower().startswith(x) for name in names))
 
 
-def expression(tree: Tree, output: Output, dialect: Dialect) -> str:
+def expression(tree: Predictor, output: Output, dialect: Dialect) -> str:
     """The SQL for an output of a tree."""
-    nodes, tested, layout = answers_of(tree).descent.nodes, answers_of(tree).tested, tree.layout
+    tested, layout = tree.tested, tree.layout
     check_names(tested, layout, dialect)
     columns = {name: column_of(layout.by_name[name], layout, dialect) for name in tested}
-    forks = _forks(nodes, columns, dialect)
+    arms, nesting = _arms(tree.flat, columns)
     constant = lru_cache(maxsize=None, typed=True)(dialect.constant)
-    lines = list(_case(forks, lambda at: constant(output.values[at])))
+    lines = list(_case(arms, nesting, lambda at: constant(output.values[at])))
     sql = "\n".join(lines) if len(lines) > 3 else lines[1].removeprefix("  ELSE ")
-    if any(len(way) > 1 for fork in forks.values() for way in fork.ways):
-        sql = f"COALESCE({sql}, {_shared(forks, output, dialect, _prefix(tested))})"
+    if any(len(way) > 1 for below in arms for way in below):
+        sql = f"COALESCE({sql}, {_shared(arms, output, dialect, _prefix(tested))})"
     return f"CAST({sql} AS DOUBLE PRECISION)" if type(output.values[0]) is float else sql

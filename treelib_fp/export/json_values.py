@@ -1,6 +1,6 @@
 """Labels, levels, splits and tallies as JSON data, with their types. docs/storing.md is the law.
 
-What JSON lacks is an object with one key, its tag. Nothing here may change within a version.
+What JSON lacks is an object with one key, its tag. A tag keeps its meaning for ever.
 """
 
 import dataclasses
@@ -20,13 +20,12 @@ import attrs
 import numpy as np
 
 from treelib_fp.errors import DataError
-from treelib_fp.parts.absolute import Median
+from treelib_fp.parts.absolute import Median, Quantile
 from treelib_fp.parts.means import Events
 from treelib_fp.table.scalars import EXACT
-from treelib_fp.table.wording import brief
 from treelib_fp.tree.conditions import Absent, Described, NoneOf, OneOf, Range
 from treelib_fp.tree.splits import IsMissing, Multiway, Subset, Threshold
-from treelib_fp.tree.values import Moments
+from treelib_fp.tree.values import Moments, Tally, brief
 
 
 def _datetime_text(moment: datetime) -> str:
@@ -59,6 +58,7 @@ _SPELT: dict[type, tuple[str, Callable[[Any], str], Callable[[str], Any]]] = {
 _RECORDS: dict[type, tuple[str, tuple[str, ...]]] = {
     Moments: ("moments", ("weight", "mean", "variance")),
     Median: ("median", ("weight", "median", "deviation")),
+    Quantile: ("quantile", ("weight", "quantile", "loss")),
     Events: ("events", ("weight", "events", "exposure", "deviance")),
     Threshold: ("threshold", ("feature", "value")),
     Subset: ("subset", ("feature", "values", "others")),
@@ -106,7 +106,7 @@ class Encoder:
         kind = type(value)
         if (kind is float and isfinite(value)) or kind is str or kind is bool or value is None:
             return value
-        if kind is tuple:
+        if kind is tuple or kind is Tally:
             return list(map(self, value))
         if kind is int and abs(value) <= EXACT:
             return value

@@ -3,19 +3,16 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
-from itertools import repeat
 from typing import Any, NoReturn
 
 from treelib_fp.errors import DataError
-from treelib_fp.export.consistency import answer_tests, check_values
-from treelib_fp.export.stored_values import Decoder, Encoder
-from treelib_fp.inference.descent import child_ids
-from treelib_fp.table.wording import brief
-from treelib_fp.tree.checks import check_heading, check_node, require
+from treelib_fp.export.json_values import Decoder, Encoder
+from treelib_fp.tree.checks import check_columns, check_heading, require, require_tree
+from treelib_fp.tree.flat import Columns, FlatTree
 from treelib_fp.tree.layout import Feature, Layout
-from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree, preorder
+from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import Fallback, Surrogate
-from treelib_fp.tree.text import require_tree
+from treelib_fp.tree.values import brief
 
 FORMAT, VERSION = "treelib_fp", 2
 
@@ -23,6 +20,8 @@ _LAYOUT = {"features", "columns", "target", "na"}
 _TREE = _LAYOUT | {"format", "version", "classes", "costs", "answers", "nodes"}
 _LEAF = {"value", "weight", "impurity", "tally", "risk"}
 _BRANCH = _LEAF | {"split", "children", "missing", "unseen", "learned"}
+_LEAF_MAY = {"observations", "probabilities"}
+_BRANCH_MAY = _LEAF_MAY | {"surrogates"}
 _SURROGATE = {"split", "children", "agreement", "adjusted"}
 
 
@@ -34,8 +33,13 @@ def to_json(tree: Tree) -> str:
     >>> from_json(to_json(tree)) == tree
     True
     """
-    encode, layout = Encoder(), require_tree(tree).layout
-    nodes, tests = tuple(preorder(tree.root)), answer_tests(tree.classes)
+    encode, layout, flat = Encoder(), require_tree(tree).layout, tree.flat
+    columns, tests = flat.columns(), _answer_tests(tree.classes)
+    rows, places, bounds = list(zip(*columns, strict=True)), flat.preorder.tolist(), flat.bounds
+    nodes = (
+        _node_data(rows[at], places[bounds.item(at) : bounds.item(at + 1)], encode)
+        for at in flat.preorder.argsort().tolist()
+    )
     dump = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
     def lines(items: Iterable[Any]) -> str:
@@ -49,36 +53,48 @@ def to_json(tree: Tree) -> str:
             for each in layout.features
         ),
         **{key: dump(encode(getattr(layout, key))) for key in ("columns", "target", "na")},
+        **({"auxiliary": dump(encode(layout.auxiliary))} if layout.auxiliary else {}),
         "classes": dump(encode(tree.classes)),
         "costs": dump(tree.costs and [_floats(row, encode) for row in tree.costs]),
-        "answers": dump(next(x for x in tests if all(tests[x](node.value) for node in nodes))),
-        "nodes": lines(map(_node_data, nodes, child_ids(nodes), repeat(encode))),
+        "answers": dump(next(x for x in tests if all(map(tests[x], columns.values)))),
+        "nodes": lines(nodes),
     }
     return "{\n" + ",\n".join(f' "{key}": {text}' for key, text in members.items()) + "\n}\n"
+
+
+def _answer_tests(classes: tuple[Any, ...]) -> dict[str, Callable[[Any], bool]]:
+    """What a file may say that all its nodes' values are, narrowest first, with a test of each."""
+    types = {label: type(label) for label in classes}
+    kinds = set(types.values())
+    return {
+        "classes": lambda value: type(value) in kinds and types.get(value) is type(value),
+        "numbers": lambda value: type(value) in (int, float) and value == value,
+        "other": lambda value: True,
+    }
 
 
 def _floats(numbers: Iterable[float] | None, encode: Encoder) -> list[Any] | None:
     return None if numbers is None else [encode(float(number)) for number in numbers]
 
 
-def _node_data(node: Node, children: Sequence[int], encode: Encoder) -> dict[str, Any]:
+def _node_data(row: Sequence[Any], children: Sequence[int], encode: Encoder) -> dict[str, Any]:
+    _, split, fallback, value, weight, impurity, tally, risk, probabilities, observations = row
     data = {
-        "value": encode(node.value),
-        "weight": encode(float(node.weight)),
-        "impurity": encode(float(node.impurity)),
-        "tally": encode(node.tally),
-        "risk": encode(float(node.risk)),
+        "value": encode(value),
+        "weight": weight,
+        "impurity": encode(impurity),
+        "tally": encode(tally),
+        "risk": encode(risk),
     }
-    if node.observations != node.weight:
-        data["observations"] = None if node.observations is None else float(node.observations)
-    if node.probabilities is not None:
-        data["probabilities"] = _floats(node.probabilities, encode)
-    if isinstance(node, Branch):
-        data["split"], data["children"] = encode(node.split), children
-        data["missing"] = _floats(node.fallback.missing, encode)
-        data["unseen"] = _floats(node.fallback.unseen, encode)
-        data["learned"] = bool(node.fallback.learned)
-        if node.fallback.surrogates:
+    if observations != weight:
+        data["observations"] = observations
+    if probabilities is not None:
+        data["probabilities"] = probabilities
+    if children:
+        data["split"], data["children"] = encode(split), children
+        data["missing"], data["unseen"] = fallback.missing, fallback.unseen
+        data["learned"] = fallback.learned
+        if fallback.surrogates:
             data["surrogates"] = [
                 {
                     "split": encode(each.split),
@@ -86,7 +102,7 @@ def _node_data(node: Node, children: Sequence[int], encode: Encoder) -> dict[str
                     "agreement": encode(float(each.agreement)),
                     "adjusted": encode(float(each.adjusted)),
                 }
-                for each in node.fallback.surrogates
+                for each in fallback.surrogates
             ]
     return data
 
@@ -106,7 +122,9 @@ reads up to version 2. Upgrade treelib_fp.
         data = _parsed(text)
         layout, classes, costs = _heading(data, decode)
         check_heading(layout, classes, costs)
-        return Tree(_root(data, layout, classes, decode), layout, classes, costs)
+        columns = _columns(data, classes, decode)
+        check_columns(columns, layout, len(classes))
+        return Tree(FlatTree.of(columns, tuple(layout.by_name)), layout, classes, costs)
 
 
 @contextmanager
@@ -145,15 +163,15 @@ def _parsed(text: str | bytes) -> dict[str, Any]:
         version,
         VERSION,
     )
-    return _members(data, _TREE)
+    return _members(data, _TREE, {"auxiliary"})
 
 
 def _members(data: Any, required: Set[str], optional: Set[str] = frozenset()) -> dict[str, Any]:
     if type(data) is not dict:
         raise DataError(f"expected an object, got {brief(data)}")
-    if data.keys() != required:
+    if data.keys() != required and data.keys() - optional != required:
         require(not (absent := sorted(required - data.keys())), "it lacks {}", absent)
-        require(not (extra := sorted(data.keys() - required - optional)), "{} is unknown", extra)
+        raise DataError(f"{brief(sorted(data.keys() - required - optional))} is unknown")
     return data
 
 
@@ -179,38 +197,51 @@ def _heading(data: dict[str, Any], decode: Decoder) -> tuple[Layout, tuple[Any, 
     features = [
         Feature(decode(x["name"]), x["kind"], decode(_list(x["levels"]))) for x in described
     ]
-    columns, target, na, classes = (
-        decode(_list(data[key])) for key in ("columns", "target", "na", "classes")
-    )
+    keys = "columns", "target", "na", "auxiliary", "classes"
+    columns, target, na, auxiliary, classes = (decode(_list(data.get(key, []))) for key in keys)
     costs = data["costs"]
     costs = None if costs is None else tuple(_shares(_list(row), decode) for row in _list(costs))
-    return Layout(tuple(features), columns, target, na), classes, costs
+    return Layout(tuple(features), columns, target, na, auxiliary), classes, costs
 
 
-def _root(data: dict[str, Any], layout: Layout, classes: tuple[Any, ...], decode: Decoder) -> Node:
-    """Build the nodes from the last to the first. Each takes its children from those built."""
-    rows, answers, tests = _list(data["nodes"]), data["answers"], answer_tests(classes)
-    require(bool(rows), "it has no nodes")
+def _columns(data: dict[str, Any], classes: tuple[Any, ...], decode: Decoder) -> Columns:
+    """The nodes in breadth-first order, whatever their order in the file."""
+    nodes, answers, tests = _list(data["nodes"]), data["answers"], _answer_tests(classes)
+    require(bool(nodes), "it has no nodes")
     require(answers in tests, "answers must be one of {}, not {}", list(tests), answers)
-    built: dict[int, Node] = {}
-    complaint = f"its value {{}} is not among the {answers}"
+    rows, queue, waiting = [], [0], set(range(1, len(nodes)))
     with _reporting(lambda: f"node {position}"):
-        for position in reversed(range(len(rows))):
-            built[position] = node = _node(rows[position], built, decode)
-            require(tests[answers](node.value), complaint, node.value)
-            check_node(node, layout, len(classes))
-            check_values(node, layout)
-    require(len(built) == 1, "no branch leads to node {}", max(built))
-    return built[0]
+        for position in queue:
+            rows.append(row := _row(nodes[position], decode))
+            if not tests[answers](row[3]):
+                raise DataError(f"its value {brief(row[3])} is not among the {answers}")
+            for child in nodes[position].get("children", ()):
+                if type(child) is not int or child < position or child not in waiting:
+                    raise DataError(
+                        f"its child {brief(child)} is not a later node with no other parent"
+                    )
+                waiting.remove(child)
+                queue.append(child)
+    require(not waiting, "no branch leads to node {}", min(waiting, default=0))
+    return Columns(*zip(*rows, strict=True))
 
 
-def _node(data: Any, built: dict[int, Node], decode: Decoder) -> Node:
-    if branching := type(data) is dict and ("split" in data or "children" in data):
-        _members(data, _BRANCH, {"observations", "probabilities", "surrogates"})
+def _row(data: Any, decode: Decoder) -> tuple[Any, ...]:
+    """A node's entry in each of the `Columns`."""
+    if type(data) is dict and ("split" in data or "children" in data):
+        _members(data, _BRANCH, _BRANCH_MAY)
+        surrogates = tuple([_surrogate(each, decode) for each in _list(data.get("surrogates", []))])
+        missing, unseen = _shares(data["missing"], decode), _shares(data["unseen"], decode)
+        require(type(data["learned"]) is bool, "learned is {}, not true or false", data["learned"])
+        require(bool(_list(data["children"])), "it has a split and no children")
+        fallback = Fallback(missing, unseen, surrogates, data["learned"])
+        branching = len(data["children"]), decode(data["split"]), fallback
     else:
-        _members(data, _LEAF, {"observations", "probabilities"})
+        _members(data, _LEAF, _LEAF_MAY)
+        branching = 0, None, None  # type: ignore[assignment]
     observations = data.get("observations", data["weight"])
-    figures = (
+    return (
+        *branching,
         decode(data["value"]),
         _float(data["weight"], decode),
         _float(data["impurity"], decode),
@@ -219,18 +250,6 @@ def _node(data: Any, built: dict[int, Node], decode: Decoder) -> Node:
         _shares(data.get("probabilities"), decode),
         None if observations is None else _float(observations, decode),
     )
-    if not branching:
-        return Leaf(*figures)
-    children = []
-    for child in _list(data["children"]):
-        if type(child) is not int or child not in built:
-            raise DataError(f"its child {brief(child)} is not a later node with no other parent")
-        children.append(built.pop(child))
-    surrogates = tuple([_surrogate(each, decode) for each in _list(data.get("surrogates", []))])
-    missing, unseen = _shares(data["missing"], decode), _shares(data["unseen"], decode)
-    require(type(data["learned"]) is bool, "learned is {}, not true or false", data["learned"])
-    fallback = Fallback(missing, unseen, surrogates, data["learned"])
-    return Branch(decode(data["split"]), children, fallback, *figures)
 
 
 def _surrogate(data: Any, decode: Decoder) -> Surrogate:

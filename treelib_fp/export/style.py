@@ -1,0 +1,143 @@
+"""What every picture of a tree shares: its colours, and a node's bar and captions."""
+
+from collections.abc import Iterable
+from math import isfinite
+from textwrap import wrap
+from typing import NamedTuple
+
+from treelib_fp.tree.nodes import Leaf, Tree
+from treelib_fp.tree.outline import Entry, Outline
+from treelib_fp.tree.splits import features_of
+from treelib_fp.tree.wording import (
+    adjustment,
+    answer_text,
+    class_of,
+    figure,
+    literal,
+    moments_of,
+    name_text,
+    percent,
+    seen_shares,
+    share_text,
+    size_text,
+)
+
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442")
+"""Okabe and Ito's palette, which colour-blind readers can tell apart."""
+
+GREY = "#999999"
+INK = "#222222"
+
+
+class Segment(NamedTuple):
+    """A stretch of a bar that runs from 0 to 1."""
+
+    start: float
+    end: float
+    colour: str
+
+
+class Palette(NamedTuple):
+    """A colour for each class of a tree, or the scale on which its numeric target is drawn."""
+
+    tree: Tree
+    colours: tuple[str, ...]
+    scale: tuple[float, float] | None
+
+    @classmethod
+    def of(cls, tree: Tree, entries: Iterable[Entry]) -> "Palette":
+        """The palette for some nodes. Where colours run out, the lightest classes are grey."""
+        [root] = zip(*tree.flat.figures(slice(1)), strict=True)
+        shares = seen_shares(tree, Leaf(*root)) or [0.0] * len(tree.classes)
+        heaviest = sorted(sorted(range(len(shares)), key=lambda i: -shares[i])[: len(COLOURS)])
+        chosen = dict(zip(heaviest, COLOURS, strict=False))
+        colours = tuple(chosen.get(i, GREY) for i in range(len(shares)))
+        ends = [end for entry in entries for end in _span(entry.figures) or ()]
+        return cls(tree, colours, (min(ends), max(ends)) if ends else None)
+
+    def bar(self, node: Leaf) -> tuple[Segment, ...]:
+        """The class shares seen at a node, or the mean and one standard deviation to each side."""
+        if self.scale and (span := _span(node)):
+            low, high = self.scale
+            start, end = (0.02 + 0.96 * (x / 2 - low / 2) / (high / 2 - low / 2 or 1) for x in span)
+            mean = (start + end) / 2
+            return Segment(start, end, COLOURS[4]), Segment(mean - 0.015, mean + 0.015, COLOURS[0])
+        totals = dict.fromkeys([*COLOURS, GREY], 0.0)
+        for share, colour in zip(seen_shares(self.tree, node), self.colours, strict=False):
+            totals[colour] += share
+        segments, start = [], 0.0
+        for colour, share in totals.items():
+            if share > 0:
+                segments.append(Segment(start, start := start + share, colour))
+        return tuple(segments)
+
+    def tint(self, node: Leaf) -> str:
+        """A pale background: the colour of a node's class, or deeper for a greater mean."""
+        if (position := class_of(self.tree, node)) is not None:
+            return _paled(self.colours[position], 0.18)
+        return _paled(COLOURS[0], 0.04 + 0.3 * self.bar(node)[1].start if _span(node) else 0.1)
+
+    @property
+    def legend(self) -> tuple[tuple[str, str], ...]:
+        """What each colour means, and the colour."""
+        if self.scale:
+            low, high = (figure(x, (self.scale[1] - self.scale[0]) / 10) for x in self.scale)
+            return ("mean", COLOURS[0]), (f"± sd, on a scale from {low} to {high}", COLOURS[4])
+        pairs = zip(map(literal, self.tree.classes), self.colours, strict=True)
+        named = tuple((text, colour) for text, colour in pairs if colour != GREY)
+        return (*named, ("others", GREY)) if GREY in self.colours else named
+
+
+def _span(node: Leaf) -> tuple[float, float] | None:
+    if len(moments := moments_of(node)) != 1 or not (node.weight and isfinite(moments[0].mean)):
+        return None
+    spread = max(moments[0].variance, 0.0) ** 0.5
+    spread = spread if isfinite(spread) else 0.0
+    return moments[0].mean - spread, moments[0].mean + spread
+
+
+def _paled(colour: str, strength: float) -> str:
+    return "#" + bytes(round(255 - (255 - x) * strength) for x in bytes.fromhex(colour[1:])).hex()
+
+
+class Card(NamedTuple):
+    """The lines of text on the way to a node, and in its box."""
+
+    entry: Entry
+    way: tuple[str, ...]
+    title: tuple[str, ...]
+    details: tuple[str, ...]
+
+
+def card_of(outline: Outline, entry: Entry) -> Card:
+    """How to draw a node. A branch asks, and any other node answers."""
+    tree = outline.tree
+    if entry.shown and (split := tree.flat.splits.split(entry.at, tree.features)):
+        title = ", ".join(map(name_text, features_of(split)))
+    else:
+        title = answer_text(tree, entry.figures)
+    way = "" if entry.parent is None and not outline.start else entry.way.removeprefix("= ")
+    details = (line for text in (*_details(outline, entry), entry.hidden) for line in wrapped(text))
+    return Card(entry, wrapped(way), wrapped(title), tuple(details))
+
+
+def _details(outline: Outline, entry: Entry) -> tuple[str, ...]:
+    """Of a node's classes, the bar shows all, so the words give one."""
+    tree, node = outline.tree, entry.figures
+    if not (shares := seen_shares(tree, node)):
+        return outline.summary(entry, brief=True)
+    own = class_of(tree, node)
+    position = shares.index(max(shares)) if own is None or entry.shown else own
+    named = share_text(tree.classes[position], seen := shares[position])
+    if entry.shown:
+        return size_text(node), named
+    size, mark = size_text(node), adjustment(node, position, seen)
+    compact = own is not None and "weight" not in size
+    return (f"{size}, {percent(seen)}", mark) if compact else (size, named, mark)
+
+
+def wrapped(text: str, width: int = 30) -> tuple[str, ...]:
+    """Text as a few short lines. The width holds any float whole."""
+    if len(text) <= width:
+        return (text,) if text else ()
+    return tuple(wrap(text, width, max_lines=8, placeholder=" …", break_on_hyphens=False))

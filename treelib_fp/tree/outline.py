@@ -1,0 +1,152 @@
+"""The nodes that text and pictures show. Only those are read from a tree, however large it is."""
+
+from collections.abc import Iterator
+from math import isclose
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+from attrs import frozen
+
+from treelib_fp.arrays import Ints, ranges
+from treelib_fp.tree.checks import require_tree
+from treelib_fp.tree.layout import Feature, Layout
+from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree, preorder
+from treelib_fp.tree.splits import features_of
+from treelib_fp.tree.values import Path, Tally
+from treelib_fp.tree.wording import child_texts, count, summary_texts, target_text
+
+SCREEN = 64
+"""The most nodes in the top of a tree."""
+
+WIDE = 12
+"""The most children of one branch in the top of a tree."""
+
+
+class Entry(NamedTuple):
+    """Node `at` of the flat tree, with its `figures` as a leaf.
+
+    `parent` is a position in the outline, and `way` leads from it. `shown` of the node's children
+    are in the outline too, and `hidden` says what is left out below it.
+    """
+
+    at: int
+    figures: Leaf
+    depth: int
+    parent: int | None
+    way: str
+    shown: int
+    hidden: str
+
+
+class Cut(NamedTuple):
+    """The most levels below the first node, and children of each branch, that are shown."""
+
+    depth: int | None = None
+    children: int | None = None
+
+
+WHOLE = Cut()
+
+
+@frozen
+class Outline:
+    """A tree from node `start` of its flat form down. `title` says which rows get there."""
+
+    tree: Tree
+    start: int
+    title: str
+
+    @classmethod
+    def of(cls, tree: Tree | Node, path: Path = ()) -> "Outline":
+        """The part of a tree, or of a bare node, that a path leads to."""
+        title = "subtree" if isinstance(tree, Node) else ""
+        tree = _tree_around(tree) if isinstance(tree, Node) else require_tree(tree)
+        flat, at, ways = tree.flat, 0, []
+        for step, child in enumerate(path):
+            if not (isinstance(child, Integral) and 0 <= child < flat.children[at]):
+                raise IndexError(
+                    f"no node at {tuple(path)}: the node at {tuple(path[:step])} "
+                    f"has {flat.children[at]} children"
+                )
+            ways.append(child_texts(flat, at, child + 1, brief=True)[child])
+            at = flat.bounds.item(at) + child
+        if len(ways) > 1:
+            ways = [f"({way})" if " or " in way else way for way in ways]
+        return cls(tree, at, " and ".join(ways) or title or target_text(tree) or "all rows")
+
+    def levels(self, cut: Cut = WHOLE) -> Iterator[Ints]:
+        """The nodes at each depth."""
+        if not (cut.depth is None or (isinstance(cut.depth, Integral) and cut.depth >= 0)):
+            raise ValueError(
+                f"max_depth must be a whole number from 0 up, or None; got {cut.depth!r}"
+            )
+        flat, nodes, depth = self.tree.flat, np.array([self.start]), 0
+        while len(nodes):
+            yield nodes
+            if depth == cut.depth:
+                return
+            counts = np.minimum(flat.children[nodes], cut.children or len(flat))
+            nodes, depth = ranges(flat.bounds[nodes], counts), depth + 1
+
+    def within(self, most: int, children: int | None = None) -> Cut:
+        """As many whole levels as have at most `most` nodes: `WHOLE`, if that is all of them."""
+        for depth, level in enumerate(self.levels(Cut(None, children))):
+            if (most := most - len(level)) < 0:
+                return Cut(max(depth - 1, 0), children)
+        return Cut(None, children)
+
+    def top(self, most: int = SCREEN) -> Cut:
+        """Everything if that is at most `most` nodes, and else what fits a screen."""
+        return WHOLE if self.within(most) == WHOLE else self.within(SCREEN, WIDE)
+
+    @property
+    def size_text(self) -> str:
+        """How many leaves it has, and how deep it is."""
+        flat, leaves = self.tree.flat, self.tree.derived(_leaves_below).item(self.start)
+        depth = len(list(self.levels()) if self.start else flat.levels) - 1
+        return f"{count(leaves, 'leaf', 'leaves')}, depth {depth}"
+
+    def entries(self, cut: Cut, *, brief: bool = False, named: bool = True) -> Iterator[Entry]:
+        """The nodes to show, each before its children."""
+        flat = self.tree.flat
+        whole = cut == WHOLE and not self.start
+        nodes = np.arange(len(flat)) if whole else np.concatenate(list(self.levels(cut)))
+        rows = zip(*flat.figures(nodes), strict=True)
+        figures = dict(zip(nodes.tolist(), rows, strict=True))
+        stack: list[tuple[int, int, int | None, str]] = [(self.start, 0, None, self.title)]
+        for position in range(len(nodes)):
+            at, depth, parent, way = stack.pop()
+            children = flat.children.item(at)
+            shown = 0 if depth == cut.depth else min(children, cut.children or children)
+            hidden = self._hidden_text(at, shown) if shown < children else ""
+            yield Entry(at, Leaf(*figures[at]), depth, parent, way, shown, hidden)
+            if shown:
+                ways = child_texts(flat, at, shown, brief=brief, named=named)
+                first = flat.bounds.item(at)
+                stack += [(first + i, depth + 1, position, ways[i]) for i in range(shown)][::-1]
+
+    def _hidden_text(self, at: int, shown: int) -> str:
+        if shown:
+            more = self.tree.flat.children.item(at) - shown
+            return f"… {count(more, 'more child', 'more children')}"
+        return f"… {count(self.tree.derived(_leaves_below).item(at), 'leaf', 'leaves')}"
+
+    def summary(self, entry: Entry, *, brief: bool) -> tuple[str, ...]:
+        """An entry's figures in words. It answers if none of its children are shown."""
+        ends = not entry.shown
+        return summary_texts(self.tree, entry.figures, answered=ends, marked=ends, brief=brief)
+
+
+def _leaves_below(tree: Tree) -> Ints:
+    return tree.flat.summed_up((tree.flat.children == 0).astype(np.int64))
+
+
+def _tree_around(node: Node) -> Tree:
+    """A node does not know the names of its classes, so they go by position, as columns do."""
+    splits = (each.split for each in preorder(node) if isinstance(each, Branch))
+    names = tuple({name: None for split in splits for name in features_of(split)})
+    tally = node.tally
+    counted = isinstance(tally, Tally) and isclose(sum(tally), node.weight)
+    classes = [f"class[{position}]" for position in range(len(tally) if counted else 0)]
+    return Tree(node, Layout(tuple(map(Feature, names)), names), classes)
