@@ -1,17 +1,18 @@
 """Why a tree answers as it does for one record."""
 
 from collections.abc import Iterator
-from typing import Any, Literal, TypeAlias
+from itertools import pairwise, repeat
+from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
 from attrs import field, frozen
 
-from treelib_fp.inference.answers import answers_of
-from treelib_fp.inference.single import Record, predict_one
+from treelib_fp.inference.predictor import predictor_of
+from treelib_fp.inference.single import predict_one
 from treelib_fp.table.read import read_record
-from treelib_fp.tree.conditions import Condition, Described, OneOf
-from treelib_fp.tree.layout import Layout
-from treelib_fp.tree.nodes import Branch, Node, Tree
-from treelib_fp.tree.routing import destinations, lacks, place
+from treelib_fp.tree.conditions import Described, OneOf
+from treelib_fp.tree.nodes import Leaf, Tree
+from treelib_fp.tree.route import Record, Route, Turn
 from treelib_fp.tree.splits import Split, features_of
 from treelib_fp.tree.values import Name, typed
 from treelib_fp.tree.wording import (
@@ -64,7 +65,7 @@ class Explanation:
         return "\n".join([*map(str, self.steps), f"→ {self.conclusion}"])
 
 
-def explain(tree: Tree, record: Any) -> Explanation:
+def explain(tree: Tree, record: object) -> Explanation:
     """A record's way down a tree in words, with the rates or the mean at each step.
 
     >>> import treelib_fp as tl
@@ -75,30 +76,54 @@ def explain(tree: Tree, record: Any) -> Explanation:
     humidity = high  [n=3, no 100%]
     → play: no
     """
-    tested = answers_of(tree).tested
-    clean, prediction = read_record(record, tree.layout, tested), predict_one(tree, record)
-    steps, last = [], tree.root
-    stack = [(last, _step(tree, last, "all rows", "root", 0, False, 1.0), False)]
-    while stack:
-        last, step, stopped = stack.pop()
-        steps.append(step)
-        if isinstance(last, Branch) and not stopped:
-            ways = list(_ways(last, clean, tree.layout))
-            forked = len(ways) > 1
-            for node, text, reason, part in reversed(ways):
-                how = text, reason, step.forks + forked, forked, step.share * part
-                stack.append((node, _step(tree, node, *how), node is last))
-    answer = answer_text(tree, last) if prediction is last.value else _mixed_text(tree, prediction)
+    predictor, flat = predictor_of(tree), tree.flat
+    clean, prediction = (
+        read_record(record, tree.layout, predictor.tested),
+        predict_one(tree, record),
+    )
+    nodes, hows = zip(*_visits(tree, clean), strict=True)
+    reached = list(map(Leaf, *flat.figures(np.array(nodes))))
+    answering = [not flat.children[at] or at == above for above, at in pairwise((-1, *nodes))]
+    steps = tuple(map(_step, repeat(tree), reached, hows, answering))
+    whole = not any(step.forked for step in steps) and nodes[-1] not in predictor.models
+    answer = answer_text(tree, reached[-1]) if whole else _mixed_text(tree, prediction)
     conclusion = f"{target}: {answer}" if (target := target_text(tree)) else answer
-    return Explanation(tuple(steps), prediction, conclusion)
+    return Explanation(steps, prediction, conclusion)
 
 
-def _step(
-    tree: Tree, node: Node, text: str, reason: Reason, forks: int, forked: bool, share: float
-) -> Step:
-    summary = ", ".join(summary_texts(tree, node, brief=True))
-    figures = node.value, node.weight, shares_of(tree, node)
-    return Step(text, reason, forks, forked, share, *figures, summary)
+class _How(NamedTuple):
+    """How a record reaches a node: the first fields of a `Step`."""
+
+    text: str
+    reason: Reason
+    forks: int
+    forked: bool
+    share: float
+
+
+def _visits(tree: Tree, record: Record) -> Iterator[tuple[int, _How]]:
+    """Each node that a record reaches, before those below it."""
+    flat, stack = tree.flat, [(0, _How("all rows", "root", 0, False, 1.0))]
+    while stack:
+        node, how = stack.pop()
+        yield node, how
+        if not flat.children[node]:
+            continue
+        route = flat.route(node)
+        turn = route.follow(record, tree.layout)
+        forked = len(turn.way) > 1
+        for child, share in reversed(turn.way):
+            text = _turn_text(route, turn, record, child, share)
+            below = _How(text, turn.reason, how.forks + forked, forked, how.share * share)
+            stack.append((flat.bounds.item(node) + child, below))
+        if not turn.way:
+            text = f"{_cause(route.split, record)}, so it stops"
+            yield node, _How(text, turn.reason, how.forks, False, how.share)
+
+
+def _step(tree: Tree, node: Leaf, how: _How, marked: bool) -> Step:
+    summary = ", ".join(summary_texts(tree, node, brief=True, marked=marked))
+    return Step(*how, node.value, node.weight, shares_of(tree, node), summary)
 
 
 def _mixed_text(tree: Tree, prediction: Any) -> str:
@@ -108,52 +133,35 @@ def _mixed_text(tree: Tree, prediction: Any) -> str:
     return figure(prediction) if is_figure else literal(prediction)
 
 
-def _ways(
-    branch: Branch, record: Record, layout: Layout
-) -> Iterator[tuple[Node, str, Reason, float]]:
-    """Each node that a record goes to from a branch, with the words, the reason and its share."""
-    split, conditions = branch.split, branch.split.conditions
-    if (child := place(split, record, layout)) is not None:
-        yield branch.children[child], _met(conditions[child], split, record), "split", 1.0
-        return
-    reason: Reason = "missing" if lacks(split, record) else "unseen"
-    cause = _cause(split, record, reason)
-
-    def way(child: int) -> str:
-        own = child >= len(conditions)
-        return "the missing values" if own else condition_text(conditions[child], brief=True)
-
-    for surrogate in branch.fallback.surrogates:
-        if (side := place(surrogate.split, record, layout)) is not None:
-            child = surrogate.children[side]
-            met = _met(surrogate.split.conditions[side], surrogate.split, record)
-            text = f"{cause}; {met} stands in for {way(child)}"
-            yield branch.children[child], text, "surrogate", 1.0
-            return
-    ways = destinations(split, branch.fallback, record, layout)
-    for child, share in ways:
-        amount = "it" if len(ways) == 1 else percent(share)
-        yield branch.children[child], f"{cause}, so {amount} goes with {way(child)}", reason, share
-    if not ways:
-        yield branch, f"{cause}, so it stops", reason, 1.0
+def _turn_text(route: Route, turn: Turn, record: Record, child: int, share: float) -> str:
+    """Why a record goes to a child."""
+    if turn.reason == "split":
+        return _met(route.split, turn.condition, record)
+    cause, conditions = _cause(route.split, record), route.split.conditions
+    own = child >= len(conditions)
+    way = "the missing values" if own else condition_text(conditions[child], brief=True)
+    if turn.split is not None:
+        return f"{cause}; {_met(turn.split, turn.condition, record)} stands in for {way}"
+    return f"{cause}, so {'it' if len(turn.way) == 1 else percent(share)} goes with {way}"
 
 
-def _met(condition: Condition, split: Split, record: Record) -> str:
+def _met(split: Split, position: int, record: Record) -> str:
     """A condition that holds, with the record's values unless it spells them out already."""
-    text, names = condition_text(condition, brief=True), features_of(split)
+    condition = split.conditions[position]
+    text = condition_text(condition, brief=True)
     if isinstance(condition, Described):
-        return f"{text} ({_values(names, record)})"
+        return f"{text} ({_values(features_of(split), record)})"
     value = record[condition.feature]
     spelled_out = value is None or (isinstance(condition, OneOf) and len(condition.values) == 1)
     return text if spelled_out else f"{text} (it is {literal(value)})"
 
 
-def _cause(split: Split, record: Record, reason: Reason) -> str:
+def _cause(split: Split, record: Record) -> str:
+    """Why a split cannot place a record."""
     names = features_of(split)
-    if reason == "unseen":
-        return f"{_values(names, record)} was not seen here"
-    absent = [name_text(name) for name in names if record[name] is None]
-    return f"{' and '.join(absent)} {'is' if len(absent) == 1 else 'are'} missing"
+    if absent := [name_text(name) for name in names if record[name] is None]:
+        return f"{' and '.join(absent)} {'is' if len(absent) == 1 else 'are'} missing"
+    return f"{_values(names, record)} was not seen here"
 
 
 def _values(names: tuple[Name, ...], record: Record) -> str:

@@ -123,7 +123,7 @@ class Ends(NamedTuple):
         work = [
             Landings(np.arange(len(rows), dtype=np.int32), ~self.exits[rows], np.ones(len(rows)))
         ]
-        while work:
+        while work and len(rows):
             batch = work.pop()
             if len(batch.rows) * forks.widest > _BATCH and batch.rows[0] != batch.rows[-1]:
                 middle = batch.rows.searchsorted((batch.rows[0] + batch.rows[-1]) // 2, "right")
