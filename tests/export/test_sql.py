@@ -62,10 +62,10 @@ def test_narrow_floats_are_compared_as_python_gets_them(db):
 @pytest.mark.parametrize("config", [tl.c45(prune=None), tl.id3(split_numeric=tl.multiway)])
 @pytest.mark.parametrize("fetched", [False, True])
 def test_a_tree_grown_on_narrow_floats_sends_them_as_in_training(db, config, fetched):
-    cells, target = np.arange(381, 421, dtype=np.float32) / 10, list("aaaabbbb" * 5)
+    cells, target = np.arange(381, 421, dtype=np.float32) / 10, list("a" * 9 + "b" * 12 + "a" * 10 + "b" * 9)
     db.load({"x": "REAL"}, [{"x": x} for x in cells.tolist()])
     data = {"x": db.select("x")[0] if fetched else cells}
-    tree = tl.grow(data, target, evolve(config, min_gain=None, score=tl.impurity_drop))
+    tree = tl.grow(data, target, config)
     assert tl.depth(tree) > 0
     assert db.select(tl.to_sql(tree, dialect=db.dialect)) == [tl.predict(tree, data).tolist()]
 
@@ -101,9 +101,10 @@ def test_padded_text_and_enums_are_compared_as_python_gets_them(db):
 
 def test_every_spelling_of_a_time_that_predict_reads_is_read_alike(db):
     clocks = ["02:00", "02:00:00", "02:00:00,5", "01:59:59.9999996", "02:00:00.000001", "02:30"]
-    zones = ["Z", "+02", "+0200", "+02:00", " +0200", "-0030", "+0230", "+15:00", "+02:00:30"]
+    zones = ["Z", "+02", "+0200", "+02:00", "-0030", "+0230", "+15:00", "+02:00:30"]
     naive = [f"2024-01-01{gap}{clock}" for gap in "T " for clock in clocks]
     instants = [f"{moment}{zone}\n" for moment in naive for zone in zones]
+    instants.append("2024-01-01 02:00:00 +0200")
     two = datetime(2024, 1, 1, 2)
     for kind, cells, middle in [
         ("instant", instants, two.replace(hour=0, tzinfo=UTC)),

@@ -40,14 +40,21 @@ def chosen(tree: Predictor, output: str, of: object) -> Output:
         raise ValueError(f"of={of!r} needs output='probability', or a tree with several targets")
     if output == "leaf":
         ids = tree.flat.leaf_ids.tolist()
-        return Output(ids, lambda at: [(at, float(ids[at] >= 0))], ids)
+        return _largest(tree, ids, [float(leaf >= 0) for leaf in ids])
     return _labels(tree)
+
+
+def _largest(tree: Predictor, values: list[Any], counted: list[float]) -> Output:
+    """The value of the node that gets the most of a row: the leftmost, in a tie."""
+    places = tree.flat.preorder
+    options = [values[at] for at in places.argsort().tolist()]
+    return Output(values, lambda at: [(places.item(at), counted[at])], options)
 
 
 def _labels(tree: Predictor) -> Output:
     labels = unstacked(tree.flat.values)
     if (shares := tree.shares) is None:
-        return Output(labels, lambda at: [(at, 1.0)], labels)
+        return _largest(tree, labels, [1.0] * len(labels))
     gains = (shares if tree.costs is None else -(shares @ np.array(tree.costs))).tolist()
     return Output(
         labels, lambda at: [x for x in enumerate(gains[at]) if x[1] or tree.costs], tree.classes
