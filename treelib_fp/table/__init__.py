@@ -1,4 +1,14 @@
-"""Any input to one columnar table."""
+"""Any input to one columnar `Table`. Start at `read`, which takes these steps:
+
+1. `sources` opens a container as `columns` of clean values, and `roles` finds those that the
+   keywords name.
+2. `infer` decides which feature a column is, and `encode` turns it into that feature's cells. At
+   prediction the tree has the features already.
+3. `labels` reads the target, the weights and the groups.
+4. `diagnose` gives the one error, or the one warning.
+
+A Dask DataFrame takes the same steps on a sketch of each column.
+"""
 
 from treelib_fp.table.grouping import partition
 from treelib_fp.table.table import Rows

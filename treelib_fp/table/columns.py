@@ -2,40 +2,68 @@
 
 from __future__ import annotations
 
+import struct
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC
+from datetime import UTC, datetime
 from functools import reduce
-from itertools import count
-from operator import iadd
+from itertools import compress, count, repeat
+from operator import iadd, is_not
 from types import NoneType
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
-from treelib_fp.table.scalars import EXACT, NO_BLANKS, Blanks, Compound, in_python_units, plain
+from treelib_fp.table.scalars import EXACT, Blanks, Compound, in_python_units, plain
 from treelib_fp.tree.layout import Kind
 from treelib_fp.tree.values import typed
+
+
+class Declared(NamedTuple):
+    """What a frame or a keyword says of a column: it is a category or, if `ordered`, an ordinal.
+
+    `levels` are there if somebody chose their order.
+    """
+
+    levels: Sequence[Any] = ()
+    ordered: bool = False
 
 
 class Coded(NamedTuple):
     """Row `i` holds `values[codes[i]]`, or nothing where the code is -1.
 
-    `declared` is what a frame says of the column: a "category", one whose values are "listed" in
-    an order that somebody chose, or an "ordinal". `rows` is where the input had the rows, if some
-    were left out.
+    `rows` is where the input had the rows, if some were left out.
     """
 
     values: Sequence[Any]
     codes: Array
-    declared: Literal["category", "listed", "ordinal"] | None = None
+    declared: Declared | None = None
     rows: Array | None = None
 
+    def cleaned(self, blanks: Blanks) -> Coded:
+        """With `plain` values only, of which none is missing and each is in some row."""
+        declared = self.declared
+        if declared and declared.levels:
+            levels = [level for level in blanks.cleaned(declared.levels) if level is not None]
+            declared = Declared(levels, declared.ordered)
+        return Coded(blanks.cleaned(self.values), self.codes, declared)._compact()
+
     def take(self, rows: Array | None) -> Coded:
-        return self if rows is None else self._replace(codes=self.codes[rows], rows=rows)
+        if rows is None:
+            return self
+        return Coded(self.values, self.codes[rows], self.declared, rows)._compact()
+
+    def _compact(self) -> Coded:
+        held = np.zeros(len(self.values) + 1, bool)
+        held[self.codes] = True
+        kept = held[:-1] & np.fromiter(map(is_not, self.values, repeat(None)), bool)
+        if np.count_nonzero(kept) == len(kept):
+            return self
+        codes = self.spread(np.where(kept, kept.cumsum() - 1, -1), -1, np.int32)
+        return Coded(list(compress(self.values, kept.tolist())), codes, self.declared, self.rows)
 
     def spread(self, each: Sequence[Any] | Array, missing: Any, dtype: type) -> Array:
         """Something known of each value, for each row."""
@@ -43,17 +71,9 @@ class Coded(NamedTuple):
         lookup[:-1], lookup[-1] = each, missing
         return lookup[self.codes]
 
-    def cleaned(self, blanks: Blanks) -> Coded:
-        """With plain values, and `None` for those that are missing or that no row holds."""
-        held = np.zeros(len(self.values) + 1, bool)
-        held[self.codes] = True
-        clean = blanks.clean
-        pairs = zip(self.values, held.tolist(), strict=False)
-        return self._replace(values=[clean(value) if used else None for value, used in pairs])
-
-    def absent(self, blanks: Blanks) -> Array:
+    def absent(self) -> Array:
         """Which rows are missing."""
-        return self.spread([blanks.clean(value) is None for value in self.values], True, bool)
+        return self.codes < 0
 
     def first_row(self, position: int) -> int:
         """The first row of the input that holds `values[position]`."""
@@ -72,27 +92,28 @@ class Dense(NamedTuple):
     holes: Array | None = None
     rows: Array | None = None
 
+    def cleaned(self, blanks: Blanks) -> Dense:
+        """With holes where a value spells missing."""
+        if not blanks.spellings:
+            return self
+        if self.kind == "number" and blanks.numbers:
+            holes = np.any([self.values == each for each in blanks.numbers], axis=0)
+        elif any(sort == self.kind for sort, _ in blanks.spellings):
+            holes = self.coded().cleaned(blanks).absent()
+        else:
+            return self
+        return self._replace(holes=holes if self.holes is None else holes | self.holes)
+
     def take(self, rows: Array | None) -> Dense:
         if rows is None:
             return self
         holes = None if self.holes is None else self.holes[rows]
         return Dense(self.values[rows], self.kind, holes, rows)
 
-    def absent(self, blanks: Blanks) -> Array:
+    def absent(self) -> Array:
         """Which rows are missing."""
-        holes = self.cleaned(blanks).holes
         unknown: Array = self.values != self.values
-        return unknown if holes is None else unknown | holes
-
-    def cleaned(self, blanks: Blanks) -> Dense:
-        """With holes where a value spells missing."""
-        if self.kind == "number" and blanks.numbers:
-            holes = np.any([self.values == each for each in blanks.numbers], axis=0)
-        elif any(sort == self.kind for sort, _ in blanks.spellings):
-            holes = self.coded().absent(blanks)
-        else:
-            return self
-        return self._replace(holes=holes if self.holes is None else holes | self.holes)
+        return unknown if self.holes is None else unknown | self.holes
 
     def floats(self) -> Array:
         """Numbers with NaN in the holes, in a type that widens to float64."""
@@ -102,14 +123,11 @@ class Dense(NamedTuple):
 
     def distinct(self) -> tuple[Array, Array]:
         """The values in order, such that `item` gives Python's, and each row's position or -1."""
-        if self.holes is None and self.values.dtype.kind in "iu":
-            return _distinct(self.values)
-        present = ~self.absent(NO_BLANKS)
-        if present.all():
-            levels, codes = _distinct(self.values)
+        if np.count_nonzero(absent := self.absent()):
+            codes = np.full(len(absent), -1, np.int32)
+            levels, codes[~absent] = _distinct(self.values[~absent])
         else:
-            codes = np.full(len(present), -1, np.int32)
-            levels, codes[present] = _distinct(self.values[present])
+            levels, codes = _distinct(self.values)
         if self.kind == "instant":
             levels = objects([each.replace(tzinfo=UTC) for each in levels.tolist()])
         return levels, codes
@@ -123,6 +141,7 @@ Column: TypeAlias = Coded | Dense
 _EARLIEST, _TOO_LATE = np.datetime64("0001-01-01"), np.datetime64("10000-01-01")
 _FLOATS = {float, np.float64, np.float32, NoneType}
 _INTEGERS = {int, np.int64, np.int32}
+_CODES = {float: "d", int: "q"}
 
 
 def objects(values: Sequence[Any]) -> Array:
@@ -159,11 +178,11 @@ def _distinct(values: Array) -> tuple[Array, Array]:
 
 def _counted(values: Array) -> tuple[Array, Array] | None:
     """`_distinct` without a sort, for whole numbers in a narrow range."""
-    low, high = values.min().item(), values.max().item()
+    low, high = values.item(values.argmin()), values.item(values.argmax())
     if not (low >= -EXACT and high <= EXACT and high - low <= max(len(values), 1000)):
         return None
     whole = values.dtype.kind != "f"
-    if not whole and (values != np.rint(values)).any():
+    if not whole and np.count_nonzero(values != np.rint(values)):
         return None
     codes = np.empty(len(values), np.int32)
     np.subtract(values, low, out=codes, dtype=np.int64 if whole else float, casting="unsafe")
@@ -172,7 +191,7 @@ def _counted(values: Array) -> tuple[Array, Array] | None:
         return levels, codes
     held = np.zeros(len(levels), bool)
     held[codes] = True
-    if held.all():
+    if np.count_nonzero(held) == len(held):
         return levels, codes
     return levels[held], (np.cumsum(held, dtype=np.int32) - 1)[codes]
 
@@ -216,10 +235,12 @@ def from_values(values: Sequence[Any]) -> Column:
             return Dense(np.fromiter(values, np.int64, len(values)))
         if types <= _INTEGERS | _FLOATS and (numbers := _mixed_numbers(values)):
             return numbers
+    # Python calls the two 02:30s of a night equal, and True and 1. Each must stay two values.
+    if any(issubclass(each, datetime) for each in types):
+        values = list(map(plain, values))
     try:
         if len(types - {str, NoneType}) <= 1:
             return _factorised(values)
-        # True and 1 are equal, and must not become one value before anybody has seen both.
         pairs = _factorised(list(zip(map(type, values), values, strict=True)))
     except TypeError:
         if not any(map(unhashable, values)):
@@ -230,13 +251,11 @@ def from_values(values: Sequence[Any]) -> Column:
 
 def packed(values: list[Any]) -> list[Any] | Array:
     """Part of a column as an array if it is all floats or all integers, for `from_parts`."""
-    if type(values[0]) in (float, int, NoneType):
-        types = set(map(type, values))
-        if types <= _FLOATS:
-            return np.fromiter(values, float, len(values))
-        with suppress(OverflowError):
-            if types == {int}:
-                return np.fromiter(values, np.int64, len(values))
+    first = type(values[0])
+    if first in _CODES and list(map(type, values)).count(first) == len(values):
+        with suppress(struct.error):  # `pack` is over twice as fast as `np.fromiter`.
+            code = _CODES[first]
+            return np.frombuffer(struct.Struct(f"{len(values)}{code}").pack(*values), first)
     return values
 
 

@@ -1,42 +1,77 @@
 """Columns of pandas, Polars and Arrow, with text factorised by the library that holds it."""
 
+import sys
 from collections.abc import Callable
-from typing import Any, cast
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
+from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
-from treelib_fp.table.columns import Coded, Column, Dense, from_array, from_values
+from treelib_fp.table.columns import Coded, Column, Declared, Dense, from_array, from_values
 from treelib_fp.table.scalars import in_python_units
 from treelib_fp.tree.values import Name
+
+SHORT = 2_000
+"""Up to this many rows, copying a column is quicker than asking its library about it."""
 
 
 def library_of(data: object) -> str | None:
     """The frame library that an object is from, if any."""
-    for each in type(data).__mro__:
-        library = each.__module__.partition(".")[0]
-        if library in ("pandas", "polars", "pyarrow", "narwhals"):
-            return library
-    return None
+    return _library(type(data))  # type: ignore[arg-type]
 
 
-def open_frame(data: Any) -> tuple[tuple[Name, ...], int, Callable[[int], Column]]:
-    """A frame's names, its length, and the function that gives the column at a position."""
+@lru_cache(256)
+def _library(kind: type) -> str | None:
+    libraries = (each.__module__.partition(".")[0] for each in kind.__mro__)
+    return next((x for x in libraries if x in ("pandas", "polars", "pyarrow", "narwhals")), None)
+
+
+def index_of(data: Any) -> Any:
+    """The labels of the rows of a pandas Series or DataFrame. Anything else has `None`."""
+    if library_of(data) != "pandas":
+        return None
+    pandas = sys.modules["pandas"]
+    return data.index if isinstance(data, pandas.Series | pandas.DataFrame) else None
+
+
+def matched(values: Any, index: Any, subject: str, other: str = "data") -> Any:
+    """Values that carry labels, in the order of the same labels in `index`."""
+    own = None if index is None else index_of(values)
+    if own is None or len(own) != len(index) or own.equals(index):
+        return values
+    if own.is_unique and index.is_unique and (rows := own.get_indexer(index)).min() >= 0:
+        return values.iloc[rows]
+    raise unmatched(subject, other)
+
+
+def unmatched(subject: str, other: str) -> DataError:
+    """The error for two things whose labels do not say which rows belong together."""
+    return DataError(
+        f"the index of {subject} does not match that of {other}. Give them one index or, if their "
+        "rows are in the same order, drop the labels with .to_numpy()"
+    )
+
+
+def open_frame(data: Any) -> tuple[tuple[Name, ...], Callable[[int], Column], Array | None]:
+    """A frame's names, what gives the column at a position, and perhaps all of it as floats."""
     library = library_of(data)
-    if library == "narwhals":
-        return open_frame(data.to_native())
-    if hasattr(data, "collect"):
+    if type(data).__name__ == "LazyFrame":
         raise DataError("data is a lazy frame: pass data.collect()")
     if len(getattr(data, "shape", ())) != 2:
         raise DataError(
             f"data is one {library} {type(data).__name__}, not a table. Pass a frame of columns "
             "or, for one row, use predict_one"
         )
-    if library == "pandas":
-        names = tuple(data.columns.tolist())
-        return names, len(data), lambda position: _from_pandas(data[names[position]])
-    names = tuple(data.schema.names if library == "pyarrow" else data.columns)
-    return names, len(data), lambda position: from_series(data[names[position]])
+    if library != "pandas":
+        names = tuple(data.schema.names if library == "pyarrow" else data.columns)
+        return names, lambda at: from_series(data[names[at]]), None
+    names = tuple(data.columns.tolist())
+    if len(data) <= SHORT and set(data.dtypes.tolist()) == {np.dtype(float)}:
+        floats = data.to_numpy()
+        return names, lambda at: Dense(floats[:, at]), floats
+    return names, lambda at: _from_pandas(data[names[at]]), None
 
 
 def from_series(series: Any) -> Column:
@@ -44,11 +79,9 @@ def from_series(series: Any) -> Column:
     match library_of(series):
         case "pandas":
             return _from_pandas(series)
-        case "narwhals":
-            return from_series(series.to_native())
         case "pyarrow":
             return _from_arrow(series)
-    return _through_narwhals(series)
+    return _from_polars(series)
 
 
 def _from_pandas(series: Any) -> Column:
@@ -57,7 +90,7 @@ def _from_pandas(series: Any) -> Column:
         return from_array(np.asarray(array))
     if dtype.name == "category":
         levels = dtype.categories.tolist()
-        return Coded(levels, array.codes, "ordinal" if dtype.ordered else "listed")
+        return Coded(levels, array.codes, Declared(levels, bool(dtype.ordered)))
     if hasattr(dtype, "pyarrow_dtype"):
         return _from_arrow(array.__arrow_array__())
     if dtype.kind in "iuf":
@@ -80,10 +113,10 @@ def _from_arrow(array: Any) -> Column:
         return _through_narwhals(array)
     encoded = (array if declared else array.dictionary_encode()).combine_chunks()
     codes = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
-    column = Coded(encoded.dictionary.to_pylist(), codes)
+    values = encoded.dictionary.to_pylist()
     if not declared:
-        return column
-    return column._replace(declared="ordinal" if array.type.ordered else "category")
+        return Coded(values, codes)
+    return Coded(values, codes, Declared(values, True) if array.type.ordered else Declared())
 
 
 def _through_narwhals(native: Any) -> Column:
@@ -101,16 +134,23 @@ def _through_narwhals(native: Any) -> Column:
         return Dense(in_python_units(naive.to_numpy()), "instant")
     if dtype.is_float() or dtype in (nw.Date, nw.Datetime, nw.Duration):
         return from_array(series.to_numpy())
-    if series.implementation.is_polars() and dtype in (nw.String, nw.Categorical, nw.Enum):
-        return _from_polars_text(native)
     return from_values(series.to_list())
 
 
-def _from_polars_text(series: Any) -> Coded:
+def _from_polars(series: Any) -> Column:
     import polars as pl
 
-    declared = {pl.Enum: "ordinal", pl.Categorical: "category"}.get(series.dtype.base_type())
-    if declared != "ordinal":
+    kind = series.dtype.base_type()
+    if kind in (pl.Float64, pl.Int64) and not series.null_count():
+        return Dense(series.to_numpy())
+    if kind not in (pl.String, pl.Categorical, pl.Enum):
+        return _through_narwhals(series)
+    declared = Declared() if kind == pl.Categorical else None
+    if kind == pl.Enum:
+        declared = Declared(series.dtype.categories.to_list(), True)
+    elif len(series) <= SHORT:
+        return from_values(series.to_list()).coded()._replace(declared=declared)
+    else:
         series = series.cast(pl.Enum(series.unique().drop_nulls().cast(pl.String)))
     codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-    return Coded(series.dtype.categories.to_list(), codes, cast(Any, declared))
+    return Coded(series.dtype.categories.to_list(), codes, declared)

@@ -1,34 +1,47 @@
 """The door: any input to a `Table`, for growing a tree or for one that is grown."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypedDict, Unpack
+from collections.abc import Collection, Sequence
+from typing import Any, Unpack
 
+import numpy as np
 from attrs import evolve
 
 from treelib_fp.arrays import Array, constant
 from treelib_fp.errors import DataError
 from treelib_fp.table.columns import Dense
-from treelib_fp.table.matrices import conformed, inferred
-from treelib_fp.table.records import read_record, record_reader
-from treelib_fp.table.roles import Finder, is_position, listed, named, names_by_width
-from treelib_fp.table.scalars import Blanks, plain
-from treelib_fp.table.sources import Source, source_of, with_names
-from treelib_fp.table.suspects import census_of, check_headers, header_advice, warn_of_suspects
-from treelib_fp.table.table import Field, Table
-from treelib_fp.table.targets import (
-    Given,
+from treelib_fp.table.diagnose import census_of, diagnose, has_header, refusal, warn_of_strange
+from treelib_fp.table.encode import Cells, encode_all, is_mostly_new
+from treelib_fp.table.labels import (
     amounts_of,
     classes_of,
     counted_rows,
     group_ranks,
-    holds_classes,
     is_classes,
     known_classes,
     observations,
     only_target,
 )
+from treelib_fp.table.records import read_record, record_reader
+from treelib_fp.table.roles import (
+    DECLARED,
+    Given,
+    Labels,
+    Reading,
+    Roles,
+    absent_feature,
+    is_position,
+    labels_of,
+    names_by_width,
+    place_of,
+    places_of,
+    roles_of,
+    settled,
+)
+from treelib_fp.table.scalars import Blanks
+from treelib_fp.table.sources import Source, source_of
+from treelib_fp.table.table import Field, Table
 from treelib_fp.table.wording import some, together
-from treelib_fp.tree.layout import Layout
+from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.values import Name
 
 __all__ = [
@@ -41,101 +54,6 @@ __all__ = [
 ]
 
 
-_DECLARED = "a column that the configuration declares"
-
-
-class Reading(TypedDict, total=False):
-    """The keywords that say how to read training data."""
-
-    weights: Any
-    counts: bool | None
-    groups: Any
-    features: Iterable[Name] | None
-    ignore: Iterable[Name]
-    categorical: Iterable[Name]
-    ordered: Mapping[Name, Iterable[Any]] | None
-    na: Iterable[Any]
-    names: Iterable[Name] | None
-
-
-class Roles(NamedTuple):
-    """What the keywords make of each column, by position. `places` are the columns to encode."""
-
-    source: Source
-    targets: Sequence[Given]
-    weights: Given | None
-    features: Sequence[int]
-    places: Sequence[int]
-    ignored: Sequence[int]
-    as_given: Collection[int]
-    orders: Mapping[int, Sequence[Any]]
-    na: tuple[Any, ...]
-    counts: bool | None
-    groups: Given | None
-
-    @property
-    def categorical(self) -> list[Name]:
-        """The names of the columns that are kept `as_given`."""
-        return [self.source.names[place] for place in sorted(self.as_given)]
-
-    def layout(self, fields: Mapping[Name, Field]) -> Layout:
-        """The layout of a tree whose columns were read as these fields."""
-        names = self.source.names
-        return Layout(
-            tuple([fields[names[place]].feature for place in self.features]),
-            names,
-            tuple([each.name for each in self.targets if each.position is not None]),
-            self.na,
-        )
-
-    def refusal(self, problems: Sequence[DataError]) -> DataError:
-        """One error for all the columns that cannot be read."""
-        left_out = [self.source.names[place] for place in self.ignored]
-        error = together(problems, na=self.na, categorical=self.categorical, ignore=left_out)
-        return DataError(f"{error}{header_advice(self.source)}")
-
-
-def roles_of(
-    source: Source,
-    target: Any,
-    classifies: bool | None,
-    declared: Sequence[Name],
-    *,
-    weights: Any = None,
-    counts: bool | None = None,
-    groups: Any = None,
-    features: Iterable[Name] | None = None,
-    ignore: Iterable[Name] = (),
-    categorical: Iterable[Name] = (),
-    ordered: Mapping[Name, Iterable[Any]] | None = None,
-    na: Iterable[Any] = (),
-    names: Iterable[Name] | None = None,
-) -> Roles:
-    """Find the columns that the keywords name."""
-    finder = Finder(named(source, names, target))
-    spellings = tuple(each for each in map(plain, listed(na)) if each is not None)
-    targets = finder.targets(target, classifies)
-    weighing = None if weights is None else finder.given(weights, "weights")
-    as_given, orders = set(finder.places_of(categorical, "categorical")), finder.orders(ordered)
-    ignored, extra = finder.places_of(ignore, "ignore"), finder.places_of(declared, _DECLARED)
-    grouping = None if groups is None else finder.given(groups, "groups")
-    chosen = _chosen(finder, features, targets, [weighing, grouping], [*ignored, *extra])
-    places = list(dict.fromkeys(chosen + extra))
-    return Roles(
-        finder.source,
-        targets,
-        weighing,
-        chosen,
-        places,
-        ignored,
-        as_given,
-        orders,
-        spellings,
-        counts,
-        grouping,
-    )
-
-
 def read_training(
     data: Any,
     target: Any,
@@ -145,39 +63,38 @@ def read_training(
     strict: bool = True,
     **reading: Unpack[Reading],
 ) -> Table:
-    """Read rows to grow a tree on. If `classifies` is `None`, the target decides.
+    """Read rows to grow a tree on. The `declared` columns get fields, but are not features.
 
-    A target that could be either is an error or, unless `strict`, classes if it has few values.
-
-    The `declared` columns get fields, but are not features.
+    If `classifies` is `None`, the target decides. One that could be classes or amounts is then an
+    error or, unless `strict`, classes if it has few values.
 
     >>> table = read_training({"x": ["1.5", ""], "y": ["b", "a"]}, "y", classifies=True)
     >>> table.cells("x"), table.classes
     (array([1.5, nan]), ('a', 'b'))
     """
-    roles = roles_of(_with_rows(source_of(data)), target, classifies, declared, **reading)
-    source, blanks, kinds = roles.source, Blanks.of(roles.na), (roles.as_given, roles.orders)
-    rows, amounts = _rows_left(*counted_rows(source, roles.targets, roles.weights, blanks))
-    matrix, fields, problems = inferred(source, rows, roles.places, blanks, *kinds)
+    roles = roles_of(_with_rows(data), target, classifies, declared, settled(reading))
+    source, labels, weights = _counted(roles.source, roles.labels)
+    header = has_header(source, labels.targets, roles.features)
+    matrix, fields, problems, _ = encode_all(source, roles.places, {})
     try:
-        classes, answers = _answers(roles.targets, rows, blanks, classifies, strict, *kinds)
+        classes, answers = _answers(roles, labels.targets, classifies, strict, len(weights))
+        groups = group_ranks(labels.groups) if labels.groups else None
     except DataError as problem:
         problems = [problem, *problems]
     if problems:
-        raise roles.refusal(problems)
-    counts = observations(amounts, roles.counts)
-    groups = roles.groups and group_ranks(roles.groups.take(rows), blanks, *kinds)
-    table = Table(matrix, fields, roles.layout(fields), amounts, answers, classes, counts, groups)
-    check_headers(table)
-    warn_of_suspects(census_of(table), roles.categorical)
+        raise refusal(roles, problems, header)
+    counts = observations(weights, reading.get("counts"))
+    table = Table(matrix, fields, roles.layout(fields), weights, answers, classes, counts, groups)
+    diagnose(roles, census_of(table, roles), header)
     return table
 
 
 def read_input(data: Any, layout: Layout, needed: Collection[Name]) -> Table:
     """Read the `needed` features of rows to predict."""
     source = _laid_out(source_of(data, needed), layout)
-    matrix, fields, _ = conformed(source, None, layout, needed)
-    return Table(matrix, fields, layout, constant(1.0, source.size))
+    cells = conformed(source, layout, needed)
+    warn_of_strange(cells.strange)
+    return Table(cells.matrix, cells.fields, layout, constant(1.0, source.size))
 
 
 def read_labelled(
@@ -198,49 +115,75 @@ def read_labelled(
     The table's layout has the new levels of its categories after the known ones. A class that
     is not in `classes` is an error, unless `new_classes` lets it follow them.
     """
-    source, target = _with_target(_with_rows(source_of(data)), target, layout)
-    finder, blanks = Finder(source), Blanks.of(layout.na)
-    targets = finder.targets(target, bool(classes))
-    columns = [each.name for each in targets if each.position is not None]
-    if clash := [name for name in columns if name in layout.by_name]:
-        raise DataError(f"target: {some(clash)} is a feature. Does data have the target's column?")
-    weighing = None if weights is None else finder.given(weights, "weights")
-    rows, amounts = _rows_left(*counted_rows(source, targets, weighing, blanks))
+    settled({"counts": counts})
+    source, target = _with_target(_with_rows(data), target, layout)
+    labels = labels_of(source, target, bool(classes), weights, groups)
+    source, labels, weights = _counted(source, labels)
+    targets, strange = _as_laid_out(labels.targets, layout), []
     if classes:
-        classes, answers = known_classes(
-            only_target(targets).take(rows), blanks, classes, new_classes
-        )
+        given, known = only_target(targets), classes
+        classes, answers = known_classes(given, known, new_classes)
+        if is_mostly_new(answers, known, given.column):
+            strange.append((Feature(given.name, "category", known), given.column))
     else:
-        answers = amounts_of(targets, rows, blanks)
+        answers = amounts_of(targets)
     needed = layout.by_name if needed is None else dict.fromkeys(needed)
-    cells = conformed(source, rows, layout, needed, finder.places_of(declared, _DECLARED))
+    cells = conformed(source, layout, needed, places_of(source, declared, DECLARED))
+    warn_of_strange([*strange, *cells.strange])
     fields = {name: _with_new_levels(field) for name, field in cells.fields.items()}
-    features = (
-        fields[each.name].feature if each.name in needed else each for each in layout.features
-    )
+    features = (fields[x.name].feature if x.name in needed else x for x in layout.features)
     layout = evolve(layout, features=tuple(features))
-    if groups is not None:
-        groups = group_ranks(finder.given(groups, "groups").take(rows), blanks, (), {})
-    observed = observations(amounts, counts)
-    return Table(cells.matrix, fields, layout, amounts, answers, classes, observed, groups)
+    rest = observations(weights, counts), group_ranks(labels.groups) if labels.groups else None
+    return Table(cells.matrix, fields, layout, weights, answers, classes, *rest)
 
 
-def _with_rows(source: Source) -> Source:
+def conformed(
+    source: Source, layout: Layout, needed: Collection[Name], declared: Sequence[int] = ()
+) -> Cells:
+    """A tree's `needed` features as it reads them, and the `declared` columns."""
+    if not source.size:
+        source = Source(tuple(needed), 0, lambda place: Dense(np.empty(0)))
+    places = source.places
+    if absent := [absent_feature(name, places) for name in needed if name not in places]:
+        raise together(absent)
+    known = {places[name]: layout.by_name[name] for name in needed}
+    cells = encode_all(source, dict.fromkeys([*known, *declared]), known)
+    if cells.problems:
+        raise together(cells.problems)
+    return cells
+
+
+def _with_rows(data: Any) -> Source:
+    source = source_of(data)
     if not source.size:
         raise DataError("data has no rows. If it is an iterator or a file's reader, is it used up?")
     return source
 
 
-def _rows_left(rows: Array | None, weights: Array) -> tuple[Array | None, Array]:
+def _counted(source: Source, labels: Labels) -> tuple[Source, Labels, Array]:
+    """Only the rows that count, and their weights."""
+    rows, weights = counted_rows(source, labels)
     if not len(weights):
         raise DataError("no rows are left: each is empty or has a weight of zero")
-    return rows, weights
+    return source.take(rows), labels.take(rows), weights
+
+
+def _answers(
+    roles: Roles, targets: Sequence[Given], classifies: bool | None, strict: bool, size: int
+) -> tuple[tuple[Any, ...], Array]:
+    """A table's `classes` and `target`."""
+    decides = classifies is None
+    if classifies or (decides and len(targets) == 1 and is_classes(targets[0], strict)):
+        return classes_of(only_target(targets), roles.vouches, size, pair=decides)
+    return (), amounts_of(targets)
 
 
 def _laid_out(source: Source, layout: Layout) -> Source:
-    if not source.positional:
+    """A source with the tree's spellings of missing and, for plain rows, its names."""
+    names = names_by_width(layout, len(source.names)) if source.positional else source.names
+    if not layout.na and names == source.names:
         return source
-    return source._replace(names=names_by_width(layout, len(source.names)))
+    return evolve(source, names=names, blanks=Blanks.of(layout.na))
 
 
 def _with_target(source: Source, target: Any, layout: Layout) -> tuple[Source, Any]:
@@ -249,54 +192,18 @@ def _with_target(source: Source, target: Any, layout: Layout) -> tuple[Source, A
     if layout.target or not (one_more and is_position(target)):
         return _laid_out(source, layout), target
     names, name = list(layout.columns), f"target at {target}"
-    names.insert(Finder(source).place(target, "target"), name)
-    return with_names(source, names), name
+    names.insert(place_of(source, target, "target"), name)
+    return _laid_out(source, evolve(layout, columns=tuple(names))), name
 
 
-def _chosen(
-    finder: Finder,
-    features: Iterable[Name] | None,
-    targets: Sequence[Given],
-    helpers: Sequence[Given | None],
-    left_out: Sequence[int],
-) -> list[int]:
-    """The positions of the features, in the order of `features` if that is given."""
-    answers = {each.position for each in targets}
-    others = {*answers, *left_out}
-    if features is None:
-        others.update(each.position for each in helpers if each)
-        return [place for place in range(len(finder.places)) if place not in others]
-    places = list(dict.fromkeys(finder.places_of(features, "features")))
-    if clash := [finder.source.names[place] for place in places if place in answers]:
-        raise DataError(f"features lists the target, {some(clash)}: take it out")
-    return [place for place in places if place not in others]
-
-
-def _answers(
-    targets: Sequence[Given],
-    rows: Array | None,
-    blanks: Blanks,
-    classifies: bool | None,
-    strict: bool,
-    as_given: Collection[int],
-    orders: Mapping[Any, Sequence[Any]],
-) -> tuple[tuple[Any, ...], Array]:
-    """A table's `classes` and `target`."""
-    place = targets[0].position
-    vouched = place in as_given
-    if classifies is None:
-        decide = is_classes if strict else holds_classes
-        classifies = len(targets) == 1 and (
-            vouched or place in orders or decide(targets[0].take(rows), blanks)
-        )
-        vouched = vouched or (classifies and _is_pair(targets[0].take(rows)))
-    if classifies:
-        return classes_of(only_target(targets).take(rows), blanks, vouched, orders.get(place))
-    return (), amounts_of(targets, rows, blanks)
-
-
-def _is_pair(target: Given) -> bool:
-    return isinstance(target.column, Dense) and len(target.column.distinct()[0]) == 2
+def _as_laid_out(targets: Sequence[Given], layout: Layout) -> Sequence[Given]:
+    """The targets in the tree's order, if they carry the names of its own."""
+    if clash := [x.name for x in targets if x.position is not None and x.name in layout.by_name]:
+        raise DataError(f"target: {some(clash)} is a feature. Does data have the target's column?")
+    by_name = {each.origin: each for each in targets}
+    if len(by_name) == len(targets) and by_name.keys() == set(layout.target):
+        return [by_name[name] for name in layout.target]
+    return targets
 
 
 def _with_new_levels(field: Field) -> Field:

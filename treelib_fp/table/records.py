@@ -7,10 +7,10 @@ import numpy as np
 
 from treelib_fp.errors import DataError
 from treelib_fp.table.columns import unhashable
-from treelib_fp.table.known import reader_of
+from treelib_fp.table.encode import reader_of
 from treelib_fp.table.roles import absent_feature, names_by_width
 from treelib_fp.table.scalars import Blanks
-from treelib_fp.table.sources import as_mapping, check_overflow, is_sequence, tidy
+from treelib_fp.table.sources import as_mapping, check_overflow, is_sequence, shape_of, tidy
 from treelib_fp.table.wording import brief
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.values import Name
@@ -94,11 +94,11 @@ def _opened(record: Any) -> Any:
         return record
     if kind is np.ndarray and record.ndim == 1 and record.dtype.kind not in "mM":
         return record.tolist()
-    if len(getattr(record, "shape", ())) > 1:
-        raise DataError(f"expected one record, got a table of shape {record.shape}. Use predict")
     if (mapping := as_mapping(record)) is not None:
         check_overflow(mapping, "the record")
         return dict(mapping)
+    if len(shape_of(record)) > 1:
+        raise DataError(f"expected one record, got a table of shape {record.shape}. Use predict")
     if not is_sequence(record):
         raise DataError(f"a record is a mapping or a sequence of values, got {brief(record)}")
     return list(record)

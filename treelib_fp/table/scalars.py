@@ -1,10 +1,12 @@
 """Single values: which are missing, what sort they are, and the form in which they compare."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from numbers import Real
+from types import NoneType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -70,7 +72,7 @@ def in_python_units(moments: Array) -> Array:
 
 
 def plain(value: Any) -> Any:
-    """A value as Python itself would hold it, or `None` if it is missing.
+    """A value as Python itself would hold it, or `None` if it is missing. Instants are in UTC.
 
     >>> [plain(value) for value in (np.int8(3), -0.0, float("nan"), " ")]
     [3, 0.0, None, None]
@@ -89,7 +91,11 @@ def plain(value: Any) -> Any:
         return value.item()
     if isinstance(value, Decimal):
         return None if value.is_nan() else value
-    return _from_pandas(value)
+    value = _from_pandas(value)
+    if isinstance(value, datetime) and value.utcoffset() is not None:
+        with suppress(OverflowError):
+            return value.astimezone(UTC)
+    return value
 
 
 def _from_pandas(value: Any) -> Any:
@@ -126,6 +132,13 @@ class Blanks:
         """The function that is `plain`, and gives `None` for these spellings too."""
         return self._clean if self.spellings else plain
 
+    def cleaned(self, values: Sequence[Any]) -> list[Any]:
+        """Many values `clean`, with a shortcut for text."""
+        if self.numbers or not set(map(type, values)) <= {str, NoneType}:
+            return list(map(self.clean, values))
+        marks = {"", *(value for _, value in self.spellings)}
+        return [None if each is None or each.strip() in marks else each for each in values]
+
     def _clean(self, value: Any) -> Any:
         value = plain(value)
         sort = sort_of(value)
@@ -149,8 +162,6 @@ def comparable(value: Any, kind: Sort) -> Any:
     match sort_of(value), kind:
         case "number", "number":
             return value if type(value) in (int, float) else _int_or_float(value)
-        case "instant", "instant":
-            return value.astimezone(UTC)
         case "date", "datetime":
             return datetime.combine(value, time())
         case "datetime", "date":

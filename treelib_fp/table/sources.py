@@ -1,25 +1,39 @@
 """Every container that is accepted, as named columns that are read on demand."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
+from contextlib import suppress
 from functools import reduce
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain, compress, count, pairwise, repeat
-from operator import contains, iadd, methodcaller
+from operator import contains, iadd, itemgetter
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any
 
 import attrs
 import numpy as np
+from attrs import evolve
 
 from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
-from treelib_fp.table.columns import Column, from_array, from_parts, from_values, packed
-from treelib_fp.table.frames import from_series, library_of, open_frame
-from treelib_fp.table.scalars import plain
+from treelib_fp.table.columns import (
+    Column,
+    Declared,
+    from_array,
+    from_parts,
+    from_values,
+    packed,
+)
+from treelib_fp.table.frames import (
+    from_series,
+    index_of,
+    library_of,
+    matched,
+    open_frame,
+    unmatched,
+)
+from treelib_fp.table.scalars import NO_BLANKS, Blanks, plain
 from treelib_fp.table.wording import brief, some
 from treelib_fp.tree.values import Name, native
 
@@ -28,11 +42,13 @@ CELLS_IN_A_BLOCK = 16_000
 BYTE_ORDER_MARK = "\ufeff"
 
 
-class Source(NamedTuple):
+@attrs.define(eq=False, on_setattr=attrs.setters.NO_OP)
+class Source:
     """Input whose columns have names and are not yet read.
 
-    It is `positional` if the names are only positions, and `array` is the input itself if that is
-    a two-dimensional array of numbers.
+    It is `positional` if the names stand for positions. `array` is all of it, if it is a matrix of
+    numbers, and `index` has the labels of its rows. `blanks` and `declared` are what the keywords
+    say of the values, and `rows` are those that count, or `None` for all.
     """
 
     names: tuple[Name, ...]
@@ -40,66 +56,84 @@ class Source(NamedTuple):
     column_at: Callable[[int], Column]
     positional: bool = False
     array: Array | None = None
+    index: Any = None
+    blanks: Blanks = NO_BLANKS
+    declared: Mapping[int, Declared] | None = None
+    rows: Array | None = None
+    places: Mapping[Name, int] = attrs.field(init=False)
 
-    def column(self, position: int) -> Column:
-        """Read one column."""
+    def __attrs_post_init__(self) -> None:
+        self.places = dict(zip(self.names, count()))
+        if len(self.places) < len(self.names):
+            repeated = some([name for name, times in Counter(self.names).items() if times > 1])
+            raise DataError(f"more than one column is named {repeated}: give each its own name")
+        if self.size > MOST_ROWS:
+            raise DataError(f"data has {self.size:,} rows, and the limit is {MOST_ROWS:,}")
+
+    def column(self, place: int) -> Column:
+        """Read one column, and clean it."""
         try:
-            return self.column_at(position)
+            column = self.column_at(place).cleaned(self.blanks).take(self.rows)
         except DataError as error:
-            raise DataError(f"column {self.names[position]!r}: {error}.") from None
+            raise DataError(f"column {self.names[place]!r}: {error}.") from None
+        if not self.declared or place not in self.declared:
+            return column
+        column, declared = column.coded(), self.declared[place]
+        if column.declared and not declared.ordered:
+            declared = Declared(column.declared.levels)
+        return column._replace(declared=declared)
 
-
-def source_of(data: Any, only: Collection[Name] | None = None) -> Source:
-    """Open any input. Columns that are not in `only` may be left out."""
-    source = _open(data, only)
-    if source.size > MOST_ROWS:
-        raise DataError(f"data has {source.size:,} rows, and the limit is {MOST_ROWS:,}")
-    return source if source.positional else with_names(source, source.names)
-
-
-def with_names(source: Source, names: Iterable[Name]) -> Source:
-    """A source under names that are checked to be distinct."""
-    names = tuple(map(tidy, names))
-    if len(set(names)) < len(names):
-        repeated = [name for name, times in Counter(names).items() if times > 1]
-        raise DataError(f"more than one column is named {some(repeated)}: give each its own name")
-    return source._replace(names=names)
+    def take(self, rows: Array | None) -> "Source":
+        return self if rows is None else evolve(self, rows=rows)
 
 
 def tidy(name: Name) -> Name:
     """A name without the byte order mark that spreadsheets put before a file's first."""
+    if type(name) is not str:
+        name = native(name)
     if isinstance(name, str) and name.startswith(BYTE_ORDER_MARK):
         return name[1:].strip('"')
-    return native(name)  # type: ignore[no-any-return]
+    return name
 
 
-def _open(data: Any, only: Collection[Name] | None) -> Source:
+def source_of(data: Any, only: Collection[Name] | None = None) -> Source:
+    """Open any input. Columns that are not in `only` may be left out."""
     if isinstance(data, np.ndarray):
         return _from_array(data, only)
+    if isinstance(data, list | tuple):
+        return _from_rows(data, only)
     if isinstance(data, Mapping):
         return _from_columns(data)
+    if library_of(data) == "narwhals":
+        return source_of(data.to_native(), only)
     if library_of(data):
-        return Source(*open_frame(data))
-    if hasattr(data, "toarray"):
+        names, column_at, array = open_frame(data)
+        return Source(tuple(map(tidy, names)), len(data), column_at, False, array, index_of(data))
+    _require_readable(data)
+    is_array = hasattr(type(data), "__array__")
+    return source_of(np.asarray(data) if is_array else list(data), only)
+
+
+def _require_readable(data: Any) -> None:
+    kind = type(data)
+    package = kind.__module__.partition(".")[0]
+    if package in ("scipy", "sparse"):
         raise DataError("sparse data is not supported: pass data.toarray()")
-    if hasattr(data, "columns") and hasattr(data, "compute"):
+    if package == "dask" and kind.__name__ == "DataFrame":
         raise DataError(
             "only grow, predict and predict_proba take a Dask DataFrame: pass data.compute(), "
             "or a sample of it"
         )
-    if hasattr(data, "columns"):
+    if hasattr(kind, "__dataframe__") or hasattr(kind, "__arrow_c_stream__"):
         raise DataError(
-            f"a {type(data).__module__.partition('.')[0]} {type(data).__name__} cannot be read "
-            "here: convert it to a pandas, Polars or Arrow table"
+            f"a {package} {kind.__name__} cannot be read here: convert it to a pandas, Polars or "
+            "Arrow table"
         )
-    if hasattr(data, "__array__"):
-        return _from_array(np.asarray(data), only)
-    if isinstance(data, str | bytes | PathLike) or not isinstance(data, Iterable):
+    if isinstance(data, PathLike) or not (is_sequence(data) or isinstance(data, Set)):
         raise DataError(
             f"data must be records, a dict of columns, a frame or an array, not {brief(data)}. "
             "Read a file with csv.DictReader, pandas or Polars first"
         )
-    return _from_rows(data if isinstance(data, list | tuple) else list(data), only)
 
 
 def _from_array(array: Array, only: Collection[Name] | None) -> Source:
@@ -121,25 +155,37 @@ def _from_array(array: Array, only: Collection[Name] | None) -> Source:
 
 def is_sequence(values: Any) -> bool:
     """Whether it is several values in order."""
+    if isinstance(values, np.ndarray | np.generic):
+        return values.ndim > 0
     if isinstance(values, str | bytes | Mapping | Set):
         return False
-    if hasattr(values, "shape"):
-        return bool(values.shape)
-    return isinstance(values, Iterable) or hasattr(values, "__array__")
+    return isinstance(values, Iterable) or hasattr(type(values), "__array__")
 
 
 def sized(values: Any) -> Any:
-    """A sequence of any sort, as something with a length."""
-    if isinstance(values, np.ndarray | list | tuple) or library_of(values):
+    """A sequence of any sort, as a list, a tuple, an array or a frame library's own."""
+    if isinstance(values, np.ndarray | list | tuple):
         return values
-    return np.asarray(values) if hasattr(values, "__array__") else list(values)
+    if library := library_of(values):
+        return values.to_native() if library == "narwhals" else values
+    match type(values).__module__.partition(".")[0], type(values).__name__:  # These have labels.
+        case "dask", "Series" | "DataFrame":
+            return values.compute()
+        case "xarray", "DataArray":
+            return values.to_pandas()
+    return np.asarray(values) if hasattr(type(values), "__array__") else list(values)
+
+
+def shape_of(values: Any) -> tuple[int, ...]:
+    """The shape of an array or a frame. What has none counts as `()`."""
+    return getattr(values, "shape", ()) if hasattr(type(values), "__array__") else ()
 
 
 def column_of(values: Any) -> Column:
     """Something `sized` as a column."""
     if isinstance(values, list | tuple):
         return from_values(values)
-    if len(getattr(values, "shape", ())) > 1:
+    if len(shape_of(values)) > 1:
         raise DataError(f"its shape is {values.shape}, and it must have one dimension")
     return from_array(values) if isinstance(values, np.ndarray) else from_series(values)
 
@@ -156,34 +202,52 @@ def _from_columns(data: Mapping[Name, Any]) -> Source:
     if len(lengths) > 1:
         shown = ", ".join(f"{name!r} has {length:,}" for length, name in lengths.items())
         raise DataError(f"columns must have one length, but {shown} values")
-    return Source(tuple(data), next(iter(lengths), 0), lambda at: column_of(columns[at]))
+    indexes = list(map(index_of, columns))
+    index = next((each for each in indexes if each is not None), None)
+    if any(each is None for each in indexes):
+        require_one_index({repr(name): column for name, column in zip(data, columns, strict=True)})
+    else:
+        pairs = zip(data, columns, strict=True)
+        columns = [matched(column, index, repr(name), "the first column") for name, column in pairs]
+    names, size = tuple(map(tidy, data)), next(iter(lengths), 0)
+    return Source(names, size, lambda at: column_of(columns[at]), index=index)
+
+
+def require_one_index(sequences: Mapping[str, Any]) -> None:
+    """Refuse labels that disagree, where others have none to say which order is theirs."""
+    indexes = {name: index_of(values) for name, values in sequences.items()}
+    for first, second in pairwise(name for name in indexes if indexes[name] is not None):
+        if not indexes[first].equals(indexes[second]):
+            raise unmatched(second, first)
 
 
 def as_mapping(record: Any) -> Mapping[Name, Any] | None:
     """A record's values by name, if it has names."""
+    kind = type(record)
     if isinstance(record, Mapping):
         return record
-    if hasattr(record, "_fields"):
-        return dict(zip(record._fields, record, strict=True))
     if dataclasses.is_dataclass(record):
         return {each.name: getattr(record, each.name) for each in dataclasses.fields(record)}
-    if attrs.has(type(record)):
+    if attrs.has(kind):
         return attrs.asdict(record, recurse=False)  # type: ignore[return-value]
     if isinstance(record, np.void) and record.dtype.names:
         return {name: record[name] for name in record.dtype.names}
-    if hasattr(record, "to_dict") and hasattr(record, "keys"):  # A row of pandas.
-        return dict(zip(record.keys().tolist(), record.tolist(), strict=True))
-    return dict(record) if hasattr(record, "keys") else None
+    if library_of(record):
+        is_row = index_of(record) is not None and record.ndim == 1
+        return dict(zip(record.index.tolist(), record.tolist(), strict=True)) if is_row else None
+    if hasattr(kind, "_fields"):  # What makes a named tuple, and what `dict` itself asks for.
+        return dict(zip(record._fields, record, strict=True))
+    return dict(record) if hasattr(kind, "keys") else None
 
 
 def _from_rows(rows: Sequence[Any], only: Collection[Name] | None) -> Source:
     types = set(map(type, rows))
-    if all(issubclass(each, dict) for each in types):
+    if types <= {dict}:
         return _from_records(rows, only)
     if types <= {list, tuple}:
         return _from_plain_rows(rows)
-    if len(types) == 1 and isinstance(rows[0], tuple) and hasattr(rows[0], "_fields"):
-        return _from_plain_rows(rows)._replace(names=rows[0]._fields, positional=False)
+    if len(types) == 1 and isinstance(rows[0], tuple) and hasattr(type(rows[0]), "_fields"):
+        return _from_cells(rows[0]._fields, rows, _flat)
     records = [as_mapping(row) for row in rows]
     for at, (row, record) in enumerate(zip(rows, records, strict=True)):
         if record is None and not is_sequence(row):
@@ -195,7 +259,7 @@ def _from_rows(rows: Sequence[Any], only: Collection[Name] | None) -> Source:
             raise DataError(f"of rows 0 and {at}, only one has names: give all rows in one form")
     if records[0] is None:
         return _from_plain_rows([list(row) for row in rows])
-    return _from_records(records, only)  # type: ignore[arg-type]
+    return _from_records(list(map(dict, records)), only)  # type: ignore[arg-type]
 
 
 def _from_plain_rows(rows: Sequence[Sequence[Any]]) -> Source:
@@ -209,37 +273,55 @@ def _from_plain_rows(rows: Sequence[Sequence[Any]]) -> Source:
                     "Pass None for a missing value"
                 )
         rows = [row if len(row) == width else [None] * width for row in rows]
-    return _from_cells(tuple(range(width)), rows, iter)._replace(positional=True)
+    return evolve(_from_cells(range(width), rows, _flat), positional=True)
+
+
+def _flat(rows: Iterable[Iterable[Any]]) -> list[Any]:
+    return reduce(iadd, rows, [])
 
 
 def _from_cells(
-    names: tuple[Name, ...], rows: Sequence[Any], cells_of: Callable[[Any], Iterable[Any]]
+    names: Sequence[Name], rows: Sequence[Any], cells_of: Callable[[Sequence[Any]], list[Any]]
 ) -> Source:
     """Turn rows into columns, a block at a time: it takes half as long while they are in cache."""
     parts: list[list[Any]] = [[] for _ in names]
     step = max(CELLS_IN_A_BLOCK // max(len(names), 1), 100)
     for start in range(0, len(rows), step):
-        cells: list[Any] = reduce(iadd, map(cells_of, rows[start : start + step]), [])
+        cells = cells_of(rows[start : start + step])
         for at, part in enumerate(parts):
             part.append(packed(cells[at :: len(names)]))
-    return Source(names, len(rows), lambda at: from_parts(parts[at]))
+    return Source(tuple(map(tidy, names)), len(rows), lambda at: from_parts(parts[at]))
 
 
 def _all_blank(values: Iterable[Any]) -> bool:
     return all(plain(value) is None for value in values)
 
 
-def _from_records(records: Sequence[Mapping[Name, Any]], only: Collection[Name] | None) -> Source:
+def _from_records(records: Sequence[dict[Name, Any]], only: Collection[Name] | None) -> Source:
     first = list(records[0]) if records else []
-    if only is None and None not in first and all(map(first.__eq__, map(list, records))):
-        return _from_cells(tuple(first), records, methodcaller("values"))
+
+    def alike(block: Sequence[dict[Name, Any]]) -> list[Any]:
+        if _flat(block) != first * len(block):  # No record has a key twice, so each has them all.
+            raise KeyError
+        return _flat(map(dict.values, block))
+
+    if only is None and None not in first:
+        with suppress(KeyError):
+            return _from_cells(first, records, alike)
     for at in compress(count(), map(contains, records, repeat(None))):
         check_overflow(records[at], f"row {at}")
     if only is not None and set(only) <= set(first):
         names = tuple(only)
     else:
         names = common_order(Counter(map(tuple, records)))
-    return _from_cells(names, records, lambda record: map(record.get, names))
+
+    def by_name(block: Sequence[dict[Name, Any]]) -> list[Any]:
+        if len(names) > 1:
+            with suppress(KeyError):
+                return _flat(map(itemgetter(*names), block))
+        return [record.get(name) for record in block for name in names]
+
+    return _from_cells(names, records, by_name)
 
 
 def check_overflow(record: Mapping[Name, Any], subject: str) -> None:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime
+from string import ascii_uppercase
+from unicodedata import category
 
 import numpy as np
 
@@ -15,13 +17,11 @@ _NUMBER = re.compile(
 _LEADING_ZERO = re.compile(r"\s*[+-]?0\d")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?", re.A)
 
-_SIGN = "[-+\N{MINUS SIGN}\N{EN DASH}]?"
-_MONEY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY)"
 _GROUPED = r"\d{1,3}(?:(?:[,.'\N{RIGHT SINGLE QUOTATION MARK}_\s]\d{3})+|(?:,\d\d)+,\d{3})"
-_DIGITS = rf"(?:(?:{_GROUPED}|\d+)(?:[.,]\d+)?|[.,]\d+)(?:[eE][-+]?\d+)?"
-_AMOUNT = rf"{_SIGN}(?:{_MONEY}\s*)?{_SIGN}{_DIGITS}\s*(?:%|{_MONEY}|(?<=[.,]\d\d)-)?"
-_DRESSED_NUMBER = re.compile(rf"'?{_AMOUNT}|{_MONEY}?\s*\({_AMOUNT}\)|=?\"{_AMOUNT}\"")
-_MEASURE = re.compile(rf"{_SIGN}{_DIGITS}\s*([^\W\d]+|°[CF]?)")
+_DIGITS = rf"(?:(?:{_GROUPED}|\d+)(?:[.,]\d\d-|[.,]\d+)?|[.,]\d+)(?:[eE][-+]?\d+)?"
+_AMONG_SIGNS = re.compile(rf"(\D*?){_DIGITS}(\D*)")
+_WRAPPING = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}'\"()"
+_SIGNS = "=+-\N{MINUS SIGN}\N{EN DASH}"
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"[0-3]?\d(?:st|nd|rd|th)?"
@@ -60,14 +60,14 @@ def plain_number(text: str) -> int | float | None:
 
 
 def plain_numbers(texts: Sequence[str]) -> Array | None:
-    """Many texts at once as floats, if each is a `plain_number` of the usual sort, or empty."""
+    """Many texts at once as floats, if each is a `plain_number` of the usual sort."""
     joined = "\n" + "\n".join(texts)
     if not joined.isascii() or joined.encode().translate(None, b"0123456789+-.eE\n"):
         return None
     if re.search(r"\n[+-]?0\d", joined):
         return None
     try:
-        return np.fromiter((float(text or "nan") for text in texts), float, len(texts))
+        return np.fromiter(map(float, texts), float, len(texts))
     except ValueError:
         return None
 
@@ -89,20 +89,28 @@ def is_marker(text: str) -> bool:
     return _spells(_MARKER, text)
 
 
+def around_number(text: str) -> tuple[str, str] | None:
+    """What is before and after the one number in a text, apart from signs, quotes and brackets.
+
+    >>> around_number("-1 200,5 kg"), around_number("($3)"), around_number("1-2")
+    (('', 'kg'), ('$', ''), None)
+    """
+    match = _AMONG_SIGNS.fullmatch(text.strip()) if len(text) <= _LONGEST else None
+    return (match[1].strip(_WRAPPING + _SIGNS), match[2].strip(_WRAPPING)) if match else None
+
+
 def looks_like_number(text: str) -> bool:
     """Whether it is a number in any spelling, such as `1,5`, `1 200`, `$3` or `12%`."""
-    return _spells(_DRESSED_NUMBER, text)
+    around = around_number(text)
+    if around is None:
+        return False
+    symbol = "".join(around).lstrip(ascii_uppercase) or "".join(around)
+    return symbol in ("", "%") or (len(symbol) == 1 and category(symbol) == "Sc")
 
 
 def looks_like_date(text: str) -> bool:
     """Whether it is a date in any spelling, such as `01/02/2024` or `2 Jan 2024`."""
     return _spells(_OTHER_DATE, text)
-
-
-def unit(text: str) -> str | None:
-    """The word after a number, as in `12 kg`."""
-    match = _MEASURE.fullmatch(text.strip()) if len(text) <= _LONGEST else None
-    return match[1] if match else None
 
 
 def _spells(pattern: re.Pattern[str], text: str) -> bool:

@@ -1,0 +1,259 @@
+"""The one error for data that cannot be read, and the one warning for data that looks wrong."""
+
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence, Sized
+from itertools import chain
+from types import FrameType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treelib_fp.arrays import Array, is_unit
+from treelib_fp.errors import DataError, DataWarning
+from treelib_fp.table.columns import Coded, Column, Dense
+from treelib_fp.table.roles import Given, Roles, spellings
+from treelib_fp.table.sources import Source
+from treelib_fp.table.table import Field, Table
+from treelib_fp.table.text import looks_like_number, number, twins
+from treelib_fp.table.wording import some, together
+from treelib_fp.tree.layout import Feature, Layout
+from treelib_fp.tree.values import Name
+
+MANY = 20
+"""Fewer rows or levels than this say nothing."""
+
+FEW_ROWS_EACH = 4
+RARE = 0.01
+COUNTER = "looks like a row counter or an identifier"
+_HEADER = "If row 0 is a header, pass rows[1:] with names=rows[0]."
+_IDENTIFIER = re.compile(
+    r"(?i:(.*[\W_])?id|index|idx|row_?(name|num|number)?s?|unnamed: 0|)|.*[a-z]I[dD]"
+)
+
+
+class Census(NamedTuple):
+    """What `diagnose` needs to know of the rows, which need not be in one place.
+
+    `column(name)` has a feature's cells and their weights. `useless` has the features that are
+    known to be of no use, each with the reason.
+    """
+
+    layout: Layout
+    classes: tuple[Any, ...]
+    size: int
+    observations: float
+    column: Callable[[Name], tuple[Array, Array]]
+    useless: dict[Name, str]
+
+
+def refusal(roles: Roles, problems: Sequence[DataError], header: bool = False) -> DataError:
+    """One error for all the columns that cannot be read."""
+    given = {keyword: roles.listed(keyword) for keyword in ("categorical", "ignore")}
+    error = together(problems, na=spellings(roles.reading), **given)
+    return DataError(f"{error}\n{_HEADER}") if header else error
+
+
+def diagnose(roles: Roles, census: Census, header: bool = False) -> None:
+    """Give one warning that names everything suspect. The user vouches for `categorical`."""
+    useless, lines = dict(census.useless), []
+    for feature in census.layout.features:
+        if feature.kind != "category":
+            continue
+        name, levels = feature.name, feature.levels
+        if _few_rows_each(census, levels):
+            useless[name] = f"has {len(levels):,} levels in {census.size:,} rows"
+        if alike := twins(levels):
+            lines.append(
+                f"{name!r} has levels that differ only in case or outer spaces, "
+                f"which count as different: {some(alike)}"
+            )
+        if (slips := _slips(census, feature)) and name not in roles.listed("categorical"):
+            lines.append(f"{name!r} would be numbers but for a rare {some(slips)}")
+    if _are_amounts(census) and not roles.vouches:
+        lines.append(
+            f"the target has {len(census.classes):,} classes in {census.size:,} rows, all numbers. "
+            "If they are amounts, use cart_regression()"
+        )
+    if header:
+        lines.append(f"no value of row 0 is in any other row. {_HEADER}")
+    if useless or lines:
+        lines = [f"{name!r} {reason}" for name, reason in useless.items()] + lines
+        fix = f"\nTo leave features out, pass ignore={list(useless)!r}." if useless else ""
+        _warn("\n- ".join(["this data probably has mistakes:", *lines]) + fix)
+
+
+def warn_of_strange(columns: Sequence[tuple[Feature, Column]]) -> None:
+    """Warn of columns in which most rows hold levels, or labels, that a tree does not know."""
+    lines = []
+    for feature, column in columns:
+        new = [value for value in column.coded().values if value not in feature.codes]
+        lines.append(f"{feature.name!r} has {some(new)}, and the tree {some(feature.levels)}")
+    if lines:
+        start = "most rows hold values that the tree does not know. Were they recoded?"
+        _warn("\n- ".join([start, *lines]))
+
+
+def _warn(message: str) -> None:
+    """Warn at the first caller outside this package."""
+    level = 1
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("treelib_fp."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, DataWarning, stacklevel=level)
+
+
+def _few_rows_each(census: Census, levels: Sized) -> bool:
+    return len(levels) >= MANY and census.observations < FEW_ROWS_EACH * len(levels)
+
+
+def _slips(census: Census, feature: Feature) -> list[str]:
+    """The words in a category of a few numbers, if they are so rare as to be typing slips."""
+    levels = feature.levels
+    if len(levels) > 2 * MANY or type(levels[0]) is not str:
+        return []
+    words = [level for level in levels if number(level) is None]
+    if not 0 < 2 * len(words) <= len(levels) - len(words):
+        return []
+    cells, weights = census.column(feature.name)
+    held = np.isin(cells, [feature.codes[word] for word in words])
+    return words if weights[held].sum() <= RARE * weights.sum() else []
+
+
+def _are_amounts(census: Census) -> bool:
+    return _few_rows_each(census, census.classes) and all(
+        type(each) in (int, float) or looks_like_number(str(each)) for each in census.classes
+    )
+
+
+def has_header(source: Source, targets: Sequence[Given], features: Sequence[int]) -> bool:
+    """Whether plain rows begin with a header: in every column, a word that no other row has.
+
+    Where the columns have names, a row that repeats them, as in files that were joined, is refused.
+    """
+    own = [(each.name, each.column) for each in targets if each.position is not None]
+    if source.array is not None or not features:
+        return False
+    nameless = source.names[features[0]] == features[0] and source.positional
+    rows: Array | None = None
+    for name, column in chain(own, ((source.names[at], source.column(at)) for at in features)):
+        if isinstance(column, Dense):
+            return False
+        if nameless:
+            if not _begins_with_name(column):
+                return False
+            continue
+        held = column.spread([value == name for value in column.values], False, bool)
+        rows = held if rows is None else rows & held
+        if type(name) is not str or not rows.any():
+            return False
+    if not nameless and len(own) + len(features) > 1:
+        raise DataError("a row repeats the names of the columns: take that header out")
+    return nameless
+
+
+def _begins_with_name(column: Coded) -> bool:
+    """Whether the first row has a word of its own, where the others repeat or are numbers."""
+    code = column.codes[0]
+    first = column.values[code] if code >= 0 else None
+    if type(first) is not str or looks_like_number(first) or (column.codes[1:] == code).any():
+        return False
+    others = [value for value in column.values[:MANY] if value != first]
+    numbers = any(type(each) is not str or each.strip()[-1].isdigit() for each in others)
+    return numbers or 2 * len(column.values) <= len(column.codes)
+
+
+def census_of(table: Table, roles: Roles) -> Census:
+    """The census of a table in memory."""
+    size, counts = len(table), table.weights if table.counts is None else table.counts
+    useless = {}
+    if size >= MANY and table.layout.features:
+        fields = [table.fields[feature.name] for feature in table.layout.features]
+        useless = dict.fromkeys(_counters(table, fields), COUNTER)
+        if roles.reading.get("features") is None:
+            useless.update(giveaways(table, fields, roles))
+
+    def column(name: Name) -> tuple[Array, Array]:
+        return table.cells(name), counts
+
+    observations = size if is_unit(counts) else float(counts.sum())
+    return Census(table.layout, table.classes, size, observations, column, useless)
+
+
+def is_counter(field: Field, cells: Array, size: int) -> bool:
+    """Whether `size` numbers that all differ are whole, and leave no gap or are named like an id.
+
+    `cells` are some of them, with the least and the greatest.
+    """
+    gapless = field.levels is None and cells.max() == cells.min() + size - 1
+    whole = field.feature.kind == "number" and bool((cells == np.rint(cells)).all())
+    return size >= MANY and whole and (gapless or _identifies(field.feature.name))
+
+
+def _identifies(name: Name) -> bool:
+    return isinstance(name, str) and _IDENTIFIER.fullmatch(name) is not None
+
+
+def _counters(table: Table, fields: Sequence[Field]) -> Iterator[Name]:
+    """A few rows rule out most features, so that hardly any is sorted."""
+    size, first = len(table), table.matrix[0].tolist()
+    for field in fields:
+        if first[field.position].is_integer() and field.feature.kind == "number":
+            name, cells = field.feature.name, table.matrix[:, field.position]
+            few = cells[:: size // MANY].tolist()
+            if len(set(few)) == len(few) and (_identifies(name) or max(few) - min(few) < size):
+                cells = np.sort(cells)
+                if (cells[1:] > cells[:-1]).all() and is_counter(field, cells, size):
+                    yield name
+
+
+def giveaways(table: Table, fields: Sequence[Field], roles: Roles) -> Iterator[tuple[Name, str]]:
+    """The features that a target or the weights, where given as values, seem to be made from."""
+    assert table.target is not None
+    targets = [table.target] if table.target.ndim == 1 else list(table.target.T)
+    given = [*roles.labels.targets, roles.labels.weights]
+    for one, values in zip(given, [*targets, table.weights], strict=True):
+        if one and one.position is None:
+            classes = 0 if one is roles.labels.weights else len(table.classes)
+            for field in _candidates(table.matrix, fields, values, classes):
+                cells = table.matrix[:, field.position]
+                steps = [step for step in (len(cells) // 2**7, len(cells) // 2**12) if step > 1]
+                samples = ((cells[::step], values[::step]) for step in [*steps, 1])
+                decides = all(_decides(field.feature, *sample, classes) for sample in samples)
+                if decides and _is_no_accident(field.feature, cells, values):
+                    reason = f"alone gives {one.subject}, which may have been made from it"
+                    yield field.feature.name, reason
+
+
+def _candidates(matrix: Array, fields: Sequence[Field], values: Array, classes: int) -> list[Field]:
+    """The fields that a few rows do not rule out, all tried at once: a shortcut for `_decides`."""
+    step = 1 + len(matrix) // (160 if classes else 16)
+    cells = matrix[::step].T
+    along = values[::step][cells.argsort()]
+    if classes:
+        changes = np.add.reduce(along[:, 1:] != along[:, :-1], axis=1).tolist()
+        fits = [each < classes for each in changes]
+    else:
+        fits = [each == sorted(each) or each == sorted(each)[::-1] for each in along.tolist()]
+    if np.count_nonzero(lacking := cells != cells):
+        fits = (lacking.any(axis=1) | fits).tolist()
+    return [field for field in fields if fits[field.position] or field.feature.levels]
+
+
+def _decides(feature: Feature, cells: Array, values: Array, classes: int) -> bool:
+    """Whether each level has one value, or the values only rise, only fall, or are cut out."""
+    order = cells.argsort()[: np.count_nonzero(cells == cells)]
+    cells, values = cells[order], values[order]
+    rises, falls = values[1:] > values[:-1], values[1:] < values[:-1]
+    if ((rises | falls) & (cells[1:] == cells[:-1])).any():
+        return False
+    ups, downs = np.count_nonzero(rises), np.count_nonzero(falls)
+    return bool(feature.levels or not ups or not downs or ups + downs < classes)
+
+
+def _is_no_accident(feature: Feature, cells: Array, values: Array) -> bool:
+    """Whether enough rows differ from the commonest value, and share a level or a class."""
+    rows = np.unique(values[cells == cells], return_counts=True)[1]
+    kinds = len(feature.levels) or (len(rows) if values.dtype.kind == "i" else 0)
+    return bool(rows.sum() - rows.max(initial=0) >= MANY // 2 and rows.sum() >= 3 * kinds)

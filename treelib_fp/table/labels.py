@@ -1,0 +1,274 @@
+"""The target, the weights and the groups: what they hold, and which rows count."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from treelib_fp.arrays import Array, constant, is_unit, read_only
+from treelib_fp.errors import DataError
+from treelib_fp.table import text
+from treelib_fp.table.columns import Coded, Column, Declared, Dense
+from treelib_fp.table.encode import Encoded, encode, read_values
+from treelib_fp.table.infer import infer, ordinal, sort_of_column, spelt_numbers
+from treelib_fp.table.roles import Given, Labels
+from treelib_fp.table.scalars import in_order, sort_of
+from treelib_fp.table.sources import Source
+from treelib_fp.table.wording import Ambiguous, brief, some
+from treelib_fp.tree.layout import Feature
+from treelib_fp.tree.values import Name
+
+FEW_CLASSES = 20
+"""Up to this many whole numbers may be the codes of classes."""
+
+
+def counted_rows(source: Source, labels: Labels) -> tuple[Array | None, Array]:
+    """The rows that count, or `None` for all, and their weights. Each has a target and a group."""
+    needed = [*labels.targets, labels.groups] if labels.groups else labels.targets
+    absent = [each.column.absent() for each in needed]
+    if labels.weights is None and not any(map(np.count_nonzero, absent)):
+        return None, constant(1.0, source.size)
+    kept, weights = weighed(source, np.logical_and.reduce(absent), labels.weights)
+    for given, lacking in zip(needed, absent, strict=True):
+        if np.count_nonzero(lacking := lacking & kept):
+            raise DataError(
+                f"{given.subject} is missing (None, NaN or blank) in row "
+                f"{some(np.flatnonzero(lacking).tolist())}. Every row needs a "
+                f"{'group' if given is labels.groups else 'target'}: drop those rows, or give them "
+                "weight 0."
+            )
+    if np.count_nonzero(kept) == len(kept):
+        return None, read_only(weights)
+    rows = np.flatnonzero(kept)
+    return rows, read_only(weights[rows]) if labels.weights else constant(1.0, len(rows))
+
+
+def weighed(source: Source, suspect: Array, given: Given | None) -> tuple[Array, Array]:
+    """Which rows have a weight and some value, and their weights. Only a `suspect` may be empty."""
+    empty = suspect.copy()
+    for place in range(len(source.names)):
+        if not np.count_nonzero(empty):
+            break
+        empty &= source.column(place).absent()
+    if given is None:
+        return ~empty, constant(1.0, source.size)
+    weights = _numbers(given, "Weights are numbers.")
+    if np.count_nonzero(bad := ~(empty | ((weights >= 0) & (weights < np.inf)))):
+        raise DataError(
+            f"row {bad.argmax()}, {given.subject}: a weight must be finite and not negative or "
+            f"missing, got {weights[bad.argmax()]}. Weight 0 leaves a row out."
+        )
+    with np.errstate(over="ignore"):
+        require_finite(weights.sum())
+    return ~empty & (weights > 0), weights
+
+
+def require_finite(weight: float) -> None:
+    if weight == np.inf:
+        raise DataError("the weights add up to more than a float can hold: scale them down")
+
+
+def observations(weights: Array, counts: bool | None) -> Array | None:
+    """The observations that each row stands for, or `None` if the weights leave that open.
+
+    >>> observations(np.array([1.0, 7.0]), True), observations(np.array([1.0, 7.0]), None)
+    (array([1., 7.]), None)
+    """
+    if is_unit(weights):
+        return weights
+    if counts or counts is None:
+        fractions = weights[weights != np.rint(weights)]
+        if counts and len(fractions):
+            raise DataError(
+                f"counts=True needs whole weights, got {some(fractions[:4].tolist())}. "
+                "If they say how much rows matter, pass counts=False"
+            )
+        if counts:
+            return weights
+        if not len(fractions) and np.count_nonzero(weights > 1):
+            return None
+    return constant(1.0, len(weights))
+
+
+def _numbers(given: Given, advice: str) -> Array:
+    """A column as floats, where booleans are 0 and 1."""
+    column = given.column
+    if isinstance(column, Coded):
+        column = spelt_numbers(column) or column
+    if isinstance(column, Dense) and column.kind == "number":
+        return np.ascontiguousarray(column.floats(), float)
+
+    def read(value: Any) -> float:
+        number: Any = text.number(value) if type(value) is str else value
+        if sort_of(number) not in ("number", "boolean"):
+            raise DataError(f"expected a plain number, got {brief(value)}. {advice}")
+        try:
+            return float(number)
+        except OverflowError:
+            return np.inf
+
+    column = column.coded()
+    return column.spread(read_values(given.subject, column, read), np.nan, float)
+
+
+def amounts_of(targets: Sequence[Given]) -> Array:
+    """The targets of a regression, with a column for each if there are several."""
+    advice = "A regression needs numbers: convert it, list it in na, or classify with cart()."
+    columns = [_numbers(target, advice) for target in targets]
+    for target, numbers in zip(targets, columns, strict=True):
+        if np.count_nonzero(infinite := np.isinf(numbers)):
+            at, rows = infinite.argmax(), target.column.rows
+            raise DataError(
+                f"row {at if rows is None else rows[at]}, {target.subject}: a target must be "
+                f"finite, got {numbers[at]}. Drop the rows with infinity, or give them weight 0."
+            )
+    return read_only(columns[0] if len(columns) == 1 else np.stack(columns, axis=1))
+
+
+def only_target(targets: Sequence[Given]) -> Given:
+    """The target of a classifier."""
+    if len(targets) > 1:
+        raise DataError(
+            f"a classifier takes one target, got {len(targets)}. Grow a tree for each or, if they "
+            "are numbers, use cart_regression()."
+        )
+    return targets[0]
+
+
+def ranked(name: Name, column: Column, *, ignorable: bool = True) -> tuple[tuple[Any, ...], Array]:
+    """The values that occur, sorted or as declared, and each row's position among them or -1."""
+    if isinstance(column, Dense):
+        values, codes = column.distinct()
+        return tuple(values.tolist()), codes
+    if column.declared and column.declared.levels:
+        feature = ordinal(name, column, column.declared.levels)
+    else:
+        sort_of_column(name, column, ignorable=ignorable)
+        feature = Feature(name, "category")
+    distinct = encode(feature, Coded(column.values, np.arange(len(column.values))))
+    held, places = np.unique(distinct.cells.astype(int), return_inverse=True)
+    assert distinct.levels is not None
+    return tuple(distinct.levels[held].tolist()), column.spread(places, -1, np.int32)
+
+
+def _as_feature(given: Given) -> Encoded:
+    try:
+        return encode(*infer(given.name, given.column))
+    except Ambiguous as error:
+        message = str(error).removesuffix(f", or pass ignore={[given.name]!r}.")
+        if given.position is None:
+            message = message.replace(f"column {given.name!r}", given.subject)
+            message = message.replace(f"pass categorical={[given.name]!r}", _keep(given))
+        raise DataError(message) from None
+
+
+def _keep(given: Given) -> str:
+    if given.position is None:
+        return f"make {given.subject} a column and list it in categorical"
+    return f"pass categorical={[given.name]!r}"
+
+
+def is_classes(target: Given, strict: bool) -> bool:
+    """Whether a target is classes, and not amounts.
+
+    One that could be either is an error or, unless `strict`, classes if it has few values.
+    """
+    if not strict:
+        column = target.column.coded()
+        numbers = None if column.declared else _as_numbers(column.values)
+        return numbers is None or (len(numbers) <= FEW_CLASSES and all(map(_whole, numbers)))
+    feature, cells, levels = _as_feature(target)
+    if feature.levels:
+        return True
+    some_rows = cells[:: 1 + len(cells) // 100]
+    if levels is None and len(set(some_rows[some_rows != np.rint(some_rows)].tolist())) > 2:
+        return False  # The usual case, without a sort.
+    values = (Dense(cells).distinct()[0] if levels is None else levels).tolist()
+    if len(values) == 2:
+        return True
+    if feature.kind == "number":
+        if not all(map(_whole, values)):
+            return False
+        codes = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
+        if codes == (len(values) <= FEW_CLASSES):
+            return bool(codes)
+    raise DataError(
+        f"{target.subject} could be classes or amounts: it holds {some(values, 6)}. Pass the "
+        "config classifier() for classes, or regressor() for amounts."
+    )
+
+
+def _as_numbers(labels: Sequence[Any]) -> list[Any] | None:
+    """The numbers that labels are or spell, if all do."""
+    numbers = []
+    for label in labels:
+        numbers.append(text.plain_number(label) if type(label) is str else label)
+        if sort_of(numbers[-1]) != "number":
+            return None
+    return numbers
+
+
+def _whole(number: Any) -> bool:
+    return type(number) is int or float(number).is_integer()
+
+
+def classes_of(target: Given, vouched: bool, size: int, pair: bool = False) -> tuple[Any, Array]:
+    """The classes of `size` rows in order, and each row's position among them.
+
+    The user may have `vouched` for the labels. With `pair`, any two values are classes.
+    """
+    column = target.column
+    classes, codes = ranked(target.name, column, ignorable=False)
+    if vouched or (type(classes[0]) is int is type(classes[-1]) and isinstance(column, Dense)):
+        return classes, read_only(codes)
+    if twins := text.twins(classes):
+        raise DataError(
+            f"{target.subject} has labels that differ only in case or outer spaces: "
+            f"{some(twins, 6)}. Spell each class one way or, to keep them apart, {_keep(target)}."
+        )
+    numbers = None if isinstance(column, Coded) and column.declared else _as_numbers(classes)
+    fractions = [label for label, x in zip(classes, numbers or (), strict=False) if not _whole(x)]
+    if numbers and any(abs(each) == np.inf for each in numbers):
+        raise DataError(f"{target.subject} holds infinity, which is no target. Drop those rows.")
+    few = max(2, min(FEW_CLASSES // 2, size // 2)) if type(classes[0]) is str else 2 * pair
+    if fractions and len(classes) > few:
+        raise DataError(
+            f"{target.subject} is continuous ({some(fractions)}), but this configuration "
+            f"classifies. Use cart_regression() or, if these are classes, {_keep(target)}."
+        )
+    return classes, read_only(codes)
+
+
+def known_classes(target: Given, classes: tuple[Any, ...], extend: bool) -> tuple[Any, Array]:
+    """As `classes_of`, for a tree that has its classes. Others follow them if it may `extend`."""
+    feature = Feature(target.name, "category", classes)
+    _, cells, levels = encode(feature, target.column, target.subject)
+    assert levels is not None
+    if len(new := levels[len(classes) :].tolist()) and not extend:
+        raise DataError(
+            f"{target.subject} holds {some(new)}, but the tree's classes are {some(classes, 12)}. "
+            "Drop those rows, or grow the tree on data that has every class."
+        )
+    return (*classes, *new), read_only(cells.astype(np.int32))
+
+
+def group_ranks(groups: Given) -> Array:
+    """The rank of each row's group, by its declared order or else by value.
+
+    Numbers within text count as numbers, so that "week 9" comes before "week 10".
+    """
+    column = groups.column
+    feature, cells, _ = _as_feature(groups)
+    if isinstance(column, Coded) and feature.kind == "category":
+        order = list((column.declared or Declared()).levels or feature.levels)
+        if order == in_order(order) and type(order[0]) is str:
+            order.sort(key=_naturally)
+        cells = encode(Feature(groups.name, "category", tuple(order)), column).cells
+    return read_only(Dense(cells).distinct()[1].astype(np.int64))
+
+
+def _naturally(label: str) -> list[Any]:
+    parts: list[Any] = re.split(r"([0-9]+)", label)
+    parts[1::2] = map(float, parts[1::2])
+    return parts
