@@ -4,7 +4,6 @@ import pytest
 
 @pytest.fixture(autouse=True)
 def _in_this_thread(request):
-    """Tests without a cluster run their tasks in turn, and keep objects as they are."""
-    alone = {"scheduler": "sync", "dataframe.convert-string": False}
-    with dask.config.set({} if "client" in request.fixturenames else alone):
+    """Tests without a cluster run their tasks in turn."""
+    with dask.config.set({} if "client" in request.fixturenames else {"scheduler": "sync"}):
         yield

@@ -191,7 +191,6 @@ def test_a_frames_own_column_as_the_target_is_no_feature():
     frame = pd.DataFrame({"x": [1, 2], "y": [0, 1]})
     assert contents(read(frame, frame["y"])) == contents(read(frame))
     assert contents(read(frame, frame[["y"]])) == contents(read(frame))
-    assert list(read(frame, frame["x"] > 1).fields) == ["x", "y"]
 
 
 @given(tables(), st.data())

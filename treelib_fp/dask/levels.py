@@ -120,7 +120,7 @@ def values(part: Partition, plan: Plan, features: Sequence[int]) -> Values:
     expect(len(part.weights))
     names = {f: plan.binners[f].feature.name for f in features}
     table = part.table(plan.layout, names.values())
-    codes = {f: plan.binners[f](part.column(names[f]), part.blanks).codes for f in features}
+    codes = {f: plan.binners[f](part.column(names[f])).codes for f in features}
     return Values(table.matrix, table.fields, codes)
 
 

@@ -10,7 +10,7 @@ from dask.dataframe import DataFrame
 from treelib_fp import inference
 from treelib_fp.arrays import Array
 from treelib_fp.dask.reading import narrowed
-from treelib_fp.inference.answers import answers_of
+from treelib_fp.inference.predictor import predictor_of
 from treelib_fp.kernels import thread_count
 from treelib_fp.table.roles import absent_feature
 from treelib_fp.table.sources import source_of
@@ -21,13 +21,13 @@ from treelib_fp.tree.values import Name
 
 def predict(tree: Tree, data: DataFrame, threads: int | None = None) -> Any:
     """A Dask Series, or with several targets a Dask DataFrame."""
-    needed, names = answers_of(tree).needed, tree.layout.target
+    needed, names = predictor_of(tree).needed, tree.layout.target
     return _lazily(inference.predict, tree, data, needed, names, threads)
 
 
 def predict_proba(tree: Tree, data: DataFrame, threads: int | None = None) -> Any:
-    """A Dask DataFrame with a column for each class."""
-    needed = answers_of(tree).tested
+    """A Dask DataFrame with a column for each class, named by text as Parquet needs."""
+    needed = predictor_of(tree).tested
     return _lazily(inference.predict_proba, tree, data, needed, tree.classes, threads)
 
 
@@ -50,9 +50,17 @@ def _lazily(
         result = function(tree, part, threads=count)
         own = names if len(names) == (result.shape[1:] or (1,))[0] else None
         if result.ndim == 1:
-            return pd.Series(result, part.index, result.dtype, own and own[0])
-        columns = own and pd.Index(own, tupleize_cols=False)
-        return pd.DataFrame(result, part.index, columns)
+            dtype = _dtype_of(tree.classes) if result.dtype == object else result.dtype
+            return pd.Series(result, part.index, dtype, own[0] if own else None)
+        return pd.DataFrame(result, part.index, list(map(str, own or range(result.shape[1]))))
 
     sent = dask.delayed(tree, traverse=False)
     return data.map_partitions(predicted, sent, meta=predicted(data._meta, tree))
+
+
+def _dtype_of(classes: Sequence[Any]) -> Any:
+    """A type that says what the labels are before any is computed, which `object` does not."""
+    labels = pd.Index(classes, tupleize_cols=False)
+    if labels.dtype != object or all(type(each) is str for each in classes):
+        return labels.dtype
+    return pd.CategoricalDtype(labels)

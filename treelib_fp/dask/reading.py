@@ -1,6 +1,6 @@
 """From a Dask DataFrame and the keywords of `grow` to partitions that a worker can read."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import wraps
 from typing import Any, NamedTuple
 
@@ -8,63 +8,87 @@ from attrs import evolve, frozen
 from dask.bag import Bag
 from dask.dataframe import DataFrame, Series
 
-from treelib_fp.arrays import Array, Strided
+from treelib_fp.arrays import Strided, constant
 from treelib_fp.dask.passes import bag_of
 from treelib_fp.errors import DataError
 from treelib_fp.protocols.statistic import Statistic
-from treelib_fp.table.columns import Column
-from treelib_fp.table.matrices import conformed
-from treelib_fp.table.read import Reading, Roles, roles_of
-from treelib_fp.table.roles import Finder, listed
+from treelib_fp.table.columns import Column, Declared
+from treelib_fp.table.frames import matched
+from treelib_fp.table.labels import amounts_of, counted_rows, known_classes, only_target
+from treelib_fp.table.read import conformed
+from treelib_fp.table.roles import (
+    Given,
+    Labels,
+    Reading,
+    Roles,
+    given,
+    is_name,
+    is_telling,
+    lists_columns,
+    roles_of,
+    settled,
+    weights_of,
+)
 from treelib_fp.table.scalars import Blanks
-from treelib_fp.table.sources import is_sequence, source_of
+from treelib_fp.table.sources import Source, source_of
 from treelib_fp.table.table import Field, Table
-from treelib_fp.table.targets import Given, counted_rows, only_target
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.values import Name
 
 
 class Partition(NamedTuple):
-    """The `rows` of a partition that count, or `None` for all, and their weights."""
+    """The rows of a partition that count, their weights, and the observations in each."""
 
     number: int
-    finder: Finder
+    source: Source
     targets: Sequence[Given]
-    rows: Array | None
     weights: Strided
-    blanks: Blanks
+    counts: Strided
 
     def column(self, name: Name) -> Column:
-        """One column of those rows."""
-        return self.finder.source.column(self.finder.places[name]).take(self.rows)
+        """One clean column."""
+        return self.source.column(self.source.places[name])
 
     def table(self, layout: Layout, names: Collection[Name]) -> Table:
-        """Some columns of those rows, as a layout reads them."""
-        matrix, fields, _ = conformed(self.finder.source, self.rows, layout, names)
-        return Table(matrix, fields, layout, self.weights)
+        """Some columns, as a layout reads them."""
+        cells = conformed(self.source, layout, names)
+        return Table(cells.matrix, cells.fields, layout, self.weights, counts=self.counts)
+
+    def labelled(self, layout: Layout, names: Collection[Name], classes: tuple[Any, ...]) -> Table:
+        """The same with the target, which is amounts if there are no `classes`."""
+        if classes:
+            _, target = known_classes(self.targets[0], classes, extend=False)
+        else:
+            target = amounts_of(self.targets)
+        return evolve(self.table(layout, names), target=target, classes=classes)
 
 
 class Partitions(NamedTuple):
-    """A frame, and which of its columns are the targets and the weights."""
+    """A frame, which of its columns are the targets and the weights, and how to read them all."""
 
     frame: DataFrame
     targets: Sequence[Name]
     weights: Name | None
+    counts: bool
     blanks: Blanks
+    declared: Mapping[int, Declared]
 
     def map(self, function: Callable[..., Any], *others: Any, **fixed: Any) -> Bag:
         """A function of each `Partition`. Errors count rows within one, and so name it too."""
-        _, target_names, weights_name, blanks = self
+        _, targets, weighing, counts, blanks, declared = self
 
         @wraps(function)
         def on_rows(frame: Any, number: int, *others: Any) -> Any:
             try:
-                finder = Finder(source_of(frame))
-                targets = [finder.given(name, "target") for name in target_names]
-                weights = None if weights_name is None else finder.given(weights_name, "weights")
-                rows = counted_rows(finder.source, targets, weights, blanks)
-                part = Partition(number, finder, targets, *rows, blanks)
-                return function(part, *others, **fixed) if len(part.weights) else None
+                source = evolve(source_of(frame), blanks=blanks, declared=declared)
+                labels = Labels(
+                    [given(source, name, "target") for name in targets],
+                    None if weighing is None else weights_of(source, weighing),
+                )
+                rows, weights = counted_rows(source, labels)
+                observed = weights if counts else constant(1.0, len(weights))
+                own = source.take(rows), labels.take(rows).targets, weights, observed
+                return function(Partition(number, *own), *others, **fixed) if len(weights) else None
             except DataError as error:
                 raise located(error, number) from None
 
@@ -88,16 +112,19 @@ class Input:
     @classmethod
     def of(cls, frame: DataFrame, target: Any, statistic: Statistic, reading: Reading) -> "Input":
         """Check the keywords against the frame's names, without reading a row."""
-        own, ignored = set(frame.columns), list(listed(reading.get("ignore")))
-        if isinstance(target, Series | DataFrame):
-            ignored += [name for name in _names(target) if name in own]
-        frame, target = _with_columns(frame, target, "target")
-        frame, weights = _with_columns(frame, reading.get("weights"), "weights")
-        reading = {**reading, "weights": weights, "ignore": ignored}
-        source = source_of(frame._meta)
-        roles = roles_of(source, target, statistic.classifies, statistic.columns, **reading)
+        own, keywords = set(frame.columns), {**settled(reading), "target": target}
+        origins: list[Name] = []
+        for keyword in ("target", "weights", "groups"):
+            origins += filter(is_telling, _names(keywords.get(keyword)))
+            frame, keywords[keyword] = _with_columns(frame, keywords.get(keyword), keyword)
+        target, source = keywords.pop("target"), source_of(frame._meta)
+        rules: Any = keywords
+        roles = roles_of(source, target, statistic.classifies, statistic.columns, rules)
         if statistic.classifies:
-            only_target(roles.targets)
+            only_target(roles.labels.targets)
+        if reading.get("features") is None:
+            features = [at for at in roles.features if source.names[at] not in origins]
+            roles = roles._replace(features=features)
         return cls(frame, roles, [name for name in frame.columns if name not in own])
 
     def layout(self, fields: dict[Name, Field]) -> Layout:
@@ -112,33 +139,47 @@ class Input:
     @property
     def partitions(self) -> Partitions:
         """The partitions, with only the columns that are read."""
-        roles = self.roles
-        names = [each.name for each in roles.targets], roles.weights and roles.weights.name
-        given = [each.name for each in (*roles.targets, roles.weights) if each]
-        places = sorted({*roles.places, *map(roles.source.names.index, given)})
-        frame = narrowed(self.frame, self.frame.columns[places])
-        return Partitions(frame, *names, Blanks.of(roles.na))
+        source, (targets, weights, _) = self.roles.source, self.roles.labels
+        labels = [source.places[each.name] for each in (*targets, weights) if each]
+        places, declared = sorted({*self.roles.places, *labels}), source.declared or {}
+        return Partitions(
+            narrowed(self.frame, self.frame.columns[places]),
+            [each.name for each in targets],
+            weights.name if weights else None,
+            bool(self.roles.reading.get("counts")),
+            source.blanks,
+            {new: declared[old] for new, old in enumerate(places) if old in declared},
+        )
 
 
 def narrowed(frame: DataFrame, columns: Collection[Name]) -> DataFrame:
-    """A frame that reads only some columns. Asking for all of them would cost a copy."""
-    return frame if len(columns) == len(frame.columns) else frame[list(columns)]
+    """A frame that reads only some columns. Asking for all would cost a copy, for none the rows."""
+    if len(columns) == len(frame.columns):
+        return frame
+    return frame[list(columns) or list(frame.columns[:1])]
 
 
-def _names(given: Series | DataFrame) -> list[Name]:
-    return [given.name] if isinstance(given, Series) else list(given.columns)
+def _names(what: Any) -> list[Name]:
+    if isinstance(what, Series):
+        return [what.name]
+    return list(what.columns) if isinstance(what, DataFrame) else []
 
 
-def _with_columns(frame: DataFrame, given: Any, keyword: str) -> tuple[DataFrame, Any]:
-    """A frame that holds a target or weights, and their names in it."""
-    if not isinstance(given, Series | DataFrame):
-        _require_names(frame, given, keyword)
-        return frame, given
+def _with_columns(frame: DataFrame, what: Any, keyword: str) -> tuple[DataFrame, Any]:
+    """A frame that holds a target, weights or groups, and their names in it."""
+    if not isinstance(what, Series | DataFrame):
+        source = source_of(frame._meta)
+        several = keyword == "target" and isinstance(what, list | tuple)
+        if is_name(source, what) or (several and lists_columns(source, what, None)):
+            return frame, what
+        raise DataError(
+            f"with a Dask DataFrame, {keyword} must be a column's name or a Dask Series with the "
+            f"same partitions, got {type(what).__name__}"
+        )
     names = []
-    for own in _names(given):
-        series = given if isinstance(given, Series) else given[own]
-        name = own
-        if own not in frame.columns or frame[own]._name != series._name:
+    for name in _names(what):
+        series = what if isinstance(what, Series) else what[name]
+        if name not in frame.columns or frame[name]._name != series._name:
             if series.npartitions != frame.npartitions:
                 raise _misaligned(keyword, "partitions", series.npartitions, frame.npartitions)
             name = keyword
@@ -151,9 +192,13 @@ def _with_columns(frame: DataFrame, given: Any, keyword: str) -> tuple[DataFrame
 
 
 def _beside(frame: Any, series: Any, name: str) -> Any:
-    """By position, as in memory: the index of a frame that was read from files often repeats."""
+    """Matched within a partition: the index of a frame that was read from files often repeats."""
     if len(series) != len(frame):
         raise _misaligned(name, "rows in a partition", len(series), len(frame))
+    try:
+        series = matched(series, frame.index, name) if len(frame) else series
+    except DataError:
+        raise DataError(f"{name} has another index than data. Make it a column of data") from None
     return frame.assign(**{name: series.set_axis(frame.index)})
 
 
@@ -161,16 +206,3 @@ def _misaligned(keyword: str, what: str, theirs: int, ours: int) -> DataError:
     return DataError(
         f"{keyword} has {theirs:,} {what}, but data has {ours:,}. Make it a column of data"
     )
-
-
-def _require_names(frame: DataFrame, given: Any, keyword: str) -> None:
-    finder = Finder(source_of(frame._meta))
-    if not is_sequence(given) or finder.find(given) is not None:
-        return
-    several = keyword == "target" and isinstance(given, list | tuple)
-    if not (several and 0 < len(given) < len(frame.columns)):
-        raise DataError(
-            f"with a Dask DataFrame, {keyword} must be a column's name or a Dask Series with the "
-            f"same partitions, got {type(given).__name__}"
-        )
-    finder.places_of(given, keyword)

@@ -34,11 +34,8 @@ from treelib_fp.engine.source import row_weight, weights_for
 from treelib_fp.kernels import expect, kernel
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.table.columns import Column
-from treelib_fp.table.known import conform
-from treelib_fp.table.scalars import NO_BLANKS, Blanks
-from treelib_fp.table.suspects import check_headers
+from treelib_fp.table.encode import encode as conform
 from treelib_fp.table.table import Field, Table
-from treelib_fp.table.targets import amounts_of, known_classes
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.values import Name
 
@@ -70,8 +67,8 @@ class Binner:
         """The code of a missing cell, which follows all others."""
         return max(self.size, LACKING)
 
-    def __call__(self, column: Column, blanks: Blanks = NO_BLANKS) -> Binned:
-        feature, cells, levels = conform(self.feature, column, blanks)
+    def __call__(self, column: Column) -> Binned:
+        feature, cells, levels = conform(self.feature, column)
         field, cells = Field(feature, 0, levels), np.ascontiguousarray(cells, float)
         cuts = list(map(field.cut, self.edges)) if feature.ordered else range(self.size)
         tops = np.array(cuts, float)
@@ -181,35 +178,19 @@ def encode(part: Partition, plan: Plan) -> Shard:
     """One partition as a shard."""
     size = len(part.weights)
     expect(size * len(plan.binners))
-    table = _labelled(part, plan)
+    table = part.labelled(plan.layout, plan.statistic.columns, plan.classes)
     weights = weights_for(plan.statistic, table.rows)
     narrow = np.empty((len(plan.narrow), size), np.uint8)
     wide, floors = np.empty((len(plan.wide), size), np.int32), []
     for binner, slot in zip(plan.binners, plan.slots.tolist(), strict=True):
         column = part.column(binner.feature.name)
-        binned = binner(column, part.blanks)
+        binned = binner(column)
         (narrow if binner.size <= LACKING else wide)[slot] = binned.codes
         floors.append(binner.floors(column, binned))
     findings = Findings(floors, float(weights.sum()), _row_weight(table.weights, weights, plan))
     # Copies, since a view would keep the whole frame alive.
     labels = np.array(table.target), None if is_unit(weights) else np.array(weights)
     return Shard(narrow.T.copy(), wide, table.matrix, table.fields, *labels, findings)
-
-
-def _labelled(part: Partition, plan: Plan) -> Table:
-    """The target, and the columns that the statistic declares."""
-    first = part.targets[0]
-    if plan.classes:
-        _, target = known_classes(first.take(part.rows), part.blanks, plan.classes, extend=False)
-    else:
-        target = amounts_of(part.targets, part.rows, part.blanks)
-
-    def table_of(names: Sequence[Name]) -> Table:
-        return evolve(part.table(plan.layout, names), target=target, classes=plan.classes)
-
-    if first.name in plan.classes:
-        check_headers(table_of(list(plan.layout.by_name)))
-    return table_of(plan.statistic.columns)
 
 
 def _row_weight(given: Strided, trained: Strided, plan: Plan) -> float:
@@ -245,7 +226,7 @@ def sharded(partitions: Partitions, survey: Survey, statistic: Statistic) -> Sha
     ]
     everything = tuple(column.field.feature for column in survey.columns.values())
     layout = evolve(schema.layout, features=everything)
-    plan = Plan(layout, schema.classes, statistic, binners, survey.weights)
+    plan = Plan(layout, schema.classes, statistic, binners, np.empty(0))
 
     def merge_findings(parts: Sequence[Findings]) -> Findings:
         weights = [part.weight for part in parts]

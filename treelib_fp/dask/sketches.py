@@ -9,9 +9,10 @@ import numpy as np
 
 from treelib_fp.arrays import Array, Floats, Ints, Strided, is_unit, take
 from treelib_fp.errors import DataError
-from treelib_fp.table.columns import Coded, Column, Dense, from_values
-from treelib_fp.table.features import infer
-from treelib_fp.table.scalars import NO_BLANKS, Blanks, Compound, in_order
+from treelib_fp.table.columns import Coded, Column, Declared, Dense, from_values
+from treelib_fp.table.encode import encode
+from treelib_fp.table.infer import infer
+from treelib_fp.table.scalars import Compound, in_order
 from treelib_fp.table.sources import common_order
 from treelib_fp.table.wording import Ambiguous
 from treelib_fp.tree.values import Name
@@ -49,12 +50,12 @@ class Sketcher(NamedTuple):
     room: int
     points: int | None
 
-    def sketch(self, column: Column, weights: Strided, blanks: Blanks = NO_BLANKS) -> Outcome:
-        """The sketch of some rows."""
+    def sketch(self, column: Column, weights: Strided) -> Outcome:
+        """The sketch of a clean column."""
         try:
             if isinstance(column, Dense):
-                return self._of_array(column.cleaned(blanks), weights)
-            return self._of_codes(column, weights, blanks)
+                return self._of_array(column, weights)
+            return self._of_codes(column, weights)
         except DataError as problem:
             return problem
 
@@ -72,7 +73,7 @@ class Sketcher(NamedTuple):
 
     def _of_array(self, column: Dense, weights: Strided) -> Sketch:
         values = column.values
-        if (absent := column.absent(NO_BLANKS)).any():
+        if (absent := column.absent()).any():
             present = np.flatnonzero(~absent)
             values, weights = values[present], take(weights, present)
         if is_unit(weights):
@@ -85,25 +86,21 @@ class Sketcher(NamedTuple):
         flags = len(kept) == len(last), len(last) < len(values)
         return Sketch(Dense(values[kept], column.kind), _up_to(kept, weights), len(values), *flags)
 
-    def _of_codes(self, column: Coded, weights: Strided, blanks: Blanks) -> Sketch:
-        values = list(map(blanks.clean, column.values))
-        present = column.spread([value is not None for value in values], False, bool)
-        codes, rows = column.codes[present], int(present.sum())
-        sums = np.bincount(codes, weights[present], len(values)).astype(float)
-        held = np.flatnonzero(sums)
-        if Compound in map(type, values):
-            infer(self.name, column, blanks)  # which names the row
-        distinct = Coded(values, held, column.declared)
-        sketch = Sketch(distinct, sums[held], rows, True, len(held) < rows)
-        if len(held) > self.room and self.points and not column.declared:
-            feature, cells, _ = infer(self.name, distinct, NO_BLANKS)
+    def _of_codes(self, column: Coded, weights: Strided) -> Sketch:
+        if Compound in map(type, column.values):
+            infer(self.name, column)  # which names the row
+        present, size = ~column.absent(), len(column.values)
+        sums = np.bincount(column.codes[present], weights[present], size).astype(float)
+        distinct, rows = Coded(column.values, np.arange(size), column.declared), int(present.sum())
+        if size > self.room and self.points and not column.declared:
+            feature, read = infer(self.name, distinct)
             if feature.ordered:
-                order = cells.argsort()
-                kept = self._thinned(np.arange(len(order)), sketch.weights[order])
-                few = picked(distinct, order[kept]), _up_to(kept, sketch.weights[order])
-                return Sketch(*few, rows, False, sketch.repeats)
-        self._require_few(len(held))
-        return sketch if column.declared else sketch._replace(column=picked(distinct, slice(None)))
+                order = encode(feature, read).cells.argsort()
+                kept = self._thinned(np.arange(size), sums[order])
+                few = picked(distinct, order[kept]), _up_to(kept, sums[order])
+                return Sketch(*few, rows, False, size < rows)
+        self._require_few(size)
+        return Sketch(distinct, sums, rows, True, size < rows)
 
     def _thinned(self, last: Ints, weights: Strided) -> Ints:
         """Which to keep of the last rows of each value: quantiles by weight, and some by rank."""
@@ -142,23 +139,22 @@ def picked(column: Column, rows: Array | slice) -> Column:
 
 def joined(columns: Sequence[Column]) -> Column:
     """Columns without missing values, end to end. One with no rows has no say in the type."""
-    filled = [each for each in columns if len(each.absent(NO_BLANKS))] or columns[:1]
+    filled = [each for each in columns if len(each.absent())] or columns[:1]
     arrays = [each for each in filled if isinstance(each, Dense)]
     if len(arrays) == len(filled) and len({(a.kind, a.values.dtype) for a in arrays}) == 1:
         return Dense(np.concatenate([each.values for each in arrays]), arrays[0].kind)
     coded = [each.coded() for each in filled]
-    values = [each.values[code] for each in coded for code in each.codes.tolist()]
-    declared = [each for each in columns if isinstance(each, Coded) and each.declared]
+    whole = from_values([each.values[code] for each in coded for code in each.codes.tolist()])
+    declared = [each.declared for each in columns if isinstance(each, Coded) and each.declared]
     if not declared:
-        return from_values(values)
-    levels = _declared_levels([each.values for each in declared])
-    places = {level: at for at, level in enumerate(dict.fromkeys([*levels, *values]))}
-    return Coded(list(places), np.array([places[v] for v in values], int), declared[0].declared)
+        return whole
+    levels = _one_order([each.levels for each in declared])
+    return whole.coded()._replace(declared=Declared(levels, declared[0].ordered))
 
 
-def _declared_levels(lists: Sequence[Sequence[object]]) -> Sequence[object]:
+def _one_order(lists: Sequence[Sequence[object]]) -> Sequence[object]:
     """One order for categories that each partition lists for itself."""
-    orders = Counter(tuple(level for level in each if level is not None) for each in lists)
+    orders = Counter(map(tuple, lists))
     if len(orders) == 1:
         return next(iter(orders))
     if all(list(order) == in_order(order) for order in orders):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+import dask
 import numpy as np
 from attrs import frozen
 
@@ -14,12 +15,20 @@ from treelib_fp.dask.sketches import Outcome, Sketch, Sketcher
 from treelib_fp.engine.binning import quantile_bins
 from treelib_fp.errors import DataError
 from treelib_fp.protocols.views import Schema
-from treelib_fp.table.features import infer
-from treelib_fp.table.scalars import NO_BLANKS
-from treelib_fp.table.suspects import Census, is_counter, warn_of_suspects
+from treelib_fp.table.columns import Coded, Column
+from treelib_fp.table.diagnose import (
+    COUNTER,
+    Census,
+    diagnose,
+    giveaways,
+    has_header,
+    is_counter,
+    refusal,
+)
+from treelib_fp.table.encode import encode, encode_all
+from treelib_fp.table.infer import infer
+from treelib_fp.table.labels import amounts_of, classes_of, observations, ranked, require_finite
 from treelib_fp.table.table import Field
-from treelib_fp.table.targets import Given, amounts_of, classes_of
-from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.values import Name
 
 MOST_VALUES = 2**19
@@ -27,15 +36,25 @@ MOST_VALUES = 2**19
 
 POINTS_PER_BIN = 8
 
+SAMPLE = 2**12
+"""How many rows show whether a target or weights that were given apart come from a feature."""
+
 
 @frozen(eq=False)
 class Sketches(Sized):
-    """Some rows: how many, their weight, a sketch of each column, and some of their weights."""
+    """Some rows: how many, their weight, and a sketch of each column.
+
+    `squares` is the sum of the weights' squares, over their sum. `telling` are a few weights that
+    say whether all are whole, and any is above 1. `giveaways` are those of the largest partition,
+    after its size.
+    """
 
     size: int
     weight: float
+    squares: float
+    telling: Floats
     columns: Sequence[Outcome]
-    weights: Floats
+    giveaways: tuple[int, dict[Name, str]]
 
 
 class Surveyed(NamedTuple):
@@ -49,13 +68,14 @@ class Surveyed(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """The whole table. `columns` has the features, and then the columns that are declared."""
+    """The whole table. `columns` has the features, and then the columns that are declared.
+
+    The schema's `observations` are `None` if the weights are ambiguous.
+    """
 
     schema: Schema
     columns: Mapping[Name, Surveyed]
     size: int
-    weights: Floats
-    """The distinct weights or, if there are many, some that include the lightest."""
 
 
 def surveyed(data: Input, classifies: bool, bins: int) -> Survey:
@@ -65,87 +85,136 @@ def surveyed(data: Input, classifies: bool, bins: int) -> Survey:
     looked like numbers or dates, takes a second pass.
     """
     roles = data.roles
-    names = roles.source.names
-    places = [*roles.places, names.index(roles.targets[0].name)] if classifies else roles.places
+    names = [roles.source.names[place] for place in roles.places]
+    names += [roles.labels.targets[0].name] if classifies else []
     points = POINTS_PER_BIN * bins
-    room = max(2 * points, MOST_VALUES // max(len(places), 1))
-    whole = {*roles.as_given, *roles.orders}
+    room = max(2 * points, MOST_VALUES // max(len(names), 1))
+    whole: set[Name] = set()
     while True:
-        sketchers = [Sketcher(names[at], room, None if at in whole else points) for at in places]
+        sketchers = [Sketcher(name, room, None if name in whole else points) for name in names]
         found = _pass(data, sketchers, classifies)
-        columns, classes = _read(data, places, found.columns, bins)
+        columns, classes = _read(data, names, found.columns, bins)
         sketches: Any = found.columns
-        ordered = {at for at in roles.places if columns[names[at]].field.feature.ordered}
-        short = {at for at, sketch in zip(places, sketches, strict=True) if not sketch.complete}
-        if short <= ordered:
+        short = {name for name, sketch in zip(names, sketches, strict=True) if not sketch.complete}
+        short -= {name for name, column in columns.items() if column.field.feature.ordered}
+        if not short:
             break
-        whole |= short - ordered
-    layout = data.layout({name: column.field for name, column in columns.items()})
-    values = partial(_values, columns)
-    schema = Schema(layout, tuple(classes), found.weight, tuple(classes.values()), values)
-    warn_of_suspects(_census(schema, columns, found.size), roles.categorical)
-    return Survey(schema, columns, found.size, found.weights)
+        whole |= short
+    schema = _schema(data, found, columns, classes)
+    diagnose(roles, _census(schema, found, columns))
+    return Survey(schema, columns, found.size)
 
 
 def _pass(data: Input, sketchers: Sequence[Sketcher], classifies: bool) -> Sketches:
     def merge_sketches(parts: Sequence[Sketches]) -> Sketches:
         by_column = zip(sketchers, *(part.columns for part in parts), strict=True)
+        weight = sum(part.weight for part in parts)
         return Sketches(
             sum(part.size for part in parts),
-            sum(part.weight for part in parts),
+            weight,
+            sum(part.squares * (part.weight / weight) for part in parts),
+            _telling(np.concatenate([part.telling for part in parts])),
             [sketcher.merge(own) for sketcher, *own in by_column],
-            _few(np.concatenate([part.weights for part in parts])),
+            max((part.giveaways for part in parts), key=lambda pair: pair[0]),
         )
 
-    sketches = data.partitions.map(sketch, sketchers=sketchers, classifies=classifies)
-    found: Sketches | None = run(merged(merge_sketches, sketches))[0]
+    roles = data.roles
+    given = {"target": roles.labels.targets[0], "weights": roles.labels.weights}
+    apart = [keyword for keyword, each in given.items() if each and each.name in data.added]
+    apart = apart if roles.reading.get("features") is None else []
+    features = [roles.source.names[place] for place in roles.features]
+    known = {"sketchers": sketchers, "classifies": classifies, "features": features, "apart": apart}
+    found: Sketches | None = run(merged(merge_sketches, data.partitions.map(sketch, **known)))[0]
     if found is None:
         raise DataError("data has no rows, or each is empty or has a weight of zero")
-    if found.weight == np.inf:
-        raise DataError("the weights add up to more than a float can hold: scale them down")
+    require_finite(found.weight)
     return found
 
 
-def sketch(part: Partition, sketchers: Sequence[Sketcher], classifies: bool) -> Sketches:
-    """The sketches of one partition."""
+def sketch(
+    part: Partition,
+    sketchers: Sequence[Sketcher],
+    classifies: bool,
+    features: Sequence[Name],
+    apart: Sequence[str],
+) -> Sketches:
+    """The sketches of one partition. `apart` has the keywords that were given as values."""
+    places = [part.source.places[name] for name in features]
+    has_header(part.source, part.targets, places)
     if not classifies:
-        amounts_of(part.targets, part.rows, part.blanks)  # to refuse bad ones early
-    weights = part.weights
-    outcomes = [one.sketch(part.column(one.name), weights, part.blanks) for one in sketchers]
+        amounts_of(part.targets)  # to refuse bad ones early
+    weights, size = part.weights, len(part.weights)
+    outcomes = [one.sketch(part.column(one.name), weights) for one in sketchers]
     columns = [x if isinstance(x, Sketch) else located(x, part.number) for x in outcomes]
-    return Sketches(len(weights), float(weights.sum()), columns, _few(weights))
+    weight = float(weights.sum())
+    squares = 1.0 if is_unit(weights) else float(weights @ (weights / weight))
+    suspects = _giveaways(part, places, classifies, apart) if apart else {}
+    return Sketches(size, weight, squares, _telling(weights), columns, (size, suspects))
 
 
-def _few(weights: Array) -> Floats:
-    distinct = np.unique(weights[:1] if is_unit(weights) else weights)
-    return distinct[:: 1 + len(distinct) // 2**12].copy()
+def _telling(weights: Array) -> Floats:
+    weights = weights[:1] if is_unit(weights) else weights
+    return np.append(weights[weights != np.rint(weights)][:1], weights.max())
+
+
+def _giveaways(
+    part: Partition, places: Sequence[int], classifies: bool, apart: Sequence[str]
+) -> dict[Name, str]:
+    source, first = part.source, part.targets[0]
+    some = np.arange(0, len(part.weights), 1 + len(part.weights) // SAMPLE)
+    sample = source.take(some if source.rows is None else source.rows[some])
+    cells, found = encode_all(sample, places, {}), {}
+    fields = list(cells.fields.values())
+    if "target" in apart:
+        classes: tuple[Any, ...] = ()
+        if classifies:
+            classes, values = ranked(first.name, first.column, ignorable=False)
+        else:
+            values = amounts_of(part.targets)
+        found.update(giveaways(cells.matrix, fields, "target", values[some], len(classes)))
+    if "weights" in apart:
+        found.update(giveaways(cells.matrix, fields, "weights", part.weights[some]))
+    return found
 
 
 def _read(
-    data: Input, places: Sequence[int], outcomes: Sequence[Outcome], bins: int
+    data: Input, names: Sequence[Name], outcomes: Sequence[Outcome], bins: int
 ) -> tuple[dict[Name, Surveyed], dict[Any, float]]:
     """The columns, and the weight of each class if the target's sketch follows theirs."""
     roles, columns, classes, problems = data.roles, {}, {}, []
-    for position, (place, outcome) in enumerate(zip(places, outcomes, strict=True)):
-        name, rules = roles.source.names[place], (place in roles.as_given, roles.orders.get(place))
+    for position, (name, sketch) in enumerate(zip(names, outcomes, strict=True)):
         try:
-            if isinstance(outcome, DataError):
-                raise outcome
+            if isinstance(sketch, DataError):
+                raise sketch
+            column = _with_booleans(sketch.column)
             if position < len(roles.places):
-                columns[name] = _column(name, outcome, bins, *rules)
+                columns[name] = _column(name, sketch._replace(column=column), bins)
             else:
-                classes = _classes(roles.targets[0], outcome, *rules)
+                target = roles.labels.targets[0]._replace(column=column)
+                labels, codes = classes_of(target, roles.vouches, sketch.rows)
+                classes = dict(
+                    zip(labels, np.bincount(codes, sketch.weights).tolist(), strict=True)
+                )
         except DataError as problem:
             problems.append(problem)
     if problems:
-        raise roles.refusal(problems)
+        raise refusal(roles, problems)
     return columns, classes
 
 
-def _column(
-    name: Name, sketch: Sketch, bins: int, as_given: bool, order: Sequence[Any] | None
-) -> Surveyed:
-    feature, cells, levels = infer(name, sketch.column, NO_BLANKS, as_given, order)
+def _with_booleans(column: Column) -> Column:
+    """Dask turns booleans that have a missing value into text. This turns them back."""
+    if not isinstance(column, Coded) or (column.declared and column.declared.levels):
+        return column
+    if dask.config.get("dataframe.convert-string", None) is False:
+        return column
+    if not all(value in ("False", "True") for value in column.values):
+        return column
+    return column._replace(values=[value == "True" for value in column.values])
+
+
+def _column(name: Name, sketch: Sketch, bins: int) -> Surveyed:
+    feature, cells, levels = encode(*infer(name, sketch.column))
     cells = np.add(cells, 0.0, dtype=float)
     if feature.ordered:
         tops = quantile_bins(cells, sketch.weights, bins).tops
@@ -154,28 +223,31 @@ def _column(
     return Surveyed(sketch, Field(feature, 0, levels), cells, tops)
 
 
-def _classes(
-    target: Given, sketch: Sketch, as_given: bool, order: Sequence[Any] | None
-) -> dict[Any, float]:
-    target = target._replace(column=sketch.column)
-    classes, codes = classes_of(target, NO_BLANKS, as_given, order, size=sketch.rows)
-    return dict(zip(classes, np.bincount(codes, sketch.weights).tolist(), strict=True))
+def _schema(
+    data: Input, found: Sketches, columns: Mapping[Name, Surveyed], classes: Mapping[Any, float]
+) -> Schema:
+    counts = data.roles.reading.get("counts")
+    observed: tuple[float | None, float | None] = (None, None)
+    if observations(found.telling, counts) is not None:
+        observed = (1.0, found.weight) if counts else (found.squares, float(found.size))
+    layout = data.layout({name: column.field for name, column in columns.items()})
+    values = partial(_values, columns)
+    return Schema(layout, tuple(classes), found.weight, tuple(classes.values()), values, *observed)
 
 
 def _values(columns: Mapping[Name, Surveyed], name: Name) -> Array:
     return read_only(columns[name].field.decode(columns[name].tops))
 
 
-def _census(schema: Schema, columns: Mapping[Name, Surveyed], size: int) -> Census:
-    def share(feature: Feature, levels: Sequence[Any]) -> float:
-        sketch, _, cells, _ = columns[feature.name]
-        held = np.isin(cells, [feature.codes[level] for level in levels])
-        return float(sketch.weights[held].sum() / schema.weight)
+def _census(schema: Schema, found: Sketches, columns: Mapping[Name, Surveyed]) -> Census:
+    def column(name: Name) -> tuple[Array, Array]:
+        return columns[name].cells, columns[name].sketch.weights
 
-    counters = [
-        name
+    counters = {
+        name: COUNTER
         for name, (sketch, field, cells, _) in columns.items()
-        if name in schema.layout.by_name and sketch.rows == size and not sketch.repeats
-        if is_counter(field, cells, size)
-    ]
-    return Census(schema.layout, schema.classes, size, lambda: schema.weight, counters, share)
+        if name in schema.layout.by_name and sketch.rows == found.size and not sketch.repeats
+        if is_counter(field, cells, found.size)
+    }
+    observed, useless = schema.observations or schema.weight, counters | found.giveaways[1]
+    return Census(schema.layout, schema.classes, found.size, observed, column, useless)

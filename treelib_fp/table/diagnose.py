@@ -172,7 +172,12 @@ def census_of(table: Table, roles: Roles) -> Census:
         fields = [table.fields[feature.name] for feature in table.layout.features]
         useless = dict.fromkeys(_counters(table, fields), COUNTER)
         if roles.reading.get("features") is None:
-            useless.update(giveaways(table, fields, roles))
+            targets, weights, _ = roles.labels
+            if table.target is not None and targets[0].position is None:
+                classes = len(table.classes)
+                useless.update(giveaways(table.matrix, fields, "target", table.target, classes))
+            if weights and weights.position is None:
+                useless.update(giveaways(table.matrix, fields, "weights", table.weights))
 
     def column(name: Name) -> tuple[Array, Array]:
         return table.cells(name), counts
@@ -208,22 +213,18 @@ def _counters(table: Table, fields: Sequence[Field]) -> Iterator[Name]:
                     yield name
 
 
-def giveaways(table: Table, fields: Sequence[Field], roles: Roles) -> Iterator[tuple[Name, str]]:
-    """The features that a target or the weights, where given as values, seem to be made from."""
-    assert table.target is not None
-    targets = [table.target] if table.target.ndim == 1 else list(table.target.T)
-    given = [*roles.labels.targets, roles.labels.weights]
-    for one, values in zip(given, [*targets, table.weights], strict=True):
-        if one and one.position is None:
-            classes = 0 if one is roles.labels.weights else len(table.classes)
-            for field in _candidates(table.matrix, fields, values, classes):
-                cells = table.matrix[:, field.position]
-                steps = [step for step in (len(cells) // 2**7, len(cells) // 2**12) if step > 1]
-                samples = ((cells[::step], values[::step]) for step in [*steps, 1])
-                decides = all(_decides(field.feature, *sample, classes) for sample in samples)
-                if decides and _is_no_accident(field.feature, cells, values):
-                    reason = f"alone gives {one.subject}, which may have been made from it"
-                    yield field.feature.name, reason
+def giveaways(
+    matrix: Array, fields: Sequence[Field], subject: str, values: Array, classes: int = 0
+) -> Iterator[tuple[Name, str]]:
+    """The features that a target or the weights, given as `values`, seem to be made from."""
+    for own in [values] if values.ndim == 1 else values.T:
+        for field in _candidates(matrix, fields, own, classes):
+            feature, cells = field.feature, matrix[:, field.position]
+            steps = [step for step in (len(cells) // 2**7, len(cells) // 2**12) if step > 1]
+            samples = ((cells[::step], own[::step]) for step in [*steps, 1])
+            decides = all(_decides(feature, *sample, classes) for sample in samples)
+            if decides and _is_no_accident(feature, cells, own):
+                yield feature.name, f"alone gives the {subject}, which may have been made from it"
 
 
 def _candidates(matrix: Array, fields: Sequence[Field], values: Array, classes: int) -> list[Field]:

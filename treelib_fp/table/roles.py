@@ -84,13 +84,18 @@ class Labels(NamedTuple):
 
 
 class Roles(NamedTuple):
-    """What the keywords make of the columns, by position. `places` are those to encode."""
+    """What the keywords make of the columns, by position. The statistic reads `declared`."""
 
     source: Source
     labels: Labels
     features: Sequence[int]
-    places: Sequence[int]
+    declared: Sequence[int]
     reading: Reading
+
+    @property
+    def places(self) -> list[int]:
+        """The columns to encode."""
+        return [*self.features, *self.declared]
 
     def listed(self, keyword: str) -> list[Name]:
         """The names of the columns that a keyword lists."""
@@ -111,6 +116,7 @@ class Roles(NamedTuple):
             names,
             tuple([each.name for each in self.labels.targets if each.position is not None]),
             spellings(self.reading),
+            tuple([names[place] for place in self.declared]),
         )
 
 
@@ -130,14 +136,19 @@ def roles_of(
         if clash := [each.name for each in labels.targets if each.position in places]:
             raise DataError(f"features lists the target, {some(clash)}: take it out")
     features = [place for place in places if place not in others]
-    return Roles(source, labels, features, [*features, *dict.fromkeys(extra)], reading)
+    return Roles(source, labels, features, list(dict.fromkeys(extra)), reading)
 
 
 def _made_from(source: Source, given: Given) -> int | None:
-    """The column that it is or is named after. A name that a library made up tells nothing."""
-    if type(given.origin) in (str, tuple) and not _UNNAMED.fullmatch(str(given.origin)):
+    """The column that it is, or is named after."""
+    if given.position is None and is_telling(given.origin):
         return source.places.get(given.origin)
     return given.position
+
+
+def is_telling(name: Name) -> bool:
+    """Whether somebody chose a name. Two frames share a `0` or a `column_0` by chance."""
+    return type(name) in (str, tuple) and not _UNNAMED.fullmatch(str(name))
 
 
 def settled(reading: Reading) -> Reading:
