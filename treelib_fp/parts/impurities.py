@@ -86,6 +86,7 @@ def variance(moments: Moments | tuple[Moments, ...]) -> Any:
     >>> variance(Moments(weight=4, mean=1.0, variance=0.25))
     0.25
     """
-    if type(moments) is tuple:
-        return sum(each.variance for each in moments) / len(moments)
-    return moments.variance
+    tally: Any = moments
+    if type(tally) is tuple:
+        return sum(each.variance for each in tally) / len(tally)
+    return tally.variance

@@ -140,8 +140,7 @@ class _Shape(NamedTuple):
     replace: Callable[..., Any]
 
 
-@lru_cache(1024)
-def _shape(kind: Any) -> _Shape:
+def _shape_of(kind: Any) -> _Shape:
     """A type's declarations, its fields as (attribute, keyword), and how to change those."""
     _check_flags(kind)
     names = _resembling(tuple(dir(kind)))
@@ -152,6 +151,9 @@ def _shape(kind: Any) -> _Shape:
         fields = tuple((each.name, each.name) for each in dataclasses.fields(kind) if each.init)
         return _Shape(names, fields, dataclasses.replace)
     return _Shape(names, (), attrs.evolve)
+
+
+_shape: Callable[[type], _Shape] = lru_cache(1024)(_shape_of)
 
 
 def options_of(part: object) -> dict[str, Any]:
