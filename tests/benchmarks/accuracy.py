@@ -74,6 +74,14 @@ NUMBERS = {
         Source("AER", "HousePrices", "price", logged=True),
     ],
 }
+MORE_NUMBERS = [
+    Source("ISLR", "Wage", "logwage", ("wage",)),
+    Source("modeldata", "car_prices", "Price", logged=True),
+    Source("DAAG", "ais", "pcBfat"),
+    Source("ggplot2", "mpg", "hwy", ("cty", "model")),
+    Source("openintro", "ncbirths", "weight", ("lowbirthweight",)),
+    Source("AER", "CASchools", "math", ("read", "district", "school", "county")),
+]
 
 
 class Fold(NamedTuple):
@@ -223,13 +231,13 @@ def merits(answers, y):
 def presets():
     if which("Rscript") is None:
         raise Skip("R is not installed")
-    for groups, config, titles in [
-        (CLASSES, tl.classifier(), ["accuracy", "Brier score"]),
-        (NUMBERS, tl.regressor(), ["R²"]),
+    for sources, config, titles in [
+        (CLASSES["untuned"], tl.classifier(), ["accuracy", "Brier score"]),
+        (NUMBERS["untuned"] + MORE_NUMBERS, tl.regressor(), ["R²"]),
     ]:
         yield heading("ours / tuned rpart", *titles)
         classifies, found = config.statistic.classifies, []
-        for source in groups["untuned"]:
+        for source in sources:
             both = our_answers(source, config), rpart_answers(source, classifies)
             found.append(np.transpose([merits(x, folds(source, classifies)[0].y) for x in both]))
             yield row(source.name, *(by_size(each, "#.3g") for each in found[-1]))
