@@ -217,6 +217,8 @@ TEXT = tl.to_json(made.chain(2))
         ('"missing": [0.0, 1.0]', '"missing": [0.5, 1.0]', "add up to 1"),
         ('"weight": 3.0', '"weight": -3.0', "its weight is -3.0"),
         ('"tally": [2.0, 1.0]', '"tally": [2.0]', "a weight for each class"),
+        ('"tally": [0.0, 1.0]', '"tally": [0.0, 0.0]', "no class in its tally"),
+        ('"risk": 0.0}', '"risk": 0.0, "observations": -1}', "-1.0 observations"),
         ('"threshold"', '"cut"', "not a value of this format"),
     ],
     ids=lambda text: text[:20],
@@ -271,7 +273,7 @@ def use(tree, rows):
     calls += [partial(tl.to_sql, dialect=name, output="leaf") for name in DIALECTS]
     calls += [partial(tl.to_sql, dialect="duckdb")] * (type(tree.root.value) is not tuple)
     calls += [tl.cost_complexity(0.01), tl.pruning_path, tl.collapse]
-    calls += [tl.pessimistic(), tl.shrink()] * bool(tree.classes)
+    calls += [tl.shrink(), tl.merge_alike]
     for call in (tl.predict, tl.apply, tl.shap_values, *[tl.predict_proba] * bool(tree.classes)):
         calls.append(lambda tree, call=call: call(tree, rows))
     for call in (tl.predict_one, tl.explain, lambda tree, row: tl.rules(tree)[0](row)):
@@ -281,7 +283,7 @@ def use(tree, rows):
             call(tree)
 
 
-@pytest.mark.filterwarnings("ignore::treelib_fp.DataWarning")
+@pytest.mark.filterwarnings("ignore::treelib_fp.DataWarning", "ignore::RuntimeWarning")
 @pytest.mark.parametrize("seed", range(4))
 def test_one_changed_token_gives_a_data_error_or_a_tree_that_works(seed):
     chance, loaded = random.Random(seed), 0

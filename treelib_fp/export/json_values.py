@@ -12,6 +12,7 @@ from enum import Enum, Flag
 from fractions import Fraction
 from importlib import import_module
 from math import isfinite
+from sys import float_info
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -172,6 +173,8 @@ class Decoder:
         if type(data) is list:
             return tuple(map(self, data))
         if type(data) is not dict:
+            if type(data) is int and abs(data) > float_info.max:
+                raise DataError(f"{brief(data)} is too large for a number without a tag")
             return data
         if len(data) != 1:
             raise DataError(f"a tagged value has one key, but this has {brief(list(data))}")

@@ -67,7 +67,7 @@ def percent(share: float) -> str:
     ('64%', '0.4%', '99.96%')
     """
     gap = 100 * min(share, 1 - share)
-    return f"{share:.{-floor(log10(gap)) if 1e-8 < gap < 0.95 else 0}%}"
+    return f"{float(share):.{-floor(log10(gap)) if 1e-8 < gap < 0.95 else 0}%}"
 
 
 @_remembered
@@ -260,7 +260,7 @@ def _answer_text(node: Node, fields: dict[str, Any]) -> str:
     numbers = node.value if type(node.value) is tuple else (node.value,)
     if not all(isinstance(number, float) for number in numbers):
         return literal(node.value)
-    if not node.weight or len(moments_of(node)) != len(numbers):
+    if not (node.weight and 0 < len(moments_of(node)) == len(numbers)):
         return _numbers_text(numbers)
     triples = zip(numbers, fields["mean"], fields["sd"], strict=True)
     return _numbers_text(numbers, [sd or abs(number - mean) for number, mean, sd in triples])
