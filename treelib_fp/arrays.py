@@ -4,6 +4,8 @@ The aliases tell mypy the dtype and tell `kernels.kernel` the whole numba type. 
 flat array and its `bounds`: group `i` is `flat[bounds[i]:bounds[i + 1]]`.
 """
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Annotated, Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -25,6 +27,8 @@ Floats: TypeAlias = Annotated[NDArray[np.float64], Form("float64")]
 Floats2: TypeAlias = Annotated[NDArray[np.float64], Form("float64", 2)]
 Ints: TypeAlias = Annotated[NDArray[np.int64], Form("int64")]
 Ints2: TypeAlias = Annotated[NDArray[np.int64], Form("int64", 2)]
+Floats3: TypeAlias = Annotated[NDArray[np.float64], Form("float64", 3)]
+Ints3: TypeAlias = Annotated[NDArray[np.int64], Form("int64", 3)]
 Index: TypeAlias = Annotated[NDArray[np.int32], Form("int32")]
 Index2: TypeAlias = Annotated[NDArray[np.int32], Form("int32", 2)]
 Codes2: TypeAlias = Annotated[NDArray[np.uint8], Form("uint8", 2)]
@@ -34,11 +38,13 @@ Strided2: TypeAlias = Annotated[NDArray[np.float64], Form("float64", 2, "A")]
 Strided3: TypeAlias = Annotated[NDArray[np.float64], Form("float64", 3, "A")]
 StridedIndex: TypeAlias = Annotated[NDArray[np.int32], Form("int32", 1, "A")]
 
+StridedInts: TypeAlias = Annotated[NDArray[np.int64], Form("int64", 1, "A")]
 OutFloats: TypeAlias = Annotated[NDArray[np.float64], Form("float64", readonly=False)]
 OutFloats2: TypeAlias = Annotated[NDArray[np.float64], Form("float64", 2, readonly=False)]
 OutFloats3: TypeAlias = Annotated[NDArray[np.float64], Form("float64", 3, readonly=False)]
 OutInts: TypeAlias = Annotated[NDArray[np.int64], Form("int64", readonly=False)]
 OutInts2: TypeAlias = Annotated[NDArray[np.int64], Form("int64", 2, readonly=False)]
+OutInts3: TypeAlias = Annotated[NDArray[np.int64], Form("int64", 3, readonly=False)]
 OutIndex: TypeAlias = Annotated[NDArray[np.int32], Form("int32", readonly=False)]
 OutIndex2: TypeAlias = Annotated[NDArray[np.int32], Form("int32", 2, readonly=False)]
 OutCodes: TypeAlias = Annotated[NDArray[np.uint8], Form("uint8", readonly=False)]
@@ -79,6 +85,29 @@ def ranges(starts: Ints, sizes: Ints) -> Ints:
     bounds = bounds_of(sizes)
     members: Ints = np.arange(bounds[-1]) + (starts - bounds[:-1]).repeat(sizes)
     return members
+
+
+def in_windows(sizes: Array, room: float) -> list[slice]:
+    """Items in runs whose sizes add up to about `room`.
+
+    >>> in_windows(np.array([2, 2, 9, 1]), 4)
+    [slice(0, 2, None), slice(2, 4, None)]
+    """
+    windows = np.ceil(sizes.cumsum() / room)
+    edges = [
+        0,
+        *(np.flatnonzero(windows[1:] > np.maximum(windows[:-1], 1)) + 1).tolist(),
+        len(sizes),
+    ]
+    return [slice(*ends) for ends in pairwise(edges)] if len(sizes) else []
+
+
+def groups(keys: Array) -> Iterator[tuple[int, Array]]:
+    """Each distinct key, with the positions that hold it."""
+    order = keys.argsort(kind="stable")
+    ordered = keys[order]
+    edges = [0, *((ordered[1:] != ordered[:-1]).nonzero()[0] + 1).tolist(), len(keys)]
+    return ((ordered.item(a), order[a:b]) for a, b in pairwise(edges) if a < b)
 
 
 def distinct(cells: Strided) -> Floats:

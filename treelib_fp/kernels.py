@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import update_wrapper
 from numbers import Integral
+from pickle import UnpicklingError
 from time import perf_counter
 from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
 
@@ -30,7 +31,7 @@ SECONDS_PER_STEP = 2e-6
 _spent = 0.0
 _forced: ContextVar[bool | None] = ContextVar("compiled", default=None)
 _crew: ContextVar[ThreadPoolExecutor | None] = ContextVar("crew", default=None)
-_failures: ContextVar[Sequence[BaseException]] = ContextVar("failures", default=())
+_failures: ContextVar[Sequence[BaseException] | None] = ContextVar("failures", default=None)
 _helpers: list[Callable[..., Any]] = []
 
 
@@ -84,6 +85,7 @@ class kernel(Generic[P, R]):
 
 def _compile(source: Callable[P, R]) -> Any:
     import numba
+    from numba.core.caching import FunctionCache
     from numba.core.compiler_lock import global_compiler_lock
     from numba.extending import register_jitable
 
@@ -103,6 +105,9 @@ def _compile(source: Callable[P, R]) -> Any:
             return numba.njit(signature, cache=True, **options)(source)
         except RuntimeError:  # numba found no folder that it may write its cache to
             return numba.njit(signature, **options)(source)
+        except (EOFError, UnpicklingError, OSError):  # a cache file is damaged: write it afresh
+            FunctionCache(source).flush()
+            return numba.njit(signature, cache=True, **options)(source)
 
 
 def cores() -> int:
@@ -137,10 +142,11 @@ def crew(threads: int) -> Iterator[ThreadPoolExecutor]:
 def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
     """`map` on this thread and `threads - 1` others. The first failure ends them all.
 
-    Each call runs in the caller's context, so `np.errstate` and `compiled` reach it.
+    Each call runs in the caller's context, so `np.errstate` and `compiled` reach it. Within one,
+    this is a plain `map`.
     """
     items = list(items)
-    if threads < 2 or len(items) < 2:
+    if threads < 2 or len(items) < 2 or _failures.get() is not None:
         return [function(item) for item in items]
     pending = enumerate(items)
     failures: list[BaseException] = []
@@ -148,7 +154,6 @@ def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> 
 
     def work() -> None:
         _failures.set(failures)
-        _crew.set(None)
         try:
             for position, item in pending:
                 checkpoint()

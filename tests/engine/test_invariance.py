@@ -41,17 +41,16 @@ PRUNED = changed(
 TRIALS = EXACT | BINNED | SEARCHED | PRUNED
 
 SMALL_BUDGETS = {
-    "treelib_fp.engine.candidates.AUDITED_BLOCK": 1,
-    "treelib_fp.engine.cutting.window": lambda width: 3,
-    "treelib_fp.engine.frontier.COUNTED_TOGETHER": 1,
-    "treelib_fp.engine.frontier.MOST_BIN_SUMS": 8,
-    "treelib_fp.engine.frontier.MOST_KEYS": 1,
-    "treelib_fp.engine.growth.MOST_WINNER_SUMS": 16,
+    "treelib_fp.engine.candidates.AUDITED": 1,
     "treelib_fp.engine.listed.MOST_ROUTED": 16,
-    "treelib_fp.engine.offered.window": lambda width: 3,
-    "treelib_fp.engine.ordering.COUNTED_ROWS": 1,
-    "treelib_fp.engine.sorting.TASK_CELLS": 8,
-    "treelib_fp.engine.sorting.THREADED_CELLS": 1,
+    "treelib_fp.engine.memory.COUNTED_ROWS": 1,
+    "treelib_fp.engine.memory.COUNTED_TOGETHER": 1,
+    "treelib_fp.engine.memory.GROUP_CELLS": 2,
+    "treelib_fp.engine.memory.MOST_CELLS": 16,
+    "treelib_fp.engine.propose.window": lambda width: 3,
+    "treelib_fp.engine.sort.TASK_CELLS": 8,
+    "treelib_fp.engine.sort.THREADED_CELLS": 1,
+    "treelib_fp.engine.sweep.window": lambda width: 3,
     "treelib_fp.pruning.ahead.BATCH_CELLS": 16,
 }
 SOME_BUDGETS = st.lists(st.booleans(), min_size=len(SMALL_BUDGETS), max_size=len(SMALL_BUDGETS))
@@ -129,7 +128,7 @@ def test_large_tables_keep_the_same_laws(trial):
     with compiled(True):
         tree_laws.ignores_row_order(trial)
         tree_laws.children_add_up(trial)
-        with patch("treelib_fp.engine.ordering.COUNTED_ROWS", 10**9):
+        with patch("treelib_fp.engine.memory.COUNTED_ROWS", 10**9):
             assert_same_tree(trial.tree, trial.sample.grow(trial.config))
 
 

@@ -57,9 +57,9 @@ def test_too_many_classes_are_refused():
 @pytest.mark.parametrize(
     ("limit", "message"),
     [
-        ("ledger.MOST_KEPT", "Set max_leaves"),
+        ("grow.MOST_KEPT", "Set max_leaves"),
         ("columns.MOST_SUMS", "column 'island' has 3 values"),
-        ("dividing.MOST_COPIES", "fractions of rows"),
+        ("partition.MOST_COPIES", "fractions of rows"),
     ],
 )
 def test_past_a_size_limit_the_error_says_what_to_do(limit, message, monkeypatch):

@@ -1,8 +1,8 @@
-"""Data, table, search, prune."""
+"""Growing a tree: read, bind, search, prune."""
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar, Unpack
 
 import numpy as np
@@ -12,20 +12,25 @@ from treelib_fp.engine.fit import Progress, Running
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError, SlowPartWarning, optional
 from treelib_fp.kernels import crew, thread_count
+from treelib_fp.presets import classifier, regressor
 from treelib_fp.protocols.config import Config
-from treelib_fp.pruning.training import Site
+from treelib_fp.protocols.keywords import unknown_keyword
+from treelib_fp.pruning.training import Training
 from treelib_fp.table.read import Reading, read_training
 from treelib_fp.table.table import Table
-from treelib_fp.tree.nodes import Leaf, Tree
+from treelib_fp.tree.nodes import Tree
 from treelib_fp.vectorize import Disagreement
 
 T = TypeVar("T")
+
+THREADED_CELLS = 2**13
+"""A table of fewer cells is not worth the readying of threads."""
 
 
 def grow(
     data: Any,
     target: Any,
-    config: Config,
+    config: Config | None = None,
     *,
     threads: int | None = None,
     progress: Callable[[Progress], object] | bool = False,
@@ -33,49 +38,60 @@ def grow(
 ) -> Tree:
     """Grow a tree that predicts `target` from the other columns of `data`.
 
-    `target` and `weights` are a column or a sequence of values. `features`, `ignore`,
-    `categorical`, `ordered`, `na` and `names` say how to read the data. `threads` defaults to the
-    cores that this process may use. `progress` is called with each `Progress`, or shows a bar.
-    The rows of a Dask DataFrame stay on its workers, and `bins` is 255 unless it is given.
+    Without a `config` it takes `classifier()` or `regressor()`, whichever suits the target.
+    `target`, `weights` and `groups` are a column or a sequence of values. `counts`, `features`,
+    `ignore`, `categorical`, `ordered`, `na` and `names` say how to read the data. `threads`
+    defaults to the cores that this process may use. `progress` is called with each `Progress`, or
+    shows a bar. The rows of a Dask DataFrame stay on its workers.
 
     >>> import treelib_fp as tl
     >>> grow(tl.datasets.play_tennis(), "play", tl.id3()).root.split
     Multiway(feature='outlook', values=('overcast', 'rainy', 'sunny'))
     """
-    with _reporter(progress) as report:
+    with reporter(progress) as report:
         running = Running(thread_count(threads), report)
-        if not is_partitioned(data):
-            return trained(_fit, table_for(data, target, config, reading), config, running)
-        from treelib_fp.dask import ShardTraining
+        if is_partitioned(data):
+            from treelib_fp.dask import ShardTraining
 
-        _check_arguments(config, reading)
-        training = ShardTraining.read(data, target, config, reading)
-        return faithfully(lambda running: _fit(training.running(running)), running)
+            check_arguments(config, reading)
+            training = ShardTraining.read(data, target, config, reading)
+            return faithfully(lambda running: _fit(training.running(running)), running)
+        table = table_for(data, target, config, reading)
+        return trained(_fit, table, config or preset_for(table), running)
 
 
-def table_for(data: Any, target: Any, config: Config, reading: Reading) -> Table:
-    """The data as the configuration's statistic needs it."""
-    _check_arguments(config, reading)
+def preset_for(table: Table) -> Config:
+    """The configuration that a table gets where none is given."""
+    return classifier() if table.classes else regressor()
+
+
+def table_for(data: Any, target: Any, config: Config | None, reading: Reading) -> Table:
+    """The data as the configuration's statistic needs it or, without one, as the target says."""
+    check_arguments(config, reading)
+    if config is None:
+        return read_training(data, target, classifies=None, **reading)
     classifies, declared = config.statistic.classifies, config.statistic.columns
     return read_training(data, target, classifies=classifies, declared=declared, **reading)
 
 
-def _check_arguments(config: Config, reading: Reading) -> None:
-    if not isinstance(config, Config):
+def check_arguments(config: Config | None, reading: Reading) -> None:
+    """Refuse what is no configuration, and keywords that are not those of reading."""
+    if config is not None and not isinstance(config, Config):
         raise TypeError(f"config must be a Config, such as cart() or id3(); got {config!r}")
-    for keyword in reading.keys() - Reading.__annotations__.keys():
-        mend = f": it belongs to the preset, as in cart({keyword}=...)"
-        raise TypeError(f"unexpected keyword {keyword!r}{mend if hasattr(config, keyword) else ''}")
+    for keyword in reading:
+        if keyword not in Reading.__annotations__:
+            raise unknown_keyword(keyword, [*Reading.__annotations__, "threads", "progress"])
 
 
 def trained(job: Callable[[TableTraining], T], table: Table, config: Config, running: Running) -> T:
     """Do a job on a table's training."""
-    return faithfully(lambda running: job(TableTraining.of(table, config, running)), running)
+    with crew(running.threads) if table.matrix.size >= THREADED_CELLS else nullcontext():
+        return faithfully(lambda running: job(TableTraining.of(table, config, running)), running)
 
 
 def faithfully(job: Callable[[Running], T], running: Running) -> T:
     """Do a job on batches, and again one call at a time if an audit finds a difference."""
-    with np.errstate(all="ignore"), crew(running.threads):
+    with np.errstate(all="ignore"):
         try:
             return job(running)
         except Disagreement as disagreement:
@@ -83,36 +99,41 @@ def faithfully(job: Callable[[Running], T], running: Running) -> T:
         return job(running._replace(batched=False))
 
 
-def _fit(training: TableTraining) -> Tree:
-    tree = training.fit()
-    if isinstance(tree.root, Leaf):
-        _refuse_tiny_weights(training)
+def _fit(training: Training) -> Tree:
+    tree, config, schema = training.fit(), training.config, training.schema
+    least = max(config.min_split or 0, 2 * (config.min_leaf or 0) * ((config.min_leaf or 0) >= 1))
+    if least >= 1 and len(tree.flat) == 1 and schema.weight < (schema.observations or 0):
+        _refuse_tiny_weights(training, schema.observations / schema.weight)  # type: ignore[operator]
     return tree
 
 
-def _refuse_tiny_weights(training: TableTraining) -> None:
-    """Raise if the root could be split, were the weights of the usual size."""
-    rows = training.site.rows
-    mean = rows.weight / rows.size
-    if mean >= 1 or training.config.max_depth == 0:
+def _refuse_tiny_weights(training: Training, factor: float) -> None:
+    """Raise if the root could be split, were the weights so many times as large."""
+    config, schema = training.config, training.schema
+    limits = {"min_leaf": config.min_leaf, "min_split": config.min_split}
+    shares = {name: x / factor / schema.weight for name, x in limits.items() if x and x >= 1}
+    if config.max_depth == 0 or shares.get("min_leaf", 0) >= 0.5 or shares.get("min_split", 0) >= 1:
         return
-    grow_stump = training.changed(max_depth=1).grow
-    (stump,), (scaled,) = grow_stump([Site(rows)]), grow_stump([Site(rows.scaled(1 / mean))])
-    if scaled.children and not stump.children:
+    stump = training.changed(max_depth=1)
+    if len(stump.changed(**shares).greedy(None)[0].flat) > 1 == len(stump.greedy(None)[0].flat):
         raise DataError(
-            f"the limits allow no split because they count weight, and the {rows.size:,} rows "
-            f"weigh only {rows.weight:.3g} in all. Multiply the weights by {1 / mean:.3g}, "
-            "or lower min_leaf and min_split"
+            f"the limits allow no split because they count weight, and the {schema.observations:,.0f} "
+            f"rows weigh only {schema.weight:.3g} in all. Multiply the weights by {factor:.3g}, or "
+            "give min_leaf and min_split as shares"
         )
 
 
+def reporter(progress: Callable[[Progress], object] | bool) -> Any:
+    """A context that gives the function to report progress to, if any."""
+    if progress is True:
+        return _bar()
+    if progress and not callable(progress):
+        raise TypeError(f"progress must be a function, True or False, got {progress!r}")
+    return nullcontext(progress or None)
+
+
 @contextmanager
-def _reporter(progress: Callable[[Progress], object] | bool) -> Iterator[Any]:
-    if progress is not True:
-        if progress and not callable(progress):
-            raise TypeError(f"progress must be a function, True or False, got {progress!r}")
-        yield progress or None
-        return
+def _bar() -> Iterator[Callable[[Progress], None]]:
     with optional("tqdm.auto", "progress").tqdm(desc="growing", unit=" nodes") as bar:
 
         def report(now: Progress) -> None:

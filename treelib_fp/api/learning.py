@@ -1,28 +1,28 @@
 """The steps of growing a tree, one call each, for learners."""
 
 from collections.abc import Iterator
-from itertools import chain, starmap
+from itertools import chain
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from treelib_fp.api.growing import table_for, trained
-from treelib_fp.engine.candidates import Block
+from treelib_fp.api.growing import preset_for, table_for, trained
+from treelib_fp.engine.candidates import Candidates
 from treelib_fp.engine.fit import Running
-from treelib_fp.engine.offered import blocks
-from treelib_fp.engine.source import schema_of
-from treelib_fp.engine.tallying import tallied
+from treelib_fp.engine.level import split_of, totals_of
+from treelib_fp.engine.propose import propose
+from treelib_fp.engine.score import scores_of
+from treelib_fp.engine.tally import tally as tallied
 from treelib_fp.engine.training import TableTraining
-from treelib_fp.engine.winners import scores_of
 from treelib_fp.parts import class_counts, moments
-from treelib_fp.protocols.choosing import margin
+from treelib_fp.protocols.binding import schema_of
+from treelib_fp.protocols.choosing import denoised
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.parts import bound
-from treelib_fp.protocols.statistic import Totals
 from treelib_fp.table.read import Reading, read_training
-from treelib_fp.tree.building import collector_idle
+from treelib_fp.tree.flat import unstacked
 from treelib_fp.tree.splits import Split
-from treelib_fp.tree.values import Name
+from treelib_fp.tree.values import MARGIN, Name
 
 SHOWN = 30
 """How many splits a `Ranking` prints."""
@@ -36,13 +36,15 @@ def tally(data: Any, target: Any, **reading: Unpack[Reading]) -> Any:
     array([5., 9.])
     """
     reading["features"] = ()
-    table = read_training(data, target, classifies=None, **reading)
+    table = read_training(data, target, classifies=None, strict=False, **reading)
     statistic = bound(class_counts() if table.classes else moments(), schema_of(table))
     sums, origins, _, _ = tallied(
         statistic, table.rows.target, table.rows, np.array([0, len(table)])
     )
-    totals = Totals(sums[0], sums[1:], origins)
-    return statistic.tally(totals.at(0)) if table.classes else statistic.answers(totals).tallies[0]
+    totals = totals_of(sums, origins)
+    if table.classes:
+        return statistic.tally(totals.at(0))
+    return unstacked(statistic.answers(totals).stacks().tallies)[0]
 
 
 class Ranked(NamedTuple):
@@ -70,7 +72,9 @@ class Ranking(tuple[Ranked, ...]):
         return "\n".join(lines)
 
 
-def rank_splits(data: Any, target: Any, config: Config, **reading: Unpack[Reading]) -> Ranking:
+def rank_splits(
+    data: Any, target: Any, config: Config | None = None, **reading: Unpack[Reading]
+) -> Ranking:
     """Every candidate for the root that the configuration allows, best first.
 
     >>> import treelib_fp as tl
@@ -78,31 +82,37 @@ def rank_splits(data: Any, target: Any, config: Config, **reading: Unpack[Readin
     >>> first.feature, round(first.score, 3), round(first.impurity_after, 3)
     ('outlook', 0.247, 0.694)
     """
-    return trained(_ranking, table_for(data, target, config, reading), config, Running())
+    table = table_for(data, target, config, reading)
+    return trained(_ranking, table, config or preset_for(table), Running())
 
 
-@collector_idle()
 def _ranking(training: TableTraining) -> Ranking:
-    level, opened = training.opened([training.site])
-    offered = (each for task in opened.tasks(level) for each in blocks(task()))
-    found = dict(chain.from_iterable(starmap(_ranked, offered)))
+    _, level, opened = training.opened([training.site])
+    batches = (each for task in opened.tasks(level) for each in propose(task()))
+    found = dict(chain.from_iterable(map(_ranked, batches)))
     ranked = [found[order] for order in sorted(found)]
     scores = np.array([each.score for each in ranked])
     order = np.argsort(-scores)
     drops = -np.diff(scores[order], prepend=scores[order[:1]])
-    tiers = (drops > margin(scores[order], level.impurities[0])).cumsum()
+    tiers = (drops > MARGIN * abs(scores[order])).cumsum()
     return Ranking(ranked[i] for i in order[np.lexsort((order, tiers))].tolist())
 
 
-def _ranked(rank: int, block: Block) -> Iterator[tuple[tuple[int, ...], Ranked]]:
-    """A block's allowed candidates, each with its place in the order that settles ties."""
-    scores = scores_of(block)
+def _ranked(batch: Candidates) -> Iterator[tuple[tuple[int, ...], Ranked]]:
+    """The candidates that are allowed, each with its place in the order that settles ties."""
+    scores = scores_of(batch)
     if not len(kept := np.flatnonzero(scores > -np.inf)):
         return
-    block, features = block.take(kept), block.level.fit.features
-    splits = block.make(block.column, block.first)
-    figures = zip(scores[kept].tolist(), block.impurity_after.tolist(), strict=True)
-    places = zip(block.columns.feature[block.column].tolist(), block.first.tolist(), strict=True)
-    for (feature, number), split, (score, after) in zip(places, splits, figures, strict=True):
-        order = feature, rank, number, block.place or 0
-        yield order, Ranked(features[feature].name, split, score, after, block.place)
+    batch, level = batch.take(kept), batch.columns.level
+    runs, offsets = batch.located(np.arange(len(kept)))
+    numbers, weights = batch.firsts[runs] + offsets, batch.sums[0]
+    cuts, others = batch.make(batch.columns, runs, numbers)
+    impurities = level.fit.impurity(batch.children(), check=False).reshape(weights.shape)
+    after = ((weights * impurities).sum(axis=0) / weights.sum(axis=0)).tolist()
+    about = batch.columns.features[runs].tolist(), numbers.tolist(), scores[kept].tolist()
+    for i, (feature, number, score) in enumerate(zip(*about, strict=True)):
+        field = level.fit.job.fields[feature]
+        split = split_of(field, cuts.item(i), None if others is None else others[i])
+        score = denoised(score, batch.sums[:, :, i], level.impurities.item(0))
+        order = feature, batch.rank, number, batch.place or 0
+        yield order, Ranked(field.feature.name, split, score, after[i], batch.place)

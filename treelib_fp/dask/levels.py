@@ -22,15 +22,17 @@ from treelib_fp.arrays import (
 from treelib_fp.dask.passes import Sized
 from treelib_fp.dask.reading import Partition
 from treelib_fp.dask.shards import Plan, Shard, or_unit
+from treelib_fp.engine import tally as tallying
 from treelib_fp.engine.binning import LACKING
-from treelib_fp.engine.dividing import Division, divided
-from treelib_fp.engine.histograms import histograms
-from treelib_fp.engine.sums import Numbers, one_per_value
-from treelib_fp.engine.tallying import centred, finite, weighted_numbers
+from treelib_fp.engine.fit import Job, Running
+from treelib_fp.engine.histogram import histograms
+from treelib_fp.engine.level import Divisions
+from treelib_fp.engine.partition import partition, routed
+from treelib_fp.engine.tally import centred
 from treelib_fp.errors import DataError
 from treelib_fp.kernels import expect
+from treelib_fp.protocols.entries import Numbers
 from treelib_fp.table.table import Field, Rows, Table
-from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.values import Name
 
 _CHANGED = (
@@ -67,43 +69,47 @@ class Placed(Sized):
         return rows, bounds_of(sizes[nodes]), nodes
 
 
-def root(shard: Shard, factor: float) -> Placed:
-    """All rows at one node, with their weights multiplied."""
+def root(shard: Shard) -> Placed:
+    """All rows at one node."""
     size = len(shard.target)
-    weights = shard.weights if factor == 1 else factor * or_unit(shard.weights, size)
-    return Placed(np.arange(size, dtype=np.int32), weights, np.array([0, size]), shard.checksum)
+    return Placed(
+        np.arange(size, dtype=np.int32), shard.weights, np.array([0, size]), shard.checksum
+    )
+
+
+def has_negative_rows(shard: Shard, plan: Plan) -> bool:
+    """See `Statistic.has_negative_rows`."""
+    return plan.statistic.has_negative_rows(shard.table(plan).rows)
 
 
 class StandIn(NamedTuple):
-    """A feature's position and field, and for each code a cell that stands in for its bin."""
+    """A feature's field, and for each code a cell that stands in for its bin."""
 
-    feature: int
     field: Field
     cells: Floats
 
 
 def divide(
-    shard: Shard,
-    placed: Placed,
-    plan: Plan,
-    stand_ins: Mapping[Name, StandIn],
-    divisions: Sequence[Division | None],
+    shard: Shard, placed: Placed, plan: Plan, stand_ins: Sequence[StandIn], divisions: Divisions
 ) -> Placed:
     """The children, where each split reads one feature and keeps its bins whole.
 
     A row is asked one question, so one column can hold the cell that each row is asked about.
     """
-    expect(len(placed.index))
     cells, bounds = np.zeros(len(placed.index)), placed.bounds.tolist()
-    for node in np.flatnonzero(sizes_of(placed.bounds)).tolist():
-        if division := divisions[node]:
-            feature, _, by_code = stand_ins[features_of(division.split)[0]]
-            own = slice(bounds[node], bounds[node + 1])
-            cells[own] = by_code.take(shard.codes(plan, feature)[placed.index[own]])
-    fields = {name: stand_in.field for name, stand_in in stand_ins.items()}
+    for node, feature in zip(divisions.nodes.tolist(), divisions.features.tolist(), strict=True):
+        own = slice(bounds[node], bounds[node + 1])
+        cells[own] = stand_ins[feature].cells.take(shard.codes(plan, feature)[placed.index[own]])
+    fields = {each.field.feature.name: each.field for each in stand_ins}
     table = Table(cells[:, None], fields, plan.layout, or_unit(placed.weights, len(cells)))
-    rows, new_bounds, source = divided(table.rows, placed.bounds, divisions)
-    return placed.moved(placed.index.take(source), rows.weights, new_bounds)
+    return _divided(placed, table.rows, list(fields.values()), divisions)
+
+
+def _divided(placed: Placed, rows: Rows, fields: Sequence[Field], divisions: Divisions) -> Placed:
+    expect(rows.size)
+    where = routed(Job(tuple(fields), Running()), rows, placed.bounds, divisions)
+    rows, source = partition(rows, placed.bounds, divisions, where)
+    return placed.moved(placed.index.take(source), rows.weights, where.bounds)
 
 
 @frozen(eq=False)
@@ -128,16 +134,16 @@ def divide_by_values(
     shard: Shard,
     placed: Placed,
     plan: Plan,
+    stand_ins: Sequence[StandIn],
     read: Values | None,
-    divisions: Sequence[Division | None],
+    divisions: Divisions,
 ) -> Placed:
     """The children under any splits, given the values that those read."""
     if not read or not all(np.array_equal(x, shard.codes(plan, f)) for f, x in read.codes.items()):
         raise DataError(_CHANGED)
     table = evolve(shard.table(plan), matrix=read.matrix, fields=read.fields)
-    expect(len(placed.index))
-    rows, bounds, _ = divided(placed.rows(table), placed.bounds, divisions)
-    return placed.moved(rows.index, rows.weights, bounds)
+    fields = [read.fields.get(each.field.feature.name, each.field) for each in stand_ins]
+    return _divided(placed, placed.rows(table), fields, divisions)
 
 
 @frozen(eq=False)
@@ -196,7 +202,7 @@ class Keyed(Sized):
         low, high = min(part.keys[0] for part in parts), max(part.keys[-1] for part in parts)
         if high - low > sum(len(part.keys) for part in parts):
             sums = np.concatenate([part.sums for part in parts], axis=1)
-            return cls.of(np.concatenate([part.keys for part in parts]), one_per_value(sums)[1])
+            return cls.of(np.concatenate([part.keys for part in parts]), Numbers.of(sums))
         held, sums = np.zeros(high + 1 - low, bool), np.zeros((len(parts[0].sums), high + 1 - low))
         for part in parts:
             held[places := part.keys - low] = True
@@ -207,7 +213,7 @@ class Keyed(Sized):
 
 @frozen(eq=False)
 class Tallies(Sized):
-    """The sums of nodes, with a last row that counts their rows, and the sums of their bins.
+    """The sums of nodes, with two last rows that count their rows and observations, and the sums of their bins.
 
     The key of a bin is `(node * features + feature) * span(plan) + code`.
     """
@@ -241,9 +247,9 @@ def tally(
     sizes, target, origins = sizes_of(bounds), rows.target, about.origins if about else None
     if origins is not None:
         target = target - origins[..., nodes].repeat(sizes, axis=-1).T
-    numbers = weighted_numbers(plan.statistic, target, rows)
-    sums = numbers.totals(np.arange(rows.size, dtype=np.int32), bounds[:-1], bounds[1:])
-    totals = Keyed(nodes, np.vstack([finite(sums, plan.statistic, rows), sizes]))
+    sums, _, _, numbers = tallying.tally(plan.statistic, target, rows, bounds, origins)
+    assert isinstance(numbers, Numbers)
+    totals = Keyed(nodes, np.vstack([sums, sizes, tallying.observations(rows, bounds, sums[0])]))
     bins = _by_bin(shard, plan, rows.index, bounds, nodes, numbers) if by_bin else None
     return Tallies(totals, bins, origins)
 

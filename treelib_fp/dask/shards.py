@@ -30,8 +30,8 @@ from treelib_fp.dask.reading import Partition, Partitions
 from treelib_fp.dask.sketches import joined, picked
 from treelib_fp.dask.survey import Survey
 from treelib_fp.engine.binning import LACKING, Bins, encoded
-from treelib_fp.engine.source import row_weight, weights_for
 from treelib_fp.kernels import expect, kernel
+from treelib_fp.protocols.binding import weights_for
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.table.columns import Column
 from treelib_fp.table.encode import encode as conform
@@ -103,7 +103,7 @@ class Plan:
     classes: tuple[Any, ...]
     statistic: Statistic
     binners: Sequence[Binner]
-    weights: Floats
+    weight: float
 
     @cached_property
     def sizes(self) -> Ints:
@@ -129,18 +129,20 @@ class Plan:
 
 @frozen(eq=False)
 class Findings(Sized):
-    """The floors of each feature's bins in some rows, their weight, and that of one observation."""
+    """The floors of each feature's bins in some rows, and two sums: of their weights, and of
+    weight² / observations in units of the frame's weight.
+    """
 
     floors: Sequence[Column]
-    weight: float
-    row_weight: float
+    sums: Floats
 
 
 @frozen(eq=False)
 class Shard(Sized):
     """A partition's codes, as (rows, narrow features) and (wide features, rows).
 
-    `matrix` and `fields` hold the declared columns. `weights` is `None` where all are 1.
+    `matrix` and `fields` hold the declared columns. `weights` and `counts` are `None` where
+    all are 1.
     """
 
     narrow: Codes2
@@ -149,6 +151,7 @@ class Shard(Sized):
     fields: Mapping[Name, Field]
     target: Array
     weights: Strided | None
+    counts: Strided | None
     findings: Findings
     checksum: int = attrs.field(init=False)
 
@@ -165,8 +168,9 @@ class Shard(Sized):
 
     def table(self, plan: Plan) -> Table:
         """The table that the statistic sees."""
-        weights = or_unit(self.weights, len(self.target))
-        return Table(self.matrix, self.fields, plan.layout, weights, self.target, plan.classes)
+        weights, counts = (or_unit(each, len(self.target)) for each in (self.weights, self.counts))
+        labels = self.target, plan.classes, counts
+        return Table(self.matrix, self.fields, plan.layout, weights, *labels)
 
 
 def or_unit(weights: Strided | None, size: int) -> Strided:
@@ -187,17 +191,13 @@ def encode(part: Partition, plan: Plan) -> Shard:
         binned = binner(column)
         (narrow if binner.size <= LACKING else wide)[slot] = binned.codes
         floors.append(binner.floors(column, binned))
-    findings = Findings(floors, float(weights.sum()), _row_weight(table.weights, weights, plan))
+    counts = or_unit(table.counts, size)
+    sums = np.array([weights.sum(), (weights / counts) @ (weights / plan.weight)])
     # Copies, since a view would keep the whole frame alive.
-    labels = np.array(table.target), None if is_unit(weights) else np.array(weights)
-    return Shard(narrow.T.copy(), wide, table.matrix, table.fields, *labels, findings)
-
-
-def _row_weight(given: Strided, trained: Strided, plan: Plan) -> float:
-    """The weights of other partitions take part too, as rows that count for nothing."""
-    if is_unit(given):
-        return row_weight(given, trained)
-    return row_weight(np.append(given, plan.weights), np.append(trained, 0 * plan.weights))
+    kept = None if is_unit(weights) else np.array(weights)
+    counted = kept if counts is weights else None if is_unit(counts) else np.array(counts)
+    labels = np.array(table.target), kept, counted
+    return Shard(narrow.T.copy(), wide, table.matrix, table.fields, *labels, Findings(floors, sums))
 
 
 def findings_of(shard: Shard) -> Findings:
@@ -226,14 +226,12 @@ def sharded(partitions: Partitions, survey: Survey, statistic: Statistic) -> Sha
     ]
     everything = tuple(column.field.feature for column in survey.columns.values())
     layout = evolve(schema.layout, features=everything)
-    plan = Plan(layout, schema.classes, statistic, binners, np.empty(0))
+    plan = Plan(layout, schema.classes, statistic, binners, schema.weight)
 
     def merge_findings(parts: Sequence[Findings]) -> Findings:
-        weights = [part.weight for part in parts]
         own = map(joined, zip(*(part.floors for part in parts), strict=True))
         floors = [one.floors(all_, one(all_)) for one, all_ in zip(binners, own, strict=True)]
-        of_one = np.average([part.row_weight for part in parts], weights=weights)
-        return Findings(floors, sum(weights), float(of_one))
+        return Findings(floors, np.sum([part.sums for part in parts], axis=0))
 
     shards = partitions.map(encode, sent := shipped(plan))
     findings, shards = run(merged(merge_findings, each(findings_of, shards)), shards)

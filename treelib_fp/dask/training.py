@@ -1,23 +1,28 @@
 """The `Training` of a Dask DataFrame: all that can be done with tallies alone."""
 
-from collections.abc import Sequence
-from typing import Any, NoReturn, cast
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NoReturn
 
 from attrs import evolve, fields, frozen
 from dask.dataframe import DataFrame
 
-from treelib_fp.dask.frontier import Remote, ShardFrontier, rows_refused
+from treelib_fp.dask import levels
+from treelib_fp.dask.frontier import Remote, rows_refused
+from treelib_fp.dask.passes import each, merged, run
 from treelib_fp.dask.reading import Input
 from treelib_fp.dask.shards import sharded
 from treelib_fp.dask.survey import surveyed
-from treelib_fp.engine.fit import Fit, Running
-from treelib_fp.engine.training import TableTraining
+from treelib_fp.engine.fit import Fit, Job, Running
+from treelib_fp.engine.grow import Growth, Top
+from treelib_fp.engine.training import once
+from treelib_fp.errors import DataError
 from treelib_fp.kernels import expect
 from treelib_fp.protocols.config import Config
-from treelib_fp.protocols.parts import bound, parts_of
-from treelib_fp.pruning.training import Site
+from treelib_fp.protocols.parts import bound, declared, parts_of
+from treelib_fp.pruning.training import Site, Training
 from treelib_fp.table.read import Reading
-from treelib_fp.table.table import Rows
+from treelib_fp.tree.nodes import Tree
 
 BINS = 255
 """How many bins there are where the configuration does not say."""
@@ -36,71 +41,56 @@ def require_tallies_only(config: Config) -> None:
     parts, advice = [], []
     for keyword in (field.name for field in fields(Config)):
         inside = parts_of(getattr(config, keyword))
-        if own := [part for part in inside if getattr(part, "needs_rows", False)]:
+        if own := [part for part in inside if declared(part, "needs_rows")]:
             parts += own
             advice.append(_INSTEAD.get(keyword, f"choose another {keyword}"))
     if parts:
         raise rows_refused(*parts, instead=f"Instead, {'; '.join(advice)}")
 
 
-@frozen(repr=False)
-class _Elsewhere:
-    """Stands in for `Rows`, and refuses the search or pruner that looks at them."""
+@frozen(eq=False, repr=False)
+class ShardTraining(Training):
+    """A training whose rows stay on the workers. It can only grow the tree of the whole table."""
 
-    config: Config
-    size: int
-    weight: float
-    factor: float = 1.0
-
-    def scaled(self, factor: float) -> "_Elsewhere":
-        return evolve(self, weight=self.weight * factor, factor=self.factor * factor)
-
-    def refuse(self) -> NoReturn:
-        raise rows_refused(*filter(None, [self.config.search, self.config.prune]))
-
-    def __getattr__(self, name: str) -> NoReturn:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        self.refuse()
-
-    def __getitem__(self, name: object) -> NoReturn:
-        self.refuse()
-
-    def __repr__(self) -> str:
-        return "<rows on the workers>"
-
-
-@frozen(eq=False)
-class ShardTraining(TableTraining):
-    """See `protocols.Training`. Its only site is the whole table."""
-
+    given: Config
+    job: Job
     remote: Remote
+    is_floor: Callable[[], bool]
 
     @classmethod
     def read(
-        cls, frame: DataFrame, target: Any, config: Config, reading: Reading
+        cls, frame: DataFrame, target: Any, config: Config | None, reading: Reading
     ) -> "ShardTraining":
         """Make the two passes that come before growth."""
+        if config is None:
+            raise DataError(
+                "classifier() and regressor() cross-validate, which reads rows, but those of a "
+                "Dask DataFrame stay on the workers. Pass a config: for classes cart(max_depth=10, "
+                "prune=cost_complexity(cp=0.001)), or for amounts the same cart_regression(...)"
+            )
         require_tallies_only(config)
-        bins = config.bins or BINS
+        given = evolve(config, bins=config.bins or BINS)
         data = Input.of(frame, target, config.statistic, reading)
-        survey = surveyed(data, config.statistic.classifies, bins)
+        survey = surveyed(data, config.statistic.classifies, config.bins or BINS)
         expect(survey.size * len(survey.columns))
-        unbound = evolve(config, bins=bins)
-        config = bound(unbound, survey.schema)
+        config, schema = bound(given, survey.schema), survey.schema
         table = sharded(data.partitions, survey, config.statistic)
-        schema = evolve(survey.schema, row_weight=table.findings.row_weight)
-        fit = Fit(config, schema, table.fields, Running())
-        rows = _Elsewhere(unbound, survey.size, table.findings.weight)
-        return cls(config, schema, Site(cast(Rows, rows)), fit, rows.refuse, Remote.of(fit, table))
+        if schema.observations is not None:
+            weight, squares = table.findings.sums.tolist()
+            schema = evolve(schema, row_weight=squares * (schema.weight / weight))
+        negative = merged(any, each(levels.has_negative_rows, table.shards, table.shipped))
+        job, is_floor = Job(table.fields, Running()), once(lambda: not run(negative)[0])
+        return cls(config, schema, None, given, job, Remote.of(table), is_floor)
 
     def running(self, running: Running) -> "ShardTraining":
-        """The same training, run in another way."""
-        return evolve(self, base=evolve(self.base, running=running))
+        """The same training, run in another way. Passes are made from one thread."""
+        return evolve(self, job=Job(self.job.fields, running._replace(threads=1)))
 
-    def frontier(self, sites: Sequence[Site]) -> ShardFrontier:  # type: ignore[override]
-        rows = cast(_Elsewhere, sites[0].rows)
-        same_statistic = self.config.statistic is self.remote.table.plan.statistic
-        if len(sites) > 1 or sites[0].path or not same_statistic:
-            rows.refuse()
-        return self.remote._replace(fit=self.context).root(rows.factor)
+    def refuse(self) -> NoReturn:
+        raise rows_refused(*filter(None, [self.given.search, self.given.prune]))
+
+    def greedy(self, sites: Sequence[Site] | None, futile: Any = None) -> list[Tree]:
+        if sites is not None or self.config.statistic is not self.remote.table.plan.statistic:
+            self.refuse()
+        growth = Growth(Fit(self.config, self.schema, self.job), [Top()], self.is_floor, futile)
+        return list(map(self.tree, growth.trees(partial(self.remote.root, growth.fit))))

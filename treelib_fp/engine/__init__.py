@@ -1,1 +1,1 @@
-"""The growth loop, tallies and the hidden batch axis."""
+"""The specification's five steps on arrays: tally, propose, score, choose and partition."""

@@ -15,7 +15,6 @@ from treelib_fp.arrays import (
     Strided,
     Strided2,
     bounds_of,
-    distinct,  # noqa: F401
 )
 from treelib_fp.kernels import in_threads, kernel
 from treelib_fp.tree.values import MARGIN
@@ -66,6 +65,7 @@ def quantile_bins(cells: Strided, weights: Strided | None, most: int) -> Bins:
     cells = cells[: cells.searchsorted(np.nan)]
     if not len(cells):
         return Bins(cells, cells)
+    most = min(most, len(cells) + 1)
     tops = _quantiles(cells, weights, most)
     if len(tops) < most:  # few values, or heavy ones that would each use up several bins
         starts = np.flatnonzero(np.concatenate([[True], cells[1:] != cells[:-1]]))

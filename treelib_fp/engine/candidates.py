@@ -1,11 +1,10 @@
-"""A block of candidates, as the arguments of a score: all at once, or one by one."""
+"""A batch of candidates, as the arguments of a score: all at once, or one by one."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
-from attrs import frozen
+from attrs import define, evolve
 
 from treelib_fp.arrays import (
     Array,
@@ -14,194 +13,234 @@ from treelib_fp.arrays import (
     Floats2,
     Ints,
     OutFloats,
-    bounds_of,
-    constant,
+    ranges,
     read_only,
 )
 from treelib_fp.engine.columns import Columns
-from treelib_fp.engine.fit import Level, Tallies
-from treelib_fp.engine.sums import ENTRY, Numbers
+from treelib_fp.engine.level import split_of, totals_of
 from treelib_fp.kernels import kernel
+from treelib_fp.protocols.entries import FEATURE, NODE, Numbers, unsigned
+from treelib_fp.protocols.statistic import Tallies
 from treelib_fp.protocols.views import Candidate
-from treelib_fp.tree.splits import Split
+from treelib_fp.tree.flat import objects
+from treelib_fp.tree.splits import Threshold
+from treelib_fp.tree.values import MARGIN
 from treelib_fp.vectorize import Call
 
-AUDITED_BLOCK = 4096
-"""From this size on, a block is worth a second plain call in an audit."""
+BLOCK_SUMS = 2**16
+"""Sums per child in a batch: enough to repay a call of the score, few enough to stay in cache."""
+
+AUDITED = 4096
+"""From this size on, a batch is worth a second plain call in an audit."""
+
+Made: TypeAlias = tuple[Floats, Array | None]
+"""Splits as `Divisions` has them: the cuts, and the other splits where those are NaN."""
+
+Maker: TypeAlias = Callable[[Columns, Ints, Ints], Made]
+"""From columns, and the position and number of some of their splits, to those splits."""
 
 
-class Unplaced(NamedTuple):
-    """For each run: the weight of the rows left out, and the sums and impurity of the others."""
-
-    weight: Floats
-    parent: Floats2
-    impurity: Floats
+def window(width: int) -> int:
+    """How many candidates a batch takes."""
+    return max(BLOCK_SUMS // width, min(2**12, 2**22 // width), 64)
 
 
-@frozen(eq=False)
-class Block:
-    """Candidates with equally many children, in runs that each belong to one column.
+def made(columns: Columns, which: Ints, splits: Sequence[Any]) -> Made:
+    """Splits of these columns, with the thresholds among them as cuts."""
+    job, cuts, others = columns.level.fit.job, np.full(len(splits), np.nan), objects(splits)
+    for i, (feature, split) in enumerate(
+        zip(columns.features[which].tolist(), splits, strict=True)
+    ):
+        is_cut = type(split) is Threshold and type(split.value) is float and job.floats[feature]
+        if is_cut and split.feature == job.fields[feature].feature.name:
+            cuts[i], others[i] = split.value, None
+    return cuts, others
 
-    Run `r` has the `sizes[r]` candidates of column `column[r]` numbered from `first[r]`, which
-    `make(columns, numbers)` turns into splits. `sums` is (width, children, candidates). The rows
-    without a value are in child `place`, or `unplaced`. `kind` is the type of all the splits, if
-    that is known without making them, and `levels` how many levels those of each run name, if any.
-    `allowed` masks the candidates that a strategy withheld, and `sized` says all meet `min_leaf`.
+
+@define(eq=False)
+class Candidates:
+    """Candidates with equally many children, in a run for each of `columns`.
+
+    Run `r` has the candidates `bounds[r]:bounds[r + 1]`, which are numbered from `firsts[r]` on,
+    one by one or by their `offsets`. `sums` is (width, children, candidates). Their splits have
+    `ways` conditions, and the rows without a value are in child `place` or left out.
+
+    `kind` is the type of all the splits, if that is known without making them, and `levels` how
+    many levels those of each run name. `allowed` masks what a strategy withheld, and `sized` says
+    that all meet `min_leaf`. Within a column, the lower `rank` wins a tie.
     """
 
     columns: Columns
-    make: Callable[[Ints, Ints], Sequence[Split]]
-    column: Ints
-    first: Ints
-    sizes: Ints
+    make: Maker
+    firsts: Ints
+    bounds: Ints
     sums: Array
-    place: int | None = None
-    unplaced: Unplaced | None = None
-    allowed: Bools | None = None
+    ways: int
     kind: type | None = None
-    levels: Ints | None = None
+    place: int | None = None
     sized: bool = False
+    levels: Ints | None = None
+    offsets: Ints | None = None
+    allowed: Bools | None = None
+    rank: int = 0
 
     @property
     def size(self) -> int:
-        return int(self.sums.shape[2])
+        return self.sums.shape[2]  # type: ignore[no-any-return]
 
     @property
-    def level(self) -> Level:
-        return self.columns.level
-
-    @cached_property
-    def node(self) -> Ints:
-        return self.columns.node[self.column]
-
-    @cached_property
-    def bounds(self) -> Ints:
-        return bounds_of(self.sizes)
+    def unplaced(self) -> Floats | None:
+        """The weight that each run's splits leave out, if they leave out any."""
+        missing = self.columns.missing
+        return None if missing is None or self.place is not None else missing[0]
 
     def spread(self, by_run: Array) -> Array:
         """From an entry per run to one per candidate, or to one for all."""
-        return by_run if len(self.sizes) in (1, self.size) else by_run.repeat(self.sizes, axis=-1)
+        bounds = self.bounds
+        return by_run if len(bounds) == 2 else by_run.repeat(bounds[1:] - bounds[:-1], axis=-1)
 
-    def take(self, index: Array) -> "Block":
-        """Some candidates, each as a run of its own."""
+    def located(self, index: Array) -> tuple[Ints, Ints]:
+        """The runs of some candidates, and their offsets there."""
         runs = self.bounds.searchsorted(index, "right") - 1
-        return self.taken(runs, index - self.bounds[runs], self.sums.take(index, axis=-1))
+        return runs, index - self.bounds[runs] if self.offsets is None else self.offsets[index]
 
-    def taken(self, runs: Ints | slice, offsets: Ints, sums: Array) -> "Block":
-        """The candidates at these offsets in these runs, which have these sums."""
-        return Block(
-            self.columns,
-            self.make,
-            self.column[runs],
-            self.first[runs] + offsets,
-            constant(1, len(offsets), np.int64),
-            sums,
-            self.place,
-            self.unplaced and Unplaced(*[each[..., runs] for each in self.unplaced]),
-            kind=self.kind,
+    def take(self, index: Array) -> "Candidates":
+        """Some candidates, in ascending order."""
+        edges = index.searchsorted(self.bounds)
+        runs = np.flatnonzero(edges[1:] > edges[:-1])
+        bounds = np.append(edges[runs], len(index))
+        starts = self.bounds[runs].repeat(bounds[1:] - bounds[:-1])
+        return evolve(
+            self,
+            columns=self.columns.take(runs),
+            firsts=self.firsts[runs],
+            bounds=bounds,
+            sums=self.sums.take(index, axis=-1),
             levels=None if self.levels is None else self.levels[runs],
+            offsets=index - starts if self.offsets is None else self.offsets[index],
+            allowed=None,
         )
 
-    def splits(self, index: Ints) -> Sequence[Split]:
-        """The splits of some candidates."""
-        runs = self.bounds.searchsorted(index, "right") - 1
-        return self.make(self.column[runs], self.first[runs] + (index - self.bounds[runs]))
-
-    def fields(self, i: int, split: Split) -> tuple[Any, ...]:
-        """The fields of one `Candidate`, whose split has been made."""
-        level, run = self.level, int(self.bounds.searchsorted(i, "right")) - 1
-        column, node = self.column[run], self.node.item(run)
-        view, sums = level.view(node), self.sums[:, :, i]
-        return (
-            level.fit.features[self.columns.feature[column]].name,
-            split,
-            view,
-            level.tally(self.unplaced.parent[:, run], node) if self.unplaced else view.tally,
-            tuple([level.tally(child, node) for child in sums.T]),
-            read_only(sums[0].copy()),
-            self.unplaced.weight.item(run) if self.unplaced else 0.0,
-            level.fit.config.impurity,
-            0 if self.levels is None else self.levels.item(run),
+    def keep(self, starts: Ints, stops: Ints, steps: Ints) -> None:
+        """Allow only the candidates whose numbers are in each run's range."""
+        self.allowed = np.zeros(self.size, bool)
+        begins, ends = self.bounds[:-1], self.bounds[1:]
+        starts = starts + np.maximum(-((starts - self.firsts) // steps), 0) * steps
+        stops = np.minimum(stops - self.firsts + begins, ends)
+        starts = starts - self.firsts + begins
+        counts = np.maximum(-((starts - stops) // steps), 0)
+        self.allowed[starts.repeat(counts) + ranges(0 * counts, counts) * steps.repeat(counts)] = (
+            True
         )
+
+    def placed(self, place: int | None) -> "Candidates":
+        """Candidates that hold only the rows with a value, with the others in one place."""
+        if place is None or self.columns.missing is None:
+            return self
+        own = [np.zeros((len(self.sums), 1, self.size))] * (place == self.ways)
+        sums = np.concatenate([self.sums, *own], axis=1)
+        sums[:, place] += self.spread(self.columns.missing)
+        return evolve(self, sums=sums, place=place)
+
+    def fields(self, index: Ints) -> list[tuple[Any, ...]]:
+        """The fields of some of them as a `Candidate`."""
+        columns, level, unplaced = self.columns, self.columns.level, self.unplaced
+        runs, offsets = self.located(index)
+        cuts, others = self.make(columns, runs, self.firsts[runs] + offsets)
+        found = []
+        for at, (i, run) in enumerate(zip(index.tolist(), runs.tolist(), strict=True)):
+            node, sums = columns.spans.item(run, NODE), self.sums[:, :, i]
+            field, view = level.fit.job.fields[columns.spans.item(run, FEATURE)], level.view(node)
+            found.append((
+                field.feature.name,
+                split_of(field, cuts.item(at), None if others is None else others[at]),
+                view,
+                view.tally if unplaced is None else level.tally(columns.known[:, run], node),
+                tuple([level.tally(child, node) for child in sums.T]),
+                read_only(sums[0].copy()),
+                0.0 if unplaced is None else unplaced.item(run),
+                level.fit.config.impurity,
+                0 if self.levels is None else self.levels.item(run),
+            ))  # fmt: skip
+        return found
+
+    # As a `vectorize.Batch`
 
     def hidden(self, call: Call) -> tuple[Any]:
         return (HiddenCandidate(self, call),)
 
     def plain(self, i: int) -> tuple[Candidate]:
-        return (Candidate(*self.fields(i, self.splits(np.array([i]))[0])),)
+        return (Candidate(*self.fields(np.array([i]))[0]),)
 
     def suspects(self) -> Sequence[int]:
-        return (0,) if self.size >= AUDITED_BLOCK else ()
+        return (0,) if self.size >= AUDITED else ()
 
-    @cached_property
-    def origins(self) -> Array | None:
-        origins = self.level.origins_of(self.node)
-        return None if origins is None else self.spread(origins)
+    # Their tallies and impurities, which are NaN or infinite where there is none
 
-    def impurities(self, *, check: bool = True) -> Floats2:
-        """Each child's impurity, as (children, candidates)."""
-        width, children, size = self.sums.shape
-        origins = self.origins
+    def origins(self, by_run: bool = False) -> Array | None:
+        origins = self.columns.level.totals.origin
+        if origins is not None:
+            origins = origins.take(self.columns.spans[:, NODE], axis=-1)
+        return origins if by_run or origins is None else self.spread(origins)
+
+    def children(self) -> Tallies:
+        """The children's tallies: all the first children, then all the second, and so on."""
+        origins, numbers = self.origins(), self.columns.numbers
         if origins is not None and origins.shape[-1] > 1:
-            origins = np.concatenate([origins] * children, axis=-1)
-        fit, tallier = self.level.fit, self.columns.entries.tallier
-        one_hot = isinstance(tallier, Numbers) and tallier.one_hot
-        flat = Tallies(fit.config.statistic, self.sums.reshape(width, -1), origins, one_hot)
-        return np.ascontiguousarray(fit.impurity(flat, check=check)).reshape(children, size)
+            origins = np.concatenate([origins] * self.sums.shape[1], axis=-1)
+        totals = totals_of(self.sums.reshape(len(self.sums), -1), origins)
+        one_hot = type(numbers) is Numbers and numbers.one_hot
+        return Tallies(self.columns.level.fit.config.statistic, totals, one_hot)
 
-    @cached_property
-    def impurity_before(self) -> Floats:
-        """Each run's parent's impurity."""
-        return self.unplaced.impurity if self.unplaced else self.level.impurities[self.node]
-
-    @cached_property
-    def impurity_drop(self) -> Floats:
-        drops, weights = np.empty(self.size), np.ascontiguousarray(self.sums[0])
-        if _drops(weights, self.impurities(check=False), self.bounds, self.impurity_before, drops):
-            self.impurities()
-        return drops
-
-    @property
-    def impurity_after(self) -> Floats:
-        return self.spread(self.impurity_before) - self.impurity_drop
+    def parents(self) -> Floats:
+        """The impurity of the rows that each run's splits place."""
+        columns = self.columns
+        if self.unplaced is None:
+            return columns.level.impurities.take(columns.spans[:, NODE])
+        return columns.level.fit.impurities(
+            totals_of(columns.known, self.origins(True)), check=False
+        )
 
 
 @kernel
-def _drops(weights: Floats2, values: Floats2, bounds: Ints, start: Floats, out: OutFloats) -> int:
-    """Each run's `start` less the weighted mean of `values`. Counts those that are not finite."""
-    faults = 0
-    for run, high in enumerate(start):
-        members = range(bounds[run] & ENTRY, bounds[run + 1] & ENTRY)
+def _drops(weights: Floats2, values: Floats, bounds: Ints, before: Floats, out: OutFloats) -> int:
+    """Each run's `before` less the weighted mean of its children's `values`, or 0 if that is only
+    rounding. Counts those that are not finite.
+    """
+    faults, size = 0, len(out)
+    for run, high in enumerate(before):
+        members, noise = range(unsigned(bounds[run]), bounds[run + 1]), MARGIN * abs(high)
         if len(weights) == 2:  # with the inner loop spelt out, the outer one is vectorised
             for i in members:
-                total = weights[0, i] * values[0, i] + weights[1, i] * values[1, i]
-                out[i] = high - total / (weights[0, i] + weights[1, i])
-                faults += int(not abs(total) < np.inf)
+                total = weights[0, i] * values[i] + weights[1, i] * values[size + i]
+                drop = high - total / (weights[0, i] + weights[1, i])
+                out[i] = 0.0 if abs(drop) <= noise else drop
+                faults += int(not abs(drop) < np.inf)
             continue
         for i in members:
             total, weight = 0.0, 0.0
             for child in range(len(weights)):
-                total += weights[child, i] * values[child, i]
+                total += weights[child, i] * values[child * size + i]
                 weight += weights[child, i]
-            out[i] = high - total / weight
-            faults += int(not abs(total) < np.inf)
+            drop = high - total / weight
+            out[i] = 0.0 if abs(drop) <= noise else drop
+            faults += int(not abs(drop) < np.inf)
     return faults
 
 
+@define(eq=False)
 class _Hidden:
-    """A view of a block that looks like one item. It computes only what is read."""
+    """A view of some candidates that looks like one item. It computes only what is read."""
 
-    __slots__ = ("_block", "_call")
-
-    def __init__(self, block: Block, call: Call) -> None:
-        self._block, self._call = block, call
+    _batch: Candidates
+    _call: Call
 
     def _hide(self, by_run: Array) -> Any:
-        return self._call.hide(self._block.spread(by_run))
+        return self._call.hide(self._batch.spread(by_run))
 
     def _tally(self, sums: Floats2) -> Any:
-        statistic = self._block.level.fit.config.statistic
-        return Tallies(statistic, sums, self._block.origins).hidden(self._call)[0]
+        statistic = self._batch.columns.level.fit.config.statistic
+        return Tallies(statistic, totals_of(sums, self._batch.origins())).hidden(self._call)[0]
 
 
 class HiddenNode(_Hidden):
@@ -209,56 +248,58 @@ class HiddenNode(_Hidden):
 
     __slots__ = ()
 
-    def _of(self, by_node: Array) -> Any:
-        return self._hide(by_node[..., self._block.node])
+    def _of(self, by_node: Array) -> Array:
+        return self._batch.spread(by_node.take(self._batch.columns.nodes, axis=-1))
+
+    def _view(self) -> Any:
+        columns = self._batch.columns
+        return columns.level.view(self._call.same(self._batch.spread(columns.nodes)))
 
     @property
     def tally(self) -> Any:
-        return self._tally(self._block.spread(self._block.level.sums[:, self._block.node]))
+        return self._tally(self._of(self._batch.columns.level.sums))
 
     @property
     def weight(self) -> Any:
-        return self._of(self._block.level.sums[0])
+        return self._call.hide(self._of(self._batch.columns.level.weights))
 
     @property
     def impurity(self) -> Any:
-        return self._of(self._block.level.impurities)
+        return self._call.hide(self._of(self._batch.columns.level.impurities))
 
     @property
     def state(self) -> Any:
-        states = self._block.level.states
-        return None if states is None else self._of(states)
+        states = self._batch.columns.level.states
+        return None if states is None else self._call.hide(self._of(states))
 
     @property
     def schema(self) -> Any:
-        return self._block.level.fit.schema
+        return self._batch.columns.schema
 
     @property
     def depth(self) -> int:
-        return self._call.same(self._block.spread(self._block.level.depths[self._block.node]))
+        return self._call.same(self._of(self._batch.columns.level.depths))
 
     @property
     def path(self) -> Any:
-        return self._block.level.paths[self._the_node()]
+        return self._view().path
 
     @property
     def rows(self) -> Any:
-        return self._block.level.view(self._the_node()).rows
-
-    def _the_node(self) -> int:
-        return self._call.same(self._block.spread(self._block.node))
+        return self._view().rows
 
 
+@define(eq=False)
 class HiddenCandidate(_Hidden):
     """Stands in for a `Candidate`."""
 
-    __slots__ = ()
+    _drop: Floats | None = None
 
     @property
     def feature(self) -> Any:
-        block = self._block
-        feature = self._call.same(block.spread(block.columns.feature[block.column]))
-        return block.level.fit.features[feature].name
+        columns = self._batch.columns
+        position = self._call.same(self._batch.spread(columns.features))
+        return columns.schema.layout.features[position].name
 
     @property
     def split(self) -> Any:
@@ -266,57 +307,79 @@ class HiddenCandidate(_Hidden):
 
     @property
     def kind(self) -> type:
-        return self._block.kind or self._call.refuse("candidate.kind")
+        return self._batch.kind or self._call.refuse("candidate.kind")
 
     @property
     def node(self) -> HiddenNode:
-        return HiddenNode(self._block, self._call)
+        return HiddenNode(self._batch, self._call)
 
     @property
     def parent(self) -> Any:
-        unplaced = self._block.unplaced
-        return self._tally(self._block.spread(unplaced.parent)) if unplaced else self.node.tally
+        batch = self._batch
+        if batch.unplaced is None:
+            return self.node.tally
+        return self._tally(batch.spread(batch.columns.known))
 
     @property
     def children(self) -> tuple[Any, ...]:
-        return tuple(self._tally(sums) for sums in self._block.sums.swapaxes(0, 1))
+        return tuple(self._tally(sums) for sums in self._batch.sums.swapaxes(0, 1))
 
     @property
     def weights(self) -> Any:
-        return self._call.hide(self._block.sums[0])
+        return self._call.hide(self._batch.sums[0])
 
     @property
     def missing_weight(self) -> Any:
-        return self._hide(self._block.unplaced.weight) if self._block.unplaced else 0.0
+        return 0.0 if (weights := self._batch.unplaced) is None else self._hide(weights)
 
     @property
     def placed_share(self) -> Any:
-        block = self._block
-        if not block.unplaced:
+        if (weights := self._batch.unplaced) is None:
             return 1.0
-        return self._hide(1 - block.unplaced.weight / block.level.sums[0, block.node])
-
-    @property
-    def impurity(self) -> Any:
-        return self._block.level.fit.config.impurity
-
-    @property
-    def impurity_before(self) -> Any:
-        return self._hide(self._block.impurity_before)
-
-    @property
-    def impurities(self) -> Any:
-        return self._call.hide(self._block.impurities())
-
-    @property
-    def impurity_after(self) -> Any:
-        return self._call.hide(self._block.impurity_after)
-
-    @property
-    def impurity_drop(self) -> Any:
-        return self._call.hide(self._block.impurity_drop)
+        columns = self._batch.columns
+        return self._hide(1 - weights / columns.level.weights[columns.nodes])
 
     @property
     def levels(self) -> Any:
-        levels = self._block.levels
-        return 0 if levels is None else self._hide(levels)
+        return 0 if (levels := self._batch.levels) is None else self._hide(levels)
+
+    @property
+    def impurity(self) -> Any:
+        return self._batch.columns.level.fit.config.impurity
+
+    @property
+    def impurity_before(self) -> Any:
+        before = self._batch.spread(self._batch.parents())
+        return self._call.hide(before if self._batch.unplaced is None else self._defined(before))
+
+    @property
+    def impurities(self) -> Any:
+        batch = self._batch
+        found = batch.columns.level.fit.impurity(batch.children(), check=False)
+        return self._call.hide(self._defined(found.reshape(-1, batch.size)))
+
+    @property
+    def impurity_after(self) -> Any:
+        return self.impurity_before - self.impurity_drop
+
+    @property
+    def impurity_drop(self) -> Any:
+        if self._drop is None:
+            batch = self._batch
+            after = batch.columns.level.fit.impurity(batch.children(), check=False)
+            drop = self._drop = np.empty(batch.size)
+            if _drops(
+                batch.sums[0], np.ascontiguousarray(after), batch.bounds, batch.parents(), drop
+            ):
+                self._defined(drop)
+        return self._call.hide(self._drop)
+
+    def _defined(self, impurities: Array) -> Array:
+        """The same numbers, unless the score is reading one where the impurity has none."""
+        undefined = ~np.isfinite(impurities).reshape(-1, impurities.shape[-1]).all(axis=0)
+        following = self._call.following
+        for i in np.flatnonzero(undefined if following is None else undefined & following)[:1]:
+            (candidate,) = self._batch.plain(int(i))
+            for tally in *candidate.children, candidate.parent:
+                self._batch.columns.level.fit.impurity.one(tally)
+        return impurities

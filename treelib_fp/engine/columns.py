@@ -1,130 +1,133 @@
 """A batch of columns: features at nodes, each as its entries in the order of their values."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
-from attrs import frozen
+from attrs import define
 
-from treelib_fp.arrays import Array, Floats, Floats2, Index, Ints, Ints2, bounds_of, read_only
-from treelib_fp.engine.fit import Level, origin_at
-from treelib_fp.engine.sums import ENTRY, value_ranges
-from treelib_fp.engine.tallying import Tallier
+from treelib_fp.arrays import Array, Floats2, Index, Ints, Ints2, OutInts2, read_only
+from treelib_fp.engine.level import Level
+from treelib_fp.engine.tally import Tallier
 from treelib_fp.errors import DataError, name_of
-from treelib_fp.protocols.offers import Gap
-from treelib_fp.protocols.views import Column
+from treelib_fp.kernels import kernel
+from treelib_fp.protocols.entries import BEGIN, ENTRY, FEATURE, MIDDLE, NODE, SIZE
+from treelib_fp.protocols.views import Column, Schema
 
 MOST_SUMS = 2**27
 """The most numbers that one column's tallies may hold: its values times the tally's width."""
 
 
-class Entries(NamedTuple):
-    """What keys refer to: rows, or bins of them.
-
-    `cells(features, entries)` gives each entry's smallest and largest cell of its feature.
-    """
-
-    tallier: Tallier
-    cells: Callable[[Ints, Index], tuple[Floats, Floats]]
-
-
-@frozen(eq=False)
+@define(eq=False)
 class Columns:
-    """Column `c` is feature `feature[c]` at node `node[c]` of a level.
+    """Column `c` has the span `spans[c]` among the `keys`: see `protocols.entries`.
 
-    `keys[begin[c]:middle[c]]` are its entries that have a value, `sizes[c]` distinct ones, and
-    they add up to `known[:, c]`. The keys from there to `end[c]` lack it, and add up to `missing`.
+    Its entries with a value add up to `known[:, c]`, and the others to `missing[:, c]`, which is
+    `None` if no column has any. `cells(features, entries)` gives their smallest and largest cells.
     """
 
     level: Level
-    entries: Entries
-    node: Ints
-    feature: Ints
+    numbers: Tallier
+    cells: Callable[[Ints, Array], tuple[Array, Array]]
     keys: Index
-    begin: Ints
-    middle: Ints
-    end: Ints
-    sizes: Ints
+    spans: Ints2
     known: Floats2
-    missing: Floats2
+    missing: Floats2 | None
 
-    @cached_property
-    def impurities(self) -> Floats:
-        """For each column that some rows lack and others do not, the impurity of those others."""
-        partly = np.flatnonzero((self.begin < self.middle) & (self.middle < self.end))
-        impurities, origins = np.zeros(len(self.node)), self.level.origins_of(self.node[partly])
-        impurities[partly] = self.level.fit.impurities(self.known[:, partly], origins)
-        return impurities
+    @property
+    def schema(self) -> Schema:
+        return self.level.fit.schema
 
-    def ranges(self, which: Ints) -> Ints2:
-        """Where each value of these columns begins and ends among the keys."""
-        ranges = np.empty((2, self.sizes[which].sum()), np.int64)
-        value_ranges(self.keys, self.begin[which], self.middle[which], ranges)
+    @property
+    def nodes(self) -> Ints:
+        return self.spans[:, NODE]
+
+    @property
+    def features(self) -> Ints:
+        return self.spans[:, FEATURE]
+
+    @property
+    def sizes(self) -> Ints:
+        """How many distinct values each has."""
+        return self.spans[:, SIZE]
+
+    def take(self, which: Array | slice) -> "Columns":
+        """The columns at these positions."""
+        if type(which) is slice:
+            spans, known = self.spans[which], self.known[:, which]
+        else:
+            spans, known = self.spans.take(which, axis=0), self.known.take(which, axis=1)
+        missing = None if self.missing is None else self.missing[:, which]
+        return Columns(self.level, self.numbers, self.cells, self.keys, spans, known, missing)
+
+    def ranges(self) -> Ints2:
+        """Where each value of each column begins and ends among the keys."""
+        ranges = np.empty((2, self.sizes.sum()), np.int64)
+        _value_ranges(self.keys, self.spans, ranges)
         return ranges
 
-    def value_sums(self, which: Ints) -> Floats2:
-        """The sums of each value of these columns, end to end."""
-        widest = which[self.sizes[which].argmax()]
-        if self.sizes[widest] * len(self.known) > MOST_SUMS:
+    def value_sums(self) -> Floats2:
+        """The sums of each value of each column, end to end."""
+        _, feature, *_, size = self.spans[self.sizes.argmax(), : SIZE + 1].tolist()
+        if size * len(self.known) > MOST_SUMS:
             raise DataError(
-                f"column {self.level.fit.features[self.feature[widest]].name!r} has "
-                f"{self.sizes[widest]:,} values and a tally has {len(self.known) - 1:,} numbers; "
-                f"their product may be at most {MOST_SUMS:,}. Group the values, or ignore= it"
+                f"column {self.schema.layout.features[feature].name!r} has {size:,} values and a "
+                f"tally has {len(self.known) - 1:,} numbers; their product may be at most "
+                f"{MOST_SUMS:,}. Group the values, or ignore= it"
             )
-        return self.entries.tallier.totals(self.keys, *self.ranges(which))
+        return self.numbers.totals(self.keys, *self.ranges())
 
-    def cells(self, which: Ints, keys: Ints) -> tuple[Floats, Floats]:
-        """The smallest and largest cell at these positions among the keys, one per column."""
-        return self.entries.cells(self.feature[which], self.keys[keys] & ENTRY)
+    def value_cells(self) -> tuple[Array, Array]:
+        """The smallest and the largest cell of each value of each column, end to end."""
+        return self.cells(self.features.repeat(self.sizes), self.keys[self.ranges()[0]] & ENTRY)
 
-    def value_cells(self, which: Ints) -> tuple[Floats, Floats]:
-        """The smallest and largest cell of each value of these columns, end to end."""
-        return self.cells(which.repeat(self.sizes[which]), self.ranges(which)[0])
-
-    def require_single_values(self, which: Ints, strategy: object) -> None:
+    def require_single_values(self, strategy: object) -> None:
         """Refuse splits that name the values of these columns, if a bin holds several."""
-        fit = self.level.fit
-        if fit.config.bins is None or not len(which := which[~fit.unordered[self.feature[which]]]):
+        features, bins = self.schema.layout.features, self.level.fit.config.bins
+        if bins is None:
             return
-        floors, tops = self.value_cells(which)
-        for feature in self.feature[which].repeat(self.sizes[which])[floors != tops]:
+        ordered = self.take(np.flatnonzero([features[at].ordered for at in self.features.tolist()]))
+        floors, tops = ordered.value_cells()
+        for feature in ordered.features.repeat(ordered.sizes)[floors != tops]:
             raise DataError(
-                f"{name_of(strategy)} names single values of {fit.features[feature].name!r}, but "
-                f"bins={fit.config.bins} groups them. Pass the column in categorical=, or drop bins"
+                f"{name_of(strategy)} names single values of {features[feature].name!r}, but "
+                f"bins={bins} groups them. Pass the column in categorical=, or drop bins"
             )
-
-    def gaps(self, which: Ints, numbers: Ints) -> list[Gap]:
-        """The gap after value `numbers[i]` of column `which[i]`."""
-        sizes, begin = self.sizes[which], self.begin[which]
-        above = begin + numbers + 1
-        tied = np.flatnonzero(sizes < self.middle[which] - begin)
-        if len(tied):
-            distinct, position = np.unique(which[tied], return_inverse=True)
-            starts = bounds_of(self.sizes[distinct])[position]
-            above[tied] = self.ranges(distinct)[1, starts + numbers[tied]]
-        lows, highs = self.cells(which, above - 1)[1], self.cells(which, above)[0]
-        fit = self.level.fit
-        fields = [fit.fields[i] for i in self.feature[which].tolist()]
-        return [
-            Gap(field.value(low), field.value(high), field.feature, fit.schema)
-            for field, low, high in zip(fields, lows.tolist(), highs.tolist(), strict=True)
-        ]
 
     def view(self, column: int) -> Column:
         """One column as strategies see it."""
-        level, node = self.level, self.node.item(column)
+        node, feature, _, _, _, size, *_ = self.spans[column].tolist()
+        level, origins = self.level, self.level.totals.origin
         return Column(
-            level.fit.features[self.feature[column]],
+            level.fit.job.fields[feature].feature,
             level.view(node),
             level.fit.config.statistic,
             partial(self._values, column),
-            lambda: read_only(self.value_sums(np.array([column]))),
-            None if level.origins is None else origin_at(level.origins, node),
+            partial(self._sums, column),
+            None if origins is None else read_only(origins)[..., node][()],
+            size,
         )
 
+    def _sums(self, column: int) -> Floats2:
+        return read_only(self.take(slice(column, column + 1)).value_sums())
+
     def _values(self, column: int) -> tuple[Array, Array]:
-        decode = self.level.fit.fields[self.feature[column]].decode
-        floors, tops = self.value_cells(np.array([column]))
+        span = self.spans[column]
+        keys, decode = (
+            self.keys[span[BEGIN] : span[MIDDLE]],
+            self.level.fit.job.fields[span[FEATURE]].decode,
+        )
+        floors, tops = self.cells(span[FEATURE : FEATURE + 1], keys[keys < 0] & ENTRY)
         values = read_only(decode(tops))
         return values if floors is tops else read_only(decode(floors)), values
+
+
+@kernel
+def _value_ranges(keys: Index, spans: Ints2, ranges: OutInts2) -> None:
+    value = -1
+    for column in range(len(spans)):
+        for i in range(spans[column, BEGIN], spans[column, MIDDLE]):
+            if keys[i] < 0:
+                value += 1
+                ranges[0, value] = i
+            ranges[1, value] = i + 1

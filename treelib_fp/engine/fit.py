@@ -1,22 +1,20 @@
-"""What stays the same throughout a fit, and the batch of open nodes that it works on."""
+"""What stays the same throughout a fit."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import frozen
+from attrs import define, field
 
-from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, read_only
+from treelib_fp.arrays import Bools, Floats, Ints
+from treelib_fp.protocols.choosing import Chooser, as_chooser
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.offers import Strategy, strategies_for
-from treelib_fp.protocols.parts import checked
-from treelib_fp.protocols.statistic import Statistic, Totals
-from treelib_fp.protocols.views import OpenNode, Schema
-from treelib_fp.table.table import Field, Rows
-from treelib_fp.tree.layout import Feature
-from treelib_fp.tree.values import Path
-from treelib_fp.vectorize import Call, Lifted
+from treelib_fp.protocols.parts import declared
+from treelib_fp.protocols.statistic import Tallies, Totals
+from treelib_fp.protocols.views import Schema
+from treelib_fp.table.table import Field
+from treelib_fp.vectorize import Vectorized, vectorize
 
 
 class Progress(NamedTuple):
@@ -34,159 +32,64 @@ class Running(NamedTuple):
     batched: bool = True
 
 
-@frozen(eq=False)
+@define(eq=False)
+class Job:
+    """What all the fits on one table share: its features, and the parts that have been lifted.
+
+    `positions` says where each feature is in the matrix, and `floats` whether its cells are its
+    values, and not their codes.
+    """
+
+    fields: tuple[Field, ...]
+    running: Running
+    positions: Ints = field(init=False)
+    floats: Bools = field(init=False)
+    lifted: dict[Any, Vectorized] = field(init=False, factory=dict)
+
+    def __attrs_post_init__(self) -> None:
+        self.positions = np.array([each.position for each in self.fields], np.int64)
+        self.floats = np.array([each.levels is None for each in self.fields], bool)
+
+    def lift(self, part: Callable[..., Any], role: str) -> Vectorized:
+        """An impurity or a score on batches. One that is slow warns once a job."""
+        if (found := self.lifted.get(key := (id(part), role))) is None:
+            found = vectorize(part, role, batched=self.running.batched, infinite=role == "score")
+            self.lifted[key] = found
+        return found
+
+
+@define(eq=False)
 class Fit:
-    """A configuration that is bound to a schema, with its functions lifted to batches."""
+    """A configuration that is bound to a schema, with its parts in their batch forms.
+
+    `plans` are the distinct sequences of strategies, and `plan_of` says which each feature takes.
+    """
 
     config: Config
     schema: Schema
-    fields: tuple[Field, ...]
-    running: Running
+    job: Job
+    impurity: Vectorized = field(init=False)
+    score: Vectorized = field(init=False)
+    chooser: Chooser = field(init=False)
+    plans: list[tuple[Strategy, ...]] = field(init=False, factory=list)
+    plan_of: list[int] = field(init=False, factory=list)
 
-    @cached_property
-    def features(self) -> tuple[Feature, ...]:
-        return tuple(field.feature for field in self.fields)
+    def __attrs_post_init__(self) -> None:
+        config = self.config
+        self.impurity = self.job.lift(config.impurity, "impurity")
+        self.score = self.job.lift(config.score, "score")
+        self.chooser = as_chooser(config.choose)
+        usual: dict[str, int] = {}  # by kind, where the strategy treats all its features alike
+        for feature in self.schema.layout.features:
+            if (number := usual.get(feature.kind)) is None:
+                plan = strategies_for(strategy := config.strategy(feature), feature)
+                if plan not in self.plans:
+                    self.plans.append(plan)
+                number = self.plans.index(plan)
+                if declared(strategy, "for_feature") is None:
+                    usual[feature.kind] = number
+            self.plan_of.append(number)
 
-    @cached_property
-    def positions(self) -> Ints:
-        """Where each feature is in the table's matrix."""
-        return np.array([field.position for field in self.fields], np.int64)
-
-    @cached_property
-    def unordered(self) -> Bools:
-        return np.array([not feature.ordered for feature in self.features], bool)
-
-    @cached_property
-    def impurity(self) -> Lifted:
-        return Lifted(self.config.impurity, "impurity", batched=self.running.batched)
-
-    @cached_property
-    def score(self) -> Lifted:
-        return self.lifted(self.config.score)
-
-    def lifted(self, score: Callable[..., Any]) -> Lifted:
-        """Any function of a candidate, on batches."""
-        return Lifted(score, "score", batched=self.running.batched, vetoes=True)
-
-    @cached_property
-    def plans(self) -> tuple[list[tuple[Strategy, ...]], Ints]:
-        """The distinct sequences of strategies, and which of them each feature takes."""
-        plans: list[tuple[Strategy, ...]] = []
-        taken = []
-        for feature in self.features:
-            plan = strategies_for(self.config.strategy(feature), feature)
-            if plan not in plans:
-                plans.append(plan)
-            taken.append(plans.index(plan))
-        return plans, np.array(taken, np.int64)
-
-    def impurities(self, sums: Floats2, origins: Array | None) -> Floats:
-        """The impurity of each of some sums."""
-        return self.impurity(Tallies(self.config.statistic, sums, origins))
-
-
-class Tallies(NamedTuple):
-    """Sums as the arguments of an impurity. `origins` may have length 1, where all share it.
-
-    With `one_hot`, each item's other sums are known to add up to its weight.
-    """
-
-    statistic: Statistic
-    sums: Floats2
-    origins: Array | None
-    one_hot: bool = False
-
-    @property
-    def size(self) -> int:
-        return int(self.sums.shape[1])
-
-    def hidden(self, call: Call) -> tuple[Any]:
-        origin = None if self.origins is None else call.hide(self.origins)
-        weight, sums = self.sums[0], self.sums[1:]
-        totals = Totals(
-            call.hide(weight), call.hide(sums, weight if self.one_hot else None), origin
-        )
-        return (self.statistic.tally(totals),)
-
-    def plain(self, i: int) -> tuple[Any]:
-        sums = read_only(self.sums[:, i].copy())
-        origin = None if self.origins is None else origin_at(self.origins, i)
-        totals = Totals(sums[0], sums[1:], origin)
-        return (checked("statistic", self.statistic, self.statistic.tally, totals),)
-
-    def take(self, index: Array) -> "Tallies":
-        origins = self.origins
-        if origins is not None and origins.shape[-1] > 1:
-            origins = origins.take(index, axis=-1)
-        return Tallies(self.statistic, self.sums.take(index, axis=-1), origins, self.one_hot)
-
-    def suspects(self) -> Sequence[int]:
-        return (0,)  # the first cut has one value on its left, and so zeros in its tally
-
-
-def origin_at(origins: Array, i: int) -> Any:
-    """One item's origin: a number, or an array for several targets."""
-    return read_only(origins)[..., min(i, origins.shape[-1] - 1)][()]
-
-
-@frozen(eq=False)
-class Level:
-    """A batch of nodes. Arrays have a node along their last axis."""
-
-    fit: Fit
-    paths: Sequence[Path]
-    sums: Floats2
-    origins: Array | None
-    impurities: Floats
-    states: Floats2 | None
-    rows: Callable[[int], Rows] | None
-
-    def __len__(self) -> int:
-        return len(self.paths)
-
-    @property
-    def totals(self) -> Totals:
-        return Totals(self.sums[0], self.sums[1:], self.origins)
-
-    @cached_property
-    def depths(self) -> Ints:
-        return np.array(list(map(len, self.paths)))
-
-    def origins_of(self, nodes: Any) -> Array | None:
-        return None if self.origins is None else self.origins[..., nodes]
-
-    def take(self, nodes: Ints) -> "Level":
-        """Some of the nodes."""
-        rows = self.rows
-        return Level(
-            self.fit,
-            [self.paths[i] for i in nodes.tolist()],
-            self.sums[:, nodes],
-            self.origins_of(nodes),
-            self.impurities[nodes],
-            None if self.states is None else self.states[:, nodes],
-            rows and (lambda i: rows(nodes[i])),
-        )
-
-    def tally(self, sums: Floats, node: int) -> Any:
-        """The tally of some of a node's rows."""
-        origins = self.origins_of(slice(node, node + 1))
-        return Tallies(self.fit.config.statistic, sums[:, None], origins).plain(0)[0]
-
-    @cached_property
-    def _views(self) -> dict[int, OpenNode]:
-        return {}
-
-    def view(self, node: int) -> OpenNode:
-        """One node as parts see it."""
-        if node not in self._views:
-            self._views[node] = OpenNode(
-                self.paths[node],
-                self.tally(self.sums[:, node], node),
-                self.sums.item(0, node),
-                self.impurities.item(node),
-                self.fit.schema,
-                None if self.states is None else read_only(self.states[:, node]),
-                self.rows and partial(self.rows, node),
-            )
-        return self._views[node]
+    def impurities(self, totals: Totals, one_hot: bool = False, check: bool = True) -> Floats:
+        """The impurity of each of some totals. Without `check`, NaN where there is none."""
+        return self.impurity(Tallies(self.config.statistic, totals, one_hot), check=check)

@@ -1,4 +1,4 @@
-"""Tallying splits that a strategy lists one by one. One that leaves a child empty is dropped."""
+"""Proposing splits that a strategy lists one by one. One that leaves a child empty is dropped."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
-from treelib_fp.arrays import Array, Index, Ints, bounds_of
-from treelib_fp.engine.candidates import Block, Unplaced
+from treelib_fp.arrays import Array, Index, Ints
+from treelib_fp.engine.candidates import Candidates, Made, Maker, made
 from treelib_fp.engine.columns import Columns
-from treelib_fp.engine.placing import placed, places_for
-from treelib_fp.engine.sums import Numbers, one_per_value
-from treelib_fp.engine.tallying import Tallier, tallied
-from treelib_fp.inference.router import UNSEEN, route
+from treelib_fp.engine.tally import Tallier, tally
+from treelib_fp.inference.router import MISSING, UNSEEN, route
+from treelib_fp.protocols.entries import BEGIN, END, ENTRY, MIDDLE, Numbers
+from treelib_fp.protocols.missing import places_of
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.table.table import Field, Table
 from treelib_fp.tree.conditions import Described, Range
@@ -24,113 +24,125 @@ from treelib_fp.tree.splits import Split, Threshold, features_of, levels_named
 MOST_ROUTED = 2**20
 """How many entries are routed in one go."""
 
+_Units = tuple[Tallier, Index, Ints, Ints]
+"""What a split sends whole, a column's values or its rows: each is a range of a tallier's keys."""
 
-def listed_blocks(
-    strategy: object, columns: Columns, listed: Mapping[int, Sequence[Split]], lack: bool
-) -> Iterator[Block]:
+
+def in_each_place(candidates: Candidates) -> Iterator[Candidates]:
+    """Candidates that hold only the rows with a value, once for each place of the others."""
+    columns = candidates.columns
+    if columns.missing is None:
+        return iter([candidates])
+    return map(candidates.placed, places_of(columns.level.fit.config.missing, candidates.ways))
+
+
+def listed(
+    strategy: object, columns: Columns, lists: Mapping[int, Sequence[Any]]
+) -> Iterator[Candidates]:
     """The candidates of each column's splits, numbered through all the lists."""
-    splits = list(chain.from_iterable(listed.values()))
-    adds_up = isinstance(columns.entries.tallier, Numbers)
+    splits, start = list(chain.from_iterable(lists.values())), 0
     cut: dict[int, range] = {}
-    start = 0
-    for column, own in listed.items():
+    for column, own in lists.items():
         numbers, start = range(start, start + len(own)), start + len(own)
-        feature = columns.level.fit.features[columns.feature[column]]
-        plain = feature.ordered and adds_up
+        feature = columns.schema.layout.features[columns.features[column]]
+        plain = feature.ordered and type(columns.numbers) is Numbers
         if plain and all(type(each) is Threshold and each.feature == feature.name for each in own):
             cut[column] = numbers
-        else:
-            yield from _routed(strategy, columns, column, splits, numbers)
-    yield from placed(_cut(strategy, columns, cut, splits), lack)
+        elif own:
+            yield from _routed(strategy, columns.take(slice(column, column + 1)), splits, numbers)
+    if cut:
+        yield from _cut(strategy, columns, cut, splits)
 
 
-def _listed(splits: Sequence[Split], which: Ints, numbers: Ints) -> list[Split]:
-    return [splits[number] for number in numbers.tolist()]
+def _numbered(splits: Sequence[Split], columns: Columns, which: Ints, numbers: Ints) -> Made:
+    return made(columns, which, [splits[number] for number in numbers.tolist()])
 
 
 def _cut(
     strategy: object, columns: Columns, cut: Mapping[int, range], splits: Sequence[Any]
-) -> Iterator[Block]:
+) -> Iterator[Candidates]:
     """Thresholds on their own column, by adding up the stretches between them."""
     cells: list[float] = []
     for column, numbers in cut.items():
-        field = columns.level.fit.fields[columns.feature[column]]
+        field = columns.level.fit.job.fields[columns.features[column]]
         values = [splits[number].value for number in numbers]
         cells += checked("strategy", strategy, partial(_cells, field), values)
-    owner = np.array(list(cut), np.int64).repeat(list(map(len, cut.values())))
-    for column in owner[np.isnan(cells)].tolist():
-        raise fault("strategy", strategy, "offered a threshold of NaN", columns.view(column))
-    ends = _first_above(columns, owner, np.array(cells))
-    kept = (columns.begin[owner] < ends) & (ends < columns.middle[owner])
-    if kept.any():
-        owner, number = owner[kept], np.fromiter(chain.from_iterable(cut.values()), np.int64)[kept]
-        left = _prefix_sums(columns, owner, ends[kept])
-        sums = np.stack([left, columns.known[:, owner] - left], axis=1)
-        runs = owner, number, np.ones_like(owner)
-        yield Block(columns, partial(_listed, splits), *runs, sums, kind=Threshold)
+    owners = columns.take(np.array(list(cut), np.int64).repeat(list(map(len, cut.values()))))
+    ends = _first_above(owners, np.array(cells))
+    kept = np.flatnonzero((owners.spans[:, BEGIN] < ends) & (ends < owners.spans[:, MIDDLE]))
+    if len(kept):
+        owners, numbered = owners.take(kept), np.fromiter(chain(*cut.values()), np.int64)[kept]
+        left = _prefix_sums(owners, ends[kept])
+        sums = np.ascontiguousarray(np.stack([left, owners.known - left], axis=1))
+        runs = owners, partial(_numbered, splits), numbered, np.arange(len(kept) + 1)
+        yield from in_each_place(Candidates(*runs, sums, 2, Threshold))
 
 
 def _cells(field: Field, values: Sequence[Any]) -> list[float]:
     return list(map(field.cut, values))
 
 
-def _first_above(columns: Columns, column: Ints, cells: Array) -> Ints:
+def _first_above(columns: Columns, cells: Array) -> Ints:
     """The first key of each column whose value is above a cell, by bisection."""
-    low, high = columns.begin[column], columns.middle[column]
+    low, high = columns.spans[:, BEGIN].copy(), columns.spans[:, MIDDLE].copy()
     while len(wide := np.flatnonzero(low < high)):
         probe = (low[wide] + high[wide]) // 2
-        above = columns.cells(column[wide], probe)[1] > cells[wide]
+        above = columns.cells(columns.features[wide], columns.keys[probe] & ENTRY)[1] > cells[wide]
         high[wide[above]], low[wide[~above]] = probe[above], probe[~above] + 1
     return low
 
 
-def _prefix_sums(columns: Columns, column: Ints, ends: Ints) -> Array:
+def _prefix_sums(columns: Columns, ends: Ints) -> Array:
     """The sums from the beginning of each column up to a key, reading each key once."""
     ends, one, back = np.unique(ends, return_index=True, return_inverse=True)
-    begins = np.maximum(columns.begin[column[one]], np.concatenate([[0], ends[:-1]]))
-    sums = columns.entries.tallier.totals(columns.keys, begins, ends)
-    starts = np.flatnonzero(begins == columns.begin[column[one]])
+    begins = np.maximum(columns.spans[one, BEGIN], np.concatenate([[0], ends[:-1]]))
+    sums = columns.numbers.totals(columns.keys, begins, ends)
+    starts = np.flatnonzero(begins == columns.spans[one, BEGIN])
     for stretch in np.split(sums, starts[1:], axis=1):
         stretch.cumsum(axis=1, out=stretch)
     return sums[:, back]
 
 
 def _routed(
-    strategy: object, columns: Columns, column: int, splits: Sequence[Split], numbers: range
-) -> Iterator[Block]:
+    strategy: object, column: Columns, splits: Sequence[Split], numbers: range
+) -> Iterator[Candidates]:
     """Any splits, by routing the column's values if that is all they read, and else its rows."""
-    fit, view = columns.level.fit, columns.view(column)
-    own = [splits[number] for number in numbers]
-    if not own:
-        return
+    view, own = column.view(0), [splits[number] for number in numbers]
     for split in own:
-        if problem := _problem(split, fit.schema.layout):
+        if problem := _problem(split, column.schema.layout):
             raise fault("strategy", strategy, f"offered {split!r}, {problem}", view)
     if any(map(levels_named, own)):
-        columns.require_single_values(np.array([column]), strategy)
+        column.require_single_values(strategy)
     by_value = all(features_of(split) == (view.name,) for split in own)
-    by_value &= isinstance(columns.entries.tallier, Numbers)
-    table, index, tallier = (_values if by_value else _rows)(columns, column)
-    step = max(MOST_ROUTED // len(index), 1)
-    for children, equals in groupby(numbers, lambda number: len(splits[number].conditions)):
+    table, index, units = (_values if by_value else _rows)(column)
+    step, make = max(MOST_ROUTED // len(index), 1), partial(_numbered, splits)
+    for ways, equals in groupby(numbers, lambda number: len(splits[number].conditions)):
         group = list(equals)
-        for start in range(0, len(group), step):
-            batch = [splits[number] for number in group[start : start + step]]
-            bounds = np.arange(len(batch) + 1) * len(index)
+        for some in (group[start : start + step] for start in range(0, len(group), step)):
+            batch, bounds = (
+                [splits[number] for number in some],
+                np.arange(len(some) + 1) * len(index),
+            )
             child = route(table, np.tile(index, len(batch)), bounds, batch).reshape(len(batch), -1)
             for i in np.flatnonzero((child == UNSEEN).any(axis=1)):
                 if not isinstance(batch[i].conditions[0], Described):
                     what = f"offered {batch[i]!r}, which has no child for some of the values"
                     raise fault("strategy", strategy, what, view)
-            first = np.array(group[start : start + step])
-            for kept, *rest in _tallied(columns, column, child, children, tallier):
-                runs = np.full_like(kept, column), first[kept], np.ones_like(kept)
-                block = Block(columns, partial(_listed, splits), *runs, *rest)
-                yield evolve(block, levels=np.array([levels_named(batch[i]) for i in kept]))
+            named = np.array(list(map(levels_named, batch)))
+            yield from _tallied(column, units, child, ways, make, np.array(some), named)
+
+
+def by_sides(column: Columns, sides: Array, make: Maker, named: int) -> Iterator[Candidates]:
+    """The candidates of one column, from the child of each of its values under each split."""
+    *_, units = _values(column)
+    child = np.full((len(sides), len(units[2])), MISSING)
+    child[:, : sides.shape[1]] = sides
+    numbers = np.arange(len(sides))
+    return _tallied(column, units, child, int(child.max()) + 1, make, numbers, 0 * numbers + named)
 
 
 def _problem(split: Any, layout: Layout) -> str | None:
-    if not hasattr(split, "conditions") or len(split.conditions) == 0:
+    if not len(getattr(split, "conditions", ())):
         return "which is not a split"
     if any(name not in layout.by_name for name in features_of(split)):
         return "which reads a column that is not a feature"
@@ -140,55 +152,58 @@ def _problem(split: Any, layout: Layout) -> str | None:
     return None
 
 
-def _values(columns: Columns, column: int) -> tuple[Table, Index, Tallier]:
+def _values(column: Columns) -> tuple[Table, Index, _Units]:
     """A table with a row for each of a column's values, and one for those that lack it."""
-    fit, which = columns.level.fit, np.array([column])
-    cells, sums = columns.value_cells(which)[1], columns.value_sums(which)
-    if columns.end[column] > columns.middle[column]:
-        cells, sums = np.append(cells, np.nan), np.hstack([sums, columns.missing[:, which]])
-    field = evolve(fit.fields[columns.feature[column]], position=0)
-    table = Table(cells[:, None], {field.feature.name: field}, fit.schema.layout, sums[0])
-    return table, table.rows.index, one_per_value(sums)[1]
+    cells, ranges = column.value_cells()[1], column.ranges()
+    if column.missing is not None:
+        cells = np.append(cells, np.nan)
+        ranges = np.hstack([ranges, column.spans[:, MIDDLE : END + 1].T])
+    field = evolve(column.level.fit.job.fields[column.features[0]], position=0)
+    table = Table(cells[:, None], {field.feature.name: field}, column.schema.layout, cells)
+    return table, table.rows.index, (column.numbers, column.keys, ranges[0], ranges[1])
 
 
-def _rows(columns: Columns, column: int) -> tuple[Table, Index, Tallier]:
-    """The table, and the rows of a column's node with a tallier of just those."""
-    level = columns.level
-    rows = level.view(columns.node.item(column)).rows
-    found = tallied(level.fit.config.statistic, rows.target, rows, np.array([0, rows.size]))
-    return rows.table, rows.index, found.tallier
+def _rows(column: Columns) -> tuple[Table, Index, _Units]:
+    """The table, and the rows of a column's node."""
+    level = column.level
+    rows = level.view(column.nodes.item(0)).rows
+    found = tally(level.fit.config.statistic, rows.target, rows, np.array([0, rows.size]))
+    each = np.arange(rows.size)
+    return rows.table, rows.index, (found.tallier, each.astype(np.int32), each, each + 1)
 
 
 def _tallied(
-    columns: Columns, column: int, child: Array, children: int, tallier: Tallier
-) -> Iterator[Any]:
-    """From the child of each entry under each split: splits, and their block's last fields."""
-    level, node = columns.level, columns.node.item(column)
-    lacking = (child < 0).any(axis=1)
-    reached = np.zeros((len(child), children + 2), bool)  # the last two take -1 and -2
+    column: Columns, units: _Units, child: Array, ways: int, make: Maker, numbers: Ints, named: Ints
+) -> Iterator[Candidates]:
+    """From the child of each unit under each split to those splits' candidates."""
+    reached = np.zeros((len(child), ways + 2), bool)  # the last two take MISSING and UNSEEN
     np.put_along_axis(reached, child, True, axis=1)
-    filled: Any = reached[:, :children].all(axis=1)
-    for lack in np.unique(lacking).tolist():
-        which = np.flatnonzero(lacking == lack)
-        for place in places_for(columns, children, lack):
-            count = children + (place == children)
-            sent = np.where(child[which] < 0, count if place is None else place, child[which])
-            sums = _grouped(tallier, sent, count + 1)
-            kept = np.flatnonzero(filled[which])
-            if count < 2 or not len(kept):
+    lacking, filled = reached[:, ways:].any(axis=1), reached[:, :ways].all(axis=1)
+    for lack in np.unique(lacking[filled]).tolist():
+        which = np.flatnonzero(filled & (lacking == lack))
+        own = child[which]
+        for place in places_of(column.level.fit.config.missing, ways) if lack else [None]:
+            if (count := ways + (place == ways)) < 2:
                 continue
-            unplaced = None
+            owners = column.take(0 * which)
             if lack and place is None:
-                parent = _grouped(tallier, sent[kept] == count, 2)[:, 0]
-                before = level.fit.impurities(parent, level.origins_of(slice(node, node + 1)))
-                unplaced = Unplaced(sums[0, count, kept], parent, np.ascontiguousarray(before))
-            yield which[kept], np.ascontiguousarray(sums[:, :count, kept]), place, unplaced
+                owners.known, owners.missing = _grouped(units, own < 0, 2).swapaxes(0, 1)
+            else:
+                owners.missing = None
+            sums = _grouped(units, own if place is None else np.where(own < 0, place, own), count)
+            runs = owners, make, numbers[which], np.arange(len(which) + 1)
+            yield Candidates(*runs, sums, ways, place=place, levels=named[which])
 
 
-def _grouped(tallier: Tallier, group: Array, groups: int) -> Array:
-    """(width, groups, splits) sums, from the group of each entry under each split."""
-    labels = (group + np.arange(len(group))[:, None] * groups).ravel()
-    keys = group.astype(np.min_scalar_type(groups)).argsort(axis=1, kind="stable")
-    bounds = bounds_of(np.bincount(labels, minlength=len(group) * groups))
-    sums = tallier.totals(keys.astype(np.int32).ravel(), bounds[:-1], bounds[1:])
-    return sums.reshape(len(sums), len(group), groups).swapaxes(1, 2)
+def _grouped(units: _Units, group: Array, groups: int) -> Array:
+    """(width, groups, splits) sums, from the group of each unit under each split, if it has one."""
+    tallier, keys, begins, ends = units
+    splits, size = len(group), len(group) * groups
+    if isinstance(tallier, Numbers):
+        labels = np.where(group < 0, size, group * splits + np.arange(splits)[:, None]).ravel()
+        by_unit = tallier.totals(keys, begins, ends)
+        sums = np.array([np.bincount(labels, np.tile(x, splits), size + 1)[:size] for x in by_unit])
+    else:
+        members = (group == np.arange(groups)[:, None, None]).reshape(size, -1)
+        sums = tallier.unions(keys, begins, ends, members)
+    return np.ascontiguousarray(sums).reshape(-1, groups, splits)

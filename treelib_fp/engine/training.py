@@ -1,101 +1,153 @@
-"""The engine's `Training`: a table in memory, its sort, and a configuration."""
+"""The engine's `Training`: a table in memory, its ordering, and a configuration."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cache, partial
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import frozen
 
-from treelib_fp.arrays import Ints
-from treelib_fp.engine.deciding import decisions
-from treelib_fp.engine.dividing import divided
-from treelib_fp.engine.fit import Fit, Level, Running
-from treelib_fp.engine.frontier import Opened, RowFrontier
-from treelib_fp.engine.growth import Growth, level_of
-from treelib_fp.engine.ledger import listed
-from treelib_fp.engine.offered import given_blocks
-from treelib_fp.engine.ordering import Ordering
-from treelib_fp.engine.source import prepared
-from treelib_fp.engine.tallying import tallied
-from treelib_fp.engine.winners import search
+from treelib_fp.arrays import Floats, Ints, distinct, is_unit
+from treelib_fp.engine.binning import Bins, quantile_bins
+from treelib_fp.engine.choose import divisions_of
+from treelib_fp.engine.fit import Fit, Job, Running
+from treelib_fp.engine.flatten import flat_trees
+from treelib_fp.engine.frontier import Frontier, Opened
+from treelib_fp.engine.grow import Decided, Growth, Top
+from treelib_fp.engine.level import Divisions, Level, totals_of
+from treelib_fp.engine.memory import Ordering, RowFrontier, ordering
+from treelib_fp.engine.partition import partition, routed
+from treelib_fp.engine.propose import given
+from treelib_fp.engine.score import score
+from treelib_fp.engine.sort import Descent
+from treelib_fp.engine.tally import observations, tally
+from treelib_fp.kernels import expect
+from treelib_fp.protocols.binding import bind
 from treelib_fp.protocols.config import Config
-from treelib_fp.protocols.statistic import Totals
+from treelib_fp.protocols.statistic import RowStatistic
 from treelib_fp.protocols.views import Winner
 from treelib_fp.pruning.training import Site, Training, joined
 from treelib_fp.table.table import Rows, Table
+from treelib_fp.tree.flat import unstacked
 from treelib_fp.tree.nodes import Branch, Leaf, Tree
-from treelib_fp.tree.splits import Split
+from treelib_fp.tree.splits import Division, Split
+from treelib_fp.tree.values import Name
+
+T = TypeVar("T")
+
+
+def once(function: Callable[[], T]) -> Callable[[], T]:
+    """`functools.cache` for no arguments, at a tenth of the cost to set up."""
+    kept: list[T] = []
+
+    def found() -> T:
+        if not kept:
+            kept.append(function())
+        return kept[0]
+
+    return found
 
 
 @frozen(eq=False, repr=False)
 class TableTraining(Training):
-    """A training whose rows are in memory."""
+    """A training whose rows are in memory. They are put in order when that is first needed."""
 
-    base: Fit
+    job: Job
     order: Callable[[], Ordering]
+    is_floor: Callable[[], bool]
 
     @classmethod
     def of(cls, table: Table, config: Config, running: Running) -> "TableTraining":
-        fit, table, order = prepared(table, config, running)
-        return cls(fit.config, fit.schema, Site(table.rows), fit, order)
+        names = table.layout.by_name
+        job = Job(tuple([table.fields[name] for name in names]), running)
+        expect(len(table) * len(names) * min(config.max_depth or 8, 8) * 2)
+        binned, tops = (None, None) if config.bins is None else _binning(table, config.bins)
+        config, schema, rows = bind(config, table, tops)
+        counts = not isinstance(config.statistic, RowStatistic)
+        order = once(partial(ordering, job, table, binned, counts))
+        is_floor = once(lambda: not config.statistic.has_negative_rows(rows))
+        return cls(config, schema, Site(rows), job, order, is_floor)
 
-    @cached_property
-    def context(self) -> Fit:
-        return evolve(self.base, config=self.config, schema=self.schema)
-
-    def greedy(self, sites: Any, futile: Any = None) -> list[Tree]:
-        sites, price = sites or [self.site], None
-        if futile and len(sites) == 1 and self.config.max_leaves is None:
-            price = futile(self.changed(max_depth=0).grow(sites)[0].risk) or None
-        roots = Growth(self.context, price).run(self.frontier(sites), *self._places(sites))
-        return list(map(self.tree, roots))
+    def greedy(self, sites: Sequence[Site] | None, futile: Any = None) -> list[Tree]:
+        sites = [self.site] if sites is None else sites
+        if not sites:
+            return []
+        growth = self._growth(sites, futile)
+        return list(map(self.tree, growth.trees(partial(self._frontier, growth.fit, sites))))
 
     def leaves(self, rows: Rows, bounds: Ints) -> list[Leaf]:
-        statistic, fit = self.config.statistic, self.context
-        sums, origins, *_ = tallied(statistic, rows.target, rows, bounds)
-        totals = Totals(sums[0], sums[1:], origins)
-        values, tallies, shares = listed(statistic.answers(totals))
-        impurities, risks = fit.impurities(sums, origins).tolist(), statistic.risks(totals).tolist()
-        return list(map(Leaf, values, sums[0].tolist(), impurities, tallies, risks, shares))
+        fit, statistic = Fit(self.config, self.schema, self.job), self.config.statistic
+        sums, origins, *_ = tally(statistic, rows.target, rows, bounds)
+        values, tallies, shares = statistic.answers(totals := totals_of(sums, origins)).stacks()
+        counted = [x if x == x else None for x in observations(rows, bounds, sums[0]).tolist()]
+        stacks = values, sums[0], fit.impurities(totals) + 0.0, tallies, statistic.risks(totals)
+        probabilities = [None] * len(counted) if shares is None else unstacked(shares)
+        return list(map(Leaf, *map(unstacked, stacks), probabilities, counted))
 
-    def partition(self, rows: Rows, bounds: Ints, divisions: Any) -> tuple[Rows, Ints]:
-        return divided(rows, bounds, divisions, self.context.running.threads)[:2]
+    def partition(
+        self, rows: Rows, bounds: Ints, divisions: Sequence[Division | None]
+    ) -> tuple[Rows, Ints]:
+        flat = Divisions.of(divisions)
+        where = routed(self.job, rows, bounds, flat)
+        return partition(rows, bounds, flat, where)[0], where.bounds
 
     def winners(self, sites: Sequence[Site], most: int | None = None) -> list[tuple[Winner, ...]]:
         if not sites:
             return []
-        level, opened = self.opened(sites)
-        found = search(level, opened.tasks(level))
+        _, level, opened = self.opened(sites)
+        found = score(level, opened.tasks(level))
         return [tuple(islice(found.ranked(i), most)) for i in range(len(sites))]
 
     def branch(self, sites: Sequence[Site], splits: Sequence[Split]) -> list[Branch | None]:
         if not sites:
             return []
-        level, opened = self.opened(sites)
-        found = search(level, opened.tasks(level), partial(given_blocks, splits))
-        nodes, features = np.nonzero(found.best >= 0)
-        chosen = decisions(found, opened, nodes, features)
-        roots = Growth(self.changed(max_depth=0, max_leaves=None).context).carry(
-            level, opened, chosen
-        )
+        growth, level, opened = self.opened(sites)
+        found = score(level, opened.tasks(level), partial(given, splits))
+        chosen = np.where((found.scores > -np.inf).any(axis=0), found.scores.argmax(axis=0), -1)
+        if (divisions := divisions_of(found, opened, chosen, -np.inf)) is not None:
+            due = growth.due(Decided(level, opened, divisions))
+            while due:
+                growth.carry_out(due)
+        roots = (self.tree(flat).root for flat in flat_trees(growth.levels))
         return [root if isinstance(root, Branch) else None for root in roots]
 
-    def frontier(self, sites: Sequence[Site]) -> RowFrontier:
-        """The sites as new nodes."""
+    def opened(self, sites: Sequence[Site]) -> tuple[Growth, Level, Opened]:
+        """The sites as the open roots of a growth."""
+        growth = self._growth(sites)
+        frontier = self._frontier(growth.fit, sites)
+        return growth, growth.admit(frontier), frontier.open(np.arange(len(sites)))
+
+    def _growth(self, sites: Sequence[Site], futile: Any = None) -> Growth:
+        tops = [Top(site.path, site.state, site.whole) for site in sites]
+        return Growth(Fit(self.config, self.schema, self.job), tops, self.is_floor, futile)
+
+    def _frontier(self, fit: Fit, sites: Sequence[Site]) -> Frontier:
         rows, bounds = joined(sites)
-        whole = len(sites) == 1 and rows.size == len(rows.table)
-        whole = whole and bool((rows.index[1:] > rows.index[:-1]).all())
-        return RowFrontier.of(self.context, rows, bounds, self.order, None if whole else rows.index)
+        size, descent = len(rows.table), None
+        if (
+            len(sites) > 1
+            or rows.size != size
+            or np.count_nonzero(rows.index[1:] <= rows.index[:-1])
+        ):
+            rows = Rows(rows.table, np.ascontiguousarray(rows.index), rows.weights)
+            whole = np.zeros(1, np.int64), np.array([0, len(sites)]), np.array([0, size])
+            descent = Descent(rows.index, *whole, copies=True)
+        return RowFrontier.of(fit, rows, bounds, self.order, descent)
 
-    def opened(self, sites: Sequence[Site]) -> tuple[Level, Opened]:
-        """The sites as open nodes."""
-        frontier = self.frontier(sites)
-        level = level_of(self.context, frontier, *self._places(sites))
-        return level, frontier.open(np.arange(len(sites)))
 
-    def _places(self, sites: Sequence[Site]) -> tuple[list[Any], list[Any]]:
-        start = self.config.inherit and self.config.inherit.start
-        states = [start if site.state is None or start is None else site.state for site in sites]
-        return [site.path for site in sites], states
+def _binning(
+    table: Table, most: int
+) -> tuple[Callable[[int], Bins | None], Callable[[Name], Floats]]:
+    """The bins of the ordered feature at a position, and the largest cells of a named column's."""
+    weights, names = None if is_unit(table.weights) else table.weights, list(table.layout.by_name)
+
+    @cache
+    def bins(name: Name) -> Bins | None:
+        is_ordered = table.fields[name].feature.ordered
+        return quantile_bins(table.cells(name), weights, most) if is_ordered else None
+
+    def tops(name: Name) -> Floats:
+        return distinct(table.cells(name)) if (own := bins(name)) is None else own.tops
+
+    return lambda position: bins(names[position]), tops

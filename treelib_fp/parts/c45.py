@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
+from treelib_fp.arrays import Array, Floats, Ints
 from treelib_fp.protocols.offers import Cuts, Gap
 from treelib_fp.protocols.views import Schema
 
@@ -27,6 +28,8 @@ def seen_value(gap: Gap) -> Any:
     if low == -inf or high == inf:
         return low
     values = schema.values(feature.name)
+    if type(low) is float:
+        return float(_seen_floats(low, high, values))
     found = values.item(bisect_right(values, _middle(low, high)) - 1)
     return found if low < found < high else low
 
@@ -34,15 +37,26 @@ def seen_value(gap: Gap) -> Any:
 def _middle(low: Any, high: Any) -> Any:
     if isinstance(low, time):
         return _middle(*(datetime.combine(date.min, each) for each in (low, high))).time()
-    if type(low) is not float:
-        return low + (high - low) // 2
+    return low + (high - low) // 2
+
+
+def _seen_floats(lows: Any, highs: Any, values: Array) -> Array:
     # In floats 0.4 lies above the middle of 0.1 and 0.7, so allow for the last bits.
-    return low / 2 + high / 2 + _ROUNDING * max(-low, high)
+    middles = lows / 2 + highs / 2 + _ROUNDING * np.maximum(-lows, highs)
+    found = values[values.searchsorted(middles, "right") - 1]
+    return np.where(np.isfinite(middles) & (lows < found) & (found < highs), found, lows)
 
 
 @frozen(repr=False)
 class C45Thresholds(Cuts):
     """`Cuts` that keep clear of a column's ends, and lie on values that the table has."""
+
+    def values(self, lows: Floats, highs: Floats, features: Ints, schema: Schema) -> Floats:
+        found = super().values(lows, highs, features, schema)
+        for position in np.unique(features).tolist() if self.place is seen_value else ():
+            own, name = features == position, schema.layout.features[position].name
+            found[own] = _seen_floats(lows[own], highs[own], schema.values(name))
+        return found
 
     def __repr__(self) -> str:
         return "c45_thresholds"

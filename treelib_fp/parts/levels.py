@@ -31,6 +31,9 @@ class EachLevel(Pattern):
     def children(self, sums: Array, statistic: Statistic) -> Array:
         return sums.swapaxes(1, 2)[..., None]
 
+    def sides(self, column: Column) -> Array:
+        return np.arange(column.size)[None]
+
     def split(self, column: Column, number: int) -> Multiway:
         return Multiway(column.name, column.values)
 
@@ -78,6 +81,12 @@ class Subsets(Pattern):
         orders = _orders(sums, statistic)[..., :-1].swapaxes(0, 1)
         prefixes = sums[:, np.arange(columns)[:, None, None], orders].cumsum(axis=-1)
         return _against_the_rest(prefixes.reshape(width, columns, -1), sums)
+
+    def sides(self, column: Column) -> Array:
+        if column.size <= EXACT_LEVELS:
+            return _memberships(column.size) == 0
+        ranks = _orders(column.sums, column.statistic).argsort()
+        return (ranks[:, None] > np.arange(column.size - 1)[:, None]).reshape(-1, column.size)
 
     def split(self, column: Column, number: int) -> Subset:
         values = column.values

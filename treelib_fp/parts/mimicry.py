@@ -13,19 +13,19 @@ from treelib_fp.parts.choosers import best
 from treelib_fp.parts.classes import class_counts
 from treelib_fp.parts.cuts import thresholds
 from treelib_fp.parts.levels import multiway
-from treelib_fp.parts.missing import for_new_levels, fractions, to_heaviest
-from treelib_fp.protocols.choosing import Choice, Missing
+from treelib_fp.parts.missing import fractions, to_heaviest
+from treelib_fp.parts.purest import PurestCut
 from treelib_fp.protocols.config import Config
+from treelib_fp.protocols.missing import Choice, Missing
 from treelib_fp.protocols.offers import Cuts
-from treelib_fp.protocols.purest import PurestCut
 from treelib_fp.protocols.views import Candidate, Schema, Winner
 from treelib_fp.tree.splits import Fallback, Multiway, Split, Subset, Surrogate
 from treelib_fp.tree.values import at_least, vote
 
 
 def two_rows(weight: Any, schema: Schema) -> float:
-    """A weight of 2, unless the whole table weighs less: then its weights do not count rows."""
-    return 2.0 if schema.weight >= 2 else 0.0
+    """The mean weight of two observations; 2 where whole weights leave their number open."""
+    return 2 * schema.weight / (schema.observations or schema.weight)
 
 
 def _largest(counts: Any) -> Any:
@@ -83,7 +83,9 @@ class surrogates(Missing):
             if len(found) == self.most:
                 break
         heaviest = to_heaviest(choice.weights)
-        return Fallback(heaviest, for_new_levels(choice.split, heaviest), tuple(found))
+        return Fallback(
+            heaviest, None if type(choice.split) is Multiway else heaviest, tuple(found)
+        )
 
     def settled(self, fallback: Fallback, weights: Sequence[float]) -> Fallback:
         heaviest = to_heaviest(weights)

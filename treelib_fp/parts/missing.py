@@ -1,23 +1,18 @@
-"""The policies that need no search of their own."""
+"""The policies for missing values that need no search of their own."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
-from functools import lru_cache
 
+import numpy as np
 from attrs import frozen
 
-from treelib_fp.protocols.choosing import Choice, Missing
-from treelib_fp.tree.splits import Fallback, Multiway, Shares, Split, only
-from treelib_fp.tree.values import at_least
+from treelib_fp.arrays import Bools, Floats, Ints, OutFloats2
+from treelib_fp.kernels import kernel
+from treelib_fp.protocols.missing import LEFT_OUT, Choice, Choices, Fallbacks, Missing
+from treelib_fp.tree.splits import Fallback, Multiway, Shares, only
+from treelib_fp.tree.values import MARGIN, vote
 
 MOST_SIDES = 64
-
-
-def heaviest(weights: Sequence[float]) -> int:
-    """The position of the greatest weight, the first on a tie."""
-    most, position = max(weights), 0
-    while not at_least(weights[position], most):
-        position += 1
-    return position
 
 
 def to_heaviest(weights: Sequence[float]) -> Shares:
@@ -26,31 +21,46 @@ def to_heaviest(weights: Sequence[float]) -> Shares:
     >>> to_heaviest([2, 5, 5])
     (0.0, 1.0, 0.0)
     """
-    return only(heaviest(weights), len(weights))
+    return only(int(vote(np.array(weights))), len(weights))
 
 
-def for_new_levels(split: Split, shares: Shares) -> Shares | None:
-    """These shares, except that a multiway branch answers for a new level itself."""
-    return None if isinstance(split, Multiway) else shares
+class _Batched(Missing):
+    """A policy that is written in its batch form. A multiway branch stops a new level."""
 
+    @abstractmethod
+    def fallbacks(self, choices: Choices) -> Fallbacks: ...
 
-class _Placed(Missing):
     def fallback(self, choice: Choice) -> Fallback:
         split, weights, place, _ = choice
-        own = place is not None and place == len(split.conditions)
-        return _fallback(
-            len(weights),
-            heaviest(weights[:-1] if own else weights),
-            place,
-            isinstance(split, Multiway),
-        )
+        facts = LEFT_OUT if place is None else place, len(split.conditions), type(split) is Multiway
+        family = np.array([0, len(weights)]), np.array(weights, float)
+        choices = Choices(*family, *(np.array([each]) for each in facts), lambda _: choice)  # type: ignore[call-arg, arg-type]
+        return self.fallbacks(choices).one(0, slice(None))
 
 
-@lru_cache(maxsize=64)
-def _fallback(children: int, heaviest: int, place: int | None, stops: bool) -> Fallback:
-    """Most branches have one of a few fallbacks, and share it."""
-    missing = only(heaviest if place is None else place, children)
-    return Fallback(missing, None if stops else only(heaviest, children), learned=place is not None)
+class _Placed(_Batched):
+    """They go where they were tried. New levels, and they if there were none, go to the heaviest."""
+
+    def fallbacks(self, choices: Choices) -> Fallbacks:
+        bounds, weights, places, ways, multiway, _ = choices
+        shares = np.zeros((2, len(weights)))
+        _one_child(bounds, weights, places, ways, multiway, shares)
+        return Fallbacks(shares[0], shares[1], places != LEFT_OUT)
+
+
+@kernel
+def _one_child(
+    bounds: Ints, weights: Floats, places: Ints, ways: Ints, multiway: Bools, shares: OutFloats2
+) -> None:
+    for branch in range(len(places)):
+        first = heaviest = bounds[branch]
+        most = 0.0
+        for child in range(first, first + ways[branch]):
+            most = max(most, weights[child])
+        while weights[heaviest] < most * (1 - MARGIN):
+            heaviest += 1
+        shares[0, heaviest if places[branch] == LEFT_OUT else first + places[branch]] = 1.0
+        shares[1, heaviest] = 0.0 if multiway[branch] else 1.0
 
 
 @frozen(repr=False)
@@ -79,16 +89,17 @@ class OwnBranch(_Placed):
 
 
 @frozen(repr=False)
-class Fractions(Missing):
+class Fractions(_Batched):
     """Score without them, then send a fraction of each down every branch (Quinlan 1993)."""
 
     def places(self, children: int) -> Sequence[None]:
         return (None,)
 
-    def fallback(self, choice: Choice) -> Fallback:
-        total = sum(choice.weights)
-        shares = tuple(weight / total for weight in choice.weights)
-        return Fallback(shares, for_new_levels(choice.split, shares))
+    def fallbacks(self, choices: Choices) -> Fallbacks:
+        bounds, weights, places, _, multiway, _ = choices
+        children = np.diff(bounds)
+        shares = weights / np.add.reduceat(weights, bounds[:-1]).repeat(children)
+        return Fallbacks(shares, shares * ~multiway.repeat(children), np.zeros(len(places), bool))
 
     def __repr__(self) -> str:
         return "fractions"

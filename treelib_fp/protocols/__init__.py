@@ -1,7 +1,8 @@
 """The configuration, and what its parts see."""
 
-from treelib_fp.protocols.choosing import Choice, Chooser, Contest, Missing
+from treelib_fp.protocols.choosing import Chooser, Contest
 from treelib_fp.protocols.config import Config
+from treelib_fp.protocols.missing import Choice, Missing
 from treelib_fp.protocols.offers import Cuts, Gap, Pattern
 from treelib_fp.protocols.statistic import OneHot, RowStatistic, Statistic, Totals
 from treelib_fp.protocols.views import Candidate, Column, OpenNode, Schema, Winner

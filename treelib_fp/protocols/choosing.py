@@ -1,44 +1,68 @@
-"""Choosing among the features' winners, and what then becomes of the rows without a value."""
+"""Choosing among the features' winners, and the rules for ties."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import groupby
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
-from attrs import frozen
+from attrs import define
 
-from treelib_fp.arrays import Array, Floats, Floats2, Ints, Ints2
+from treelib_fp.arrays import Array, Bools, Floats, Ints, OutInts, Strided2
+from treelib_fp.kernels import helper, kernel
+from treelib_fp.protocols.missing import Missing  # noqa: F401
+from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.views import Candidate, OpenNode, Schema, Winner
 from treelib_fp.tree.layout import Feature
-from treelib_fp.tree.splits import Fallback, Split
 from treelib_fp.tree.values import MARGIN, Path
 
 
-def margin(score: Any, impurity: Any) -> Any:
-    """How far below a node's best score another still ties, and how far above 0 is no gain."""
-    return MARGIN * np.maximum(np.where(np.isinf(score), 0, abs(score)), abs(impurity))
+@helper
+def tie_floor(best: float) -> float:
+    """The lowest score that ties with the best."""
+    return best - MARGIN * abs(best) if abs(best) < np.inf else best
 
 
-def first_best(scores: Array, impurities: Any = 0.0) -> Ints:
-    """Along the last axis, the first score that ties with the best; -1 if all are vetoed.
+def first_best(scores: Array, above: float = -np.inf) -> Ints:
+    """Along the last axis, the first score that ties with the best; -1 unless that is `above`.
 
-    >>> first_best(np.array([[0.1, 0.3, 0.1 + 0.2], [-np.inf] * 3]), np.array([0.5, 0.5]))
+    >>> first_best(np.array([[0.1, 0.3, 0.1 + 0.2], [-np.inf] * 3]))
     array([ 1, -1])
     """
-    best = scores.max(axis=-1, initial=-np.inf)
-    if not scores.size:
-        return np.full(best.shape, -1)
-    first = (scores >= (best - margin(best, impurities))[..., None]).argmax(axis=-1)
-    return np.where(best > -np.inf, first, -1)
+    if scores.ndim == 1:
+        return first_best(scores[None], above).reshape(())
+    first = np.empty(len(scores), np.int64)
+    _first_best(scores, float(above), first)
+    return first
 
 
-def denoised(score: float, sums: Floats2, impurity: float) -> float:
+@kernel
+def _first_best(scores: Strided2, above: float, first: OutInts) -> None:
+    for node in range(len(scores)):
+        best, first[node] = above, -1
+        for feature in range(scores.shape[1]):
+            best = max(best, scores[node, feature])
+        for feature in range(scores.shape[1] if best > above else 0):
+            if scores[node, feature] >= tie_floor(best):
+                first[node] = feature
+                break
+
+
+@helper
+def is_negligible(score: float, impurity: float) -> bool:
+    """Whether a score is small enough to be only rounding, at a node of this impurity."""
+    return abs(score) <= MARGIN * max(abs(impurity), 1.0)
+
+
+@helper
+def denoised(score: float, sums: Array, impurity: float) -> float:
     """A candidate's score, without what rounding leaves of it where the split tells nothing.
 
     That is where all children, whose `sums` are (width, children), have the same tally per unit of
     weight. `impurity` is the node's.
     """
-    if not abs(score) <= MARGIN * max(abs(impurity), 1.0):
+    if not is_negligible(score, impurity):
         return score
     for k in range(1, len(sums)):
         for child in range(1, sums.shape[1]):
@@ -46,78 +70,6 @@ def denoised(score: float, sums: Floats2, impurity: float) -> float:
             if abs(first - other) > MARGIN * (abs(first) + abs(other)):
                 return score
     return 0.0
-
-
-@frozen(eq=False)
-class Contest:
-    """The winners of many nodes as (nodes, features) arrays. A score of -inf means none.
-
-    `measure(f)` gives such an array of any function of a candidate, run on the batch axis.
-    """
-
-    scores: Floats2
-    allowed: Ints2
-    features: tuple[Feature, ...]
-    paths: Sequence[Path]
-    weights: Floats
-    impurities: Floats
-    schema: Schema
-    measure: Callable[[Callable[[Candidate], Any]], Floats2]
-
-
-class Chooser(ABC):
-    """A `choose` part that is written in its batch form."""
-
-    @abstractmethod
-    def batch(self, contest: Contest) -> Ints:
-        """For each node the position of the chosen feature, or -1 to make it a leaf."""
-
-    def __call__(self, node: OpenNode, winners: Sequence[Winner]) -> Winner | None:
-        winners = tuple(winners)
-        contest = Contest(
-            scores=np.array([[winner.score for winner in winners]], float),
-            allowed=np.array([[winner.allowed for winner in winners]], int),
-            features=tuple(node.schema.layout.by_name[winner.feature] for winner in winners),
-            paths=[node.path],
-            weights=np.array([node.weight]),
-            impurities=np.array([node.impurity]),
-            schema=node.schema,
-            measure=lambda function: np.array([[function(winner) for winner in winners]], float),
-        )
-        chosen = self.batch(contest).item()
-        return winners[chosen] if chosen >= 0 else None
-
-
-class Choice(NamedTuple):
-    """A node's chosen split, the weight that it places in each child, and the winning `place`.
-
-    `rivals(config)` searches the node again with the child of each placed row as its class. It
-    gives the other features' winners, best first. Unplaced rows take part with weight 0.
-    """
-
-    split: Split
-    weights: Sequence[float]
-    place: int | None
-    rivals: Callable[[Any], Iterator[Winner]]
-
-
-class Missing(ABC):
-    """A policy for the rows that lack a value."""
-
-    @abstractmethod
-    def places(self, children: int) -> Sequence[int | None]:
-        """Where to try them when scoring: a child, `children` for a new last one, or left out.
-
-        If it offers 1 for a single child, missing against present is tried as a split too.
-        """
-
-    @abstractmethod
-    def fallback(self, choice: Choice) -> Fallback:
-        """Where they go once the split is chosen."""
-
-    def settled(self, fallback: Fallback, weights: Sequence[float]) -> Fallback:
-        """The fallback to keep for prediction, given the children's final weights."""
-        return fallback
 
 
 Priority: TypeAlias = tuple[float, int, Path]
@@ -128,5 +80,171 @@ def priority(weight: float, score: float, *rest: Any) -> Priority:
 
     Rounding to ten digits lets equal gains tie.
     """
-    gained, path = weight * score, rest[-1]
-    return -float(f"{gained:.9e}"), len(path), path
+    path = rest[-1]
+    return -float(f"{weight * score:.9e}"), len(path), path
+
+
+def scrambled(bits: Array) -> Array:
+    """Unsigned 64-bit integers through one step of SplitMix64 (Steele, Lea and Flood 2014)."""
+    bits = bits + 0x9E3779B97F4A7C15
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB
+    mixed: Array = bits ^ bits >> 31
+    return mixed
+
+
+def child_keys(keys: Array, positions: Any) -> Array:
+    """The keys of the children at these positions. The root's key is 0."""
+    return scrambled(keys + np.asarray(positions, np.uint64))
+
+
+def key_of(path: Path) -> Array:
+    """The key of the node at a path, in an array."""
+    return reduce(child_keys, path, np.zeros(1, np.uint64))
+
+
+class Nodes(Protocol):
+    """A batch of nodes. `keys` are hashes of their paths, from which to draw at random."""
+
+    @property
+    def schema(self) -> Schema: ...
+    @property
+    def paths(self) -> Sequence[Path]: ...
+    @property
+    def keys(self) -> Array: ...
+    @property
+    def weights(self) -> Floats: ...
+    @property
+    def impurities(self) -> Floats: ...
+
+
+class Entrants(Protocol):
+    """The winners of a `Contest`."""
+
+    def views(self, nodes: Ints, features: Ints) -> Sequence[Winner]:
+        """Some of them, as a plain chooser sees them."""
+
+    def measure(self, function: Callable[[Candidate], Any]) -> Array:
+        """Any function of a candidate for all of them, as (nodes, features)."""
+
+
+@define(eq=False)
+class Contest:
+    """The winners of many nodes as (nodes, features) arrays. A score of -inf means none."""
+
+    scores: Array
+    allowed: Array
+    nodes: Nodes
+    entrants: Entrants
+
+    @property
+    def schema(self) -> Schema:
+        return self.nodes.schema
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return self.schema.layout.features
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        return self.nodes.paths
+
+    @property
+    def weights(self) -> Floats:
+        return self.nodes.weights
+
+    @property
+    def impurities(self) -> Floats:
+        return self.nodes.impurities
+
+    def measure(self, function: Callable[[Candidate], Any]) -> Array:
+        """Any function of a candidate for all the winners, run on batches."""
+        return self.entrants.measure(function)
+
+
+class Chooser(ABC):
+    """A `choose` part that is written in its batch form."""
+
+    @abstractmethod
+    def batch(self, contest: Contest) -> Ints:
+        """For each node the position of the chosen feature, or -1 to make it a leaf."""
+
+    def considers(self, nodes: Nodes, possible: Bools) -> Bools:
+        """Which features it will choose from, of those that may split each node. Both are masks.
+
+        Only those are searched. If one proves to have no winner, it is asked again without that.
+        """
+        return possible
+
+    def __call__(self, node: OpenNode, winners: Sequence[Winner]) -> Winner | None:
+        by_name = {winner.feature: winner for winner in winners}
+        lone = _Lone(node, [by_name.get(name) for name in node.schema.layout.by_name])
+        scores = np.array([[each.score if each else -np.inf for each in lone.winners]])
+        allowed = np.array([[each.allowed if each else 0 for each in lone.winners]], int)
+        kept = self.considers(lone, scores > -np.inf)
+        contest = Contest(np.where(kept, scores, -np.inf), allowed * kept, lone, lone)
+        return lone.winners[chosen] if (chosen := self.batch(contest).item()) >= 0 else None
+
+
+class _Lone(NamedTuple):
+    """One node and each feature's winner, as `Nodes` and as `Entrants`."""
+
+    node: OpenNode
+    winners: Sequence[Any]
+
+    @property
+    def schema(self) -> Schema:
+        return self.node.schema
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        return [self.node.path]
+
+    @property
+    def keys(self) -> Array:
+        return key_of(self.node.path)
+
+    @property
+    def weights(self) -> Floats:
+        return np.array([self.node.weight])
+
+    @property
+    def impurities(self) -> Floats:
+        return np.array([self.node.impurity])
+
+    def views(self, nodes: Ints, features: Ints) -> Sequence[Winner]:
+        return [self.winners[feature] for feature in features]
+
+    def measure(self, function: Callable[[Candidate], Any]) -> Array:
+        return np.array([[function(each) if each else 0.0 for each in self.winners]], float)
+
+
+def as_chooser(choose: Callable[..., Winner | None]) -> Chooser:
+    """Any `choose` part in its batch form."""
+    is_batched = isinstance(choose, Chooser) and type(choose).__call__ is Chooser.__call__
+    return choose if is_batched else _NodeByNode(choose)  # type: ignore[return-value]
+
+
+@define
+class _NodeByNode(Chooser):
+    choose: Callable[..., Winner | None]
+
+    def batch(self, contest: Contest) -> Ints:
+        choose, chosen = self.choose, np.full(len(contest.scores), -1)
+        nodes, features = np.nonzero(contest.scores > -np.inf)
+        views = contest.entrants.views(nodes, features)
+        entrants = zip(nodes.tolist(), features.tolist(), views, strict=True)
+        for node, group in groupby(entrants, lambda entrant: entrant[0]):
+            _, own, winners = zip(*group, strict=True)
+            pick = checked("chooser", choose, choose, winners[0].node, winners)
+            if pick is not None:
+                names = [winner.feature for winner in winners]
+                if not isinstance(pick, Candidate) or pick.feature not in names:
+                    what = f"returned {pick!r}, which is not one of the winners"
+                    raise fault("chooser", choose, what, winners[0].node, winners)
+                chosen[node] = own[names.index(pick.feature)]
+        return chosen
+
+
+def margin(score: Any, impurity: Any) -> Any:
+    return MARGIN * abs(score)

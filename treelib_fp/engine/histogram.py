@@ -12,16 +12,28 @@ from treelib_fp.arrays import (
     Ints,
     OutCodes,
     OutFloats2,
+    OutFloats3,
     OutInts,
+    OutInts2,
     Strided,
     Strided2,
     StridedIndex,
 )
 from treelib_fp.engine.binning import LACKING, Ends
-from treelib_fp.engine.columns import Columns, Entries
-from treelib_fp.engine.fit import Level
-from treelib_fp.engine.sums import ENTRY, Numbers, one_per_value
+from treelib_fp.engine.columns import Columns
+from treelib_fp.engine.level import Level
 from treelib_fp.kernels import kernel
+from treelib_fp.protocols.entries import (
+    BEGIN,
+    END,
+    ENTRY,
+    FEATURE,
+    MIDDLE,
+    NODE,
+    SIZE,
+    Numbers,
+    one_per_value,
+)
 
 _RUN = 256
 _ROW = LACKING + 9
@@ -43,22 +55,43 @@ class Histograms(NamedTuple):
     codes: Array
     sums: Floats2
 
-    def columns(self, level: Level, features: Ints, ends: Ends, first: int = 0) -> Columns:
-        """The columns of these features, for the nodes from `first` on. Sums must be snapped."""
-        keys, numbers = one_per_value(self.sums)
-        begin, end = self.bounds[:-1], self.bounds[1:]
-        middle = end - self.lacks
-        node, feature = np.divmod(np.arange(len(begin)), len(features))
-        codes = self.codes
+    def columns(self, level: Level, nodes: Ints, features: Ints, ends: Ends) -> Columns:
+        """The columns of these nodes and features. The sums must be on the grid of `tally.snap`."""
+        bounds, lacks, codes, sums = self
 
-        def cells(features: Ints, items: Index) -> tuple[Strided, Strided]:
+        def cells(features: Ints, items: Array) -> tuple[Array, Array]:
             at = ends.starts[features] + codes[items]
             return ends.floors[at], ends.tops[at]
 
-        missing = self.sums[:, end - 1] * self.lacks
-        sums = np.add.reduceat(self.sums, begin, axis=1) - missing, missing
-        where = node + first, features[feature], keys, begin, middle, end, middle - begin
-        return Columns(level, Entries(numbers, cells), *where, *sums)
+        spans, totals = np.empty((len(lacks), 6), np.int64), np.zeros((2, len(sums), len(lacks)))
+        lacking = _spans(bounds, lacks, sums, nodes, features, spans, totals)
+        keys, missing = one_per_value(len(codes)), totals[1] if lacking else None
+        return Columns(level, Numbers.of(sums), cells, keys, spans, totals[0], missing)
+
+
+@kernel
+def _spans(
+    bounds: Ints,
+    lacks: Ints,
+    sums: Strided2,
+    nodes: Ints,
+    features: Ints,
+    spans: OutInts2,
+    totals: OutFloats3,
+) -> int:
+    """Fill in each column's span, and its sums with and without a value. Counts those that lack."""
+    for column in range(len(spans)):
+        begin, end = bounds[column], bounds[column + 1]
+        middle, (node, feature) = end - lacks[column], divmod(column, len(features))
+        spans[column, NODE], spans[column, FEATURE] = nodes[node], features[feature]
+        spans[column, BEGIN], spans[column, MIDDLE], spans[column, END] = begin, middle, end
+        spans[column, SIZE] = middle - begin
+        for k in range(len(sums)):
+            total = 0.0
+            for item in range(begin & ENTRY, middle):
+                total += sums[k, item]
+            totals[0, k, column], totals[1, k, column] = total, sums[k, end - 1] * lacks[column]
+    return int(lacks.sum())
 
 
 def histograms(

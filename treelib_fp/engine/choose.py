@@ -1,0 +1,177 @@
+"""Step 4, choose: each node takes one feature's winner, and its policy says where the rest go."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from attrs import define, evolve, field
+
+from treelib_fp.arrays import Array, Floats2, Ints, Ints2, Ints3, OutFloats, OutInts2, groups
+from treelib_fp.engine.columns import Columns
+from treelib_fp.engine.fit import Fit
+from treelib_fp.engine.frontier import Opened
+from treelib_fp.engine.level import Divisions, Level, totals_of
+from treelib_fp.engine.propose import propose
+from treelib_fp.engine.score import ALLOWED, BATCH, RUN, Winners, score
+from treelib_fp.kernels import in_threads, kernel
+from treelib_fp.protocols.choosing import Chooser, Contest
+from treelib_fp.protocols.config import Config
+from treelib_fp.protocols.missing import LEFT_OUT, ROLE, Choice, Choices, Fallbacks
+from treelib_fp.protocols.parts import bound, checked, declared, fault
+from treelib_fp.protocols.views import Winner
+from treelib_fp.tree.splits import Multiway
+from treelib_fp.tree.values import MARGIN
+
+
+def considered(level: Level, opened: Opened) -> Winners:
+    """The winners of the features that the chooser considers. No others are searched."""
+    chooser, tasks = level.fit.chooser, opened.tasks(level)
+    if type(chooser).considers is Chooser.considers:
+        return score(level, tasks)
+    threads, winners = level.fit.job.running.threads, Winners(level)
+    loaded = in_threads(lambda task: task(), tasks, threads)
+    possible = np.zeros(winners.scores.shape, bool)
+    possible[:, opened.nodes] = True
+    unsearched = possible.copy()
+
+    def search(columns: Columns) -> None:
+        at = columns.features, columns.nodes  # one of a single value is quickly ruled out
+        if len(which := np.flatnonzero(unsearched[at] & (wanted[at] | (columns.sizes < 2)))):
+            unsearched[at[0][which], at[1][which]] = False
+            winners.enter(propose(columns.take(which)))
+
+    while True:
+        wanted = checked("chooser", chooser, chooser.considers, level, possible.T).T & possible
+        if not (wanted & unsearched).any():
+            winners.scores[~wanted], winners.kept[~wanted, ALLOWED] = -np.inf, 0
+            return winners
+        in_threads(search, loaded, threads)
+        possible &= unsearched | (winners.scores > -np.inf)
+
+
+def choose(winners: Winners, opened: Opened) -> Divisions | None:
+    """How to divide the nodes that are to be split, if any is."""
+    level, config = winners.level, winners.level.fit.config
+    contest = Contest(winners.scores.T, winners.kept[:, :, ALLOWED].T, level, winners)
+    contest.scores.flags.writeable = contest.allowed.flags.writeable = False
+    chosen = np.asarray(checked("chooser", config.choose, level.fit.chooser.batch, contest))
+    least = -np.inf if config.min_gain is None else config.min_gain * (1 - MARGIN)
+    return divisions_of(winners, opened, chosen, float(least))
+
+
+def divisions_of(winners: Winners, opened: Opened, chosen: Array, least: float) -> Divisions | None:
+    """The splits and fallbacks of each node's `chosen` feature, where its score reaches `least`."""
+    level, batches, config = winners.level, winners.batches, winners.level.fit.config
+    forms = [_form(batches[number]) for number in range(len(batches))]
+    picks, scores, count = np.empty((8, len(level) + 1), np.int64), np.empty(len(level)), -1
+    if chosen.dtype.kind in "iu" and chosen.shape == scores.shape:
+        given = np.ascontiguousarray(chosen, np.int64), winners.scores, winners.kept
+        count = _picked(*given, np.array(forms or _NO_FORMS), least, picks, scores)
+    if count < 0:
+        raise fault("chooser", config.choose, f"chose the features {chosen}", winners.scores.T)
+    if not count:
+        return None
+    nodes, features, numbers, runs, ways, places, unplaced, _ = picks[:, :count]
+    bounds = picks[-1, : count + 1]
+    cuts, others, weights = _made(winners, numbers, runs, bounds)
+    multiway = np.zeros(count, bool)
+    if others is not None:
+        multiway[:] = [type(each) is Multiway for each in others]
+    rivals = _Rivals(level, opened)
+    one = partial(rivals.choice, weights, places)
+    partly = unplaced > 0 if any(form[3] for form in forms) else None
+    rivals.divisions = Divisions(
+        nodes, bounds, features, cuts, others, None, scores[:count], partly
+    )  # type: ignore[arg-type]
+    choices = Choices(bounds, weights, places, ways, multiway, one)
+    fallbacks = checked(ROLE, config.missing, config.missing.fallbacks, choices)
+    return Divisions(nodes, bounds, features, cuts, others, fallbacks, scores[:count], partly)
+
+
+_NO_FORMS = [(0, 0, 0, 0)]
+
+
+def _form(batch: Any) -> tuple[int, int, int, bool]:
+    """A batch's children, ways and place, and whether it leaves rows out."""
+    place = LEFT_OUT if batch.place is None else batch.place
+    return batch.sums.shape[1], batch.ways, place, batch.unplaced is not None
+
+
+@kernel
+def _picked(
+    chosen: Ints,
+    top: Floats2,
+    kept: Ints3,
+    forms: Ints2,
+    least: float,
+    picks: OutInts2,
+    scores: OutFloats,
+) -> int:
+    """List each node that is to be split with its feature, batch, run, ways and place, whether it
+    leaves rows out, and its first child. Returns how many there are, or -1 if one is no winner.
+    """
+    count = picks[7, 0] = 0
+    for node, feature in enumerate(chosen):
+        if feature >= len(top) or (feature >= 0 and top[feature, node] == -np.inf):
+            return -1
+        if feature >= 0 and top[feature, node] >= least:
+            batch = kept[feature, node, BATCH]
+            picks[0, count], picks[1, count], scores[count] = node, feature, top[feature, node]
+            picks[2, count], picks[3, count] = batch, kept[feature, node, RUN]
+            for i in range(1, 4):
+                picks[3 + i, count] = forms[batch, i]
+            picks[7, count + 1] = picks[7, count] + forms[batch, 0]
+            count += 1
+    return count
+
+
+def _made(winners: Winners, numbers: Ints, runs: Ints, bounds: Ints) -> tuple[Array, Any, Array]:
+    """The cuts and other splits of some winners, and the weights that they place in each child."""
+    if len(winners.batches) == 1:
+        batch = winners.batches[0]
+        return *batch.make(batch.columns, runs, batch.firsts[runs]), batch.sums[0].T[runs].ravel()
+    cuts, others, weights = np.empty(len(runs)), None, np.empty(bounds[-1])
+    for number, where in groups(numbers):
+        batch, own = winners.batches[number], runs[where]
+        cuts[where], splits = batch.make(batch.columns, own, batch.firsts[own])
+        weights[bounds[where] + np.arange(batch.sums.shape[1])[:, None]] = batch.sums[0][:, own]
+        if splits is not None:
+            others = np.full(len(runs), None) if others is None else others
+            others[where] = splits
+    return cuts, others, weights
+
+
+@define(eq=False)
+class _Rivals:
+    """Gives a plain policy each `Choice`. Rivals are searched for all nodes when the first asks."""
+
+    level: Level
+    opened: Opened
+    divisions: Divisions = field(init=False)
+    found: dict[Config, Winners] = field(factory=dict)
+
+    def choice(self, weights: Array, places: Ints, i: int) -> Choice:
+        own = tuple(weights[self.divisions.bounds[i] : self.divisions.bounds[i + 1]].tolist())
+        split, place = self.divisions.split(i, self.level.fit.job.fields), places.item(i)
+        return Choice(split, own, None if place == LEFT_OUT else place, partial(self._of, i))
+
+    def _of(self, i: int, config: Config) -> Iterator[Winner]:
+        if config not in self.found:
+            self.found[config] = self._search(config)
+        guarded = declared(self.level.fit.config.inherit, "guarded")
+        barred = [at for at, name in enumerate(self.level.schema.layout.by_name) if name in guarded]
+        node, feature = self.divisions.nodes.item(i), self.divisions.features.item(i)
+        return self.found[config].ranked(node, [feature, *barred])
+
+    def _search(self, config: Config) -> Winners:
+        old = self.level
+        schema = evolve(old.schema, classes=tuple(range(self.divisions.children.max())))
+        fit = Fit(bound(config, schema), schema, old.fit.job)
+        stops = np.zeros(self.divisions.bounds[-1])
+        bare = self.divisions._replace(fallbacks=Fallbacks(stops, stops, stops > 0))
+        sums, opened = self.opened.relabelled(fit, bare)
+        totals = totals_of(sums, None)
+        impurities = np.nan_to_num(fit.impurities(totals, check=False))
+        level = evolve(old, fit=fit, sums=sums, totals=totals, impurities=impurities, least=None)
+        return score(level, opened.tasks(level))

@@ -1,0 +1,189 @@
+"""A batch of nodes, and how some of them are divided: what the five steps pass to each other."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from attrs import define, field
+
+from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, ranges, read_only
+from treelib_fp.engine.fit import Fit
+from treelib_fp.protocols.choosing import child_keys, key_of
+from treelib_fp.protocols.missing import Fallbacks
+from treelib_fp.protocols.statistic import Tallies, Totals
+from treelib_fp.protocols.views import OpenNode, Schema
+from treelib_fp.table.table import Field, Rows
+from treelib_fp.tree.flat import objects, taken
+from treelib_fp.tree.splits import Division, Split, Threshold
+from treelib_fp.tree.values import Path
+
+
+class Divisions(NamedTuple):
+    """How to divide some `nodes`, in ascending order. The children of the `i`-th are numbered
+    `bounds[i]:bounds[i + 1]`.
+
+    Its split is a threshold at `cuts[i]` on `features[i]` or, where that cut is NaN, `others[i]`.
+    `unplaced` says where it was scored without some of the rows.
+    """
+
+    nodes: Ints
+    bounds: Ints
+    features: Ints
+    cuts: Floats
+    others: Array | None
+    fallbacks: Fallbacks
+    scores: Floats
+    unplaced: Bools | None
+
+    @classmethod
+    def of(cls, divisions: Sequence[Division | None]) -> "Divisions":
+        """A division or none for each node, in this form."""
+        nodes = np.array([node for node, each in enumerate(divisions) if each], np.int64)
+        splits, fallbacks, children = ([each[i] for each in divisions if each] for i in range(3))
+        bounds, unset = bounds_of(np.array(children, np.int64)), np.full(len(nodes), np.nan)
+        ways = Fallbacks.of(fallbacks, children)  # type: ignore[arg-type]
+        return cls(nodes, bounds, 0 * nodes, unset, objects(splits), ways, unset, None)
+
+    @property
+    def children(self) -> Ints:
+        """How many children each has."""
+        return self.bounds[1:] - self.bounds[:-1]
+
+    @property
+    def parents(self) -> Ints:
+        """The node above each child."""
+        return self.nodes.repeat(self.children)
+
+    def take(self, which: Array | slice) -> "Divisions":
+        """Some of them."""
+        counts = self.children[which]
+        below = ranges(self.bounds[:-1][which], counts)
+        missing, unseen, learned, surrogates = self.fallbacks
+        return Divisions(
+            self.nodes[which],
+            bounds_of(counts),
+            self.features[which],
+            self.cuts[which],
+            taken(self.others, which),
+            Fallbacks(missing[below], unseen[below], learned[which], taken(surrogates, which)),
+            self.scores[which],
+            taken(self.unplaced, which),
+        )
+
+    def split(self, i: int, fields: Sequence[Field]) -> Split:
+        """One split as an object."""
+        if (cut := self.cuts.item(i)) != cut and self.others is not None:
+            return self.others[i]  # type: ignore[no-any-return]
+        return Threshold(fields[self.features[i]].feature.name, cut)
+
+
+def split_of(field: Field, cut: float, other: Any) -> Split:
+    """A threshold on a field or, if the cut is NaN, the other split."""
+    return other if cut != cut else Threshold(field.feature.name, cut)  # type: ignore[no-any-return]
+
+
+@define(eq=False)
+class Level:
+    """Nodes that lie equally far below their roots. Arrays have a node along their last axis.
+
+    They are the children that `divisions` gave to nodes of the level `above`, or else the roots,
+    which lie at the paths `tops`. `roots` has each node's. `least` is the weight that two of a
+    node's children must get, `states` what `Config.inherit` handed down, `shared` whether a row
+    was shared out on the way here, and `savings` the most risk that splitting can save.
+    """
+
+    fit: Fit
+    tops: Sequence[Path]
+    roots: Ints
+    sums: Floats2
+    totals: Totals
+    impurities: Floats
+    risks: Floats
+    observations: Floats
+    rows: Callable[[int], Rows] | None
+    above: "Level | None" = None
+    divisions: Divisions | None = None
+    steps: int = 0
+    fell: Array | None = None
+    least: Floats | None = None
+    states: Floats2 | None = None
+    shared: Bools | None = None
+    savings: Floats | None = None
+    _known: dict[Any, Any] = field(factory=dict, init=False)
+
+    def __len__(self) -> int:
+        return len(self.roots)
+
+    @property
+    def schema(self) -> Schema:
+        return self.fit.schema
+
+    @property
+    def weights(self) -> Floats:
+        weights: Floats = self.totals.weight
+        return weights
+
+    @property
+    def depths(self) -> Ints:
+        return np.array(list(map(len, self.tops)))[self.roots] + self.steps
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        return self._descended(_paths, lambda: self.tops)  # type: ignore[no-any-return]
+
+    @property
+    def keys(self) -> Array:
+        return self._descended(_keys, lambda: np.concatenate(list(map(key_of, self.tops))))  # type: ignore[no-any-return]
+
+    def _descended(self, step: Callable[[Any, Ints, Ints], Any], start: Callable[[], Any]) -> Any:
+        """What follows for each node from its parent's and its position there, on first use."""
+        line = [self]
+        while step not in line[-1]._known and (above := line[-1].above) is not None:
+            line.append(above)
+        top = line.pop()
+        found = top._known[step] = top._known[step] if step in top._known else start()
+        for level in reversed(line):
+            assert level.divisions is not None
+            positions = ranges(0 * level.divisions.nodes, level.divisions.children)
+            found = level._known[step] = step(found, level.divisions.parents, positions)
+        return found
+
+    def tally(self, sums: Floats, node: int) -> Any:
+        """The tally of some of a node's rows."""
+        origins = self.totals.origin
+        origin = None if origins is None else origins[..., node : node + 1]
+        return Tallies(self.fit.config.statistic, totals_of(sums[:, None], origin)).plain(0)[0]
+
+    def view(self, node: int) -> OpenNode:
+        """One node as parts see it."""
+        if (view := self._known.get(node)) is None:
+            view = self._known[node] = OpenNode(
+                self.paths[node],
+                self.tally(self.sums[:, node], node),
+                self.sums.item(0, node),
+                self.impurities.item(node),
+                self.fit.schema,
+                None if self.states is None else read_only(self.states[:, node]),
+                self.rows and partial(self.rows, node),
+            )
+        return view
+
+    def close(self) -> None:
+        """Let go of the rows, once the nodes are decided."""
+        self.rows = None
+        if self._known:
+            self._known = {key: found for key, found in self._known.items() if callable(key)}
+
+
+def _paths(above: Sequence[Path], parents: Ints, positions: Ints) -> list[Path]:
+    return [(*above[at], i) for at, i in zip(parents.tolist(), positions.tolist(), strict=True)]
+
+
+def _keys(above: Array, parents: Ints, positions: Ints) -> Array:
+    return child_keys(above[parents], positions)
+
+
+def totals_of(sums: Floats2, origins: Array | None) -> Totals:
+    """(width, items) sums as a statistic takes them."""
+    return Totals(sums[0], sums[1:], origins)

@@ -1,0 +1,166 @@
+"""Step 5, partition: send the rows of many nodes to their children."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treelib_fp.arrays import (
+    Floats,
+    Index,
+    Ints,
+    OutFloats,
+    OutIndex,
+    OutInts,
+    Strided,
+    Strided2,
+    constant,
+    is_unit,
+)
+from treelib_fp.engine.fit import Job
+from treelib_fp.engine.level import Divisions
+from treelib_fp.errors import DataError
+from treelib_fp.inference.router import MISSING, route
+from treelib_fp.kernels import kernel
+from treelib_fp.protocols.entries import ENTRY, unsigned
+from treelib_fp.table.table import Rows
+from treelib_fp.tree.splits import Fallback
+
+MOST_COPIES = 2**28
+"""The most rows and fractions of rows that the children of one batch of nodes may hold."""
+
+
+class Routed(NamedTuple):
+    """Where entries go: each one's `child` at its node, or `MISSING` or `UNSEEN`.
+
+    The children's entries will have the `bounds`. `fell` counts each division's entries that take
+    the fallback's shares, and `shares` says whether any of those is shared out.
+    """
+
+    child: Index
+    bounds: Ints
+    fell: Ints
+    shares: bool
+
+    def take(self, divisions: Divisions, which: slice) -> "Routed":
+        """The part that belongs to a run of the divisions."""
+        bounds = self.bounds[divisions.bounds[which.start] : divisions.bounds[which.stop] + 1]
+        return Routed(self.child, bounds - bounds[0], self.fell[which], self.shares)
+
+
+def routed(job: Job, rows: Rows, bounds: Ints, divisions: Divisions) -> Routed:
+    """Ask each entry the question of its node, whose entries are within `bounds`."""
+    nodes, families, features, cuts, others, fallbacks, _, _ = divisions
+    if others is None and fallbacks.surrogates is None:
+        child = np.empty(len(rows.index), np.int32)
+    else:
+        child, cuts = _by_objects(job, rows, bounds, divisions)
+    missing, unseen = fallbacks.missing, fallbacks.unseen
+    sizes, fell = np.zeros(len(missing) + 1, np.int64), np.empty(len(nodes), np.int64)
+    asked = rows.table.matrix, rows.index, bounds, nodes, job.positions, features, cuts
+    shares = _route(*asked, families, missing, unseen, child, sizes, fell)
+    return Routed(child, sizes, fell, shares)
+
+
+def _by_objects(job: Job, rows: Rows, bounds: Ints, divisions: Divisions) -> tuple[Index, Floats]:
+    """The children under the splits that are objects or have surrogates, and the cuts still to ask."""
+    splits: list[Any] = [None] * (len(bounds) - 1)
+    fallbacks: list[Fallback] = [_NONE] * len(splits)
+    cuts, stand_ins = divisions.cuts.copy(), divisions.fallbacks.surrogates
+    if stand_ins is not None:
+        cuts[stand_ins.astype(bool)] = np.nan
+    for i in np.flatnonzero(np.isnan(cuts)).tolist():
+        splits[node := divisions.nodes[i]] = divisions.split(i, job.fields)
+        if stand_ins is not None and stand_ins[i]:
+            fallbacks[node] = Fallback(surrogates=stand_ins[i])
+    threads = job.running.threads
+    return route(rows.table, rows.index, bounds, splits, fallbacks, threads=threads), cuts
+
+
+_NONE = Fallback()
+
+
+@kernel
+def _route(
+    matrix: Strided2,
+    index: Index,
+    bounds: Ints,
+    nodes: Ints,
+    positions: Ints,
+    features: Ints,
+    cuts: Floats,
+    families: Ints,
+    missing: Floats,
+    unseen: Floats,
+    child: OutIndex,
+    starts: OutInts,
+    fell: OutInts,
+) -> bool:
+    """Fill in `child` where there is a cut, and count the entries that each child will get."""
+    shares = False
+    for i, node in enumerate(nodes):
+        entries, cut = range(unsigned(bounds[node]), bounds[node + 1]), cuts[i]
+        first, lacking, strays = families[i] + 1, 0, 0
+        if cut == cut:
+            column, above = unsigned(positions[features[i]]), 0
+            for entry in entries:
+                cell = matrix[int(index[entry]) & ENTRY, column]
+                child[entry] = int(cell > cut) + MISSING * int(cell != cell)
+                above, lacking = above + int(cell > cut), lacking + int(cell != cell)
+            starts[first], starts[first + 1] = len(entries) - above - lacking, above
+        else:
+            for entry in entries:
+                if child[entry] >= 0:
+                    starts[first + int(child[entry])] += 1
+                lacking += int(child[entry] == MISSING)
+                strays += int(child[entry] < MISSING)
+        fell[i] = lacking + strays
+        for to in range(families[i], families[i + 1]):
+            starts[to + 1] += starts[to] + lacking * (missing[to] > 0) + strays * (unseen[to] > 0)
+            shares |= (lacking > 0 and 0 < missing[to] < 1) or (strays > 0 and 0 < unseen[to] < 1)
+    return shares
+
+
+def partition(rows: Rows, bounds: Ints, divisions: Divisions, where: Routed) -> tuple[Rows, Index]:
+    """The children's rows end to end, and the entry that each is a copy of."""
+    size = where.bounds.item(-1)
+    if size > MOST_COPIES and size > rows.size:
+        raise DataError(
+            f"sharing out the rows with missing values would make {size:,} fractions of rows, and "
+            f"the limit is {MOST_COPIES:,}. Pass missing=own_branch"
+        )
+    index, source = np.empty(size, np.int32), np.empty(size, np.int32)
+    is_plain = is_unit(rows.weights) and not where.shares
+    weights = np.empty(0 if is_plain else size)
+    plan = where.child, bounds, divisions.nodes, divisions.bounds, *divisions.fallbacks[:2]
+    _deal(rows.index, rows.weights, *plan, where.bounds.copy(), index, source, weights)
+    index.flags.writeable = weights.flags.writeable = False
+    return Rows(rows.table, index, constant(1.0, size) if is_plain else weights), source
+
+
+@kernel
+def _deal(
+    rows: Index,
+    weights: Strided,
+    child: Index,
+    bounds: Ints,
+    nodes: Ints,
+    families: Ints,
+    missing: Floats,
+    unseen: Floats,
+    cursors: OutInts,
+    index: OutIndex,
+    source: OutIndex,
+    new_weights: OutFloats,
+) -> None:
+    """Write each entry at the cursor of each child that it goes to."""
+    for i, node in enumerate(nodes):
+        first, last = families[i], families[i + 1]
+        for entry in range(unsigned(bounds[node]), bounds[node + 1]):
+            own = int(child[entry])
+            for to in range(first + max(own, 0), last if own < 0 else first + own + 1):
+                share = 1.0 if own >= 0 else missing[to] if own == MISSING else unseen[to]
+                if share > 0:
+                    at = unsigned(cursors[unsigned(to)])
+                    cursors[unsigned(to)], index[at], source[at] = at + 1, rows[entry], entry
+                    if len(new_weights):
+                        new_weights[at] = weights[entry] * share

@@ -1,0 +1,223 @@
+"""Proposing thresholds: one sweep up each ordered column gives the sums on both sides of its cuts."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from attrs import evolve
+
+from treelib_fp.arrays import (
+    Floats2,
+    Index,
+    Ints,
+    Ints2,
+    OutFloats2,
+    OutFloats3,
+    OutInts,
+    OutInts2,
+    Strided,
+    Strided2,
+    StridedIndex,
+    bounds_of,
+    in_windows,
+    ranges,
+)
+from treelib_fp.engine.candidates import Candidates, Made, made, window
+from treelib_fp.engine.columns import MOST_SUMS, Columns
+from treelib_fp.engine.tally import Summaries
+from treelib_fp.kernels import kernel
+from treelib_fp.protocols.entries import (
+    BEGIN,
+    END,
+    ENTRY,
+    FEATURE,
+    MIDDLE,
+    SIZE,
+    Numbers,
+    added,
+    one_per_value,
+    unsigned,
+)
+from treelib_fp.protocols.missing import places_of
+from treelib_fp.protocols.offers import Cuts, Gap, Runs, cuts_leaving, keeps
+from treelib_fp.protocols.parts import checked
+from treelib_fp.tree.splits import Threshold
+
+
+def swept(cuts: Cuts, columns: Columns, every: bool = False) -> Iterator[Candidates]:
+    """The cuts that a strategy offers, or `every` cut, as far as `min_leaf` allows them."""
+    numbers, policy = columns.numbers, columns.level.fit.config.missing
+    make, sweep = partial(_thresholds, cuts), _summed_afresh
+    if type(numbers) is Numbers:
+        sweep = _added_up
+        columns = _by_value(columns) if numbers.width > 5 else columns
+    for place in (None,) if columns.missing is None else places_of(policy, 2):
+        least = _least(columns, place)
+        runs = cuts_leaving(columns, least) if every else cuts.runs(columns, least)
+        for some, firsts, bounds, sums in sweep(columns, runs, place):
+            candidates = Candidates(
+                some, make, firsts, bounds, sums, 2, Threshold, place, place != 2
+            )
+            if place == 2:
+                candidates.place = None
+                candidates = candidates.placed(2)
+            yield candidates
+
+
+def _least(columns: Columns, place: int | None) -> Floats2 | None:
+    """The weight with a value that `min_leaf` asks of each side of each column's cuts."""
+    if (by_node := columns.level.least) is None or place == 2:  # a third child may make up for one
+        return None
+    least = np.array([by_node[columns.nodes]] * 2)
+    if place is not None and columns.missing is not None:
+        least[place] -= columns.missing[0] * (1 + 1e-10)
+    return least
+
+
+def _by_value(columns: Columns) -> Columns:
+    """Columns with many ties as an entry for each value, so that wide tallies are added up once."""
+    spans, values = columns.spans.copy(), columns.sizes.sum()
+    entries = (spans[:, MIDDLE] - spans[:, BEGIN]).sum()
+    if 3 * values >= entries or values * len(columns.known) >= MOST_SUMS // 8:
+        return columns
+    firsts, bounds = columns.keys[columns.ranges()[0]] & ENTRY, bounds_of(columns.sizes)
+    spans[:, BEGIN], spans[:, MIDDLE], spans[:, END] = bounds[:-1], bounds[1:], bounds[1:]
+    return evolve(
+        columns,
+        numbers=Numbers.of(columns.value_sums()),
+        cells=lambda features, items: columns.cells(features, firsts[items]),
+        keys=one_per_value(values),
+        spans=spans,
+    )
+
+
+_Swept = Iterator[tuple[Columns, Ints, Ints, Floats2]]
+
+
+def _added_up(columns: Columns, runs: Runs, place: int | None) -> _Swept:
+    """A window of cuts at a time; a column may go on from one window to the next."""
+    firsts, counts, cursors, below = runs
+    numbers, totals, bounds = columns.numbers, columns.known, bounds_of(counts)
+    assert isinstance(numbers, Numbers)
+    if below is None:
+        below = numbers.totals(columns.keys, columns.spans[:, BEGIN], cursors)
+    if place in (0, 1):
+        totals, below = totals + columns.missing, below + columns.missing * (place == 0)  # type: ignore[operator]
+    state = columns.keys, numbers.weights, numbers.slots, numbers.amounts, totals, cursors, below
+    total, room = bounds.item(-1), window(numbers.width)
+    if total <= room:
+        if total:
+            _sweep(*state, 0, bounds, sums := np.empty((numbers.width, 2, total)))
+            yield columns, firsts, bounds, sums
+        return
+    edges = np.linspace(0, total, -(-total // room) + 1).astype(np.int64)
+    lows, highs = bounds.searchsorted(edges[:-1], "right") - 1, bounds.searchsorted(edges[1:])
+    for start, stop, low, high in np.stack([edges[:-1], edges[1:], lows, highs]).T.tolist():
+        own, numbered = bounds[low : high + 1] - start, firsts[low:high].copy()
+        numbered[0] -= own[0]
+        own[0], own[-1] = 0, stop - start
+        _sweep(*state, low, own, sums := np.empty((numbers.width, 2, stop - start)))
+        yield columns.take(slice(low, high)), numbered, own, sums
+
+
+@kernel
+def _sweep(
+    keys: Index,
+    weights: Strided,
+    slots: StridedIndex,
+    amounts: Strided2,
+    totals: Strided2,
+    cursors: OutInts,
+    below: OutFloats2,
+    first: int,
+    bounds: Ints,
+    sums: OutFloats3,
+) -> None:
+    """The sums on both sides of the next cuts of the columns from `first` on, within `bounds`.
+
+    A column's cursor, with the sums `below` it, moves past those cuts.
+    """
+    width, dense = len(below), len(amounts) == len(below) - 1
+    for run in range(len(bounds) - 1):
+        column, start, stop = unsigned(first + run), unsigned(bounds[run]), bounds[run + 1]
+        begin, weight_before = cursors[column], below[0, column]
+        for j in range(1, width, 2):
+            k = min(j + 1, width - 1)
+            weight, a, b = weight_before, below[j, column], below[k, column]
+            stopped, cut = begin, start
+            while cut < stop:
+                entry = int(keys[unsigned(stopped)]) & ENTRY
+                more = added(entry, j, k, dense, weights, slots, amounts)
+                weight, a, b = weight + more[0], a + more[1], b + more[2]
+                sums[0, 0, cut], sums[j, 0, cut], sums[unsigned(k), 0, cut] = weight, a, b
+                stopped += 1
+                cut += int(keys[unsigned(stopped)] < 0)
+            below[0, column], below[j, column], below[k, column] = weight, a, b
+            cursors[column] = stopped
+        for k in range(width):
+            total = totals[k, column]
+            for cut in range(start, stop):
+                sums[k, 1, cut] = total - sums[k, 0, cut]
+
+
+def _summed_afresh(columns: Columns, runs: Runs, place: int | None) -> _Swept:
+    """For a statistic that does not add up: it runs up each column, and then down."""
+    summaries, having = columns.numbers, np.flatnonzero(runs.counts)
+    assert isinstance(summaries, Summaries)
+    entries = (columns.spans[:, END] - columns.spans[:, BEGIN])[having]
+    for which in map(having.__getitem__, in_windows(entries, window(len(columns.known)))):
+        some, firsts, counts = columns.take(which), runs.firsts[which], runs.counts[which]
+        begin, middle, end = some.spans[:, BEGIN : END + 1].T
+        cuts, known = ranges(bounds_of(some.sizes)[:-1] + firsts, counts), middle - begin
+        below, sides = some.ranges()[1, cuts] - begin.repeat(counts), []
+        for child, sizes in enumerate([below, known.repeat(counts) - below]):
+            extra = (end - middle) * (place == child)
+            bounds = bounds_of(extra + known)
+            order = -ranges(1 - middle, known) if child else ranges(begin, known)
+            if place == child:
+                order = np.insert(order, bounds_of(known)[:-1].repeat(extra), ranges(middle, extra))
+            running = summaries.running(columns.keys[order] & ENTRY, bounds)
+            sides.append(running.take((bounds[:-1] + extra - 1).repeat(counts) + sizes, axis=1))
+        yield some, firsts, bounds_of(counts), np.stack(sides, axis=1)
+
+
+def _thresholds(cuts: Cuts, columns: Columns, which: Ints, numbers: Ints) -> Made:
+    """The threshold after value `numbers[i]` of column `which[i]`."""
+    job, schema, gaps = columns.level.fit.job, columns.schema, np.empty((3, len(which)), np.int64)
+    _gaps(columns.keys, columns.spans, which, numbers, gaps)
+    features = gaps[0]
+    floors, tops = columns.cells(features, gaps[1:])
+    lows, highs, floats = tops[0], floors[1], job.floats[features]
+    if not keeps(type(cuts), "values", "across"):
+        floats[:] = False
+    if np.count_nonzero(floats) == len(which):
+        values = checked("strategy", cuts, cuts.values, lows, highs, features, schema)
+    else:
+        values = np.full(len(which), np.nan)
+        values[floats] = cuts.values(lows[floats], highs[floats], features[floats], schema)
+    is_placed = (lows <= values) & (values < highs)
+    if np.count_nonzero(is_placed) == len(which):
+        return values, None
+    rest, others = np.flatnonzero(~is_placed), np.full(len(which), None)
+    fields = [job.fields[feature] for feature in features[rest].tolist()]
+    ends = zip(fields, lows[rest].tolist(), highs[rest].tolist(), strict=True)
+    splits = [
+        cuts.across(Gap(x.value(low), x.value(high), x.feature, schema)) for x, low, high in ends
+    ]
+    values[rest], others[rest] = made(columns, which[rest], splits)
+    return values, others
+
+
+@kernel
+def _gaps(keys: Index, spans: Ints2, which: Ints, numbers: Ints, gaps: OutInts2) -> None:
+    """Each gap's feature, and the entries below and above it."""
+    for i, column in enumerate(which):
+        begin = spans[column, BEGIN]
+        above = begin + numbers[i] + 1
+        if spans[column, SIZE] < spans[column, MIDDLE] - begin:
+            above, passed = begin, 0
+            while passed <= numbers[i]:
+                above += 1
+                passed += int(keys[above] < 0)
+        gaps[0, i] = spans[column, FEATURE]
+        gaps[1, i], gaps[2, i] = int(keys[above - 1]) & ENTRY, int(keys[above]) & ENTRY

@@ -1,0 +1,241 @@
+"""Step 1, tally: a statistic turns the rows of many nodes into sums."""
+
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from attrs import define
+
+from treelib_fp.arrays import (
+    Array,
+    Floats,
+    Floats2,
+    Index,
+    Ints,
+    OutFloats,
+    OutFloats2,
+    Strided,
+    StridedIndex,
+    StridedInts,
+    bounds_of,
+    constant,
+    is_unit,
+    ranges,
+    read_only,
+    sizes_of,
+)
+from treelib_fp.kernels import helper, kernel
+from treelib_fp.protocols.entries import ENTRY, Numbers, unsigned
+from treelib_fp.protocols.parts import checked, fault
+from treelib_fp.protocols.statistic import OneHot, RowStatistic, Statistic
+from treelib_fp.table.table import Rows
+
+_NO_WEIGHTS, _NO_AMOUNTS = np.empty(0), np.empty((0, 0))
+_NOT_FINITE = "gave NaN or infinity (does a column that it reads have missing values?)"
+
+
+@define(eq=False)
+class Summaries:
+    """What stands in for `Numbers` where the statistic does not add up."""
+
+    statistic: RowStatistic
+    rows: Rows
+
+    @property
+    def weights(self) -> Strided:
+        return self.rows.weights
+
+    def totals(self, keys: Index, begins: StridedInts, ends: StridedInts) -> Floats2:
+        """The weight and summary of each range of keys; zeros for an empty one."""
+        filled = np.flatnonzero(ends > begins)
+        rows, bounds = self._grouped(keys, begins[filled], ends[filled])
+        weights = np.add.reduceat(rows.weights, bounds[:-1])
+        found = self._asked(self.statistic.summaries, weights, rows, bounds)
+        sums = np.zeros((len(found), len(begins)))
+        sums[:, filled] = found
+        return sums
+
+    def running(self, entries: Array, bounds: Ints) -> Floats2:
+        """The weight and summary of every prefix of each group of entries."""
+        rows = self.rows.take(entries)
+        if is_unit(rows.weights):
+            weights = ranges(np.ones_like(bounds[1:]), sizes_of(bounds)).astype(float)
+        else:
+            weights = np.concatenate([x.cumsum() for x in np.split(rows.weights, bounds[1:-1])])
+        return self._asked(self.statistic.running, weights, rows, bounds)
+
+    def unions(self, keys: Index, begins: Ints, ends: Ints, members: Array) -> Floats2:
+        """The weight and summary of each union of some ranges of keys."""
+        rows, bounds = self._grouped(keys, begins, ends)
+        weights = members @ np.add.reduceat(rows.weights, bounds[:-1])
+        return self._asked(self.statistic.unions, weights, rows, bounds, members)
+
+    def _grouped(self, keys: Index, begins: Array, ends: Array) -> tuple[Rows, Ints]:
+        where = ranges(begins, ends - begins)
+        return self.rows.take(keys[where] & ENTRY if len(keys) else where), bounds_of(ends - begins)
+
+    def _asked(self, method: Any, weights: Floats, *args: Any) -> Floats2:
+        found = checked("statistic", self.statistic, method, *args)
+        if np.ndim(found) != 2 or np.shape(found)[1] != len(weights):
+            raise fault("statistic", self.statistic, f"summed up to shape {np.shape(found)}", *args)
+        if not np.isfinite(sums := np.vstack([weights, found])).all():
+            raise fault("statistic", self.statistic, _NOT_FINITE, self.rows.target, self.rows)
+        return sums
+
+
+Tallier: TypeAlias = Numbers | Summaries
+
+
+class Tallied(NamedTuple):
+    """The sums of some nodes, and the means to tally any of their entries.
+
+    `sums` are as exact as floats allow, and `searched` are what the tallier's add up to.
+    """
+
+    sums: Floats2
+    origins: Array | None
+    searched: Floats2
+    tallier: Tallier
+
+
+def tally(
+    statistic: Statistic, target: Array, rows: Rows, bounds: Ints, origins: Array | None = None
+) -> Tallied:
+    """Tally each group of rows, whose targets are `target`, or are measured from `origins`."""
+    if isinstance(statistic, RowStatistic):
+        summaries = Summaries(statistic, rows)
+        sums = summaries.totals(np.empty(0, np.int32), bounds[:-1], bounds[1:])
+        return Tallied(sums, None, sums, summaries)
+    weights = rows.weights
+    if statistic.centred and origins is None:
+        target, origins = centred(target, weights, bounds)
+    numbers = checked("statistic", statistic, statistic.numbers, read_only(target), rows)
+    snapped = weights if is_unit(weights) else np.empty(len(weights))
+    if isinstance(numbers, OneHot):
+        slots, amounts = np.asarray(numbers.slots, np.int32), _NO_AMOUNTS
+        tallier = Numbers(snapped, slots, snapped[None], 1 + numbers.width)
+        if slots.shape != weights.shape:
+            raise fault("statistic", statistic, f"returned {numbers!r}", target, rows)
+    else:
+        amounts = checked("statistic", statistic, _stacked, numbers)
+        if amounts.ndim != 2 or amounts.shape[1] != len(weights):
+            what = f"returned shape {amounts.shape}, not one array per number with an entry per row"
+            raise fault("statistic", statistic, what, target, rows)
+        tallier = Numbers(snapped, constant(0, len(weights), np.int32), amounts, 1 + len(amounts))
+    shape = tallier.width, len(bounds) - 1
+    sums, searched = np.zeros(shape), np.zeros(shape)
+    rounded = _NO_WEIGHTS if snapped is weights else snapped
+    if not _tally(weights, tallier.slots, amounts, bounds, rounded, sums, searched):
+        what = _NOT_FINITE if len(amounts) else f"returned {numbers!r}"
+        raise fault("statistic", statistic, what, rows.target, rows)
+    return Tallied(sums, origins, searched, tallier)
+
+
+def _stacked(numbers: Any) -> Floats2:
+    return np.array(numbers, float, order="C")
+
+
+def observations(rows: Rows, bounds: Ints, weights: Floats) -> Floats:
+    """Those of each group of rows, which has these weights; NaN where whole weights are unclear."""
+    counts, given = rows.table.counts, rows.table.weights
+    if counts is given or (counts is not None and is_unit(counts) and is_unit(given)):
+        return weights
+    if counts is None:
+        return np.full(len(weights), np.nan)
+    return np.add.reduceat(np.append(rows.counts, 0.0), bounds[:-1]) * (weights > 0)
+
+
+@helper
+def snap(amounts: OutFloats, start: int, stop: int) -> float:
+    """Round some amounts to the finest grid on which all their partial sums are exact; add them.
+
+    Then one side of a cut is the total less the other, with no residue: an absent class is exactly
+    0, and the order of rows changes no bit. An amount moves by under 2**-51 of their total, and one
+    that is not 0 stays so.
+    """
+    size, total = 0.0, 0.0
+    for i in range(unsigned(start), stop):
+        size += abs(amounts[i])
+    step = math.ldexp(1.0, max(math.frexp(size * 1.01)[1] - 52, -1022))
+    for i in range(unsigned(start), stop):
+        steps = np.rint(amounts[i] * (1 / step))
+        amounts[i] = step * (steps if steps != 0 else np.sign(amounts[i]))
+    for i in range(unsigned(start), stop):
+        total += amounts[i]
+    return total
+
+
+@kernel
+def snap_groups(amounts: OutFloats, bounds: Ints) -> None:
+    """`snap` each group of amounts."""
+    for group in range(len(bounds) - 1):
+        snap(amounts, bounds[group], bounds[group + 1])
+
+
+@kernel
+def _tally(
+    weights: Strided,
+    slots: StridedIndex,
+    amounts: OutFloats2,
+    bounds: Ints,
+    snapped: OutFloats,
+    sums: OutFloats2,
+    searched: OutFloats2,
+) -> bool:
+    """Weigh the amounts and `snap` them where they lie, and the weights into `snapped` if it has
+    room. Without amounts the slots count. Says whether all is finite and in range.
+    """
+    for group in range(len(bounds) - 1):
+        start, stop = unsigned(bounds[group]), bounds[group + 1]
+        weight = searched[0, group] = 0.0 if len(snapped) else float(stop - start)
+        if len(snapped):
+            for i in range(start, stop):
+                weight, snapped[i] = weight + weights[i], weights[i]
+            searched[0, group] = snap(snapped, start, stop)
+        sums[0, group] = weight
+        for j in range(len(amounts)):
+            total = 0.0
+            for i in range(start, stop):
+                amounts[j, i] *= weights[i]
+                total += amounts[j, i]
+            if not abs(total) < np.inf:
+                return False
+            sums[j + 1, group], searched[j + 1, group] = total, snap(amounts[j], start, stop)
+        for i in range(start, start if len(amounts) else stop):
+            slot = int(slots[i]) + 1
+            if not 0 < slot < len(sums):
+                return False
+            sums[slot, group] += weights[i]
+            searched[slot, group] += snapped[i] if len(snapped) else 1.0
+    return True
+
+
+def centred(target: Array, weights: Strided, bounds: Ints) -> tuple[Array, Array]:
+    """Targets as measured from their group's origin, and the origins, as (targets, groups)."""
+    if target.ndim > 1:
+        each = [centred(column, weights, bounds) for column in target.T]
+        measured, origins = map(np.array, zip(*each, strict=True))
+        return measured.T, origins
+    measured, origins = np.empty(len(target)), np.empty(len(bounds) - 1)
+    _centre(target.astype(float, copy=False), weights, bounds, measured, origins)
+    return measured, origins
+
+
+@kernel
+def _centre(
+    target: Strided, weights: Strided, bounds: Ints, measured: OutFloats, origins: OutFloats
+) -> None:
+    """Measure each group's targets from the one that is nearest to their mean."""
+    for group in range(len(origins)):
+        members = range(unsigned(bounds[group]), bounds[group + 1])
+        weight, total, nearest, origin = np.float64(0), 0.0, np.inf, 0.0
+        for i in members:
+            weight += weights[i]
+            total += weights[i] * target[i]
+        mean = total / weight
+        for i in members:
+            if abs(target[i] - mean) < nearest:
+                nearest, origin = abs(target[i] - mean), target[i]
+        for i in members:
+            measured[i] = target[i] - origin
+        origins[group] = origin

@@ -1,0 +1,139 @@
+"""Policies for the rows that lack a value."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treelib_fp.arrays import Array, Bools, Floats, Ints
+from treelib_fp.protocols.parts import checked, fault
+from treelib_fp.protocols.views import Winner
+from treelib_fp.tree.flat import objects
+from treelib_fp.tree.splits import Fallback, Shares, Split
+from treelib_fp.tree.values import MARGIN
+
+LEFT_OUT = -1
+"""In an array of places, what `None` is in a `Choice`."""
+
+ROLE = "missing-value policy"
+
+
+class Choice(NamedTuple):
+    """A node's chosen split, the weight that it places in each child, and the winning `place`.
+
+    `rivals(config)` searches the node again with the child of each placed row as its class. It
+    gives the other features' winners, best first. Unplaced rows take part with weight 0.
+    """
+
+    split: Split
+    weights: Sequence[float]
+    place: int | None
+    rivals: Callable[[Any], Iterator[Winner]]
+
+
+class Choices(NamedTuple):
+    """The choices of many nodes. Choice `i` has the children `bounds[i]:bounds[i + 1]`.
+
+    `ways` counts each split's conditions, `multiway` says which are a `Multiway`, and `one(i)`
+    gives the plain `Choice`.
+    """
+
+    bounds: Ints
+    weights: Floats
+    places: Ints
+    ways: Ints
+    multiway: Bools
+    one: Callable[[int], Choice]
+
+
+class Fallbacks(NamedTuple):
+    """The fallbacks of many branches: two shares for each child, which are all 0 for a stop.
+
+    `surrogates` has a tuple or `None` for each branch, or is `None` itself.
+    """
+
+    missing: Floats
+    unseen: Floats
+    learned: Bools
+    surrogates: Array | None = None
+
+    @classmethod
+    def of(cls, fallbacks: Sequence[Fallback], children: Sequence[int]) -> "Fallbacks":
+        """Any fallbacks in this form."""
+        missing: list[float] = []
+        unseen: list[float] = []
+        for fallback, count in zip(fallbacks, children, strict=True):
+            missing += fallback.missing or [0.0] * count
+            unseen += fallback.unseen or [0.0] * count
+        surrogates = [each.surrogates or None for each in fallbacks]
+        return cls(
+            np.array(missing, float),
+            np.array(unseen, float),
+            np.array([each.learned for each in fallbacks], bool),
+            objects(surrogates) if any(surrogates) else None,
+        )
+
+    def one(self, branch: int, children: slice) -> Fallback:
+        """One of them as an object."""
+        missing, unseen = (tuple(each[children].tolist()) for each in self[:2])
+        return Fallback(
+            missing if any(missing) else None,
+            unseen if any(unseen) else None,
+            (self.surrogates is not None and self.surrogates[branch]) or (),
+            self.learned.item(branch),
+        )
+
+
+class Missing(ABC):
+    """A policy for the rows that lack a value."""
+
+    @abstractmethod
+    def places(self, children: int) -> Sequence[int | None]:
+        """Where to try them when scoring: a child, `children` for a new last one, or left out.
+
+        If it offers 1 for a single child, missing against present is tried as a split too.
+        """
+
+    @abstractmethod
+    def fallback(self, choice: Choice) -> Fallback:
+        """Where they go once the split is chosen."""
+
+    def fallbacks(self, choices: Choices) -> Fallbacks:
+        """The batch form of `fallback`."""
+        counts = np.diff(choices.bounds).tolist()
+        found = [
+            fallback_from(self, self.fallback, n, choices.one(i)) for i, n in enumerate(counts)
+        ]
+        return Fallbacks.of(found, counts)
+
+    def settled(self, fallback: Fallback, weights: Sequence[float]) -> Fallback:
+        """The fallback to keep, given the children's weights, if no training row took its shares."""
+        return fallback
+
+
+def places_of(policy: Missing, children: int) -> Sequence[int | None]:
+    """A policy's `places`, checked."""
+    places = checked(ROLE, policy, policy.places, children)
+    if not isinstance(places, Sequence) or not all(
+        place is None or (isinstance(place, int | np.integer) and 0 <= place <= children)
+        for place in places
+    ):
+        raise fault(ROLE, policy, f"offered the places {places!r}", children)
+    return places
+
+
+def fallback_from(
+    policy: Missing, method: Callable[..., Fallback], children: int, *args: Any
+) -> Fallback:
+    """What one of a policy's methods returns, if that is a fallback for so many children."""
+
+    def fit(shares: Shares | None) -> bool:
+        return shares is None or (
+            len(shares) == children and min(shares) >= 0 and abs(sum(shares) - 1) <= MARGIN
+        )
+
+    fallback = checked(ROLE, policy, method, *args)
+    if not isinstance(fallback, Fallback) or not (fit(fallback.missing) and fit(fallback.unseen)):
+        raise fault(ROLE, policy, f"returned {fallback!r}", *args)
+    return fallback
