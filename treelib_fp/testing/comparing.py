@@ -29,8 +29,8 @@ def assert_same_tree(
     """Require the same splits, fallbacks and labels, and figures that agree up to rounding.
 
     `tolerance` is relative to a figure's size, or to `scale` if that is larger. With
-    `figures=False`, weights, tallies, impurities and risks may differ. The message gives the path
-    of the first difference in pre-order.
+    `figures=False`, weights, tallies, impurities, risks and observations may differ. Observations
+    are compared only where both trees know them. The message gives the first difference's path.
 
     >>> from treelib_fp import Leaf
     >>> assert_same_tree(Leaf("a", 0.3, 0.0, (0.3,)), Leaf("a", 0.1 + 0.2, 0.0, (0.1 + 0.2,)))
@@ -67,9 +67,9 @@ def close(a: Any, b: Any, scale: float = 0.0, tolerance: float = TOLERANCE) -> b
     if isinstance(a, float) and isinstance(b, float):
         are_nan = math.isnan(a) and math.isnan(b)
         return are_nan or math.isclose(a, b, rel_tol=tolerance, abs_tol=tolerance * scale)
-    if type(a) is not type(b):
+    if type(a) is not type(b) and not (isinstance(a, tuple) and isinstance(b, tuple)):
         return False
-    if isinstance(a, Moments):
+    if isinstance(a, Moments) and isinstance(b, Moments):
         scales = 0.0, math.sqrt(a.variance), 0.0
         return all(close(*each, tolerance) for each in zip(a, b, scales, strict=True))
     if isinstance(a, np.ndarray):
@@ -111,6 +111,8 @@ def _compared(
         yield "tally", 0.0
         yield "impurity", _size(parent.impurity)
         yield "risk", _size(parent.risk)
+        if a.observations is not None and b.observations is not None:
+            yield "observations", 0.0
 
 
 def _field(node: Node, name: str) -> Any:

@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 import treelib_fp as tl
 from treelib_fp.arrays import Floats, read_only
 from treelib_fp.protocols import Config
+from treelib_fp.protocols.config import Choose, Impurity, Score
 from treelib_fp.testing.samples import (
     CLASSES,
+    COUNTS,
     KINDS,
     NUMBERS,
     TARGET,
-    WEIGHT,
     WEIGHTS,
     Pools,
     Sample,
@@ -27,7 +28,9 @@ from treelib_fp.tree.values import Moments
 MOST_FEATURES = 3
 
 
-def tallies(*, classifies: bool = True, classes: int | None = None) -> st.SearchStrategy[Any]:
+def tallies(
+    *, classifies: bool = True, classes: int | None = None
+) -> st.SearchStrategy[Floats | Moments]:
     """What an impurity is given: the weights of two to five `classes`, or else `Moments`."""
     weights = st.integers(1, 100).map(float) | st.floats(1e-3, 1e6)
     if not classifies:
@@ -53,7 +56,7 @@ def tables(
     weights: bool = True,
     max_rows: int = 24,
 ) -> Sample:
-    """Small tables with ties, missing values and weights, as `Sample`s.
+    """Small tables with ties, missing values, and weights or counts, as `Sample`s.
 
     They have up to three features of the given `kinds`, or else exactly the named `features`.
     `columns` are further ones for a statistic to read: they hold all their values and lack none.
@@ -74,9 +77,10 @@ def tables(
     data = {name: draw(_column(pool, rows)) for name, pool in pools.items()}
     for name, pool in complete.items():
         data[name][-len(pool) :] = pool
-    if weights and draw(st.booleans()):
-        data[WEIGHT] = _usual(draw(_column(WEIGHTS, rows)), needed)
-    return assembled(data, ordered)
+    sample = assembled(data, ordered)
+    if not (weights and (pool := draw(st.sampled_from([(), WEIGHTS, (), WEIGHTS, COUNTS])))):
+        return sample
+    return sample.weighted(_usual(draw(_column(pool, rows)), needed), counts=pool is COUNTS)
 
 
 def _column(pool: Sequence[Any], rows: int) -> st.SearchStrategy[list[Any]]:
@@ -96,9 +100,9 @@ def _usual(weights: list[float], needed: int) -> list[float]:
 def configs(*, classifies: bool = True) -> st.SearchStrategy[Config]:
     """Greedy, unpruned configurations of the built-in parts, each limit on or off."""
     one_of = st.sampled_from
-    impurities: list[Any] = [tl.variance]
-    scores: list[Any] = []
-    choosers: list[Any] = [tl.best, tl.best_positive, tl.random_features(1)]
+    impurities: list[Impurity] = [tl.variance]
+    scores: list[Score] = []
+    choosers: list[Choose] = [tl.best, tl.best_positive, tl.random_features(1)]
     if classifies:
         impurities = [tl.gini, tl.entropy, tl.misclassification, tl.tsallis(3)]
         scores = [tl.twoing, tl.chi_square, tl.hellinger]
@@ -114,13 +118,13 @@ def configs(*, classifies: bool = True) -> st.SearchStrategy[Config]:
         missing=one_of([tl.learned_side, tl.own_branch, tl.fractions, tl.surrogates()]),
         max_depth=_mostly_off(4, 3, 2, 1, 0),
         max_leaves=_mostly_off(8, 5, 4, 3, 2, 1),
-        min_leaf=_mostly_off(1, 2, 3, 0.5),
-        min_split=_mostly_off(2, 4, 7.5),
+        min_leaf=_mostly_off(1, 2, 3, 0.125, 0.3),
+        min_split=_mostly_off(2, 4, 7.5, 0.25),
         min_gain=_mostly_off(0.0, 0.02, 0.125),
     )
 
 
-def _mostly_off(*limits: float) -> st.SearchStrategy[Any]:
+def _mostly_off(*limits: float) -> st.SearchStrategy[float | None]:
     return st.sampled_from([*[None] * 2 * len(limits), *limits])
 
 

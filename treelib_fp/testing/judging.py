@@ -4,21 +4,19 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from attrs import evolve, frozen
 from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
 from hypothesis.strategies import SearchStrategy
 
 from treelib_fp.errors import DataWarning, SlowPartWarning
 from treelib_fp.kernels import compiled
-from treelib_fp.protocols import Config
-from treelib_fp.spec.records import Group, read
-from treelib_fp.testing.samples import TARGET, Sample
-from treelib_fp.tree.nodes import Tree
+from treelib_fp.testing.samples import TARGET
+from treelib_fp.testing.trials import Trial
+
+EXAMPLES = 80
 
 VALID = "valid result"
 """The law that a part breaks by raising, or by returning what the engine refuses."""
@@ -27,31 +25,9 @@ DETERMINISTIC = "deterministic"
 
 _UNSUITED = "If it is meant for other tables, describe them with targets=, features= or statistic=."
 
-
-@frozen(eq=False)
-class Trial:
-    """A configuration that holds the part under test, and a table to try it on."""
-
-    config: Config
-    sample: Sample
-
-    @cached_property
-    def tree(self) -> Tree:
-        return self.sample.grow(self.config)
-
-    @cached_property
-    def root(self) -> Group:
-        """The table as the specification sees it."""
-        return read(self.sample.data, self.sample.target, greedy(self.config), self.sample.reading)
-
-
+Names: TypeAlias = str | Iterable[str]
 Test: TypeAlias = Callable[[Trial], object]
 Breach: TypeAlias = tuple[Test, Trial, Exception]
-
-
-def greedy(config: Config) -> Config:
-    """As much of a configuration as the specification covers."""
-    return evolve(config, search=None, bins=None)
 
 
 class Law(NamedTuple):
@@ -61,7 +37,7 @@ class Law(NamedTuple):
     every: int = 1
 
 
-def waived(laws: Mapping[str, Law], waive: str | Iterable[str]) -> dict[str, Law]:
+def waived(laws: Mapping[str, Law], waive: Names) -> dict[str, Law]:
     """The laws that are left to try."""
     names = [waive] if isinstance(waive, str) else list(waive)
     if unknown := [name for name in names if name not in laws]:
@@ -142,7 +118,8 @@ def _report(test: Test, trial: Trial, error: Exception) -> str:
     while found := next(_simpler_failures(test, trial, error), None):
         trial, error = found
     what = str(error) if isinstance(error, AssertionError) else f"{type(error).__name__}: {error}"
-    return textwrap.indent(f"{what}\non {trial.sample!r}", "    ")
+    under = f", under {trial.under}" if trial.under else ""
+    return textwrap.indent(f"{what}\non {trial.sample!r}{under}", "    ")
 
 
 def _simpler_failures(
@@ -152,7 +129,7 @@ def _simpler_failures(
     classes = _classes(trial)
     least = min(classes, 2) if isinstance(error, AssertionError) else classes
     for sample in trial.sample.simpler():
-        simpler = Trial(trial.config, sample)
+        simpler = trial.on(sample)
         if sample.data and _classes(simpler) >= least:
             again = error_of(test, simpler)
             if again and _sort_of(again) == _sort_of(error):

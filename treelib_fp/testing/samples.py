@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, TypeAlias
 
 from attrs import evolve, field, frozen
-from toolz import dissoc
+from toolz import dissoc, valmap
 
 from treelib_fp.api import grow
 from treelib_fp.protocols import Config
@@ -22,6 +22,7 @@ TARGET, WEIGHT = "y", "weight"
 CLASSES = "a", "b", "c", "d"
 NUMBERS = 0.0, 1.0, 2.0, -1.5, 0.1, 7.0, 30.0
 WEIGHTS = 1, 2, 3, 0.5, 0.1, 7, 20, 0
+COUNTS = 1, 2, 3, 7, 0
 
 _STEPS = 0, 1, 2, 5, 24, 100, 1000
 KINDS: Mapping[str, Sequence[Any]] = {
@@ -43,7 +44,7 @@ KINDS: Mapping[str, Sequence[Any]] = {
 
 @frozen(repr=False)
 class Sample:
-    """A table, with what `grow` needs to read it.
+    """A table, with what `grow` needs to read it. `counts` says what its weights mean.
 
     >>> import treelib_fp as tl
     >>> sample = Sample({"x": [1, 2], "y": ["a", "b"], "weight": [1, 3]})
@@ -52,8 +53,9 @@ class Sample:
     """
 
     data: Mapping[Name, Sequence[Any]]
-    target: Any = TARGET
+    target: Name | list[Name] = TARGET
     ordered: Mapping[Name, Sequence[Any]] = field(factory=dict)
+    counts: bool = False
 
     def __len__(self) -> int:
         return len(next(iter(self.data.values())))
@@ -64,14 +66,19 @@ class Sample:
         return self.data.get(WEIGHT, [1] * len(self))
 
     @property
+    def targets(self) -> list[Name]:
+        """The names of the target's columns."""
+        return self.target if isinstance(self.target, list) else [self.target]
+
+    @property
     def reading(self) -> Reading:
         """The keywords for `grow`."""
-        reading = Reading(weights=WEIGHT) if WEIGHT in self.data else Reading()
+        reading = Reading(weights=WEIGHT, counts=self.counts) if WEIGHT in self.data else Reading()
         return reading | Reading(ordered=self.ordered) if self.ordered else reading
 
-    def grow(self, config: Config, **options: Any) -> Tree:
+    def grow(self, config: Config, *, threads: int | None = None) -> Tree:
         """The table's tree."""
-        return grow(self.data, self.target, config, **self.reading, **options)
+        return grow(self.data, self.target, config, threads=threads, **self.reading)
 
     def take(self, rows: Iterable[int]) -> "Sample":
         """These rows, in this order."""
@@ -80,9 +87,13 @@ class Sample:
             self, data={name: [each[i] for i in rows] for name, each in self.data.items()}
         )
 
-    def weighted(self, weights: Iterable[float]) -> "Sample":
+    def weighted(self, weights: Iterable[float], *, counts: bool = False) -> "Sample":
         """The same rows with these weights."""
-        return evolve(self, data={**self.data, WEIGHT: list(weights)})
+        return evolve(self.changed({WEIGHT: weights}), counts=counts)
+
+    def changed(self, columns: Mapping[Name, Iterable[Any]]) -> "Sample":
+        """The table with some columns replaced or added."""
+        return evolve(self, data={**self.data, **valmap(list, columns)})
 
     def without(self, name: Name) -> "Sample":
         """The table less one column."""
@@ -98,12 +109,13 @@ class Sample:
             run //= 2
         for row, weight in enumerate(self.weights):
             if weight != 1:
-                yield self.weighted([*self.weights[:row], 1, *self.weights[row + 1 :]])
+                yield self.changed({WEIGHT: [*self.weights[:row], 1, *self.weights[row + 1 :]]})
 
     def __repr__(self) -> str:
         target = "" if self.target == TARGET else f", {self.target!r}"
         ordered = f", ordered={self.ordered!r}" if self.ordered else ""
-        return f"Sample({self.data!r}{target}{ordered})"
+        counts = ", counts=True" if self.counts and WEIGHT in self.data else ""
+        return f"Sample({self.data!r}{target}{ordered}{counts})"
 
 
 def features_of_kinds(kinds: Iterable[str]) -> tuple[Pools, Pools]:

@@ -1,17 +1,57 @@
-"""Laws about the trees that a configuration grows."""
+"""The laws of a configuration: about the trees that it grows. Every other check uses some."""
 
-from treelib_fp import spec
-from treelib_fp.api.growing import table_for
-from treelib_fp.engine.fit import Running
-from treelib_fp.engine.training import TableTraining
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Unpack
+
+from attrs import evolve
+
+import treelib_fp as tl
+from treelib_fp.protocols import Config, Cuts
+from treelib_fp.protocols.parts import parts_of
+from treelib_fp.pruning.training import Training
 from treelib_fp.testing.comparing import assert_same_tree, close
-from treelib_fp.testing.judging import Trial, greedy
-from treelib_fp.tree.folds import depth, leaves, walk
+from treelib_fp.testing.guessing import Shape, best_guess, guesses, passed, try_laws
+from treelib_fp.testing.judging import DETERMINISTIC, EXAMPLES, VALID, Law, Names, waived
+from treelib_fp.testing.trials import ROUNDING, Trial, shown
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.vectorize import Disagreement
 
-ROUNDING = 1e-7
-"""Relative, and this wide because a square root magnifies rounding near zero."""
+FACTORS = 2.0**-14, 2.0**10
+"""Powers of two, by which floats scale exactly."""
+
+_WITH_UNITS = (
+    type(tl.with_penalties(tl.gain, {})),
+    type(tl.with_vetoes(tl.gain)),
+    type(tl.best_gain_ratio),
+    type(tl.collapse),
+    tl.pessimistic,
+)
+"""The built-in parts that hold an absolute amount, or count weight as rows."""
+
+
+def check_config(
+    config: Config, *, waive: Names = (), examples: int = EXAMPLES, **shape: Unpack[Shape]
+) -> None:
+    """Require a whole configuration to grow one tree from one table, however that is presented."""
+    __tracebackhide__ = True
+    if not isinstance(config, Config):
+        raise TypeError(f"config must be a Config, such as cart() or id3(); got {config!r}")
+    laws = {
+        VALID: Law(grows, every=2),
+        DETERMINISTIC: Law(grows_alike_twice, every=4),
+        "children add up": Law(children_add_up, every=2),
+        "limits hold": Law(limits_hold, every=2),
+        **ENGINE,
+        **DATA,
+        WEIGHT_UNITS: Law(ignores_the_weights_units, every=5),
+        **UNITS,
+    }
+    settings = best_guess(guesses(config, shape), grows)
+    rarer = [kind for kind in ("ordinal", "date") if passed(settings[0].of(kind), [grows])]
+    settings = [each.of("number", "category", "integer", *rarer) for each in settings]
+    try_laws("the configuration", waived(laws, waive), settings, examples)
 
 
 def same_tree(first: Tree, second: Tree) -> None:
@@ -19,64 +59,155 @@ def same_tree(first: Tree, second: Tree) -> None:
     assert_same_tree(first, second, tolerance=ROUNDING, scale=1e-5)
 
 
+@contextmanager
+def _when(change: str) -> Iterator[None]:
+    """Say what was done to the table, before the difference that it made."""
+    try:
+        yield
+    except AssertionError as difference:
+        raise AssertionError(f"{change}, {difference}") from None
+
+
 def grows(trial: Trial) -> object:
     return trial.tree
 
 
 def grows_alike_twice(trial: Trial) -> None:
-    assert_same_tree(trial.tree, trial.sample.grow(trial.config), tolerance=0)
-
-
-def ignores_row_order(trial: Trial) -> None:
-    rows = range(len(trial.sample))
-    same_tree(trial.tree, trial.sample.take([*rows[::-2], *rows[-2::-2]]).grow(trial.config))
-
-
-def weights_equal_copies(trial: Trial) -> None:
-    """The first of each three rows counts twice, by its weight or by a copy."""
-    sample, rows = trial.sample, range(len(trial.sample))
-    heavier = sample.weighted(each * (1 if i % 3 else 2) for i, each in enumerate(sample.weights))
-    same_tree(heavier.grow(trial.config), sample.take([*rows, *rows[::3]]).grow(trial.config))
+    first, second = trial.tree, trial.sample.grow(trial.config)
+    with _when("on a second fit of the same table"):
+        assert_same_tree(first, second, tolerance=0)
 
 
 def children_add_up(trial: Trial) -> None:
-    for path, node in walk(trial.tree):
+    for path, node in tl.walk(trial.tree):
         own, *below = (
             (each.weight, *(each.tally if trial.tree.classes else ()))
             for each in (node, *node.children)
         )
         total = tuple(map(sum, zip(*below, strict=True))) or own
         if not close(own, total):
-            raise AssertionError(f"at path {path}, the weights {own} have become {total}")
+            raise AssertionError(
+                f"at path {path}, the weights {shown(own)} are {shown(total)} over the children"
+            )
 
 
 def limits_hold(trial: Trial) -> None:
-    reached = {"max_depth": depth(trial.tree), "max_leaves": len(leaves(trial.tree))}
+    reached = {"max_depth": tl.depth(trial.tree), "max_leaves": len(tl.leaves(trial.tree))}
     for name, amount in reached.items():
         if (limit := getattr(trial.config, name)) is not None and amount > limit:
             raise AssertionError(f"{name} is {limit}, and the tree has {amount}")
 
 
+# The same data in another form
+
+
+def ignores_row_order(trial: Trial) -> None:
+    rows = range(len(trial.sample))
+    order = [*rows[::-2], *rows[-2::-2]]
+    first, second = trial.tree, trial.sample.take(order).grow(trial.config)
+    with _when(f"with the rows in the order {order}"):
+        same_tree(first, second)
+
+
+def weights_equal_copies(trial: Trial) -> None:
+    """Under `counts=True`. The first of each three rows counts twice, and a heavy row once more."""
+    sample = trial.sample
+    counts = [(w > 0) * (1 + (i % 3 == 0) + (w > 1)) for i, w in enumerate(sample.weights)]
+    copies = sample.take(row for row, count in enumerate(counts) for _ in range(count))
+    first = sample.weighted(counts, counts=True).grow(trial.config)
+    second = copies.weighted([1] * len(copies)).grow(trial.config)
+    with _when(f"between the counts {counts} and as many copies of each row"):
+        same_tree(first, second)
+
+
+def ignores_the_weights_units(trial: Trial) -> None:
+    if (config := _without_amounts(trial.config)) is None:
+        return
+    weights = trial.sample.weights
+    first = trial.sample.weighted(weights).grow(config)
+    for factor in FACTORS:
+        second = trial.sample.weighted(each * factor for each in weights).grow(config)
+        _require_same_splits(first, second, f"importance weights are multiplied by {factor:g}")
+
+
+def ignores_the_targets_units(trial: Trial) -> None:
+    """Where the value is in the target's units: an event or a month, say, has no other."""
+    sample, statistic = trial.sample, trial.config.statistic
+    if statistic.classifies or (config := _without_amounts(trial.config)) is None:
+        return
+    first = trial.tree if config == trial.config else sample.grow(config)
+    for factor in FACTORS if isinstance(value := first.root.value, float) and value else ():
+        scaled = sample.changed({y: (factor * v for v in sample.data[y]) for y in sample.targets})
+        try:
+            scales = math.isclose(trial.on(scaled).root.leaf.value, factor * value)
+        except (tl.TreelibError, TypeError):
+            continue  # such a target is none of this statistic's
+        if scales:
+            second = scaled.grow(config)
+            _require_same_splits(first, second, f"the target is multiplied by {factor:g}")
+
+
+def _without_amounts(config: Config) -> Config | None:
+    """A configuration less its absolute limits; `None` if a built-in part has one by design."""
+    for part in parts_of(config):
+        if isinstance(part, _WITH_UNITS) or (isinstance(part, Cuts) and part.least):
+            return None
+    shares = {name: getattr(config, name) for name in ("min_leaf", "min_split")}
+    return evolve(config, min_gain=None, **{k: None for k, v in shares.items() if (v or 0) >= 1})
+
+
+def _require_same_splits(first: Tree, second: Tree, change: str) -> None:
+    for (path, ours), (_, theirs) in zip(tl.walk(first), tl.walk(second), strict=False):
+        before, after = (x.split if isinstance(x, tl.Branch) else "a leaf" for x in (ours, theirs))
+        if before != after or len(ours.children) != len(theirs.children):
+            raise AssertionError(f"when {change}, {before} at path {path} becomes {after}")
+
+
+# The engine against plain calls
+
+
 def batch_equals_plain(trial: Trial) -> None:
-    """The tree, and the best score of each feature at its root."""
-    sample, config = trial.sample, trial.config
-    table = table_for(sample.data, sample.target, config, sample.reading)
-    both = [TableTraining.of(table, config, Running(batched=each)) for each in (True, False)]
+    """Each feature's best score at the root, and whatever the engine's own audits notice."""
+    batched = {}
+
+    def search(training: Training) -> Tree:
+        try:
+            batched.update({each.feature: each.score for each in _winners(training)})
+            return training.fit()
+        except Disagreement as disagreement:
+            raise AssertionError(str(disagreement)) from None
+
     try:
-        ours, theirs = (
-            {winner.feature: winner.score for winner in each.winners([each.site])[0]}
-            for each in both
-        )
-        trees = [each.fit() for each in both]
-    except Disagreement as disagreement:
-        raise AssertionError(str(disagreement)) from None
-    scale = max(abs(trees[0].root.impurity), ROUNDING)
-    if not all(close(ours.get(name), theirs.get(name), scale, ROUNDING) for name in ours | theirs):
-        raise AssertionError(f"the best scores are {ours} in a batch, and {theirs} one at a time")
-    same_tree(*trees)
+        trial.sample.grow(evolve(trial.config, search=search, prune=None, bins=None))
+    except tl.PartError as error:
+        raise error.__cause__ if isinstance(error.__cause__, AssertionError) else error from None
+    plain = {each.feature: each.score for each in _winners(trial.root.place.training)}
+    scale = max(abs(trial.root.impurity), ROUNDING)
+    if not all(close(batched.get(x), plain.get(x), scale, ROUNDING) for x in batched | plain):
+        raise AssertionError(f"the best scores are {batched} in a batch, and {plain} one at a time")
+
+
+def _winners(training: Training) -> tuple[tl.Winner, ...]:
+    return training.winners([training.site])[0]
 
 
 def equals_specification(trial: Trial) -> None:
-    sample, config = trial.sample, greedy(trial.config)
+    sample, config = trial.sample, evolve(trial.config, search=None, bins=None)
     grown = trial.tree if config == trial.config else sample.grow(config)
-    same_tree(grown, spec.grow(sample.data, sample.target, config, **sample.reading))
+    specified = tl.spec.grow(sample.data, sample.target, config, **sample.reading)
+    with _when("between grow and spec.grow"):
+        same_tree(grown, specified)
+
+
+BATCH = "batch equals one at a time"
+WEIGHT_UNITS = "the weights' units change nothing"
+
+ENGINE = {
+    BATCH: Law(batch_equals_plain, every=3),
+    "engine equals specification": Law(equals_specification, every=4),
+}
+DATA = {
+    "row order changes nothing": Law(ignores_row_order, every=3),
+    "weights equal copies": Law(weights_equal_copies, every=3),
+}
+UNITS = {"the target's units change nothing": Law(ignores_the_targets_units, every=4)}

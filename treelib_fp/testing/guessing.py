@@ -1,17 +1,19 @@
 """Finding out by experiment which tables a part is meant for."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from random import Random
 from typing import Any, NamedTuple, TypedDict
 
-from attrs import evolve
+from attrs import evolve, frozen
 from hypothesis import strategies as st
 
-from treelib_fp.protocols import Config
+import treelib_fp as tl
+from treelib_fp.errors import name_of
+from treelib_fp.protocols import Candidate, Config, Statistic
 from treelib_fp.protocols.parts import parts_of
 from treelib_fp.testing.generating import tables
-from treelib_fp.testing.judging import Test, Trial, error_of, quietly
+from treelib_fp.testing.judging import Law, Test, error_of, judge, quietly
 from treelib_fp.testing.samples import (
     CLASSES,
     KINDS,
@@ -21,8 +23,12 @@ from treelib_fp.testing.samples import (
     assembled,
     features_of_kinds,
 )
+from treelib_fp.testing.trials import Trial
 
 PROBE_ROWS = 40
+
+DEPTH = 2
+"""How deep the trees go that a single part is tried in."""
 
 TARGETS = (
     NUMBERS,
@@ -35,6 +41,14 @@ TARGETS = (
 
 COLUMNS = (0.0, 1.0), (1.0, 2.0, 0.5, 3.0), ("a", "b")
 """What the columns that a statistic declares may hold: flags, amounts, or groups."""
+
+_BASES = (
+    tl.cart(score=tl.gain),
+    tl.cart_regression(score=tl.gain),
+    tl.cart(score=tl.gain, statistic=tl.rates(), impurity=tl.poisson_deviance),
+    tl.cart(score=tl.gain, statistic=tl.medians(), impurity=tl.absolute_error),
+    tl.cart(score=tl.gain, statistic=tl.quantiles(0.75), impurity=tl.pinball),
+)
 
 
 class Shape(TypedDict, total=False):
@@ -50,26 +64,28 @@ class Shape(TypedDict, total=False):
 
 
 class Setting(NamedTuple):
-    """A configuration, and the shape of its tables."""
+    """A configuration, the shape of its tables, and what was `changed` in it."""
 
     config: Config
     shape: Shape
+    under: str = ""
 
     def of(self, *kinds: str) -> "Setting":
         """The same with these kinds of feature, unless the user has named some."""
-        return Setting(self.config, Shape(kinds=kinds) | self.shape)
+        return self._replace(shape=Shape(kinds=kinds) | self.shape)
 
     def only(self, *kinds: str) -> "Setting":
         """The same with these kinds of feature."""
-        return Setting(self.config, self.shape | Shape(kinds=kinds))
+        return self._replace(shape=self.shape | Shape(kinds=kinds))
 
     def changed(self, **changes: Any) -> "Setting":
         """The same with some keywords of the configuration replaced."""
-        return Setting(evolve(self.config, **changes), self.shape)
+        under = " and ".join(f"{name}={name_of(part)}" for name, part in changes.items())
+        return Setting(evolve(self.config, **changes), self.shape, under)
 
     def trials(self) -> st.SearchStrategy[Trial]:
         samples = tables(classifies=self.config.statistic.classifies, **self.shape)
-        return st.builds(Trial, st.just(self.config), samples)
+        return samples.map(lambda sample: Trial(self.config, sample, self.under))
 
     def probe(self) -> Trial:
         """A table that holds every value of this shape, and nothing awkward."""
@@ -80,7 +96,54 @@ class Setting(NamedTuple):
         pools = {**features, **shape["columns"], TARGET: shape["targets"]}
         rows = max(PROBE_ROWS, *map(len, pools.values()))
         data = {name: shuffled(([*pool] * rows)[:rows], rows) for name, pool in pools.items()}
-        return Trial(self.config, assembled(data, ordered))
+        return Trial(self.config, assembled(data, ordered), self.under)
+
+
+def try_laws(name: str, laws: Mapping[str, Law], settings: Sequence[Setting], count: int) -> None:
+    """Judge a part on so many tables of these settings."""
+    __tracebackhide__ = True
+    judge(name, laws, st.one_of([each.trials() for each in settings]), count)
+
+
+def require_function(part: object, role: str) -> None:
+    if isinstance(part, type) or not callable(part):
+        raise TypeError(f"the {role} must be a function, got {part!r}")
+
+
+def guesses_for(
+    statistic: Statistic | None, shape: Shape, **part: Callable[..., Any]
+) -> Iterator[list[Setting]]:
+    """Guesses for a shallow CART with a part put in, under one statistic or each built-in one."""
+    for base in _BASES if statistic is None else [_base(statistic)]:
+        changes: dict[str, Any] = {"max_depth": DEPTH, **part}
+        yield from guesses(evolve(base, **changes), shape)
+
+
+def is_built_in(statistic: Statistic) -> bool:
+    """Whether it is known what a statistic's tallies mean, and which impurity goes with them."""
+    return any(type(base.statistic) is type(statistic) for base in _BASES)
+
+
+def _base(statistic: Statistic) -> Config:
+    """CART with the impurity that goes with a statistic, or else with nothing but its risk."""
+    for base in _BASES:
+        if type(base.statistic) is type(statistic):
+            return evolve(base, statistic=statistic)
+    return tl.cart(statistic=statistic, impurity=_Risk(statistic), score=_risk_removed)
+
+
+@frozen
+class _Risk:
+    statistic: Statistic
+
+    def __call__(self, tally: Any) -> Any:
+        return self.statistic.risk(tally)
+
+
+def _risk_removed(candidate: Candidate) -> Any:
+    before = candidate.impurity_before
+    removed = before - candidate.impurities.sum()
+    return removed * (abs(removed) > 1e-9 * abs(before))
 
 
 def guesses(config: Config, shape: Shape) -> Iterator[list[Setting]]:

@@ -1,0 +1,113 @@
+"""From data to records and back, and the five steps in the form that pruners call."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any, Self, Unpack
+
+import numpy as np
+from attrs import frozen
+from toolz import concat, groupby, take
+
+from treelib_fp.arrays import Ints, bounds_of
+from treelib_fp.protocols import Config, Winner
+from treelib_fp.protocols.binding import bind
+from treelib_fp.protocols.choosing import first_best
+from treelib_fp.pruning.training import Site, Training
+from treelib_fp.spec import missing
+from treelib_fp.spec.budget import subtree_within
+from treelib_fp.spec.groups import Group, Proposal
+from treelib_fp.spec.records import Place, Records, records_of
+from treelib_fp.spec.recursion import partition, propose, score, subtree, tally
+from treelib_fp.table.read import Reading, read_training
+from treelib_fp.table.table import Rows
+from treelib_fp.tree.nodes import Branch, Leaf, Tree
+from treelib_fp.tree.splits import Division, Split, features_of
+
+
+def grow(data: Any, target: Any, config: Config, **reading: Unpack[Reading]) -> Tree:
+    """The tree that `treelib_fp.grow` gives, for any configuration without `search` or `bins`.
+
+    >>> import treelib_fp as tl
+    >>> days = tl.datasets.play_tennis()
+    >>> grow(days, "play", tl.id3()).root.split == tl.grow(days, "play", tl.id3()).root.split
+    True
+    """
+    if not isinstance(config, Config):
+        raise TypeError(f"config must be a Config, such as cart() or id3(); got {config!r}")
+    if config.search is not None or config.bins is not None:
+        raise ValueError("the specification is of exact, greedy growth: leave out search and bins")
+    with np.errstate(all="ignore"):
+        return RecordTraining.read(data, target, config, **reading).fit()
+
+
+@frozen(eq=False, repr=False)
+class RecordTraining(Training):
+    """A training that works on records, one site at a time."""
+
+    @classmethod
+    def read(cls, data: Any, target: Any, config: Config, **reading: Unpack[Reading]) -> Self:
+        classifies, columns = config.statistic.classifies, config.statistic.columns
+        table = read_training(data, target, classifies=classifies, declared=columns, **reading)
+        config, schema, rows = bind(config, table)
+        return cls(config, schema, Site(rows))
+
+    def group(self, site: Site) -> Group:
+        """A site's rows as tallied records."""
+        inherit, records = self.config.inherit, records_of(site.rows)
+        state = inherit.start if inherit is not None and site.state is None else site.state
+        place = Place(self, site.whole or site.rows.weight, site.path, state)
+        return tally(place.holding(records), records)
+
+    def greedy(
+        self, sites: Sequence[Site] | None, futile: Callable[[float], float] | None = None
+    ) -> list[Tree]:
+        most = self.config.max_leaves
+        grown = subtree if most is None else partial(subtree_within, most)
+        return [self.tree(grown(self.group(site))) for site in sites or [self.site]]
+
+    def leaves(self, rows: Rows, bounds: Ints) -> list[Leaf]:
+        return [self.group(Site(each)).leaf for each in _apart(rows, bounds)]
+
+    def partition(
+        self, rows: Rows, bounds: Ints, divisions: Sequence[Division | None]
+    ) -> tuple[Rows, Ints]:
+        children: list[Records] = []
+        for each, division in zip(_apart(rows, bounds), divisions, strict=True):
+            if division is not None:
+                children += missing.sent(records_of(each), division, self.schema.layout)
+        sizes = np.array([len(child) for child in children], np.int64)
+        return Place(self, 0.0).rows([*concat(children)]), bounds_of(sizes)
+
+    def winners(self, sites: Sequence[Site], most: int | None = None) -> list[tuple[Winner, ...]]:
+        return [tuple(take(most, _ranked(self.group(site)))) for site in sites]
+
+    def branch(self, sites: Sequence[Site], splits: Sequence[Split]) -> list[Branch | None]:
+        return [_stump(self.group(site), split) for site, split in zip(sites, splits, strict=True)]
+
+
+def _apart(rows: Rows, bounds: Ints) -> Iterator[Rows]:
+    return (rows.take(slice(*ends)) for ends in pairwise(bounds.tolist()))
+
+
+def _ranked(node: Group) -> Iterator[Winner]:
+    """The features' winners, best first."""
+    found = (score(node, propose(node, feature)) for feature in node.layout.features)
+    left = [each.winner for each in found if each]
+    while left:
+        yield left.pop(first_best(np.array([winner.score for winner in left])).item())
+
+
+def _stump(node: Group, split: Split) -> Branch | None:
+    """A branch with leaves, as if the split were the only one on offer."""
+    feature = node.layout.by_name[features_of(split)[0]]
+    by_child = groupby(partial(node.child_of, split), node.records)
+    add_up = partial(tally, node.place)
+    proposals = (
+        Proposal(feature, split, add_up([*concat(children)]), [*map(add_up, children)], side)
+        for _, children, side in missing.placements(node, split, by_child)
+    )
+    if (chosen := score(node, proposals)) is None:
+        return None
+    divided = partition(node, chosen)
+    return node.branch(divided, (child.leaf for child in divided.children))
