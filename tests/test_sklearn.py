@@ -144,7 +144,7 @@ CONFIGS = [
 @given(st.sampled_from(CONFIGS), st.integers(0, 99), st.booleans(), st.data())
 def test_grow_and_the_estimators_agree(config, seed, counts, data):
     columns, y = mixed(50, seed)
-    x, y, random = pd.DataFrame(columns), pd.Series(y), np.random.default_rng(seed)
+    x, y, random = pd.DataFrame(columns), pd.Series(y), np.random.default_rng(seed + 100)
     if classifies := config.statistic.classifies:
         y = pd.cut(y, [-np.inf, y.median(), np.inf], labels=["low", "high"])
     weights = data.draw(st.sampled_from([None, pd.Series(random.integers(4, size=50))]))
@@ -161,7 +161,7 @@ def test_grow_and_the_estimators_agree(config, seed, counts, data):
         assert np.array_equal(model.predict_proba(x), tl.predict_proba(tree, x)[:, ::-1])
 
 
-RARE = np.arange(21.0)[:, None], np.array([*"ab" * 10, "c"])
+RARE = np.sqrt(np.arange(21.0))[:, None], np.array([*"ab" * 10, "c"])
 
 
 @pytest.mark.filterwarnings("ignore:The least populated", "ignore::treelib_fp.DataWarning")
@@ -274,3 +274,10 @@ def test_a_keyword_of_scikit_learns_trees_gets_an_error_that_names_ours():
     for name in "max_leaf_nodes", "config__max_leaf_nodes":
         with pytest.raises(ValueError, match=r"max_leaves.*config__NAME"):
             TreeClassifier().set_params(**{name: 3})
+
+
+def test_the_score_of_rates_takes_the_exposure_into_account():
+    x = pd.DataFrame({"kind": [*"ab"] * 10, "years": np.arange(1.0, 21) % 7 + 1})
+    claims = x["years"] * np.where(x["kind"] == "a", 2, 5)
+    config = tl.cart(statistic=tl.rates(exposure="years"), impurity=tl.poisson_deviance)
+    assert TreeRegressor(config).fit(x, claims.to_numpy()).score(x, claims) == pytest.approx(1)

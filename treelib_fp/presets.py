@@ -59,7 +59,7 @@ _CART = evolve(
     missing=learned_side,
 )
 _CART_REGRESSION = evolve(_CART, statistic=moments(), impurity=variance)
-_CLASSIFIER = evolve(_CART, prune=in_turn(cross_validated(), shrink(60, by_noise=True)))
+_CLASSIFIER = evolve(_CART, prune=in_turn(cross_validated(), shrink(100, by_noise=True)))
 _REGRESSOR = evolve(_CART_REGRESSION, prune=_CLASSIFIER.prune)
 
 Preset = TypeVar("Preset", bound=Callable[..., Config])

@@ -11,7 +11,7 @@ import numpy as np
 from treelib_fp.api import grow
 from treelib_fp.arrays import Array, Floats, Floats2, Ints
 from treelib_fp.errors import DataError, DataWarning, optional
-from treelib_fp.inference import apply, predict, predict_proba
+from treelib_fp.inference import apply, evaluate, predict, predict_proba
 from treelib_fp.parts.classes import class_counts
 from treelib_fp.parts.costs import Costs
 from treelib_fp.parts.options import UnknownClasses
@@ -19,7 +19,7 @@ from treelib_fp.presets import cart, cart_regression
 from treelib_fp.protocols import Config
 from treelib_fp.protocols.keywords import advice_on, unknown_keyword
 from treelib_fp.protocols.parts import mapped, options_of, replaced, seeded
-from treelib_fp.table.frames import library_of
+from treelib_fp.table.frames import index_of, library_of, matched
 from treelib_fp.table.scalars import in_order, plain, sort_of
 from treelib_fp.tree.flat import objects
 from treelib_fp.tree.folds import importances
@@ -163,6 +163,11 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
             )
         return X
 
+    def _evaluated(self, X: Any, y: Any, weights: Any) -> object:
+        rows, y = self._rows(X), matched(_target(y), index_of(X), "y")
+        weights = _weights(matched(weights, index_of(X), "sample_weight"), len(y), counts=True)
+        return evaluate(self.tree_, rows, y, weights=weights, threads=self.threads)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -202,6 +207,11 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
         labels = super().predict(X)
         return labels if labels.dtype == self.classes_.dtype else labels.astype(self.classes_.dtype)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, for labels of any type that `fit` takes."""
+        scores: Any = self._evaluated(X, y, sample_weight)
+        return float(scores.accuracy)
+
     def predict_proba(self, X: Any) -> Floats2:
         """Each row's probabilities, in the order of `classes_`."""
         rows = self._rows(X)
@@ -227,6 +237,15 @@ class TreeRegressor(RegressorMixin, _TreeEstimator):  # type: ignore[misc]
         y, config = _target(y), self._seeded_config()
         self._grow(X, y, config, _weights(sample_weight, len(y), self.counts), groups)
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R². With an exposure, or another declared column, it is that of `evaluate`."""
+        if self._config.statistic.columns:
+            scores: Any = self._evaluated(X, y, sample_weight)
+            return float(scores.r2)
+        index = index_of(X)
+        y, weights = matched(y, index, "y"), matched(sample_weight, index, "sample_weight")
+        return float(super().score(X, y, weights))
 
 
 def _options(prefix: str, part: Any) -> Iterator[tuple[str, Any]]:
