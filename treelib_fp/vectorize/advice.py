@@ -97,7 +97,7 @@ def here(operation: str) -> Obstacle:
 
 
 def warn_slow(function: object, message: str, place: Place | None = None) -> None:
-    """Give a `SlowPartWarning` at a user's line: `place`, where `function` starts, or the caller."""
+    """Give a `SlowPartWarning` at `place`, or where `function` starts, or at the user's call."""
     written: Any = function if inspect.isroutine(function) else type(function).__call__
     code, scope = getattr(written, "__code__", None), getattr(written, "__globals__", {})
     if not place and code and not is_library(scope.get("__name__")):

@@ -6,7 +6,6 @@ The items for which something raises go their own way, as at an `if`, and raise 
 
 import math
 import operator
-from collections.abc import Callable
 from functools import partial, reduce
 from importlib import import_module
 from typing import Any
@@ -15,10 +14,9 @@ import numpy as np
 
 from treelib_fp.arrays import Array
 from treelib_fp.vectorize.operators import ARITHMETIC, COMPARISONS, UNARY
-from treelib_fp.vectorize.rules import CURRENT, Rule
+from treelib_fp.vectorize.rules import CURRENT, Rule, refuse, truth
 from treelib_fp.vectorize.standins import (
     LARGEST_INT,
-    NUMBERS,
     SCALARS,
     HiddenNumber,
     HiddenScalar,
@@ -42,13 +40,12 @@ def _undefined(result: Array, inputs: list[Any]) -> Array | None:
 
 def _raise(function: Rule, inputs: list[Any], result: Array, flags: Array | None) -> None:
     """For the flagged items, raise what `function` raises for one of them."""
-    call = CURRENT.get()
-    if flags is not None and call.truth(flags):
+    if flags is not None and truth(flags):
         for kind in (np.isnan(result), np.atleast_1d(inputs[0] <= 0)):  # each has its own error
-            call.truth(kind)
-        (i,) = call.example()
+            truth(kind)
+        (i,) = CURRENT.get().example()
         function(*[x.item(i % len(x)) if type(x) is np.ndarray else x for x in inputs])
-        call.refuse(f"{function.__name__} of numbers for which it is not real")
+        refuse(f"{function.__name__} of numbers for which it is not real")
 
 
 def _operator(name: str, *, reflected: bool = False) -> Rule:
@@ -60,11 +57,11 @@ def _operator(name: str, *, reflected: bool = False) -> Rule:
         result = as_numpy(self, *others)
         if not PYTHONS.issuperset(map(type, others)):
             return result
-        call, batch = self.call, result.batch
+        batch = result.batch
         masks = [x.among for x in (self, *others) if getattr(x, "among", None) is not None]
         among = reduce(operator.and_, masks) if masks else None
         if name in COMPARISONS:
-            return bool(result) if among is None or call.truth(among) else result
+            return bool(result) if among is None or truth(among) else result
         inputs, flags = _values((*others, self) if reflected else (self, *others)), None
         if name in ("truediv", "floordiv", "mod"):
             flags = np.atleast_1d(inputs[1] == 0)
@@ -73,9 +70,9 @@ def _operator(name: str, *, reflected: bool = False) -> Rule:
         _raise(plain, inputs, batch, flags if among is None or flags is None else flags & among)
         if batch.dtype.kind == "i" and name in ("add", "sub", "mul", "pow", "lshift"):
             inexact = (np.ldexp if name == "lshift" else plain)(inputs[0] * 1.0, inputs[1])
-            if not call.truth(np.abs(inexact) < LARGEST_INT):
-                call.refuse("an int of that size")
-        return HiddenNumber(batch, call, among)
+            if not truth(np.abs(inexact) < LARGEST_INT):
+                refuse("an int of that size")
+        return HiddenNumber(batch, among)
 
     return method
 
@@ -91,7 +88,7 @@ def _real(function: Rule, on_arrays: Rule, *numbers: Any) -> Any:
     inputs = [x.astype(float, copy=False) if type(x) is np.ndarray else x for x in _values(numbers)]
     result = on_arrays(*inputs)
     _raise(function, inputs, result, _undefined(result, inputs))
-    return HiddenNumber(result, CURRENT.get())
+    return HiddenNumber(result)
 
 
 def _log(x: Any, *base: Any) -> Any:
@@ -100,7 +97,7 @@ def _log(x: Any, *base: Any) -> Any:
 
 
 def _special(name: str, x: Array) -> Any:
-    return getattr(import_module("scipy.special"), name)(x)
+    return getattr(import_module("scipy.special"), name.replace("lgamma", "gammaln"))(x)
 
 
 def _isclose(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> bool:
@@ -112,13 +109,13 @@ def to_float(value: Any = 0.0, /) -> Any:
     """`float`."""
     if type(value) not in SCALARS:
         return float(value)
-    return HiddenNumber(value.batch.astype(np.float64, copy=False), value.call)
+    return HiddenNumber(value.batch.astype(np.float64, copy=False))
 
 
 def to_int(*args: Any, **options: Any) -> Any:
     """`int`."""
     is_hidden = len(args) == 1 and type(args[0]) in SCALARS
-    return args[0].whole_number(np.trunc) if is_hidden else int(*args, **options)
+    return args[0].rounded(np.trunc) if is_hidden else int(*args, **options)
 
 
 def fsum(values: Any) -> Any:
@@ -144,8 +141,8 @@ def extreme(builtin: Rule, beats: np.ufunc, *args: Any, **options: Any) -> Any:
         best = np.where(wins, other, best)
         among = among if mask is among else wins & mask | ~wins & among
     if among is False:
-        return HiddenScalar(best, hidden[0].call)
-    return HiddenNumber(best, hidden[0].call, None if among is True else among)
+        return HiddenScalar(best)
+    return HiddenNumber(best, None if among is True else among)
 
 
 def _where_pythons(number: Any) -> Any:
@@ -153,36 +150,20 @@ def _where_pythons(number: Any) -> Any:
     return type(number) in PYTHONS if among is None else among
 
 
-def _on_numbers(function: Rule, on_stand_ins: Rule) -> Callable[..., Any]:
-    def substitute(*args: Any, **options: Any) -> Any:
-        kinds = set(map(type, args))
-        is_ours = not kinds.isdisjoint(SCALARS) and kinds <= SCALARS | NUMBERS
-        return (on_stand_ins if is_ours else function)(*args, **options)
-
-    return substitute
-
-
 IN_NUMPY = (
     "acos acosh asin asinh atan atan2 atanh cbrt copysign cos cosh exp exp2 expm1 fabs log10 log1p "
     "log2 pow sin sinh sqrt tan tanh"
 )
-IN_SCIPY = {"erf": "erf", "erfc": "erfc", "gamma": "gamma", "lgamma": "gammaln"}
-_ON_ARRAYS: dict[str, Rule] = {
-    **{name: getattr(np, name) for name in IN_NUMPY.split()},
-    **{name: partial(_special, other) for name, other in IN_SCIPY.items()},
-}
-_ON_STAND_INS: dict[str, Rule] = {
-    **{name: partial(_real, getattr(math, name), f) for name, f in _ON_ARRAYS.items()},
+IN_SCIPY = ("erf", "erfc", "gamma", "lgamma")
+MATH: dict[str, Rule] = {
+    **{name: partial(_real, getattr(math, name), getattr(np, name)) for name in IN_NUMPY.split()},
+    **{name: partial(_real, getattr(math, name), partial(_special, name)) for name in IN_SCIPY},
     **{
-        name: lambda x, f=getattr(np, name): x.whole_number(f)
-        for name in ("floor", "ceil", "trunc")
+        f.__name__: partial(HiddenScalar.rounded, rounding=f) for f in (np.floor, np.ceil, np.trunc)
     },
-    **{name: lambda x, f=getattr(np, name): bool(f(x)) for name in ("isnan", "isinf", "isfinite")},
+    **{f.__name__: lambda x, f=f: bool(f(x)) for f in (np.isnan, np.isinf, np.isfinite)},
     "hypot": lambda *xs: to_float(reduce(np.hypot, xs, 0.0)),
     "isclose": _isclose,
     "log": _log,
 }
-MATH = {
-    getattr(math, name): _on_numbers(getattr(math, name), f) for name, f in _ON_STAND_INS.items()
-}
-"""For each function of `math`, one that also takes stand-ins."""
+"""What each function of `math` does when it is given a stand-in."""

@@ -21,9 +21,8 @@ class Call:
     """One attempt to run a function on a batch of `size` items.
 
     >>> call = Call(3)
-    >>> counts = call.hide(np.array([[1, 2, 0], [1, 6, 4]]))
-    >>> counts.shape, bool(counts[0] > 0), call.deferred
-    ((2,), True, (array([2]),))
+    >>> call.truth(np.array([True, True, False])), call.deferred
+    (True, (array([2]),))
     """
 
     following: Array | None = None  # the items that took every turn that it took; None for all
@@ -43,15 +42,15 @@ class Call:
         `total` is each item's sum, if the caller happens to have it.
         """
         if data.ndim == 1:
-            return HiddenScalar(data, self)
+            return HiddenScalar(data)
         if data.strides[-1] != data.itemsize and data.shape[-1] ** 2 > data.size:
             data = np.ascontiguousarray(data)  # or NumPy's inner loops would run on a short axis
-        return HiddenArray(data, self, False, total)
+        return HiddenArray(data, False, total)
 
     def native(self, data: Array) -> Any:
         """A stand-in for `data[i].item()`: one of Python's own ints or floats."""
         wide = np.float64 if data.dtype.kind == "f" else np.int64
-        return HiddenNumber(data.astype(wide, copy=False), self)
+        return HiddenNumber(data.astype(wide, copy=False))
 
     def inside(self, function: Callable[..., Any]) -> Any:
         """The private copy of a function or bound method, to call on this call's stand-ins."""

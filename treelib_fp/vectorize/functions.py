@@ -1,240 +1,134 @@
 """Rules for NumPy's elementwise functions, and for those that make and rearrange arrays."""
 
-import operator
-from collections.abc import Callable
 from functools import partial
+from operator import index
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from treelib_fp.vectorize.call import Call
 from treelib_fp.vectorize.reductions import along, visible
-from treelib_fp.vectorize.rules import rule
+from treelib_fp.vectorize.rules import CURRENT, RULES, refuse, rule
 from treelib_fp.vectorize.standins import (
-    NUMBERS,
     HiddenArray,
     batch_of,
+    batches_of,
     elementwise,
     stand_in,
     view,
-    widened,
 )
 
 
 @rule(np.ufunc)
 def ufunc_with_options(
-    call: Call, ufunc: Any, *inputs: Any, out: Any = None, where: Any = True, dtype: Any = None
+    ufunc: Any, *inputs: Any, out: Any = None, where: Any = True, dtype: Any = None
 ) -> Any:
     if getattr(ufunc, "nout", 1) != 1 or (out is None and where is not True):
         raise TypeError("several results, or undefined ones")
-    result = elementwise(call, ufunc if dtype is None else partial(ufunc, dtype=dtype), inputs)
+    result = elementwise(ufunc if dtype is None else partial(ufunc, dtype=dtype), *inputs)
     if out is None:
         return result
     (target,) = out
     if not isinstance(target, HiddenArray):
-        call.refuse("writing into an ordinary array")
-    if where is not True:
-        result = elementwise(call, np.where, (where, result, target))
-    return target.become(result)
-
-
-@rule(np.where)
-def where(call: Call, condition: Any, *choices: Any) -> Any:
-    return elementwise(call, np.where, (condition, *choices)) if choices else np.nonzero(condition)
+        refuse("writing into an ordinary array")
+    return target.become(result if where is True else np.where(where, result, target))
 
 
 @rule(np.clip)
-def clip(
-    call: Call, a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None
-) -> Any:
-    a = copy(call, a)
-    for bound, ufunc in (
-        (a_min, np.maximum),
-        (min, np.maximum),
-        (a_max, np.minimum),
-        (max, np.minimum),
-    ):
-        if bound is not None:
-            a = elementwise(call, ufunc, (a, bound))
+def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    a = elementwise(np.asarray, a)
+    for ufunc, bound in zip([np.maximum, np.minimum] * 2, (a_min, a_max, min, max), strict=True):
+        a = a if bound is None else elementwise(ufunc, a, bound)
     return a
 
 
-@rule(np.round, np.around)
-def round_(call: Call, a: Any, decimals: int = 0) -> Any:
-    return elementwise(call, partial(np.round, decimals=operator.index(decimals)), (a,))
-
-
 @rule(np.nan_to_num)
-def nan_to_num(
-    call: Call, x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
-) -> Any:
-    if not {type(nan), type(posinf), type(neginf)} <= NUMBERS | {type(None)}:
-        raise TypeError("the replacements are numbers")
-    return elementwise(call, partial(np.nan_to_num, nan=nan, posinf=posinf, neginf=neginf), (x,))
-
-
-@rule(np.isclose)
-def isclose(call: Call, a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
-    return elementwise(call, np.isclose, (a, b, rtol, atol))
-
-
-@rule(np.allclose)
-def allclose(call: Call, a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> bool:
-    return bool(np.all(isclose(call, a, b, rtol, atol)))
-
-
-@rule(np.copy)
-def copy(call: Call, a: Any) -> Any:
-    return elementwise(call, np.asarray, (a,))  # buffers never change, so they can be shared
+def nan_to_num(x: Any, **numbers: Any) -> Any:
+    if "copy" in numbers:
+        raise TypeError("in place")
+    return elementwise(partial(np.nan_to_num, **{k: float(v) for k, v in numbers.items()}), x)
 
 
 @rule(np.ndarray.astype, np.astype)
-def astype(call: Call, a: Any, dtype: Any, *, copy: bool = True) -> Any:
+def astype(a: Any, dtype: Any, *, copy: bool = True) -> Any:
     if np.dtype(dtype).kind not in "biuf":
         raise TypeError(dtype)
-    if not copy and a.dtype == dtype:
-        return a
-    return elementwise(call, partial(np.asarray, dtype=dtype), (a,))
+    return a if not copy and a.dtype == dtype else elementwise(partial(np.asarray, dtype=dtype), a)
 
 
 @rule(np.ndarray.item)
-def item(call: Call, a: Any) -> Any:
-    (value,) = ravel(call, a)
-    return bool(value) if value.dtype.kind == "b" else call.native(value.batch)
-
-
-@rule(np.ndarray.tolist)
-def tolist(call: Call, a: Any) -> Any:
-    return [tolist(call, row) for row in a] if a.ndim else item(call, a)
+def item(a: Any) -> Any:
+    (value,) = a.ravel()
+    return bool(value) if value.dtype.kind == "b" else CURRENT.get().native(value.batch)
 
 
 @rule(np.full_like)
-def full_like(call: Call, a: Any, fill_value: Any, dtype: Any = None) -> Any:
-    filling = batch_of(fill_value, call)
-    shape = (*a.shape, filling.shape[-1])
-    return stand_in(np.full(shape, filling, a.dtype if dtype is None else dtype), call)
+def full_like(a: Any, fill_value: Any, dtype: Any = None) -> Any:
+    filling = batch_of(fill_value)
+    return stand_in(np.full((*a.shape, filling.shape[-1]), filling, dtype or a.dtype))
 
 
-@rule(np.zeros_like, np.empty_like)
-def zeros_like(call: Call, a: Any, dtype: Any = None) -> Any:
-    return full_like(call, a, 0, dtype)
-
-
-@rule(np.ones_like)
-def ones_like(call: Call, a: Any, dtype: Any = None) -> Any:
-    return full_like(call, a, 1, dtype)
-
-
-def _attribute(name: str, call: Call, a: Any) -> Any:
-    return getattr(a, name)
-
-
-for _function in (np.shape, np.ndim, np.size):
-    rule(_function)(partial(_attribute, _function.__name__))
-
-
-@rule(np.reshape)
-def reshape(call: Call, a: Any, shape: Any) -> Any:
-    lengths = shape if type(shape) in (tuple, list) else (shape,)
-    return view(a, a.batch.reshape(*lengths, a.batch.shape[-1]))
-
-
-@rule(np.ndarray.reshape)
-def reshape_method(call: Call, a: Any, *shape: Any) -> Any:
-    return reshape(call, a, shape[0] if len(shape) == 1 else shape)
-
-
-@rule(np.ravel)
-def ravel(call: Call, a: Any) -> Any:
-    return reshape(call, a, -1)
-
-
-@rule(np.ndarray.flatten)
-def flatten(call: Call, a: Any) -> Any:
-    return HiddenArray(along(a.batch, None)[0], call)
-
-
-@rule(np.atleast_1d)
-def atleast_1d(call: Call, a: Any) -> Any:
-    return a if a.ndim else flatten(call, a)
+@rule(np.reshape, np.ndarray.reshape)
+def reshape(a: Any, shape: Any, *more: Any) -> Any:
+    lengths = shape if isinstance(shape, tuple | list) else (shape,)
+    return view(a, a.batch.reshape(*lengths, *more, a.batch.shape[-1]))
 
 
 @rule(np.transpose, np.ndarray.transpose)
-def transpose(call: Call, a: Any, axes: Any = None) -> Any:
+def transpose(a: Any, axes: Any = None) -> Any:
     order = range(a.ndim)[::-1] if axes is None else visible(a.batch, axes)
     return view(a, a.batch.transpose(*order, a.ndim))
 
 
-@rule(np.swapaxes)
-def swapaxes(call: Call, a: Any, axis1: int, axis2: int) -> Any:
-    return view(a, a.batch.swapaxes(*[normalize_axis_index(i, a.ndim) for i in (axis1, axis2)]))
-
-
-@rule(np.squeeze)
-def squeeze(call: Call, a: Any) -> Any:
-    return reshape(call, a, [length for length in a.shape if length != 1])
-
-
-@rule(np.expand_dims)
-def expand_dims(call: Call, a: Any, axis: int) -> Any:
-    return view(a, np.expand_dims(a.batch, normalize_axis_index(axis, a.ndim + 1)))
-
-
-@rule(np.flip)
-def flip(call: Call, m: Any, axis: Any = None) -> Any:
-    return view(m, np.flip(m.batch, visible(m.batch, axis)))
-
-
-@rule(np.diagonal)
-def diagonal(call: Call, a: Any) -> Any:
-    return view(a, np.einsum("iiz->iz", a.batch))
-
-
-@rule(np.diag)
-def diag(call: Call, v: Any) -> Any:
-    return diagonal(call, v) if v.ndim != 1 else np.where(np.eye(len(v), dtype=bool), v, False)
-
-
-@rule(np.trace)
-def trace(call: Call, a: Any) -> Any:
-    return np.sum(diagonal(call, a))
-
-
-def _triangle(function: Callable[..., Any], call: Call, m: Any, k: int = 0) -> Any:
-    return np.where(function(np.ones(m.shape, bool), operator.index(k)), m, False)
-
-
-rule(np.triu)(partial(_triangle, np.triu))
-rule(np.tril)(partial(_triangle, np.tril))
-
-
 @rule(np.stack)
-def stack(call: Call, arrays: Any, axis: int = 0) -> Any:
-    stacked = np.array(widened([batch_of(a, call) for a in arrays]))
+def stack(arrays: Any, axis: int = 0) -> Any:
+    stacked = np.array(batches_of(arrays))
     if axis != 0:
         stacked = np.moveaxis(stacked, 0, normalize_axis_index(axis, stacked.ndim - 1))
-    return HiddenArray(stacked, call)
+    return HiddenArray(stacked)
 
 
 @rule(np.concatenate)
-def concatenate(call: Call, arrays: Any, axis: Any = 0) -> Any:
-    batches, axes = zip(*[along(batch_of(a, call), axis) for a in arrays], strict=True)
-    return HiddenArray(np.concatenate(widened(list(batches)), axes[0]), call)
+def concatenate(arrays: Any, axis: Any = 0) -> Any:
+    batches, axes = zip(*[along(batch, axis) for batch in batches_of(arrays)], strict=True)
+    return HiddenArray(np.concatenate(batches, axes[0]))
 
 
-@rule(np.append)
-def append(call: Call, arr: Any, values: Any, axis: Any = None) -> Any:
-    return concatenate(call, (arr, values), axis)
+def _at_least(ndim: int, value: Any) -> Any:
+    a = value if isinstance(value, HiddenArray) else stand_in(batch_of(value))
+    return a if a.ndim >= ndim else a.reshape(*[1] * (ndim - 1), -1)
 
 
-@rule(np.vstack)
-def vstack(call: Call, tup: Any) -> Any:
-    rows = [stand_in(batch_of(a, call), call) for a in tup]
-    return concatenate(call, [row if row.ndim > 1 else row.reshape(1, -1) for row in rows])
-
-
-@rule(np.hstack)
-def hstack(call: Call, tup: Any) -> Any:
-    parts = [atleast_1d(call, stand_in(batch_of(a, call), call)) for a in tup]
-    return concatenate(call, parts, 0 if parts[0].ndim == 1 else 1)
+RULES |= {  # Those that are one step from the rules above. No buffer changes, so copies share it.
+    np.copy: lambda a: elementwise(np.asarray, a),
+    np.where: lambda mask, *ways: elementwise(np.where, mask, *ways) if ways else np.nonzero(mask),
+    np.round: lambda a, decimals=0: elementwise(partial(np.round, decimals=index(decimals)), a),
+    np.around: np.round,
+    np.interp: lambda x, xp, fp: elementwise(partial(np.interp, xp=[*xp], fp=[*fp]), x),
+    np.isclose: lambda a, b, rtol=1e-5, atol=1e-8: elementwise(np.isclose, a, b, rtol, atol),
+    np.allclose: lambda *args, **options: bool(np.isclose(*args, **options).all()),
+    np.ndarray.tolist: lambda a: [row.tolist() for row in a] if a.ndim else item(a),
+    np.empty_like: np.zeros_like,
+    np.zeros_like: lambda a, dtype=None: full_like(a, 0, dtype),
+    np.ones_like: lambda a, dtype=None: full_like(a, 1, dtype),
+    np.shape: lambda a: a.shape,
+    np.ndim: lambda a: a.ndim,
+    np.size: lambda a: a.size,
+    np.ravel: lambda a: reshape(a, -1),
+    np.atleast_1d: partial(_at_least, 1),
+    np.atleast_2d: partial(_at_least, 2),
+    np.squeeze: lambda a: reshape(a, [length for length in a.shape if length != 1]),
+    np.expand_dims: lambda a, axis: reshape(a, np.expand_dims(np.empty(a.shape), axis).shape),
+    np.swapaxes: lambda a, i, j: view(a, a.batch.swapaxes(*visible(a.batch, (i, j)))),
+    np.flip: lambda m, axis=None: view(m, np.flip(m.batch, visible(m.batch, axis))),
+    np.diagonal: lambda a: view(a, np.einsum("iiz->iz", a.batch)),
+    np.diag: lambda v: (
+        np.where(np.eye(len(v), dtype=bool), v, False) if v.ndim == 1 else v.diagonal()
+    ),
+    np.trace: lambda a: a.diagonal().sum(),
+    np.triu: lambda m, k=0: np.where(np.triu(np.ones(m.shape, bool), index(k)), m, False),
+    np.tril: lambda m, k=0: np.where(np.tril(np.ones(m.shape, bool), index(k)), m, False),
+    np.append: lambda arr, values, axis=None: concatenate((arr, values), axis),
+    np.vstack: lambda tup: concatenate([_at_least(2, a) for a in tup]),
+    np.hstack: lambda tup: concatenate([_at_least(1, a) for a in tup], int(np.ndim(tup[0]) > 1)),
+}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from treelib_fp.vectorize import rowwise
-from treelib_fp.vectorize.rules import Rule, run, spelling
+from treelib_fp.vectorize.rules import Rule, refuse, run, spelling
 from treelib_fp.vectorize.standins import (
     NUMBERS,
     ORDINARY,
@@ -33,18 +33,18 @@ def _binary(function: Rule, *, reflected: bool = False) -> Rule:
     """An operator. The common operands are dealt with here, as this is the hottest path."""
 
     def method(self: Any, other: Any) -> Any:
-        call, kind = self.call, type(other)
+        kind = type(other)
         if type(self) is Selection or not (kind in ORDINARY or kind in NUMBERS):
-            if function is np.multiply and not self.ndim and isinstance(other, list | tuple):
+            if function is operator.mul and not self.ndim and isinstance(other, list | tuple):
                 return other * operator.index(self)
-            return elementwise(call, function, (other, self) if reflected else (self, other))
+            return elementwise(function, *((other, self) if reflected else (self, other)))
         if kind in ORDINARY:
             other = other.batch
         try:
             batch = function(other, self.batch) if reflected else function(self.batch, other)
         except Exception:
-            call.refuse(f"{spelling(function)} with these arguments")
-        return HiddenScalar(batch, call) if batch.ndim == 1 else HiddenArray(batch, call)
+            refuse(f"{spelling(function)} with these arguments")
+        return HiddenScalar(batch) if batch.ndim == 1 else HiddenArray(batch)
 
     return method
 
@@ -60,58 +60,23 @@ def _reflected(function: Rule, neutral: int) -> Rule:
     return method
 
 
-def _unary(function: Rule) -> Rule:
-    return lambda self: elementwise(self.call, function, (self,))
-
-
-def _in_place(function: Any) -> Rule:
-    return lambda self, other: run(self.call, np.ufunc, (function, self, other), {"out": (self,)})
-
-
-def _method(function: Any) -> Rule:
-    return lambda self, *args, **options: run(self.call, function, (self, *args), options)
-
-
 def _sum(self: Any, *args: Any, **options: Any) -> Any:
     """`.sum`, with a short cut for the whole of a vector, which nearly every formula takes."""
     if args or options or type(self) is not HiddenArray or self.batch.ndim != 2:
-        return run(self.call, np.sum, (self, *args), options)
-    total = rowwise.reduce(np.add, self.batch) if self.total is None else self.total
-    return HiddenScalar(total, self.call)
+        return run(np.sum, self, *args, **options)
+    return HiddenScalar(rowwise.reduce(np.add, self.batch) if self.total is None else self.total)
 
 
-def _refusal(name: str) -> property:
-    return property(lambda self: self.call.refuse(f".{name}"))
+def _method(function: Any) -> Rule:
+    return lambda self, *args, **options: run(function, self, *args, **options)
 
 
-ARITHMETIC: dict[str, Rule] = {
-    "add": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "truediv": np.divide,
-    "floordiv": np.floor_divide,
-    "mod": np.remainder,
-    "pow": power,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-    "lshift": np.left_shift,
-    "rshift": np.right_shift,
+OPERATORS = "add sub mul truediv floordiv mod and or xor lshift rshift"
+ARITHMETIC: dict[str, Rule] = {"pow": power} | {
+    name: getattr(operator, f"__{name}__") for name in OPERATORS.split()
 }
-COMPARISONS: dict[str, Rule] = {
-    "lt": np.less,
-    "le": np.less_equal,
-    "gt": np.greater,
-    "ge": np.greater_equal,
-    "eq": np.equal,
-    "ne": np.not_equal,
-}
-UNARY: dict[str, Rule] = {
-    "neg": np.negative,
-    "pos": np.positive,
-    "abs": np.abs,
-    "invert": np.invert,
-}
+COMPARISONS = {name: getattr(operator, name) for name in ("lt", "le", "gt", "ge", "eq", "ne")}
+UNARY: dict[str, Rule] = {"neg": np.negative, "pos": np.positive, "abs": abs, "invert": np.invert}
 METHODS = (
     "all any argmax argmin argsort clip copy cumprod cumsum diagonal dot max mean min nonzero "
     "prod ravel round squeeze std swapaxes take trace var"
@@ -119,37 +84,26 @@ METHODS = (
 ARRAY_METHODS = "astype fill flatten item reshape sort tolist transpose"
 
 
-def _add_operators() -> None:
-    for name, function in (ARITHMETIC | COMPARISONS).items():
-        setattr(StandIn, f"__{name}__", _binary(function))
-    for name, function in ARITHMETIC.items():
-        setattr(StandIn, f"__r{name}__", _binary(function, reflected=True))
-        setattr(HiddenArray, f"__i{name}__", _in_place(function))
-    for name, function in UNARY.items():
-        setattr(StandIn, f"__{name}__", _unary(function))
-    HiddenScalar.__radd__ = _reflected(np.add, 0)  # type: ignore[attr-defined]
-    HiddenScalar.__rmul__ = _reflected(np.multiply, 1)  # type: ignore[attr-defined]
-
-
-def _add_methods() -> None:
-    """Add the methods that have a rule, and a refusal for each other one of NumPy's."""
-    members = {
-        **{name: _method(getattr(np, name)) for name in METHODS.split()},
-        **{name: _method(getattr(np.ndarray, name)) for name in ARRAY_METHODS.split()},
-        "sum": _sum,
-        "__matmul__": lambda self, other: run(self.call, np.matmul, (self, other), {}),
-        "__rmatmul__": lambda self, other: run(self.call, np.matmul, (other, self), {}),
-        "__imatmul__": lambda self, other: self.call.refuse("@="),
-        "__divmod__": lambda self, other: (self // other, self % other),
-        "__rdivmod__": lambda self, other: (other // self, other % self),
-    }
-    for name, member in members.items():
-        setattr(StandIn, name, member)
-    for kind, real in ((HiddenArray, np.ndarray), (HiddenScalar, np.float64)):
-        for name in dir(real):
-            if not name.startswith("_") and not hasattr(kind, name):
-                setattr(kind, name, _refusal(name))
-
-
-_add_operators()
-_add_methods()
+MEMBERS: dict[str, Rule] = {
+    **{f"__{name}__": _binary(f) for name, f in (ARITHMETIC | COMPARISONS).items()},
+    **{f"__r{name}__": _binary(f, reflected=True) for name, f in ARITHMETIC.items()},
+    **{f"__{name}__": lambda self, f=f: elementwise(f, self) for name, f in UNARY.items()},
+    **{name: _method(getattr(np, name)) for name in METHODS.split()},
+    **{name: _method(getattr(np.ndarray, name)) for name in ARRAY_METHODS.split()},
+    "sum": _sum,
+    "__matmul__": lambda self, other: run(np.matmul, self, other),
+    "__rmatmul__": lambda self, other: run(np.matmul, other, self),
+    "__imatmul__": lambda self, other: refuse("@="),
+    "__divmod__": lambda self, other: (self // other, self % other),
+    "__rdivmod__": lambda self, other: (other // self, other % self),
+}
+for _name, _member in MEMBERS.items():
+    setattr(StandIn, _name, _member)
+for _name, _f in ARITHMETIC.items():
+    setattr(HiddenArray, f"__i{_name}__", lambda a, b, f=_f: run(np.ufunc, f, a, b, out=(a,)))
+HiddenScalar.__radd__ = _reflected(operator.add, 0)  # type: ignore[attr-defined]
+HiddenScalar.__rmul__ = _reflected(operator.mul, 1)  # type: ignore[attr-defined]
+for _kind, _real in ((HiddenArray, np.ndarray), (HiddenScalar, np.float64)):  # refuse the others
+    for _name in set(dir(_real)) - set(dir(_kind)):
+        if not _name.startswith("_"):
+            setattr(_kind, _name, property(lambda _, name=_name: refuse(f".{name}")))

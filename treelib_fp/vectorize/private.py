@@ -10,26 +10,26 @@ import builtins
 import operator
 import sys
 from enum import Enum
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache, partial, update_wrapper
 from numbers import Number
 from types import CellType, FunctionType, MethodType, ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from toolz import curry
 
 from treelib_fp.vectorize.advice import CHANCE, STATE, is_library
-from treelib_fp.vectorize.rules import CURRENT
+from treelib_fp.vectorize.rules import CURRENT, refuse
 from treelib_fp.vectorize.standins import NUMBERS, ORDINARY, Selection
 from treelib_fp.vectorize.substitutes import SUBSTITUTES, Gathering, holds_stand_ins, type_like
 
 NUMERIC = ("numpy", "scipy", "pandas", "math")  # their code is run as it is
 COMPILED = "builtins operator functools itertools heapq bisect collections statistics abc cmath"
-EFFECTS = "print open input eval exec globals vars id breakpoint rvs sample".split()
+EFFECTS = ("print", "open", "input", "eval", "exec", "globals", "vars", "id", "breakpoint")
 RANDOM = ("random", "_random", "numpy.random", "secrets", "uuid")
 FORWARDED = "getitem len contains eq ne lt le gt ge add radd sub mul rmul truediv and or repr str"
 READERS = {
-    *"get items keys values index count copy __reversed__".split(),
+    *["get", "items", "keys", "values", "index", "count", "copy", "__reversed__"],
     *(f"__{name}__" for name in FORWARDED.split()),
 }
 """The compiled methods that are known to leave their object as it is."""
@@ -47,7 +47,7 @@ def private(value: Any) -> Any:
     if kind is MethodType and _is_copied(value.__func__):
         return MethodType(private(value.__func__), private(value.__self__))
     if kind is FunctionType:
-        return _view(value)
+        return _keep(value) if _is_ours(value) else _view(value)
     if isinstance(value, np.ndarray):
         value = value.view()
         value.flags.writeable = False
@@ -65,10 +65,8 @@ def private(value: Any) -> Any:
     return value
 
 
-def run_privately(function: Any, args: tuple[Any, ...], options: Any = None) -> Any:
+def _run(function: Any, /, *args: Any, **options: Any) -> Any:
     """Call the private copy of a function."""
-    if type(function) is not FunctionType or id(function) in KNOWN:
-        return private(function)(*args, **options or {})
     scope = Scope(SCOPE)
     scope.source = function.__globals__
     defaults, cells = function.__defaults__, function.__closure__
@@ -79,12 +77,12 @@ def run_privately(function: Any, args: tuple[Any, ...], options: Any = None) -> 
     if function.__kwdefaults__:
         copy.__kwdefaults__ = {name: private(x) for name, x in function.__kwdefaults__.items()}
     try:
-        return copy(*args, **options) if options else copy(*args)
+        return copy(*args, **options)
     finally:
         if len(scope) > len(SCOPE):
-            _refuse(f"{STATE}: it assigns the global `{list(scope)[-1]}`")
+            refuse(f"{STATE}: it assigns the global `{list(scope)[-1]}`")
         if cells and any(map(operator.is_not, contents, (cell.cell_contents for cell in cells))):
-            _refuse(f"{STATE}: it assigns a `nonlocal`")
+            refuse(f"{STATE}: it assigns a `nonlocal`")
 
 
 class Scope(dict[str, Any]):
@@ -95,6 +93,23 @@ class Scope(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         return private(self.source[name]) if name in self.source else BUILTINS[name]
+
+
+class Kept(Scope):
+    """The globals of a module of ours. Those never change, so what is found is kept."""
+
+    def __missing__(self, name: str) -> Any:
+        return self.setdefault(name, super().__missing__(name))
+
+
+def _keep(function: FunctionType) -> Any:
+    """The private copy of a function of ours, made once: in a small fit, copying would show."""
+    scope = Kept(SCOPE)
+    scope.source = function.__globals__
+    copy = FunctionType(function.__code__, scope, None, private(function.__defaults__))
+    copy.__kwdefaults__ = function.__kwdefaults__
+    KNOWN[id(function)] = KNOWN[id(copy)] = update_wrapper(copy, function)
+    return copy
 
 
 class View:
@@ -108,7 +123,7 @@ class View:
             return type(target)
         member = getattr(type(target), name, None)
         if type(member) is property and _is_copied(member.fget):
-            return run_privately(member.fget, (self,))
+            return private(member.fget)(self)
         value = getattr(target, name)
         is_own = type(self) is Own and value is not member and not callable(value)
         return value if is_own else private(value)
@@ -116,30 +131,30 @@ class View:
     def __call__(self, *args: Any, **options: Any) -> Any:
         target = _target(self)
         if _is_copied(target):
-            return run_privately(target, args, options)
+            return _run(target, *args, **options)
         if isinstance(target, type) and not is_library(target.__module__):
             return _construct(target, args, options)
         if type(target) is type(_numeric) and holds_stand_ins((*args, *options.values())):
-            return run_privately(target.__wrapped__, args, options)  # past its cache
+            return private(target.__wrapped__)(*args, **options)  # past its cache
         if _is_copied(type(target).__call__):
             return self.__call__(*args, **options)
         name = getattr(target, "__name__", type(target).__name__)
         if name in ("rvs", "sample") or _home(target).startswith(RANDOM):
-            _refuse(CHANCE)
+            refuse(CHANCE)
         if name not in READERS and type(target) is not type(_numeric) and not _is_numeric(target):
-            _refuse("printing" if name == "print" else f"{STATE}, or may: it calls `{name}`")
+            refuse("printing" if name == "print" else f"{STATE}, or may: it calls `{name}`")
         return private(target(*map(_original, args), **options))
 
     def __setattr__(self, name: str, value: Any) -> None:
         if type(self) is not Own:
-            _refuse(f"{STATE}: it assigns the attribute `{name}`")
+            refuse(f"{STATE}: it assigns the attribute `{name}`")
         setattr(_target(self), name, value)
 
     def __iter__(self) -> Any:
         if _is_copied(getattr(type(_target(self)), "__iter__", None)):
             return self.__iter__()
         if (items := iter(_target(self))) is _target(self):
-            _refuse(f"{STATE}: it advances an iterator")
+            refuse(f"{STATE}: it advances an iterator")
         return map(private, items)
 
     def __bool__(self) -> bool:
@@ -160,7 +175,7 @@ class Own(View):
 
 def _forward(name: str, view: View, *args: Any) -> Any:
     if not hasattr(type(_target(view)), name):
-        _refuse(f"`{name}` of a {type(_target(view)).__name__}")
+        refuse(f"`{name}` of a {type(_target(view)).__name__}")
     if isinstance(_target(view), type):  # on a class, the name is that of its instances' method
         return getattr(type(_target(view)), name)(_target(view), *map(_original, args))
     return getattr(view, name)(*args)
@@ -196,10 +211,6 @@ def _construct(kind: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any
     return instance
 
 
-def _refuse(operation: str) -> NoReturn:
-    CURRENT.get().refuse(operation)
-
-
 def _home(value: Any) -> str:
     """The name of the module that a function, method or object comes from."""
     owner = getattr(value, "__self__", None)
@@ -219,7 +230,16 @@ def _is_numeric(value: Any) -> bool:
 
 
 def _is_copied(function: Any) -> bool:
-    return type(function) is FunctionType and _package(function.__module__) not in NUMERIC
+    return type(function) is FunctionType and _package(_module(function)) not in NUMERIC
+
+
+def _is_ours(function: FunctionType) -> bool:
+    is_lasting = not function.__closure__ and "<locals>" not in function.__qualname__
+    return is_lasting and _package(_module(function)) == "treelib_fp"
+
+
+def _module(function: FunctionType) -> str | None:
+    return function.__globals__.get("__name__")
 
 
 def _is_record(kind: Any) -> bool:

@@ -1,14 +1,10 @@
-"""The list of operations that run on stand-ins."""
+"""The list of operations that run on stand-ins, and the way from one to the attempt it is in."""
 
-from __future__ import annotations
-
-import operator
 from collections.abc import Callable
 from contextvars import ContextVar
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
-import numpy as np
+from treelib_fp.arrays import Array
 
 if TYPE_CHECKING:
     from treelib_fp.vectorize.call import Call
@@ -16,10 +12,9 @@ if TYPE_CHECKING:
 Rule = Callable[..., Any]
 
 RULES: dict[Any, Rule] = {}
-"""For each NumPy function that runs on stand-ins, a function of the call and its arguments."""
+"""How each NumPy function runs on stand-ins. Arguments that its rule lacks are refused."""
 
-CURRENT: ContextVar[Call] = ContextVar("call")
-"""The attempt that is running, for whatever is given no stand-in to ask."""
+CURRENT: ContextVar["Call"] = ContextVar("call")
 
 
 class ForAll(Exception):
@@ -27,8 +22,6 @@ class ForAll(Exception):
 
 
 def rule(*functions: Any) -> Callable[[Rule], Rule]:
-    """Register how `functions` run on a batch. Arguments that the rule lacks are refused."""
-
     def register(implementation: Rule) -> Rule:
         RULES.update(dict.fromkeys(functions, implementation))
         return implementation
@@ -36,28 +29,26 @@ def rule(*functions: Any) -> Callable[[Rule], Rule]:
     return register
 
 
-def run(call: Call, function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    """Apply a function by its rule.
-
-    No other exception gets out: one item may have caused it, and a handler would take it for all.
-    """
+def run(function: Any, *args: Any, **options: Any) -> Any:
+    """Apply a function by its rule. One item may cause an error, so no handler may see it."""
     try:
-        return RULES[function](call, *args, **options)
+        return RULES[function](*args, **options)
     except ForAll as error:
         raise error.args[0] from None
     except Exception:
-        call.refuse(spelling(function) + (" with these arguments" if function in RULES else ""))
+        refuse(spelling(function) + (" with these arguments" if function in RULES else ""))
+
+
+def refuse(operation: str) -> NoReturn:
+    CURRENT.get().refuse(operation)
+
+
+def truth(flags: Array) -> bool:
+    return CURRENT.get().truth(flags)
 
 
 def spelling(function: Any) -> str:
     """What a message calls an operation."""
-    if isinstance(function, partial):
-        function = function.func
-    owner = getattr(function, "__self__", None)
-    if isinstance(owner, np.ufunc):
-        return f"np.{owner.__name__}.{function.__name__}"
-    if function in (operator.getitem, operator.setitem):
-        return "indexing"
     module = getattr(function, "__module__", None) or ""
     prefix = module.replace("numpy", "np") + "." if module.startswith("numpy") else ""
-    return f"{prefix}{function.__name__}"
+    return prefix + getattr(function, "__name__", "a function").replace("getitem", "indexing")

@@ -13,8 +13,16 @@ from typing import Any
 import numpy as np
 
 from treelib_fp.vectorize.arithmetic import MATH, extreme, fsum, to_float, to_int
-from treelib_fp.vectorize.rules import CURRENT
-from treelib_fp.vectorize.standins import NUMBERS, ORDINARY, StandIn, batch_of, stand_in
+from treelib_fp.vectorize.rules import CURRENT, refuse
+from treelib_fp.vectorize.standins import (
+    NUMBERS,
+    ORDINARY,
+    SCALARS,
+    StandIn,
+    batch_of,
+    elementwise,
+    stand_in,
+)
 
 JOINS = (np.stack, np.concatenate, np.vstack, np.hstack)  # their lists may be ragged
 
@@ -39,7 +47,7 @@ def _gathered(value: Any) -> Any:
     """A list of stand-ins as one stand-in, and anything else as it is."""
     if isinstance(value, StandIn) or not holds_stand_ins(value):
         return value
-    return stand_in(batch_of(value, CURRENT.get()), CURRENT.get())
+    return stand_in(batch_of(value))
 
 
 class Gathering:
@@ -47,8 +55,12 @@ class Gathering:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
+        is_elementwise = isinstance(function, np.ufunc) and not function.signature
+        self._inputs = function.nin if is_elementwise and function.nout == 1 else None  # type: ignore[attr-defined]
 
     def __call__(self, *args: Any, **options: Any) -> Any:
+        if len(args) == self._inputs and type(args[0]) in ORDINARY and not options:
+            return elementwise(self._function, *args)  # as NumPy would, a microsecond later
         if ORDINARY.isdisjoint(map(type, args)) and self._function not in JOINS:
             args = tuple(map(_gathered, args))
         return self._function(*args, **options)
@@ -62,7 +74,7 @@ def _asarray(a: Any, dtype: Any = None, **options: Any) -> Any:
         return np.asarray(a, dtype, **options)
     a = _gathered(a)
     if not a.ndim:
-        a = stand_in(a.batch, a.call)
+        a = stand_in(a.batch)
     return a if dtype is None else a.astype(dtype, copy=False)
 
 
@@ -86,7 +98,12 @@ def _blank(make: Callable[..., Any], *args: Any, **options: Any) -> Any:
     array, call = make(*args, **options), CURRENT.get()
     call.made_blanks = True
     is_hidden = call.hides_blanks and array.ndim and array.dtype.kind in "biuf"
-    return stand_in(array[..., None], call) if is_hidden else array
+    return stand_in(array[..., None]) if is_hidden else array
+
+
+def _of_math(name: str, *args: Any, **options: Any) -> Any:
+    is_real = SCALARS.isdisjoint(map(type, args))
+    return (getattr(math, name) if is_real else MATH[name])(*args, **options)
 
 
 def _summary(function: Callable[..., Any], in_numpy: Callable[..., Any], data: Any) -> Any:
@@ -95,7 +112,7 @@ def _summary(function: Callable[..., Any], in_numpy: Callable[..., Any], data: A
     if len(values) < 2 or not holds_stand_ins(values):
         return function(values)
     if len({x.__class__ for x in values}) > 1 or not isinstance(values[0], float):
-        CURRENT.get().refuse(f"statistics.{function.__name__} of these numbers")
+        refuse(f"statistics.{function.__name__} of these numbers")
     result = in_numpy(_gathered(values))
     is_pythons = values[0].__class__ is float or function.__name__.endswith("stdev")
     return to_float(result) if is_pythons else result
@@ -119,7 +136,7 @@ SUBSTITUTES: dict[Any, Any] = {
     np.asarray: _asarray,
     np.asanyarray: _asarray,
     np.fromiter: _fromiter,
-    **MATH,
+    **{getattr(math, name): partial(_of_math, name) for name in MATH},
     **{make: partial(_blank, make) for make in (np.zeros, np.ones, np.empty, np.full)},
     **{function: partial(_summary, function, f) for function, f in SUMMARIES.items()},
 }

@@ -14,7 +14,7 @@ from treelib_fp.errors import PartError, TreelibError, name_of
 from treelib_fp.kernels import checkpoint
 from treelib_fp.vectorize.advice import Obstacle, obstacle, warn_slow
 from treelib_fp.vectorize.call import Call, Stop
-from treelib_fp.vectorize.private import run_privately
+from treelib_fp.vectorize.private import private
 from treelib_fp.vectorize.rules import CURRENT
 from treelib_fp.vectorize.standins import SCALARS, StandIn
 
@@ -138,7 +138,7 @@ class Vectorized:
         call = Call(size, self._hides_blanks)
         token = CURRENT.set(call)
         try:
-            return _spread(run_privately(self.function, batch.hidden(call)), call), call
+            return _spread(private(self.function)(*batch.hidden(call)), call), call
         except (Stop, Exception) as error:
             if not call.refused and (not call.remaining or _is_undefined(error)):
                 return np.full(size, np.nan), call
@@ -255,7 +255,7 @@ def _spread(result: Any, call: Call) -> Floats:
     """What a call returned, as a number for each item."""
     if call.refused or not call.remaining:  # a bare `except:` has swallowed the signal
         raise Stop
-    if type(result) in SCALARS and result.call is call:
+    if type(result) in SCALARS:
         numbers: Floats = result.batch
         if numbers.dtype.type is np.float64 and len(numbers) == call.size:
             return numbers
