@@ -63,6 +63,11 @@ class F:
     def __call__(self, c): F.calls += 1; return type(self).calls
 f = F()
 
+class F:
+    seen = []
+    def __call__(self, c): self.__class__.seen.append(c); return len(self.seen)
+f = F()
+
 seen = []
 class Base:
     def note(self, c): seen.append(c)
@@ -158,6 +163,10 @@ def f(c): return c[0] / stats.chi2.ppf(0.95, 1)
 
 def f(c, depth=3): return math.sqrt(f(c, depth - 1)) if depth else c[0]
 
+@toolz.curry
+def applied(g, c): return g(c[0]) + isinstance(c, np.ndarray)
+def f(c): return applied(lambda x: math.sqrt(x))(c)
+
 def square(x): return x * x
 chosen = square
 def f(c): return square(c[0]) if chosen is square and chosen == square else 0
@@ -174,7 +183,7 @@ def f(c):
     for x in c: mean.add(x)
     return math.sqrt(sum(mean.values) + mean.last) + isinstance(mean, Mean)
 
-def f(c): return (type(c) is np.ndarray) + 2 * (type(float(c[0])) is float) + 4 * isinstance(int, type)
+def f(c): return (type(c) is np.ndarray) + (type(float(c[0])) is float) + isinstance(int, type)
 """
 
 

@@ -24,14 +24,12 @@ from treelib_fp.vectorize.standins import NUMBERS, ORDINARY, Selection
 from treelib_fp.vectorize.substitutes import SUBSTITUTES, Gathering, holds_stand_ins, type_like
 
 NUMERIC = ("numpy", "scipy", "pandas", "math")  # their code is run as it is
-COMPILED = "builtins operator functools itertools heapq bisect collections statistics abc cmath"
+COMPILED = ("builtins", "operator", "functools", "itertools", "heapq", "bisect", "collections")
 EFFECTS = ("print", "open", "input", "eval", "exec", "globals", "vars", "id", "breakpoint")
 RANDOM = ("random", "_random", "numpy.random", "secrets", "uuid")
 FORWARDED = "getitem len contains eq ne lt le gt ge add radd sub mul rmul truediv and or repr str"
-READERS = {
-    *["get", "items", "keys", "values", "index", "count", "copy", "__reversed__"],
-    *(f"__{name}__" for name in FORWARDED.split()),
-}
+READERS = {"get", "items", "keys", "values", "index", "count", "copy", "__reversed__"}
+READERS |= {f"__{name}__" for name in FORWARDED.split()}
 """The compiled methods that are known to leave their object as it is."""
 
 AS_THEY_ARE = NUMBERS | ORDINARY | {Selection, str, type(None), object}
@@ -47,6 +45,8 @@ def private(value: Any) -> Any:
     if kind is MethodType and _is_copied(value.__func__):
         return MethodType(private(value.__func__), private(value.__self__))
     if kind is FunctionType:
+        if isinstance(value.__globals__, Scope):  # made by a private copy
+            return value
         return _keep(value) if _is_ours(value) else _view(value)
     if isinstance(value, np.ndarray):
         value = value.view()
@@ -108,7 +108,7 @@ def _keep(function: FunctionType) -> Any:
     scope.source = function.__globals__
     copy = FunctionType(function.__code__, scope, None, private(function.__defaults__))
     copy.__kwdefaults__ = function.__kwdefaults__
-    KNOWN[id(function)] = KNOWN[id(copy)] = update_wrapper(copy, function)
+    KNOWN[id(function)] = update_wrapper(copy, function)
     return copy
 
 
@@ -119,8 +119,6 @@ class View:
 
     def __getattribute__(self, name: str) -> Any:
         target = _target(self)
-        if name == "__class__":  # so that `isinstance` and `super` answer as they would
-            return type(target)
         member = getattr(type(target), name, None)
         if type(member) is property and _is_copied(member.fget):
             return private(member.fget)(self)
@@ -164,7 +162,7 @@ class View:
         return hash(_target(self))
 
     def __instancecheck__(self, value: Any) -> bool:
-        return isinstance(value, _target(self))
+        return isinstance(_original(value), _target(self))
 
 
 class Own(View):
@@ -202,9 +200,9 @@ def _original(value: Any) -> Any:
 
 
 def _construct(kind: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    """An instance of a user's class. A generated `__init__` needs the real object."""
-    is_written = _is_copied(kind.__init__) and kind.__init__.__code__.co_filename[0] != "<"
-    if not is_written or kind.__new__ is not object.__new__ or type(kind).__call__ is not CALL:
+    """An instance of a user's class. Its `__init__` is copied, unless it is frozen or special."""
+    is_plain = (kind.__new__, kind.__setattr__) == (object.__new__, object.__setattr__)
+    if not (is_plain and _is_copied(kind.__init__)) or _is_copied(type(kind).__call__):
         return _view(kind(*args, **options), Own)
     instance = _view(object.__new__(kind), Own)
     instance.__init__(*args, **options)
@@ -259,12 +257,8 @@ def _is_inert(value: Any) -> bool:
     if not callable(value):
         return _package(type(value).__module__) in ("datetime", "re") or value is NotImplemented
     is_free = isinstance(getattr(value, "__self__", None), ModuleType | None)
-    is_known = is_free and _package(_home(value)) in (*COMPILED.split(), *NUMERIC)
-    return (
-        is_known
-        and not hasattr(value, "__dict__")
-        and getattr(value, "__name__", "") not in EFFECTS
-    )
+    is_harmless = not hasattr(value, "__dict__") and getattr(value, "__name__", "") not in EFFECTS
+    return is_free and is_harmless and _package(_home(value)) in COMPILED + NUMERIC
 
 
 @cache
@@ -286,11 +280,11 @@ def _super(*args: Any) -> Any:
     return _view(super(*map(_original, args)))
 
 
-CALL = type.__call__
 KNOWN: dict[int, Any] = {
     **{id(kind): kind for kind in (np.ndarray, np.float64, list, tuple)},
     **{id(original): substitute for original, substitute in SUBSTITUTES.items()},
     id(type): type_like(type, lambda value: private(value.__class__)),
+    id(isinstance): lambda value, kinds: isinstance(_original(value), kinds),
     id(super): _super,
     id(__import__): lambda name, _, __, *rest: private(__import__(name, _, None, *rest)),
 }

@@ -25,7 +25,8 @@ AUDITED = 3  # how many suspects, and how many paths through the function, an au
 ROUNDING = 1e-7  # relative; this wide because a square root magnifies rounding near zero
 NOISE = 1e-12  # what a difference that should be zero may come to
 DOMAIN_ERROR = re.compile(
-    "math domain error|Singular matrix|expected (a .* input|a number in|a noninteger|argument val)"
+    "math domain error|Singular matrix"
+    "|expected (a .* input|a number (in|between)|a noninteger|argument value)"  # from Python 3.14
 )
 
 
