@@ -3,8 +3,10 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
+from itertools import pairwise, repeat, starmap
 from typing import Any, NoReturn
 
+from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
 from treelib_fp.export.json_values import Decoder, Encoder
 from treelib_fp.tree.checks import check_columns, check_heading, require, require_tree
@@ -12,6 +14,7 @@ from treelib_fp.tree.flat import Columns, FlatTree
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import Fallback, Surrogate
+from treelib_fp.tree.stacks import objects
 from treelib_fp.tree.values import Moments, brief
 
 FORMAT, VERSION = "treelib_fp", 2
@@ -35,15 +38,12 @@ def to_json(tree: Tree) -> str:
     """
     encode, layout, flat = Encoder(), require_tree(tree).layout, tree.flat
     columns, tests = flat.columns(), _answer_tests(tree.classes)
-    rows, places, bounds = list(zip(*columns, strict=True)), flat.preorder.tolist(), flat.bounds
-    nodes = (
-        _node_data(rows[at], places[bounds.item(at) : bounds.item(at + 1)], encode)
-        for at in flat.preorder.argsort().tolist()
-    )
+    families = map(flat.preorder.tolist().__getitem__, starmap(slice, pairwise(flat.bounds.tolist())))
+    nodes = map(_node_data, zip(*columns, strict=True), families, repeat(encode))
     dump = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
-    def lines(items: Iterable[Any]) -> str:
-        return "[\n" + ",\n".join(f"  {dump(item)}" for item in items) + "\n ]"
+    def lines(items: Iterable[Any], order: Array | slice = slice(None)) -> str:
+        return "[\n" + ",\n".join(objects(f"  {dump(x)}" for x in items)[order]) + "\n ]"
 
     members = {
         "format": dump(FORMAT),
@@ -57,7 +57,7 @@ def to_json(tree: Tree) -> str:
         "classes": dump(encode(tree.classes)),
         "costs": dump(tree.costs and [_floats(row, encode) for row in tree.costs]),
         "answers": dump(next(x for x in tests if all(map(tests[x], columns.values)))),
-        "nodes": lines(nodes),
+        "nodes": lines(nodes, flat.preorder.argsort()),
     }
     return "{\n" + ",\n".join(f' "{key}": {text}' for key, text in members.items()) + "\n}\n"
 

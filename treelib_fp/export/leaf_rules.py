@@ -26,6 +26,7 @@ from treelib_fp.tree.wording import (
     predicate_text,
     seen_shares,
     shares_of,
+    size_text,
     summary_texts,
     target_text,
 )
@@ -75,19 +76,20 @@ class Rule:
         tree, leaf = self._tree, self._figures
         tests = " and ".join(map(self._condition_text, self.conditions))
         answer = " = ".join(filter(None, [target_text(tree), answer_text(tree, leaf)]))
-        size, *rest = summary_texts(tree, leaf, answered=True)
         if (own := class_of(tree, leaf)) is not None and (seen := seen_shares(tree, leaf)):
             mark = adjustment(leaf, own, seen[own])
             rest = [f"confidence {percent(seen[own])}{mark and f' ({mark})'}"]
+        else:
+            rest = list(summary_texts(tree, leaf, answered=True)[1:])
         support = percent(self.support)
         if not self.observations or percent(self.observations / _rows(tree)) != support:
             support += " by weight" * bool(self.weight)
-        figures = ", ".join([size, f"support {support}", *rest])
+        figures = ", ".join([size_text(leaf), f"support {support}", *rest])
         return f"{f'if {tests} then' if tests else 'always'} {answer}  [{figures}]"
 
     def _condition_text(self, condition: Condition) -> str:
         texts = [condition_text(condition)]
-        if not isinstance(condition, Described):
+        if (self.or_missing or self.by_fallback) and not isinstance(condition, Described):
             texts += ["missing"] * (condition.feature in self.or_missing)
             fallen = (each for each in self.by_fallback if each.feature == condition.feature)
             texts += [f"by fallback {predicate_text(each, brief=True)}" for each in fallen]
@@ -136,12 +138,15 @@ class _Clause(NamedTuple):
         return self.learned and self.missing == 1 and self.region != NOTHING
 
 
+_OPEN = _Clause()
+
+
 def _narrowed(
-    clause: _Clause, feature: Feature, route: Route, children: int, learned: bool
+    clause: _Clause, feature: Feature, route: Route, children: int, taught: int | None
 ) -> Iterator[_Clause]:
     """What is left of a clause at each child."""
     regions, rest, absent = divide(route.split, feature)
-    taught, sure = learned_child(route, learned), len(route.tests) == 1
+    sure = len(route.tests) == 1
     above, shares = frozenset(clause.fallen), dict(route.missing)
     for child, own in enumerate([*regions, NOTHING][:children]):
         whole, region = ((child, 1.0),), own & clause.region
@@ -166,8 +171,8 @@ def _clauses_below(tree: Tree, at: int, clauses: dict[Any, _Clause]) -> list[dic
     if isinstance(first := conditions[0], Described):
         ways = [*conditions, Described(first.features, missing_text(route.split))][:children]
         return [clauses | {way: _Clause((way,))} for way in ways]
-    clause, feature = clauses.get(first.feature, _Clause()), tree.layout.by_name[first.feature]
-    narrowed = _narrowed(clause, feature, route, children, tree.flat.learned.item(at))
+    clause, feature = clauses.get(first.feature, _OPEN), tree.layout.by_name[first.feature]
+    narrowed = _narrowed(clause, feature, route, children, learned_child(tree.flat, at))
     return [clauses | {feature.name: each} for each in narrowed]
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast
 
 from treelib_fp.tree.conditions import Absent, Condition, Described, NoneOf, OneOf, Plain, Range
 from treelib_fp.tree.layout import Feature
-from treelib_fp.tree.splits import Split, Threshold
+from treelib_fp.tree.splits import Split, Subset, Threshold
 from treelib_fp.tree.wording import condition_text
 
 
@@ -35,16 +35,15 @@ class Region(NamedTuple):
         )
 
     def __and__(self, other: Region) -> Region:
-        if EVERYTHING in (self, other):
-            return other if self == EVERYTHING else self
+        if self is EVERYTHING or other is EVERYTHING:
+            return other if self is EVERYTHING else self
         if self.among is not None and other.among is not None:
             return Region(among=self.among & other.among)
         if self.among is not None:
             return Region(among=frozenset(filter(other.has, self.among)))
         if other.among is not None:
             return other & self
-        above = max([x for x in (self.above, other.above) if x is not None], default=None)
-        up_to = min([x for x in (self.up_to, other.up_to) if x is not None], default=None)
+        above, up_to = _end(max, self.above, other.above), _end(min, self.up_to, other.up_to)
         return _interval(above, up_to, self.barred | other.barred, self.holes + other.holes)
 
     def conditions(self, feature: Feature) -> tuple[Condition, ...]:
@@ -63,6 +62,11 @@ class Region(NamedTuple):
 
 EVERYTHING = Region()
 NOTHING = Region(among=frozenset())
+
+
+def _end(inner: Callable[[Any, Any], Any], one: Any, other: Any) -> Any:
+    """The inner of two ends, where `None` is open."""
+    return other if one is None else one if other is None else inner(one, other)
 
 
 def _levels(feature: Feature, levels: tuple[Any, ...]) -> Condition:
@@ -119,6 +123,9 @@ def divide(split: Split, feature: Feature) -> Partition:
     """What each plain condition is left with, since a value goes to the first that holds."""
     if type(split) is Threshold and feature.kind != "ordinal":
         return Partition((Region(up_to=split.value), Region(above=split.value)), NOTHING, None)
+    if type(split) is Subset and split.others is not None and feature.kind != "ordinal":
+        first, second = frozenset(split.values), frozenset(split.others)
+        return Partition((Region(among=first), Region(among=second)), Region(barred=first | second), None)
     regions, absent = [], None
     rest = Region(among=frozenset(feature.levels)) if feature.kind == "ordinal" else EVERYTHING
     taken: set[Any] = set()
@@ -143,5 +150,5 @@ def listed(values: frozenset[Any], feature: Feature) -> tuple[Any, ...]:
     """Values in the feature's order."""
     if not feature.levels:
         return tuple(sorted(values))
-    last = len(feature.levels)
-    return tuple(sorted(values, key=lambda value: (feature.codes.get(value, last), repr(value))))
+    new = sorted([value for value in values if value not in feature.codes], key=repr)
+    return *sorted(values.difference(new), key=feature.codes.__getitem__), *new

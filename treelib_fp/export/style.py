@@ -20,6 +20,7 @@ from treelib_fp.tree.wording import (
     seen_shares,
     share_text,
     size_text,
+    spread_of,
 )
 
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442")
@@ -91,8 +92,7 @@ class Palette(NamedTuple):
 def _span(node: Leaf) -> tuple[float, float] | None:
     if len(moments := moments_of(node)) != 1 or not (node.weight and isfinite(moments[0].mean)):
         return None
-    spread = max(moments[0].variance, 0.0) ** 0.5
-    spread = spread if isfinite(spread) else 0.0
+    spread = spread if isfinite(spread := spread_of(moments[0])) else 0.0
     return moments[0].mean - spread, moments[0].mean + spread
 
 

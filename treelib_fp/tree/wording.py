@@ -1,17 +1,16 @@
 """Values, conditions and figures in words. Whatever is read by people is worded here."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from enum import Enum
 from functools import lru_cache
 from heapq import nlargest
 from itertools import repeat
-from math import floor, isfinite, log10
-from typing import Any
+from math import floor, isfinite, log10, sqrt
+from typing import Any, cast
 
 from treelib_fp.tree.conditions import Absent, Condition, Described, NoneOf, OneOf, Range
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.nodes import Node, Tree
-from treelib_fp.tree.route import Route
 from treelib_fp.tree.splits import Split, features_of
 from treelib_fp.tree.values import Moments, Name
 
@@ -28,13 +27,24 @@ def literal(value: Any) -> str:
     >>> print(literal("sunny"), literal("a, b"), literal(0.00015), literal(4.0))
     sunny 'a, b' 0.00015 4
     """
+    if type(value) is str:
+        return _quoted(value)
+    if isinstance(value, float) and not isinstance(value, Enum):
+        return repr(float(value)).removesuffix(".0")
     if isinstance(value, Enum):
         return literal(value.name or value.value)
-    if isinstance(value, float):
-        return repr(float(value)).removesuffix(".0")
     text = str(value)
-    listed = isinstance(value, str) and (text[:1] in "'\"" or not set(text).isdisjoint(",{}"))
-    return repr(text) if listed or text != text.strip() or not text.isprintable() else text
+    return _quoted(text) if isinstance(value, str) or not _is_tidy(text) else text
+
+
+def _is_tidy(text: str) -> bool:
+    return text == text.strip() and text.isprintable()
+
+
+@_remembered
+def _quoted(text: str) -> str:
+    plain = _is_tidy(text) and text[:1] not in "'\"" and set(text).isdisjoint(",{}")
+    return text if plain else repr(text)
 
 
 @_remembered
@@ -138,12 +148,12 @@ def child_texts(
     if cut == cut and children == 2 and not flat.learned.item(at):  # spared the making of objects
         name = name_text(flat.names[flat.splits.features.item(at)]) + " " if named else ""
         return [f"{name}<= {(value := literal(cut))}", f"{name}> {value}"]
-    route = flat.route(at)
-    conditions, word = route.split.conditions, condition_text if named else predicate_text
+    split = cast(Split, flat.splits.split(at, flat.names))
+    conditions, word = split.conditions, condition_text if named else predicate_text
     texts = [word(condition, brief=brief) for condition in conditions[:first]]
     if children > len(conditions):
-        texts.append(missing_text(route.split) if named else "is missing")
-    elif (child := learned_child(route, flat.learned.item(at))) is not None and child < first:
+        texts.append(missing_text(split) if named else "is missing")
+    elif (child := learned_child(flat, at)) is not None and child < first:
         texts[child] += " or missing"
     return texts
 
@@ -153,9 +163,9 @@ def missing_text(split: Split) -> str:
     return f"{' or '.join(map(name_text, features_of(split)))} is missing"
 
 
-def learned_child(route: Route, learned: bool) -> int | None:
+def learned_child(flat: FlatTree, at: int) -> int | None:
     """The child to which training sent all the missing values, if no condition says so."""
-    if not learned or len(route.tests) > 1 or len(route.missing) != 1:
+    if not flat.learned.item(at) or len((route := flat.route(at)).tests) > 1 or len(route.missing) != 1:
         return None
     stated = any(isinstance(condition, Absent) for condition in route.split.conditions)
     return None if stated else route.missing[0][0]
@@ -174,6 +184,11 @@ def moments_of(node: Node) -> tuple[Moments, ...]:
     return node.tally if several else ()
 
 
+def spread_of(moments: Moments) -> float:
+    """A standard deviation."""
+    return sqrt(max(moments.variance, 0.0))
+
+
 def seen_shares(tree: Tree, node: Node) -> tuple[float, ...]:
     """The classes' shares of a node's training weight. There are none unless it counted them."""
     tally = node.tally
@@ -189,13 +204,17 @@ def shares_of(tree: Tree, node: Node) -> tuple[float, ...]:
 
 def class_of(tree: Tree, node: Node) -> int | None:
     """The position of the class that a node answers with, if it answers with one."""
-    hashable = isinstance(node.value, Hashable)
-    return tree.classes.index(node.value) if hashable and node.value in tree.classes else None
+    try:
+        return tree.classes.index(node.value)
+    except ValueError:
+        return None
 
 
 def size_text(node: Node) -> str:
     """A node's number of observations, if it is known, and its weight if that is another."""
     weight = figure(node.weight)
+    if node.observations == node.weight:
+        return f"n={weight}"
     if node.observations is None:
         return f"weight {weight}"
     rows = figure(node.observations)
@@ -230,13 +249,16 @@ def _class_texts(tree: Tree, node: Node, marked: bool, brief: bool) -> list[str]
 
 
 def _fields(node: Node) -> dict[str, Any]:
-    """A tally's figures by name, with a tuple for several targets."""
+    """A tally's figures by name, each a tuple with an entry for each target."""
+    tally = node.tally
+    if not node.weight or not isinstance(tally, tuple):
+        return {}
+    if type(tally) is Moments:
+        return {"mean": (tally.mean,), "sd": (spread_of(tally),)}
     if moments := moments_of(node):
-        means, spreads = zip(*[(x.mean, max(x.variance, 0.0) ** 0.5) for x in moments], strict=True)
-        return {"mean": means, "sd": spreads}
-    named = isinstance(node.tally, tuple) and hasattr(node.tally, "_asdict")
-    fields = {name: (x,) for name, x in node.tally._asdict().items()} if named else {}
-    fields.pop("weight", None)
+        return {"mean": tuple([x.mean for x in moments]), "sd": tuple(map(spread_of, moments))}
+    pairs = zip(getattr(type(tally), "_fields", ()), tally, strict=False)
+    fields = {name: (value,) for name, value in pairs if name != "weight"}
     match fields:
         case {"events": (float(events),), "exposure": (float(exposure),)} if exposure:
             return {"rate": (events / exposure,), **fields}
@@ -248,47 +270,42 @@ _CENTRES = ("mean", "median", "quantile", "rate")
 
 
 def _numbers_text(numbers: Sequence[Any], spreads: Sequence[float] = ()) -> str:
-    if len(numbers) == 1:
-        return (
-            figure(numbers[0], *spreads) if isinstance(numbers[0], float) else literal(numbers[0])
-        )
-    return f"({', '.join(map(figure, numbers, spreads or repeat(None)))})"
+    if len(numbers) != 1:
+        return f"({', '.join(map(figure, numbers, spreads or repeat(None)))})"
+    return figure(numbers[0], *spreads) if isinstance(numbers[0], float) else literal(numbers[0])
 
 
-def _answer_text(node: Node, fields: dict[str, Any]) -> str:
-    """Numbers get the digits that the spread of the rows needs, or else their distance from it."""
-    numbers = node.value if type(node.value) is tuple else (node.value,)
-    if not all(isinstance(number, float) for number in numbers):
-        return literal(node.value)
-    if not (node.weight and 0 < len(moments_of(node)) == len(numbers)):
-        return _numbers_text(numbers)
-    triples = zip(numbers, fields["mean"], fields["sd"], strict=True)
-    return _numbers_text(numbers, [sd or abs(number - mean) for number, mean, sd in triples])
+def _numbers(value: Any) -> tuple[float, ...]:
+    """An answer's number for each target. There are none if it is something else."""
+    if type(value) is tuple and all(isinstance(number, float) for number in value):
+        return value
+    return (value,) if isinstance(value, float) else ()
 
 
 def answer_text(tree: Tree, node: Node) -> str:
-    """What a node answers."""
-    return literal(node.value) if tree.classes else _answer_text(node, _fields(node))
+    """What a node answers. A number gets the digits that the spread of its rows calls for."""
+    if tree.classes or not (numbers := _numbers(node.value)):
+        return literal(node.value)
+    if not node.weight or len(moments := moments_of(node)) != len(numbers):
+        return _numbers_text(numbers)
+    spreads = [spread_of(x) or abs(number - x.mean) for number, x in zip(numbers, moments, strict=True)]
+    return _numbers_text(numbers, spreads)
 
 
-def _number_texts(node: Node, answered: bool, marked: bool) -> list[str]:
+def _number_texts(tree: Tree, node: Node, answered: bool, marked: bool) -> list[str]:
     """A mean and its spread, or the fields of a statistic's own tally."""
-    fields, texts = _fields(node) if node.weight else {}, []
-    for name, numbers in fields.items():
-        seen = _numbers_text(numbers, fields["sd"] if name == "mean" and moments_of(node) else ())
-        if texts or not marked or name not in _CENTRES or not _is_numeric(node.value):
-            texts.append(f"{name} {seen}")
-        elif (answer := _answer_text(node, fields)) == seen:
-            texts += [] if answered else [f"{name} {seen}"]
-        elif answered:
-            texts.append(f"adjusted from {name} {seen}")
-        else:
-            texts.append(f"{name} {seen} (adjusted to {answer})")
-    return texts
-
-
-def _is_numeric(value: Any) -> bool:
-    return isinstance(value[0] if type(value) is tuple and value else value, float)
+    if not (fields := list(_fields(node).items())):
+        return []
+    (name, centre), *others = fields
+    texts = [f"{key} {_numbers_text(numbers)}" for key, numbers in others]
+    answers = _numbers(node.value) if marked and name in _CENTRES else ()
+    if answered and answers == centre:
+        return texts
+    seen = _numbers_text(centre, others[0][1] if moments_of(node) else ())
+    if not answers or (answer := answer_text(tree, node)) == seen:
+        return texts if answers and answered else [f"{name} {seen}", *texts]
+    moved = f"adjusted from {name} {seen}" if answered else f"{name} {seen} (adjusted to {answer})"
+    return [moved, *texts]
 
 
 def summary_texts(
@@ -303,7 +320,7 @@ def summary_texts(
     if tree.classes:
         texts = _class_texts(tree, node, marked, brief)
     else:
-        texts = _number_texts(node, answered, marked)
+        texts = _number_texts(tree, node, answered, marked)
     if not texts and not answered:
         texts = [f"value {answer_text(tree, node)}"]
     return size_text(node), *texts
