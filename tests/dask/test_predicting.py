@@ -1,8 +1,10 @@
 import subprocess
 import sys
+from datetime import date
 
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 
 import treelib_fp as tl
@@ -44,3 +46,21 @@ def test_other_input_does_not_import_dask():
         "tl.predict(tl.grow(days, 'play', tl.id3()), days); sys.exit('dask' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize("labels", [("no", "yes"), (0, 1), (date(2024, 1, 1), date(2024, 1, 2))])
+def test_predictions_can_be_saved(labels, tmp_path):
+    frame = table()[["x", "z"]]
+    tree = tl.grow(frame.assign(y=[labels[each] for each in frame.x > 0]), "y", tl.cart())
+    dd.from_pandas(frame, npartitions=3).to_parquet(tmp_path / "rows")
+    lazy = dd.read_parquet(tmp_path / "rows")
+    lazy.assign(p=tl.predict(tree, lazy)).to_parquet(tmp_path / "labels")
+    tl.predict_proba(tree, lazy).to_parquet(tmp_path / "shares")
+    assert pd.read_parquet(tmp_path / "labels").p.tolist() == tl.predict(tree, frame).tolist()
+    assert np.array_equal(pd.read_parquet(tmp_path / "shares"), tl.predict_proba(tree, frame))
+
+
+def test_a_tree_that_reads_no_column_predicts_every_row(tmp_path):
+    dd.from_pandas(table(40), npartitions=2).to_parquet(tmp_path)
+    tree = tl.grow(FRAME, "label", tl.cart(max_depth=0))
+    assert len(tl.predict(tree, dd.read_parquet(tmp_path, filesystem="arrow")).compute()) == 40

@@ -3,6 +3,7 @@
 from datetime import date, timedelta
 from decimal import Decimal
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +11,9 @@ import pytest
 import treelib_fp as tl
 from tests.dask.made import assert_as_in_memory, cut, stacked, table
 from treelib_fp.dask import sketches, survey
+from treelib_fp.dask.reading import Input
+from treelib_fp.protocols.binding import schema_of
+from treelib_fp.table.read import read_training
 
 STUMPS = tl.cart(max_depth=2, bins=4)
 DAYS = pd.Series(pd.date_range("2024-01-01", periods=12, freq="31h"))
@@ -137,3 +141,46 @@ def test_the_warning_is_that_of_the_whole_table():
             tl.grow(data, "label", tl.cart(max_depth=0))
         messages += [(str(each.message), each.filename) for each in caught]
     assert messages[0] == messages[1]
+
+
+def test_booleans_that_dask_made_text_are_booleans():
+    flags = pd.Series([True, None, False, True] * 5, dtype=object)
+    frame = pd.DataFrame({"x": flags, "y": flags.fillna(False)})
+    lazy = dd.from_pandas(frame, npartitions=3)
+    tree = assert_as_in_memory(frame, "y", STUMPS, lazy)
+    assert tl.predict(tree, lazy).compute().tolist() == frame.y.tolist()
+
+
+def test_a_series_is_matched_by_its_index_or_refused():
+    lazy, config = cut(table()[["x", "z", "label"]]), tl.cart(max_depth=2)
+    turned = lazy[["x", "z"]].map_partitions(lambda part: part[::-1])
+    expected = tl.grow(lazy, "label", config).root
+    assert tl.grow(turned, lazy.label, config).root == expected
+    with pytest.raises(tl.DataError, match="target has another index"):
+        tl.grow(turned.reset_index(drop=True), lazy.label, config)
+
+
+def test_what_the_target_weights_and_groups_come_from_is_left_out_or_warned_of():
+    lazy, config = cut(table().drop(columns="label")), tl.cart(max_depth=1)
+    for groups in "few", lazy.few // 2:
+        tree = tl.grow(lazy, lazy.amount > 0, config, weights=lazy.w / 2, groups=groups)
+        assert tuple(tree.layout.by_name) == ("x", "z", "colour")
+    with pytest.warns(tl.DataWarning, match=r"ignore=\['amount', 'w'\]"):
+        tl.grow(lazy, (lazy.amount > 0).rename("high"), config, weights=(lazy.w / 2).rename("half"))
+
+
+@pytest.mark.parametrize(
+    ("weights", "counts"), [(None, None), ("w", None), ("few", None), ("few", True), ("few", False)]
+)
+def test_observations_are_counted_as_in_memory(weights, counts):
+    frame, reading = table(), {"weights": weights, "counts": counts}
+    data = Input.of(cut(frame), "label", tl.class_counts(), reading)
+    found = survey.surveyed(data, True, 4).schema
+    expected = schema_of(read_training(frame, "label", classifies=True, **reading))
+    assert found.observations == expected.observations
+    assert not found.observations or found.row_weight == pytest.approx(expected.row_weight)
+
+
+def test_counts_are_whole():
+    with pytest.raises(tl.DataError, match="counts=True needs whole weights"):
+        tl.grow(cut(table()), "label", STUMPS, weights="w", counts=True)

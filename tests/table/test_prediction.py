@@ -1,3 +1,4 @@
+import warnings
 from collections import defaultdict, namedtuple
 from datetime import UTC, date, datetime
 
@@ -152,3 +153,31 @@ def test_labelled_plain_rows_may_carry_a_target_that_training_gave_apart():
 def test_a_tree_grown_without_names_asks_for_plain_rows():
     with pytest.raises(tl.DataError, match="Pass plain rows or an array"):
         tl.predict(tl.grow([[1], [2]], ["a", "b"], tl.cart()), {"x": [1]})
+
+
+@pytest.mark.parametrize(
+    ("name", "values"), [("city", ["OSL", "FCO", None, "OSL", "Rome"]), ("size", ["1", "2", "3"])]
+)
+def test_a_batch_of_mostly_unknown_levels_is_warned_of(name, values):
+    with pytest.warns(tl.DataWarning, match=f"'{name}' has '{values[0]}'") as caught:
+        read_input({name: values}, LAYOUT, [name])
+    assert caught[0].filename == __file__
+
+
+def test_a_few_unknown_levels_are_not():
+    with warnings.catch_warnings(action="error"):
+        for cities in ["Bern"], ["Bern", "Rome"] * 9, [None] * 9:
+            read_input({"city": cities}, LAYOUT, ["city"])
+
+
+def test_quantiles_that_were_made_afresh_are_warned_of():
+    old, new = np.random.default_rng(0).random((2, 40))
+    tree = tl.grow({"q": pd.qcut(old, 4), "y": old > 0.5}, "y", tl.cart())
+    with pytest.warns(tl.DataWarning, match="'q' has Interval"):
+        tl.predict(tree, {"q": pd.qcut(new, 4)})
+
+
+def test_recoded_labels_are_warned_of():
+    tree = tl.grow(DATA, "y", tl.cart(), features="n")
+    with pytest.warns(tl.DataWarning, match="'y' has 'N', 'Y', and the tree 'no', 'yes'"):
+        tl.evaluate(tree, {"n": [1, 2, 3], "y": ["N", "Y", "Y"]}, "y")

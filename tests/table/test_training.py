@@ -174,7 +174,7 @@ def test_categorical_vouches_for_a_target():
     ("labels", "classifies"),
     [(["a"], True), (["1", "2"], True), ([1.0], True), (["1.5"], False), (range(50), False)],
 )
-def test_the_target_may_decide_the_task(labels, classifies):
+def test_a_tally_takes_any_target(labels, classifies):
     assert bool(read({"y": labels}, classifies=None, strict=False).classes) == classifies
 
 

@@ -1,7 +1,9 @@
 """The data rules, from `grow` to `predict`."""
 
 from copy import deepcopy
+from datetime import datetime
 from enum import Enum
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -70,3 +72,28 @@ def test_the_order_of_a_frames_columns_and_levels_changes_no_prediction():
     islands = pd.Categorical(frame["island"], ["Torgersen", "Anvers", "Dream", "Biscoe"])
     other = frame.assign(island=islands, extra=1).iloc[:, ::-1]
     assert tl.predict(tree, other).tolist() == tl.predict(tree, frame).tolist()
+
+
+@pytest.mark.parametrize("container", [list, lambda each: pd.Series(each, dtype=object)])
+@pytest.mark.parametrize("categorical", [(), "x"])
+def test_the_two_half_past_twos_of_a_night_are_two_instants(container, categorical):
+    night = [datetime(2024, 10, 27, 2, 30, fold=x, tzinfo=ZoneInfo("Europe/Oslo")) for x in (0, 1)]
+    data = {"x": container(night)}
+    tree = tl.grow(data, ["summer", "winter"], tl.cart(), categorical=categorical)
+    assert tl.predict(tree, data).tolist() == ["summer", "winter"]
+    assert [tl.predict_one(tree, {"x": each}) for each in night] == ["summer", "winter"]
+    assert len(tl.partition(data, "x")) == 2
+
+
+@pytest.mark.parametrize(
+    "name", ["collect", "shape", "columns", "compute", "toarray", "keys", "name", "index", "array"]
+)
+def test_no_name_of_a_column_passes_for_a_method(name):
+    columns = {name: ["round", "flat"], "y": ["a", "b"]}
+    for container in CONTAINERS:
+        data, keywords = contain(container, columns)
+        tree = tl.grow(data, "y", tl.cart(), **keywords)
+        assert tl.predict(tree, contain(container, columns)[0]).tolist() == ["a", "b"], container
+    rows = [contain(each, columns)[0][1] for each in ("named tuples", "dataclasses", "attrs")]
+    for row in *rows, pd.DataFrame(columns).iloc[1]:
+        assert tl.predict_one(tree, row) == "b"

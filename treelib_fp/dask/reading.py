@@ -14,7 +14,13 @@ from treelib_fp.errors import DataError
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.table.columns import Column, Declared
 from treelib_fp.table.frames import matched
-from treelib_fp.table.labels import amounts_of, counted_rows, known_classes, only_target
+from treelib_fp.table.labels import (
+    amounts_of,
+    counted_rows,
+    known_classes,
+    observations,
+    only_target,
+)
 from treelib_fp.table.read import conformed
 from treelib_fp.table.roles import (
     Given,
@@ -120,6 +126,7 @@ class Input:
         target, source = keywords.pop("target"), source_of(frame._meta)
         rules: Any = keywords
         roles = roles_of(source, target, statistic.classifies, statistic.columns, rules)
+        observations(constant(1.0, 0), reading.get("counts"))  # which checks the keyword
         if statistic.classifies:
             only_target(roles.labels.targets)
         if reading.get("features") is None:

@@ -75,6 +75,9 @@ class Coded(NamedTuple):
         """Which rows are missing."""
         return self.codes < 0
 
+    def has_absent(self) -> bool:
+        return bool(np.count_nonzero(self.absent()))
+
     def first_row(self, position: int) -> int:
         """The first row of the input that holds `values[position]`."""
         at = np.argmax(self.codes == position)
@@ -115,6 +118,11 @@ class Dense(NamedTuple):
         unknown: Array = self.values != self.values
         return unknown if self.holes is None else unknown | self.holes
 
+    def has_absent(self) -> bool:
+        if self.holes is None and self.values.dtype.kind in "iu":
+            return False
+        return bool(np.count_nonzero(self.absent()))
+
     def floats(self) -> Array:
         """Numbers with NaN in the holes, in a type that widens to float64."""
         if self.holes is None:
@@ -123,7 +131,8 @@ class Dense(NamedTuple):
 
     def distinct(self) -> tuple[Array, Array]:
         """The values in order, such that `item` gives Python's, and each row's position or -1."""
-        if np.count_nonzero(absent := self.absent()):
+        if self.has_absent():
+            absent = self.absent()
             codes = np.full(len(absent), -1, np.int32)
             levels, codes[~absent] = _distinct(self.values[~absent])
         else:
@@ -184,8 +193,11 @@ def _counted(values: Array) -> tuple[Array, Array] | None:
     whole = values.dtype.kind != "f"
     if not whole and np.count_nonzero(values != np.rint(values)):
         return None
-    codes = np.empty(len(values), np.int32)
-    np.subtract(values, low, out=codes, dtype=np.int64 if whole else float, casting="unsafe")
+    if low == 0:
+        codes = values.astype(np.int32)
+    else:
+        codes = np.empty(len(values), np.int32)
+        np.subtract(values, low, out=codes, dtype=np.int64 if whole else float, casting="unsafe")
     levels = np.arange(int(low), int(high) + 1).astype(values.dtype)
     if len(levels) <= 2:
         return levels, codes

@@ -12,11 +12,11 @@ import numpy as np
 
 from treelib_fp.arrays import Array, is_unit
 from treelib_fp.errors import DataError, DataWarning
-from treelib_fp.table.columns import Coded, Column, Dense
+from treelib_fp.table.columns import Column, Dense
 from treelib_fp.table.roles import Given, Roles, spellings
-from treelib_fp.table.sources import Source
+from treelib_fp.table.sources import BYTE_ORDER_MARK, Source
 from treelib_fp.table.table import Field, Table
-from treelib_fp.table.text import looks_like_number, number, twins
+from treelib_fp.table.text import looks_like_date, looks_like_number, number, twins
 from treelib_fp.table.wording import some, together
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.values import Name
@@ -127,41 +127,43 @@ def _are_amounts(census: Census) -> bool:
     )
 
 
-def has_header(source: Source, targets: Sequence[Given], features: Sequence[int]) -> bool:
-    """Whether plain rows begin with a header: in every column, a word that no other row has.
+def has_header(
+    source: Source, targets: Sequence[Given], features: Sequence[int], faulty: bool = False
+) -> bool:
+    """Whether nameless rows begin with a header: in every column, a word that no other row has.
 
-    Where the columns have names, a row that repeats them, as in files that were joined, is refused.
+    If the data is `faulty` anyway, any words will do. Where the columns have names, a row that
+    repeats them, as in files that were joined, is refused.
     """
-    own = [(each.name, each.column) for each in targets if each.position is not None]
     if source.array is not None or not features:
         return False
-    nameless = source.names[features[0]] == features[0] and source.positional
-    rows: Array | None = None
+    nameless = source.positional and type(source.names[features[0]]) is int
+    own = ((each.name, each.column) for each in targets if each.position is not None)
+    rows, unlike = np.array(True), 0
     for name, column in chain(own, ((source.names[at], source.column(at)) for at in features)):
         if isinstance(column, Dense):
             return False
         if nameless:
-            if not _begins_with_name(column):
+            code = column.codes[0]
+            if code < 0 or not _is_word(column.values[code]):
                 return False
-            continue
-        held = column.spread([value == name for value in column.values], False, bool)
-        rows = held if rows is None else rows & held
-        if type(name) is not str or not rows.any():
-            return False
-    if not nameless and len(own) + len(features) > 1:
+            if not faulty and (column.codes[1:] == code).any():
+                return False
+            repeats = 2 * len(column.values) <= len(column.codes)
+            unlike += repeats if all(map(_is_word, column.values[:MANY])) else 2
+        elif type(name) is str:
+            spelt = (name, BYTE_ORDER_MARK + name)
+            rows = rows & column.spread([each in spelt for each in column.values], False, bool)
+            unlike += 1
+            if not rows.any():
+                return False
+    if unlike > 1 and not nameless:
         raise DataError("a row repeats the names of the columns: take that header out")
-    return nameless
+    return unlike > 1
 
 
-def _begins_with_name(column: Coded) -> bool:
-    """Whether the first row has a word of its own, where the others repeat or are numbers."""
-    code = column.codes[0]
-    first = column.values[code] if code >= 0 else None
-    if type(first) is not str or looks_like_number(first) or (column.codes[1:] == code).any():
-        return False
-    others = [value for value in column.values[:MANY] if value != first]
-    numbers = any(type(each) is not str or each.strip()[-1].isdigit() for each in others)
-    return numbers or 2 * len(column.values) <= len(column.codes)
+def _is_word(value: Any) -> bool:
+    return type(value) is str and not looks_like_number(value) and not looks_like_date(value)
 
 
 def census_of(table: Table, roles: Roles) -> Census:
@@ -203,14 +205,13 @@ def _identifies(name: Name) -> bool:
 def _counters(table: Table, fields: Sequence[Field]) -> Iterator[Name]:
     """A few rows rule out most features, so that hardly any is sorted."""
     size, first = len(table), table.matrix[0].tolist()
-    for field in fields:
-        if first[field.position].is_integer() and field.feature.kind == "number":
-            name, cells = field.feature.name, table.matrix[:, field.position]
-            few = cells[:: size // MANY].tolist()
-            if len(set(few)) == len(few) and (_identifies(name) or max(few) - min(few) < size):
-                cells = np.sort(cells)
-                if (cells[1:] > cells[:-1]).all() and is_counter(field, cells, size):
-                    yield name
+    for field in [field for field in fields if first[field.position].is_integer()]:
+        name, cells = field.feature.name, table.matrix[:, field.position]
+        few = cells[:: size // MANY].tolist()
+        if len(set(few)) == len(few) and (_identifies(name) or max(few) - min(few) < size):
+            cells = np.sort(cells)
+            if (cells[1:] > cells[:-1]).all() and is_counter(field, cells, size):
+                yield name
 
 
 def giveaways(
@@ -229,14 +230,14 @@ def giveaways(
 
 def _candidates(matrix: Array, fields: Sequence[Field], values: Array, classes: int) -> list[Field]:
     """The fields that a few rows do not rule out, all tried at once: a shortcut for `_decides`."""
-    step = 1 + len(matrix) // (160 if classes else 16)
+    step = 1 + len(matrix) // (160 if classes else 10)
     cells = matrix[::step].T
     along = values[::step][cells.argsort()]
     if classes:
         changes = np.add.reduce(along[:, 1:] != along[:, :-1], axis=1).tolist()
         fits = [each < classes for each in changes]
     else:
-        fits = [each == sorted(each) or each == sorted(each)[::-1] for each in along.tolist()]
+        fits = [sorted(each) in (each, each[::-1]) for each in along.tolist()]
     if np.count_nonzero(lacking := cells != cells):
         fits = (lacking.any(axis=1) | fits).tolist()
     return [field for field in fields if fits[field.position] or field.feature.levels]

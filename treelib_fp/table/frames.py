@@ -10,11 +10,13 @@ import numpy as np
 from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
 from treelib_fp.table.columns import Coded, Column, Declared, Dense, from_array, from_values
-from treelib_fp.table.scalars import in_python_units
+from treelib_fp.table.scalars import EXACT, in_python_units
 from treelib_fp.tree.values import Name
 
 SHORT = 2_000
 """Up to this many rows, copying a column is quicker than asking its library about it."""
+
+_NUMBERS = {np.dtype(float), np.dtype(int)}
 
 
 def library_of(data: object) -> str | None:
@@ -68,9 +70,11 @@ def open_frame(data: Any) -> tuple[tuple[Name, ...], Callable[[int], Column], Ar
         names = tuple(data.schema.names if library == "pyarrow" else data.columns)
         return names, lambda at: from_series(data[names[at]]), None
     names = tuple(data.columns.tolist())
-    if len(data) <= SHORT and set(data.dtypes.tolist()) == {np.dtype(float)}:
-        floats = data.to_numpy()
-        return names, lambda at: Dense(floats[:, at]), floats
+    types = data.dtypes.tolist() if len(data) <= SHORT else ()
+    if types and all(isinstance(each, np.dtype) and each in _NUMBERS for each in types):
+        floats = data.to_numpy(float)
+        if np.dtype(int) not in types or not (np.abs(floats) >= EXACT).any():
+            return names, lambda at: Dense(floats[:, at].astype(types[at], copy=False)), floats
     return names, lambda at: _from_pandas(data[names[at]]), None
 
 

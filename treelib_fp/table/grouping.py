@@ -25,13 +25,12 @@ def partition(data: Any, column: Name, **keywords: Unpack[Reading]) -> dict[Any,
     >>> partition([("sunny", "no"), ("rainy", "yes"), ("sunny", "yes")], 0)
     {'rainy': (('rainy', 'yes'),), 'sunny': (('sunny', 'no'), ('sunny', 'yes'))}
     """
-    if unknown := sorted(keywords.keys() - Reading.__annotations__):
-        raise TypeError(f"partition() got an unexpected keyword argument {unknown[0]!r}")
+    keywords = settled(keywords)
     data = list(data) if isinstance(data, Iterator) else data
     source = source_of(data)
     if not source.size:
         return {}
-    told = as_told(source, -1, keywords := settled(keywords))
+    told = as_told(source, -1, keywords)
     places_of(told, keywords.get("features"), "features")
     places_of(told, keywords.get("ignore"), "ignore")
     by, weights = given(told, column, "column"), keywords.get("weights")

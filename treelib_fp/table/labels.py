@@ -26,9 +26,9 @@ FEW_CLASSES = 20
 def counted_rows(source: Source, labels: Labels) -> tuple[Array | None, Array]:
     """The rows that count, or `None` for all, and their weights. Each has a target and a group."""
     needed = [*labels.targets, labels.groups] if labels.groups else labels.targets
-    absent = [each.column.absent() for each in needed]
-    if labels.weights is None and not any(map(np.count_nonzero, absent)):
+    if labels.weights is None and not any(each.column.has_absent() for each in needed):
         return None, constant(1.0, source.size)
+    absent = [each.column.absent() for each in needed]
     kept, weights = weighed(source, np.logical_and.reduce(absent), labels.weights)
     for given, lacking in zip(needed, absent, strict=True):
         if np.count_nonzero(lacking := lacking & kept):
@@ -75,6 +75,11 @@ def observations(weights: Array, counts: bool | None) -> Array | None:
     >>> observations(np.array([1.0, 7.0]), True), observations(np.array([1.0, 7.0]), None)
     (array([1., 7.]), None)
     """
+    if counts is not None and not isinstance(counts, bool | np.bool_):
+        raise DataError(
+            "counts says whether the weights count observations: pass True or False, and the "
+            f"numbers themselves as weights; got {brief(counts)}"
+        )
     if is_unit(weights):
         return weights
     if counts or counts is None:
@@ -181,9 +186,9 @@ def is_classes(target: Given, strict: bool) -> bool:
     feature, cells, levels = _as_feature(target)
     if feature.levels:
         return True
-    some_rows = cells[:: 1 + len(cells) // 100]
-    if levels is None and len(set(some_rows[some_rows != np.rint(some_rows)].tolist())) > 2:
-        return False  # The usual case, without a sort.
+    first = set(cells[:10].tolist())
+    if len(first) > 2 and not all(map(_whole, first)):  # The usual amounts, without a sort.
+        return False
     values = (Dense(cells).distinct()[0] if levels is None else levels).tolist()
     if len(values) == 2:
         return True
@@ -220,7 +225,7 @@ def classes_of(target: Given, vouched: bool, size: int, pair: bool = False) -> t
     """
     column = target.column
     classes, codes = ranked(target.name, column, ignorable=False)
-    if vouched or (type(classes[0]) is int is type(classes[-1]) and isinstance(column, Dense)):
+    if vouched or (isinstance(column, Dense) and type(classes[0]) is int):
         return classes, read_only(codes)
     if twins := text.twins(classes):
         raise DataError(

@@ -74,13 +74,13 @@ def read_training(
     """
     roles = roles_of(_with_rows(data), target, classifies, declared, settled(reading))
     source, labels, weights = _counted(roles.source, roles.labels)
-    header = has_header(source, labels.targets, roles.features)
     matrix, fields, problems, _ = encode_all(source, roles.places, {})
     try:
         classes, answers = _answers(roles, labels.targets, classifies, strict, len(weights))
         groups = group_ranks(labels.groups) if labels.groups else None
     except DataError as problem:
         problems = [problem, *problems]
+    header = has_header(source, labels.targets, roles.features, bool(problems))
     if problems:
         raise refusal(roles, problems, header)
     counts = observations(weights, reading.get("counts"))
@@ -115,7 +115,6 @@ def read_labelled(
     The table's layout has the new levels of its categories after the known ones. A class that
     is not in `classes` is an error, unless `new_classes` lets it follow them.
     """
-    settled({"counts": counts})
     source, target = _with_target(_with_rows(data), target, layout)
     labels = labels_of(source, target, bool(classes), weights, groups)
     source, labels, weights = _counted(source, labels)

@@ -9,7 +9,7 @@ from attrs import evolve
 
 from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
-from treelib_fp.table.columns import Column, Declared, same, unhashable
+from treelib_fp.table.columns import Column, Declared, from_array, same, unhashable
 from treelib_fp.table.frames import library_of, matched
 from treelib_fp.table.scalars import NO_BLANKS, Blanks, plain
 from treelib_fp.table.sources import (
@@ -72,10 +72,6 @@ class Labels(NamedTuple):
     weights: Given | None = None
     groups: Given | None = None
 
-    @property
-    def all(self) -> list[Given]:
-        return [each for each in (*self.targets, self.weights, self.groups) if each]
-
     def take(self, rows: Array | None) -> "Labels":
         if rows is None:
             return self
@@ -106,7 +102,9 @@ class Roles(NamedTuple):
     def vouches(self) -> bool:
         """Whether the user lists the target in `categorical`."""
         place = self.labels.targets[0].position
-        return place in places_of(self.source, self.reading.get("categorical"), "categorical")
+        return place is not None and place in places_of(
+            self.source, self.reading.get("categorical"), "categorical"
+        )
 
     def layout(self, fields: Mapping[Name, Field]) -> Layout:
         """The layout of a tree whose columns were read as these fields."""
@@ -126,17 +124,19 @@ def roles_of(
     """Find the columns that the keywords name. The `declared` ones are read, but no features."""
     source = as_told(source, target, reading)
     labels = labels_of(source, target, classifies, reading.get("weights"), reading.get("groups"))
-    extra = places_of(source, declared, DECLARED)
-    others = {*extra, *places_of(source, reading.get("ignore"), "ignore")}
+    extra = list(dict.fromkeys(places_of(source, declared, DECLARED))) if declared else []
+    others = {*extra, *(places_of(source, reading.get("ignore"), "ignore") if reading else ())}
     if reading.get("features") is None:
-        others.update([_made_from(source, each) for each in labels.all])  # type: ignore[list-item]
+        for each in (*labels.targets, labels.weights, labels.groups):
+            if each and (place := _made_from(source, each)) is not None:
+                others.add(place)
         places: Iterable[int] = range(len(source.names))
     else:
         places = dict.fromkeys(places_of(source, reading["features"], "features"))
         if clash := [each.name for each in labels.targets if each.position in places]:
             raise DataError(f"features lists the target, {some(clash)}: take it out")
     features = [place for place in places if place not in others]
-    return Roles(source, labels, features, list(dict.fromkeys(extra)), reading)
+    return Roles(source, labels, features, extra, reading)
 
 
 def _made_from(source: Source, given: Given) -> int | None:
@@ -153,12 +153,11 @@ def is_telling(name: Name) -> bool:
 
 def settled(reading: Reading) -> Reading:
     """The keywords with their lists as tuples, since an iterator can be read only once."""
+    if not reading:
+        return reading
     lists = ("features", "ignore", "categorical", "na", "names")
-    if not isinstance(reading.get("counts"), bool | np.bool_ | None):
-        raise DataError(
-            "counts says whether the weights count observations: pass True or False, and the "
-            f"numbers themselves as weights; got {brief(reading['counts'])}"
-        )
+    for keyword in reading.keys() - Reading.__annotations__.keys():
+        raise TypeError(f"unexpected keyword {keyword!r}")
     pairs = reading.items()
     return {k: listed(v) if k in lists and v is not None else v for k, v in pairs}  # type: ignore[return-value]
 
@@ -174,8 +173,9 @@ def listed(values: Any) -> tuple[Any, ...]:
 
 
 def spellings(reading: Reading) -> tuple[Any, ...]:
-    """The further spellings of missing."""
-    return tuple([each for each in map(plain, listed(reading.get("na"))) if each is not None])
+    """The further spellings of missing, of keywords that are `settled`."""
+    na = reading.get("na")
+    return tuple([each for each in map(plain, na) if each is not None]) if na else ()
 
 
 def as_told(source: Source, target: Any, reading: Reading) -> Source:
@@ -314,9 +314,9 @@ def given(source: Source, what: Any, keyword: str) -> Given:
         place = place_of(source, what, keyword)
         return Given(source.names[place], source.column(place), place, source.names[place])
     values = _beside(source, sized(what), keyword)
-    is_series = library_of(values) and type(values).__name__ == "Series"
+    origin = getattr(values, "name", None) if library_of(values) else None
     try:
-        return _apart(source, keyword, column_of(values), values.name if is_series else None)
+        return _apart(source, keyword, column_of(values), origin)
     except DataError as error:
         raise DataError(f"the {keyword}: {error}.") from None
 
@@ -339,6 +339,8 @@ def _apart(source: Source, keyword: str, column: Column, origin: Name) -> Given:
 
 
 def _targets(source: Source, target: Any, classifies: bool | None) -> list[Given]:
+    if type(target) is np.ndarray and target.shape == (source.size,):  # A shortcut.
+        return [Given("target", from_array(target).cleaned(source.blanks))]
     if target is None:
         raise DataError("target must be a column or a sequence of values, got None")
     if is_name(source, target):
