@@ -74,7 +74,8 @@ def test_whole_weights_equal_copies():
     sample, config = table(50, signal=0.5, rows=200), tl.cart(max_depth=3)
     weights = np.arange(200) % 3 + 1
     copied = sample.take(np.arange(200).repeat(weights))
-    assert_same_tree(sample.weighted(weights).grow(config), copied.grow(config))
+    counted = tl.grow(sample.data, "y", config, weights=weights, counts=True)
+    assert_same_tree(counted, copied.grow(config))
 
 
 @pytest.mark.parametrize("scale", [1e-3, 1e6])

@@ -124,3 +124,17 @@ def test_the_positive_class_must_be_one_of_the_classes():
         tl.grow({"x": [1, 2]}, ["bad", "good"], tl.monotone(tl.cart(), {"x": 1}, positive="Bad"))
     with pytest.raises(ValueError, match="regression"):
         tl.monotone(tl.cart_regression(), {"x": 1}, positive="bad")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_under_surrogates_a_leaf_stores_the_rows_that_reach_it(seed):
+    random = np.random.default_rng(seed)
+    a = random.normal(size=200)
+    b = a + 0.3 * random.normal(size=200)
+    data = {"a": a, "b": np.where(random.random(200) < 0.4, np.nan, b), "c": b + a**2}
+    config = tl.monotone(tl.cart_regression(missing=tl.surrogates(), min_leaf=5), {"a": 1})
+    tree = tl.grow(data, np.sin(3 * b), config)
+    assert np.bincount(tl.apply(tree, data)).tolist() == [leaf.weight for leaf in tl.leaves(tree)]
+    branches = [node for _, node in tl.walk(tree) if node.children]
+    stand_ins = {x.split.feature for node in branches for x in node.fallback.surrogates}
+    assert stand_ins - {"b"} == {"c"}

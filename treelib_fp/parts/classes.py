@@ -13,11 +13,11 @@ from treelib_fp.parts.options import Pairs, pairs, require_classes
 from treelib_fp.protocols.statistic import Answers, OneHot, Statistic, Totals
 from treelib_fp.protocols.views import Schema
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.flat import objects, unstacked
+from treelib_fp.tree.flat import stacked, taken
 from treelib_fp.tree.values import vote
 
-MOST_CLASSES = 10_000
-"""Every candidate and every node holds a number for each class."""
+MOST_CLASSES = 1_000
+"""Every candidate and every node holds a number for each class, so time grows with them."""
 
 MOST_ORDERINGS = 8
 
@@ -60,7 +60,8 @@ class class_counts(Statistic):
         if len(schema.classes) > MOST_CLASSES:
             raise DataError(
                 f"the target has {len(schema.classes):,} classes, and the limit is "
-                f"{MOST_CLASSES:,}. If it is a quantity, use cart_regression()"
+                f"{MOST_CLASSES:,}. If it is a quantity, use regressor() or cart_regression(); "
+                "if not, merge the rare classes"
             )
         factors: Sequence[float] = ()
         if self.weights == "balanced":
@@ -111,8 +112,7 @@ class class_counts(Statistic):
 
     def answers(self, totals: Totals) -> Answers:
         tallies = totals.sums.T
-        values = objects(self.classes)[vote(tallies, self.costs)]
-        return Answers(unstacked(values), unstacked(tallies), [None] * len(values))
+        return Answers(taken(stacked(self.classes), vote(tallies, self.costs)), tallies)
 
     def __repr__(self) -> str:
         weights = dict(self.weights) if isinstance(self.weights, tuple) else self.weights

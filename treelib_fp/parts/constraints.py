@@ -107,14 +107,10 @@ class Monotone:
         flat = tree.flat
         given = _shares(flat)[:, -1] if tree.classes else np.asarray(flat.values, float)
         answers = given.clip(*_bounds(flat, self._signs_of(flat), given))
-        if (moved := answers != given).any():
-            flat = (_with_shares if tree.classes else _with_values)(tree, answers, moved)
-        safe = (
-            tuple(x for x in each or () if not set(features_of(x.split)) & set(self.guarded))
-            or None
-            for each in flat.surrogates
-        )
-        return evolve(tree, root=evolve(flat, surrogates=objects(safe)))
+        if not (moved := answers != given).any():
+            return tree
+        clipped = _with_shares if tree.classes else _with_values
+        return evolve(tree, root=clipped(tree, answers, moved))
 
     def _signs_of(self, flat: FlatTree) -> Ints:
         """The direction of each node's split."""

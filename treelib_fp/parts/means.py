@@ -11,7 +11,6 @@ from treelib_fp.errors import DataError
 from treelib_fp.parts.impurities import TINY
 from treelib_fp.protocols.statistic import Answers, Statistic, Totals
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.flat import unstacked
 from treelib_fp.tree.values import MARGIN, Moments, Name
 
 SQUARES = 1e-280, 1e300
@@ -30,7 +29,7 @@ class Elementwise(Statistic):
     def answers(self, totals: Totals) -> Answers:
         tallies = self.tally(totals)
         values = self.value(tallies)
-        return Answers(unstacked(values), unstacked(tallies), [None] * len(totals.weight))
+        return Answers(np.column_stack(values) if type(values) is tuple else values, tallies)
 
 
 def one_target(rows: Rows, statistic: Statistic) -> Array:

@@ -1,22 +1,17 @@
-"""Checks on the options of parts: at once where they can be, and against the schema otherwise."""
+"""Options that name features or classes, and their checks against a table."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from treelib_fp.errors import DataError
 from treelib_fp.options import function as function
-from treelib_fp.options import number as _number
+from treelib_fp.options import number
 from treelib_fp.table.wording import some
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.values import Name, native
 
 Pairs: TypeAlias = tuple[tuple[Any, float], ...]
 """A mapping to numbers, in a form that can be hashed."""
-
-
-def number(value: Any, what: str, *, zero: bool = False) -> float:
-    """Outdated by `treelib_fp.options.number`."""
-    return _number(value, what, above=not zero)
 
 
 def pairs(mapping: Mapping[Any, Any] | Pairs, what: str, *, zero: bool = False) -> Pairs:
@@ -26,7 +21,7 @@ def pairs(mapping: Mapping[Any, Any] | Pairs, what: str, *, zero: bool = False) 
     except (TypeError, ValueError):
         raise TypeError(f"expected a mapping to each {what}, got {mapping!r}") from None
     return tuple(
-        (native(key), _number(value, f"the {what} of {key!r}", above=not zero))
+        (native(key), number(value, f"the {what} of {key!r}", above=not zero))
         for key, value in items
     )
 
