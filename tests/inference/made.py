@@ -9,7 +9,6 @@ from attrs import frozen
 import treelib_fp as tl
 from treelib_fp.table.read import read_record
 from treelib_fp.tree.layout import Feature, Layout
-from treelib_fp.tree.routing import destinations
 from treelib_fp.tree.splits import only
 from treelib_fp.tree.values import vote
 
@@ -122,7 +121,7 @@ def ends_of(tree, record):
     record = clean(tree, record)
 
     def below(path, node, share):
-        ways = node.children and destinations(node.split, node.fallback, record, tree.layout)
+        ways = node.children and node.route.follow(record, tree.layout).way
         if not ways:
             yield path, node, share
         for child, part in ways:

@@ -9,7 +9,8 @@ from attrs import evolve, frozen
 import treelib_fp as tl
 from tests.inference.made import LAYOUT, answer_of, any_records, any_tree, ends_of, mean_of
 from treelib_fp import kernels
-from treelib_fp.inference import descent
+from treelib_fp.inference import landings
+from treelib_fp.inference.predictor import predictor_of
 from treelib_fp.table.read import read_input
 from treelib_fp.tree.values import typed, vote
 
@@ -58,19 +59,19 @@ def test_apply_gives_the_leaf_with_the_largest_share(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_landings_list_every_fraction_of_every_row(seed):
     tree, records = any_tree(seed), any_records(seed)
-    ids = {path: at for at, (path, _) in enumerate(tl.walk(tree))}
+    paths = sorted((path for path, _ in tl.walk(tree)), key=lambda path: (len(path), path))
     rows = read_input(records, tree.layout, tree.features).rows.take(slice(None, None, -2))
-    assert sorted(zip(*descent.landings(tree.root, rows), strict=True)) == [
-        (row, ids[path], share)
+    assert sorted(zip(*predictor_of(tree).landings(rows), strict=True)) == [
+        (row, *landing)
         for row, record in enumerate(records[::-2])
-        for path, _, share in ends_of(tree, record)
+        for landing in sorted((paths.index(path), x) for path, _, x in ends_of(tree, record))
     ]
 
 
 def test_the_memory_budget_changes_no_bit(monkeypatch):
     trees, records = [any_tree(seed) for seed in (1, 3, 5, 7)], any_records(0)
     expected = [tl.predict(tree, records).tolist() for tree in trees]
-    monkeypatch.setattr(descent, "_BATCH", 3)
+    monkeypatch.setattr(landings, "_ROOM", 3)
     assert [tl.predict(tree, records).tolist() for tree in trees] == expected
 
 

@@ -10,7 +10,7 @@ from treelib_fp import kernels
 from treelib_fp.inference.router import MISSING, UNSEEN, route
 from treelib_fp.table.table import Field, Table
 from treelib_fp.tree.layout import Feature, Layout
-from treelib_fp.tree.routing import destinations, lacks
+from treelib_fp.tree.route import Route
 
 FEATURES = Feature("x"), Feature("c", "category", ("a", "b", "c")), Feature("day", "date")
 DAYS = np.array(["2020-01-01", "2020-01-05"], "M8[D]")
@@ -60,9 +60,8 @@ SURROGATES = tuple(tl.Surrogate(SPLITS[i], (1, 0), 0.9, 0.5) for i in (6, 12, 2)
 
 def one_at_a_time(split, fallback, row):
     record = {name: each.value(row[each.position]) for name, each in TABLE.fields.items()}
-    for child, _ in destinations(split, fallback, record, TABLE.layout):
-        return child
-    return MISSING if lacks(split, record) else UNSEEN
+    turn = Route.of(split, fallback).follow(record, TABLE.layout)
+    return turn.way[0][0] if turn.way else {"missing": MISSING, "unseen": UNSEEN}[turn.reason]
 
 
 @pytest.mark.parametrize("compiled", [False, True])

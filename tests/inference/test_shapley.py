@@ -9,7 +9,6 @@ from attrs import evolve
 import treelib_fp as tl
 from tests.inference.made import LAYOUT, any_records, any_tree, clean, numbers_of
 from treelib_fp import kernels
-from treelib_fp.tree.routing import destinations
 from treelib_fp.tree.splits import features_of
 
 
@@ -21,7 +20,7 @@ def brute_force(tree, record):
             return numbers_of(tree, node)
         ways = [(i, child.weight / node.weight) for i, child in enumerate(node.children)]
         if features_of(node.split)[0] in known:
-            ways = destinations(node.split, node.fallback, record, tree.layout)
+            ways = node.route.follow(record, tree.layout).way
         parts = [share * expected(node.children[i], known) for i, share in ways]
         return sum(parts) if parts else numbers_of(tree, node)
 

@@ -95,9 +95,3 @@ def _modelled(predictor: Predictor, ends: Ends) -> Array:
     chosen = ends.given(np.arange(len(flat)), lambda shared: ends.largest(shared, flat.preorder))
     kept = (nodes == chosen[rows]).nonzero()[0]
     return given.take(kept[rows[kept].argsort()], axis=0)
-
-
-def predictions(answers, ends):  # type: ignore[no-untyped-def]
-    from treelib_fp.inference.answers import predictions
-
-    return predictions(answers, ends)

@@ -2,34 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from treelib_fp.arrays import (
-    Array,
-    Bools,
-    Floats,
-    Floats2,
-    Index,
-    Ints,
-    OutFloats2,
-    Strided2,
-    bounds_of,
-)
+from treelib_fp.arrays import Array, Bools, Floats, Floats2, Index, Ints, Strided2, bounds_of
 from treelib_fp.inference.router import Router, asking_order
 from treelib_fp.inference.routing_table import RoutingTable
-from treelib_fp.kernels import expect, in_threads, kernel
+from treelib_fp.inference.traversal import add, spread
+from treelib_fp.kernels import expect, in_threads
 from treelib_fp.table.table import Table
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.values import at_least
 
-_BATCH = 2**19
-"""The most fractions of rows that are on their way down at a time, unless they are one row's."""
+_ROOM = 2**17
+"""About how many fractions of rows are held at a time, unless one row has more."""
 
 _BLOCK = 2**14
-"""How many rows are shared out together: few enough for their cells to stay in the cache."""
+"""How many rows a thread shares out at a time."""
 
 
 class Landings(NamedTuple):
@@ -44,28 +35,39 @@ class Landings(NamedTuple):
         return Landings(self.rows[which], self.nodes[which], self.shares[which])
 
 
-class Forks(NamedTuple):
-    """The ways that share a row out. In a tree of `nodes` nodes, fork `f` is exit `nodes + f`.
+def _joined(parts: Iterable[Landings]) -> Landings:
+    return Landings(*map(np.concatenate, zip(*parts, strict=True)))
 
-    It sends `shares[j]` of a row to `states[j]`, for `j` in `bounds[f]:bounds[f + 1]`, which are
-    at most `widest`.
+
+class Forks(NamedTuple):
+    """The ways that share a row out. Fork `f` is the exit `len(children) + f`, after the nodes.
+
+    It sends `shares[j]` of a row to `states[j]`, for `j` in `bounds[f]:bounds[f + 1]`. `halves` has
+    a row for each branch's question: 1, and then the shares of a missing value if the question is
+    a bare threshold that shares it between its two sides, or else zeros.
     """
 
-    nodes: int
+    children: Ints
     bounds: Ints
     states: Index
     shares: Floats
-    widest: int
+    halves: Floats2
+
+    @property
+    def nodes(self) -> int:
+        return len(self.children)
 
 
 def routing_of(flat: FlatTree) -> tuple[Router, int, Forks]:
     """A tree's router, the state that rows start in, and its forks. The state `~e` is exit `e`."""
-    count, branches = len(flat), np.concatenate(asking_order(flat))
+    bare, others = asking_order(flat)
+    count, branches = len(flat), np.append(bare, others)
     stops = ~np.arange(count, dtype=np.int32)
     states = stops.copy()
     states[branches] = np.arange(len(branches))
     onward, parts, exits = [], [], count
-    for shares in flat.missing, flat.unseen:
+    may_be_unseen = np.isnan(flat.splits.cuts)[flat.parents]
+    for shares in flat.missing, flat.unseen * may_be_unseen:
         taken = shares[1:].nonzero()[0] + 1
         parents = flat.parents[taken]
         sizes = np.bincount(parents, minlength=count)
@@ -76,7 +78,14 @@ def routing_of(flat: FlatTree) -> tuple[Router, int, Forks]:
         onward.append(leads_to)
         parts.append((sizes[forking], states[taken], shares[taken]))
     sizes, targets, shares = map(np.concatenate, zip(*parts, strict=True))
-    forks = Forks(count, bounds_of(sizes), targets, shares, int(sizes.max(initial=0)))
+    halves = np.zeros((len(branches) if len(sizes) else 0, 3))
+    if len(sizes):
+        left, right = flat.missing[flat.bounds[bare]], flat.missing[flat.bounds[bare] + 1]
+        halved = (left > 0) & (right > 0) & (flat.children[bare] == 2)
+        halves[: len(bare)] = np.stack([halved, left * halved, right * halved], axis=1)
+    forks = Forks(
+        np.ascontiguousarray(flat.children, np.int64), bounds_of(sizes), targets, shares, halves
+    )
     return Router.of(flat, states, *onward), states.item(0), forks
 
 
@@ -100,7 +109,7 @@ class Ends(NamedTuple):
         return (self.exits >= self.forks.nodes).nonzero()[0]
 
     def given(self, answers: Array, if_shared: Callable[[Ints], Array]) -> Array:
-        """Each row's node's entry of `answers`, or for rows that are shared out `if_shared(rows)`."""
+        """Each row's node's entry of `answers`, or `if_shared(rows)` where rows are shared out."""
         result = answers.take(self.exits, axis=0, mode="clip")
 
         def fill(start: int) -> None:
@@ -108,7 +117,7 @@ class Ends(NamedTuple):
             if len(rows):
                 result[rows] = if_shared(rows)
 
-        if self.forks.widest:
+        if len(self.forks.states):
             threads = 1 if self.routing.routed else self.threads  # users' code stays in its thread
             in_threads(fill, range(0, len(result), _BLOCK), threads)
         return result
@@ -116,25 +125,40 @@ class Ends(NamedTuple):
     def fractions(self, rows: Ints) -> Iterator[Landings]:
         """Where rows land, in batches whose `rows` are positions among them.
 
-        Whatever other rows there are, a row's fractions come in one order: by the forks that they
-        have passed, and then from left to right.
+        A row's fractions are in one batch, in the order of their nodes, so that a sum over them
+        is rounded in one way whatever other rows there are.
         """
-        index, forks = self.index[rows], self.forks
-        work = [
-            Landings(np.arange(len(rows), dtype=np.int32), ~self.exits[rows], np.ones(len(rows)))
-        ]
-        while work and len(rows):
-            batch = work.pop()
-            if len(batch.rows) * forks.widest > _BATCH and batch.rows[0] != batch.rows[-1]:
-                middle = batch.rows.searchsorted((batch.rows[0] + batch.rows[-1]) // 2, "right")
-                work += [batch.take(slice(middle, None)), batch.take(slice(middle))]
-                continue
-            expect(len(batch.rows) * forks.widest)
-            landed, going, table_rows = _forked(*batch, index, *forks)
-            yield Landings(*landed)
-            if len(table_rows):
-                self.routing.run(self.table, self.matrix, table_rows, going[1])
-                work.append(Landings(*going))
+        index, count = self.index[rows], len(rows)
+        whole = Landings(np.arange(count, dtype=np.int32), self.exits[rows], np.ones(count))
+        if not self.routing.routed:
+            yield from self._spread(whole, index)
+            return
+        size = 1 + 8 * _ROOM // self.forks.nodes
+        for start in range(0, len(rows), size):
+            yield self._resumed(whole.take(slice(start, start + size)), index)
+
+    def _spread(self, forked: Landings, index: Index) -> Iterator[Landings]:
+        """Fractions at forks, as fractions at nodes or at splits that route rows themselves."""
+        nodes, (rows, exits, shares) = self.forks.nodes, forked
+        arrays = *self.routing[:4], self.matrix, *self.forks
+        places, room = index[rows], min(_ROOM, nodes * len(rows)) + 2 * nodes + 1
+        expect(len(rows) * nodes.bit_length() * 4)
+        while len(rows):
+            done, entries, *landed = spread(*arrays, places, exits, shares, room)
+            yield Landings(rows.take(entries), *landed)
+            rows, exits, shares, places = rows[done:], exits[done:], shares[done:], places[done:]
+
+    def _resumed(self, forked: Landings, index: Index) -> Landings:
+        """Where fractions at forks land, in a tree that has splits which route rows themselves."""
+        parts = []
+        while len(forked.rows):
+            rows, exits, shares = _joined(self._spread(forked, index))
+            exits = ~self.routing.run(self.table, self.matrix, index[rows], ~exits)
+            landed, reached = exits < self.forks.nodes, Landings(rows, exits, shares)
+            parts.append(reached.take(landed))
+            forked = reached.take(~landed)
+        landings = _joined(parts)
+        return landings.take(landings.nodes.argsort(kind="stable"))
 
     def landings(self) -> Landings:
         """Where every row lands: the whole rows first, and then the fractions."""
@@ -144,14 +168,14 @@ class Ends(NamedTuple):
             shared = self.shared
             places = shared.astype(np.int32)
             parts += [part._replace(rows=places[part.rows]) for part in self.fractions(shared)]
-        return Landings(*map(np.concatenate, zip(*parts, strict=True)))
+        return _joined(parts)
 
     def averaged(self, rows: Ints, values: Floats2) -> Floats2:
         """For each row, the mean of its nodes' `values`, weighted by its shares."""
         totals = np.zeros((values.shape[1], len(rows)))
         for part in self.fractions(rows):
             expect(len(part.rows) * values.shape[1])
-            _add(*part, values, totals)
+            add(*part, values, totals)
         return totals.T
 
     def largest(self, rows: Ints, ranks: Ints, among: Bools | None = None) -> Ints:
@@ -172,51 +196,3 @@ class Ends(NamedTuple):
             tied = part.take(at_least(part.shares, most[part.rows]))
             np.minimum.at(best, tied.rows, ranks[tied.nodes] * count + tied.nodes)
         return np.where(most > 0, best % count, -1)
-
-
-@kernel
-def _forked(
-    rows: Index,
-    states: Index,
-    shares: Floats,
-    index: Index,
-    nodes: int,
-    bounds: Ints,
-    targets: Index,
-    parts: Floats,
-    widest: int,
-) -> tuple[tuple[Index, Index, Floats], tuple[Index, Index, Floats], Index]:
-    # Fractions at exits become those that have landed, those that go on, and their table rows.
-    size = len(rows)
-    ended, at, amounts = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size)
-    waiting, landed, forked = np.empty(size, np.int32), 0, 0
-    for entry in range(size):  # without a jump, which would be mispredicted half the time
-        node = ~int(states[entry])
-        ended[landed], at[landed], amounts[landed] = rows[entry], node, shares[entry]
-        waiting[forked] = entry
-        landed += int(node < nodes)
-        forked += int(node >= nodes)
-    size, count = forked * widest, 0
-    going, onward, left = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size)
-    places = np.empty(size, np.int32)
-    for turn in range(forked):
-        entry = waiting[turn]
-        row, fork, share = rows[entry], ~int(states[entry]) - nodes, shares[entry]
-        way, stop = int(bounds[fork]), int(bounds[fork + 1])
-        while way < stop:
-            going[count], onward[count], left[count] = row, targets[way], share * parts[way]
-            places[count] = index[row]
-            count, way = count + 1, way + 1
-    return (
-        (ended[:landed], at[:landed], amounts[:landed]),
-        (going[:count], onward[:count], left[:count]),
-        places[:count],
-    )
-
-
-@kernel
-def _add(rows: Index, nodes: Index, shares: Floats, values: Floats2, totals: OutFloats2) -> None:
-    for column in range(values.shape[1]):
-        for entry in range(len(rows)):
-            row, node = np.uint32(rows[entry]), np.uint32(nodes[entry])
-            totals[column, row] += shares[entry] * values[node, column]

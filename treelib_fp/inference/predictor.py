@@ -42,7 +42,7 @@ def predictor_of(tree: Tree) -> Predictor:
 
 @frozen(eq=False)
 class Predictor:
-    """Whatever prediction asks of a tree, each computed on first use. Nodes go by their flat ids."""
+    """Whatever prediction asks of a tree, made on first use. Nodes go by their flat ids."""
 
     flat: FlatTree
     layout: Layout
@@ -149,7 +149,7 @@ class Predictor:
         return self.ends(rows.table, np.ascontiguousarray(rows.index), threads).landings()
 
     def answers(self, nodes: Array, rows: Rows) -> Array:
-        """What the node `nodes[i]` predicts for row `i`: its value, or what its model makes of it."""
+        """What the node `nodes[i]` predicts for row `i`: its value, or its model's result."""
         if not self.models or not len(nodes):
             return self.values.take(nodes, axis=0)
         places, parts = [], []

@@ -1,4 +1,4 @@
-"""Splits as arrays in the terms of one matrix, and the kernel that takes rows through them.
+"""Splits as arrays in the terms of one matrix.
 
 Questions are numbered from 0. Each answer leads to a *state*: another question or, if negative, an
 exit that means whatever the maker of the questions wants.
@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, TypeAlias, cast
 import numpy as np
 
 from treelib_fp.arrays import Array, Floats, Index, Index2, OutIndex, Strided2, take
-from treelib_fp.kernels import expect, in_threads, kernel
+from treelib_fp.inference.traversal import advance
+from treelib_fp.kernels import expect, in_threads
 from treelib_fp.table.table import Field, Rows, Table
 from treelib_fp.tree.conditions import Absent, Described, NoneOf, OneOf, Plain, Range
 from treelib_fp.tree.route import listing, routed_by
@@ -27,7 +28,6 @@ Finder: TypeAlias = Callable[[Iterable[Any]], Iterable[float]]
 """From values to the cells that hold them, with NaN where no cell does."""
 
 ROWS_PER_THREAD = 30_000
-_ABREAST = 64
 _PAUSED = -(2**31)
 """`_PAUSED + i` is where the kernel leaves a row that only question `i`'s own `route` can place."""
 
@@ -70,54 +70,9 @@ class RoutingTable(NamedTuple):
             return
         if parts > 1:
             shares = zip(np.array_split(index, parts), np.array_split(states, parts), strict=True)
-            in_threads(lambda share: _advance(*arrays, *share), shares, parts)
+            in_threads(lambda share: advance(*arrays, *share), shares, parts)
         else:
-            _advance(*arrays, index, states)
-
-
-@kernel
-def _advance(
-    cuts: Floats,
-    links: Index2,
-    edges: Floats,
-    pieces: Index2,
-    matrix: Strided2,
-    index: Index,
-    states: OutIndex,
-) -> None:
-    # Several rows take one step each in turn, so that their waits for memory overlap, and a new
-    # one joins as each leaves. Unsigned positions spare numba its test for negative ones.
-    moving, cells = np.empty(_ABREAST, np.uint32), np.empty(_ABREAST)
-    started, count = 0, 0
-    while count or started < len(index):
-        joining = min(_ABREAST - count, len(index) - started)
-        for new in range(started, started + joining):
-            moving[np.uint32(count)] = new
-            count += int(states[np.uint32(new)] >= 0)
-        started += joining
-        for turn in range(count):
-            entry = moving[turn]
-            column = links[np.uint32(states[entry]), 0]
-            cells[turn] = matrix[np.uint32(index[entry]), np.uint32(column)]
-        turns, count = count, 0
-        for turn in range(turns):
-            entry = moving[turn]
-            at = np.uint32(states[entry])
-            cell, cut = cells[turn], cuts[at]
-            if cut == cut:
-                state = links[at, np.uint32(1 + int(cell > cut) + 2 * int(cell != cell))]
-            elif cell != cell:
-                state = links[at, 3]
-            else:
-                edge, span = int(links[at, 1]), int(links[at, 2] - links[at, 1])
-                while span > 1:
-                    half = span >> 1
-                    edge += half * int(edges[np.uint32(edge + half - 1)] < cell)
-                    span -= half
-                state = pieces[edge, int(edges[edge] == cell)]
-            states[entry] = state
-            moving[np.uint32(count)] = entry
-            count += int(state >= 0)
+            advance(*arrays, index, states)
 
 
 def groups(keys: Array) -> Iterator[tuple[int, Array]]:

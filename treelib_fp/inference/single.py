@@ -82,7 +82,7 @@ class _RecordRouter:
     _by_width: dict[int, list[Shortcut | None]] = field(factory=dict, init=False)
 
     def ends(self, record: object) -> list[tuple[int, float]]:
-        """The nodes where a record lands with their shares, in the order of `Ends.fractions`."""
+        """The nodes where a record lands with their shares, in the order of the nodes."""
         at = 0
         if type(record) is np.ndarray and record.ndim == 1 and record.dtype.kind in "fiu":
             shortcuts = self._by_width.get(len(record)) or self._positional(len(record))
@@ -120,7 +120,7 @@ class _RecordRouter:
             queue += [(flat.bounds.item(at) + child, share * part) for child, part in way]
             if not way:
                 ends.append((at, share))
-        return ends
+        return sorted(ends)
 
 
 def _hurry(shortcuts: list[Shortcut | None], at: int, value_of: Callable[[Any], Any]) -> int:

@@ -5,7 +5,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from itertools import accumulate
-from math import inf, isfinite
+from math import inf
 from numbers import Integral, Real
 from typing import Any, get_args
 
@@ -102,8 +102,8 @@ def check_heading(layout: Layout, classes: tuple[Any, ...], costs: Any) -> None:
     if costs is not None:
         square = {len(costs), *map(len, costs)} == {len(classes)}
         require(square, "the costs need a row and a column for each of {} classes", len(classes))
-        finite = all(isinstance(x, _NUMBER) and isfinite(x) for row in costs for x in row)
-        require(finite, "the costs {} are not all finite numbers", costs)
+        real = all(isinstance(x, _NUMBER) and x == x for row in costs for x in row)
+        require(real, "the costs {} are not all numbers", costs)
 
 
 def check_columns(columns: Columns, layout: Layout, classes: int) -> None:
@@ -146,7 +146,7 @@ def _check_figures(
         require(counts, "its tally {} is not a weight for each class", tally)
     for each in tally if type(tally) is tuple else (tally,):
         if type(each) is Moments:
-            require(all([isinstance(x, _NUMBER) for x in each]), "its tally is {}", tally)
+            require(all(isinstance(x, _NUMBER) for x in each), "its tally is {}", tally)
     _check_shares("probabilities", probabilities, classes)
 
 
@@ -181,7 +181,6 @@ def check_split(split: Any, layout: Layout) -> int:
     require(proper and bool(conditions), "{} is not a split", split)
     described = {isinstance(each, Described) for each in conditions}
     if described == {True}:
-        require(callable(getattr(split, "route", None)), "{} needs a method route", split)
         require(bool(conditions[0].features), "{} reads no feature", split)
         for name in {name: None for each in conditions for name in each.features}:
             _feature(name, layout)
@@ -239,10 +238,3 @@ def _sort(value: Any) -> Kind | type:
         case timedelta():
             return "duration"
     return str if isinstance(value, str) else type(value)
-
-
-def check_node(node: Node, layout: Layout, classes: int) -> None:
-    """Check one node of a tree with this many classes."""
-    _check_figures(classes, *node.figures[1:])
-    if isinstance(node, Branch):
-        _check_branch(len(node.children), node.split, node.fallback, layout)

@@ -131,6 +131,11 @@ class Branch(_Node):
             f"value={self.value!r}, weight={self.weight!r})"
         )
 
+    def __str__(self) -> str:
+        from treelib_fp.tree.text import shortened
+
+        return shortened(self)
+
 
 Node: TypeAlias = Leaf | Branch
 
