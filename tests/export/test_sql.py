@@ -62,7 +62,10 @@ def test_narrow_floats_are_compared_as_python_gets_them(db):
 @pytest.mark.parametrize("config", [tl.c45(prune=None), tl.id3(split_numeric=tl.multiway)])
 @pytest.mark.parametrize("fetched", [False, True])
 def test_a_tree_grown_on_narrow_floats_sends_them_as_in_training(db, config, fetched):
-    cells, target = np.arange(381, 421, dtype=np.float32) / 10, list("a" * 9 + "b" * 12 + "a" * 10 + "b" * 9)
+    cells, target = (
+        np.arange(381, 421, dtype=np.float32) / 10,
+        list("a" * 9 + "b" * 12 + "a" * 10 + "b" * 9),
+    )
     db.load({"x": "REAL"}, [{"x": x} for x in cells.tolist()])
     data = {"x": db.select("x")[0] if fetched else cells}
     tree = tl.grow(data, target, config)

@@ -8,7 +8,7 @@ from treelib_fp.export.style import Palette
 from treelib_fp.tree.nodes import Node, Tree
 from treelib_fp.tree.outline import SCREEN, WHOLE, Entry, Outline
 from treelib_fp.tree.values import Path
-from treelib_fp.tree.wording import answer_text
+from treelib_fp.tree.wording import answer_text, summary_texts
 
 NESTING = 40
 """Deeper branches are continued further down: browsers limit how deeply elements may nest."""
@@ -33,14 +33,14 @@ border-left:1px solid #8885}
 </style>"""
 
 
-def _row(outline: Outline, palette: Palette, entry: Entry, note: str = "") -> str:
-    tree, node = outline.tree, entry.figures
+def _row(palette: Palette, entry: Entry, note: str = "") -> str:
+    tree, node = palette.tree, entry.figures
     answer = "" if entry.shown else f" → <b>{escape(answer_text(tree, node))}</b>"
     bar = "".join(
         f'<i style="left:{start:.1%};width:{end - start:.1%};background:{colour}"></i>'
         for start, end, colour in palette.bar(node)
     )
-    figures = escape(", ".join(outline.summary(entry, brief=True)))
+    figures = escape(", ".join(summary_texts(tree, node, answered=not entry.shown, brief=True)))
     return (
         f'<span class="tl-way">{escape(entry.way)}{answer} {note or entry.hidden}</span>'
         + (f'<span class="tl-bar">{bar}</span>' if palette.colours or palette.scale else "")
@@ -84,7 +84,7 @@ def to_html(tree: Tree | Node, *, max_nodes: int | None = 2000, path: Path = ())
         f'<span class="tl-key" style="background:{colour}"></span>{escape(text)}'
         for text, colour in palette.legend
     )
-    parts = _parts(entries, partial(_row, outline, palette), opened=outline.within(SCREEN).depth)
+    parts = _parts(entries, partial(_row, palette), opened=outline.within(SCREEN).depth)
     body = "\n".join(line for part in parts for line in part)
     html = f'<div class="tl-tree">{_STYLE}\n<p>{outline.size_text}{legend}</p>\n{body}\n</div>'
     # A fragment cannot declare its encoding.

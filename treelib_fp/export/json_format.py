@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from itertools import pairwise, repeat, starmap
+from math import isfinite
 from typing import Any, NoReturn
 
 from treelib_fp.arrays import Array
@@ -38,7 +39,9 @@ def to_json(tree: Tree) -> str:
     """
     encode, layout, flat = Encoder(), require_tree(tree).layout, tree.flat
     columns, tests = flat.columns(), _answer_tests(tree.classes)
-    families = map(flat.preorder.tolist().__getitem__, starmap(slice, pairwise(flat.bounds.tolist())))
+    families = map(
+        flat.preorder.tolist().__getitem__, starmap(slice, pairwise(flat.bounds.tolist()))
+    )
     nodes = map(_node_data, zip(*columns, strict=True), families, repeat(encode))
     dump = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
@@ -82,9 +85,9 @@ def _node_data(row: Sequence[Any], children: Sequence[int], encode: Encoder) -> 
     data = {
         "value": encode(value),
         "weight": weight,
-        "impurity": encode(impurity),
+        "impurity": impurity if isfinite(impurity) else encode(impurity),
         "tally": encode(tally),
-        "risk": encode(risk),
+        "risk": risk if isfinite(risk) else encode(risk),
     }
     if observations != weight:
         data["observations"] = observations

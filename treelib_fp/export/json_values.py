@@ -109,7 +109,9 @@ class Encoder:
         if (kind is float and isfinite(value)) or kind is str or kind is bool or value is None:
             return value
         if kind is tuple or kind is Tally:
-            return list(map(self, value))
+            return [
+                each if type(each) is float and isfinite(each) else self(each) for each in value
+            ]
         if kind is int and abs(value) <= EXACT:
             return value
         if kind in _RECORDS:

@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 
 from attrs import field, frozen
 
-from treelib_fp.export.regions import EVERYTHING, NOTHING, Region, divide, listed
+from treelib_fp.export.regions import EVERYTHING, NOTHING, Region, divide, feature_of, listed
 from treelib_fp.table.read import record_reader
 from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.conditions import Absent, Condition, Described, OneOf
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.nodes import Leaf, Tree
+from treelib_fp.tree.outline import as_leaves
 from treelib_fp.tree.route import Record, Route
+from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.values import Name, typed
 from treelib_fp.tree.wording import (
     adjustment,
@@ -134,8 +136,8 @@ class _Clause(NamedTuple):
     learned: bool = False
 
     @property
-    def or_missing(self) -> bool:
-        return self.learned and self.missing == 1 and self.region != NOTHING
+    def takes_missing(self) -> bool:
+        return self.missing == 1 and self.region != NOTHING
 
 
 _OPEN = _Clause()
@@ -156,8 +158,9 @@ def _narrowed(
             fallen = fallen.union(filter(rest.has, [*arriving, *above]))
         share = shares.get(child, 0.0) if sure else _SOME
         missing = clause.missing * (share if absent is None else child == absent)
+        only_missing = missing and region == NOTHING
         yield _Clause(
-            (Absent(feature.name),) if missing and region == NOTHING else region.conditions(feature),
+            (Absent(feature.name),) if only_missing else region.conditions(feature),
             region,
             listed(fallen, feature) if fallen else (),
             missing,
@@ -167,11 +170,10 @@ def _narrowed(
 
 def _clauses_below(tree: Tree, at: int, clauses: dict[Any, _Clause]) -> list[dict[Any, _Clause]]:
     route, children = tree.flat.route(at), tree.flat.children.item(at)
-    conditions = route.split.conditions
-    if isinstance(first := conditions[0], Described):
-        ways = [*conditions, Described(first.features, missing_text(route.split))][:children]
-        return [clauses | {way: _Clause((way,))} for way in ways]
-    clause, feature = clauses.get(first.feature, _OPEN), tree.layout.by_name[first.feature]
+    if (feature := feature_of(route.split, tree.layout)) is None:
+        lacking = Described(features_of(route.split), missing_text(route.split))
+        return [clauses | {x: _Clause((x,))} for x in [*route.split.conditions, lacking][:children]]
+    clause = clauses.get(feature.name, _OPEN)
     narrowed = _narrowed(clause, feature, route, children, learned_child(tree.flat, at))
     return [clauses | {feature.name: each} for each in narrowed]
 
@@ -187,20 +189,21 @@ def rules(tree: Tree) -> Rules:
     False
     """
     flat = require_tree(tree).flat
-    figures, total = list(zip(*flat.figures(), strict=True)), flat.weights.item(0) or 1.0
+    ends, total = (flat.children == 0).nonzero()[0], flat.weights.item(0) or 1.0
+    leaves = dict(zip(ends.tolist(), as_leaves(flat, ends), strict=True))
     found: list[Rule] = []
     stack: list[tuple[int, dict[Any, _Clause]]] = [(0, {})]
     while stack:
         at, clauses = stack.pop()
-        if flat.children.item(at):
+        if at not in leaves:
             below = enumerate(_clauses_below(tree, at, clauses), flat.bounds.item(at))
             stack += reversed(list(below))
             continue
-        leaf, said = Leaf(*figures[at]), clauses.items()
+        leaf, said = leaves[at], clauses.items()
         own, shares = class_of(tree, leaf), shares_of(tree, leaf)
         rule = Rule(
             tuple([each for _, clause in said for each in clause.conditions]),
-            tuple([name for name, x in said if x.or_missing]),
+            tuple([name for name, x in said if x.learned and x.takes_missing]),
             tuple([OneOf(name, clause.fallen) for name, clause in said if clause.fallen]),
             *(leaf.value, leaf.weight, leaf.observations, leaf.weight / total),
             shares[own] if shares and own is not None else None,

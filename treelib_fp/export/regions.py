@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast
 
 from treelib_fp.tree.conditions import Absent, Condition, Described, NoneOf, OneOf, Plain, Range
-from treelib_fp.tree.layout import Feature
-from treelib_fp.tree.splits import Split, Subset, Threshold
+from treelib_fp.tree.layout import Feature, Layout
+from treelib_fp.tree.splits import Multiway, Split, Subset, Threshold
 from treelib_fp.tree.wording import condition_text
 
 
@@ -56,7 +56,8 @@ class Region(NamedTuple):
         )
         if barred or not (said or holes):
             said.append(NoneOf(name, listed(barred, feature)))
-        said += [Described((name,), f"not {condition_text(Range(name, *x))}") for x in holes]
+        for hole in holes:
+            said.append(Described((name,), f"not {condition_text(Range(name, *hole))}"))
         return tuple(said)
 
 
@@ -119,13 +120,21 @@ class Partition(NamedTuple):
     absent: int | None
 
 
+def feature_of(split: Split, layout: Layout) -> Feature | None:
+    """The feature that a split's conditions are on, or `None` if they are `Described`."""
+    first = split if isinstance(split, (Threshold, Subset, Multiway)) else split.conditions[0]
+    return None if isinstance(first, Described) else layout.by_name[first.feature]
+
+
 def divide(split: Split, feature: Feature) -> Partition:
     """What each plain condition is left with, since a value goes to the first that holds."""
     if type(split) is Threshold and feature.kind != "ordinal":
         return Partition((Region(up_to=split.value), Region(above=split.value)), NOTHING, None)
     if type(split) is Subset and split.others is not None and feature.kind != "ordinal":
         first, second = frozenset(split.values), frozenset(split.others)
-        return Partition((Region(among=first), Region(among=second)), Region(barred=first | second), None)
+        return Partition(
+            (Region(among=first), Region(among=second)), Region(barred=first | second), None
+        )
     regions, absent = [], None
     rest = Region(among=frozenset(feature.levels)) if feature.kind == "ordinal" else EVERYTHING
     taken: set[Any] = set()

@@ -5,8 +5,10 @@ from math import isfinite
 from textwrap import wrap
 from typing import NamedTuple
 
+import numpy as np
+
 from treelib_fp.tree.nodes import Leaf, Tree
-from treelib_fp.tree.outline import Entry, Outline
+from treelib_fp.tree.outline import Entry, Outline, as_leaves
 from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.wording import (
     adjustment,
@@ -21,6 +23,7 @@ from treelib_fp.tree.wording import (
     share_text,
     size_text,
     spread_of,
+    summary_texts,
 )
 
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442")
@@ -48,8 +51,8 @@ class Palette(NamedTuple):
     @classmethod
     def of(cls, tree: Tree, entries: Iterable[Entry]) -> "Palette":
         """The palette for some nodes. Where colours run out, the lightest classes are grey."""
-        [root] = zip(*tree.flat.figures(slice(1)), strict=True)
-        shares = seen_shares(tree, Leaf(*root)) or [0.0] * len(tree.classes)
+        [root] = as_leaves(tree.flat, np.array([0]))
+        shares = seen_shares(tree, root) or [0.0] * len(tree.classes)
         heaviest = sorted(sorted(range(len(shares)), key=lambda i: -shares[i])[: len(COLOURS)])
         chosen = dict(zip(heaviest, COLOURS, strict=False))
         colours = tuple(chosen.get(i, GREY) for i in range(len(shares)))
@@ -112,20 +115,20 @@ class Card(NamedTuple):
 def card_of(outline: Outline, entry: Entry) -> Card:
     """How to draw a node. A branch asks, and any other node answers."""
     tree = outline.tree
-    if entry.shown and (split := tree.flat.splits.split(entry.at, tree.features)):
+    if entry.shown and (split := tree.flat.splits.split(entry.at, tree.flat.names)):
         title = ", ".join(map(name_text, features_of(split)))
     else:
         title = answer_text(tree, entry.figures)
     way = "" if entry.parent is None and not outline.start else entry.way.removeprefix("= ")
-    details = (line for text in (*_details(outline, entry), entry.hidden) for line in wrapped(text))
+    details = (line for text in (*_details(tree, entry), entry.hidden) for line in wrapped(text))
     return Card(entry, wrapped(way), wrapped(title), tuple(details))
 
 
-def _details(outline: Outline, entry: Entry) -> tuple[str, ...]:
+def _details(tree: Tree, entry: Entry) -> tuple[str, ...]:
     """Of a node's classes, the bar shows all, so the words give one."""
-    tree, node = outline.tree, entry.figures
+    node = entry.figures
     if not (shares := seen_shares(tree, node)):
-        return outline.summary(entry, brief=True)
+        return summary_texts(tree, node, answered=not entry.shown, brief=True)
     own = class_of(tree, node)
     position = shares.index(max(shares)) if own is None or entry.shown else own
     named = share_text(tree.classes[position], seen := shares[position])

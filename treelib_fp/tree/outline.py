@@ -6,15 +6,17 @@ from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
-from attrs import frozen
+from attrs import fields_dict, frozen
 
 from treelib_fp.arrays import Ints, ranges
 from treelib_fp.tree.checks import require_tree
+from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree, preorder
 from treelib_fp.tree.splits import features_of
+from treelib_fp.tree.stacks import fill
 from treelib_fp.tree.values import Path, Tally
-from treelib_fp.tree.wording import child_texts, count, summary_texts, target_text
+from treelib_fp.tree.wording import child_texts, count, target_text
 
 SCREEN = 64
 """The most nodes in the top of a tree."""
@@ -112,19 +114,19 @@ class Outline:
         flat = self.tree.flat
         whole = cut == WHOLE and not self.start
         nodes = np.arange(len(flat)) if whole else np.concatenate(list(self.levels(cut)))
-        rows = zip(*flat.figures(nodes), strict=True)
-        figures = dict(zip(nodes.tolist(), rows, strict=True))
+        figures = dict(zip(nodes.tolist(), as_leaves(flat, nodes), strict=True))
         stack: list[tuple[int, int, int | None, str]] = [(self.start, 0, None, self.title)]
         for position in range(len(nodes)):
             at, depth, parent, way = stack.pop()
             children = flat.children.item(at)
             shown = 0 if depth == cut.depth else min(children, cut.children or children)
             hidden = self._hidden_text(at, shown) if shown < children else ""
-            yield Entry(at, Leaf(*figures[at]), depth, parent, way, shown, hidden)
+            yield Entry(at, figures[at], depth, parent, way, shown, hidden)
             if shown:
                 ways = child_texts(flat, at, shown, brief=brief, named=named)
                 first = flat.bounds.item(at)
-                stack += [(first + i, depth + 1, position, ways[i]) for i in range(shown)][::-1]
+                for child in reversed(range(shown)):
+                    stack.append((first + child, depth + 1, position, ways[child]))
 
     def _hidden_text(self, at: int, shown: int) -> str:
         if shown:
@@ -132,10 +134,12 @@ class Outline:
             return f"… {count(more, 'more child', 'more children')}"
         return f"… {count(self.tree.derived(_leaves_below).item(at), 'leaf', 'leaves')}"
 
-    def summary(self, entry: Entry, *, brief: bool) -> tuple[str, ...]:
-        """An entry's figures in words. It answers if none of its children are shown."""
-        ends = not entry.shown
-        return summary_texts(self.tree, entry.figures, answered=ends, marked=ends, brief=brief)
+
+def as_leaves(flat: FlatTree, nodes: Ints) -> list[Leaf]:
+    """The figures of some nodes, each as a leaf."""
+    leaves = [object.__new__(Leaf) for _ in range(len(nodes))]
+    fill(leaves, Leaf, **dict(zip(fields_dict(Leaf), flat.figures(nodes), strict=True)))
+    return leaves
 
 
 def _leaves_below(tree: Tree) -> Ints:

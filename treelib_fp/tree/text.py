@@ -4,7 +4,7 @@ from treelib_fp.tree.checks import require_tree as require_tree
 from treelib_fp.tree.nodes import Node, Tree
 from treelib_fp.tree.outline import WHOLE, Cut, Outline
 from treelib_fp.tree.values import Path
-from treelib_fp.tree.wording import answer_text
+from treelib_fp.tree.wording import answer_text, summary_texts
 
 
 def to_text(tree: Tree | Node, *, max_depth: int | None = None, path: Path = ()) -> str:
@@ -35,12 +35,12 @@ def shortened(tree: Tree | Node) -> str:
 def _indented(outline: Outline, cut: Cut, brief: bool) -> str:
     lines = []
     slots = [("", "")]  # For each node to come: the start of its line, and of those below it.
-    for entry in outline.entries(cut, brief=brief):
+    for _, node, _, _, way, shown, hidden in outline.entries(cut, brief=brief):
         start, below = slots.pop()
-        answer = "" if entry.shown else f" → {answer_text(outline.tree, entry.figures)}"
-        summary = ", ".join(outline.summary(entry, brief=brief))
-        lines.append(f"{start}{entry.way}{answer}  [{summary}] {entry.hidden}".rstrip())
-        if entry.shown:
+        answer = "" if shown else f" → {answer_text(outline.tree, node)}"
+        summary = ", ".join(summary_texts(outline.tree, node, answered=not shown, brief=brief))
+        lines.append(f"{start}{way}{answer}  [{summary}]{hidden and ' '}{hidden}")
+        if shown:
             slots.append((below + "└─ ", below + "   "))
-            slots += [(below + "├─ ", below + "│  ")] * (entry.shown - 1)
+            slots += [(below + "├─ ", below + "│  ")] * (shown - 1)
     return "\n".join(lines)

@@ -29,10 +29,10 @@ def literal(value: Any) -> str:
     """
     if type(value) is str:
         return _quoted(value)
-    if isinstance(value, float) and not isinstance(value, Enum):
-        return repr(float(value)).removesuffix(".0")
     if isinstance(value, Enum):
         return literal(value.name or value.value)
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0")
     text = str(value)
     return _quoted(text) if isinstance(value, str) or not _is_tidy(text) else text
 
@@ -63,10 +63,11 @@ def figure(number: float, spread: float | None = None) -> str:
     if number == 0 or not isfinite(number):
         return literal(abs(number) if number == 0 else number)
     size = floor(log10(abs(number))) + 1
-    digits = max(4, size if size <= 15 else 0)
+    digits = size if 4 < size <= 15 else 4
     if spread is not None and isfinite(spread):
-        digits = max(digits, size + 1 - floor(log10(spread))) if spread > 0 else 15
-    return f"{number:.{min(digits, 15)}g}"
+        needed = size + 1 - floor(log10(spread)) if spread > 0 else 15
+        digits = digits if needed < digits else min(needed, 15)
+    return f"{float(number):.{digits}g}"
 
 
 @_remembered
@@ -104,19 +105,19 @@ def _listed(items: Sequence[Any], brief: bool) -> str:
 
 def predicate_text(condition: Condition, *, brief: bool = False) -> str:
     """What a condition says of its feature, without the feature's name: `<= 4.5`."""
-    match condition:
-        case Range(_, above, up_to):
-            if above is None:
-                return "is present" if up_to is None else f"<= {literal(up_to)}"
-            if up_to is None:
-                return f"> {literal(above)}"
-            return f"in ({literal(above)}, {literal(up_to)}]"
-        case Described(_, text):
-            return text if text.isprintable() else repr(text)
-        case Absent():
-            return "is missing"
-        case NoneOf(_, ()):
-            return "is present"
+    if isinstance(condition, Range):
+        above, up_to = condition.above, condition.up_to
+        if above is None:
+            return "is present" if up_to is None else f"<= {literal(up_to)}"
+        return (
+            f"> {literal(above)}" if up_to is None else f"in ({literal(above)}, {literal(up_to)}]"
+        )
+    if isinstance(condition, Described):
+        return condition.text if condition.text.isprintable() else repr(condition.text)
+    if isinstance(condition, Absent):
+        return "is missing"
+    if not condition.values and isinstance(condition, NoneOf):
+        return "is present"
     equal, among = ("=", "in") if isinstance(condition, OneOf) else ("!=", "not in")
     if len(condition.values) == 1:
         return f"{equal} {literal(condition.values[0])}"
@@ -165,7 +166,11 @@ def missing_text(split: Split) -> str:
 
 def learned_child(flat: FlatTree, at: int) -> int | None:
     """The child to which training sent all the missing values, if no condition says so."""
-    if not flat.learned.item(at) or len((route := flat.route(at)).tests) > 1 or len(route.missing) != 1:
+    if (
+        not flat.learned.item(at)
+        or len((route := flat.route(at)).tests) > 1
+        or len(route.missing) != 1
+    ):
         return None
     stated = any(isinstance(condition, Absent) for condition in route.split.conditions)
     return None if stated else route.missing[0][0]
@@ -223,29 +228,23 @@ def size_text(node: Node) -> str:
 
 def adjustment(node: Node, position: int, seen: float) -> str:
     """The probability that a node gives a class, if that reads otherwise than the share seen."""
-    if node.probabilities is None or (given := percent(node.probabilities[position])) == percent(
-        seen
-    ):
-        return ""
-    return f"adjusted to {given}"
+    given = percent(seen if node.probabilities is None else node.probabilities[position])
+    return "" if given == percent(seen) else f"adjusted to {given}"
 
 
 def _class_texts(tree: Tree, node: Node, marked: bool, brief: bool) -> list[str]:
     """The shares seen. The mark goes to the node's own class, or else to another that moved."""
-    if not (shares := seen_shares(tree, node)):
-        return []
-    listed = [position for position, share in enumerate(shares) if share > 0]
-    more = len(listed) - FEW if brief and len(listed) > FEW + 1 else 0
-    if more:
-        listed = nlargest(FEW, listed, key=shares.__getitem__)
-    texts = {at: share_text(tree.classes[at], shares[at]) for at in listed}
-    if marked and node.probabilities is not None:
-        own = class_of(tree, node)
-        for at in listed if own is None else (own, *listed):
-            if mark := adjustment(node, at, shares[at]):
-                texts[at] = f"{share_text(tree.classes[at], shares[at])} ({mark})"
+    classes, shares = tree.classes, seen_shares(tree, node)
+    texts = {at: share_text(classes[at], share) for at, share in enumerate(shares) if share > 0}
+    if brief and len(texts) > FEW + 1:
+        largest = {at: texts[at] for at in nlargest(FEW, texts, key=shares.__getitem__)}
+        texts = largest | {-1: f"… {len(texts) - FEW} more"}
+    if marked and shares and node.probabilities is not None:
+        for at in (class_of(tree, node), *texts):
+            if at is not None and at >= 0 and (mark := adjustment(node, at, shares[at])):
+                texts[at] = f"{share_text(classes[at], shares[at])} ({mark})"
                 break
-    return [*texts.values(), f"… {more} more"] if more else list(texts.values())
+    return [*texts.values()]
 
 
 def _fields(node: Node) -> dict[str, Any]:
@@ -277,9 +276,9 @@ def _numbers_text(numbers: Sequence[Any], spreads: Sequence[float] = ()) -> str:
 
 def _numbers(value: Any) -> tuple[float, ...]:
     """An answer's number for each target. There are none if it is something else."""
-    if type(value) is tuple and all(isinstance(number, float) for number in value):
-        return value
-    return (value,) if isinstance(value, float) else ()
+    if isinstance(value, float):
+        return (value,)
+    return value if type(value) is tuple and all(isinstance(x, float) for x in value) else ()
 
 
 def answer_text(tree: Tree, node: Node) -> str:
@@ -288,15 +287,17 @@ def answer_text(tree: Tree, node: Node) -> str:
         return literal(node.value)
     if not node.weight or len(moments := moments_of(node)) != len(numbers):
         return _numbers_text(numbers)
-    spreads = [spread_of(x) or abs(number - x.mean) for number, x in zip(numbers, moments, strict=True)]
+    spreads = [
+        spread_of(x) or abs(number - x.mean) for number, x in zip(numbers, moments, strict=True)
+    ]
     return _numbers_text(numbers, spreads)
 
 
 def _number_texts(tree: Tree, node: Node, answered: bool, marked: bool) -> list[str]:
     """A mean and its spread, or the fields of a statistic's own tally."""
-    if not (fields := list(_fields(node).items())):
+    if not (fields := _fields(node)):
         return []
-    (name, centre), *others = fields
+    (name, centre), *others = fields.items()
     texts = [f"{key} {_numbers_text(numbers)}" for key, numbers in others]
     answers = _numbers(node.value) if marked and name in _CENTRES else ()
     if answered and answers == centre:
@@ -309,14 +310,14 @@ def _number_texts(tree: Tree, node: Node, answered: bool, marked: bool) -> list[
 
 
 def summary_texts(
-    tree: Tree, node: Node, *, answered: bool = False, brief: bool = False, marked: bool = True
+    tree: Tree, node: Node, *, answered: bool = False, brief: bool = False, marked: bool = False
 ) -> tuple[str, ...]:
     """A node's size and what its training rows were like, or its value if the tally has no words.
 
-    A leaf says if shrinkage or bounds moved its answer from that, as does a node that is
+    A `marked` node says if shrinkage or bounds moved its answer from that. So does one that is
     `answered`: its answer is shown already, and is not repeated.
     """
-    marked = answered or (marked and not node.children)
+    marked = marked or answered
     if tree.classes:
         texts = _class_texts(tree, node, marked, brief)
     else:
