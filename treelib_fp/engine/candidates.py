@@ -19,7 +19,7 @@ from treelib_fp.arrays import (
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.level import split_of, totals_of
 from treelib_fp.kernels import kernel
-from treelib_fp.protocols.entries import FEATURE, NODE, Numbers, unsigned
+from treelib_fp.protocols.entries import ENTRY, FEATURE, NODE, Numbers
 from treelib_fp.protocols.statistic import Tallies
 from treelib_fp.protocols.views import Candidate
 from treelib_fp.tree.flat import objects
@@ -27,7 +27,7 @@ from treelib_fp.tree.splits import Threshold
 from treelib_fp.tree.values import MARGIN
 from treelib_fp.vectorize import Call
 
-BLOCK_SUMS = 2**16
+BLOCK_SUMS = 200_000
 """Sums per child in a batch: enough to repay a call of the score, few enough to stay in cache."""
 
 AUDITED = 4096
@@ -207,9 +207,9 @@ def _drops(weights: Floats2, values: Floats, bounds: Ints, before: Floats, out: 
     """Each run's `before` less the weighted mean of its children's `values`, or 0 if that is only
     rounding. Counts those that are not finite.
     """
-    faults, size = 0, len(out)
+    faults, size = 0, len(out) & ENTRY
     for run, high in enumerate(before):
-        members, noise = range(unsigned(bounds[run]), bounds[run + 1]), MARGIN * abs(high)
+        members, noise = range(bounds[run] & ENTRY, bounds[run + 1] & ENTRY), MARGIN * abs(high)
         if len(weights) == 2:  # with the inner loop spelt out, the outer one is vectorised
             for i in members:
                 total = weights[0, i] * values[i] + weights[1, i] * values[size + i]

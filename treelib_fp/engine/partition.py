@@ -102,10 +102,11 @@ def _route(
         first, lacking, strays = families[i] + 1, 0, 0
         if cut == cut:
             column, above = unsigned(positions[features[i]]), 0
-            for entry in entries:
+            for entry in entries:  # no jump waits for the cell, so the waits for memory overlap
                 cell = matrix[int(index[entry]) & ENTRY, column]
                 child[entry] = int(cell > cut) + MISSING * int(cell != cell)
-                above, lacking = above + int(cell > cut), lacking + int(cell != cell)
+            for entry in entries:
+                above, lacking = above + int(child[entry] > 0), lacking + int(child[entry] < 0)
             starts[first], starts[first + 1] = len(entries) - above - lacking, above
         else:
             for entry in entries:

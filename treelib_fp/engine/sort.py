@@ -9,6 +9,7 @@ import numpy as np
 from treelib_fp.arrays import (
     Floats2,
     Index,
+    Index2,
     Ints,
     Ints2,
     Ints3,
@@ -27,8 +28,7 @@ TASK_CELLS = 2**19
 THREADED_CELLS = 2**18
 """Below this, a second thread costs more than it saves."""
 
-_RUN = 512
-_NO_COPIES = np.empty(0, np.int32)
+Pair = tuple[int, int]
 
 
 def stripes(features: int, entries: int, most: int = 2**31) -> list[slice]:
@@ -65,16 +65,15 @@ class Sorted(NamedTuple):
         if not (features := len(self.spans)):
             return self
         source, parents, families, old_bounds, copies = descent
-        first = old_bounds.item(parents[0])
-        moved = np.empty(old_bounds.item(parents[-1] + 1) - first, np.int32)
+        moved = np.empty(old_bounds[-1], np.int32)
         plan, starts = np.empty((len(parents), 5), np.int64), np.empty(len(nodes) + 1, np.int64)
         slots = np.empty((2, len(source)), np.int32)
         old = source, parents, families, old_bounds, self.spans[0], copies
         room = _link(*old, bounds, nodes, moved, slots, plan, starts) + 1
         keys = np.empty(features * room, np.int32)
         spans = np.empty((features, len(nodes), 6), np.int64)
-        links = self.keys, self.spans, first, moved, slots, plan, starts, nodes, keys, spans
-        if len(tasks := stripes(features, len(moved))) == 1:
+        links = self.keys, self.spans, moved, slots, plan, starts, nodes, keys, spans
+        if len(tasks := stripes(features, len(source))) == 1:
             _deal(0, features, *links)
         else:
             in_threads(lambda some: _deal(some.start, some.stop, *links), tasks, threads)
@@ -182,7 +181,7 @@ def _link(
     once, there follow the second's first entry and whether the first is among `nodes`; else -1.
     Then `slots` has each new entry's place among `nodes`, and the next copy of the same entry.
     """
-    first, old, at = old_bounds[parents[0]], 0, 0
+    old = at = 0
     starts[0] = 0
     for i, parent in enumerate(parents):
         while old_spans[old, NODE] != parent:
@@ -196,92 +195,106 @@ def _link(
             if not copies:
                 plan[i, 3], plan[i, 4] = bounds[eldest + 1], at > low and nodes[low] == eldest
                 for entry in range(unsigned(bounds[eldest]), bounds[eldest + 2]):
-                    moved[unsigned(int(source[entry]) - first)] = entry
+                    moved[int(source[entry]) & ENTRY] = entry
                 continue
-        for entry in range(begin - first, end - first):
+        for entry in range(begin, end):
             moved[entry] = -1
         for slot in range(low, at):
             for entry in range(bounds[nodes[slot]], bounds[nodes[slot] + 1]):
-                slots[0, entry], slots[1, entry] = slot, moved[int(source[entry]) - first]
-                moved[int(source[entry]) - first] = entry
+                slots[0, entry], slots[1, entry] = slot, moved[source[entry]]
+                moved[source[entry]] = entry
     return int(starts[at])
 
 
 @kernel
 def _deal(
-    f_from: int,
-    f_to: int,
+    first: int,
+    last: int,
     keys: Index,
     spans: Ints3,
-    first: int,
     moved: Index,
-    slots: OutIndex2,
+    slots: Index2,
     plan: Ints2,
     starts: Ints,
     nodes: Ints,
     new_keys: OutIndex,
     new_spans: OutInts3,
 ) -> None:
-    """Deal each feature's keys out to the new nodes. A spare key takes those that are dropped."""
+    """Deal the keys of some features out to the new nodes. A spare key takes what is dropped."""
     state = np.empty((3, len(nodes)), np.int64)
-    for f in range(f_from, f_to):
+    for f in range(unsigned(first), last):
         base, spare = f * (starts[-1] + 1), (f + 1) * (starts[-1] + 1) - 1
         for i in range(len(plan)):
-            old, low, high, second = plan[i, 0], plan[i, 1], plan[i, 2], plan[i, 3]
+            old, low, high = unsigned(plan[i, 0]), unsigned(plan[i, 1]), plan[i, 2]
             begin, middle, end = spans[f, old, BEGIN], spans[f, old, MIDDLE], spans[f, old, END]
-            for at in range(unsigned(low), high):
+            for at in range(low, high):
                 ends = base + starts[at], base + starts[at + 1]
                 _write(new_spans, f, at, nodes[at], spans[f, old, FEATURE], ends[0], ends[1])
-            if low == high:
-                continue
-            if second < 0:  # any number of children, and of copies
+            if plan[i, 3] < 0:
                 for at in range(low, high):
                     state[0, at], state[1, at], state[2, at] = base + starts[at], -1, 0
-                for lacking in range(2):
-                    value = 0
-                    for k in range(
-                        unsigned(middle if lacking else begin), end if lacking else middle
-                    ):
-                        value += int(keys[k] < 0)
-                        entry = int(moved[unsigned((int(keys[k]) & ENTRY) - first)])
-                        while entry >= 0:
-                            at = unsigned(int(slots[0, entry]))
-                            fresh = int(state[1, at] != value)
-                            new_keys[unsigned(state[0, at])] = entry - (fresh << 31)
-                            state[0, at], state[1, at] = state[0, at] + 1, value
-                            state[2, at] += fresh
-                            entry = int(slots[1, entry])
-                    for at in range(low, low if lacking else high):
-                        new_spans[f, at, MIDDLE], new_spans[f, at, SIZE] = (
-                            state[0, at],
-                            state[2, at],
-                        )
-                continue
-            # Two children, whose cursors stay in registers: twice as fast.
-            step_a = plan[i, 4]
-            step_b = high - low - step_a
-            a, b = (
-                base + starts[low] if step_a else spare,
-                base + starts[high - 1] if step_b else spare,
-            )
-            fresh_a = fresh_b = size_a = size_b = 0
-            for k in range(unsigned(begin), middle):
-                entry, fresh = (
-                    int(moved[unsigned((int(keys[k]) & ENTRY) - first)]),
-                    int(keys[k] < 0),
-                )
-                side = int(entry >= second)
-                mark_a, mark_b = (fresh_a | fresh) & (1 - side), (fresh_b | fresh) & side
-                new_keys[unsigned(a + (b - a & -side))] = entry - ((mark_a | mark_b) << 31)
-                fresh_a, fresh_b = (fresh_a | fresh) & side, (fresh_b | fresh) & (1 - side)
-                a, b = a + (step_a & (1 - side)), b + (step_b & side)
-                size_a, size_b = size_a + mark_a, size_b + mark_b
-            if step_a:
-                new_spans[f, low, MIDDLE], new_spans[f, low, SIZE] = a, size_a
-            if step_b:
-                new_spans[f, high - 1, MIDDLE], new_spans[f, high - 1, SIZE] = b, size_b
-            for k in range(unsigned(middle), end):
-                entry = int(moved[unsigned((int(keys[k]) & ENTRY) - first)])
-                side = int(entry >= second)
-                new_keys[unsigned(a + (b - a & -side))] = entry
-                a, b = a + (step_a & (1 - side)), b + (step_b & side)
+                _to_any(keys, begin, middle, moved, slots, state, new_keys)
+                for at in range(low, high):
+                    new_spans[f, at, MIDDLE], new_spans[f, at, SIZE] = state[0, at], state[2, at]
+                _to_any(keys, middle, end, moved, slots, state, new_keys)
+            elif low < high:
+                steps, other = (plan[i, 4], high - low - plan[i, 4]), unsigned(high - 1)
+                a = base + starts[low] if steps[0] else spare
+                b = base + starts[other] if steps[1] else spare
+                if spans[f, old, SIZE] < middle - begin:
+                    new = _tied_to_two(keys, begin, middle, moved, plan[i, 3], a, b, steps, new_keys)
+                else:
+                    to = _to_two(keys, begin, middle, moved, plan[i, 3], a, b, steps, new_keys)
+                    new = to[0], to[1], to[0] - a, to[1] - b
+                if steps[0]:
+                    new_spans[f, low, MIDDLE], new_spans[f, low, SIZE] = new[0], new[2]
+                if steps[1]:
+                    new_spans[f, other, MIDDLE], new_spans[f, other, SIZE] = new[1], new[3]
+                _to_two(keys, middle, end, moved, plan[i, 3], new[0], new[1], steps, new_keys)
+
+
+@helper
+def _to_any(
+    keys: Index, begin: int, end: int, moved: Index, slots: Index2, state: OutInts2, out: OutIndex
+) -> None:
+    """Any number of children and copies. `state` has each child's cursor, last value and values."""
+    value = 0
+    for k in range(unsigned(begin), end):
+        value += int(keys[k] < 0)
+        entry = int(moved[int(keys[k]) & ENTRY])
+        while entry >= 0:
+            at = int(slots[0, entry]) & ENTRY
+            fresh = int(state[1, at] != value)
+            out[unsigned(state[0, at])] = entry - (fresh << 31)
+            state[0, at], state[1, at], state[2, at] = state[0, at] + 1, value, state[2, at] + fresh
+            entry = int(slots[1, entry])
+
+
+@helper
+def _to_two(
+    keys: Index, begin: int, end: int, moved: Index, second: int, a: int, b: int, steps: Pair, out: OutIndex
+) -> Pair:
+    """Distinct values to two children, whose cursors `a` and `b` stay in registers: 3x."""
+    for k in range(np.uint64(begin), np.uint64(end)):
+        entry = int(moved[int(keys[k]) & ENTRY])
+        side = int(entry >= second)
+        out[np.uint64(a + (b - a & -side))] = entry - 2**31
+        a, b = a + (steps[0] & ~side), b + (steps[1] & side)
+    return a, b
+
+
+@helper
+def _tied_to_two(
+    keys: Index, begin: int, end: int, moved: Index, second: int, a: int, b: int, steps: Pair, out: OutIndex
+) -> tuple[int, int, int, int]:
+    """The same with ties, which also counts each child's values. Bit 0 is the first's, 32 the other's."""
+    due = sizes = 0
+    for k in range(np.uint64(begin), np.uint64(end)):
+        key = int(keys[k])
+        entry, due = int(moved[key & ENTRY]), due | (key >> 31 & 2**32 + 1)
+        side = int(entry >= second)
+        fresh = due & 1 << 32 * side
+        out[np.uint64(a + (b - a & -side))] = entry - (int(fresh != 0) << 31)
+        due, sizes = due ^ fresh, sizes + fresh
+        a, b = a + (steps[0] & ~side), b + (steps[1] & side)
+    return a, b, sizes & ENTRY, sizes >> 32

@@ -103,7 +103,7 @@ def _added_up(columns: Columns, runs: Runs, place: int | None) -> _Swept:
         below = numbers.totals(columns.keys, columns.spans[:, BEGIN], cursors)
     if place in (0, 1):
         totals, below = totals + columns.missing, below + columns.missing * (place == 0)  # type: ignore[operator]
-    state = columns.keys, numbers.weights, numbers.slots, numbers.amounts, totals, cursors, below
+    state = columns.keys, columns.spans, *numbers[:3], totals, cursors, below
     total, room = bounds.item(-1), window(numbers.width)
     if total <= room:
         if total:
@@ -123,6 +123,7 @@ def _added_up(columns: Columns, runs: Runs, place: int | None) -> _Swept:
 @kernel
 def _sweep(
     keys: Index,
+    spans: Ints2,
     weights: Strided,
     slots: StridedIndex,
     amounts: Strided2,
@@ -139,19 +140,28 @@ def _sweep(
     """
     width, dense = len(below), len(amounts) == len(below) - 1
     for run in range(len(bounds) - 1):
-        column, start, stop = unsigned(first + run), unsigned(bounds[run]), bounds[run + 1]
-        begin, weight_before = cursors[column], below[0, column]
+        column, start, stop = unsigned(first + run), unsigned(bounds[run]), unsigned(bounds[run + 1])
+        begin, weight_before = unsigned(cursors[column]), below[0, column]
+        is_tied = spans[column, SIZE] < spans[column, MIDDLE] - spans[column, BEGIN]
         for j in range(1, width, 2):
-            k = min(j + 1, width - 1)
+            k = unsigned(min(j + 1, width - 1))
             weight, a, b = weight_before, below[j, column], below[k, column]
             stopped, cut = begin, start
-            while cut < stop:
-                entry = int(keys[unsigned(stopped)]) & ENTRY
-                more = added(entry, j, k, dense, weights, slots, amounts)
-                weight, a, b = weight + more[0], a + more[1], b + more[2]
-                sums[0, 0, cut], sums[j, 0, cut], sums[unsigned(k), 0, cut] = weight, a, b
-                stopped += 1
-                cut += int(keys[unsigned(stopped)] < 0)
+            if is_tied:
+                while cut < stop:
+                    entry = int(keys[unsigned(stopped)]) & ENTRY
+                    more = added(entry, j, k, dense, weights, slots, amounts)
+                    weight, a, b = weight + more[0], a + more[1], b + more[2]
+                    sums[0, 0, cut], sums[j, 0, cut], sums[k, 0, cut] = weight, a, b
+                    stopped += 1
+                    cut += int(keys[unsigned(stopped)] < 0)
+            else:
+                for cut in range(start, stop):
+                    entry = int(keys[unsigned(begin + cut - start)]) & ENTRY
+                    more = added(entry, j, k, dense, weights, slots, amounts)
+                    weight, a, b = weight + more[0], a + more[1], b + more[2]
+                    sums[0, 0, cut], sums[j, 0, cut], sums[k, 0, cut] = weight, a, b
+                stopped += stop - start
             below[0, column], below[j, column], below[k, column] = weight, a, b
             cursors[column] = stopped
         for k in range(width):

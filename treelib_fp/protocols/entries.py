@@ -31,6 +31,8 @@ ENTRY = 2**31 - 1
 NODE, FEATURE, BEGIN, MIDDLE, END, SIZE = range(6)
 """The fields of a span."""
 
+_BITS = np.array([0.0, 1.0])  # a product with a truth value is compiled to a jump: 4x slower
+
 
 class Numbers(NamedTuple):
     """Entry `e` adds `weights[e]` to sum 0, and `amounts[j, e]` to sum `1 + slots[e] + j`.
@@ -83,7 +85,7 @@ def added(
     weight = weights[entry]
     if dense:
         return weight, amounts[unsigned(j - 1), entry], amounts[unsigned(k - 1), entry]
-    return weight, weight * (slots[entry] == j - 1), weight * (slots[entry] == k - 1)
+    return weight, weight * _BITS[int(slots[entry] == j - 1)], weight * _BITS[int(slots[entry] == k - 1)]
 
 
 @kernel
