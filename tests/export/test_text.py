@@ -108,6 +108,15 @@ def test_a_weight_is_not_printed_as_a_number_of_rows(observations, size):
         assert "n=322" not in str(shown)
 
 
+def test_weighted_shares_come_with_a_weight_even_where_it_equals_the_rows():
+    config = tl.cart(statistic=tl.class_counts(weights="balanced"))
+    assert str(tl.grow({"x": [1, 2, 3, 4]}, list("abbb"), config)).splitlines() == [
+        "all rows  [n=4, weight 4, a 50%, b 50%]",
+        "├─ x <= 1.5 → a  [n=1, weight 2, a 100%]",
+        "└─ x > 1.5 → b  [n=3, weight 2, b 100%]",
+    ]
+
+
 def test_a_moved_answer_is_marked_beside_what_was_seen():
     tree = made.tree_of(evolve(made.leaf(44, 57), probabilities=(0.26, 0.74)))
     assert str(tree) == "y → b  [n=101, a 44%, b 56% (adjusted to 74%)]"

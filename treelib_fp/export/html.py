@@ -14,7 +14,7 @@ NESTING = 40
 """Deeper branches are continued further down: browsers limit how deeply elements may nest."""
 
 _STYLE = r"""<style>
-.tl-tree{font:13px/1.7 system-ui,sans-serif;max-width:68em;overflow-x:auto;text-align:left}
+.tl-tree{font:13px/1.7 system-ui,sans-serif;max-width:80em;overflow-x:auto;text-align:left}
 .tl-tree p{margin:.4em 0;font-size:inherit}
 .tl-tree details{margin:0}
 .tl-tree details>details,.tl-tree details>div{margin-left:.5em;padding-left:.7em;
@@ -26,7 +26,7 @@ border-left:1px solid #8885}
 .tl-tree summary.tl-row::before{content:"\25B8"}
 .tl-tree [open]>summary.tl-row::before{content:"\25BE"}
 .tl-tree .tl-way{flex:1 0 12em;overflow-wrap:anywhere}
-.tl-tree .tl-figures{flex:0 0 27em;opacity:.75;font-variant-numeric:tabular-nums}
+.tl-tree .tl-figures{flex:0 0 35em;opacity:.75;font-variant-numeric:tabular-nums}
 .tl-tree .tl-bar{flex:none;position:relative;width:8em;height:.75em;background:#8882}
 .tl-tree .tl-bar i{position:absolute;top:0;bottom:0}
 .tl-tree .tl-key{display:inline-block;width:.75em;height:.75em;margin:0 .35em 0 1.2em}

@@ -22,6 +22,7 @@ from treelib_fp.tree.wording import (
     answer_text,
     class_of,
     condition_text,
+    is_weighted,
     learned_child,
     missing_text,
     percent,
@@ -83,10 +84,8 @@ class Rule:
             rest = [f"confidence {percent(seen[own])}{mark and f' ({mark})'}"]
         else:
             rest = list(summary_texts(tree, leaf, answered=True)[1:])
-        support = percent(self.support)
-        if not self.observations or percent(self.observations / _rows(tree)) != support:
-            support += " by weight" * bool(self.weight)
-        figures = ", ".join([size_text(leaf), f"support {support}", *rest])
+        support = f"support {percent(self.support)}{' by weight' * tree.derived(is_weighted)}"
+        figures = ", ".join([size_text(tree, leaf), support, *rest])
         return f"{f'if {tests} then' if tests else 'always'} {answer}  [{figures}]"
 
     def _condition_text(self, condition: Condition) -> str:
@@ -96,11 +95,6 @@ class Rule:
             fallen = (each for each in self.by_fallback if each.feature == condition.feature)
             texts += [f"by fallback {predicate_text(each, brief=True)}" for each in fallen]
         return texts[0] if len(texts) == 1 else f"({' or '.join(texts)})"
-
-
-def _rows(tree: Tree) -> float:
-    rows: float = tree.flat.observations.item(0)
-    return rows if rows > 0 else 1.0
 
 
 def _routes_and_readers(

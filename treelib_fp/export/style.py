@@ -77,7 +77,7 @@ class Palette(NamedTuple):
 
     def tint(self, node: Leaf) -> str:
         """A pale background: the colour of a node's class, or deeper for a greater mean."""
-        if (position := class_of(self.tree, node)) is not None:
+        if (position := _class_shown(self.tree, node)) is not None:
             return _paled(self.colours[position], 0.18)
         return _paled(COLOURS[0], 0.04 + 0.3 * self.bar(node)[1].start if _span(node) else 0.1)
 
@@ -90,6 +90,12 @@ class Palette(NamedTuple):
         pairs = zip(map(literal, self.tree.classes), self.colours, strict=True)
         named = tuple((text, colour) for text, colour in pairs if colour != GREY)
         return (*named, ("others", GREY)) if GREY in self.colours else named
+
+
+def _class_shown(tree: Tree, node: Leaf) -> int | None:
+    """The class that a node answers with, or else its largest."""
+    own = class_of(tree, node)
+    return shares.index(max(shares)) if own is None and (shares := seen_shares(tree, node)) else own
 
 
 def _span(node: Leaf) -> tuple[float, float] | None:
@@ -119,24 +125,24 @@ def card_of(outline: Outline, entry: Entry) -> Card:
         title = ", ".join(map(name_text, features_of(split)))
     else:
         title = answer_text(tree, entry.figures)
-    way = "" if entry.parent is None and not outline.start else entry.way.removeprefix("= ")
+    if entry.parent is not None:
+        way = wrapped(entry.way.removeprefix("= "))
+    else:
+        way = wrapped(entry.way, 70) if outline.start else ()
     details = (line for text in (*_details(tree, entry), entry.hidden) for line in wrapped(text))
-    return Card(entry, wrapped(way), wrapped(title), tuple(details))
+    return Card(entry, way, wrapped(title), tuple(details))
 
 
-def _details(tree: Tree, entry: Entry) -> tuple[str, ...]:
+def _details(tree: Tree, entry: Entry) -> list[str]:
     """Of a node's classes, the bar shows all, so the words give one."""
-    node = entry.figures
-    if not (shares := seen_shares(tree, node)):
-        return summary_texts(tree, node, answered=not entry.shown, brief=True)
-    own = class_of(tree, node)
-    position = shares.index(max(shares)) if own is None or entry.shown else own
-    named = share_text(tree.classes[position], seen := shares[position])
-    if entry.shown:
-        return size_text(node), named
-    size, mark = size_text(node), adjustment(node, position, seen)
-    compact = own is not None and "weight" not in size
-    return (f"{size}, {percent(seen)}", mark) if compact else (size, named, mark)
+    node, ends = entry.figures, not entry.shown
+    if not (shares := seen_shares(tree, node)) or (at := _class_shown(tree, node)) is None:
+        texts = summary_texts(tree, node, answered=ends, brief=True)
+        return "\n".join(texts).replace("adjusted from ", "adjusted from\n").split("\n")
+    size, mark = size_text(tree, node), adjustment(node, at, shares[at]) if ends else ""
+    if ends and at == class_of(tree, node) and "weight" not in size:
+        return [f"{size}, {percent(shares[at])}", mark]
+    return [size, share_text(tree.classes[at], shares[at]), mark]
 
 
 def wrapped(text: str, width: int = 30) -> tuple[str, ...]:

@@ -53,7 +53,7 @@ WHOLE = Cut()
 
 @frozen
 class Outline:
-    """A tree from node `start` of its flat form down. `title` says which rows get there."""
+    """A tree from node `start` of its flat form down. `title` stands for all its rows."""
 
     tree: Tree
     start: int
@@ -64,18 +64,24 @@ class Outline:
         """The part of a tree, or of a bare node, that a path leads to."""
         title = "subtree" if isinstance(tree, Node) else ""
         tree = _tree_around(tree) if isinstance(tree, Node) else require_tree(tree)
-        flat, at, ways = tree.flat, 0, []
+        flat, at = tree.flat, 0
         for step, child in enumerate(path):
             if not (isinstance(child, Integral) and 0 <= child < flat.children[at]):
                 raise IndexError(
                     f"no node at {tuple(path)}: the node at {tuple(path[:step])} "
                     f"has {flat.children[at]} children"
                 )
-            ways.append(child_texts(flat, at, child + 1, brief=True)[child])
-            at = flat.bounds.item(at) + child
-        if len(ways) > 1:
-            ways = [f"({way})" if " or " in way else way for way in ways]
-        return cls(tree, at, " and ".join(ways) or title or target_text(tree) or "all rows")
+            at = flat.bounds.item(at) + int(child)
+        return cls(tree, at, title or target_text(tree) or "all rows")
+
+    def heading(self, brief: bool) -> str:
+        """Which rows get to the first node."""
+        flat, at, ways = self.tree.flat, self.start, []
+        while at:
+            child, at = at - flat.bounds.item(flat.parents[at]), flat.parents.item(at)
+            ways.append(child_texts(flat, at, child + 1, brief=brief)[child])
+        clauses = [f"({way})" if " or " in way and len(ways) > 1 else way for way in ways]
+        return " and ".join(reversed(clauses)) or self.title
 
     def levels(self, cut: Cut = WHOLE) -> Iterator[Ints]:
         """The nodes at each depth."""
@@ -115,7 +121,7 @@ class Outline:
         whole = cut == WHOLE and not self.start
         nodes = np.arange(len(flat)) if whole else np.concatenate(list(self.levels(cut)))
         figures = dict(zip(nodes.tolist(), as_leaves(flat, nodes), strict=True))
-        stack: list[tuple[int, int, int | None, str]] = [(self.start, 0, None, self.title)]
+        stack: list[tuple[int, int, int | None, str]] = [(self.start, 0, None, self.heading(brief))]
         for position in range(len(nodes)):
             at, depth, parent, way = stack.pop()
             children = flat.children.item(at)

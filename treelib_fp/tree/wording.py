@@ -8,6 +8,8 @@ from itertools import repeat
 from math import floor, isfinite, log10, sqrt
 from typing import Any, cast
 
+import numpy as np
+
 from treelib_fp.tree.conditions import Absent, Condition, Described, NoneOf, OneOf, Range
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.nodes import Node, Tree
@@ -215,15 +217,17 @@ def class_of(tree: Tree, node: Node) -> int | None:
         return None
 
 
-def size_text(node: Node) -> str:
-    """A node's number of observations, if it is known, and its weight if that is another."""
-    weight = figure(node.weight)
-    if node.observations == node.weight:
-        return f"n={weight}"
+def is_weighted(tree: Tree) -> bool:
+    """Whether the nodes' weights are anything else than their numbers of observations."""
+    return not np.allclose(tree.flat.weights, tree.flat.observations, rtol=1e-6, atol=0)
+
+
+def size_text(tree: Tree, node: Node) -> str:
+    """A node's number of observations if that is known, and its weight if the tree has weights."""
     if node.observations is None:
-        return f"weight {weight}"
-    rows = figure(node.observations)
-    return f"n={rows}" if rows == weight else f"n={rows}, weight {weight}"
+        return f"weight {figure(node.weight)}"
+    rows = f"n={figure(node.observations)}"
+    return f"{rows}, weight {figure(node.weight)}" if tree.derived(is_weighted) else rows
 
 
 def adjustment(node: Node, position: int, seen: float) -> str:
@@ -324,4 +328,4 @@ def summary_texts(
         texts = _number_texts(tree, node, answered, marked)
     if not texts and not answered:
         texts = [f"value {answer_text(tree, node)}"]
-    return size_text(node), *texts
+    return size_text(tree, node), *texts
