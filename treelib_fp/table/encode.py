@@ -166,7 +166,7 @@ def encode_all(source: Source, places: Collection[int], known: Mapping[int, Feat
 
 def is_mostly_new(cells: Array, levels: Sequence[Any], column: Column) -> bool:
     """Whether the rows with a value outside `levels` are three or more, and the majority."""
-    old = np.count_nonzero(cells < len(levels))
+    old = int(np.count_nonzero(cells < len(levels)))
     return bool(len(cells) - np.count_nonzero(column.absent()) - old > max(old, 2))
 
 

@@ -247,7 +247,7 @@ def _from_rows(rows: Sequence[Any], only: Collection[Name] | None) -> Source:
     if types <= {list, tuple}:
         return _from_plain_rows(rows)
     if len(types) == 1 and isinstance(rows[0], tuple) and hasattr(type(rows[0]), "_fields"):
-        return _from_cells(rows[0]._fields, rows, _flat)
+        return _from_cells(list(as_mapping(rows[0]) or ()), rows, _flat)
     records = [as_mapping(row) for row in rows]
     for at, (row, record) in enumerate(zip(rows, records, strict=True)):
         if record is None and not is_sequence(row):
