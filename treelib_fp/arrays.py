@@ -5,6 +5,7 @@ flat array and its `bounds`: group `i` is `flat[bounds[i]:bounds[i + 1]]`.
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 from typing import Annotated, Any, NamedTuple, TypeAlias, TypeVar
 
@@ -119,7 +120,12 @@ def distinct(cells: Strided) -> Floats:
 
 def constant(value: float, size: int, dtype: type = np.float64) -> Array:
     """`size` copies of a value, in the memory of one."""
-    return np.ndarray((size,), dtype, np.array(value, dtype).tobytes(), strides=(0,))
+    return _endless(value, dtype)[:size]
+
+
+@lru_cache(16, typed=True)
+def _endless(value: float, dtype: type) -> Array:
+    return np.broadcast_to(np.array(value, dtype), 2**40)
 
 
 def is_unit(weights: Array) -> bool:

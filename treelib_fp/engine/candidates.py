@@ -27,7 +27,7 @@ from treelib_fp.tree.splits import Threshold
 from treelib_fp.tree.values import MARGIN
 from treelib_fp.vectorize import Call
 
-BLOCK_SUMS = 200_000
+BLOCK_SUMS = 2**17
 """Sums per child in a batch: enough to repay a call of the score, few enough to stay in cache."""
 
 AUDITED = 4096
@@ -235,8 +235,8 @@ class _Hidden:
     _batch: Candidates
     _call: Call
 
-    def _hide(self, by_run: Array) -> Any:
-        return self._call.hide(self._batch.spread(by_run))
+    def _native(self, by_run: Array) -> Any:
+        return self._call.native(self._batch.spread(by_run))
 
     def _tally(self, sums: Floats2) -> Any:
         statistic = self._batch.columns.level.fit.config.statistic
@@ -261,11 +261,11 @@ class HiddenNode(_Hidden):
 
     @property
     def weight(self) -> Any:
-        return self._call.hide(self._of(self._batch.columns.level.weights))
+        return self._call.native(self._of(self._batch.columns.level.weights))
 
     @property
     def impurity(self) -> Any:
-        return self._call.hide(self._of(self._batch.columns.level.impurities))
+        return self._call.native(self._of(self._batch.columns.level.impurities))
 
     @property
     def state(self) -> Any:
@@ -330,22 +330,22 @@ class HiddenCandidate(_Hidden):
 
     @property
     def missing_weight(self) -> Any:
-        return 0.0 if (weights := self._batch.unplaced) is None else self._hide(weights)
+        return 0.0 if (weights := self._batch.unplaced) is None else self._native(weights)
 
     @property
     def placed_share(self) -> Any:
         if (weights := self._batch.unplaced) is None:
             return 1.0
         columns = self._batch.columns
-        return self._hide(1 - weights / columns.level.weights[columns.nodes])
+        return self._native(1 - weights / columns.level.weights[columns.nodes])
 
     @property
     def levels(self) -> Any:
-        return 0 if (levels := self._batch.levels) is None else self._hide(levels)
+        return 0 if (levels := self._batch.levels) is None else self._native(levels)
 
     @property
     def impurity(self) -> Any:
-        return self._batch.columns.level.fit.config.impurity
+        return self._call.inside(self._batch.columns.level.fit.config.impurity)
 
     @property
     def impurity_before(self) -> Any:

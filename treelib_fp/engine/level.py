@@ -149,6 +149,17 @@ class Level:
             found = level._known[step] = step(found, level.divisions.parents, positions)
         return found
 
+    def path(self, node: int) -> Path:
+        """One node's path. The first few that are asked for do not make all the others."""
+        level, steps = self, []
+        while (
+            _paths not in level._known and len(self._known) < 4 and level.divisions and level.above
+        ):
+            family = int(level.divisions.bounds.searchsorted(node, "right")) - 1
+            steps.append(node - level.divisions.bounds.item(family))
+            level, node = level.above, level.divisions.nodes.item(family)
+        return *level.paths[node], *reversed(steps)
+
     def tally(self, sums: Floats, node: int) -> Any:
         """The tally of some of a node's rows."""
         origins = self.totals.origin
@@ -159,7 +170,7 @@ class Level:
         """One node as parts see it."""
         if (view := self._known.get(node)) is None:
             view = self._known[node] = OpenNode(
-                self.paths[node],
+                self.path(node),
                 self.tally(self.sums[:, node], node),
                 self.sums.item(0, node),
                 self.impurities.item(node),

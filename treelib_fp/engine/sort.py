@@ -242,7 +242,9 @@ def _deal(
                 a = base + starts[low] if steps[0] else spare
                 b = base + starts[other] if steps[1] else spare
                 if spans[f, old, SIZE] < middle - begin:
-                    new = _tied_to_two(keys, begin, middle, moved, plan[i, 3], a, b, steps, new_keys)
+                    new = _tied_to_two(
+                        keys, begin, middle, moved, plan[i, 3], a, b, steps, new_keys
+                    )
                 else:
                     to = _to_two(keys, begin, middle, moved, plan[i, 3], a, b, steps, new_keys)
                     new = to[0], to[1], to[0] - a, to[1] - b
@@ -272,7 +274,15 @@ def _to_any(
 
 @helper
 def _to_two(
-    keys: Index, begin: int, end: int, moved: Index, second: int, a: int, b: int, steps: Pair, out: OutIndex
+    keys: Index,
+    begin: int,
+    end: int,
+    moved: Index,
+    second: int,
+    a: int,
+    b: int,
+    steps: Pair,
+    out: OutIndex,
 ) -> Pair:
     """Distinct values to two children, whose cursors `a` and `b` stay in registers: 3x."""
     for k in range(np.uint64(begin), np.uint64(end)):
@@ -285,7 +295,15 @@ def _to_two(
 
 @helper
 def _tied_to_two(
-    keys: Index, begin: int, end: int, moved: Index, second: int, a: int, b: int, steps: Pair, out: OutIndex
+    keys: Index,
+    begin: int,
+    end: int,
+    moved: Index,
+    second: int,
+    a: int,
+    b: int,
+    steps: Pair,
+    out: OutIndex,
 ) -> tuple[int, int, int, int]:
     """The same with ties, which also counts each child's values. Bit 0 is the first's, 32 the other's."""
     due = sizes = 0

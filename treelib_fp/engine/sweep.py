@@ -140,7 +140,11 @@ def _sweep(
     """
     width, dense = len(below), len(amounts) == len(below) - 1
     for run in range(len(bounds) - 1):
-        column, start, stop = unsigned(first + run), unsigned(bounds[run]), unsigned(bounds[run + 1])
+        column, start, stop = (
+            unsigned(first + run),
+            unsigned(bounds[run]),
+            unsigned(bounds[run + 1]),
+        )
         begin, weight_before = unsigned(cursors[column]), below[0, column]
         is_tied = spans[column, SIZE] < spans[column, MIDDLE] - spans[column, BEGIN]
         for j in range(1, width, 2):

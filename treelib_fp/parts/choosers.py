@@ -10,7 +10,7 @@ from attrs import field, frozen
 
 from treelib_fp.arrays import Bools, Ints
 from treelib_fp.errors import name_of
-from treelib_fp.parts.options import function
+from treelib_fp.options import function
 from treelib_fp.protocols.choosing import (
     Chooser,
     Contest,

@@ -85,7 +85,11 @@ def added(
     weight = weights[entry]
     if dense:
         return weight, amounts[unsigned(j - 1), entry], amounts[unsigned(k - 1), entry]
-    return weight, weight * _BITS[int(slots[entry] == j - 1)], weight * _BITS[int(slots[entry] == k - 1)]
+    return (
+        weight,
+        weight * _BITS[int(slots[entry] == j - 1)],
+        weight * _BITS[int(slots[entry] == k - 1)],
+    )
 
 
 @kernel

@@ -224,7 +224,7 @@ class Tallies:
         if type(self.statistic).tally is Statistic.tally:
             return (hidden,)
         origin = None if origin is None else call.hide(origin)
-        return (self.statistic.tally(Totals(call.hide(weight), hidden, origin)),)
+        return (call.inside(self.statistic.tally)(Totals(call.hide(weight), hidden, origin)),)
 
     def plain(self, i: int) -> tuple[Any]:
         return (checked("statistic", self.statistic, self.statistic.tally, self.totals.at(i)),)
