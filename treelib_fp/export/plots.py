@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from treelib_fp.errors import optional
 from treelib_fp.export.style import COLOURS, GREY, INK, Card, Palette, card_of, wrapped
 from treelib_fp.export.tidy_layout import tidy
+from treelib_fp.pruning.validation import SizeLoss
 from treelib_fp.tree.nodes import Node, Tree
 from treelib_fp.tree.outline import WHOLE, Cut, Outline
 from treelib_fp.tree.values import Path
@@ -187,27 +188,10 @@ def plot(
             x, y = middle - across / 2 + start, bottom + LINE / 2
             ax.add_patch(pyplot.Rectangle((x, y), BAR + 2, BAR + 2, facecolor=colour, linewidth=0))
             ax.text(x + LINE, y + BAR + 1, text, **style)
-    return _figure_of(ax)
-
-
-def _figure_of(ax: Axes) -> Figure:
     return ax.figure.figure
 
 
-class _Size(Protocol):
-    @property
-    def leaves(self) -> int: ...
-    @property
-    def cp(self) -> float: ...
-    @property
-    def loss(self) -> float: ...
-    @property
-    def error(self) -> float: ...
-    @property
-    def chosen(self) -> bool: ...
-
-
-def plot_losses(table: Iterable[_Size], *, ax: Axes | None = None) -> Figure:
+def plot_losses(table: Iterable[SizeLoss], *, ax: Axes | None = None) -> Figure:
     """Draw cross-validated loss against leaves, with standard errors and the size chosen."""
     pyplot = optional("matplotlib.pyplot", "plot")
     if isinstance(table, Tree) or not (rows := sorted(table, key=lambda row: row.leaves)):
@@ -233,4 +217,4 @@ def plot_losses(table: Iterable[_Size], *, ax: Axes | None = None) -> Figure:
     ax.set(xlabel="leaves", ylabel="cross-validated loss")
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(frameon=False)
-    return _figure_of(ax)
+    return ax.figure.figure

@@ -157,6 +157,6 @@ def _tree_around(node: Node) -> Tree:
     splits = (each.split for each in preorder(node) if isinstance(each, Branch))
     names = tuple({name: None for split in splits for name in features_of(split)})
     tally = node.tally
-    counted = isinstance(tally, Tally) and isclose(sum(tally), node.weight)
+    counted = isinstance(tally, Tally) and len(tally) > 1 and isclose(sum(tally), node.weight)
     classes = [f"class[{position}]" for position in range(len(tally) if counted else 0)]
     return Tree(node, Layout(tuple(map(Feature, names)), names), classes)
