@@ -73,10 +73,11 @@ def test_it_keeps_the_limits_and_never_costs_more_than_greedy_growth(problem):
 
 @settings(max_examples=25)
 @given(problems())
-def test_weights_equal_copies_in_any_order(problem):
+def test_counts_equal_copies_in_any_order(problem):
     sample, config = problem
     rows = range(len(sample))
-    heavier = sample.weighted(each * (1 if i % 3 else 2) for i, each in enumerate(sample.weights))
+    sample = sample.weighted([1] * len(sample))
+    heavier = sample.weighted((1 if i % 3 else 2 for i in rows), counts=True)
     copied = sample.take([*rows[::3], *rows[::-1]])
     assert_same_tree(heavier.grow(ahead(config)), copied.grow(ahead(config)), tolerance=1e-7)
 

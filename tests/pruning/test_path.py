@@ -120,7 +120,7 @@ def test_depth_is_no_limit(saving, steps):
     "pruner", [tl.cost_complexity(), tl.collapse, tl.pessimistic(raising=False)]
 )
 def test_a_tree_built_without_risks_keeps_its_perfect_split(pruner):
-    layout = tl.Layout((tl.Feature("x"),), ("y",))
+    layout = tl.Layout((tl.Feature("x"),), ("x", "y"), ("y",))
     sides = tl.Leaf("a", 9, 0, (9, 0)), tl.Leaf("b", 9, 0, (0, 9))
     root = tl.Branch(tl.Threshold("x", 1.5), sides, tl.Fallback(), "a", 18, 0.5, (9, 9))
     assert len(tl.leaves(tl.prune(tl.Tree(root, layout, ("a", "b")), pruner))) == 2

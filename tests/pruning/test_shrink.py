@@ -56,7 +56,7 @@ def test_it_survives_prediction_and_the_exports(name):
 
 def test_the_text_shows_the_shrunk_probabilities():
     tree = tl.grow([(1, "a"), (2, "b")], -1, tl.cart(prune=tl.shrink(2)))
-    assert "a 75%, b 25%" in str(tree)
+    assert "adjusted to 75%" in str(tree)
     assert tl.predict_proba(tree, [(1,)]).tolist() == [[0.75, 0.25]]
 
 
@@ -83,6 +83,13 @@ def test_several_targets_shrink_each_on_its_own():
     tree = tl.grow(data, ["y", "z"], tl.cart_regression(prune=tl.shrink(2)))
     assert tl.predict(tree, data).tolist() == [[2, 30], [6, 10]]
     assert tl.from_json(tl.to_json(tree)) == tree
+
+
+def test_values_built_by_hand_may_mix_whole_numbers_and_fractions():
+    tree = tl.grow({"x": [1, 2], "y": [0, 8], "z": [1, 2]}, ["y", "z"], tl.cart_regression())
+    sides = [evolve(leaf, value=(int(leaf.value[0]), leaf.value[1])) for leaf in tl.leaves(tree)]
+    mixed = evolve(tree, root=evolve(tree.root, children=sides))
+    assert tl.prune(mixed, tl.shrink()) == tl.prune(tree, tl.shrink())
 
 
 def test_a_shrunk_label_is_still_the_cheapest():

@@ -9,11 +9,11 @@ from treelib_fp.protocols.config import Config
 from treelib_fp.pruning.chains import phases
 from treelib_fp.pruning.regrowing import forced
 from treelib_fp.table.wording import some
+from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.conditions import NoneOf, OneOf, Range
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import Split, features_of
-from treelib_fp.tree.text import require_tree
 from treelib_fp.tree.values import Path
 
 

@@ -23,8 +23,8 @@ from treelib_fp.pruning.training import Training
 from treelib_fp.pruning.validation import LossTable, cross_validated
 from treelib_fp.table.read import Reading, read_labelled
 from treelib_fp.table.table import Rows
+from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.text import require_tree
 
 
 def prune(

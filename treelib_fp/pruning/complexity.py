@@ -7,11 +7,11 @@ from attrs import evolve, field, frozen
 
 from treelib_fp.arrays import Floats
 from treelib_fp.options import number_from
-from treelib_fp.pruning.losses import TallyLoss, own_risks
+from treelib_fp.pruning.losses import TallyLoss
 from treelib_fp.pruning.training import Training
 from treelib_fp.pruning.weakest import alphas_of, path_of, pruned_at
+from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.nodes import Node, Tree
-from treelib_fp.tree.text import require_tree
 
 
 def _tally_loss(loss: TallyLoss | None) -> TallyLoss | None:
@@ -21,7 +21,7 @@ def _tally_loss(loss: TallyLoss | None) -> TallyLoss | None:
 
 
 def _risks(tree: Tree, loss: TallyLoss | None) -> Floats:
-    return own_risks(tree) if loss is None else loss.for_tree(tree).risks(tree.flat)
+    return tree.flat.risks if loss is None else loss.for_tree(tree).risks(tree.flat)
 
 
 @frozen

@@ -135,7 +135,10 @@ def _kinds(rows: Rows, strata: Ints, counts: Ints) -> Ints:
 
 def _ranks(values: Array, tolerance: float = 0.0) -> Ints:
     """Each value's position among the distinct ones, with NaN last."""
-    distinct, ranks = np.unique(values, return_inverse=True)
+    ordered = np.sort(values)
+    distinct = ordered[np.append(True, (ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1]))]
+    is_few = len(distinct) < 256  # a search among few values beats sorting with positions
+    ranks = distinct.searchsorted(values) if is_few else np.unique(values, return_inverse=True)[1]
     if not tolerance:
         return ranks
     merged: Ints = np.append(0, np.diff(distinct) > tolerance * abs(distinct[1:])).cumsum()[ranks]
@@ -150,7 +153,7 @@ def _by_label(labels: Sequence[Any]) -> Ints:
 
 def _dealt(kinds: Ints, strata: Ints, counts: Ints, folds: int, seed: int) -> Array:
     """Pieces of the rows, as three arrays: each one's row, its fold, and its observations."""
-    order, folds = np.lexsort((kinds, strata)), min(folds, int(counts.sum()))
+    order, folds = (strata * len(kinds) + kinds).argsort(), min(folds, int(counts.sum()))
     digest = blake2b(str(int(seed)).encode(), digest_size=8).digest()
     state = np.array([int.from_bytes(digest, "big") % (_MODULUS - 1) + 1], np.int64)
     pieces = np.empty((3, np.minimum(counts, folds).sum()), np.int64)

@@ -157,15 +157,6 @@ def moments_in(flat: FlatTree) -> tuple[Moments, ...]:
     return targets if all(isinstance(each, Moments) for each in targets) else ()
 
 
-def own_risks(tree: Tree) -> Floats:
-    """The nodes' risks or, if a tree was built without them, those that its tallies tell."""
-    if tree.flat.risks.any():
-        return tree.flat.risks
-    return (
-        (misclassification_loss if tree.classes else squared_loss).for_tree(tree).risks(tree.flat)
-    )
-
-
 brier_loss = BrierLoss()
 log_loss = LogLoss()
 misclassification_loss = MisclassificationLoss()

@@ -12,10 +12,10 @@ from treelib_fp.errors import name_of
 from treelib_fp.protocols.config import Impurity
 from treelib_fp.protocols.parts import checked
 from treelib_fp.pruning.measures import can_be_measured, impurity_of, measured_with
+from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.folds import fold, with_children
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
 from treelib_fp.tree.splits import Fallback, Multiway, Shares, Subset
-from treelib_fp.tree.text import require_tree
 from treelib_fp.tree.values import Moments, vote
 from treelib_fp.tree.wording import moments_of
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from attrs import evolve
 
+from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.folds import node_at, with_children
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
 from treelib_fp.tree.splits import Division
-from treelib_fp.tree.text import require_tree
 from treelib_fp.tree.values import Path
 
 

@@ -16,7 +16,6 @@ from toolz import concat
 from treelib_fp.errors import DataError
 from treelib_fp.options import number_from
 from treelib_fp.pruning.checks import require_own_rows
-from treelib_fp.pruning.losses import own_risks
 from treelib_fp.pruning.refitting import fitting_in_memory
 from treelib_fp.pruning.training import Site, Training
 from treelib_fp.pruning.weakest import kept
@@ -39,7 +38,7 @@ class Collapse:
     """Make a leaf of every branch that saves no risk: for classes, no training errors."""
 
     def __call__(self, tree: Tree, training: Training | None = None) -> Tree:
-        flat, risks = tree.flat, own_risks(tree)
+        flat, risks = tree.flat, tree.flat.risks
         of_leaves = flat.summed_up(np.where(flat.children, 0.0, risks))
         return kept(tree, ~at_least(of_leaves, risks - NO_FEWER_ERRORS * _least_error(tree)))
 
@@ -210,7 +209,7 @@ class _Pruning:
     def _errors(self, node: Node) -> float:
         """What to expect of a node as a leaf. Under costs, further errors cost its label's mean."""
         if (costs := self.tree.costs) is None:
-            return self.pruner.errors(node.weight, node.risk or node.weight - max(node.tally))
+            return self.pruner.errors(node.weight, node.risk)
         label = self.tree.classes.index(node.value)
         wrong = max(node.weight - node.tally[label], 0.0)
         price = sum(row[label] for row in costs) / max(len(costs) - 1, 1)

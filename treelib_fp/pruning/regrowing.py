@@ -66,7 +66,7 @@ def _budgets(training: Training, sites: Sequence[Site], spare: int) -> list[int]
     def offer(node: Node, path: Path) -> None:
         if isinstance(node, Branch):
             after = sum(child.weight * child.impurity for child in node.children) / node.weight
-            place = priority(node.weight, node.impurity - after, node.impurity, path)
+            place = priority(node.weight, node.impurity - after, path)
             heapq.heappush(waiting, (place, node))
 
     for owner, root in enumerate(training.changed(max_leaves=max(spare, 0) + 1).grow(sites)):

@@ -5,11 +5,11 @@ from attrs import evolve, field, frozen
 
 from treelib_fp.arrays import Floats
 from treelib_fp.errors import AMBIGUOUS_WEIGHTS, DataError
-from treelib_fp.inference.predictor import Predictor
+from treelib_fp.inference.predictor import Predictor, natural
 from treelib_fp.options import number_from
 from treelib_fp.pruning.losses import brier_loss, squared_loss
 from treelib_fp.pruning.training import Training
-from treelib_fp.tree.flat import FlatTree, Stack, stacked, taken
+from treelib_fp.tree.flat import FlatTree, Stack, stacked, taken, unstacked
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.values import vote
 
@@ -63,9 +63,10 @@ def _shrunk(flat: FlatTree, answers: Stack, factors: Floats) -> Stack:
     """The answers, with the step to each node from its parent multiplied by its factor."""
     if isinstance(answers, tuple):
         return getattr(answers, "_make", tuple)(_shrunk(flat, each, factors) for each in answers)
-    if answers.dtype == object and not {*map(type, answers)} <= {int, float, np.float64}:
-        raise TypeError(f"only classes and numbers can be shrunk, not {answers[0]!r}")
-    answers = answers.astype(float)
+    if answers.dtype != float:
+        answers = natural(unstacked(answers), labels=False)
+    if answers.dtype != float:
+        raise TypeError(f"only classes and numbers can be shrunk, not {answers.item(0)!r}")
     steps = ((answers - answers[flat.parents]).T * factors).T
     steps[0] = answers[0]
     return flat.summed_down(steps)

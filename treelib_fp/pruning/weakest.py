@@ -55,7 +55,7 @@ def over_steps(starts: Ints, stops: Ints, amounts: Floats, steps: int) -> Floats
     >>> over_steps(np.array([0, 1]), np.array([2, 3]), np.array([1.0, 10.0]), 3)
     array([ 1., 11., 10.])
     """
-    amounts = amounts * (starts < stops)
+    amounts = np.where(starts < stops, amounts, 0.0)
     changes = np.bincount(starts, amounts, steps + 1) - np.bincount(stops, amounts, steps + 1)
     return changes[:steps].cumsum()
 
