@@ -152,3 +152,35 @@ def test_a_faulty_part_stops_the_fit():
 
     with pytest.raises(tl.PartError, match="impurity careless returned nan"):
         splits(tl.cart(impurity=careless))
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        lambda c: (c.levels > 0) + (c.levels > 1),
+        lambda c: (c.node.weight > 0) + (c.node.impurity > 0),
+        lambda c: (c.placed_share > 0) + (c.missing_weight >= 0),
+    ],
+)
+def test_a_candidates_python_numbers_stay_pythons(term):
+    def score(candidate):
+        return tl.gain(candidate) + term(candidate)
+
+    data = table()
+    data["a"] = np.where(data["b"] > 1, np.nan, data["a"])
+    config = tl.cart(score=score, max_depth=2)
+    assert tl.grow(data, "y", config) == tl.spec.grow(data, "y", config)
+
+
+def test_a_veto_guards_an_impurity_that_is_undefined_on_batches(monkeypatch):
+    def log_variance(moments):
+        return math.log(moments.variance)
+
+    monkeypatch.setattr(vectorized, "MANY_CALLS", 1)
+    data = table(100) | {"y": np.random.default_rng(1).normal(size=100)}
+    guarded = tl.with_vetoes(tl.gain, lambda candidate: min(candidate.weights) < 3)
+    assert splits(tl.cart_regression(impurity=log_variance, score=guarded), data) == splits(
+        tl.cart_regression(impurity=log_variance, min_leaf=3), data
+    )
+    with pytest.raises(tl.PartError, match="impurity log_variance raised ValueError"):
+        splits(tl.cart_regression(impurity=log_variance), data)

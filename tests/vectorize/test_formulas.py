@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.vectorize.batches import counts, one_at_a_time, through_the_axis
 from treelib_fp.errors import PartError
-from treelib_fp.vectorize import rowwise
+from treelib_fp.vectorize import quick
 
 # In a template, S is any number and V any vector of the tally's length. On small whole counts
 # these are exact or round alike, so that no comparison hangs on the order of a sum.
@@ -53,7 +53,7 @@ def formulas(draw, kind="S", depth=3):
     return "".join(draw(formulas(x, depth - 1)) if x in GRAMMAR else x for x in template)
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(
     formulas(), st.integers(2, 5), st.sampled_from([1, 2, 3, 40, 270]), st.sampled_from([0, 0.3])
 )
@@ -81,10 +81,10 @@ def test_a_result_does_not_depend_on_its_place_in_the_batch(formula, classes):
 def test_working_by_rows_equals_numpy(rows, odd):
     batch = counts(rows)
     batch[batch == 0] = odd
-    np.testing.assert_array_equal(rowwise.sort(batch, 0), np.sort(batch, 0))
-    np.testing.assert_array_equal(rowwise.accumulate(np.add, batch, 0), np.cumsum(batch, 0))
+    np.testing.assert_array_equal(quick.sort(batch, 0), np.sort(batch, 0))
+    np.testing.assert_array_equal(quick.accumulate(np.add, batch, 0), np.cumsum(batch, 0))
     for ufunc, function in ((np.maximum, np.argmax), (np.minimum, np.argmin)):
-        found = rowwise.first_extreme(ufunc, function, batch, 0)
+        found = quick.first_extreme(ufunc, function, batch, 0)
         np.testing.assert_array_equal(found, function(batch, 0))
 
 

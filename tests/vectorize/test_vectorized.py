@@ -1,5 +1,6 @@
 """Faults, warnings, audits, splitting by key, nesting and threads."""
 
+import itertools
 import math
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -200,3 +201,24 @@ def test_any_size_and_strides_will_do(size, layout):
     data = layout(counts(size=size))
     results = vectorize(gini, "impurity")(Tallies(data))
     np.testing.assert_allclose(results, one_at_a_time(gini, data), atol=1e-12)
+
+
+def test_a_buffer_is_reused_only_once_nothing_looks_at_it():
+    def roots(c):
+        return np.sqrt(c[c > 0]).sum() + gini(c) + math.log(c.sum()) + (c**3)[0]
+
+    function = vectorize(roots, "impurity")
+    batches = [counts(size=size, seed=size) for size in (9000, 20_000, 9001, 9002)]
+    kept = [function(Tallies(data)) for data in batches]
+    for data, results in zip(batches, kept, strict=True):
+        np.testing.assert_allclose(results[::50], one_at_a_time(roots, data[:, ::50]))
+    places = {function(Tallies(batches[1])).ctypes.data for _ in range(5)}
+    assert len(places) == 1
+
+
+def test_a_function_that_is_slow_to_call_gets_its_warning_after_few_calls(monkeypatch):
+    monkeypatch.setattr(vectorized, "thread_time", itertools.count(step=0.1).__next__)
+    tallies = Tallies(counts())
+    with pytest.raises(SlowPartWarning, match=r"scipy\.stats\.entropy.*scipy\.special\.entr"):
+        vectorize(stats.entropy, "impurity")(tallies)
+    assert len(tallies.asked) < 10

@@ -17,12 +17,3 @@ from treelib_fp.vectorize.call import Call
 from treelib_fp.vectorize.vectorized import Batch, Disagreement, Vectorized, vectorize
 
 __all__ = ["Batch", "Call", "Disagreement", "Vectorized", "vectorize", "warn_slow"]
-
-Arguments = Batch
-
-
-class Lifted(Vectorized):
-    """The former spelling of `vectorize`."""
-
-    def __init__(self, function, role, *, batched=True, vetoes=False):  # type: ignore[no-untyped-def]
-        super().__init__(function, role, batched, vetoes)

@@ -34,7 +34,7 @@ MENDS = {  # by a text to find in the operation or its line; the first that fits
     "factorial(": "write math.lgamma(n + 1) for its logarithm",
     "comb(": "write scipy.special.binom(n, k)",
     "math.": "use the function of NumPy or scipy.special that does the same",
-    "np.asarray": "index an ordinary array by np.where(mask, array, 0), or by one number",
+    "np.asarray": "join numbers with np.array or np.stack before you pass them on",
     "writing into an ordinary array": "make that array with np.zeros_like",
     "writing to an array that has views": "write `a = a + b` for `a += b`",
     "np.unique": "use np.count_nonzero, np.sort or a mask",
@@ -45,13 +45,8 @@ MENDS = {  # by a text to find in the operation or its line; the first that fits
     "": "write it with arithmetic and NumPy's common functions",
 }
 
-
-class Place(NamedTuple):
-    """A line of source, and the globals of its module."""
-
-    file: str
-    line: int
-    scope: dict[str, Any]
+Place = tuple[str, int, dict[str, Any]]
+"""A file, a line, and the globals of that module."""
 
 
 class Obstacle(NamedTuple):
@@ -101,12 +96,10 @@ def warn_slow(function: object, message: str, place: Place | None = None) -> Non
     written: Any = function if inspect.isroutine(function) else type(function).__call__
     code, scope = getattr(written, "__code__", None), getattr(written, "__globals__", {})
     if not place and code and not is_library(scope.get("__name__")):
-        place = Place(code.co_filename, code.co_firstlineno, scope)
-    file, line, scope = place or here("").place or Place(__file__, 1, {})
-    registry = scope.setdefault("__warningregistry__", {})
-    warnings.warn_explicit(
-        message, SlowPartWarning, file, line, scope.get("__name__", file), registry
-    )
+        place = code.co_filename, code.co_firstlineno, scope
+    file, line, scope = place or here("").place or (__file__, 1, {})
+    module, registry = scope.get("__name__", file), scope.setdefault("__warningregistry__", {})
+    warnings.warn_explicit(message, SlowPartWarning, file, line, module, registry)
 
 
 def _globals(frame: FrameType) -> dict[str, Any]:
@@ -117,5 +110,5 @@ def _globals(frame: FrameType) -> dict[str, Any]:
 def _users(steps: Iterable[tuple[FrameType, int]]) -> Place | None:
     for frame, line in steps:
         if not is_library(_globals(frame).get("__name__")):
-            return Place(frame.f_code.co_filename, line, _globals(frame))
+            return frame.f_code.co_filename, line, _globals(frame)
     return None

@@ -14,6 +14,7 @@ import numpy as np
 
 from treelib_fp.arrays import Array
 from treelib_fp.vectorize.operators import ARITHMETIC, COMPARISONS, UNARY
+from treelib_fp.vectorize.quick import apply
 from treelib_fp.vectorize.rules import CURRENT, Rule, refuse, truth
 from treelib_fp.vectorize.standins import (
     LARGEST_INT,
@@ -86,7 +87,7 @@ for _name in ARITHMETIC:
 def _real(function: Rule, on_arrays: Rule, *numbers: Any) -> Any:
     """A function of `math` from floats to a float."""
     inputs = [x.astype(float, copy=False) if type(x) is np.ndarray else x for x in _values(numbers)]
-    result = on_arrays(*inputs)
+    result = apply(on_arrays, *inputs)
     _raise(function, inputs, result, _undefined(result, inputs))
     return HiddenNumber(result)
 

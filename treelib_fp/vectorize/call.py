@@ -20,7 +20,7 @@ class Stop(BaseException):
 class Call:
     """One attempt to run a function on a batch of `size` items.
 
-    >>> call = Call(3)
+    >>> call = Call(3, {}, False)
     >>> call.truth(np.array([True, True, False])), call.deferred
     (True, (array([2]),))
     """
@@ -31,8 +31,9 @@ class Call:
     refused: str | None = None
     made_blanks = False
 
-    def __init__(self, size: int, hides_blanks: bool = False) -> None:
+    def __init__(self, size: int, buffers: dict[int, list[Array]], hides_blanks: bool) -> None:
         self.size = self.remaining = size
+        self.buffers = buffers  # by thread, for `quick.spare`
         self.hides_blanks = hides_blanks  # whether `np.zeros` gives an array that takes stand-ins
         self.views: dict[int, Any] = {}  # by the `id` of what they show
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from treelib_fp.vectorize import rowwise
+from treelib_fp.vectorize import quick
+from treelib_fp.vectorize.quick import LARGE
 from treelib_fp.vectorize.rules import Rule, refuse, run, spelling
 from treelib_fp.vectorize.standins import (
     NUMBERS,
@@ -17,16 +18,7 @@ from treelib_fp.vectorize.standins import (
     elementwise,
 )
 
-
-def power(base: Any, exponent: Any) -> Any:
-    """`np.power`, by multiplication where that is many times quicker."""
-    if type(exponent) in (int, float) and base.dtype.type is np.float64:
-        if exponent == 2:
-            return np.square(base)
-        if exponent in (3, 4):
-            square = np.square(base)
-            return np.multiply(square, base if exponent == 3 else square, out=square)
-    return base**exponent
+USUAL = ORDINARY | NUMBERS
 
 
 def _binary(function: Rule, *, reflected: bool = False) -> Rule:
@@ -34,8 +26,8 @@ def _binary(function: Rule, *, reflected: bool = False) -> Rule:
 
     def method(self: Any, other: Any) -> Any:
         kind = type(other)
-        if type(self) is Selection or not (kind in ORDINARY or kind in NUMBERS):
-            if function is operator.mul and not self.ndim and isinstance(other, list | tuple):
+        if type(self) is Selection or self.batch.size >= LARGE or kind not in USUAL:
+            if function is np.multiply and not self.ndim and isinstance(other, list | tuple):
                 return other * operator.index(self)
             return elementwise(function, *((other, self) if reflected else (self, other)))
         if kind in ORDINARY:
@@ -64,19 +56,29 @@ def _sum(self: Any, *args: Any, **options: Any) -> Any:
     """`.sum`, with a short cut for the whole of a vector, which nearly every formula takes."""
     if args or options or type(self) is not HiddenArray or self.batch.ndim != 2:
         return run(np.sum, self, *args, **options)
-    return HiddenScalar(rowwise.reduce(np.add, self.batch) if self.total is None else self.total)
+    return HiddenScalar(quick.reduce(np.add, self.batch) if self.total is None else self.total)
 
 
 def _method(function: Any) -> Rule:
     return lambda self, *args, **options: run(function, self, *args, **options)
 
 
-OPERATORS = "add sub mul truediv floordiv mod and or xor lshift rshift"
-ARITHMETIC: dict[str, Rule] = {"pow": power} | {
-    name: getattr(operator, f"__{name}__") for name in OPERATORS.split()
+RARE = "floordiv mod and or xor lshift rshift"
+ARITHMETIC: dict[str, Rule] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "truediv": np.divide,
+    **{name: getattr(operator, f"__{name}__") for name in RARE.split()},
+    "pow": quick.power,
 }
 COMPARISONS = {name: getattr(operator, name) for name in ("lt", "le", "gt", "ge", "eq", "ne")}
-UNARY: dict[str, Rule] = {"neg": np.negative, "pos": np.positive, "abs": abs, "invert": np.invert}
+UNARY: dict[str, Rule] = {
+    "neg": np.negative,
+    "pos": np.positive,
+    "abs": np.abs,
+    "invert": np.invert,
+}
 METHODS = (
     "all any argmax argmin argsort clip copy cumprod cumsum diagonal dot max mean min nonzero "
     "prod ravel round squeeze std swapaxes take trace var"
@@ -101,8 +103,8 @@ for _name, _member in MEMBERS.items():
     setattr(StandIn, _name, _member)
 for _name, _f in ARITHMETIC.items():
     setattr(HiddenArray, f"__i{_name}__", lambda a, b, f=_f: run(np.ufunc, f, a, b, out=(a,)))
-HiddenScalar.__radd__ = _reflected(operator.add, 0)  # type: ignore[attr-defined]
-HiddenScalar.__rmul__ = _reflected(operator.mul, 1)  # type: ignore[attr-defined]
+HiddenScalar.__radd__ = _reflected(np.add, 0)  # type: ignore[attr-defined]
+HiddenScalar.__rmul__ = _reflected(np.multiply, 1)  # type: ignore[attr-defined]
 for _kind, _real in ((HiddenArray, np.ndarray), (HiddenScalar, np.float64)):  # refuse the others
     for _name in set(dir(_real)) - set(dir(_kind)):
         if not _name.startswith("_"):

@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.linalg import det, inv, slogdet, solve
 
 from treelib_fp.arrays import Array
-from treelib_fp.vectorize import rowwise
+from treelib_fp.vectorize import quick
 from treelib_fp.vectorize.rules import RULES, ForAll, Rule, refuse, rule, truth
 from treelib_fp.vectorize.standins import (
     HiddenArray,
@@ -41,7 +41,9 @@ def neutral(ufunc: np.ufunc, selection: Selection) -> Array:
     whole, kept = selection.whole, selection.kept
     assert kept is not None
     if ufunc is np.add and whole.dtype == np.float64:  # `where` is slow on an erratic mask
-        return (whole.view(np.int64) * kept).view(np.float64)
+        out = quick.spare(np.broadcast(whole, kept).shape)
+        bits = None if out is None else out.view(np.int64)
+        return np.multiply(whole.view(np.int64), kept, out=bits).view(np.float64)
     if ufunc.identity is not None:
         return np.where(kept, whole, whole.dtype.type(ufunc.identity))
     if whole.dtype.kind == "f" and truth(np.logical_or.reduce(kept)):
@@ -60,7 +62,7 @@ def reduce(
     batch = neutral(ufunc, a) if is_ragged else batch_of(a)
     if batch.ndim == 2 and axis in (None, 0, -1) and not keepdims:
         known = a.total if ufunc is np.add and type(a) is HiddenArray else None
-        return HiddenScalar(rowwise.reduce(ufunc, batch) if known is None else known)
+        return HiddenScalar(quick.reduce(ufunc, batch) if known is None else known)
     return stand_in(ufunc.reduce(batch, visible(batch, axis), keepdims=keepdims))
 
 
@@ -140,7 +142,7 @@ def matmul(a: Any, b: Any) -> Any:
     if left.shape[-2] != len(right):
         raise ValueError("the shapes do not line up")
     if left.ndim == right.ndim == 2:
-        return HiddenScalar(rowwise.dot(left, right))
+        return HiddenScalar(quick.dot(left, right))
     subscripts = {(3, 2): "ijz,jz->iz", (2, 3): "jz,jkz->kz", (3, 3): "ijz,jkz->ikz"}
     return HiddenArray(np.einsum(subscripts[left.ndim, right.ndim], left, right))
 
@@ -176,11 +178,11 @@ RULES |= {
     **{f.outer: partial(_outer, f) for f in (np.maximum, np.minimum)},
     np.nansum: lambda a, *axis, **more: np.sum(np.where(np.isnan(a), False, a), *axis, **more),
     np.count_nonzero: lambda a, *axis, **options: np.sum(a != 0, *axis, **options),
-    np.argmax: partial(_scan, partial(rowwise.first_extreme, np.maximum, np.argmax)),
-    np.argmin: partial(_scan, partial(rowwise.first_extreme, np.minimum, np.argmin)),
-    np.cumsum: partial(_scan, partial(rowwise.accumulate, np.add)),
-    np.cumprod: partial(_scan, partial(rowwise.accumulate, np.multiply)),
-    np.sort: lambda a, axis=-1, kind=None: _scan(rowwise.sort, a, axis),
+    np.argmax: partial(_scan, partial(quick.first_extreme, np.maximum, np.argmax)),
+    np.argmin: partial(_scan, partial(quick.first_extreme, np.minimum, np.argmin)),
+    np.cumsum: partial(_scan, partial(quick.accumulate, np.add)),
+    np.cumprod: partial(_scan, partial(quick.accumulate, np.multiply)),
+    np.sort: lambda a, axis=-1, kind=None: _scan(quick.sort, a, axis),
     np.argsort: lambda a, axis=-1, kind=None: _scan(partial(np.argsort, kind=kind), a, axis),
     np.ndarray.sort: lambda a, axis=-1: (a.become(np.sort(a, index(axis))), None)[1],
     np.diff: lambda a, n=1, axis=-1: _scan(partial(np.diff, n=index(n)), a, index(axis)),

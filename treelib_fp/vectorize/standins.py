@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from treelib_fp.arrays import Array
+from treelib_fp.vectorize.quick import apply
 from treelib_fp.vectorize.rules import CURRENT, Rule, refuse, run, spelling, truth
 
 LARGEST_INT = 2.0**53  # up to here, NumPy's ints and floats are as exact as Python's ints
@@ -259,8 +260,8 @@ def elementwise(function: Rule, *inputs: Any) -> Any:
         operands = []
         for x in inputs:
             if type(x) is Selection and (mask := shared_mask(inputs)) is not None:
-                return Selection(function(*map(unmasked, inputs)), mask)
+                return Selection(apply(function, *map(unmasked, inputs)), mask)
             operands.append(x if type(x) in NUMBERS else batch_of(x))
-        return stand_in(function(*operands))
+        return stand_in(apply(function, *operands))
     except Exception:
         refuse(f"{spelling(function)} with these arguments")

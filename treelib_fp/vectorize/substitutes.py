@@ -14,15 +14,7 @@ import numpy as np
 
 from treelib_fp.vectorize.arithmetic import MATH, extreme, fsum, to_float, to_int
 from treelib_fp.vectorize.rules import CURRENT, refuse
-from treelib_fp.vectorize.standins import (
-    NUMBERS,
-    ORDINARY,
-    SCALARS,
-    StandIn,
-    batch_of,
-    elementwise,
-    stand_in,
-)
+from treelib_fp.vectorize.standins import SCALARS, StandIn, batch_of, elementwise, stand_in
 
 JOINS = (np.stack, np.concatenate, np.vstack, np.hstack)  # their lists may be ragged
 
@@ -38,8 +30,8 @@ def type_like(kind: type, convert: Callable[..., Any]) -> Any:
 
 
 def holds_stand_ins(value: Any) -> bool:
-    if type(value) in NUMBERS or isinstance(value, StandIn):
-        return type(value) not in NUMBERS
+    if isinstance(value, StandIn):
+        return True
     return isinstance(value, list | tuple) and any(map(holds_stand_ins, value))
 
 
@@ -59,9 +51,9 @@ class Gathering:
         self._inputs = function.nin if is_elementwise and function.nout == 1 else None  # type: ignore[attr-defined]
 
     def __call__(self, *args: Any, **options: Any) -> Any:
-        if len(args) == self._inputs and type(args[0]) in ORDINARY and not options:
+        if len(args) == self._inputs and isinstance(args[0], StandIn) and not options:
             return elementwise(self._function, *args)  # as NumPy would, a microsecond later
-        if ORDINARY.isdisjoint(map(type, args)) and self._function not in JOINS:
+        if self._function not in JOINS:
             args = tuple(map(_gathered, args))
         return self._function(*args, **options)
 
@@ -72,9 +64,7 @@ class Gathering:
 def _asarray(a: Any, dtype: Any = None, **options: Any) -> Any:
     if options or not holds_stand_ins(a):
         return np.asarray(a, dtype, **options)
-    a = _gathered(a)
-    if not a.ndim:
-        a = stand_in(a.batch)
+    a = stand_in(a.batch) if type(a) in SCALARS else _gathered(a)
     return a if dtype is None else a.astype(dtype, copy=False)
 
 

@@ -8,6 +8,7 @@ from time import thread_time
 from typing import Any, Protocol
 
 import numpy as np
+from attrs import define, field
 
 from treelib_fp.arrays import Array, Floats
 from treelib_fp.errors import PartError, TreelibError, name_of
@@ -74,22 +75,20 @@ def vectorize(
     return Vectorized(function, role, batched, infinite)
 
 
+@define(eq=False)
 class Vectorized:
     """See `vectorize`. Call it with NumPy's floating-point warnings turned off."""
 
-    _was_refused = False
-    _hides_blanks = False  # see `Call.hides_blanks`
-    _audit_is_due = True
-    _scale = 0.0  # the size of a high result, against which rounding is judged
-    _waste = 0, 0.0  # the calls and seconds that a mend would have saved
-
-    def __init__(
-        self, function: Callable[..., Any], role: str, batched: bool, infinite: bool
-    ) -> None:
-        self.function = function
-        self.role = role
-        self.batched = batched
-        self.infinite = infinite
+    function: Callable[..., Any]
+    role: str
+    batched: bool
+    infinite: bool
+    _buffers: dict[int, list[Array]] = field(factory=dict, repr=False)
+    _hides_blanks: bool = False
+    _was_refused: bool = False
+    _audit_is_due: bool = True
+    _scale: float = 0.0  # the size of a high result, against which rounding is judged
+    _waste: tuple[int, float] | None = (0, 0.0)  # calls and seconds; None once warned of
 
     def __call__(self, batch: Batch, check: bool = True) -> Floats:
         """One result for each item. The array may be shared, so copy it before writing.
@@ -136,7 +135,7 @@ class Vectorized:
 
     def _attempt(self, batch: Batch, size: int, check: bool) -> tuple[Floats, Call]:
         """Call on stand-ins. The results hold for the items that the call followed to its end."""
-        call = Call(size, self._hides_blanks)
+        call = Call(size, self._buffers, self._hides_blanks)
         token = CURRENT.set(call)
         try:
             return _spread(private(self.function)(*batch.hidden(call)), call), call
@@ -209,11 +208,12 @@ class Vectorized:
 
     def _count(self, calls: int, seconds: float, cause: Obstacle) -> None:
         """Note work that a mend would save, and warn once when it has become much."""
-        calls, seconds = self._waste = self._waste[0] + calls, self._waste[1] + seconds
-        is_slow = calls >= MANY_CALLS or seconds >= MANY_SECONDS
-        if is_slow and vars(self).setdefault("_warner", mine := object()) is mine:  # one thread
-            slow = f"the {self.role} {name_of(self.function)} runs slowly because of {cause}"
-            warn_slow(self.function, slow, cause.place)
+        if waste := self._waste:
+            calls, seconds = self._waste = waste[0] + calls, waste[1] + seconds
+            if calls >= MANY_CALLS or seconds >= MANY_SECONDS:
+                self._waste = None
+                slow = f"the {self.role} {name_of(self.function)} runs slowly because of {cause}"
+                warn_slow(self.function, slow, cause.place)
 
     def _check(self, batch: Batch, results: Floats) -> None:
         """Have a plain call establish the fault behind any result that is not allowed."""
