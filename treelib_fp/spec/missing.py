@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from toolz import groupby
 
-from treelib_fp.protocols import Choice
+from treelib_fp.protocols.missing import Choice
 from treelib_fp.protocols.parts import checked
 from treelib_fp.spec.groups import Group, Scored
 from treelib_fp.spec.records import Place, Records

@@ -23,7 +23,10 @@ VALID = "valid result"
 
 DETERMINISTIC = "deterministic"
 
-_UNSUITED = "If it is meant for other tables, describe them with targets=, features= or statistic=."
+_UNSUITED = (
+    "If it is meant for other tables, describe them with targets=, features=, missing= or "
+    f"statistic=, or skip these with waive={[VALID]}."
+)
 
 Names: TypeAlias = str | Iterable[str]
 Test: TypeAlias = Callable[[Trial], object]

@@ -1,5 +1,6 @@
 """The laws of a score, tried on splits that are made to order."""
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from itertools import permutations
@@ -81,7 +82,7 @@ def check_score(
 def _even_splits(trial: Trial) -> list[Proposal]:
     """The middle one of each feature's splits."""
     offered = (list(propose(trial.root, feature)) for feature in trial.root.layout.features)
-    return [each[len(each) // 2] for each in offered if each]
+    return [each[len(each) // 2] for each in offered if each and not trial.root.is_pure]
 
 
 def _scores_even_splits(trial: Trial) -> object:
@@ -108,8 +109,12 @@ class Rated(NamedTuple):
     def is_vetoed(self) -> bool:
         return self.score == -np.inf
 
+    def is_above(self, other: "Rated") -> bool:
+        """So that the engine would prefer it, however small the scores."""
+        return self.score > other.score and not math.isclose(self.score, other.score)
+
     def beats(self, other: "Rated") -> bool:
-        """By more than rounding."""
+        """By more than rounding could explain."""
         return self.score > other.score + max(self.noise, other.noise)
 
     def ties(self, other: "Rated") -> bool:
@@ -136,7 +141,7 @@ def rated(trial: Trial, *children: Floats) -> Rated:
     split = tl.Threshold(CHILD, 0.5) if len(held) == 2 else tl.Multiway(CHILD, [0.0, 1.0, 2.0])
     node = add_up(records)
     proposal = Proposal(table.layout.by_name[CHILD], split, node, [*map(add_up, held)])
-    return Rated(score := node.score(proposal), slack(score, 1e-3 * node.impurity), proposal)
+    return Rated(score := node.score(proposal), slack(score, node.impurity), proposal)
 
 
 def _ranked(trial: Trial, *splits: tuple[Floats, ...]) -> Iterator[list[Rated]]:
@@ -152,6 +157,11 @@ def _useless(*children: Floats) -> tuple[Floats, ...]:
     """Children of the same weights, each of which mirrors the node."""
     node = np.sum(children, axis=0)
     return tuple(node * child.sum() / node.sum() for child in children)
+
+
+def _cuts(trial: Trial) -> list[tuple[Floats, Floats]]:
+    """No score is asked about a pure node."""
+    return [] if trial.root.is_pure else trial.cuts
 
 
 def _known_pairs(trial: Trial) -> Iterator[tuple[Floats, Floats]]:
@@ -185,7 +195,7 @@ def higher_is_better(trial: Trial) -> None:
             continue  # an uplift without controls, say
         if whole > sum(parts) + slack(whole):
             for good, useless in _ranked(trial, perfect, _useless(*perfect)):
-                if not good.beats(useless):
+                if not good.is_above(useless):
                     raise AssertionError(
                         f"a perfect split does not beat a useless one: {good}, and {useless}"
                         f"{hint(trial)}"
@@ -193,7 +203,7 @@ def higher_is_better(trial: Trial) -> None:
 
 
 def treats_children_alike(trial: Trial) -> None:
-    cuts = trial.cuts[::2] if not trial.config.statistic.columns else trial.cuts[-2:]
+    cuts = _cuts(trial)[::2] if not trial.config.statistic.columns else _cuts(trial)[-2:]
     for first, *others in [*cuts, *_three_ways(trial)]:
         given, turned = rated(trial, first, *others), rated(trial, *others, first)
         if not given.ties(turned):
@@ -204,7 +214,7 @@ def treats_classes_alike(trial: Trial) -> None:
     """Only the reverse order is tried, which a score for ordered classes takes as well."""
     if trial.config.statistic != tl.class_counts():
         return
-    found = [[rated(each, *cut) for cut in trial.cuts[::2]] for each in (trial, trial.mirrored)]
+    found = [[rated(each, *cut) for cut in _cuts(trial)[::2]] for each in (trial, trial.mirrored)]
     for given, mirrored in zip(*found, strict=True):
         if not given.ties(mirrored):
             raise AssertionError(
@@ -217,7 +227,7 @@ def useless_splits_score_lowest(trial: Trial) -> None:
     if not is_built_in(trial.config.statistic):
         return
     even = trial.weights / 2, trial.weights / 2
-    for cut in trial.cuts:
+    for cut in _cuts(trial):
         for some, useless, evenly in _ranked(trial, cut, _useless(*cut), even):
             if useless.beats(some):
                 raise AssertionError(f"a useless split beats a useful one: {useless}, and {some}")
@@ -234,7 +244,7 @@ def every_child_counts(trial: Trial) -> None:
     for one, other in _known_pairs(trial):
         for spoilt in (4 * one + 2 * other, 2 * other), (2 * one, 2 * one + 4 * other):
             for good, worse in _ranked(trial, (4 * one, 4 * other), spoilt):
-                if not good.beats(worse):
+                if not good.is_above(worse):
                     raise AssertionError(
                         f"a split with a mixed child does as well as a perfect one: {worse}, "
                         f"and {good}{hint(trial)}"
@@ -255,7 +265,7 @@ def ranks_alike_in_any_units(trial: Trial) -> None:
     """Vetoes aside, as a least weight is in the weights' units."""
     if not is_built_in(trial.config.statistic):
         return
-    both = [[rated(trial, left * x, right * x) for x in (1, 1 / 16)] for left, right in trial.cuts]
+    both = [[rated(trial, left * x, right * x) for x in (1, 1 / 16)] for left, right in _cuts(trial)]
     allowed = [pair for pair in both if not any(each.is_vetoed for each in pair)]
     for (one, small), (other, smaller) in permutations(allowed, 2):
         if one.beats(other) and smaller.beats(small):

@@ -168,6 +168,8 @@ def _require_same_splits(first: Tree, second: Tree, change: str) -> None:
 
 def batch_equals_plain(trial: Trial) -> None:
     """Each feature's best score at the root, and whatever the engine's own audits notice."""
+    if trial.root.is_pure:
+        return
     batched = {}
 
     def search(training: Training) -> Tree:

@@ -1,0 +1,114 @@
+"""The families of tables and configurations on which the engine must equal the specification."""
+
+from attrs import evolve
+from hypothesis import strategies as st
+
+import treelib_fp as tl
+from tests.engine.trials import built_in, changed, combined, noisy_table, one_of, users_own
+from treelib_fp.spec.training import RecordTraining
+from treelib_fp.testing import Sample, configs, tables
+from treelib_fp.testing.tree_laws import same_tree
+from treelib_fp.testing.trials import Trial
+
+
+def agree(trial):
+    """Both give one tree, or both refuse the data. A search runs on each one's own training."""
+    sample, trees = trial.sample, []
+
+    def specified():
+        return RecordTraining.read(sample.data, sample.target, trial.config, **sample.reading).fit()
+
+    for grow in (lambda: trial.tree), specified:
+        try:
+            trees.append(grow())
+        except tl.DataError as error:
+            trees.append(error)
+    if all(isinstance(each, tl.Tree) for each in trees):
+        same_tree(*trees)
+    else:
+        assert str(trees[0]) == str(trees[1]), f"only one refuses: {trees!r}"
+
+
+PRUNERS = one_of(
+    tl.cost_complexity(cp=0.05),
+    tl.cost_complexity(cp=0.3),
+    tl.shrink(),
+    tl.cross_validated(folds=3),
+    tl.in_turn(tl.cross_validated(folds=2), tl.shrink()),
+    tl.reduced_error(),
+)
+POLICIES = one_of(tl.learned_side, tl.own_branch, tl.fractions, tl.surrogates(cuts=tl.thresholds))
+
+
+@st.composite
+def presets(draw):
+    config = draw(
+        one_of(tl.id3(), tl.c45(), tl.c45(min_leaf=None), tl.cart(), tl.cart_regression())
+        | one_of(tl.classifier(), tl.regressor())
+    )
+    if draw(st.booleans()):
+        config = evolve(config, missing=draw(POLICIES))
+    classifies = config.statistic.classifies
+    if draw(st.booleans()):
+        return Trial(config, draw(tables(classifies=classifies, max_rows=16)))
+    return Trial(config, noisy_table(draw(st.integers(0, 2**32)), classifies, 16))
+
+
+class Gradients(tl.Statistic):
+    """Risks are negative, and 0 where the rows cancel."""
+
+    def numbers(self, gradient, rows):
+        return gradient, gradient * 0 + 1
+
+    def value(self, sums):
+        return -sums[0] / sums[1]
+
+    def risk(self, sums):
+        return -(sums[0] ** 2) / sums[1]
+
+
+def mean_risk(sums):
+    return -((sums[0] / sums[1]) ** 2)
+
+
+def other_statistics():
+    """With targets that often cancel."""
+    parts = one_of(
+        {"statistic": Gradients(), "impurity": mean_risk},
+        {"statistic": tl.quantiles(0.25), "impurity": tl.pinball},
+        {"statistic": tl.medians(), "impurity": tl.absolute_error},
+    )
+    both = st.builds(lambda config, own: evolve(config, **own), configs(classifies=False), parts)
+    return st.builds(Trial, both, tables(classifies=False, targets=[-1.0, 1.0, 0.0, 2.0, -2.0]))
+
+
+class Unsaid(Sample):
+    """A sample that leaves open what its weights mean."""
+
+    @property
+    def reading(self):
+        return {name: value for name, value in super().reading.items() if name != "counts"}
+
+
+def unsaid(trial):
+    sample = trial.sample
+    whole = sample.weighted(min(int(-(-weight // 1)), 5) for weight in sample.weights)
+    return trial.on(Unsaid(whole.data, whole.target, whole.ordered))
+
+
+PAIRS = tables(classifies=False, targets=[(0, 1), (1, 0.5), (7, 0.5), (-2, 3), (1, 3)])
+
+FAMILIES = {
+    "built-in parts": built_in(noisy_rows=30),
+    "parts of a user's own": users_own(noisy_rows=30),
+    "presets": presets(),
+    "missing values": changed(built_in(noisy_rows=24), missing=POLICIES, min_leaf=st.none()),
+    "combinators": combined(),
+    "other statistics": other_statistics(),
+    "several targets": st.builds(Trial, configs(classifies=False), PAIRS),
+    "ambiguous weights": (built_in() | presets()).map(unsaid),
+    "pruners": changed(built_in(noisy_rows=20) | combined(), prune=PRUNERS),
+    "lookahead": changed(
+        built_in(max_rows=12), search=st.just(tl.lookahead()), max_leaves=one_of(3, 4)
+    ),
+}
