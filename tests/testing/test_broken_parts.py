@@ -9,6 +9,7 @@ from attrs import evolve, frozen
 
 import treelib_fp as tl
 from tests.engine.parts import RawMoments
+from tests.testing.laws import assert_breaks
 from treelib_fp.testing import (
     check_config,
     check_impurity,
@@ -33,11 +34,6 @@ def complaint(check, part, **options):
 
 def broken_laws(check, part, **options):
     return re.findall(r'breaks the law "(.*)":', complaint(check, part, **options))
-
-
-def breaks(law, check, part):
-    """The laws that grow the most trees are tried only where they are the one in question."""
-    return law in broken_laws(check, part, waive={BATCH, SPECIFICATION, ORDER, COPIES} - {law})
 
 
 def unguarded_entropy(counts):
@@ -92,7 +88,7 @@ def by_row_count(candidate):
     ],
 )
 def test_scores(score, law):
-    assert breaks(law, check_score, score)
+    assert_breaks(law, check_score, score)
 
 
 @frozen
@@ -112,11 +108,12 @@ class Contrary(type(tl.one_vs_rest)):
         (lambda column: [tl.Multiway(column.name, column.values[:2])], PARTITION),
         (lambda column: [tl.Subset(column.name, column.values[:2], column.values[1:])], PARTITION),
         (lambda column: [tl.Threshold(column.name, column.values.max())], PARTITION),
+        (lambda column: [], "offers a split"),
         (Contrary(), SPECIFICATION),
     ],
 )
 def test_strategies(strategy, law):
-    assert breaks(law, check_strategy, strategy)
+    assert_breaks(law, check_strategy, strategy)
 
 
 def mean_with(**members):
@@ -143,7 +140,7 @@ class Lagging(type(tl.medians())):
     ],
 )
 def test_statistics(statistic, law):
-    assert breaks(law, check_statistic, statistic)
+    assert_breaks(law, check_statistic, statistic)
 
 
 def heavier_root(tree, training):
@@ -167,7 +164,7 @@ def unlimited(training):
     ],
 )
 def test_configurations(config, law):
-    assert breaks(law, check_config, config)
+    assert_breaks(law, check_config, config)
 
 
 def test_the_counterexample_is_minimal_and_the_same_every_time():
@@ -176,7 +173,7 @@ def test_the_counterexample_is_minimal_and_the_same_every_time():
 
     assert complaint(check_impurity, errors) == (
         'errors breaks the law "scale-free":\n'
-        "    array([1., 1.]) gives 1.0, and array([2., 2.]) gives 2.0\n"
+        "    it is not per unit of weight: [1, 1] gives 1, and [2, 2] gives 2\n"
         "    on Sample({'y': ['a', 'b']})\n"
         "If that is meant, pass waive=['scale-free']."
     )
@@ -206,7 +203,11 @@ def test_the_tables_can_be_described():
     def product(counts):
         return counts[0] * counts[1] / counts.sum() ** 2
 
-    assert broken_laws(check_impurity, product) == ["concave"]
+    assert broken_laws(check_impurity, product) == [
+        "notices every mix",
+        "concave",
+        "treats classes alike",
+    ]
     check_impurity(product, targets=["no", "yes"], examples=20)
 
 

@@ -116,3 +116,14 @@ def test_depth_is_no_limit():
     assert_same_tree(chain("a"), chain("a"))
     with pytest.raises(AssertionError, match=re.escape(str((1,) * 5000))):
         assert_same_tree(chain("a"), chain("b"))
+
+
+def test_observations_are_compared_where_both_trees_know_them():
+    data, config = {"x": [0, 1], "y": [*"ab"]}, tl.cart()
+    copies = tl.grow({"x": [0, 0, 1], "y": [*"aab"]}, "y", config)
+    for counts in True, None:
+        assert_same_tree(tl.grow(data, "y", config, weights=[2, 1], counts=counts), copies)
+    important = tl.grow(data, "y", config, weights=[2, 1], counts=False)
+    assert_same_tree(important, copies, figures=False)
+    with pytest.raises(AssertionError, match=r"in observations: 2\.0 against 3\.0"):
+        assert_same_tree(important, copies)

@@ -1,30 +1,16 @@
 """Plausible slips in correct parts, each caught by the law that it breaks."""
 
-import re
-
 import numpy as np
 import pytest
 
 import treelib_fp as tl
+from tests.testing.laws import assert_breaks
 from treelib_fp.testing import check_config, check_impurity, check_score, check_statistic
 
-SLOW = {
-    "batch equals one at a time",
-    "engine equals specification",
-    "row order changes nothing",
-    "weights equal copies",
-}
 MIX, CLASSES, CHILDREN = "notices every mix", "treats classes alike", "treats children alike"
 USELESS, VALUE = "useless splits score lowest", "value minimises risk"
 WEIGHT_UNITS = "the weights' units change nothing"
 TARGET_UNITS = "the target's units change nothing"
-
-
-def assert_breaks(law, check, part, **options):
-    waived = SLOW - {law} if check is not check_impurity else ()
-    with pytest.raises(AssertionError) as caught:
-        check(part, waive=waived, examples=30, **options)
-    assert law in re.findall(r'breaks the law "(.*)":', str(caught.value)), caught.value
 
 
 def shares(counts):
@@ -34,8 +20,14 @@ def shares(counts):
 IMPURITIES = {
     "a Gini of the first two classes": (lambda n: 2 * shares(n)[0] * shares(n)[1], MIX),
     "a Gini that pools the later classes": (lambda n: tl.gini(np.array([n[0], n[1:].sum()])), MIX),
-    "a Gini that stops a class short": (lambda n: (shares(n) * (1 - shares(n)))[:-1].sum(), CLASSES),
-    "a Gini that skips the first class": (lambda n: (shares(n) * (1 - shares(n)))[1:].sum(), CLASSES),
+    "a Gini that stops a class short": (
+        lambda n: (shares(n) * (1 - shares(n)))[:-1].sum(),
+        CLASSES,
+    ),
+    "a Gini that skips the first class": (
+        lambda n: (shares(n) * (1 - shares(n)))[1:].sum(),
+        CLASSES,
+    ),
     "a Gini of the two largest classes": (lambda n: tl.gini(np.sort(n)[-2:]), "concave"),
     "a rounded Gini": (lambda n: np.round(tl.gini(n), 1), "concave"),
     "the smallest share for the error rate": (lambda n: shares(n).min(), MIX),

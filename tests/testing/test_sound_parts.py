@@ -33,6 +33,11 @@ def kearns_mansour(counts):
     return 2 * math.sqrt(no * yes) / (no + yes)
 
 
+def ordinal_variation(counts):
+    below = counts.cumsum() / counts.sum()
+    return below @ (1 - below)
+
+
 def standard_deviation(moments):
     _, _, variance = moments
     return variance**0.5
@@ -43,6 +48,7 @@ def standard_deviation(moments):
     [
         *(tl.gini, tl.entropy, tl.misclassification, tl.tsallis(0.5)),
         *(tl.variance, tl.poisson_deviance, tl.absolute_error),
+        *(tl.pinball, ordinal_variation),
         tl.blend({tl.gini: 1, tl.entropy: 2}),
         *(entropy_in_plain_python, entropy_with_an_epsilon, kearns_mansour, standard_deviation),
     ],
@@ -77,11 +83,18 @@ gain_from_rows.needs_rows = True
         *(tl.gain, tl.adjusted_gain, tl.gain_ratio, tl.twoing, tl.hellinger, tl.chi_square),
         tl.with_penalties(tl.gain, {"age": 0.1}),
         tl.with_vetoes(tl.gain, lambda candidate: candidate.weights.min() < 1.55),
-        *(friedman, kolmogorov_smirnov, gain_from_rows),
+        *(friedman, gain_from_rows),
+        lambda candidate: 1e-9 * tl.gain(candidate),
+        lambda candidate: -candidate.impurity_after,
+        lambda candidate: candidate.impurity_drop / candidate.parent.variance,
     ],
 )
 def test_scores(score):
     check_score(score, examples=EXAMPLES)
+
+
+def test_a_score_for_two_classes():
+    check_score(kolmogorov_smirnov, targets=["no", "yes"], examples=EXAMPLES)
 
 
 def deciles(column):
@@ -137,7 +150,7 @@ class Uplift(tl.Statistic):
             tl.class_counts(weights="balanced"),
             tl.class_counts(weights={"a": 3}),
         ),
-        *(tl.moments(), tl.medians(), tl.rates(), tl.rates(exposure="years")),
+        *(tl.moments(), tl.medians(), tl.quantiles(0.9), tl.rates(), tl.rates(exposure="years")),
         Uplift(),
     ],
 )
@@ -148,7 +161,7 @@ def test_statistics(statistic):
 @pytest.mark.parametrize(
     "config",
     [
-        *(tl.id3(), tl.c45(), tl.cart(), tl.cart_regression()),
+        *(tl.id3(), tl.c45(), tl.cart(), tl.cart_regression(), tl.classifier(), tl.regressor()),
         tl.cart(missing=tl.surrogates(), prune=tl.cost_complexity(cp=0.05)),
         tl.cart(prune=tl.in_turn(tl.cross_validated(folds=3), tl.shrink())),
         tl.cart(bins=3, choose=tl.random_features(1)),

@@ -13,6 +13,7 @@ from treelib_fp.arrays import Ints, bounds_of
 from treelib_fp.protocols import Config, Winner
 from treelib_fp.protocols.binding import bind
 from treelib_fp.protocols.choosing import first_best
+from treelib_fp.protocols.keywords import unknown_keyword
 from treelib_fp.pruning.training import Site, Training
 from treelib_fp.spec import missing
 from treelib_fp.spec.budget import subtree_within
@@ -35,6 +36,8 @@ def grow(data: Any, target: Any, config: Config, **reading: Unpack[Reading]) -> 
     """
     if not isinstance(config, Config):
         raise TypeError(f"config must be a Config, such as cart() or id3(); got {config!r}")
+    for keyword in reading.keys() - Reading.__annotations__.keys():
+        raise unknown_keyword(keyword, Reading.__annotations__)
     if config.search is not None or config.bins is not None:
         raise ValueError("the specification is of exact, greedy growth: leave out search and bins")
     with np.errstate(all="ignore"):

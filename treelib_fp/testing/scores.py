@@ -265,7 +265,9 @@ def ranks_alike_in_any_units(trial: Trial) -> None:
     """Vetoes aside, as a least weight is in the weights' units."""
     if not is_built_in(trial.config.statistic):
         return
-    both = [[rated(trial, left * x, right * x) for x in (1, 1 / 16)] for left, right in _cuts(trial)]
+    both = [
+        [rated(trial, left * x, right * x) for x in (1, 1 / 16)] for left, right in _cuts(trial)
+    ]
     allowed = [pair for pair in both if not any(each.is_vetoed for each in pair)]
     for (one, small), (other, smaller) in permutations(allowed, 2):
         if one.beats(other) and smaller.beats(small):

@@ -113,8 +113,14 @@ def _sweeps_agree(root: Group, statistic: RowStatistic) -> None:
     prefixes = [
         slice(each.start, end + 1) for each in whole for end in range(each.start, each.stop)
     ]
-    for form, slices in ("summaries", whole), ("running", prefixes):
-        for some, swept in zip(slices, getattr(statistic, form)(rows, bounds).T, strict=True):
+    members = np.tri(len(whole), dtype=bool)
+    forms = {
+        "summaries": (statistic.summaries(rows, bounds), whole),
+        "running": (statistic.running(rows, bounds), prefixes),
+        "unions": (statistic.unions(rows, bounds, members), [slice(x.stop) for x in whole]),
+    }
+    for form, (batch, slices) in forms.items():
+        for some, swept in zip(slices, batch.T, strict=True):
             summary = np.array(statistic.summary(rows.take(some)), float)
             if not close(np.array(swept, float), summary, 1.0, ROUNDING):
                 raise AssertionError(f"{form} gives {swept}, where summary gives {summary}")
