@@ -185,7 +185,7 @@ def test_the_losses_of_a_nodes_rows_add_up_to_its_risk(config):
 
 
 def test_more_than_a_thousand_classes_are_refused_before_any_search():
-    x, y = numeric(4004, 1)[0], np.arange(4004) % 1001
+    x, y = numeric(4004, 2)[0], np.arange(4004) % 1001
     with pytest.raises(tl.DataError, match="1,001 classes, and the limit is 1,000"):
         tl.grow(x, y, tl.cart())
     assert len(tl.grow(x, y % 1000, tl.cart(max_depth=0)).classes) == 1000
