@@ -137,6 +137,26 @@ def test_in_version_1_the_observations_are_the_weight(path):
         assert tl.to_json(tree) == text.replace('"version": 1', '"version": 2')
 
 
+@pytest.mark.parametrize(
+    ("leaf", "classes"),
+    [
+        (tl.Leaf("a", 5.0, nan, (1, 2), inf), "ab"),
+        (tl.Leaf("a", 3.0, -1.0, (0.0, 0.0), -5.0), "ab"),
+        (tl.Leaf("a", 3.0, 0.0, (Fraction(1), Fraction(2))), "ab"),
+        (tl.Leaf("", 0.0, 0.0, (0.0, 0.0), 0.0, (0.5, 0.5)), ("", "b")),
+        (tl.Leaf(inf, 3.0, 0.0, tl.Moments(3, inf, -1e-9)), ()),
+        (tl.Leaf((), 1.0, 0.0, ()), ()),
+        (tl.Leaf(10**400, 1.0, 0.0, None), ()),
+    ],
+)
+def test_odd_figures_that_version_1_allowed_still_load_and_print(leaf, classes):
+    root = tl.Branch(tl.Threshold("x", 1), [leaf, leaf], tl.Fallback(), *leaf.figures)
+    text = tl.to_json(made.tree_of(root, classes=classes))
+    tree = tl.from_json(text.replace('"version": 2', '"version": 1'))
+    assert tl.to_json(tree) == text
+    assert (len(str(tree).splitlines()), len(str(tl.rules(tree)).splitlines())) == (3, 2)
+
+
 def version_2():
     """Trees with all that version 2 added."""
     counted, unknown = (evolve(made.leaf(2.5, 4), observations=x) for x in (3.0, None))

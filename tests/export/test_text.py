@@ -127,6 +127,20 @@ def test_a_moved_answer_is_marked_beside_what_was_seen():
     assert str(hardly) == "y → b  [n=101, a 44%, b 56%]"
 
 
+def test_a_leaf_that_monotone_bounds_clipped_shows_its_own_rate():
+    chance = np.random.default_rng(0)
+    x, z = chance.random((2, 600))
+    y = np.where(chance.random(600) < 0.1 + 0.3 * (x > 0.5) + 0.5 * z * (x < 0.5), "bad", "good")
+    config = tl.monotone(tl.cart(max_depth=4, min_leaf=10), {"x": -1, "z": -1})
+    tree = tl.grow({"x": x, "z": z}, y, config)
+    lines = [line for line in tl.to_text(tree).splitlines() if "→" in line]
+    reached = tl.apply(tree, {"x": x, "z": z})
+    for leaf, line in enumerate(lines):
+        rate = np.mean(y[reached == leaf] == "bad")
+        assert not rate or f"bad {percent(rate)}" in line
+    assert any("adjusted to" in line for line in lines)
+
+
 def test_a_leaf_is_marked_exactly_if_a_share_that_it_prints_is_not_its_probability():
     tree = tl.grow(tl.datasets.penguins(), "species", tl.cart(max_depth=4, prune=tl.shrink(2)))
     marks = ["adjusted" in line for line in tl.to_text(tree).splitlines() if "→" in line]
