@@ -131,7 +131,7 @@ def test_a_leaf_that_monotone_bounds_clipped_shows_its_own_rate():
     chance = np.random.default_rng(0)
     x, z = chance.random((2, 600))
     y = np.where(chance.random(600) < 0.1 + 0.3 * (x > 0.5) + 0.5 * z * (x < 0.5), "bad", "good")
-    config = tl.monotone(tl.cart(max_depth=4, min_leaf=10), {"x": -1, "z": -1})
+    config = tl.monotone(tl.cart(max_depth=4, min_leaf=10), {"x": -1})
     tree = tl.grow({"x": x, "z": z}, y, config)
     lines = [line for line in tl.to_text(tree).splitlines() if "→" in line]
     reached = tl.apply(tree, {"x": x, "z": z})
