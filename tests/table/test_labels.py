@@ -218,3 +218,25 @@ def test_a_good_feature_or_an_accident_is_no_giveaway():
     with warnings.catch_warnings(action="error"):
         for target in close, top, np.zeros(200, int):
             read(FRAME, target, weights=np.ones(200))
+
+
+@pytest.mark.parametrize("name", ["y", "city"])
+def test_a_column_in_another_order_is_refused_where_labels_cannot_mend_it(name):
+    polars = pl.DataFrame(FRAME.to_dict("list"))
+    for data, target in (polars.sort("x"), polars), (SORTED.reset_index(drop=True), FRAME):
+        with pytest.raises(DataError, match=f"column '{name}' with its rows in another order"):
+            read(data, target[name], None)
+
+
+@pytest.mark.parametrize("classifies", [None, False])
+@pytest.mark.parametrize("target", [Y, (Y > 0) * 2.0, FRAME.g.to_numpy()])
+def test_the_shortcut_for_arrays_changes_nothing(target, classifies):
+    array = FRAME[["x", "z"]].to_numpy()
+    assert contents(read(array, target, classifies)) == contents(
+        read(array, list(target), classifies)
+    )
+
+
+def test_swapped_labels_are_not_another_order():
+    frame = pd.DataFrame({"x": [1, 2, 3, 4], "y": [0, 1, 1, 0]})
+    assert read(frame, 1 - frame.y).target.tolist() == [1, 0, 0, 1]

@@ -14,27 +14,18 @@ from treelib_fp.errors import DataError
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.table.columns import Column, Declared
 from treelib_fp.table.frames import matched
-from treelib_fp.table.labels import (
-    amounts_of,
-    counted_rows,
-    known_classes,
-    observations,
-    only_target,
-)
-from treelib_fp.table.read import conformed
-from treelib_fp.table.roles import (
+from treelib_fp.table.given import (
     Given,
     Labels,
-    Reading,
-    Roles,
     given,
     is_name,
     is_telling,
     lists_columns,
-    roles_of,
-    settled,
     weights_of,
 )
+from treelib_fp.table.labels import amounts_of, counted, known_classes, observations, only_target
+from treelib_fp.table.read import conformed
+from treelib_fp.table.roles import Reading, Roles, roles_of
 from treelib_fp.table.scalars import Blanks
 from treelib_fp.table.sources import Source, source_of
 from treelib_fp.table.table import Field, Table
@@ -77,7 +68,7 @@ class Partitions(NamedTuple):
     weights: Name | None
     counts: bool
     blanks: Blanks
-    declared: Mapping[int, Declared]
+    declared: Mapping[Name, Declared]
 
     def map(self, function: Callable[..., Any], *others: Any, **fixed: Any) -> Bag:
         """A function of each `Partition`. Errors count rows within one, and so name it too."""
@@ -87,14 +78,11 @@ class Partitions(NamedTuple):
         def on_rows(frame: Any, number: int, *others: Any) -> Any:
             try:
                 source = evolve(source_of(frame), blanks=blanks, declared=declared)
-                labels = Labels(
-                    [given(source, name, "target") for name in targets],
-                    None if weighing is None else weights_of(source, weighing),
-                )
-                rows, weights = counted_rows(source, labels)
+                own = [given(source, name, "target") for name in targets]
+                source, labels, weights = counted(source, Labels(own, weights_of(source, weighing)))
                 observed = weights if counts else constant(1.0, len(weights))
-                own = source.take(rows), labels.take(rows).targets, weights, observed
-                return function(Partition(number, *own), *others, **fixed) if len(weights) else None
+                part = Partition(number, source, labels.targets, weights, observed)
+                return function(part, *others, **fixed) if len(weights) else None
             except DataError as error:
                 raise located(error, number) from None
 
@@ -109,30 +97,36 @@ def located(error: DataError, partition: int) -> DataError:
 
 @frozen(eq=False)
 class Input:
-    """A frame that has its target and weights as columns, of which `added` were given apart."""
+    """A frame that has its target and weights as columns, of which some were `added`.
+
+    `apart` has the keywords whose values may have been made from a feature.
+    """
 
     frame: DataFrame
     roles: Roles
     added: Sequence[Name]
+    apart: Sequence[str]
 
     @classmethod
     def of(cls, frame: DataFrame, target: Any, statistic: Statistic, reading: Reading) -> "Input":
         """Check the keywords against the frame's names, without reading a row."""
-        own, keywords = set(frame.columns), {**settled(reading), "target": target}
+        own = set(frame.columns)
+        keywords: dict[str, Any] = {**reading, "target": target}
         origins: list[Name] = []
         for keyword in ("target", "weights", "groups"):
             origins += filter(is_telling, _names(keywords.get(keyword)))
             frame, keywords[keyword] = _with_columns(frame, keywords.get(keyword), keyword)
         target, source = keywords.pop("target"), source_of(frame._meta)
-        rules: Any = keywords
-        roles = roles_of(source, target, statistic.classifies, statistic.columns, rules)
-        observations(constant(1.0, 0), reading.get("counts"))  # which checks the keyword
+        roles = roles_of(source, target, statistic.classifies, statistic.columns, **keywords)
+        observations(constant(1.0, 0), roles.counts)  # which checks the keyword
         if statistic.classifies:
             only_target(roles.labels.targets)
         if reading.get("features") is None:
-            features = [at for at in roles.features if source.names[at] not in origins]
-            roles = roles._replace(features=features)
-        return cls(frame, roles, [name for name in frame.columns if name not in own])
+            roles = roles._replace(features=[x for x in roles.features if x not in origins])
+        added = [name for name in frame.columns if name not in own]
+        labels = {"target": roles.labels.targets[0], "weights": roles.labels.weights}
+        apart = [keyword for keyword, each in labels.items() if each and each.name in added]
+        return cls(frame, roles, added, apart if reading.get("features") is None else [])
 
     def layout(self, fields: dict[Name, Field]) -> Layout:
         """The tree's layout, which knows nothing of the added columns."""
@@ -146,17 +140,12 @@ class Input:
     @property
     def partitions(self) -> Partitions:
         """The partitions, with only the columns that are read."""
-        source, (targets, weights, _) = self.roles.source, self.roles.labels
-        labels = [source.places[each.name] for each in (*targets, weights) if each]
-        places, declared = sorted({*self.roles.places, *labels}), source.declared or {}
-        return Partitions(
-            narrowed(self.frame, self.frame.columns[places]),
-            [each.name for each in targets],
-            weights.name if weights else None,
-            bool(self.roles.reading.get("counts")),
-            source.blanks,
-            {new: declared[old] for new, old in enumerate(places) if old in declared},
-        )
+        roles, source = self.roles, self.roles.source
+        targets, weights = [x.name for x in roles.labels.targets], roles.labels.weights
+        names = {*roles.features, *roles.declared, *targets, *([weights.name] if weights else [])}
+        frame = narrowed(self.frame, self.frame.columns[sorted(source.places[x] for x in names)])
+        rules = bool(roles.counts), source.blanks, source.declared
+        return Partitions(frame, targets, weights.name if weights else None, *rules)
 
 
 def narrowed(frame: DataFrame, columns: Collection[Name]) -> DataFrame:

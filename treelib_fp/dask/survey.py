@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import dask
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from treelib_fp.arrays import Array, Floats, is_unit, read_only
 from treelib_fp.dask.passes import Sized, merged, run
@@ -27,8 +27,9 @@ from treelib_fp.table.diagnose import (
 )
 from treelib_fp.table.encode import encode, encode_all
 from treelib_fp.table.infer import infer
-from treelib_fp.table.labels import amounts_of, classes_of, observations, ranked, require_finite
-from treelib_fp.table.table import Field
+from treelib_fp.table.labels import amounts_of, answers_of, classes_of, observations, require_finite
+from treelib_fp.table.table import Field, Table
+from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.values import Name
 
 MOST_VALUES = 2**19
@@ -85,7 +86,7 @@ def surveyed(data: Input, classifies: bool, bins: int) -> Survey:
     looked like numbers or dates, takes a second pass.
     """
     roles = data.roles
-    names = [roles.source.names[place] for place in roles.places]
+    names = roles.features + roles.declared
     names += [roles.labels.targets[0].name] if classifies else []
     points = POINTS_PER_BIN * bins
     room = max(2 * points, MOST_VALUES // max(len(names), 1))
@@ -101,7 +102,7 @@ def surveyed(data: Input, classifies: bool, bins: int) -> Survey:
             break
         whole |= short
     schema = _schema(data, found, columns, classes)
-    diagnose(roles, _census(schema, found, columns))
+    diagnose(_census(schema, found, columns), roles.categorical)
     return Survey(schema, columns, found.size)
 
 
@@ -118,13 +119,9 @@ def _pass(data: Input, sketchers: Sequence[Sketcher], classifies: bool) -> Sketc
             max((part.giveaways for part in parts), key=lambda pair: pair[0]),
         )
 
-    roles = data.roles
-    given = {"target": roles.labels.targets[0], "weights": roles.labels.weights}
-    apart = [keyword for keyword, each in given.items() if each and each.name in data.added]
-    apart = apart if roles.reading.get("features") is None else []
-    features = [roles.source.names[place] for place in roles.features]
-    known = {"sketchers": sketchers, "classifies": classifies, "features": features, "apart": apart}
-    found: Sketches | None = run(merged(merge_sketches, data.partitions.map(sketch, **known)))[0]
+    known = {"features": data.roles.features, "apart": data.apart}
+    sketches = data.partitions.map(sketch, sketchers=sketchers, classifies=classifies, **known)
+    found: Sketches | None = run(merged(merge_sketches, sketches))[0]
     if found is None:
         raise DataError("data has no rows, or each is empty or has a weight of zero")
     require_finite(found.weight)
@@ -139,8 +136,7 @@ def sketch(
     apart: Sequence[str],
 ) -> Sketches:
     """The sketches of one partition. `apart` has the keywords that were given as values."""
-    places = [part.source.places[name] for name in features]
-    has_header(part.source, part.targets, places)
+    has_header(part.source, part.targets, features)
     if not classifies:
         amounts_of(part.targets)  # to refuse bad ones early
     weights, size = part.weights, len(part.weights)
@@ -148,7 +144,7 @@ def sketch(
     columns = [x if isinstance(x, Sketch) else located(x, part.number) for x in outcomes]
     weight = float(weights.sum())
     squares = 1.0 if is_unit(weights) else float(weights @ (weights / weight))
-    suspects = _giveaways(part, places, classifies, apart) if apart else {}
+    suspects = _giveaways(part, features, classifies, apart) if apart else {}
     return Sketches(size, weight, squares, _telling(weights), columns, (size, suspects))
 
 
@@ -158,23 +154,14 @@ def _telling(weights: Array) -> Floats:
 
 
 def _giveaways(
-    part: Partition, places: Sequence[int], classifies: bool, apart: Sequence[str]
+    part: Partition, features: Sequence[Name], classifies: bool, apart: Sequence[str]
 ) -> dict[Name, str]:
-    source, first = part.source, part.targets[0]
-    some = np.arange(0, len(part.weights), 1 + len(part.weights) // SAMPLE)
-    sample = source.take(some if source.rows is None else source.rows[some])
-    cells, found = encode_all(sample, places, {}), {}
-    fields = list(cells.fields.values())
-    if "target" in apart:
-        classes: tuple[Any, ...] = ()
-        if classifies:
-            classes, values = ranked(first.name, first.column, ignorable=False)
-        else:
-            values = amounts_of(part.targets)
-        found.update(giveaways(cells.matrix, fields, "target", values[some], len(classes)))
-    if "weights" in apart:
-        found.update(giveaways(cells.matrix, fields, "weights", part.weights[some]))
-    return found
+    source, rows = part.source, np.arange(0, len(part.weights), 1 + len(part.weights) // SAMPLE)
+    sample = evolve(source, rows=rows if source.rows is None else source.rows[rows])
+    matrix, fields, *_ = encode_all(sample, features, {})
+    classes, target = answers_of(part.targets, classifies, True, True, len(rows))
+    table = Table(matrix, fields, Layout((), ()), part.weights[rows], target[rows], classes)
+    return giveaways(table, list(fields.values()), apart)
 
 
 def _read(
@@ -187,11 +174,11 @@ def _read(
             if isinstance(sketch, DataError):
                 raise sketch
             column = _with_booleans(sketch.column)
-            if position < len(roles.places):
+            if position < len(roles.features) + len(roles.declared):
                 columns[name] = _column(name, sketch._replace(column=column), bins)
             else:
                 target = roles.labels.targets[0]._replace(column=column)
-                labels, codes = classes_of(target, roles.vouches, sketch.rows)
+                labels, codes = classes_of(target, name in roles.categorical, sketch.rows)
                 classes = dict(
                     zip(labels, np.bincount(codes, sketch.weights).tolist(), strict=True)
                 )
@@ -226,7 +213,7 @@ def _column(name: Name, sketch: Sketch, bins: int) -> Surveyed:
 def _schema(
     data: Input, found: Sketches, columns: Mapping[Name, Surveyed], classes: Mapping[Any, float]
 ) -> Schema:
-    counts = data.roles.reading.get("counts")
+    counts = data.roles.counts
     observed: tuple[float | None, float | None] = (None, None)
     if observations(found.telling, counts) is not None:
         observed = (1.0, found.weight) if counts else (found.squares, float(found.size))

@@ -19,7 +19,6 @@ from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
 from treelib_fp.table.scalars import EXACT, Blanks, Compound, in_python_units, plain
 from treelib_fp.tree.layout import Kind
-from treelib_fp.tree.values import typed
 
 
 class Declared(NamedTuple):
@@ -75,9 +74,6 @@ class Coded(NamedTuple):
         """Which rows are missing."""
         return self.codes < 0
 
-    def has_absent(self) -> bool:
-        return bool(np.count_nonzero(self.absent()))
-
     def first_row(self, position: int) -> int:
         """The first row of the input that holds `values[position]`."""
         at = np.argmax(self.codes == position)
@@ -118,11 +114,6 @@ class Dense(NamedTuple):
         unknown: Array = self.values != self.values
         return unknown if self.holes is None else unknown | self.holes
 
-    def has_absent(self) -> bool:
-        if self.holes is None and self.values.dtype.kind in "iu":
-            return False
-        return bool(np.count_nonzero(self.absent()))
-
     def floats(self) -> Array:
         """Numbers with NaN in the holes, in a type that widens to float64."""
         if self.holes is None:
@@ -131,8 +122,8 @@ class Dense(NamedTuple):
 
     def distinct(self) -> tuple[Array, Array]:
         """The values in order, such that `item` gives Python's, and each row's position or -1."""
-        if self.has_absent():
-            absent = self.absent()
+        whole = self.holes is None and self.values.dtype.kind in "iu"
+        if not whole and np.count_nonzero(absent := self.absent()):
             codes = np.full(len(absent), -1, np.int32)
             levels, codes[~absent] = _distinct(self.values[~absent])
         else:
@@ -158,14 +149,11 @@ def objects(values: Sequence[Any]) -> Array:
     return np.fromiter(values, object, len(values))
 
 
-def same(one: Column, other: Column) -> bool:
-    """Whether two columns are copies of each other."""
-    if isinstance(one, Coded) and isinstance(other, Coded):
-        alike = typed(tuple(map(plain, one.values))) == typed(tuple(map(plain, other.values)))
-        return alike and np.array_equal(one.codes, other.codes)
-    if isinstance(one, Dense) and isinstance(other, Dense) and one.kind == other.kind:
-        return np.array_equal(one.values, other.values, equal_nan=True)
-    return False
+def contents(column: Column) -> Array:
+    """A column as integers, by which to tell whether another is a copy of it."""
+    if isinstance(column, Dense):
+        return np.where(column.absent(), -1, column.values.view(f"i{column.values.itemsize}"))
+    return column.spread([hash(repr(plain(value))) for value in column.values], -1, np.int64)
 
 
 def fits_floats(numbers: Array) -> bool:

@@ -3,7 +3,7 @@
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence, Sized
+from collections.abc import Callable, Collection, Iterator, Sequence, Sized
 from itertools import chain
 from types import FrameType
 from typing import Any, NamedTuple
@@ -13,7 +13,8 @@ import numpy as np
 from treelib_fp.arrays import Array, is_unit
 from treelib_fp.errors import DataError, DataWarning
 from treelib_fp.table.columns import Column, Dense
-from treelib_fp.table.roles import Given, Roles, spellings
+from treelib_fp.table.given import Given
+from treelib_fp.table.roles import Roles
 from treelib_fp.table.sources import BYTE_ORDER_MARK, Source
 from treelib_fp.table.table import Field, Table
 from treelib_fp.table.text import looks_like_date, looks_like_number, number, twins
@@ -27,6 +28,7 @@ MANY = 20
 FEW_ROWS_EACH = 4
 RARE = 0.01
 COUNTER = "looks like a row counter or an identifier"
+_SOURCE = "alone gives the {}, which may have been made from it"
 _HEADER = "If row 0 is a header, pass rows[1:] with names=rows[0]."
 _IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?id|index|idx|row_?(name|num|number)?s?|unnamed: 0|)|.*[a-z]I[dD]"
@@ -50,12 +52,11 @@ class Census(NamedTuple):
 
 def refusal(roles: Roles, problems: Sequence[DataError], header: bool = False) -> DataError:
     """One error for all the columns that cannot be read."""
-    given = {keyword: roles.listed(keyword) for keyword in ("categorical", "ignore")}
-    error = together(problems, na=spellings(roles.reading), **given)
+    error = together(problems, na=roles.na, categorical=roles.categorical, ignore=roles.ignored)
     return DataError(f"{error}\n{_HEADER}") if header else error
 
 
-def diagnose(roles: Roles, census: Census, header: bool = False) -> None:
+def diagnose(census: Census, categorical: Collection[Name] = (), header: bool = False) -> None:
     """Give one warning that names everything suspect. The user vouches for `categorical`."""
     useless, lines = dict(census.useless), []
     for feature in census.layout.features:
@@ -69,9 +70,9 @@ def diagnose(roles: Roles, census: Census, header: bool = False) -> None:
                 f"{name!r} has levels that differ only in case or outer spaces, "
                 f"which count as different: {some(alike)}"
             )
-        if (slips := _slips(census, feature)) and name not in roles.listed("categorical"):
+        if (slips := _slips(census, feature)) and name not in categorical:
             lines.append(f"{name!r} would be numbers but for a rare {some(slips)}")
-    if _are_amounts(census) and not roles.vouches:
+    if _are_amounts(census) and set(census.layout.target).isdisjoint(categorical):
         lines.append(
             f"the target has {len(census.classes):,} classes in {census.size:,} rows, all numbers. "
             "If they are amounts, use cart_regression()"
@@ -128,7 +129,7 @@ def _are_amounts(census: Census) -> bool:
 
 
 def has_header(
-    source: Source, targets: Sequence[Given], features: Sequence[int], faulty: bool = False
+    source: Source, targets: Sequence[Given], features: Sequence[Name], faulty: bool = False
 ) -> bool:
     """Whether nameless rows begin with a header: in every column, a word that no other row has.
 
@@ -137,10 +138,10 @@ def has_header(
     """
     if source.array is not None or not features:
         return False
-    nameless = source.positional and type(source.names[features[0]]) is int
+    nameless = source.positional and type(features[0]) is int
     own = ((each.name, each.column) for each in targets if each.position is not None)
     rows, unlike = np.array(True), 0
-    for name, column in chain(own, ((source.names[at], source.column(at)) for at in features)):
+    for name, column in chain(own, ((x, source.column(source.places[x])) for x in features)):
         if isinstance(column, Dense):
             return False
         if nameless:
@@ -166,20 +167,12 @@ def _is_word(value: Any) -> bool:
     return type(value) is str and not looks_like_number(value) and not looks_like_date(value)
 
 
-def census_of(table: Table, roles: Roles) -> Census:
-    """The census of a table in memory."""
+def census_of(table: Table, apart: Collection[str]) -> Census:
+    """The census of a table in memory. `apart` has the keywords that were given as values."""
     size, counts = len(table), table.weights if table.counts is None else table.counts
-    useless = {}
-    if size >= MANY and table.layout.features:
-        fields = [table.fields[feature.name] for feature in table.layout.features]
-        useless = dict.fromkeys(_counters(table, fields), COUNTER)
-        if roles.reading.get("features") is None:
-            targets, weights, _ = roles.labels
-            if table.target is not None and targets[0].position is None:
-                classes = len(table.classes)
-                useless.update(giveaways(table.matrix, fields, "target", table.target, classes))
-            if weights and weights.position is None:
-                useless.update(giveaways(table.matrix, fields, "weights", table.weights))
+    fields = [table.fields[feature.name] for feature in table.layout.features]
+    useless = dict.fromkeys(_counters(table, fields), COUNTER) if size >= MANY else {}
+    useless.update(giveaways(table, fields, apart))
 
     def column(name: Name) -> tuple[Array, Array]:
         return table.cells(name), counts
@@ -214,28 +207,30 @@ def _counters(table: Table, fields: Sequence[Field]) -> Iterator[Name]:
                 yield name
 
 
-def giveaways(
-    matrix: Array, fields: Sequence[Field], subject: str, values: Array, classes: int = 0
-) -> Iterator[tuple[Name, str]]:
-    """The features that a target or the weights, given as `values`, seem to be made from."""
-    for own in [values] if values.ndim == 1 else values.T:
-        for field in _candidates(matrix, fields, own, classes):
-            feature, cells = field.feature, matrix[:, field.position]
-            steps = [step for step in (len(cells) // 2**7, len(cells) // 2**12) if step > 1]
-            samples = ((cells[::step], own[::step]) for step in [*steps, 1])
-            decides = all(_decides(feature, *sample, classes) for sample in samples)
-            if decides and _is_no_accident(feature, cells, own):
-                yield feature.name, f"alone gives the {subject}, which may have been made from it"
+def giveaways(table: Table, fields: Sequence[Field], apart: Collection[str]) -> dict[Name, str]:
+    """The features from which those of "target" and "weights" that are `apart` seem made."""
+    found = {}
+    for keyword in apart if len(table) >= MANY and fields else ():
+        given: Any = table.target if keyword == "target" else table.weights
+        classes = len(table.classes) if keyword == "target" else 0
+        for values in [given] if given.ndim == 1 else given.T:
+            for field in _candidates(table.matrix, fields, values, classes):
+                feature, cells = field.feature, table.matrix[:, field.position]
+                steps = [step for step in (len(cells) // 2**7, len(cells) // 2**12) if step > 1]
+                samples = ((cells[::step], values[::step]) for step in [*steps, 1])
+                decides = all(_decides(feature, *sample, classes) for sample in samples)
+                if decides and _is_no_accident(feature, cells, values):
+                    found[feature.name] = _SOURCE.format(keyword)
+    return found
 
 
 def _candidates(matrix: Array, fields: Sequence[Field], values: Array, classes: int) -> list[Field]:
     """The fields that a few rows do not rule out, all tried at once: a shortcut for `_decides`."""
-    step = 1 + len(matrix) // (160 if classes else 10)
+    step = 1 + len(matrix) // (160 if classes else 8)
     cells = matrix[::step].T
-    along = values[::step][cells.argsort()]
+    along = values[::step].take(cells.argsort(kind="stable"))
     if classes:
-        changes = np.add.reduce(along[:, 1:] != along[:, :-1], axis=1).tolist()
-        fits = [each < classes for each in changes]
+        fits = [np.count_nonzero(each) < classes for each in along[:, 1:] != along[:, :-1]]
     else:
         fits = [sorted(each) in (each, each[::-1]) for each in along.tolist()]
     if np.count_nonzero(lacking := cells != cells):

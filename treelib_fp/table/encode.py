@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import time
-from functools import cache, lru_cache
+from functools import cache
 from itertools import count, repeat
 from typing import Any, NamedTuple, TypeAlias
 
@@ -139,27 +139,28 @@ class Cells(NamedTuple):
     strange: Sequence[tuple[Feature, Column]] = ()
 
 
-def encode_all(source: Source, places: Collection[int], known: Mapping[int, Feature]) -> Cells:
-    """The columns at `places`, each as its `known` feature or else as the one that is inferred."""
-    names, rows = source.names, source.rows
-    if (array := _as_it_is(source, places, known)) is not None:
+def encode_all(source: Source, names: Collection[Name], known: Mapping[Name, Feature]) -> Cells:
+    """Some columns, each as its `known` feature or else as the one that is inferred."""
+    places, rows = source.places, source.rows
+    if (array := _as_it_is(source, names, known)) is not None:
         array = array if rows is None else array[rows]
         if array.dtype != np.float64 or not array.flags.aligned:
             array = array.astype(float, order="K" if known else "F")
-        return Cells(read_only(array), {names[at]: _number_field(names[at], at) for at in places})
-    matrix = np.empty((source.size if rows is None else len(rows), len(places)), order="F")
+        fields = {name: Field(known.get(name) or Feature(name), places[name]) for name in names}
+        return Cells(read_only(array), fields)
+    matrix = np.empty((source.size if rows is None else len(rows), len(names)), order="F")
     fields, problems, strange = {}, [], []
-    for position, place in enumerate(places):
+    for position, name in enumerate(names):
         try:
-            column = source.column(place)
-            pair = (known[place], column) if place in known else infer(names[place], column)
+            column = source.column(places[name])
+            pair = (known[name], column) if name in known else infer(name, column)
             feature, cells, levels = encode(*pair)
         except DataError as problem:
             problems.append(problem)
             continue
         np.add(cells, 0.0, out=matrix[:, position], dtype=float)  # This makes -0.0 into 0.0.
-        fields[feature.name] = Field(feature, position, levels)
-        if place in known and feature.levels and is_mostly_new(cells, feature.levels, column):
+        fields[name] = Field(feature, position, levels)
+        if name in known and feature.levels and is_mostly_new(cells, feature.levels, column):
             strange.append((feature, column))
     return Cells(read_only(matrix), fields, problems, strange)
 
@@ -171,18 +172,10 @@ def is_mostly_new(cells: Array, levels: Sequence[Any], column: Column) -> bool:
 
 
 def _as_it_is(
-    source: Source, places: Collection[int], known: Mapping[int, Feature]
+    source: Source, names: Collection[Name], known: Mapping[Name, Feature]
 ) -> Array | None:
     """The input, if it is a matrix of numbers that need no reading."""
     array = source.array
-    if array is None or source.blanks.numbers or not fits_floats(array):
+    if array is None or source.blanks.numbers or any(name in names for name in source.declared):
         return None
-    if source.declared and not source.declared.keys().isdisjoint(places):
-        return None
-    return None if known and any(each.kind != "number" for each in known.values()) else array
-
-
-@lru_cache(2**12, typed=True)
-def _number_field(name: Name, position: int) -> Field:
-    """Making these anew would take a third of the time in which a small array is read."""
-    return Field(Feature(name), position)
+    return array if fits_floats(array) and all(x.kind == "number" for x in known.values()) else None

@@ -1,8 +1,9 @@
 """Columns of pandas, Polars and Arrow, with text factorised by the library that holds it."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -45,11 +46,27 @@ def matched(values: Any, index: Any, subject: str, other: str = "data") -> Any:
         return values
     if own.is_unique and index.is_unique and (rows := own.get_indexer(index)).min() >= 0:
         return values.iloc[rows]
-    raise unmatched(subject, other)
+    raise _unmatched(subject, other)
 
 
-def unmatched(subject: str, other: str) -> DataError:
-    """The error for two things whose labels do not say which rows belong together."""
+def one_order(columns: Mapping[Name, Any]) -> tuple[Any, list[Any]]:
+    """The first index among some columns, and all of them in its order."""
+    indexes = [index for index in map(index_of, columns.values()) if index is not None]
+    if len(indexes) < len(columns):
+        require_one_index({repr(name): values for name, values in columns.items()})
+    index = indexes[0] if indexes else None
+    return index, [matched(columns[x], index, repr(x), "the first column") for x in columns]
+
+
+def require_one_index(sequences: Mapping[str, Any]) -> None:
+    """Refuse labels that disagree, where others have none to say which order is theirs."""
+    labelled = [name for name, values in sequences.items() if index_of(values) is not None]
+    for first, second in pairwise(labelled):
+        if not sequences[first].index.equals(sequences[second].index):
+            raise _unmatched(second, first)
+
+
+def _unmatched(subject: str, other: str) -> DataError:
     return DataError(
         f"the index of {subject} does not match that of {other}. Give them one index or, if their "
         "rows are in the same order, drop the labels with .to_numpy()"

@@ -10,7 +10,7 @@ from treelib_fp.table.columns import Coded, objects
 from treelib_fp.table.frames import library_of
 from treelib_fp.table.infer import parsed
 from treelib_fp.table.labels import ranked, weighed
-from treelib_fp.table.roles import Reading, as_told, given, places_of, settled, weights_of
+from treelib_fp.table.roles import Reading, named, names_of, roles_of
 from treelib_fp.table.scalars import Compound
 from treelib_fp.table.sources import Source, source_of
 from treelib_fp.tree.values import Name
@@ -25,17 +25,16 @@ def partition(data: Any, column: Name, **keywords: Unpack[Reading]) -> dict[Any,
     >>> partition([("sunny", "no"), ("rainy", "yes"), ("sunny", "yes")], 0)
     {'rainy': (('rainy', 'yes'),), 'sunny': (('sunny', 'no'), ('sunny', 'yes'))}
     """
-    keywords = settled(keywords)
     data = list(data) if isinstance(data, Iterator) else data
     source = source_of(data)
     if not source.size:
         return {}
-    told = as_told(source, -1, keywords)
-    places_of(told, keywords.get("features"), "features")
-    places_of(told, keywords.get("ignore"), "ignore")
-    by, weights = given(told, column, "column"), keywords.get("weights")
-    weighing = None if weights is None else weights_of(told, weights)
-    rows = np.flatnonzero(weighed(told, by.column.absent(), weighing)[0])
+    told = named(source, keywords.pop("names", None), -1)
+    names_of(told, keywords.pop("features", None), "features")
+    told.place(column, "column")
+    roles = roles_of(told, column, True, **keywords)
+    (by,), weights, _ = roles.labels
+    rows = np.flatnonzero(weighed(roles.source, by.column.absent(), weights)[0])
     values = by.column.coded().take(rows)
     levels, codes = ranked(by.name, values if values.declared else parsed(by.name, values))
     records = _records(data, source)

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 
-from treelib_fp.arrays import Array, constant, is_unit, read_only
+from treelib_fp.arrays import Array, constant, is_unit, read_only, take
 from treelib_fp.errors import DataError
 from treelib_fp.table import text
 from treelib_fp.table.columns import Coded, Column, Declared, Dense
 from treelib_fp.table.encode import Encoded, encode, read_values
+from treelib_fp.table.given import Given, Labels
 from treelib_fp.table.infer import infer, ordinal, sort_of_column, spelt_numbers
-from treelib_fp.table.roles import Given, Labels
 from treelib_fp.table.scalars import in_order, sort_of
 from treelib_fp.table.sources import Source
 from treelib_fp.table.wording import Ambiguous, brief, some
@@ -23,25 +24,23 @@ FEW_CLASSES = 20
 """Up to this many whole numbers may be the codes of classes."""
 
 
-def counted_rows(source: Source, labels: Labels) -> tuple[Array | None, Array]:
-    """The rows that count, or `None` for all, and their weights. Each has a target and a group."""
+def counted(source: Source, labels: Labels) -> tuple[Source, Labels, Array]:
+    """Only the rows that count, and their weights. Each must have a target and a group."""
     needed = [*labels.targets, labels.groups] if labels.groups else labels.targets
-    if labels.weights is None and not any(each.column.has_absent() for each in needed):
-        return None, constant(1.0, source.size)
     absent = [each.column.absent() for each in needed]
+    if labels.weights is None and not any(map(np.count_nonzero, absent)):
+        return source, labels, constant(1.0, source.size)
     kept, weights = weighed(source, np.logical_and.reduce(absent), labels.weights)
     for given, lacking in zip(needed, absent, strict=True):
-        if np.count_nonzero(lacking := lacking & kept):
+        if len(rows := np.flatnonzero(lacking & kept)):
+            need = "group" if given is labels.groups else "target"
             raise DataError(
-                f"{given.subject} is missing (None, NaN or blank) in row "
-                f"{some(np.flatnonzero(lacking).tolist())}. Every row needs a "
-                f"{'group' if given is labels.groups else 'target'}: drop those rows, or give them "
-                "weight 0."
+                f"{given.subject} is missing (None, NaN or blank) in row {some(rows.tolist())}. "
+                f"Every row needs a {need}: drop those rows, or give them weight 0."
             )
-    if np.count_nonzero(kept) == len(kept):
-        return None, read_only(weights)
-    rows = np.flatnonzero(kept)
-    return rows, read_only(weights[rows]) if labels.weights else constant(1.0, len(rows))
+    if len(rows := np.flatnonzero(kept)) == len(kept):
+        return source, labels, read_only(weights)
+    return evolve(source, rows=rows), labels.take(rows), read_only(take(weights, rows))
 
 
 def weighed(source: Source, suspect: Array, given: Given | None) -> tuple[Array, Array]:
@@ -117,6 +116,16 @@ def _numbers(given: Given, advice: str) -> Array:
     return column.spread(read_values(given.subject, column, read), np.nan, float)
 
 
+def answers_of(
+    targets: Sequence[Given], classifies: bool | None, strict: bool, vouched: bool, size: int
+) -> tuple[tuple[Any, ...], Array]:
+    """A table's `classes` and `target`. If `classifies` is `None`, the target decides."""
+    decides = classifies is None
+    if classifies or (decides and len(targets) == 1 and _is_classes(targets[0], strict)):
+        return classes_of(only_target(targets), vouched, size, pair=decides)
+    return (), amounts_of(targets)
+
+
 def amounts_of(targets: Sequence[Given]) -> Array:
     """The targets of a regression, with a column for each if there are several."""
     advice = "A regression needs numbers: convert it, list it in na, or classify with cart()."
@@ -174,7 +183,7 @@ def _keep(given: Given) -> str:
     return f"pass categorical={[given.name]!r}"
 
 
-def is_classes(target: Given, strict: bool) -> bool:
+def _is_classes(target: Given, strict: bool) -> bool:
     """Whether a target is classes, and not amounts.
 
     One that could be either is an error or, unless `strict`, classes if it has few values.

@@ -1,57 +1,29 @@
 """The door: any input to a `Table`, for growing a tree or for one that is grown."""
 
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import Any, Unpack
 
 import numpy as np
 from attrs import evolve
 
-from treelib_fp.arrays import Array, constant
+from treelib_fp.arrays import Array, constant, read_only
 from treelib_fp.errors import DataError
+from treelib_fp.table import labels
 from treelib_fp.table.columns import Dense
 from treelib_fp.table.diagnose import census_of, diagnose, has_header, refusal, warn_of_strange
 from treelib_fp.table.encode import Cells, encode_all, is_mostly_new
-from treelib_fp.table.labels import (
-    amounts_of,
-    classes_of,
-    counted_rows,
-    group_ranks,
-    is_classes,
-    known_classes,
-    observations,
-    only_target,
-)
-from treelib_fp.table.records import read_record, record_reader
-from treelib_fp.table.roles import (
-    DECLARED,
-    Given,
-    Labels,
-    Reading,
-    Roles,
-    absent_feature,
-    is_position,
-    labels_of,
-    names_by_width,
-    place_of,
-    places_of,
-    roles_of,
-    settled,
-)
+from treelib_fp.table.given import Given, Labels, labels_of
+from treelib_fp.table.records import read_record as read_record
+from treelib_fp.table.records import record_reader as record_reader
+from treelib_fp.table.roles import DECLARED, absent_feature, names_by_width, names_of, roles_of
+from treelib_fp.table.roles import Reading as Reading
 from treelib_fp.table.scalars import Blanks
-from treelib_fp.table.sources import Source, source_of
+from treelib_fp.table.sources import MOST_ROWS, Source, is_position, source_of
 from treelib_fp.table.table import Field, Table
 from treelib_fp.table.wording import some, together
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.values import Name
-
-__all__ = [
-    "Reading",
-    "read_input",
-    "read_labelled",
-    "read_record",
-    "read_training",
-    "record_reader",
-]
 
 
 def read_training(
@@ -72,21 +44,53 @@ def read_training(
     >>> table.cells("x"), table.classes
     (array([1.5, nan]), ('a', 'b'))
     """
-    roles = roles_of(_with_rows(data), target, classifies, declared, settled(reading))
-    source, labels, weights = _counted(roles.source, roles.labels)
-    matrix, fields, problems, _ = encode_all(source, roles.places, {})
+    if not reading and not declared and _need_no_reading(data, target):
+        return _of_arrays(data, target, classifies, strict)
+    roles = roles_of(_with_rows(data), target, classifies, declared, **reading)
+    source, (targets, weighing, groups), weights = _counted(roles.source, roles.labels)
+    matrix, fields, problems, _ = encode_all(source, roles.features + roles.declared, {})
     try:
-        classes, answers = _answers(roles, labels.targets, classifies, strict, len(weights))
-        groups = group_ranks(labels.groups) if labels.groups else None
+        vouched = targets[0].position is not None and targets[0].name in roles.categorical
+        classes, answers = labels.answers_of(targets, classifies, strict, vouched, len(weights))
+        ranks = labels.group_ranks(groups) if groups else None
     except DataError as problem:
         problems = [problem, *problems]
-    header = has_header(source, labels.targets, roles.features, bool(problems))
+    header = has_header(source, targets, roles.features, bool(problems))
     if problems:
         raise refusal(roles, problems, header)
-    counts = observations(weights, reading.get("counts"))
-    table = Table(matrix, fields, roles.layout(fields), weights, answers, classes, counts, groups)
-    diagnose(roles, census_of(table, roles), header)
+    counts = labels.observations(weights, roles.counts)
+    table = Table(matrix, fields, roles.layout(fields), weights, answers, classes, counts, ranks)
+    apart = [str(each.name) for each in (targets[0], weighing) if each and each.position is None]
+    census = census_of(table, apart if reading.get("features") is None else ())
+    diagnose(census, roles.categorical, header)
     return table
+
+
+def _need_no_reading(data: Any, target: Any) -> bool:
+    """Whether they are a matrix of floats and a number for each row."""
+    if type(data) is not np.ndarray or type(target) is not np.ndarray:
+        return False
+    fit = data.ndim == 2 and target.shape == data.shape[:1] and 0 < len(data) <= MOST_ROWS
+    if not (fit and data.dtype == np.float64 and data.flags.aligned):
+        return False
+    kind = target.dtype
+    return kind.kind == "i" or (kind == np.float64 and not np.count_nonzero(target != target))
+
+
+def _of_arrays(data: Array, target: Array, classifies: bool | None, strict: bool) -> Table:
+    """A shortcut that halves the time in which a small array is read."""
+    given, ones = [Given("target", Dense(target))], constant(1.0, len(data))
+    classes, answers = labels.answers_of(given, classifies, strict, False, len(data))
+    table = Table(read_only(data), *_numbered(data.shape[1]), ones, answers, classes, ones)
+    diagnose(census_of(table, ["target"]))
+    return table
+
+
+@lru_cache(16)
+def _numbered(width: int) -> tuple[dict[Name, Field], Layout]:
+    features = tuple(map(Feature, range(width)))
+    fields = {each.name: Field(each, at) for at, each in enumerate(features)}
+    return fields, Layout(features, tuple(fields))
 
 
 def read_input(data: Any, layout: Layout, needed: Collection[Name]) -> Table:
@@ -116,36 +120,35 @@ def read_labelled(
     is not in `classes` is an error, unless `new_classes` lets it follow them.
     """
     source, target = _with_target(_with_rows(data), target, layout)
-    labels = labels_of(source, target, bool(classes), weights, groups)
-    source, labels, weights = _counted(source, labels)
-    targets, strange = _as_laid_out(labels.targets, layout), []
+    given = labels_of(source, target, bool(classes), weights, groups)
+    source, (targets, _, groups), weights = _counted(source, given)
+    targets, strange = _as_laid_out(targets, layout), []
     if classes:
-        given, known = only_target(targets), classes
-        classes, answers = known_classes(given, known, new_classes)
-        if is_mostly_new(answers, known, given.column):
-            strange.append((Feature(given.name, "category", known), given.column))
+        one, known = labels.only_target(targets), classes
+        classes, answers = labels.known_classes(one, known, new_classes)
+        if is_mostly_new(answers, known, one.column):
+            strange.append((Feature(one.name, "category", known), one.column))
     else:
-        answers = amounts_of(targets)
+        answers = labels.amounts_of(targets)
     needed = layout.by_name if needed is None else dict.fromkeys(needed)
-    cells = conformed(source, layout, needed, places_of(source, declared, DECLARED))
+    cells = conformed(source, layout, needed, names_of(source, declared, DECLARED))
     warn_of_strange([*strange, *cells.strange])
     fields = {name: _with_new_levels(field) for name, field in cells.fields.items()}
     features = (fields[x.name].feature if x.name in needed else x for x in layout.features)
     layout = evolve(layout, features=tuple(features))
-    rest = observations(weights, counts), group_ranks(labels.groups) if labels.groups else None
+    rest = labels.observations(weights, counts), labels.group_ranks(groups) if groups else None
     return Table(cells.matrix, fields, layout, weights, answers, classes, *rest)
 
 
 def conformed(
-    source: Source, layout: Layout, needed: Collection[Name], declared: Sequence[int] = ()
+    source: Source, layout: Layout, needed: Collection[Name], declared: Sequence[Name] = ()
 ) -> Cells:
     """A tree's `needed` features as it reads them, and the `declared` columns."""
     if not source.size:
         source = Source(tuple(needed), 0, lambda place: Dense(np.empty(0)))
-    places = source.places
-    if absent := [absent_feature(name, places) for name in needed if name not in places]:
+    if absent := [absent_feature(x, source.names) for x in needed if x not in source.places]:
         raise together(absent)
-    known = {places[name]: layout.by_name[name] for name in needed}
+    known = {name: layout.by_name[name] for name in needed}
     cells = encode_all(source, dict.fromkeys([*known, *declared]), known)
     if cells.problems:
         raise together(cells.problems)
@@ -159,22 +162,11 @@ def _with_rows(data: Any) -> Source:
     return source
 
 
-def _counted(source: Source, labels: Labels) -> tuple[Source, Labels, Array]:
-    """Only the rows that count, and their weights."""
-    rows, weights = counted_rows(source, labels)
+def _counted(source: Source, given: Labels) -> tuple[Source, Labels, Array]:
+    source, given, weights = labels.counted(source, given)
     if not len(weights):
         raise DataError("no rows are left: each is empty or has a weight of zero")
-    return source.take(rows), labels.take(rows), weights
-
-
-def _answers(
-    roles: Roles, targets: Sequence[Given], classifies: bool | None, strict: bool, size: int
-) -> tuple[tuple[Any, ...], Array]:
-    """A table's `classes` and `target`."""
-    decides = classifies is None
-    if classifies or (decides and len(targets) == 1 and is_classes(targets[0], strict)):
-        return classes_of(only_target(targets), roles.vouches, size, pair=decides)
-    return (), amounts_of(targets)
+    return source, given, weights
 
 
 def _laid_out(source: Source, layout: Layout) -> Source:
@@ -191,7 +183,7 @@ def _with_target(source: Source, target: Any, layout: Layout) -> tuple[Source, A
     if layout.target or not (one_more and is_position(target)):
         return _laid_out(source, layout), target
     names, name = list(layout.columns), f"target at {target}"
-    names.insert(place_of(source, target, "target"), name)
+    names.insert(source.place(target, "target"), name)
     return _laid_out(source, evolve(layout, columns=tuple(names))), name
 
 

@@ -17,24 +17,11 @@ from attrs import evolve
 
 from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
-from treelib_fp.table.columns import (
-    Column,
-    Declared,
-    from_array,
-    from_parts,
-    from_values,
-    packed,
-)
-from treelib_fp.table.frames import (
-    from_series,
-    index_of,
-    library_of,
-    matched,
-    open_frame,
-    unmatched,
-)
+from treelib_fp.table import columns
+from treelib_fp.table.columns import Column, Declared, from_array, unhashable
+from treelib_fp.table.frames import from_series, index_of, library_of, one_order, open_frame
 from treelib_fp.table.scalars import NO_BLANKS, Blanks, plain
-from treelib_fp.table.wording import brief, some
+from treelib_fp.table.wording import brief, no_column, some
 from treelib_fp.tree.values import Name, native
 
 MOST_ROWS = 2**31 - 1
@@ -58,7 +45,7 @@ class Source:
     array: Array | None = None
     index: Any = None
     blanks: Blanks = NO_BLANKS
-    declared: Mapping[int, Declared] | None = None
+    declared: Mapping[Name, Declared] = attrs.Factory(dict)
     rows: Array | None = None
     places: Mapping[Name, int] = attrs.field(init=False)
 
@@ -76,15 +63,34 @@ class Source:
             column = self.column_at(place).cleaned(self.blanks).take(self.rows)
         except DataError as error:
             raise DataError(f"column {self.names[place]!r}: {error}.") from None
-        if not self.declared or place not in self.declared:
+        if (declared := self.declared.get(self.names[place])) is None:
             return column
-        column, declared = column.coded(), self.declared[place]
+        column = column.coded()
         if column.declared and not declared.ordered:
             declared = Declared(column.declared.levels)
         return column._replace(declared=declared)
 
-    def take(self, rows: Array | None) -> "Source":
-        return self if rows is None else evolve(self, rows=rows)
+    def find(self, column: Any) -> int | None:
+        """The position of a column that is given by name or, in plain rows, by position."""
+        place, width = (
+            None if unhashable(column) else self.places.get(tidy(column)),
+            len(self.names),
+        )
+        if place is None and self.positional and is_position(column) and -width <= column < width:
+            return int(column) % width
+        return place
+
+    def place(self, column: Any, keyword: str) -> int:
+        """The position of a column that a keyword names."""
+        if (place := self.find(column)) is not None:
+            return place
+        nameless = self.names == tuple(range(len(self.names))) and type(column) is str
+        advice = " Plain rows and arrays get names from names=[...]." if nameless else ""
+        raise DataError(f"{keyword}: {no_column(column, self.names)}{advice}")
+
+
+def is_position(column: object) -> bool:
+    return isinstance(column, int | np.integer) and not isinstance(column, bool)
 
 
 def tidy(name: Name) -> Name:
@@ -184,7 +190,7 @@ def shape_of(values: Any) -> tuple[int, ...]:
 def column_of(values: Any) -> Column:
     """Something `sized` as a column."""
     if isinstance(values, list | tuple):
-        return from_values(values)
+        return columns.from_values(values)
     if len(shape_of(values)) > 1:
         raise DataError(f"its shape is {values.shape}, and it must have one dimension")
     return from_array(values) if isinstance(values, np.ndarray) else from_series(values)
@@ -197,28 +203,14 @@ def _from_columns(data: Mapping[Name, Any]) -> Source:
                 f"a dict is read as columns, but {name!r} is {brief(values)}, not a sequence. "
                 "Pass one record as [record], or to predict_one"
             )
-    columns = [sized(values) for values in data.values()]
-    lengths = {len(column): name for name, column in zip(data, columns, strict=True)}
+    own = {name: sized(values) for name, values in data.items()}
+    lengths = {len(values): name for name, values in own.items()}
     if len(lengths) > 1:
         shown = ", ".join(f"{name!r} has {length:,}" for length, name in lengths.items())
         raise DataError(f"columns must have one length, but {shown} values")
-    indexes = list(map(index_of, columns))
-    index = next((each for each in indexes if each is not None), None)
-    if any(each is None for each in indexes):
-        require_one_index({repr(name): column for name, column in zip(data, columns, strict=True)})
-    else:
-        pairs = zip(data, columns, strict=True)
-        columns = [matched(column, index, repr(name), "the first column") for name, column in pairs]
+    index, ordered = one_order(own)
     names, size = tuple(map(tidy, data)), next(iter(lengths), 0)
-    return Source(names, size, lambda at: column_of(columns[at]), index=index)
-
-
-def require_one_index(sequences: Mapping[str, Any]) -> None:
-    """Refuse labels that disagree, where others have none to say which order is theirs."""
-    indexes = {name: index_of(values) for name, values in sequences.items()}
-    for first, second in pairwise(name for name in indexes if indexes[name] is not None):
-        if not indexes[first].equals(indexes[second]):
-            raise unmatched(second, first)
+    return Source(names, size, lambda at: column_of(ordered[at]), index=index)
 
 
 def as_mapping(record: Any) -> Mapping[Name, Any] | None:
@@ -289,8 +281,8 @@ def _from_cells(
     for start in range(0, len(rows), step):
         cells = cells_of(rows[start : start + step])
         for at, part in enumerate(parts):
-            part.append(packed(cells[at :: len(names)]))
-    return Source(tuple(map(tidy, names)), len(rows), lambda at: from_parts(parts[at]))
+            part.append(columns.packed(cells[at :: len(names)]))
+    return Source(tuple(map(tidy, names)), len(rows), lambda at: columns.from_parts(parts[at]))
 
 
 def _all_blank(values: Iterable[Any]) -> bool:
