@@ -1,6 +1,7 @@
 """Prediction, scoring, SHAP values and the scikit-learn adapter."""
 
 import numpy as np
+from attrs import evolve
 
 import treelib_fp as tl
 from tests.benchmarks.harness import Result, benchmark, numbers, timed
@@ -64,7 +65,22 @@ def predict_with_gaps():
     for name, missing in ("surrogates", tl.surrogates()), ("fractions", tl.fractions):
         tree = tl.grow(x[:TRAINING], y[:TRAINING], tl.cart(max_depth=10, missing=missing))
         peer = "scikit-learn's learned side"
-        yield race(f"{work}, {name}", peer, tl.predict, model.predict, (tree, x), None)
+        yield race(f"{work}, {name}", peer, tl.predict, model.predict, (tree, x), 1)
+
+
+@benchmark
+def first_use():
+    x, y = numbers(TRAINING, classes=0)
+    tree, model, note = twins(x, y, None)
+
+    def fresh():
+        return tl.Tree(evolve(tree.flat), tree.layout)
+
+    theirs, _ = timed(lambda: model.predict(x))
+    with kernels.compiled(True):
+        ours, _ = timed(lambda: tl.predict(fresh(), x))
+    work = "first `predict`, 100,000 x 20, full-depth regression"
+    yield Result(work, "scikit-learn", ours, theirs, None, note)
 
 
 @benchmark

@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from attrs import evolve
 from sklearn import metrics
 
 import treelib_fp as tl
@@ -70,3 +71,44 @@ def test_several_targets_get_the_mean_of_their_scores():
     scores, predicted = tl.evaluate(tree, RECORDS, truth), tl.predict(tree, RECORDS)
     assert scores.rmse == pytest.approx(metrics.root_mean_squared_error(truth, predicted))
     assert scores.r2 == pytest.approx(metrics.r2_score(truth, predicted))
+
+
+def test_a_weight_is_not_printed_as_rows():
+    scores = tl.evaluate(any_tree(1), RECORDS[:3], [0.0, 1.0, 2.0], weights=[0.5, 7, 0])
+    assert str(scores).splitlines()[0] == "rows  2  (weight 7.5)"
+
+
+CLAIMS = {"x": [0, 0, 1, 1], "years": [2, 10, 1, 3], "claims": [1, 5, 4, 12]}
+
+
+def test_rates_are_scored_on_expected_counts():
+    config = tl.cart(statistic=tl.rates(exposure="years"), impurity=tl.poisson_deviance)
+    tree = tl.grow(CLAIMS, "claims", config)
+    for each in tree, tl.from_json(tl.to_json(tree)):
+        assert tl.evaluate(each, CLAIMS, "claims").r2 == 1
+    with pytest.raises(tl.DataError, match="'years'"):
+        tl.evaluate(tree, {"x": CLAIMS["x"]}, CLAIMS["claims"])
+    with pytest.raises(tl.DataError, match=r"'years'.* got nan"):
+        tl.evaluate(tree, CLAIMS | {"years": [1, 1, 1, None]}, "claims")
+    with pytest.raises(TypeError, match="which column is the exposure"):
+        tl.evaluate(evolve(tree, layout=evolve(tree.layout, auxiliary=())), CLAIMS, "claims")
+    plain = tl.grow(CLAIMS, "claims", evolve(config, statistic=tl.rates()))
+    assert tl.evaluate(plain, CLAIMS, "claims").r2 == 1
+
+
+def test_values_that_need_not_estimate_the_target_are_not_scored():
+    class PerYear(tl.Statistic):
+        columns = ("years",)
+
+        def numbers(self, target, rows):
+            return target, rows["years"]
+
+        def value(self, tally):
+            return tally[0] / tally[1]
+
+        def risk(self, tally):
+            return 1.0
+
+    tree = tl.grow(CLAIMS, "claims", tl.cart(statistic=PerYear(), impurity=lambda tally: 0.0))
+    with pytest.raises(TypeError, match=r"reads \['years'\] besides the target"):
+        tl.evaluate(tree, CLAIMS, "claims")

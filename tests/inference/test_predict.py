@@ -26,7 +26,7 @@ def stump(left, right, classes=(), fallback=HALVES):
 
 @pytest.mark.parametrize("seed", range(60))
 def test_a_batch_and_single_records_follow_the_routing(seed):
-    tree, records = any_tree(seed), any_records(seed)
+    tree, records = any_tree(seed, joint=seed < 30), any_records(seed)
     with kernels.compiled(seed % 3 == 0):
         predicted = tl.predict(tree, records).tolist()
     assert predicted == pytest.approx([answer_of(tree, record) for record in records])
@@ -69,7 +69,7 @@ def test_landings_list_every_fraction_of_every_row(seed):
 
 
 def test_the_memory_budget_changes_no_bit(monkeypatch):
-    trees, records = [any_tree(seed) for seed in (1, 3, 5, 7)], any_records(0)
+    trees, records = [any_tree(seed, joint=seed < 4) for seed in (1, 3, 5, 7)], any_records(0)
     expected = [tl.predict(tree, records).tolist() for tree in trees]
     monkeypatch.setattr(landings, "_ROOM", 3)
     assert [tl.predict(tree, records).tolist() for tree in trees] == expected
@@ -190,3 +190,43 @@ def test_misuse_is_named():
         tl.predict(stump(0.0, 1.0), ROWS, threads=0)
     with pytest.raises(tl.DataError, match="'x'"):
         tl.predict_one(stump(0.0, 1.0), {"big": 1})
+
+
+@frozen
+class Forecast:
+    name: str
+
+    def predict(self, rows):
+        raise AssertionError
+
+
+def test_a_value_is_a_model_only_if_it_has_features_and_is_no_class():
+    sun, rain = Forecast("sun"), Forecast("rain")
+    assert tl.predict(stump(sun, rain), ROWS).tolist() == [sun, rain, rain]
+    lines = Line(1.0), Line(2.0)
+    assert tl.predict(stump(*lines, lines), ROWS).tolist() == [*lines, lines[1]]
+
+
+def test_a_faulty_route_is_a_part_error_for_one_record_too():
+    @frozen
+    class Astray:
+        conditions = tl.Described(["x"], "no"), tl.Described(["x"], "yes")
+
+        def route(self, rows):
+            return np.full(len(rows["x"]), 2)
+
+    tree = stump(0.0, 1.0)
+    with pytest.raises(tl.PartError, match="from 0 to 1"):
+        tl.predict_one(evolve(tree, root=evolve(tree.root, split=Astray())), {"x": 1})
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_many_shared_rows_get_what_each_gets_alone(threads, monkeypatch):
+    monkeypatch.setattr(landings, "_BLOCK", 150)
+    monkeypatch.setattr(landings, "_ROOM", 100)
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(400, 4)), random.normal(size=400)
+    x[random.random(x.shape) < 0.3] = np.nan
+    tree = tl.grow(x, y, tl.cart_regression(max_depth=6, missing=tl.fractions))
+    with kernels.compiled(threads == 2):
+        assert tl.predict(tree, x, threads=threads).tolist() == [tl.predict_one(tree, r) for r in x]

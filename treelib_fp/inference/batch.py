@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from treelib_fp.arrays import Array, Floats2, Ints
+from treelib_fp.arrays import Array, Floats2, Ints, take
 from treelib_fp.inference.landings import Ends
 from treelib_fp.inference.predictor import Predictor, predictor_of
 from treelib_fp.kernels import thread_count
@@ -73,7 +73,7 @@ def predicted(predictor: Predictor, ends: Ends) -> Array:
     def blended(rows: Ints) -> Array:
         if predictor.shares is not None:
             winners = vote(ends.averaged(rows, predictor.shares), predictor.costs)
-            return values[len(flat) :].take(winners)
+            return take(values[len(flat) :], winners)
         if predictor.numbers is not None:
             return ends.averaged(rows, predictor.numbers).reshape(-1, *values.shape[1:])
         return values.take(ends.largest(rows, flat.preorder))
@@ -94,4 +94,4 @@ def _modelled(predictor: Predictor, ends: Ends) -> Array:
     flat = predictor.flat
     chosen = ends.given(np.arange(len(flat)), lambda shared: ends.largest(shared, flat.preorder))
     kept = (nodes == chosen[rows]).nonzero()[0]
-    return given.take(kept[rows[kept].argsort()], axis=0)
+    return take(given, kept[rows[kept].argsort()])

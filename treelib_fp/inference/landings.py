@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from attrs import define
 
 from treelib_fp.arrays import Array, Bools, Floats, Floats2, Index, Ints, Strided2, bounds_of
 from treelib_fp.inference.router import Router, asking_order
@@ -89,7 +90,8 @@ def routing_of(flat: FlatTree) -> tuple[Router, int, Forks]:
     return Router.of(flat, states, *onward), states.item(0), forks
 
 
-class Ends(NamedTuple):
+@define(eq=False)
+class Ends:
     """Rows that have gone down a tree: `exits` has each one's node, or the fork that it met.
 
     The methods that take `rows`, positions in `index`, are for rows that met a fork.
@@ -144,8 +146,8 @@ class Ends(NamedTuple):
         places, room = index[rows], min(_ROOM, nodes * len(rows)) + 2 * nodes + 1
         expect(len(rows) * nodes.bit_length() * 4)
         while len(rows):
-            done, entries, *landed = spread(*arrays, places, exits, shares, room)
-            yield Landings(rows.take(entries), *landed)
+            done, entries, reached, parts = spread(*arrays, places, exits, shares, room)
+            yield Landings(rows.take(entries), reached, parts)
             rows, exits, shares, places = rows[done:], exits[done:], shares[done:], places[done:]
 
     def _resumed(self, forked: Landings, index: Index) -> Landings:

@@ -192,7 +192,7 @@ class Router:
 
     def _cutting(self, name: Name) -> Ints:
         """The bare thresholds on a feature."""
-        return (self.links[:, 0] == self.names.index(name)).nonzero()[0]
+        return np.flatnonzero(self.links[:, 0] == self.names.index(name))
 
     def _varies(self, name: Name, levels: Array, layout: Layout) -> bool:
         """Whether a value that the questions name may have another code in another table."""

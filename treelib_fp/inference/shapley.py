@@ -113,7 +113,7 @@ def _steps(tree: Tree) -> _Steps:
     never, start = np.zeros(len(stops), np.int64), np.append(parents, stops)
     ending = np.append(np.where(flat.children[1:], -1, nodes), stops)
     ways = questions[start], np.append(answers[1:], never), depths[start], players[start], ending
-    shares = (
+    shares: tuple[Array, ...] = (
         np.append(flat.missing[1:], if_missing[stops]),
         np.append(flat.unseen[1:], if_unseen[stops]),
         np.append(trained, never),

@@ -176,7 +176,7 @@ def check_split(split: Any, layout: Layout) -> int:
     if type(split) is Threshold:  # the usual case, spared the making of its conditions
         _check_cut(split.value, _feature(split.feature, layout))
         return 2
-    conditions = getattr(split, "conditions", ())
+    conditions: Any = getattr(split, "conditions", ())
     proper = isinstance(conditions, Sequence) and all(isinstance(x, Condition) for x in conditions)
     require(proper and bool(conditions), "{} is not a split", split)
     described = {isinstance(each, Described) for each in conditions}

@@ -158,20 +158,20 @@ class FlatTree:
 
     def figures(self, nodes: Array | slice = slice(None)) -> tuple[list[Any], ...]:
         """A list for each field of `Leaf`, with an entry for each of some nodes."""
-        values, tallies = taken(self.values, nodes), taken(self.tallies, nodes)
-        weights, observations = self.weights[nodes], self.observations[nodes]
-        stated: list[Any] = [None] * len(weights)
+        # Tuples come first: making them starts collections, which would read every list so far.
+        tallies = unstacked(taken(self.tallies, nodes), Tally)
+        if not _is_packed(self.tallies):
+            tallies = list(map(as_tally, tallies))
+        stated: list[Any] = [None] * len(tallies)
         if self.probabilities is not None:
             rows = unstacked(self.probabilities[nodes])
             stated = [row if row[0] == row[0] else None for row in rows]
-        amounts = counts = weights.tolist()
-        if not np.array_equal(observations, weights):
-            counts = [each if each == each else None for each in observations.tolist()]
-        tallies = unstacked(tallies, Tally)
-        if not _is_packed(self.tallies):
-            tallies = list(map(as_tally, tallies))
+        values = unstacked(taken(self.values, nodes))
+        weights = observations = self.weights[nodes].tolist()
+        if not np.array_equal(counts := self.observations[nodes], self.weights[nodes]):
+            observations = [each if each == each else None for each in counts.tolist()]
         impurities, risks = self.impurities[nodes].tolist(), self.risks[nodes].tolist()
-        return unstacked(values), amounts, impurities, tallies, risks, stated, counts
+        return values, weights, impurities, tallies, risks, stated, observations
 
     def __len__(self) -> int:
         return len(self.children)

@@ -172,8 +172,8 @@ def columns_of(root: _Node) -> Columns:
 def assembled(columns: Columns) -> Node:
     """The inverse of `columns_of`: the root of the nodes that have these fields."""
     counts, splits, fallbacks, *figures = columns
-    nodes = tuple(map(object.__new__, [Branch if count else Leaf for count in counts]))
-    fill(nodes, _Node, **dict(zip(_FIGURES, figures, strict=True)))
+    kinds: list[Any] = [Branch if count else Leaf for count in counts]
+    nodes = tuple(map(object.__new__, kinds))
     families = starmap(slice, pairwise(accumulate(filter(None, counts), initial=1)))
     fill(
         tuple(compress(nodes, counts)),
@@ -182,6 +182,7 @@ def assembled(columns: Columns) -> Node:
         children=map(nodes.__getitem__, families),
         fallback=compress(fallbacks, counts),
     )
+    fill(nodes, _Node, **dict(zip(_FIGURES, figures, strict=True)))
     root: Node = nodes[0]
     return root
 
@@ -254,7 +255,10 @@ class Tree:
         return Tree, (self._root, self.layout, self.classes, self.costs)
 
     def __repr__(self) -> str:
-        return f"Tree({self.root!r}, features={self.features!r}, classes={self.classes!r})"
+        top = self._root
+        if isinstance(top, FlatTree):  # spared the making of every node
+            top = assembled(top.pruned(top.parents < 0).columns())
+        return f"Tree({top!r}, features={self.features!r}, classes={self.classes!r})"
 
     def __str__(self) -> str:
         from treelib_fp.tree.text import shortened

@@ -84,7 +84,8 @@ class Tally(tuple[float, ...]):
     __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
     __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
     __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
-    __neg__, __pos__, __abs__ = map(_elementwise, (operator.neg, operator.pos, abs))
+    __neg__, __pos__ = _elementwise(np.negative), _elementwise(np.positive)
+    __abs__ = _elementwise(np.abs)
     __add__, __radd__ = _elementwise(np.add), _elementwise(np.add, reflected=True)
     __sub__, __rsub__ = _elementwise(np.subtract), _elementwise(np.subtract, reflected=True)
     __mul__, __rmul__ = _elementwise(np.multiply), _elementwise(np.multiply, reflected=True)
@@ -102,7 +103,7 @@ def as_tally(tally: Any) -> Any:
         kinds = set(map(type, tally))
         if kinds and kinds <= {float, int}:
             return Tally(tally)
-        if kinds and all(issubclass(kind, Real) and kind is not bool for kind in kinds):
+        if kinds and bool not in kinds and all(issubclass(kind, Real) for kind in kinds):
             return Tally(map(native, tally))
     return tally
 
