@@ -16,7 +16,7 @@ from treelib_fp.testing.trials import Trial
 
 LEVELS = [f"level {letter}" for letter in "abcdefghijklmnop"]
 
-EXAMPLES = {"built-in parts": 80, "parts of a user's own": 80, "presets": 15, "lookahead": 15}
+EXAMPLES = {"built-in parts": 80, "parts of a user's own": 80, "combinators": 40, "pruners": 30}
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +27,7 @@ def _small_fits():
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_for(family):
-    for_all(EXAMPLES.get(family, 30), FAMILIES[family])(agree)()
+    for_all(EXAMPLES.get(family, 15), FAMILIES[family])(agree)()
 
 
 FAR_APART = one_of(

@@ -1,6 +1,7 @@
 """The families of tables and configurations on which the engine must equal the specification."""
 
-from attrs import evolve
+import numpy as np
+from attrs import astuple, evolve
 from hypothesis import strategies as st
 
 import treelib_fp as tl
@@ -96,6 +97,36 @@ def unsaid(trial):
     return trial.on(Unsaid(whole.data, whole.target, whole.ordered))
 
 
+class Grouped(Sample):
+    """A sample whose rows fall into five groups."""
+
+    @property
+    def reading(self):
+        return {**super().reading, "groups": [row % 5 for row in range(len(self))]}
+
+
+def grouped(trial):
+    return trial.on(Grouped(*astuple(trial.sample, recurse=False)))
+
+
+def per_extra_row(moments):
+    """Undefined up to a weight of 1, which the veto guards."""
+    return moments.variance * np.sqrt(moments.weight / (moments.weight - 1))
+
+
+GUARDED = tl.with_vetoes(tl.gain, lambda candidate: candidate.weights.min() < 1.01)
+
+
+@st.composite
+def many_levels(draw):
+    """More levels than are tried in every subset, and than are free of the charge for chance."""
+    classifies, rows = draw(st.booleans()), range(60)
+    sample = noisy_table(draw(st.integers(0, 2**32)), classifies, len(rows))
+    levels = draw(one_of(14, 40))
+    config = evolve(draw(configs(classifies=classifies)), max_depth=2, score=tl.adjusted_gain)
+    return Trial(config, sample.without("x").changed({"many": (f"L{i % levels}" for i in rows)}))
+
+
 PAIRS = tables(classifies=False, targets=[(0, 1), (1, 0.5), (7, 0.5), (-2, 3), (1, 3)])
 
 FAMILIES = {
@@ -108,6 +139,18 @@ FAMILIES = {
     "several targets": st.builds(Trial, configs(classifies=False), PAIRS),
     "ambiguous weights": (built_in() | presets()).map(unsaid),
     "pruners": changed(built_in(noisy_rows=20) | combined(), prune=PRUNERS),
+    "groups": changed(
+        st.builds(Trial, configs(), st.integers(0, 2**32).map(lambda x: noisy_table(x, True, 20))),
+        prune=one_of(*(tl.cross_validated(folds=3, forward=each) for each in (False, True))),
+    ).map(grouped),
+    "a guarded impurity": st.builds(
+        lambda config, seed: Trial(
+            evolve(config, impurity=per_extra_row, score=GUARDED), noisy_table(seed, False, 20)
+        ),
+        configs(classifies=False),
+        st.integers(0, 2**32),
+    ),
+    "many levels": many_levels(),
     "lookahead": changed(
         built_in(max_rows=12), search=st.just(tl.lookahead()), max_leaves=one_of(3, 4)
     ),

@@ -83,7 +83,7 @@ gain_from_rows.needs_rows = True
         *(tl.gain, tl.adjusted_gain, tl.gain_ratio, tl.twoing, tl.hellinger, tl.chi_square),
         tl.with_penalties(tl.gain, {"age": 0.1}),
         tl.with_vetoes(tl.gain, lambda candidate: candidate.weights.min() < 1.55),
-        *(friedman, gain_from_rows),
+        *(friedman, kolmogorov_smirnov, gain_from_rows),
         lambda candidate: 1e-9 * tl.gain(candidate),
         lambda candidate: -candidate.impurity_after,
         lambda candidate: candidate.impurity_drop / candidate.parent.variance,
@@ -91,10 +91,6 @@ gain_from_rows.needs_rows = True
 )
 def test_scores(score):
     check_score(score, examples=EXAMPLES)
-
-
-def test_a_score_for_two_classes():
-    check_score(kolmogorov_smirnov, targets=["no", "yes"], examples=EXAMPLES)
 
 
 def deciles(column):
