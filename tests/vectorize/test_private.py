@@ -59,6 +59,13 @@ class F:
 f = F()
 
 class F:
+    best = 3
+    def __call__(self, c):
+        if c[0] > self.best: self.best = c[0]
+        return self.best
+f = F()
+
+class F:
     calls = 0
     def __call__(self, c): F.calls += 1; return type(self).calls
 f = F()

@@ -222,3 +222,23 @@ def test_a_function_that_is_slow_to_call_gets_its_warning_after_few_calls(monkey
     with pytest.raises(SlowPartWarning, match=r"scipy\.stats\.entropy.*scipy\.special\.entr"):
         vectorize(stats.entropy, "impurity")(tallies)
     assert len(tallies.asked) < 10
+
+
+def test_a_number_for_later_is_worked_out_once_and_only_if_it_is_read():
+    made = []
+
+    class Shifted(Tallies):
+        def hidden(self, call):
+            first = call.later(lambda: made.append(1) or self.data[0])
+            return first + call.hide(self.data[1]), call.hide(self.data)
+
+        def plain(self, i):
+            return self.data[0, i] + self.data[1, i], self.data[:, i]
+
+    batch = Shifted(counts())
+    np.testing.assert_array_equal(vectorize(lambda s, c: c[2], "score")(batch), batch.data[2])
+    assert not made
+    results = vectorize(lambda s, c: (s + c)[2] - s * float(s), "score")(batch)
+    first_two = batch.data[:2].sum(axis=0)
+    np.testing.assert_array_equal(results, batch.data.sum(axis=0) - first_two**2)
+    assert made == [1]

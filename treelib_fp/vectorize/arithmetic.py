@@ -16,12 +16,7 @@ from treelib_fp.arrays import Array
 from treelib_fp.vectorize.operators import ARITHMETIC, COMPARISONS, UNARY
 from treelib_fp.vectorize.quick import apply
 from treelib_fp.vectorize.rules import CURRENT, Rule, refuse, truth
-from treelib_fp.vectorize.standins import (
-    LARGEST_INT,
-    SCALARS,
-    HiddenNumber,
-    HiddenScalar,
-)
+from treelib_fp.vectorize.standins import LARGEST_INT, SCALARS, HiddenNumber, HiddenScalar
 
 PYTHONS = frozenset({bool, int, float, HiddenNumber})
 
@@ -159,9 +154,7 @@ IN_SCIPY = ("erf", "erfc", "gamma", "lgamma")
 MATH: dict[str, Rule] = {
     **{name: partial(_real, getattr(math, name), getattr(np, name)) for name in IN_NUMPY.split()},
     **{name: partial(_real, getattr(math, name), partial(_special, name)) for name in IN_SCIPY},
-    **{
-        f.__name__: partial(HiddenScalar.rounded, rounding=f) for f in (np.floor, np.ceil, np.trunc)
-    },
+    **{f.__name__: operator.methodcaller("rounded", f) for f in (np.floor, np.ceil, np.trunc)},
     **{f.__name__: lambda x, f=f: bool(f(x)) for f in (np.isnan, np.isinf, np.isfinite)},
     "hypot": lambda *xs: to_float(reduce(np.hypot, xs, 0.0)),
     "isclose": _isclose,

@@ -8,7 +8,7 @@ import numpy as np
 from treelib_fp.arrays import Array
 from treelib_fp.vectorize.advice import IFS, Obstacle, here
 from treelib_fp.vectorize.private import private
-from treelib_fp.vectorize.standins import HiddenArray, HiddenNumber, HiddenScalar
+from treelib_fp.vectorize.standins import HiddenArray, HiddenNumber, HiddenScalar, Later
 
 FEW_FORKS = 5  # so many groups, and the paths that they make, are not worth a warning
 
@@ -28,6 +28,7 @@ class Call:
     following: Array | None = None  # the items that took every turn that it took; None for all
     deferred: tuple[Array, ...] = ()  # the others, grouped by where they turned off
     fork: Obstacle | None = None  # where those groups became many
+    obstacle: Obstacle | None = None  # why the items followed need plain calls
     refused: str | None = None
     made_blanks = False
 
@@ -52,6 +53,10 @@ class Call:
         """A stand-in for `data[i].item()`: one of Python's own ints or floats."""
         wide = np.float64 if data.dtype.kind == "f" else np.int64
         return HiddenNumber(data.astype(wide, copy=False))
+
+    def later(self, make: Callable[[], Array]) -> Any:
+        """`hide(make())` for one number an item, worked out only if the function uses it."""
+        return Later(make)
 
     def inside(self, function: Callable[..., Any]) -> Any:
         """The private copy of a function or bound method, to call on this call's stand-ins."""
@@ -105,9 +110,7 @@ class Call:
 
     def example(self) -> list[int]:
         """One of those, if there is one."""
-        if not self.remaining:
-            return []
-        return [0 if self.following is None else int(self.following.argmax())]
+        return [0 if self.following is None else int(self.following.argmax())][: self.remaining]
 
     def refuse(self, operation: str) -> NoReturn:
         """Give up: `operation` needs one call per item."""

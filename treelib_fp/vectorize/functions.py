@@ -122,9 +122,7 @@ RULES |= {  # Those that are one step from the rules above. No buffer changes, s
     np.swapaxes: lambda a, i, j: view(a, a.batch.swapaxes(*visible(a.batch, (i, j)))),
     np.flip: lambda m, axis=None: view(m, np.flip(m.batch, visible(m.batch, axis))),
     np.diagonal: lambda a: view(a, np.einsum("iiz->iz", a.batch)),
-    np.diag: lambda v: (
-        np.where(np.eye(len(v), dtype=bool), v, False) if v.ndim == 1 else v.diagonal()
-    ),
+    np.diag: lambda v: np.where(np.eye(len(v)), v, False) if v.ndim == 1 else v.diagonal(),
     np.trace: lambda a: a.diagonal().sum(),
     np.triu: lambda m, k=0: np.where(np.triu(np.ones(m.shape, bool), index(k)), m, False),
     np.tril: lambda m, k=0: np.where(np.tril(np.ones(m.shape, bool), index(k)), m, False),

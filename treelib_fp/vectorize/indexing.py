@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from treelib_fp.arrays import Array
-from treelib_fp.vectorize.rules import CURRENT, rule
+from treelib_fp.vectorize.reductions import along
+from treelib_fp.vectorize.rules import CURRENT, RULES, refuse, rule
 from treelib_fp.vectorize.standins import (
     HiddenArray,
     HiddenScalar,
@@ -40,7 +41,7 @@ def flat_with_mask(a: Any, mask: Any) -> tuple[Array, Array]:
     values, kept = batch_of(a), batch_of(mask)
     if values.shape[:-1] != kept.shape[:-1]:
         raise IndexError("the mask has another shape")
-    return values.reshape(-1, values.shape[-1]), kept.reshape(-1, kept.shape[-1])
+    return along(values, None)[0], along(kept, None)[0]
 
 
 def gather(values: Array, positions: Array) -> Any:
@@ -49,9 +50,7 @@ def gather(values: Array, positions: Array) -> Any:
         raise IndexError("positions are integers")
     if positions.shape[-1] == 1:
         return stand_in(values[positions[..., 0]])
-    if (
-        following := CURRENT.get().following
-    ) is not None:  # those of deferred items may be anything
+    if (following := CURRENT.get().following) is not None:  # the others' may be anything
         positions = np.where(following, positions, 0)
     picked = np.moveaxis(values, -1, 1)[positions, np.arange(values.shape[-1])]
     return stand_in(np.moveaxis(picked, positions.ndim - 1, -1))
@@ -72,24 +71,6 @@ def getitem(a: HiddenArray, key: Any) -> Any:
         return gather(a.batch, batch_of(key))
     part = a.batch[constant_key(key)]
     return view(a, part) if np.may_share_memory(part, a.batch) else stand_in(part)
-
-
-@rule(np.flatnonzero)
-def flatnonzero(a: Any) -> Any:
-    return getitem(HiddenArray(np.arange(a.size)[:, None]), a.ravel() != 0)
-
-
-@rule(np.nonzero)
-def nonzero(a: Any) -> tuple[Any]:
-    if a.ndim != 1:
-        raise ValueError("only vectors")
-    return (flatnonzero(a),)
-
-
-@rule(np.take)
-def take(a: Any, indices: Any) -> Any:
-    values = batch_of(a)
-    return gather(values.reshape(-1, values.shape[-1]), batch_of(indices))
 
 
 @rule(operator.setitem)
@@ -118,8 +99,9 @@ def scattered(old: Array, kept: Array, values: Array) -> Array:
     return np.where(kept, np.take_along_axis(values, ranks, axis=0).astype(old.dtype), old)
 
 
-@rule(np.ndarray.fill)
-def fill(a: HiddenArray, value: Any) -> None:
-    if np.ndim(value):
-        raise ValueError("one value fills an array")
-    setitem(a, ..., value)
+RULES |= {
+    np.flatnonzero: lambda a: getitem(HiddenArray(np.arange(a.size)[:, None]), a.ravel() != 0),
+    np.nonzero: lambda a: (np.flatnonzero(a),) if a.ndim == 1 else refuse("np.nonzero of a matrix"),
+    np.take: lambda a, indices: gather(along(batch_of(a), None)[0], batch_of(indices)),
+    np.ndarray.fill: lambda a, value: setitem(a, ..., stand_in(batch_of(value)).reshape(())),
+}

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from treelib_fp.vectorize import quick
-from treelib_fp.vectorize.quick import LARGE
 from treelib_fp.vectorize.rules import Rule, refuse, run, spelling
 from treelib_fp.vectorize.standins import (
     NUMBERS,
@@ -23,10 +22,13 @@ USUAL = ORDINARY | NUMBERS
 
 def _binary(function: Rule, *, reflected: bool = False) -> Rule:
     """An operator. The common operands are dealt with here, as this is the hottest path."""
+    neutral = getattr(function, "identity", None) if reflected else None  # the 0 of `sum`, or a 1
 
     def method(self: Any, other: Any) -> Any:
         kind = type(other)
-        if type(self) is Selection or self.batch.size >= LARGE or kind not in USUAL:
+        if kind in (int, float) and other == neutral and self.dtype.kind == "f" and not self.ndim:
+            return self
+        if type(self) is Selection or self.batch.size >= quick.LARGE or kind not in USUAL:
             if function is np.multiply and not self.ndim and isinstance(other, list | tuple):
                 return other * operator.index(self)
             return elementwise(function, *((other, self) if reflected else (self, other)))
@@ -41,17 +43,6 @@ def _binary(function: Rule, *, reflected: bool = False) -> Rule:
     return method
 
 
-def _reflected(function: Rule, neutral: int) -> Rule:
-    """`other + self` or `other * self`, at no cost for the 0 of the built-in `sum`, or for 1."""
-    general = _binary(function, reflected=True)
-
-    def method(self: HiddenScalar, other: Any) -> Any:
-        is_neutral = type(other) in (int, float) and other == neutral
-        return self if is_neutral and self.batch.dtype.kind == "f" else general(self, other)
-
-    return method
-
-
 def _sum(self: Any, *args: Any, **options: Any) -> Any:
     """`.sum`, with a short cut for the whole of a vector, which nearly every formula takes."""
     if args or options or type(self) is not HiddenArray or self.batch.ndim != 2:
@@ -59,33 +50,28 @@ def _sum(self: Any, *args: Any, **options: Any) -> Any:
     return HiddenScalar(quick.reduce(np.add, self.batch) if self.total is None else self.total)
 
 
+def _matmul(self: Any, other: Any) -> Any:
+    """`@`, with a short cut for the other common case: a vector by itself."""
+    if other is self and type(self) is HiddenArray and self.batch.ndim == 2:
+        return HiddenScalar(quick.dot(self.batch, self.batch))
+    return run(np.matmul, self, other)
+
+
 def _method(function: Any) -> Rule:
     return lambda self, *args, **options: run(function, self, *args, **options)
 
 
 RARE = "floordiv mod and or xor lshift rshift"
-ARITHMETIC: dict[str, Rule] = {
-    "add": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "truediv": np.divide,
-    **{name: getattr(operator, f"__{name}__") for name in RARE.split()},
-    "pow": quick.power,
-}
+ARITHMETIC: dict[str, Rule] = {"add": np.add, "sub": np.subtract, "mul": np.multiply}
+ARITHMETIC |= {"truediv": np.divide, "pow": quick.power}
+ARITHMETIC |= {name: getattr(operator, f"__{name}__") for name in RARE.split()}
 COMPARISONS = {name: getattr(operator, name) for name in ("lt", "le", "gt", "ge", "eq", "ne")}
-UNARY: dict[str, Rule] = {
-    "neg": np.negative,
-    "pos": np.positive,
-    "abs": np.abs,
-    "invert": np.invert,
-}
+UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.abs, "invert": np.invert}
 METHODS = (
     "all any argmax argmin argsort clip copy cumprod cumsum diagonal dot max mean min nonzero "
     "prod ravel round squeeze std swapaxes take trace var"
 )
 ARRAY_METHODS = "astype fill flatten item reshape sort tolist transpose"
-
-
 MEMBERS: dict[str, Rule] = {
     **{f"__{name}__": _binary(f) for name, f in (ARITHMETIC | COMPARISONS).items()},
     **{f"__r{name}__": _binary(f, reflected=True) for name, f in ARITHMETIC.items()},
@@ -93,7 +79,7 @@ MEMBERS: dict[str, Rule] = {
     **{name: _method(getattr(np, name)) for name in METHODS.split()},
     **{name: _method(getattr(np.ndarray, name)) for name in ARRAY_METHODS.split()},
     "sum": _sum,
-    "__matmul__": lambda self, other: run(np.matmul, self, other),
+    "__matmul__": _matmul,
     "__rmatmul__": lambda self, other: run(np.matmul, other, self),
     "__imatmul__": lambda self, other: refuse("@="),
     "__divmod__": lambda self, other: (self // other, self % other),
@@ -103,8 +89,6 @@ for _name, _member in MEMBERS.items():
     setattr(StandIn, _name, _member)
 for _name, _f in ARITHMETIC.items():
     setattr(HiddenArray, f"__i{_name}__", lambda a, b, f=_f: run(np.ufunc, f, a, b, out=(a,)))
-HiddenScalar.__radd__ = _reflected(np.add, 0)  # type: ignore[attr-defined]
-HiddenScalar.__rmul__ = _reflected(np.multiply, 1)  # type: ignore[attr-defined]
 for _kind, _real in ((HiddenArray, np.ndarray), (HiddenScalar, np.float64)):  # refuse the others
     for _name in set(dir(_real)) - set(dir(_kind)):
         if not _name.startswith("_"):

@@ -37,11 +37,10 @@ AS_THEY_ARE = NUMBERS | ORDINARY | {Selection, str, type(None), object}
 
 def private(value: Any) -> Any:
     """What a private copy sees in place of a value from outside."""
-    kind = type(value)
-    if kind in AS_THEY_ARE or kind is View or kind is Own:
-        return value
     if (known := KNOWN.get(id(value))) is not None:
         return known
+    if (kind := type(value)) in AS_THEY_ARE or kind is View or kind is Own:
+        return value
     if kind is MethodType and _is_copied(value.__func__):
         return MethodType(private(value.__func__), private(value.__self__))
     if kind is FunctionType:

@@ -72,10 +72,9 @@ def reduce(ufunc: np.ufunc, batch: Array) -> Any:
 
 def dot(left: Array, right: Array) -> Any:
     """Each item's dot product, with no temporary."""
-    size = max(left.shape[1], right.shape[1])
-    return np.einsum(
-        "iz,iz->z", left, right, out=spare((size,), left, right) if size > LARGE else None
-    )
+    if left.shape[1] < LARGE:
+        return np.einsum("iz,iz->z", left, right)
+    return np.einsum("iz,iz->z", left, right, out=spare(left.shape[1:], left, right))
 
 
 def accumulate(ufunc: np.ufunc, batch: Array, axis: int) -> Array:

@@ -8,6 +8,7 @@ stand-in's `__class__` is that of the real thing, so that `isinstance` answers a
 import math
 import operator
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -120,6 +121,24 @@ class HiddenNumber(HiddenScalar):
         return hash(int(self)) if self.batch.dtype.kind == "i" else super().__hash__()
 
 
+class Later(HiddenScalar):
+    """A NumPy scalar that may never be read, and so is worked out, like its sums, on first use."""
+
+    __slots__ = ("make",)
+
+    def __init__(self, make: Rule) -> None:
+        self.make = make
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "batch":
+            self.batch = self.make()
+        return object.__getattribute__(self, name)
+
+    def __add__(self, other: Any) -> Any:
+        add = partial(elementwise, np.add, self, other)
+        return Later(lambda: add().batch) if type(other) in SCALARS else add()
+
+
 class HiddenArray(StandIn):
     """Stands in for an array. A read-only one may come with each item's `total`."""
 
@@ -188,7 +207,7 @@ class Selection(HiddenArray):
 
 
 NUMBERS = frozenset({bool, int, float, np.bool_, np.int64, np.float64})
-SCALARS = frozenset({HiddenScalar, HiddenNumber})
+SCALARS = frozenset({HiddenScalar, HiddenNumber, Later})
 ORDINARY = SCALARS | {HiddenArray}
 
 

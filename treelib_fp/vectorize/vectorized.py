@@ -13,7 +13,7 @@ from attrs import define, field
 from treelib_fp.arrays import Array, Floats
 from treelib_fp.errors import PartError, TreelibError, name_of
 from treelib_fp.kernels import checkpoint
-from treelib_fp.vectorize.advice import Obstacle, obstacle, warn_slow
+from treelib_fp.vectorize.advice import CHANCE, STATE, Obstacle, obstacle, warn_slow
 from treelib_fp.vectorize.call import Call, Stop
 from treelib_fp.vectorize.private import private
 from treelib_fp.vectorize.rules import CURRENT
@@ -96,12 +96,11 @@ class Vectorized:
         Without `check`, an item for which the function is undefined gets a result that is not
         finite, in place of an error.
         """
-        size = batch.size
-        if not (size and self.batched):
-            return self._one_by_one(batch, range(size), check)
-        results, call = self._attempt(batch, size, check)
-        examples = call.example() if self._was_refused else []
-        if call.deferred:
+        if not (self.batched and (size := batch.size)):
+            return self._one_by_one(batch, range(batch.size), check)
+        results, call = self._attempt(batch, size)
+        examples: Sequence[int] = ()
+        if call.deferred or call.obstacle:
             results = results.copy()
             examples = self._finish(batch, results, call, check)
         if check:
@@ -133,43 +132,45 @@ class Vectorized:
     def _allows(self, result: float) -> bool:
         return not math.isnan(result) if self.infinite else math.isfinite(result)
 
-    def _attempt(self, batch: Batch, size: int, check: bool) -> tuple[Floats, Call]:
+    def _attempt(self, batch: Batch, size: int) -> tuple[Floats, Call]:
         """Call on stand-ins. The results hold for the items that the call followed to its end."""
         call = Call(size, self._buffers, self._hides_blanks)
         token = CURRENT.set(call)
         try:
             return _spread(private(self.function)(*batch.hidden(call)), call), call
         except (Stop, Exception) as error:
-            if not call.refused and (not call.remaining or _is_undefined(error)):
-                return np.full(size, np.nan), call
-            found = obstacle(call.refused, error)
+            if call.refused or (call.remaining and not _is_undefined(error)):
+                call.obstacle = obstacle(call.refused, error)
         finally:
             CURRENT.reset(token)
-        if call.made_blanks and not call.hides_blanks:
+        if call.obstacle and call.made_blanks and not call.hides_blanks:
             self._hides_blanks = True
-            return self._attempt(batch, size, check)
-        results, items = np.empty(size), call.followed()
-        self._was_refused, call.remaining = True, 0
-        results[items] = self._one_by_one(batch, items.tolist(), check, found)
-        return results, call
+            return self._attempt(batch, size)
+        return np.full(size, np.nan), call
 
     def _finish(self, batch: Batch, results: Floats, first: Call, check: bool) -> list[int]:
-        """Fill in the results of deferred items. Returns an item of each path through."""
-        groups, examples, paths, clock = list(first.deferred), first.example(), 0, 0.0
-        fork = first.fork
-        while groups:
-            group = groups.pop()
-            if len(group) < SMALLEST_GROUP:
-                results[group] = self._one_by_one(batch, group.tolist(), check)
+        """Fill in the results that the first call left open. Returns an item of each path."""
+        calls, plain, examples = [(np.arange(first.size), first)], [], []
+        start, cause, fork = thread_time(), None, None
+        for items, call in calls:  # which grows
+            cause, fork = call.obstacle or cause, fork or call.fork
+            if cause and cause.operation.startswith((STATE, CHANCE)):  # so the order matters
+                plain, examples = list(range(first.size)), []
+                break
+            if call.obstacle:
+                plain += items[call.followed()].tolist()
             else:
-                results[group], call = self._attempt(batch.take(group), len(group), check)
-                groups += [group[items] for items in call.deferred]
-                examples += [int(group[i]) for i in call.example()]
-                fork = fork or call.fork
-            if (paths := paths + 1) >= MANY_PATHS and fork:
-                now = thread_time()
-                self._count(min(len(group), SMALLEST_GROUP), now - (clock or now), fork)
-                clock = now
+                examples += items[call.example()].tolist()
+            for group in call.deferred if call is first else map(items.take, call.deferred):
+                if len(group) < SMALLEST_GROUP:
+                    plain += group.tolist()
+                else:
+                    results[group], further = self._attempt(batch.take(group), len(group))
+                    calls.append((group, further))
+        self._was_refused |= bool(cause)
+        results[plain] = self._one_by_one(batch, plain, check, cause)
+        if fork and (work := len(calls) + len(plain) // SMALLEST_GROUP) > MANY_PATHS:
+            self._count(work * SMALLEST_GROUP, thread_time() - start, fork)
         return examples
 
     def _one_by_one(
@@ -245,11 +246,9 @@ def _is_undefined(error: BaseException) -> bool:
 
 
 def _is_number(value: Any) -> bool:
-    if type(value) in (float, np.float64):
-        return True
     if isinstance(value, np.ndarray | np.generic):
         return value.ndim == 0 and value.dtype.kind in "biuf"
-    return isinstance(value, Real)
+    return isinstance(value, float | Real)
 
 
 def _spread(result: Any, call: Call) -> Floats:
