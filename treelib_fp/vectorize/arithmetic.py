@@ -25,7 +25,7 @@ def _values(numbers: Any) -> list[Any]:
     return [x.batch if type(x) in SCALARS else x for x in numbers]
 
 
-def _undefined(result: Array, inputs: list[Any]) -> Array | None:
+def _undefined(result: Array, inputs: list[Any]) -> Any:
     """Where Python raises, if anywhere: for a NaN or an infinity that did not come from another."""
     if np.count_nonzero(np.isfinite(result)) == len(result):
         return None

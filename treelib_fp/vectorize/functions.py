@@ -31,7 +31,7 @@ def ufunc_with_options(
     (target,) = out
     if not isinstance(target, HiddenArray):
         refuse("writing into an ordinary array")
-    return target.become(result if where is True else np.where(where, result, target))
+    return target.become(result if where is True else elementwise(np.where, where, result, target))
 
 
 @rule(np.clip)
@@ -95,7 +95,7 @@ def concatenate(arrays: Any, axis: Any = 0) -> Any:
 
 
 def _at_least(ndim: int, value: Any) -> Any:
-    a = value if isinstance(value, HiddenArray) else stand_in(batch_of(value))
+    a: Any = value if isinstance(value, HiddenArray) else stand_in(batch_of(value))
     return a if a.ndim >= ndim else a.reshape(*[1] * (ndim - 1), -1)
 
 

@@ -1,6 +1,7 @@
 """The operators and methods of stand-ins."""
 
 import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -92,4 +93,4 @@ for _name, _f in ARITHMETIC.items():
 for _kind, _real in ((HiddenArray, np.ndarray), (HiddenScalar, np.float64)):  # refuse the others
     for _name in set(dir(_real)) - set(dir(_kind)):
         if not _name.startswith("_"):
-            setattr(_kind, _name, property(lambda _, name=_name: refuse(f".{name}")))
+            setattr(_kind, _name, property(partial(lambda name, _: refuse(f".{name}"), _name)))

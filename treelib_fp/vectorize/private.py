@@ -131,14 +131,15 @@ class View:
             return _run(target, *args, **options)
         if isinstance(target, type) and not is_library(target.__module__):
             return _construct(target, args, options)
-        if type(target) is type(_numeric) and holds_stand_ins((*args, *options.values())):
+        is_cache = type(target) is type(_package)
+        if is_cache and holds_stand_ins((*args, *options.values())):
             return private(target.__wrapped__)(*args, **options)  # past its cache
         if _is_copied(type(target).__call__):
             return self.__call__(*args, **options)
         name = getattr(target, "__name__", type(target).__name__)
         if name in ("rvs", "sample") or _home(target).startswith(RANDOM):
             refuse(CHANCE)
-        if name not in READERS and type(target) is not type(_numeric) and not _is_numeric(target):
+        if name not in READERS and not is_cache and not _is_numeric(target):
             refuse("printing" if name == "print" else f"{STATE}, or may: it calls `{name}`")
         return private(target(*map(_original, args), **options))
 
@@ -241,7 +242,7 @@ def _module(function: FunctionType) -> str | None:
 
 def _is_record(kind: Any) -> bool:
     """Whether a class is a named tuple with no methods of its own."""
-    fields = getattr(kind, "_fields", None)
+    fields = getattr(kind, "_fields", ())
     return bool(fields) and all(name[0] == "_" or name in fields for name in vars(kind))
 
 

@@ -66,15 +66,11 @@ def reduce(
     return stand_in(ufunc.reduce(batch, visible(batch, axis), keepdims=keepdims))
 
 
-for _ufunc, _functions in {
-    np.add: [np.sum],
-    np.multiply: [np.prod],
-    np.maximum: [np.max, np.amax],
-    np.minimum: [np.min, np.amin],
-    np.logical_or: [np.any],
-    np.logical_and: [np.all],
-}.items():
-    rule(*_functions)(partial(reduce, _ufunc))
+REDUCTIONS: dict[Any, np.ufunc] = {np.sum: np.add, np.prod: np.multiply}
+REDUCTIONS |= {np.max: np.maximum, np.amax: np.maximum, np.min: np.minimum, np.amin: np.minimum}
+REDUCTIONS |= {np.any: np.logical_or, np.all: np.logical_and}
+for _function, _ufunc in REDUCTIONS.items():
+    RULES[_function] = partial(reduce, _ufunc)
     RULES[_ufunc.reduce] = lambda a, axis=0, *, of=_ufunc, **more: reduce(of, a, axis, **more)
 
 

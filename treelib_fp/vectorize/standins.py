@@ -80,7 +80,7 @@ class HiddenScalar(StandIn):
     """Stands in for a NumPy scalar."""
 
     __slots__ = ()
-    __class__ = property(lambda self: self.batch.dtype.type)  # type: ignore[assignment]
+    __class__ = property(lambda self: self.batch.dtype.type)
 
     def __index__(self) -> int:
         return common(self.batch) if self.batch.dtype.kind in "iu" else self.__float__()
@@ -112,7 +112,7 @@ class HiddenNumber(HiddenScalar):
         self.batch, self.among = batch, among
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         if self.among is not None and not truth(self.among):
             return np.float64
         return float if self.batch.dtype.kind == "f" else int

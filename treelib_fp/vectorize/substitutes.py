@@ -80,7 +80,7 @@ def _fromiter(iter: Any, dtype: Any, count: int = -1) -> Any:
 
 
 def _real_int(value: Any) -> Any:
-    return int(value) if isinstance(value, StandIn) and value.dtype.kind == "i" else value
+    return int(value) if type(value) in SCALARS and value.dtype.kind == "i" else value
 
 
 def _blank(make: Callable[..., Any], *args: Any, **options: Any) -> Any:
