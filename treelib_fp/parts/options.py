@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from treelib_fp.errors import DataError
-from treelib_fp.options import function as function
 from treelib_fp.options import number
 from treelib_fp.table.wording import some
 from treelib_fp.tree.layout import Layout

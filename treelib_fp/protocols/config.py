@@ -10,7 +10,7 @@ from attrs import NOTHING, Attribute, field, fields, fields_dict, frozen
 from treelib_fp.arrays import Array, Floats, Floats2, read_only
 from treelib_fp.errors import name_of
 from treelib_fp.options import Validator, number_from
-from treelib_fp.protocols.choosing import Missing
+from treelib_fp.protocols.missing import Missing
 from treelib_fp.protocols.offers import Strategy
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.statistic import Statistic
