@@ -1,9 +1,11 @@
-"""What it costs to leave the built-in Gini: 100,000 x 20 numbers, depth 10."""
+"""What it costs to leave the built-in criteria. Unless it says otherwise: 100,000 x 20, depth 10."""
 
+import attrs
 import numpy as np
 
 import treelib_fp as tl
 from tests.benchmarks.harness import Result, benchmark, numbers, timed
+from tests.vectorize.styles import STYLES, table
 
 ROWS, DEPTH = 100_000, 10
 
@@ -64,6 +66,28 @@ def branching():
     theirs, built_in = grown(x, y, cart(impurity=tl.entropy))
     note = f"{len(tl.leaves(tree))} and {len(tl.leaves(built_in))} leaves"
     yield Result("entropy with `if p > 0`", "our entropy", ours, theirs, 1 / 3, note)
+
+
+def styles(rows, columns, depth):
+    for name, (classifies, *configs) in STYLES.items():
+        for classes in (2, 3) if classifies else (0,):
+            (ours, tree), (theirs, built_in) = (
+                grown(table(rows, columns, classes, c), "y", attrs.evolve(c, max_depth=depth))
+                for c in configs
+            )
+            work = f"{name}, {classes} classes" if classes else name
+            note = f"{len(tl.leaves(tree))} and {len(tl.leaves(built_in))} leaves"
+            yield Result(work, "the nearest built-in", ours, theirs, 1 / 3, note)
+
+
+@benchmark
+def styles_on_50_000_by_20():
+    yield from styles(50_000, 20, DEPTH)
+
+
+@benchmark
+def styles_on_5_000_by_10_at_full_depth():
+    yield from styles(5_000, 10, None)
 
 
 @benchmark
