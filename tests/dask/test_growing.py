@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import treelib_fp as tl
 from tests.dask.made import assert_as_in_memory, cut, stacked, table
 from treelib_fp.dask import ShardTraining, frontier, levels, passes, survey
+from treelib_fp.engine.fit import Fit
 
 FEATURES = ["x", "z", "few", "colour"]
 
@@ -89,6 +90,7 @@ def test_a_category_may_have_more_levels_than_a_byte(weights):
     frame = table(3000).assign(importance=lambda f: np.where(f.index < 2900, 2.0, 3.0))
     frame["town"] = (frame.amount * 120).round().astype(str).radd("t").where(frame.z.notna())
     config, reading = tl.cart(max_depth=2), {"features": ["town", "few"], "weights": weights}
+    reading |= {"counts": False} if weights else {}
     tree = assert_as_in_memory(frame, "label", config, **reading)
     assert tree.root.split.feature == "town"
     assert len(tree.layout.by_name["town"].levels) > 255
@@ -172,9 +174,10 @@ def test_rows_that_come_in_another_order_are_refused():
     config = CLASSIFIERS["own cuts through bins"]
     with pytest.raises(tl.DataError, match="in another order"):
         tl.grow(lazy, "label", config, features=FEATURES)
-    first, second = (ShardTraining.read(lazy, "label", config, {}).remote for _ in range(2))
+    first, second = (ShardTraining.read(lazy, "label", config, {}) for _ in range(2))
+    fit = Fit(first.config, first.schema, first.job)
     with pytest.raises(tl.DataError, match="in another order"):
-        first.frontier(second.root(1).placed, 1, 0, 0)
+        first.remote.frontier(fit, second.remote.root(fit).placed, 1, 0, 0)
 
 
 def unreadable():

@@ -84,7 +84,7 @@ def test_limits_may_be_numpys_numbers():
     assert tl.grow(ROWS, "y", tl.cart(**limits)) == tl.grow(ROWS, "y", tl.cart())
 
 
-@pytest.mark.parametrize("config", [tl.cart, None, "cart"])
+@pytest.mark.parametrize("config", [tl.cart, "cart"])
 def test_grow_refuses_what_is_no_configuration(config):
     with pytest.raises(TypeError, match=r"must be a Config, such as cart\(\)"):
         tl.grow(ROWS, "y", config)

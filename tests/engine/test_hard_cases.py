@@ -81,7 +81,7 @@ def test_of_two_equal_cuts_the_lower_wins():
 def test_a_weight_of_seven_is_seven_copies_under_limits():
     rows = [{"x": x, "y": y} for x, y in enumerate("abbbaaab")]
     config = tl.cart(min_leaf=3, min_split=8)
-    weighted = tl.grow(rows, "y", config, weights=[7, *[1] * 7])
+    weighted = tl.grow(rows, "y", config, weights=[7, *[1] * 7], counts=True)
     assert weighted.root.split == tl.Threshold("x", 0.5)
     assert weighted == tl.grow([rows[0]] * 6 + rows, "y", config)
 

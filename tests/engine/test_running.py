@@ -181,3 +181,17 @@ def test_a_large_fit_works_where_numba_has_nowhere_to_write(tmp_path):
     script = "print(tl.depth(tl.grow(x, y, tl.cart(max_depth=2))), 'numba' in sys.modules)"
     assert printed(python(script, tmp_path, **folders)) == ["2", "True"]
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_a_damaged_kernel_cache_is_written_afresh(tmp_path):
+    script = """
+from treelib_fp.kernels import compiled
+from treelib_fp.protocols.choosing import first_best
+with compiled(True):
+    print(first_best(np.array([1.0, 2.0])))
+"""
+    for damaged in "*.nbi", "*.nbc", "nothing":
+        assert printed(python(script, NUMBA_CACHE_DIR=str(tmp_path))) == ["1"]
+        for file in tmp_path.rglob(damaged):
+            file.write_bytes(b"")
+    assert all(file.stat().st_size for file in tmp_path.rglob("*.nbi"))

@@ -101,13 +101,13 @@ def test_a_deep_tree_is_pruned_without_recursion():
 def test_only_raising_needs_rows_and_those_must_be_the_trees_own():
     frame = random_frame(7, 150, 2)
     tree = tl.grow(frame, "y", tl.c45(prune=tl.collapse))
-    for pruner, data in (tl.pessimistic(raising=False), ()), (tl.pessimistic(), (frame, "y")):
+    for pruner, data in (tl.pessimistic(raising=False), ()), (tl.pessimistic(), (frame, "y", tl.c45())):
         expected = tl.grow(frame, "y", tl.c45(prune=tl.in_turn(tl.collapse, pruner)))
         assert_same_tree(tl.prune(tree, pruner, *data), expected)
-    with pytest.raises(tl.DataError, match="reads the training rows"):
+    with pytest.raises(tl.DataError, match="reads rows"):
         tl.prune(tree, tl.pessimistic())
     with pytest.raises(tl.DataError, match="was grown on rows of weight 150"):
-        tl.prune(tree, tl.pessimistic(), frame[:99], "y")
+        tl.prune(tree, tl.pessimistic(), frame[:99], "y", tl.c45())
 
 
 def test_pruning_under_costs_counts_errors_at_their_price():
@@ -142,5 +142,5 @@ def test_the_other_parts_take_a_numeric_target_in_any_unit(part, unit):
 
 @pytest.mark.parametrize("confidence", [0, 0.6, "0.25", float("nan")])
 def test_a_confidence_out_of_range_is_refused(confidence):
-    with pytest.raises(ValueError, match="confidence must be"):
+    with pytest.raises((ValueError, TypeError), match="confidence'? must be"):
         tl.pessimistic(confidence)

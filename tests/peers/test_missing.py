@@ -101,17 +101,19 @@ def test_a_multiway_split_has_surrogates_that_lead_to_any_of_its_children():
     assert tl.predict(tree, rows).tolist() == ["c", "b", "a", "b"]
 
 
-def test_the_majority_way_counts_the_rows_that_surrogates_placed():
+@pytest.mark.parametrize(("last", "weights", "way"), [(2, [3, 6], (0, 1)), (None, [4, 5], (1, 0))])
+def test_the_majority_way_counts_what_surrogates_placed_unless_a_row_took_it(last, weights, way):
     data = {
         "x": [1, 1, 1, 2, 2, None, None, None, None],
-        "mimic": [1, 1, 1, 2, 2, 2, 2, 2, None],
+        "mimic": [1, 1, 1, 2, 2, 2, 2, 2, last],
         "y": list("aaabbaaba"),
     }
     config = tl.cart(missing=tl.surrogates(), max_depth=1)
     root = (tree := tl.grow(data, "y", config)).root
     assert root.split.feature == "x"
-    assert [child.weight for child in root.children] == [4, 5]
-    assert root.fallback.missing == (0, 1)
+    assert [child.weight for child in root.children] == weights
+    assert np.bincount(tl.apply(tree, data)).tolist() == weights
+    assert root.fallback.missing == way
     assert_same_tree(tl.refit(tree, data, "y", config), tree)
 
 

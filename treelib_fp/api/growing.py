@@ -100,25 +100,29 @@ def faithfully(job: Callable[[Running], T], running: Running) -> T:
 
 
 def _fit(training: Training) -> Tree:
-    tree, config, schema = training.fit(), training.config, training.schema
-    least = max(config.min_split or 0, 2 * (config.min_leaf or 0) * ((config.min_leaf or 0) >= 1))
-    if least >= 1 and len(tree.flat) == 1 and schema.weight < (schema.observations or 0):
-        _refuse_tiny_weights(training, schema.observations / schema.weight)  # type: ignore[operator]
+    tree = training.fit()
+    if training.schema.mean_weight < 1 and len(tree.flat) == 1:
+        _refuse_tiny_weights(training)
     return tree
 
 
-def _refuse_tiny_weights(training: Training, factor: float) -> None:
-    """Raise if the root could be split, were the weights so many times as large."""
-    config, schema = training.config, training.schema
-    limits = {"min_leaf": config.min_leaf, "min_split": config.min_split}
-    shares = {name: x / factor / schema.weight for name, x in limits.items() if x and x >= 1}
-    if config.max_depth == 0 or shares.get("min_leaf", 0) >= 0.5 or shares.get("min_split", 0) >= 1:
+def _refuse_tiny_weights(training: Training) -> None:
+    """Raise if the root could be split, were the weights of the usual size."""
+    config, weight, mean = training.config, training.schema.weight, training.schema.mean_weight
+    leaf, split = config.min_leaf or 0, config.min_split or 0
+    shares = {  # of the weight, which the limits would then be
+        "min_leaf": leaf * mean / weight if leaf >= 1 else leaf,
+        "min_split": min(split * mean / weight, 1 - 1e-12) if split >= 1 else split,
+    }
+    too_few = max(2 * leaf, split) * mean > weight * (1 + 1e-9)
+    if max(leaf, split) < 1 or config.max_depth == 0 or too_few:
         return
+    shares["min_leaf"] = min(shares["min_leaf"], 0.5 - 1e-12)
     stump = training.changed(max_depth=1)
-    if len(stump.changed(**shares).greedy(None)[0].flat) > 1 == len(stump.greedy(None)[0].flat):
+    if len(stump.changed(**shares).greedy(None)[0].flat) > len(stump.greedy(None)[0].flat) == 1:
         raise DataError(
-            f"the limits allow no split because they count weight, and the {schema.observations:,.0f} "
-            f"rows weigh only {schema.weight:.3g} in all. Multiply the weights by {factor:.3g}, or "
+            f"the limits allow no split because they count weight, and the {weight / mean:,.0f} "
+            f"rows weigh only {weight:.3g} in all. Multiply the weights by {1 / mean:.3g}, or "
             "give min_leaf and min_split as shares"
         )
 

@@ -45,6 +45,7 @@ class Job:
     positions: Ints = field(init=False)
     floats: Bools = field(init=False)
     lifted: dict[Any, Vectorized] = field(init=False, factory=dict)
+    prefixes: int = field(init=False, default=0)  # how many were summed up one by one
 
     def __attrs_post_init__(self) -> None:
         self.positions = np.array([each.position for each in self.fields], np.int64)

@@ -24,6 +24,7 @@ from treelib_fp.arrays import (
 )
 from treelib_fp.engine.candidates import Candidates, Made, made, window
 from treelib_fp.engine.columns import MOST_SUMS, Columns
+from treelib_fp.engine.fit import Job
 from treelib_fp.engine.tally import Summaries
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.entries import (
@@ -41,7 +42,12 @@ from treelib_fp.protocols.entries import (
 from treelib_fp.protocols.missing import places_of
 from treelib_fp.protocols.offers import Cuts, Gap, Runs, cuts_leaving, keeps
 from treelib_fp.protocols.parts import checked
+from treelib_fp.protocols.statistic import RowStatistic
 from treelib_fp.tree.splits import Threshold
+from treelib_fp.vectorize import warn_slow
+
+MANY_PREFIXES = 10_000
+"""So many calls of a `RowStatistic.summary` take about half a second."""
 
 
 def swept(cuts: Cuts, columns: Columns, every: bool = False) -> Iterator[Candidates]:
@@ -179,6 +185,7 @@ def _summed_afresh(columns: Columns, runs: Runs, place: int | None) -> _Swept:
     summaries, having = columns.numbers, np.flatnonzero(runs.counts)
     assert isinstance(summaries, Summaries)
     entries = (columns.spans[:, END] - columns.spans[:, BEGIN])[having]
+    _warn_if_quadratic(summaries.statistic, columns.level.fit.job, 2 * int(entries.sum()))
     for which in map(having.__getitem__, in_windows(entries, window(len(columns.known)))):
         some, firsts, counts = columns.take(which), runs.firsts[which], runs.counts[which]
         begin, middle, end = some.spans[:, BEGIN : END + 1].T
@@ -193,6 +200,18 @@ def _summed_afresh(columns: Columns, runs: Runs, place: int | None) -> _Swept:
             running = summaries.running(columns.keys[order] & ENTRY, bounds)
             sides.append(running.take((bounds[:-1] + extra - 1).repeat(counts) + sizes, axis=1))
         yield some, firsts, bounds_of(counts), np.stack(sides, axis=1)
+
+
+def _warn_if_quadratic(statistic: RowStatistic, job: Job, prefixes: int) -> None:
+    if type(statistic).running is RowStatistic.running:
+        job.prefixes += prefixes
+        if job.prefixes - prefixes < MANY_PREFIXES <= job.prefixes:
+            slow = (
+                f"the statistic {type(statistic).__name__} runs slowly because every prefix of a "
+                "column is summed up afresh, which is quadratic. Give it a running(rows, bounds) "
+                "that sweeps, or for a quantile use statistic=quantiles(q)"
+            )
+            warn_slow(statistic.summary, slow)
 
 
 def _thresholds(cuts: Cuts, columns: Columns, which: Ints, numbers: Ints) -> Made:

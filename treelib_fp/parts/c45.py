@@ -16,8 +16,8 @@ _ROUNDING = 2.0**-50
 
 
 def tenth_per_class(weight: Any, schema: Schema) -> Any:
-    """A tenth of a column's weight for each class, up to 25. `min_leaf` is its lower bound."""
-    return np.minimum(0.1 * weight / max(len(schema.classes), 1), 25)
+    """A tenth of a column's weight for each class, up to 25 rows. `min_leaf` is its lower bound."""
+    return np.minimum(0.1 * weight / max(len(schema.classes), 1), 25 * schema.mean_weight)
 
 
 def seen_value(gap: Gap) -> Any:
@@ -42,7 +42,8 @@ def _middle(low: Any, high: Any) -> Any:
 
 def _seen_floats(lows: Any, highs: Any, values: Array) -> Array:
     # In floats 0.4 lies above the middle of 0.1 and 0.7, so allow for the last bits.
-    middles = lows / 2 + highs / 2 + _ROUNDING * np.maximum(-lows, highs)
+    with np.errstate(invalid="ignore"):
+        middles = lows / 2 + highs / 2 + _ROUNDING * np.maximum(-lows, highs)
     found = values[values.searchsorted(middles, "right") - 1]
     return np.where(np.isfinite(middles) & (lows < found) & (found < highs), found, lows)
 

@@ -24,8 +24,8 @@ from treelib_fp.tree.values import at_least, vote
 
 
 def two_rows(weight: Any, schema: Schema) -> float:
-    """The mean weight of two observations; 2 where whole weights leave their number open."""
-    return 2 * schema.weight / (schema.observations or schema.weight)
+    """The weight of two observations."""
+    return 2 * schema.mean_weight
 
 
 def _largest(counts: Any) -> Any:

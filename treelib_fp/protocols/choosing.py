@@ -11,7 +11,6 @@ from attrs import define
 
 from treelib_fp.arrays import Array, Bools, Floats, Ints, OutInts, Strided2
 from treelib_fp.kernels import helper, kernel
-from treelib_fp.protocols.missing import Missing  # noqa: F401
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.views import Candidate, OpenNode, Schema, Winner
 from treelib_fp.tree.layout import Feature
@@ -75,12 +74,11 @@ def denoised(score: float, sums: Array, impurity: float) -> float:
 Priority: TypeAlias = tuple[float, int, Path]
 
 
-def priority(weight: float, score: float, *rest: Any) -> Priority:
+def priority(weight: float, score: float, path: Path) -> Priority:
     """A split's place in the queue of `max_leaves`: by weight times score, then nearest the root.
 
     Rounding to ten digits lets equal gains tie.
     """
-    path = rest[-1]
     return -float(f"{weight * score:.9e}"), len(path), path
 
 
@@ -244,7 +242,3 @@ class _NodeByNode(Chooser):
                     raise fault("chooser", choose, what, winners[0].node, winners)
                 chosen[node] = own[names.index(pick.feature)]
         return chosen
-
-
-def margin(score: Any, impurity: Any) -> Any:
-    return MARGIN * abs(score)

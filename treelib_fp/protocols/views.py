@@ -33,6 +33,11 @@ class Schema:
     observations: float | None = None
 
     @property
+    def mean_weight(self) -> float:
+        """That of an observation. Whole weights that leave their number open count as copies."""
+        return self.weight / (self.observations or self.weight)
+
+    @property
     def row_weight(self) -> float:
         """The weight that is worth one observation. It scales with the weights."""
         if self._row_weight is None:
