@@ -1,6 +1,5 @@
 """A tree as indented text."""
 
-from treelib_fp.tree.checks import require_tree as require_tree
 from treelib_fp.tree.nodes import Node, Tree
 from treelib_fp.tree.outline import WHOLE, Cut, Outline
 from treelib_fp.tree.values import Path
