@@ -10,21 +10,27 @@ from tests.benchmarks.harness import Result, benchmark, numbers, timed
 MOST_FITS = 12
 
 
-def in_fits(work, data, target, preset, **limits):
-    fit, _ = timed(lambda: tl.grow(data, target, preset(**limits)), runs=3)
-    config = preset(prune=tl.cross_validated(), **limits)
-    ours, tree = timed(lambda: tl.grow(data, target, config), runs=2)
+def in_fits(work, data, target, classifies, **limits):
+    plain, sized = (tl.cart, tl.classifier) if classifies else (tl.cart_regression, tl.regressor)
+    fit, _ = timed(lambda: tl.grow(data, target, plain(**limits)), runs=3)
+    ours, tree = timed(lambda: tl.grow(data, target, sized(**limits)), runs=2)
     note = f"{ours / fit:.1f} fits, {len(tl.leaves(tree))} leaves"
     return Result(work, f"{MOST_FITS} fits", ours, MOST_FITS * fit, 1, note)
 
 
 @benchmark
 def cross_validation():
-    yield in_fits("penguins", tl.datasets.penguins(), "species", tl.cart)
+    """The default trees, which are cross-validated and shrunk, beside plain ones."""
+    yield in_fits("penguins", tl.datasets.penguins(), "species", True)
+    yield in_fits("150 x 4", *numbers(150, 4, classes=3), True)
+    for rows in 500, 5_000:
+        yield in_fits(f"{rows:,} x 10, regression", *numbers(rows, 10, classes=0), False)
+    x, y = numbers(50_000, 8)
+    yield in_fits("50,000 x 8, few distinct values", x.clip(-1, 1).round(), y, True)
     x, y = numbers(100_000, missing=0.1)
-    yield in_fits("100,000 x 20, 10% missing", x, y, tl.cart)
-    yield in_fits("the same, depth 10", x, y, tl.cart, max_depth=10)
-    yield in_fits("100,000 x 20, regression", *numbers(100_000, classes=0), tl.cart_regression)
+    yield in_fits("100,000 x 20, 10% missing", x, y, True)
+    yield in_fits("the same, depth 10", x, y, True, max_depth=10)
+    yield in_fits("100,000 x 20, regression", *numbers(100_000, classes=0), False)
 
 
 @benchmark
@@ -46,9 +52,12 @@ def path():
 def edits():
     x, y = numbers(100_000)
     fit, tree = timed(lambda: tl.grow(x, y, tl.cart()), runs=2)
+    held_out = numbers(30_000, seed=1)
     jobs = {
         "cost_complexity": lambda: tl.prune(tree, tl.cost_complexity(cp=1e-4)),
         "shrink": lambda: tl.prune(tree, tl.shrink()),
+        "collapse": lambda: tl.prune(tree, tl.collapse),
+        "reduced_error": lambda: tl.prune(tree, tl.reduced_error(), *held_out),
         "merge_alike": lambda: tl.merge_alike(tree),
         "cut": lambda: tl.cut(tree, (0, 1)),
         "refit": lambda: tl.refit(tree, x, y, tl.cart()),

@@ -115,7 +115,7 @@ def test_the_chosen_row_is_the_tree_and_its_cp_gives_it_again():
     assert 1 < chosen.leaves == len(tl.leaves(tree)) < table[-1].leaves
     assert tree == tl.prune(whole, tl.cost_complexity(cp=chosen.cp, loss=tl.brier_loss))
     assert tree == tl.prune(whole, config.prune, records, "y")
-    assert table == tl.loss_table(records, "y", tl.cart())
+    assert table == tl.loss_table(records, "y", tl.cart()) == tl.loss_table(records, "y")
     assert table != tl.loss_table(records, "y", tl.cart(prune=tl.cross_validated(seed=1)))
 
 

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 import numpy as np
 from attrs import evolve
 
-from treelib_fp.api.growing import table_for, trained
+from treelib_fp.api.growing import preset_for, table_for, trained
 from treelib_fp.api.reopening import reopened, require_same_measures
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
@@ -107,7 +107,7 @@ def _without_rows(tree: Tree, pruner: Pruner, held_out: Rows | None = None) -> T
 def loss_table(
     data: Any,
     target: Any,
-    config: Config,
+    config: Config | None = None,
     *,
     threads: int | None = None,
     **reading: Unpack[Reading],
@@ -122,7 +122,7 @@ def loss_table(
     [(1, 0.6), (2, 0.3), (3, 0.1), (4, 0.1)]
     """
     table = table_for(data, target, config, reading)
-    return trained(_loss_table, table, config, Running(thread_count(threads)))
+    return trained(_loss_table, table, config or preset_for(table), Running(thread_count(threads)))
 
 
 def _loss_table(training: TableTraining) -> LossTable:

@@ -9,7 +9,7 @@ from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import name_of
 from treelib_fp.kernels import thread_count
 from treelib_fp.protocols.config import Config
-from treelib_fp.pruning.measures import can_be_measured, impurity_of, measured_with
+from treelib_fp.pruning.checks import can_be_measured, impurity_of, measured_with
 from treelib_fp.table.read import read_labelled
 from treelib_fp.tree.nodes import Tree
 

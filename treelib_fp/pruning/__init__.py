@@ -3,6 +3,7 @@
 from treelib_fp.pruning.ahead import lookahead, training_cost
 from treelib_fp.pruning.chains import in_turn
 from treelib_fp.pruning.complexity import Subtree, cost_complexity, pruning_path
+from treelib_fp.pruning.grafting import cut
 from treelib_fp.pruning.losses import (
     Loss,
     TallyLoss,
@@ -12,7 +13,6 @@ from treelib_fp.pruning.losses import (
     squared_loss,
 )
 from treelib_fp.pruning.merging import merge_alike
-from treelib_fp.pruning.paths import cut
 from treelib_fp.pruning.pessimistic import collapse, pessimistic
 from treelib_fp.pruning.predicates import cut_where
 from treelib_fp.pruning.reduced import reduced_error

@@ -20,7 +20,7 @@ from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.views import Candidate
 from treelib_fp.pruning.budgets import Budget, Cost, Pruning
-from treelib_fp.pruning.paths import Stem, assembled
+from treelib_fp.pruning.grafting import Stem, assembled
 from treelib_fp.pruning.shortlist import shortlists
 from treelib_fp.pruning.training import Site, Training
 from treelib_fp.tree.folds import with_children

@@ -1,6 +1,6 @@
 """Running pruners: one, or several in turn."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import filterfalse
 from typing import cast
 
@@ -12,6 +12,7 @@ from treelib_fp.protocols.config import Pruner
 from treelib_fp.protocols.parts import declared
 from treelib_fp.pruning.predicates import Test, cut_where
 from treelib_fp.pruning.training import Training, tree_from
+from treelib_fp.table.table import Rows
 from treelib_fp.tree.nodes import Node, Tree
 
 
@@ -41,10 +42,12 @@ def phases(pruner: Pruner | None) -> tuple["in_turn", "in_turn"]:
     return in_turn(*filterfalse(_runs_last, steps)), in_turn(*filter(_runs_last, steps))
 
 
-def before(training: Training) -> Training:
-    """The training that makes a tree as it is when the last pruner gets it."""
-    earlier = tuple(steps_of(training.config.prune))[:-1]
-    return training.changed(prune=in_turn(steps=earlier) if earlier else None)
+def fitted_to(training: Training, parts: Sequence[Rows]) -> list[Tree]:
+    """For each part of the site's rows, the tree that the last pruner would get from those."""
+    site, earlier = training.site, tuple(steps_of(training.config.prune))[:-1]
+    scale = site.whole and site.whole / site.rows.weight
+    sites = [site._replace(rows=rows, whole=scale and scale * rows.weight) for rows in parts]
+    return training.changed(prune=in_turn(steps=earlier) if earlier else None).fits(sites)
 
 
 def _runs_last(step: Pruner) -> bool:

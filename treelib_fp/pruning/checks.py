@@ -1,15 +1,25 @@
-"""Checking that a pruner or an edit was given the rows and the config that grew the tree."""
+"""Checking rows and parts against a tree, which holds neither but has the figures they gave."""
 
+from collections.abc import Iterator
+from functools import partial
 from math import isclose
 from typing import Any
 
 import numpy as np
 
+from treelib_fp.arrays import Floats
 from treelib_fp.errors import DataError
+from treelib_fp.parts import entropy, gini, misclassification, variance
+from treelib_fp.protocols.config import Impurity
+from treelib_fp.protocols.parts import checked
+from treelib_fp.pruning.losses import class_weights, moments_in
 from treelib_fp.pruning.training import Training
 from treelib_fp.tree.flat import taken, unstacked
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.values import MARGIN
+
+_SAMPLE = 32
+"""How many nodes are asked."""
 
 
 def require_own_rows(tree: Tree, training: Training) -> None:
@@ -37,7 +47,7 @@ def same_nodes(a: Tree, b: Tree) -> bool:
         return y.probabilities is None and np.allclose(x.impurities, y.impurities)
     means = [np.array(unstacked(each.values)) for each in (x, y)]
     is_alike = means[0].shape == means[1].shape and means[1].dtype == float
-    return is_alike and np.allclose(*means, atol=MARGIN * np.ptp(means[0]), rtol=MARGIN)
+    return is_alike and np.allclose(means[0], means[1], atol=MARGIN * np.ptp(means[0]), rtol=MARGIN)
 
 
 def _close(a: Any, b: Any, scale: float = 0.0) -> bool:
@@ -48,3 +58,42 @@ def _close(a: Any, b: Any, scale: float = 0.0) -> bool:
     if isinstance(a, float) and isinstance(b, float):
         return not abs(a - b) > 1e-6 * max(abs(a), scale)
     return type(a) is type(b) and not isinstance(a, tuple)
+
+
+def can_be_measured(tree: Tree) -> bool:
+    """Whether the nodes store the very tally that an impurity sees: class weights or `Moments`."""
+    return bool(tree.classes or moments_in(tree.flat))
+
+
+def measured_with(tree: Tree, impurity: Impurity) -> bool:
+    """Whether an impurity gives the figures of a tree that `can_be_measured`."""
+    flat = tree.flat
+    nodes = flat.weights.nonzero()[0][:_SAMPLE]
+    tallies = class_weights(flat)[nodes] if tree.classes else unstacked(taken(flat.tallies, nodes))
+    for tally, stored in zip(tallies, flat.impurities[nodes], strict=True):
+        with np.errstate(all="ignore"):
+            found = checked("impurity", impurity, lambda tally: float(impurity(tally)), tally)
+        if not isclose(found, stored, rel_tol=1e-6, abs_tol=1e-9 * abs(flat.impurities[0])):
+            return False
+    return True
+
+
+def impurity_of(tree: Tree) -> Impurity | None:
+    """The built-in impurity that gives the tree's figures, under its costs too, if one does."""
+    if not can_be_measured(tree):
+        return None
+    return next(filter(partial(measured_with, tree), _built_in(tree)), None)
+
+
+def _built_in(tree: Tree) -> Iterator[Impurity]:
+    plain: Any = (gini, entropy, misclassification) if tree.classes else (variance,)
+    yield from plain
+    if tree.costs is not None:
+        stakes, counts = np.sum(tree.costs, axis=1), class_weights(tree.flat)[0]
+        for impurity in plain:  # the priors' scale came from the table, and the root tells it
+            scale = tree.flat.impurities[0] / (_altered(impurity, stakes, counts) or 1)
+            yield partial(_altered, impurity, stakes * scale)
+
+
+def _altered(impurity: Impurity, factors: Floats, counts: Floats) -> float:
+    return float(impurity(counts * factors) * (counts @ factors) / counts.sum())

@@ -21,7 +21,7 @@ def _tally_loss(loss: TallyLoss | None) -> TallyLoss | None:
 
 
 def _risks(tree: Tree, loss: TallyLoss | None) -> Floats:
-    return tree.flat.risks if loss is None else loss.for_tree(tree).risks(tree.flat)
+    return tree.flat.risks if loss is None else loss.risks(tree)
 
 
 @frozen

@@ -23,7 +23,7 @@ _BATCH = 2**16
 class Spells(NamedTuple):
     """The share `shares[i]` of row `rows[i]` gets `answers[i]` at steps `starts[i]:stops[i]`."""
 
-    rows: Ints
+    rows: Array
     shares: Floats
     answers: Array
     starts: Ints

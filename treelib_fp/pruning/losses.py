@@ -4,9 +4,8 @@ A loss is any function `loss(answers, rows)` that returns a number for each row,
 `answers` has each row's class probabilities or, if the tree has no classes, its prediction.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from attrs import evolve, frozen
@@ -25,124 +24,85 @@ from treelib_fp.tree.values import Moments, vote
 Loss: TypeAlias = Callable[[Array, Rows], ArrayLike]
 
 
-class TallyLoss(ABC):
-    """A loss whose total over a node's training rows follows from its tally."""
-
-    @abstractmethod
-    def __call__(self, answers: Array, rows: Rows) -> ArrayLike: ...
-
-    @abstractmethod
-    def risks(self, flat: FlatTree) -> Floats:
-        """Each node's total loss as a leaf."""
-
-    def for_tree(self, tree: Tree) -> Self:
-        """The loss as it applies to a tree. It raises `TypeError` if it does not."""
-        return self
-
-
-class _ClassLoss(TallyLoss):
-    @abstractmethod
-    def totals(self, counts: Floats2) -> Any:
-        """From the class weights of each node to its total loss."""
-
-    def risks(self, flat: FlatTree) -> Floats:
-        risks: Floats = self.totals(class_weights(flat))
-        return risks
-
-    def for_tree(self, tree: Tree) -> Self:
-        if not tree.classes:
-            raise TypeError(f"{self!r} is for classes, and the tree has none: use squared_loss")
-        return self
-
-
-def _of_true_class(answers: Array, rows: Rows) -> Array:
-    return answers[np.arange(rows.size), rows.target]
-
-
-def _shares(counts: Floats2) -> Floats2:
-    weights = counts.sum(axis=1, keepdims=True)
-    shares: Floats2 = counts / np.where(weights > 0, weights, 1)
-    return shares
-
-
 @frozen(repr=False)
-class BrierLoss(_ClassLoss):
-    """The squared distance from the probabilities to the truth, over all classes (Brier 1950)."""
+class TallyLoss:
+    """A loss whose total over a node's training rows follows from its tally.
 
-    def __call__(self, answers: Array, rows: Rows) -> ArrayLike:
-        return np.einsum("ij,ij->i", answers, answers) - 2 * _of_true_class(answers, rows) + 1
+    `of_rows` takes answers and targets, and `of_nodes` a flat tree. Both also take the `costs`.
+    """
 
-    def totals(self, counts: Floats2) -> Any:
-        return np.einsum("ij,ij->i", counts, 1 - _shares(counts))
+    name: str
+    classifies: bool
+    of_rows: Callable[[Array, Array, Any], Any]
+    of_nodes: Callable[[FlatTree, Any], Any]
+    costs: tuple[tuple[float, ...], ...] | None = None
+
+    def __call__(self, answers: Array, rows: Rows) -> Floats:
+        return np.asarray(self.of_rows(answers, rows.target, self.costs), float)
+
+    def risks(self, tree: Tree) -> Floats:
+        """Each node's total loss as a leaf."""
+        return np.asarray(self.for_tree(tree).of_nodes(tree.flat, tree.costs), float)
+
+    def for_tree(self, tree: Tree) -> "TallyLoss":
+        """The loss with a tree's costs. It raises `TypeError` if it does not suit the tree."""
+        if self.classifies and not tree.classes:
+            raise TypeError(f"{self!r} is for classes, and the tree has none: use squared_loss")
+        if tree.classes and not self.classifies:
+            raise TypeError(f"{self!r} is for numbers, and the tree has classes: use brier_loss")
+        return self if tree.costs == self.costs else evolve(self, costs=tree.costs)
 
     def __repr__(self) -> str:
-        return "brier_loss"
+        return self.name
+
+
+def _brier(shares: Array, classes: Array, costs: Any) -> Any:
+    return np.einsum("ij,ij->i", shares, shares) - 2 * shares[np.arange(len(classes)), classes] + 1
+
+
+def _brier_totals(flat: FlatTree, costs: Any) -> Any:
+    return _summed(flat, lambda shares: 1 - shares)
+
+
+def _log(shares: Array, classes: Array, costs: Any) -> Any:
+    return _surprise(shares[np.arange(len(classes)), classes])
+
+
+def _log_totals(flat: FlatTree, costs: Any) -> Any:
+    return _summed(flat, _surprise)
+
+
+def _errors(shares: Array, classes: Array, costs: Any) -> Any:
+    labels = vote(shares, costs)
+    return labels != classes if costs is None else np.array(costs)[classes, labels]
+
+
+def _error_totals(flat: FlatTree, costs: Any) -> Any:
+    counts = class_weights(flat)
+    return (
+        counts.sum(axis=1) - counts.max(axis=1) if costs is None else (counts @ costs).min(axis=1)
+    )
+
+
+def _squares(answers: Array, amounts: Array, costs: Any) -> Any:
+    errors = answers.reshape(len(amounts), -1) - amounts.reshape(len(amounts), -1)
+    return np.einsum("ij,ij->i", errors, errors) / errors.shape[1]
+
+
+def _square_totals(flat: FlatTree, costs: Any) -> Any:
+    targets = moments_in(flat)
+    return sum(x.weight * x.variance for x in targets) / len(targets) if targets else flat.risks
 
 
 def _surprise(probabilities: Array) -> Any:
-    return -np.log(np.clip(probabilities, LEAST_PROBABILITY, 1))
+    return -np.log(probabilities.clip(LEAST_PROBABILITY, 1))
 
 
-@frozen(repr=False)
-class LogLoss(_ClassLoss):
-    """Minus the natural logarithm of the probability of the true class."""
-
-    def __call__(self, answers: Array, rows: Rows) -> ArrayLike:
-        return _surprise(_of_true_class(answers, rows))
-
-    def totals(self, counts: Floats2) -> Any:
-        return np.einsum("ij,ij->i", counts, _surprise(_shares(counts)))
-
-    def __repr__(self) -> str:
-        return "log_loss"
-
-
-@frozen(repr=False)
-class MisclassificationLoss(_ClassLoss):
-    """1 for a wrong label or, if the tree has a cost matrix, the cost of the label."""
-
-    costs: tuple[tuple[float, ...], ...] | None = None
-
-    def __call__(self, answers: Array, rows: Rows) -> ArrayLike:
-        labels = vote(answers, self.costs)
-        if self.costs is None:
-            return labels != rows.target
-        return np.array(self.costs)[rows.target, labels]
-
-    def totals(self, counts: Floats2) -> Any:
-        if self.costs is None:
-            return counts.sum(axis=1) - counts.max(axis=1)
-        return (counts @ np.array(self.costs)).min(axis=1)
-
-    def for_tree(self, tree: Tree) -> Self:
-        return evolve(super().for_tree(tree), costs=tree.costs)
-
-    def __repr__(self) -> str:
-        return "misclassification_loss"
-
-
-@frozen(repr=False)
-class SquaredLoss(TallyLoss):
-    """The squared error, averaged over the targets."""
-
-    def __call__(self, answers: Array, rows: Rows) -> ArrayLike:
-        errors = answers.reshape(rows.size, -1) - rows.target.reshape(rows.size, -1)
-        return (errors * errors).mean(axis=1)
-
-    def risks(self, flat: FlatTree) -> Floats:
-        if not (targets := moments_in(flat)):
-            return flat.risks
-        return np.asarray(
-            sum(each.weight * each.variance for each in targets) / len(targets), float
-        )
-
-    def for_tree(self, tree: Tree) -> Self:
-        if tree.classes:
-            raise TypeError(f"{self!r} is for numbers, and the tree has classes: use brier_loss")
-        return self
-
-    def __repr__(self) -> str:
-        return "squared_loss"
+def _summed(flat: FlatTree, of_shares: Callable[[Floats2], Any]) -> Any:
+    """For each node, the sum over the classes of their weight times a function of their share."""
+    counts = class_weights(flat)
+    weights = counts.sum(axis=1, keepdims=True)
+    return np.einsum("ij,ij->i", counts, of_shares(counts / np.where(weights > 0, weights, 1)))
 
 
 def class_weights(flat: FlatTree) -> Floats2:
@@ -157,10 +117,17 @@ def moments_in(flat: FlatTree) -> tuple[Moments, ...]:
     return targets if all(isinstance(each, Moments) for each in targets) else ()
 
 
-brier_loss = BrierLoss()
-log_loss = LogLoss()
-misclassification_loss = MisclassificationLoss()
-squared_loss = SquaredLoss()
+brier_loss = TallyLoss("brier_loss", True, _brier, _brier_totals)
+"""The squared distance from the probabilities to the truth, over all classes (Brier 1950)."""
+
+log_loss = TallyLoss("log_loss", True, _log, _log_totals)
+"""Minus the natural logarithm of the probability of the true class."""
+
+misclassification_loss = TallyLoss("misclassification_loss", True, _errors, _error_totals)
+"""1 for a wrong label or, if the tree has a cost matrix, the cost of the label."""
+
+squared_loss = TallyLoss("squared_loss", False, _squares, _square_totals)
+"""The squared error, averaged over the targets."""
 
 is_loss = function_of(
     "answers", "rows", such_as="brier_loss, log_loss, misclassification_loss or squared_loss"

@@ -11,7 +11,7 @@ from treelib_fp.arrays import Floats
 from treelib_fp.errors import name_of
 from treelib_fp.protocols.config import Impurity
 from treelib_fp.protocols.parts import checked
-from treelib_fp.pruning.measures import can_be_measured, impurity_of, measured_with
+from treelib_fp.pruning.checks import can_be_measured, impurity_of, measured_with
 from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.folds import fold, with_children
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree

@@ -1,26 +1,23 @@
 """C4.5's pruning, which needs no held-out rows (Quinlan 1993, chapter 4)."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from itertools import filterfalse
+from collections.abc import Generator, Sequence
+from itertools import islice
 from math import inf, sqrt
+from numbers import Real
 from statistics import NormalDist
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from attrs import define, evolve, field, frozen
-from attrs.validators import le
+from attrs import evolve, field, frozen
 from toolz import concat
 
 from treelib_fp.errors import DataError
-from treelib_fp.options import number_from
 from treelib_fp.pruning.checks import require_own_rows
 from treelib_fp.pruning.refitting import fitting_in_memory
 from treelib_fp.pruning.training import Site, Training
 from treelib_fp.pruning.weakest import kept
 from treelib_fp.tree.folds import with_children
-from treelib_fp.tree.nodes import Leaf, Node, Tree
+from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
 from treelib_fp.tree.values import at_least
 
 NO_FEWER_ERRORS = 0.001
@@ -58,6 +55,11 @@ def _least_error(tree: Tree) -> float:
     return float(cheapest * (weight / observations if observations > 0 else 1.0))
 
 
+def _check_confidence(pruner: object, option: object, value: float) -> None:
+    if not isinstance(value, Real) or not 0 < value <= 0.5:
+        raise ValueError(f"confidence must be a number above 0 and at most 0.5, got {value!r}")
+
+
 @frozen
 class pessimistic:
     """Replace a branch by a leaf, or by its heaviest child, if that should make no more errors.
@@ -69,7 +71,7 @@ class pessimistic:
     1.238
     """
 
-    confidence: float = field(default=0.25, validator=[number_from(0, above=True), le(0.5)])
+    confidence: float = field(default=0.25, validator=_check_confidence)
     raising: bool = field(default=True, kw_only=True)
 
     @property
@@ -97,109 +99,95 @@ class pessimistic:
             )
         if self.raising:
             require_own_rows(tree, training)
-        return evolve(tree, root=_Pruning(self, tree, training).run(tree.root))
+        site = training.site if self.raising else None
+        (root,) = _result(_Pruning(self, tree, training).pruned([site], [tree.root]))
+        return evolve(tree, root=root)
 
 
-@define(eq=False)
-class _Task:
-    """A node to prune. `below` has its children's tasks, of which `pending` are not yet done."""
-
-    node: Node
-    site: Site | None
-    parent: _Task | None = None
-    below: Sequence[_Task] = ()
-    pending: int = 0
+_Call: TypeAlias = Generator["_Call", list[Node], list[Node]]
+"""A recursive call that yields the calls which it makes, so that depth is no limit."""
 
 
+def _result(call: _Call) -> list[Node]:
+    stack: list[_Call] = [call]
+    result: Any = None
+    while stack:
+        try:
+            stack.append(stack[-1].send(result))
+            result = None
+        except StopIteration as returned:
+            result = returned.value
+            stack.pop()
+    return result  # type: ignore[no-any-return]
+
+
+@frozen
 class _Pruning:
-    """The scratch state of pruning a tree, in rounds that each take all the nodes that are ready.
+    """`done` has the subtrees that are pruned, with their expected errors, by `id`.
 
-    `pruned` has the subtrees that are done, with their expected errors, by `id`. A raised subtree
-    is pruned again, except for the parts of it that gained no rows and so are still found there.
-    Tasks whose children's rows would take too much memory wait in `later` for the others.
+    A raised subtree is pruned again, except for the parts of it that gained no rows.
     """
 
-    def __init__(self, pruner: pessimistic, tree: Tree, training: Training) -> None:
-        self.pruner, self.tree, self.training = pruner, tree, training
-        self.pruned: dict[int, tuple[Node, float]] = {}
-        self.later: list[list[_Task]] = []
+    pruner: pessimistic
+    tree: Tree
+    training: Training
+    done: dict[int, tuple[Node, float]] = field(factory=dict)
 
-    def run(self, root: Node) -> Node:
-        top = _Task(root, self.training.site if self.pruner.raising else None)
-        ready = self._opened([top])
-        while ready or self.later:
-            ready = ready or self._opened(self.later.pop())
-            rivals, raised, parents = self._rivals(ready), [], []
-            for task in ready:
-                task.node, task.below = self._best_form(task, rivals.get(task)), ()
-                if task.node is rivals.get(task):
-                    raised.append(task)
-                    continue
-                task.site = None
-                if task.parent is not None:
-                    task.parent.pending -= 1
-                    parents += [] if task.parent.pending else [task.parent]
-            ready = parents + self._opened(raised)
-        return top.node
+    def pruned(self, sites: Sequence[Site | None], nodes: Sequence[Node]) -> _Call:
+        """Prune these subtrees, as many together as memory allows. Only raising needs a site."""
+        found: list[Any] = list(nodes)
+        due = [i for i, node in enumerate(nodes) if node.children and id(node) not in self.done]
+        while due:
+            now = fitting_in_memory(
+                (site.rows.size if (site := sites[i]) else 0, nodes[i]) for i in due
+            )
+            batch, due = due[:now], due[now:]
+            below = self._divided([(sites[i], found[i]) for i in batch])
+            children = iter(
+                (yield self.pruned(below, [c for i in batch for c in nodes[i].children]))
+            )
+            for i in batch:
+                found[i] = with_children(found[i], tuple(islice(children, len(nodes[i].children))))
+            tried = [i for i in batch if sites[i] and _last_heaviest(found[i]).children]
+            heaviest = [_last_heaviest(found[i]) for i in tried]
+            refitted = self.training.refit([sites[i] for i in tried], heaviest, supersets=True)  # type: ignore[misc]
+            rivals = dict(zip(tried, refitted, strict=True))
+            for i in batch:
+                found[i] = self._best_form(found[i], rivals.get(i))
+            raised = [i for i in tried if found[i] is rivals[i]]
+            again = yield self.pruned([sites[i] for i in raised], [found[i] for i in raised])
+            for i, node in zip(raised, again, strict=True):
+                found[i] = node
+        return found
 
-    def _opened(self, tasks: list[_Task]) -> list[_Task]:
-        """Make tasks of the nodes below these, and return those that have none to wait for."""
-        ready: list[_Task] = []
-        while tasks:
-            ready += filter(self._is_done, tasks)
-            branches = [task for task in tasks if not self._is_done(task)]
-            deep = [task for task in branches if task.site and _has_deep_child(task.node)]
-            now = fitting_in_memory([(task.site.rows.size, task.node) for task in deep])  # type: ignore[union-attr]
-            if waiting := deep[now:]:
-                self.later.append(waiting)
-                branches = list(filterfalse(set(waiting).__contains__, branches))
-            divided = dict(zip(deep, self._sites(deep[:now]), strict=False))
-            for task in branches:
-                sites = divided.get(task) or [None] * len(task.node.children)
-                pairs = zip(task.node.children, sites, strict=True)
-                task.below = [_Task(child, site, task) for child, site in pairs]
-                task.pending = len(task.below)
-            tasks = [each for task in branches for each in task.below]
-        return ready
+    def _divided(self, pairs: Sequence[tuple[Any, Branch]]) -> list[Site | None]:
+        """The sites of the branches' children, where one of those has a branch to raise."""
+        deep = [
+            i
+            for i, (site, branch) in enumerate(pairs)
+            if site and any(each.children for child in branch.children for each in child.children)
+        ]
+        sites = self.training.divide([pairs[i][0] for i in deep], [pairs[i][1] for i in deep])
+        known = dict(zip(deep, sites, strict=True))
+        return [*concat(known.get(i, [None] * len(x.children)) for i, (_, x) in enumerate(pairs))]
 
-    def _is_done(self, task: _Task) -> bool:
-        return not task.node.children or id(task.node) in self.pruned
-
-    def _sites(self, tasks: Sequence[Any]) -> Sequence[Sequence[Site | None]]:
-        return self.training.divide([task.site for task in tasks], [task.node for task in tasks])
-
-    def _best_form(self, task: _Task, rival: Node | None) -> Node:
-        """A node whose children are done: as a leaf, as its rival, or with those children."""
-        if isinstance(task.node, Leaf) or not task.below:
-            return task.node
-        whole = with_children(task.node, tuple(each.node for each in task.below))
-        as_tree = self._errors_below(whole)
+    def _best_form(self, branch: Branch, rival: Node | None) -> Node:
+        """A branch whose children are pruned: as a leaf, as its rival, or as it is."""
+        as_tree = self._errors_below(branch)
         as_rival = inf if rival is None else self._errors_below(rival)
-        if self._errors(whole) <= min(as_tree, as_rival) + BENEFIT_OF_DOUBT:
-            return Leaf(*whole.figures)
+        if self._errors(branch) <= min(as_tree, as_rival) + BENEFIT_OF_DOUBT:
+            return Leaf(*branch.figures)
         if rival is not None and as_rival <= as_tree + BENEFIT_OF_DOUBT:
             return rival
-        self.pruned[id(whole)] = whole, as_tree
-        return whole
-
-    def _rivals(self, tasks: Sequence[_Task]) -> dict[_Task, Node]:
-        """Each node's heaviest child with all the node's rows, unless that child is a leaf."""
-        tried = [
-            (task, task.site, child)
-            for task in tasks
-            if task.site and task.below and (child := _last_heaviest(task.below)).children
-        ]
-        if not tried:
-            return {}
-        owners, sites, children = zip(*tried, strict=True)
-        return dict(zip(owners, self.training.refit(sites, children, supersets=True), strict=True))
+        self.done[id(branch)] = branch, as_tree
+        return branch
 
     def _errors_below(self, root: Node) -> float:
         total, stack = 0.0, [root]
         while stack:
             node = stack.pop()
-            if id(node) in self.pruned:
-                total += self.pruned[id(node)][1]
+            if id(node) in self.done:
+                total += self.done[id(node)][1]
             elif node.children:
                 stack += node.children
             else:
@@ -216,11 +204,6 @@ class _Pruning:
         return float(node.risk + price * (self.pruner.errors(node.weight, wrong) - wrong))
 
 
-def _has_deep_child(node: Node) -> bool:
-    """Whether some child has a branch that it might raise, and so needs its rows."""
-    return any(below.children for child in node.children for below in child.children)
-
-
-def _last_heaviest(tasks: Sequence[_Task]) -> Node:
-    most = max(task.node.weight for task in tasks)
-    return next(task.node for task in reversed(tasks) if at_least(task.node.weight, most))
+def _last_heaviest(branch: Branch) -> Node:
+    most = max(child.weight for child in branch.children)
+    return next(child for child in reversed(branch.children) if at_least(child.weight, most))

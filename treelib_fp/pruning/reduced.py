@@ -6,7 +6,7 @@ from attrs import field, frozen
 
 from treelib_fp.errors import name_of
 from treelib_fp.options import number_from
-from treelib_fp.pruning.chains import before
+from treelib_fp.pruning.chains import fitted_to
 from treelib_fp.pruning.checks import require_own_rows
 from treelib_fp.pruning.heldout import measured_risks
 from treelib_fp.pruning.losses import Loss, is_loss, loss_for, misclassification_loss
@@ -43,7 +43,7 @@ class reduced_error:
             return self._pruned(tree, training, training.held_out)
         require_own_rows(tree, training)
         seen, unseen = next(training.folds(self.folds, self.seed))
-        (grown,) = before(training).fits([training.site._replace(rows=seen)])
+        (grown,) = fitted_to(training, [seen])
         pruned = self._pruned(grown, training, unseen)
         return training.tree(*training.refit([training.site], [pruned.root]))
 

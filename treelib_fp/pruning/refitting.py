@@ -1,6 +1,6 @@
 """Re-estimating subtrees from other rows, all of them a level at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, compress, pairwise, takewhile
 from math import isclose
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,7 +13,7 @@ from treelib_fp.errors import PartError
 from treelib_fp.inference.router import UNSEEN, route
 from treelib_fp.parts.missing import to_heaviest
 from treelib_fp.protocols.statistic import OneHot, RowStatistic, Statistic, Totals
-from treelib_fp.pruning.paths import Stem, assembled
+from treelib_fp.pruning.grafting import Stem, assembled
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.nodes import Branch, Leaf, Node
@@ -28,7 +28,7 @@ MOST_FRACTIONS = 2**22
 """About how many rows and fractions of rows are sent to the children of a batch of nodes."""
 
 
-def fitting_in_memory(nodes: Sequence[tuple[int, Node]]) -> int:
+def fitting_in_memory(nodes: Iterable[tuple[int, Node]]) -> int:
     """How many of these nodes, each with its number of rows, to divide at once: at least one."""
     made = (size * _fan_out(node) for size, node in nodes)
     return max(sum(1 for _ in takewhile(MOST_FRACTIONS.__ge__, accumulate(made))), 1)
@@ -150,7 +150,7 @@ class _OnlyTally(Statistic):
     risk = value
 
 
-class _OnlySummary(_OnlyTally, RowStatistic):
+class _OnlySummary(RowStatistic, _OnlyTally):  # type: ignore[misc]
     def summary(self, rows: Rows) -> Sequence[float]:
         return self.other.summary(rows)  # type: ignore[no-any-return]
 

@@ -8,7 +8,7 @@ from treelib_fp.parts import gain
 from treelib_fp.protocols.choosing import Priority, priority
 from treelib_fp.pruning.chains import in_turn, phases
 from treelib_fp.pruning.checks import require_own_rows
-from treelib_fp.pruning.paths import ancestors, grafted
+from treelib_fp.pruning.grafting import ancestors, grafted
 from treelib_fp.pruning.training import Site, Training
 from treelib_fp.tree.folds import leaves, node_at, with_children
 from treelib_fp.tree.nodes import Branch, Node, Tree

@@ -55,7 +55,7 @@ class shrink:
 def _noise(tree: Tree) -> float:
     """The leaves' squared error as a share of the root's."""
     flat = tree.flat
-    risks = (brier_loss if tree.classes else squared_loss).risks(flat)
+    risks = (brier_loss if tree.classes else squared_loss).risks(tree)
     return min(abs(float(risks[flat.children == 0].sum() / risks[0])), 1.0) if risks[0] else 0.0
 
 

@@ -6,14 +6,13 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from attrs import field, frozen
-from attrs.validators import instance_of
 from toolz import partition_all
 
 from treelib_fp.arrays import Floats, Ints
 from treelib_fp.errors import name_of
 from treelib_fp.options import function_of, number_from
 from treelib_fp.protocols.parts import checked, fault
-from treelib_fp.pruning.chains import before
+from treelib_fp.pruning.chains import fitted_to
 from treelib_fp.pruning.checks import require_own_rows
 from treelib_fp.pruning.folds import Fold, forward_folds
 from treelib_fp.pruning.heldout import held_out, measured_risks
@@ -136,7 +135,7 @@ class cross_validated:
         default=least_loss,
         validator=function_of("losses", "errors", such_as="least_loss or one_standard_error"),
     )
-    forward: bool = field(default=False, validator=instance_of(bool))
+    forward: bool = False
 
     needs_rows = True
 
@@ -175,19 +174,19 @@ class cross_validated:
     def _risks(self, tree: Tree, rows: Rows, loss: Loss) -> Floats:
         """Each node's loss on the rows that grew it. A statistic's risks sum up its own loss."""
         if isinstance(loss, TallyLoss):
-            return loss.risks(tree.flat)
+            return loss.risks(tree)
         return tree.flat.risks if self.loss is None else measured_risks(tree, rows, loss)[0]
 
     def _fitted(self, training: Training) -> Iterator[tuple[Tree, Fold]]:
         """Each fold, with a tree that is made as the one to prune was."""
-        site, earlier = training.site, before(training)
+        site = training.site
         if self.forward:
             folds = forward_folds(site.rows, self.folds)
         else:
             folds = training.folds(self.folds, self.seed)
         cells = site.rows.size * max(len(training.schema.layout.features), 1)
         for batch in partition_all(max(CELLS_TOGETHER // cells, 1), folds):
-            trees = earlier.fits([site._replace(rows=fold.seen) for fold in batch])
+            trees = fitted_to(training, [fold.seen for fold in batch])
             yield from zip(trees, batch, strict=True)
 
     def _choice(self, curve: _Curve) -> int:
