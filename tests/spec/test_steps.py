@@ -18,7 +18,7 @@ def test_the_five_steps_on_quinlans_table():
     assert root.sums.tolist() == [5, 9]
     winners = [score(root, propose(root, feature)) for feature in root.layout.features]
     gains = {each.winner.feature: round(each.winner.score, 3) for each in winners}
-    assert gains == {"outlook": 0.247, "temperature": 0.029, "humidity": 0.152, "windy": 0.048}
+    assert gains == {"outlook": 0.247, "temp": 0.029, "humidity": 0.152, "windy": 0.048}
     children = partition(root, choose(root, winners)).children
     assert [child.sums.tolist() for child in children] == [[0, 4], [2, 3], [3, 2]]
 
@@ -47,7 +47,7 @@ def test_slivers_of_shared_rows_are_not_split_off():
 
 def test_cross_validation_keeps_groups_together():
     """The feature names the group, which tells nothing about other groups."""
-    data = {"x": [*range(8)] * 6, "y": [*"abababab"] * 6}
+    data = {"x": [*range(8)] * 4, "y": [*"abababab"] * 4}
     config = tl.cart(prune=tl.cross_validated(folds=4))
     assert len(tl.leaves(tl.spec.grow(data, "y", config))) == 8
     assert len(tl.leaves(tl.spec.grow(data, "y", config, groups=data["x"]))) < 8

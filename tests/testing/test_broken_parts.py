@@ -46,8 +46,12 @@ def in_place_gini(counts):
     return 1 - counts @ counts
 
 
+def is_a_stand_in(array):
+    return hasattr(array, "batch")
+
+
 def two_faced(counts):
-    return tl.gini(counts) if type(counts) is np.ndarray else tl.entropy(counts)
+    return tl.entropy(counts) if is_a_stand_in(counts) else tl.gini(counts)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +86,7 @@ def by_row_count(candidate):
         (lambda c: tl.gain(c) + next(_calls), "deterministic"),
         (lambda c: c.impurity_after, "higher is better"),
         (lambda c: sum(child.variance for child in c.children), "higher is better"),
-        (lambda c: tl.gain(c) * (1 if type(c.weights) is np.ndarray else 2), BATCH),
+        (lambda c: tl.gain(c) * (2 if is_a_stand_in(c.weights) else 1), BATCH),
         (lambda c: tl.gain(c) if c.node.rows.target[0] else -np.inf, ORDER),
         (by_row_count, COPIES),
     ],
@@ -95,8 +99,8 @@ def test_scores(score, law):
 class Contrary(type(tl.one_vs_rest)):
     """Its batch form tallies other splits than those that it makes."""
 
-    def split(self, column, number):
-        return super().split(column, -1 - number)
+    def children(self, sums, statistic):
+        return super().children(sums[..., ::-1], statistic)
 
 
 @pytest.mark.parametrize(

@@ -23,14 +23,16 @@ def assert_same_tree(
     second: Tree | Node,
     *,
     figures: bool = True,
+    values: bool = True,
     tolerance: float = TOLERANCE,
     scale: float = 0.0,
 ) -> None:
     """Require the same splits, fallbacks and labels, and figures that agree up to rounding.
 
     `tolerance` is relative to a figure's size, or to `scale` if that is larger. With
-    `figures=False`, weights, tallies, impurities, risks and observations may differ. Observations
-    are compared only where both trees know them. The message gives the first difference's path.
+    `figures=False`, weights, tallies, impurities, risks and observations may differ, and with
+    `values=False` what nodes predict. Observations are compared only where both trees know them.
+    The message gives the path of the first difference in pre-order.
 
     >>> from treelib_fp import Leaf
     >>> assert_same_tree(Leaf("a", 0.3, 0.0, (0.3,)), Leaf("a", 0.1 + 0.2, 0.0, (0.1 + 0.2,)))
@@ -42,6 +44,8 @@ def assert_same_tree(
     labelled = isinstance(first, Tree) and bool(first.classes)
     for trail, parent, a, b in _pairs(root_of(first), root_of(second)):
         for name, size in _compared(a, b, parent, figures, labelled):
+            if name == "value" and not values:
+                continue
             ours, theirs = _field(a, name), _field(b, name)
             if size is None:
                 agree = typed(ours) == typed(theirs)

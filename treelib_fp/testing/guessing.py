@@ -99,9 +99,14 @@ class Setting(NamedTuple):
         return Trial(self.config, assembled(data, ordered), self.under)
 
 
-def try_laws(name: str, laws: Mapping[str, Law], settings: Sequence[Setting], count: int) -> None:
+def try_laws(
+    part: object, laws: Mapping[str, Law], settings: Sequence[Setting], count: int
+) -> None:
     """Judge a part on so many tables of these settings."""
     __tracebackhide__ = True
+    has_a_name = type(part).__repr__ is not object.__repr__
+    name = name_of(part) if has_a_name else type(part).__name__
+    name = "the configuration" if isinstance(part, Config) else name
     judge(name, laws, st.one_of([each.trials() for each in settings]), count)
 
 

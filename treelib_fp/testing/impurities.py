@@ -2,7 +2,6 @@
 
 from typing import Unpack
 
-from treelib_fp.errors import name_of
 from treelib_fp.protocols import Statistic
 from treelib_fp.protocols.config import Impurity
 from treelib_fp.testing.guessing import Shape, best_guess, guesses_for, require_function, try_laws
@@ -44,7 +43,7 @@ def check_impurity(
     guessed = guesses_for(statistic, shape, impurity=impurity)
     settings = best_guess(guessed, lambda probe: probe.root.impurity, zero_when_pure)
     settings = [each.of("integer") for each in settings]
-    try_laws(name_of(impurity), waived(laws, waive), settings, examples)
+    try_laws(impurity, waived(laws, waive), settings, examples)
 
 
 def hint(trial: Trial) -> str:

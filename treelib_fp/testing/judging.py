@@ -87,7 +87,7 @@ def _breaches(laws: Mapping[str, Law], trials: Sequence[Trial]) -> dict[str, Bre
 
 
 def _drawn(trials: SearchStrategy[Trial], count: int) -> Sequence[Trial]:
-    """Some trials, the smallest first, whatever Hypothesis profile is in force."""
+    """Some trials, the plainest first, whatever Hypothesis profile is in force."""
     drawn: list[Trial] = []
 
     @seed(0)
@@ -104,7 +104,7 @@ def _drawn(trials: SearchStrategy[Trial], count: int) -> Sequence[Trial]:
         drawn.append(trial)
 
     collect()
-    return sorted(drawn, key=lambda trial: len(trial.sample))
+    return sorted(drawn, key=lambda trial: (bool(trial.under), len(trial.sample)))
 
 
 def error_of(test: Test, trial: Trial) -> Exception | None:

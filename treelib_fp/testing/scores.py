@@ -7,11 +7,10 @@ from itertools import permutations
 from typing import NamedTuple, Unpack
 
 import numpy as np
-from toolz import concat
+from toolz import concat, take
 
 import treelib_fp as tl
 from treelib_fp.arrays import Floats
-from treelib_fp.errors import name_of
 from treelib_fp.protocols import Statistic
 from treelib_fp.protocols.config import Score
 from treelib_fp.spec.groups import Proposal
@@ -76,7 +75,7 @@ def check_score(
         *(each for each in wide if passed(each.only("category"), [grows])),
     ]
     settings = [each.of("integer", "category") for each in settings]
-    try_laws(name_of(score), waived(laws, waive), settings, examples)
+    try_laws(score, waived(laws, waive), settings, examples)
 
 
 def _even_splits(trial: Trial) -> list[Proposal]:
@@ -226,8 +225,9 @@ def useless_splits_score_lowest(trial: Trial) -> None:
     """A split that tells nothing scores the same however it shares the weight, and none less."""
     if not is_built_in(trial.config.statistic):
         return
-    even = trial.weights / 2, trial.weights / 2
-    for cut in _cuts(trial):
+    lopsided = [(one + other, 20 * one + other) for one, other in take(1, trial.pairs)]
+    for cut in [*_cuts(trial), *lopsided]:
+        even = (np.mean(cut, axis=0),) * 2
         for some, useless, evenly in _ranked(trial, cut, _useless(*cut), even):
             if useless.beats(some):
                 raise AssertionError(f"a useless split beats a useful one: {useless}, and {some}")

@@ -8,7 +8,6 @@ from typing import Any, Unpack
 import numpy as np
 
 from treelib_fp.arrays import Floats
-from treelib_fp.errors import name_of
 from treelib_fp.protocols import RowStatistic, Statistic
 from treelib_fp.spec.groups import Group
 from treelib_fp.spec.recursion import tally
@@ -55,7 +54,7 @@ def check_statistic(
     if statistic.columns and passed(settings[0], tests):
         laws.pop(VALID, None)  # an uplift without controls, say, is for a veto to prevent
     settings = [each.of("integer", "category") for each in settings]
-    try_laws(name_of(statistic), laws, settings, examples)
+    try_laws(statistic, laws, settings, examples)
 
 
 def is_valid(trial: Trial) -> object:

@@ -7,7 +7,6 @@ from typing import Any, Unpack
 from toolz import groupby, valmap
 
 import treelib_fp as tl
-from treelib_fp.errors import name_of
 from treelib_fp.protocols import Statistic
 from treelib_fp.protocols.offers import Strategy
 from treelib_fp.spec.groups import Group
@@ -71,7 +70,7 @@ def check_strategy(
         **DATA,
     }
     settings += [each.changed(missing=tl.fractions) for each in settings]
-    try_laws(name_of(strategy), waived(laws, waive), settings, examples)
+    try_laws(strategy, waived(laws, waive), settings, examples)
 
 
 def _splits_the_root(probe: Trial) -> None:

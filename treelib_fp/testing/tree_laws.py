@@ -12,7 +12,7 @@ from treelib_fp.protocols import Config, Cuts
 from treelib_fp.protocols.parts import parts_of
 from treelib_fp.pruning.training import Training
 from treelib_fp.testing.comparing import assert_same_tree, close
-from treelib_fp.testing.guessing import Shape, best_guess, guesses, passed, try_laws
+from treelib_fp.testing.guessing import Shape, best_guess, guesses, is_built_in, passed, try_laws
 from treelib_fp.testing.judging import DETERMINISTIC, EXAMPLES, VALID, Law, Names, waived
 from treelib_fp.testing.trials import ROUNDING, Trial, shown
 from treelib_fp.tree.nodes import Tree
@@ -51,12 +51,16 @@ def check_config(
     settings = best_guess(guesses(config, shape), grows)
     rarer = [kind for kind in ("ordinal", "date") if passed(settings[0].of(kind), [grows])]
     settings = [each.of("number", "category", "integer", *rarer) for each in settings]
-    try_laws("the configuration", waived(laws, waive), settings, examples)
+    try_laws(config, waived(laws, waive), settings, examples)
 
 
-def same_tree(first: Tree, second: Tree) -> None:
-    """Generated values are near 1, so what is left of a zero has a known size."""
-    assert_same_tree(first, second, tolerance=ROUNDING, scale=1e-5)
+def same_tree(first: Tree, second: Tree, config: Config | None = None) -> None:
+    """Generated values are near 1, so what is left of a zero has a known size.
+
+    A user's own statistic may settle a tied vote by its last bit, so there the tallies decide.
+    """
+    values = config is None or is_built_in(config.statistic)
+    assert_same_tree(first, second, values=values, tolerance=ROUNDING, scale=1e-5)
 
 
 @contextmanager
@@ -106,7 +110,7 @@ def ignores_row_order(trial: Trial) -> None:
     order = [*rows[::-2], *rows[-2::-2]]
     first, second = trial.tree, trial.sample.take(order).grow(trial.config)
     with _when(f"with the rows in the order {order}"):
-        same_tree(first, second)
+        same_tree(first, second, trial.config)
 
 
 def weights_equal_copies(trial: Trial) -> None:
@@ -117,7 +121,7 @@ def weights_equal_copies(trial: Trial) -> None:
     first = sample.weighted(counts, counts=True).grow(trial.config)
     second = copies.weighted([1] * len(copies)).grow(trial.config)
     with _when(f"between the counts {counts} and as many copies of each row"):
-        same_tree(first, second)
+        same_tree(first, second, trial.config)
 
 
 def ignores_the_weights_units(trial: Trial) -> None:
@@ -198,7 +202,7 @@ def equals_specification(trial: Trial) -> None:
     grown = trial.tree if config == trial.config else sample.grow(config)
     specified = tl.spec.grow(sample.data, sample.target, config, **sample.reading)
     with _when("between grow and spec.grow"):
-        same_tree(grown, specified)
+        same_tree(grown, specified, config)
 
 
 BATCH = "batch equals one at a time"
