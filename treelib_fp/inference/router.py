@@ -29,6 +29,9 @@ _FIRST = -3
 
 _CHILDREN = range(_FIRST, -(2**30), -1)
 
+_CACHED = 2048
+"""About how many questions the processor's nearest cache holds."""
+
 
 def route(
     table: Table,
@@ -79,7 +82,10 @@ def _chain(questions: list[Question], at: int, tests: Sequence[SplitTest], first
 def asking_order(flat: FlatTree) -> tuple[Ints, Ints]:
     """The branches in the order of their questions: the bare thresholds, and then the others."""
     bare = ~np.isnan(flat.splits.cuts) & ~flat.surrogates.astype(bool)
-    return bare.nonzero()[0], (~bare & (flat.children > 0)).nonzero()[0]
+    first, others = bare.nonzero()[0], (~bare & (flat.children > 0)).nonzero()[0]
+    if len(first) > _CACHED:  # a child beside its parent in memory saves 5% at 25,000 nodes
+        first = first[flat.preorder[first].argsort(kind="stable")]
+    return first, others
 
 
 @frozen(eq=False)
