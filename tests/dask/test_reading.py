@@ -3,6 +3,7 @@
 from datetime import date, timedelta
 from decimal import Decimal
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -104,7 +105,6 @@ def test_numbers_that_turn_out_to_be_codes_keep_every_level(monkeypatch):
         ({"x": ["?", "3"]}, {}, r"column 'x' has numbers .* na=\['\?'\]"),
         ({"x": [True, False]}, {}, "column 'x' mixes types"),
         ({"x": ["?", "3"], "y": ["A", "b"]}, {}, "(?s)2 columns.*'x'.*'y'"),
-        ({"x": ["3", [4]]}, {}, "partition 1: row 1, column 'x'"),
         ({"y": ["a", None]}, {}, "partition 1: column 'y' is missing .* row 1"),
         ({"w": [1, -1]}, {"weights": "w"}, "partition 1: row 1, column 'w'"),
         ({}, {"ordered": {"x": ["1"]}}, "column 'x' holds '2'"),
@@ -117,6 +117,13 @@ def test_errors_name_the_column(second, reading, words):
     first = {"x": ["1", "2"], "w": [1, 1], "y": ["a", "b"]}
     with pytest.raises(tl.DataError, match=words):
         tl.grow(stacked(first, {**first, **second}), "y", tl.cart(), **reading)
+
+
+def test_a_list_in_a_cell_is_located():
+    with dask.config.set({"dataframe.convert-string": False}):
+        lazy = stacked({"x": ["1", "2"], "y": ["a", "b"]}, {"x": ["3", [4]], "y": ["a", "b"]})
+    with pytest.raises(tl.DataError, match="partition 1: row 1, column 'x'"):
+        tl.grow(lazy, "y", tl.cart())
 
 
 def test_a_continuous_target_is_no_class():

@@ -24,6 +24,7 @@ from tests.table.containers import (
     values_of,
 )
 from treelib_fp import DataError, datasets, partition
+from treelib_fp.table import frames
 from treelib_fp.table.read import read_input, read_record
 
 
@@ -231,3 +232,14 @@ def test_datasets_are_plain_records():
         assert pd.DataFrame(load()).shape == shape
         assert pickle.loads(pickle.dumps(load())) == load()
     assert sum(each["sex"] is None for each in datasets.penguins()) == 11
+
+
+@pytest.mark.parametrize("names", ["fiy", "fbiy", "fity", "fhy"])
+def test_a_short_frame_reads_as_a_long_one(names, monkeypatch):
+    columns = {"f": [0.5, np.nan], "i": [3, 1], "h": [2**60 + 1, 0], "b": [True, False]}
+    columns |= {"t": ["a", None], "y": [1, 0]}
+    columns = {name: columns[name] for name in names}
+    both = pd.DataFrame(columns), pl.DataFrame(columns)
+    short = [contents(read(frame)) for frame in both]
+    monkeypatch.setattr(frames, "SHORT", 0)
+    assert short == [contents(read(frame)) for frame in both] == [contents(read(columns))] * 2

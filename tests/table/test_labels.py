@@ -74,7 +74,7 @@ def test_a_target_that_could_be_either_names_both_presets(labels):
     [(["1.5", "2", "?"], r"na=\['\?'\]"), (["1,5", "2,5"], "make the target")],
 )
 def test_the_text_of_a_target_is_read_as_a_features_is(labels, message):
-    with pytest.raises(DataError, match=f"^the target has numbers.*{message}"):
+    with pytest.raises(DataError, match=f"^target has numbers.*{message}"):
         read({"x": [0] * len(labels)}, labels, None)
 
 
@@ -113,7 +113,7 @@ def test_counts_are_whole_and_the_keyword_is_a_flag():
         ["2024-03-01", "2023-12-31", "2024-01-01", "2024-03-01"],
         pd.Categorical(["Mar", "Jan", "Feb", "Mar"], ["Jan", "Feb", "Mar", "Apr"]),
         pd.PeriodIndex(["2024-03", "2023-12", "2024-01", "2024-03"], freq="M"),
-        [(2024, 1), (2023, 2), (2023, 11), (2024, 1)],
+        pd.MultiIndex.from_tuples([(2024, 1), (2023, 2), (2023, 11), (2024, 1)]),
     ],
 )
 def test_groups_are_ranked_in_their_natural_order(groups):

@@ -195,9 +195,9 @@ def _with_booleans(column: Column) -> Column:
         return column
     if dask.config.get("dataframe.convert-string", None) is False:
         return column
-    if not all(value in ("False", "True") for value in column.values):
+    if not all(type(x) is bool or x in ("False", "True") for x in column.values):
         return column
-    return column._replace(values=[value == "True" for value in column.values])
+    return column._replace(values=[str(value) == "True" for value in column.values])
 
 
 def _column(name: Name, sketch: Sketch, bins: int) -> Surveyed:

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import reduce
-from itertools import compress, count, repeat
-from operator import iadd, is_not
+from itertools import compress, count
+from operator import iadd
 from types import NoneType
 from typing import Any, NamedTuple, TypeAlias
 
@@ -43,24 +43,24 @@ class Coded(NamedTuple):
     rows: Array | None = None
 
     def cleaned(self, blanks: Blanks) -> Coded:
-        """With `plain` values only, of which none is missing and each is in some row."""
-        declared = self.declared
+        """With `plain` values only, of which none is missing."""
+        values, declared = blanks.cleaned(self.values), self.declared
         if declared and declared.levels:
             levels = [level for level in blanks.cleaned(declared.levels) if level is not None]
             declared = Declared(levels, declared.ordered)
-        return Coded(blanks.cleaned(self.values), self.codes, declared)._compact()
+        column = Coded(values, self.codes, declared)
+        return column._only(np.array([x is not None for x in values])) if None in values else column
 
-    def take(self, rows: Array | None) -> Coded:
-        if rows is None:
-            return self
-        return Coded(self.values, self.codes[rows], self.declared, rows)._compact()
+    def take(self, rows: Array) -> Coded:
+        return Coded(self.values, self.codes[rows], self.declared, rows).held()
 
-    def _compact(self) -> Coded:
+    def held(self) -> Coded:
+        """Without the values that no row holds, as every column is once it has been opened."""
         held = np.zeros(len(self.values) + 1, bool)
         held[self.codes] = True
-        kept = held[:-1] & np.fromiter(map(is_not, self.values, repeat(None)), bool)
-        if np.count_nonzero(kept) == len(kept):
-            return self
+        return self if held[:-1].all() else self._only(held[:-1])
+
+    def _only(self, kept: Array) -> Coded:
         codes = self.spread(np.where(kept, kept.cumsum() - 1, -1), -1, np.int32)
         return Coded(list(compress(self.values, kept.tolist())), codes, self.declared, self.rows)
 
@@ -103,9 +103,7 @@ class Dense(NamedTuple):
             return self
         return self._replace(holes=holes if self.holes is None else holes | self.holes)
 
-    def take(self, rows: Array | None) -> Dense:
-        if rows is None:
-            return self
+    def take(self, rows: Array) -> Dense:
         holes = None if self.holes is None else self.holes[rows]
         return Dense(self.values[rows], self.kind, holes, rows)
 
@@ -208,7 +206,7 @@ def from_array(array: Array) -> Column:
         case "f" | "i" | "u":
             return Dense(array)
         case "b":
-            return Coded((False, True), array.astype(np.int8))
+            return Coded((False, True), array.astype(np.int8)).held()
         case "m":
             return Dense(in_python_units(array), "duration")
         case "M":
@@ -222,7 +220,7 @@ def from_array(array: Array) -> Column:
 def _with_holes(column: Column, holes: Array) -> Column:
     if isinstance(column, Dense):
         return column._replace(holes=holes)
-    return column._replace(codes=np.where(holes, -1, column.codes))
+    return column._replace(codes=np.where(holes, -1, column.codes)).held()
 
 
 def from_values(values: Sequence[Any]) -> Column:

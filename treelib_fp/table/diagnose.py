@@ -230,7 +230,8 @@ def _candidates(matrix: Array, fields: Sequence[Field], values: Array, classes: 
     cells = matrix[::step].T
     along = values[::step].take(cells.argsort(kind="stable"))
     if classes:
-        fits = [np.count_nonzero(each) < classes for each in along[:, 1:] != along[:, :-1]]
+        changes = along[:, 1:] != along[:, :-1]
+        fits = [int(np.count_nonzero(each)) < classes for each in changes]
     else:
         fits = [sorted(each) in (each, each[::-1]) for each in along.tolist()]
     if np.count_nonzero(lacking := cells != cells):

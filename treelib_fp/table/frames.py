@@ -17,8 +17,6 @@ from treelib_fp.tree.values import Name
 SHORT = 2_000
 """Up to this many rows, copying a column is quicker than asking its library about it."""
 
-_NUMBERS = {np.dtype(float), np.dtype(int)}
-
 
 def library_of(data: object) -> str | None:
     """The frame library that an object is from, if any."""
@@ -44,7 +42,8 @@ def matched(values: Any, index: Any, subject: str, other: str = "data") -> Any:
     own = None if index is None else index_of(values)
     if own is None or len(own) != len(index) or own.equals(index):
         return values
-    if own.is_unique and index.is_unique and (rows := own.get_indexer(index)).min() >= 0:
+    rows = own.get_indexer_for(index) if own.is_unique and index.is_unique else ()
+    if len(rows) == len(index) and np.min(rows) >= 0:
         return values.iloc[rows]
     raise _unmatched(subject, other)
 
@@ -87,11 +86,16 @@ def open_frame(data: Any) -> tuple[tuple[Name, ...], Callable[[int], Column], Ar
         names = tuple(data.schema.names if library == "pyarrow" else data.columns)
         return names, lambda at: from_series(data[names[at]]), None
     names = tuple(data.columns.tolist())
-    types = data.dtypes.tolist() if len(data) <= SHORT else ()
-    if types and all(isinstance(each, np.dtype) and each in _NUMBERS for each in types):
+    types = data.dtypes.tolist() if len(data) <= SHORT else [None]
+    kinds = {each.char if isinstance(each, np.dtype) else str(each) for each in types}
+    if kinds <= {"d", "l"}:
         floats = data.to_numpy(float)
-        if np.dtype(int) not in types or not (np.abs(floats) >= EXACT).any():
+        if "l" not in kinds or not (np.abs(floats) >= EXACT).any():
             return names, lambda at: Dense(floats[:, at].astype(types[at], copy=False)), floats
+    elif kinds <= {"d", "l", "?", "O", "str"} and len(data) <= SHORT // 4:
+        cells = data.to_numpy(object)
+        types = [each if isinstance(each, np.dtype) else object for each in types]
+        return names, lambda at: from_array(cells[:, at].astype(types[at])), None
     return names, lambda at: _from_pandas(data[names[at]]), None
 
 
@@ -106,12 +110,13 @@ def from_series(series: Any) -> Column:
 
 
 def _from_pandas(series: Any) -> Column:
-    dtype, array = series.dtype, getattr(series, "array", series)
-    if isinstance(dtype, np.dtype) and dtype.kind != "O":
-        return from_array(np.asarray(array))
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype):  # Of objects, pandas would take True and 1 for one value.
+        return from_array(series.to_numpy())
+    array = getattr(series, "array", series)
     if dtype.name == "category":
         levels = dtype.categories.tolist()
-        return Coded(levels, array.codes, Declared(levels, bool(dtype.ordered)))
+        return Coded(levels, array.codes, Declared(levels, bool(dtype.ordered))).held()
     if hasattr(dtype, "pyarrow_dtype"):
         return _from_arrow(array.__arrow_array__())
     if dtype.kind in "iuf":
@@ -119,8 +124,6 @@ def _from_pandas(series: Any) -> Column:
         return Dense(numbers, holes=np.asarray(array.isna()))
     if dtype.kind == "M":
         return Dense(in_python_units(array.tz_convert(None).to_numpy()), "instant")
-    if isinstance(dtype, np.dtype):  # Objects: pandas would take True and 1 for one value.
-        return from_values(np.asarray(array).tolist())
     codes, values = array.factorize()
     return Coded(values.tolist(), codes)
 
@@ -137,7 +140,7 @@ def _from_arrow(array: Any) -> Column:
     values = encoded.dictionary.to_pylist()
     if not declared:
         return Coded(values, codes)
-    return Coded(values, codes, Declared(values, True) if array.type.ordered else Declared())
+    return Coded(values, codes, Declared(values, True) if array.type.ordered else Declared()).held()
 
 
 def _through_narwhals(native: Any) -> Column:
@@ -174,4 +177,4 @@ def _from_polars(series: Any) -> Column:
     else:
         series = series.cast(pl.Enum(series.unique().drop_nulls().cast(pl.String)))
     codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-    return Coded(series.dtype.categories.to_list(), codes, declared)
+    return Coded(series.dtype.categories.to_list(), codes, declared).held()

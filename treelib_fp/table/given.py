@@ -150,4 +150,4 @@ def lists_columns(source: Source, target: Sequence[Any], classifies: bool | None
     named = [type(each) in (str, tuple) and each in source.places for each in target]
     if len(target) == source.size:
         return all(named) and not classifies
-    return any(named) or all(source.find(each) is not None for each in target)
+    return any(named) or all(sources.is_position(x) and source.find(x) is not None for x in target)

@@ -1,5 +1,6 @@
 """Which feature a column is. Where it could be read in two ways, that is an error."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 from typing import Any, cast, get_args
@@ -78,6 +79,8 @@ def parsed(name: Name, column: Coded) -> Coded:
         values = list(takewhile(lambda value: value is not None, map(parse, column.values)))
         if len(values) == len(column.values):
             return column._replace(values=list(map(plain, values)))
+    if not re.search(r"\d", "".join(column.values)):
+        return column
     _require_no_unit(name, column.values)
     _require_one_spelling(name, column.values, "numbers", text.plain_number, text.looks_like_number)
     _require_one_spelling(name, column.values, "dates", text.moment, text.looks_like_date)
@@ -165,22 +168,16 @@ def _outnumber(meant: Sequence[str], words: Sequence[str]) -> bool:
 
 
 def _require_no_unit(name: Name, texts: Sequence[str]) -> None:
-    """Refuse many numbers with one word after each or, if they have fractions, before each."""
+    """Refuse many numbers that all have one word after them."""
     measures = (text.around_number(each) for each in texts if not text.is_marker(each))
-    around = next(measures, None) if len(texts) > MANY else None
-    if not around or all(around) or not (unit := "".join(around)).lstrip("°")[:1].isalpha():
-        return
-    if all(each == around for each in measures) and (around[1] or any(map(_has_fraction, texts))):
+    before, unit = around = next(measures, None) or ("", "")
+    is_word = unit.lstrip("°")[:1].isalpha()
+    if len(texts) > MANY and is_word and not before and all(each == around for each in measures):
         raise Ambiguous(
             f"column {name!r} has numbers with a unit: {some(sorted(texts))}. Remove {unit!r} or, "
             f"{_keep(name)}",
             categorical=[name],
         )
-
-
-def _has_fraction(measure: str) -> bool:
-    digits = measure.split()[-1]
-    return digits[0].isdigit() and not digits.isdigit()
 
 
 def _keep(name: Name) -> str:

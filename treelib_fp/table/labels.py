@@ -1,6 +1,7 @@
 """The target, the weights and the groups: what they hold, and which rows count."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Any
 
@@ -161,9 +162,10 @@ def ranked(name: Name, column: Column, *, ignorable: bool = True) -> tuple[tuple
         sort_of_column(name, column, ignorable=ignorable)
         feature = Feature(name, "category")
     distinct = encode(feature, Coded(column.values, np.arange(len(column.values))))
-    held, places = np.unique(distinct.cells.astype(int), return_inverse=True)
     assert distinct.levels is not None
-    return tuple(distinct.levels[held].tolist()), column.spread(places, -1, np.int32)
+    held = sorted(set(cells := distinct.cells.tolist()))
+    places = column.spread([bisect_left(held, cell) for cell in cells], -1, np.int32)
+    return tuple([distinct.levels[int(cell)] for cell in held]), places
 
 
 def _as_feature(given: Given) -> Encoded:
@@ -172,7 +174,7 @@ def _as_feature(given: Given) -> Encoded:
     except Ambiguous as error:
         message = str(error).removesuffix(f", or pass ignore={[given.name]!r}.")
         if given.position is None:
-            message = message.replace(f"column {given.name!r}", given.subject)
+            message = message.replace(f"column {given.name!r}", str(given.name))
             message = message.replace(f"pass categorical={[given.name]!r}", _keep(given))
         raise DataError(message) from None
 

@@ -60,9 +60,10 @@ class Source:
     def column(self, place: int) -> Column:
         """Read one column, and clean it."""
         try:
-            column = self.column_at(place).cleaned(self.blanks).take(self.rows)
+            column = self.column_at(place).cleaned(self.blanks)
         except DataError as error:
             raise DataError(f"column {self.names[place]!r}: {error}.") from None
+        column = column if self.rows is None else column.take(self.rows)
         if (declared := self.declared.get(self.names[place])) is None:
             return column
         column = column.coded()

@@ -20,6 +20,7 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?", re.A)
 _GROUPED = r"\d{1,3}(?:(?:[,.'\N{RIGHT SINGLE QUOTATION MARK}_\s]\d{3})+|(?:,\d\d)+,\d{3})"
 _DIGITS = rf"(?:(?:{_GROUPED}|\d+)(?:[.,]\d\d-|[.,]\d+)?|[.,]\d+)(?:[eE][-+]?\d+)?"
 _AMONG_SIGNS = re.compile(rf"(\D*?){_DIGITS}(\D*)")
+_AMOUNTS = {"", "%", "USD", "EUR", "GBP", "CHF", "JPY", "CAD", "AUD", "INR", "CNY"}
 _WRAPPING = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}'\"()"
 _SIGNS = "=+-\N{MINUS SIGN}\N{EN DASH}"
 
@@ -105,7 +106,7 @@ def looks_like_number(text: str) -> bool:
     if around is None:
         return False
     symbol = "".join(around).lstrip(ascii_uppercase) or "".join(around)
-    return symbol in ("", "%") or (len(symbol) == 1 and category(symbol) == "Sc")
+    return symbol in _AMOUNTS or (len(symbol) == 1 and category(symbol) == "Sc")
 
 
 def looks_like_date(text: str) -> bool:
