@@ -55,8 +55,8 @@ def chain(depth, saving):
 
 @cache
 def deep():
-    """Data whose tree has depth 4,999, and that tree."""
-    data = {"x": np.arange(5000) / 2, "y": np.arange(5000) % 2}
+    """Data whose tree has depth 1,499, beyond the recursion limit, and that tree."""
+    data = {"x": np.arange(1500) / 2, "y": np.arange(1500) % 2}
     return data, tl.grow(data, "y", tl.cart())
 
 

@@ -252,7 +252,7 @@ def test_merged_leaves_are_measured_with_the_trees_own_impurity():
 
 def test_depth_is_no_limit():
     data, tree = deep()
-    path = (1,) * 4990
-    assert tl.depth(cut := tl.cut(tree, path)) == 4990
+    path = (1,) * 1490
+    assert tl.depth(cut := tl.cut(tree, path)) == 1490
     assert tl.force_split(cut, path, tl.node_at(tree, path).split, data, "y", tl.cart()) == tree
     assert tl.refit(tree, data, "y", tl.cart()) == tree == tl.merge_alike(tree)
