@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import astuple, evolve, field, frozen
+from attrs import asdict, evolve, field, frozen
 
 from treelib_fp.arrays import Floats, read_only
 from treelib_fp.protocols import Candidate, Column, Config, OpenNode, Totals, Winner
@@ -54,7 +54,7 @@ class Group:
 
     place: Place
     records: Records = field(converter=as_tuple)
-    sums: Floats = field(converter=read_only)
+    sums: Floats
 
     @property
     def config(self) -> Config:
@@ -78,7 +78,7 @@ class Group:
     def tally(self) -> Any:
         """The sums in the form that impurities and scores read."""
         statistic, origin = self.config.statistic, self.place.origin
-        totals = Totals(np.float64(self.weight), self.sums, origin)
+        totals = Totals(np.float64(self.weight), read_only(self.sums), origin)
         return checked("statistic", statistic, statistic.tally, totals)
 
     @cached_property
@@ -182,6 +182,14 @@ class Group:
         sums = np.array([[child.weight, *child.sums] for child in proposal.children]).T
         return denoised(score, sums, self.impurity)
 
+    def first_best(self, proposals: Sequence[Proposal], scores: Sequence[float]) -> Scored | None:
+        """The first proposal that ties with the best, unless a score of -inf vetoed them all."""
+        if (best := first_best(np.array(scores)).item()) < 0:
+            return None
+        fields = asdict(self.candidate(proposals[best]), recurse=False)
+        allowed = sum(score > -np.inf for score in scores)
+        return Scored(Winner(**fields, score=scores[best], allowed=allowed), proposals[best].side)
+
     def chosen(self, entrants: Sequence[Scored]) -> Scored | None:
         """The chooser's pick."""
         choose, by_feature = self.config.choose, {each.winner.feature: each for each in entrants}
@@ -213,13 +221,3 @@ class Group:
     def branch(self, divided: Divided, children: Iterable[Node]) -> Branch:
         """The group as a branch above its children's finished subtrees."""
         return Branch(divided.winner.split, tuple(children), divided.fallback, *self.leaf.figures)
-
-
-def winner_among(scored: Sequence[tuple[Proposal, float]], node: Group) -> Scored | None:
-    """The first proposal that ties with the best, unless all were vetoed by a score of -inf."""
-    scores = np.array([score for _, score in scored])
-    if (best := first_best(scores).item()) < 0:
-        return None
-    proposal, score = scored[best]
-    fields: Any = astuple(node.candidate(proposal), recurse=False)
-    return Scored(Winner(*fields, score, int(np.sum(scores > -np.inf))), proposal.side)

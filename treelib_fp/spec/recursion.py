@@ -10,7 +10,7 @@ from functools import partial
 from toolz import concat, groupby, thread_last, valmap
 
 from treelib_fp.spec import missing
-from treelib_fp.spec.groups import Divided, Group, Proposal, Scored, winner_among
+from treelib_fp.spec.groups import Divided, Group, Proposal, Scored
 from treelib_fp.spec.records import Place, Records
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.nodes import Node
@@ -36,7 +36,7 @@ def divide(node: Group) -> Divided | None:
 
 
 def tally(place: Place, records: Records) -> Group:
-    """Add up the records' numbers, by weight. ID3's mark a record's class, so this counts each."""
+    """Sum each record's numbers by weight. ID3's are 1 for its class, so this counts classes."""
     if not place.adds_up:
         return Group(place, records, place.summary(records))
     return Group(place, records, place.numbers(records) @ [record.weight for record in records])
@@ -49,12 +49,14 @@ def propose(node: Group, feature: Feature) -> Iterator[Proposal]:
     splits = node.offered(feature, by_value)
     grouped = ((split, groupby(partial(node.child_of, split), node.records)) for split in splits)
     for split, children, side in missing.placed(node, feature, grouped):
-        yield Proposal(feature, split, add_up([*concat(children)]), [*map(add_up, children)], side)
+        placed = add_up(tuple(concat(children)))
+        yield Proposal(feature, split, placed, tuple(map(add_up, children)), side)
 
 
 def score(node: Group, proposals: Iterable[Proposal]) -> Scored | None:
-    """The winner among a feature's splits. ID3's score is how far the mean entropy drops."""
-    return winner_among([(each, node.score(each)) for each in proposals if node.allows(each)], node)
+    """A feature's best split. ID3 scores the node's entropy less its children's, by weight."""
+    allowed = tuple(filter(node.allows, proposals))
+    return node.first_best(allowed, tuple(map(node.score, allowed)))
 
 
 def choose(node: Group, winners: Iterable[Scored | None]) -> Scored | None:

@@ -91,7 +91,7 @@ class Sample:
         """The same rows with these weights."""
         return evolve(self.changed({WEIGHT: weights}), counts=counts)
 
-    def changed(self, columns: Mapping[Name, Iterable[Any]]) -> "Sample":
+    def changed(self, columns: Mapping[Any, Iterable[Any]]) -> "Sample":
         """The table with some columns replaced or added."""
         return evolve(self, data={**self.data, **valmap(list, columns)})
 

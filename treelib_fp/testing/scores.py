@@ -189,7 +189,7 @@ def higher_is_better(trial: Trial) -> None:
     for one, other in trial.pairs:
         perfect = 4 * one, 4 * other
         try:
-            whole, *parts = (trial.group(each).leaf.risk for each in (sum(perfect), *perfect))
+            whole, *parts = (trial.group(each).leaf.risk for each in (4 * (one + other), *perfect))
         except tl.PartError:
             continue  # an uplift without controls, say
         if whole > sum(parts) + slack(whole):

@@ -156,8 +156,8 @@ def _without_amounts(config: Config) -> Config | None:
     for part in parts_of(config):
         if isinstance(part, _WITH_UNITS) or (isinstance(part, Cuts) and part.least):
             return None
-    shares = {name: getattr(config, name) for name in ("min_leaf", "min_split")}
-    return evolve(config, min_gain=None, **{k: None for k, v in shares.items() if (v or 0) >= 1})
+    leaf, split = (x if x is None or x < 1 else None for x in (config.min_leaf, config.min_split))
+    return evolve(config, min_gain=None, min_leaf=leaf, min_split=split)
 
 
 def _require_same_splits(first: Tree, second: Tree, change: str) -> None:
