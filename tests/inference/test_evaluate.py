@@ -90,7 +90,7 @@ def test_rates_are_scored_on_expected_counts():
         tl.evaluate(tree, {"x": CLAIMS["x"]}, CLAIMS["claims"])
     with pytest.raises(tl.DataError, match=r"'years'.* got nan"):
         tl.evaluate(tree, CLAIMS | {"years": [1, 1, 1, None]}, "claims")
-    with pytest.raises(TypeError, match="which column is the exposure"):
+    with pytest.raises(tl.DataError, match="which column is the exposure"):
         tl.evaluate(evolve(tree, layout=evolve(tree.layout, auxiliary=())), CLAIMS, "claims")
     plain = tl.grow(CLAIMS, "claims", evolve(config, statistic=tl.rates()))
     assert tl.evaluate(plain, CLAIMS, "claims").r2 == 1

@@ -129,7 +129,7 @@ def _exposure(predictor: Predictor) -> tuple[Name, ...]:
     if isinstance(tally, tuple) and getattr(type(tally), "_fields", ()) == _EVENTS:
         if len(auxiliary) == 1 or (not auxiliary and isclose(tally[0], tally[2])):
             return auxiliary
-        raise TypeError(
+        raise DataError(
             "this tree predicts rates, and does not record which column is the exposure. "
             "Grow it again, or score predict(tree, data) times the exposure yourself"
         )
