@@ -40,7 +40,7 @@ def test_nodes_keep_their_observations(counts, expected):
 def test_rounded_weights_do_not_let_many_levels_win_by_chance():
     draw = np.random.default_rng(0)
     x, weights = draw.normal(size=4000), draw.lognormal(size=4000).round(2) + 0.01
-    data = {"noise": draw.integers(400, size=4000).astype(str).astype(object) + "x", "x": x}
+    data = {"noise": [f"shop {each}" for each in draw.integers(400, size=4000)], "x": x}
     tree = tl.grow(data, x + 2 * draw.normal(size=4000) > 0, tl.cart(max_depth=1), weights=weights)
     assert tree.root.split.feature == "x"
 

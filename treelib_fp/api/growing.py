@@ -1,6 +1,5 @@
 """Growing a tree: read, bind, search, prune."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar, Unpack
@@ -10,7 +9,7 @@ import numpy as np
 from treelib_fp.api.predicting import is_partitioned
 from treelib_fp.engine.fit import Progress, Running
 from treelib_fp.engine.training import TableTraining
-from treelib_fp.errors import DataError, SlowPartWarning, optional
+from treelib_fp.errors import DataError, optional
 from treelib_fp.kernels import crew, thread_count
 from treelib_fp.presets import classifier, regressor
 from treelib_fp.protocols.config import Config
@@ -19,7 +18,7 @@ from treelib_fp.pruning.training import Training
 from treelib_fp.table.read import Reading, read_training
 from treelib_fp.table.table import Table
 from treelib_fp.tree.nodes import Tree
-from treelib_fp.vectorize import Disagreement
+from treelib_fp.vectorize import Disagreement, warn_slow
 
 T = TypeVar("T")
 
@@ -95,7 +94,7 @@ def faithfully(job: Callable[[Running], T], running: Running) -> T:
         try:
             return job(running)
         except Disagreement as disagreement:
-            warnings.warn(str(disagreement), SlowPartWarning, stacklevel=4)
+            warn_slow(disagreement.part, str(disagreement))
         return job(running._replace(batched=False))
 
 

@@ -20,7 +20,7 @@ from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.level import split_of, totals_of
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.entries import ENTRY, FEATURE, NODE, Numbers
-from treelib_fp.protocols.statistic import Tallies
+from treelib_fp.protocols.statistic import AUDITED, Tallies
 from treelib_fp.protocols.views import Candidate
 from treelib_fp.tree.flat import objects
 from treelib_fp.tree.splits import Threshold
@@ -29,9 +29,6 @@ from treelib_fp.vectorize import Call
 
 BLOCK_SUMS = 2**17
 """Sums per child in a batch: enough to repay a call of the score, few enough to stay in cache."""
-
-AUDITED = 4096
-"""From this size on, a batch is worth a second plain call in an audit."""
 
 Made: TypeAlias = tuple[Floats, Array | None]
 """Splits as `Divisions` has them: the cuts, and the other splits where those are NaN."""
@@ -177,29 +174,33 @@ class Candidates:
 
     # Their tallies and impurities, which are NaN or infinite where there is none
 
-    def origins(self, by_run: bool = False) -> Array | None:
-        origins = self.columns.level.totals.origin
-        if origins is not None:
-            origins = origins.take(self.columns.spans[:, NODE], axis=-1)
-        return origins if by_run or origins is None else self.spread(origins)
+    def tallies(self, sums: Floats2) -> Tallies:
+        """Those of some sums with an entry for each candidate, or for each of several in turn."""
+        level, numbers = self.columns.level, self.columns.numbers
+        statistic, origins = level.fit.config.statistic, level.totals.origin
+        if origins is None:
+            return Tallies(statistic, totals_of(sums, None), type(numbers) is Numbers and numbers.one_hot)
+
+        def spread() -> Array:
+            each = self.spread(origins.take(self.columns.nodes, axis=-1))
+            return np.tile(each, sums.shape[1] // self.size) if each.shape[-1] > 1 else each
+
+        if origins.ndim == 1:
+            return Tallies(statistic, totals_of(sums, None), origins=spread)
+        return Tallies(statistic, totals_of(sums, spread()))
 
     def children(self) -> Tallies:
         """The children's tallies: all the first children, then all the second, and so on."""
-        origins, numbers = self.origins(), self.columns.numbers
-        if origins is not None and origins.shape[-1] > 1:
-            origins = np.concatenate([origins] * self.sums.shape[1], axis=-1)
-        totals = totals_of(self.sums.reshape(len(self.sums), -1), origins)
-        one_hot = type(numbers) is Numbers and numbers.one_hot
-        return Tallies(self.columns.level.fit.config.statistic, totals, one_hot)
+        return self.tallies(self.sums.reshape(len(self.sums), -1))
 
     def parents(self) -> Floats:
         """The impurity of the rows that each run's splits place."""
         columns = self.columns
         if self.unplaced is None:
             return columns.level.impurities.take(columns.spans[:, NODE])
-        return columns.level.fit.impurities(
-            totals_of(columns.known, self.origins(True)), check=False
-        )
+        origins = columns.level.totals.origin
+        origins = None if origins is None else origins.take(columns.nodes, axis=-1)
+        return columns.level.fit.impurities(totals_of(columns.known, origins), check=False)
 
 
 @kernel
@@ -239,8 +240,7 @@ class _Hidden:
         return self._call.native(self._batch.spread(by_run))
 
     def _tally(self, sums: Floats2) -> Any:
-        statistic = self._batch.columns.level.fit.config.statistic
-        return Tallies(statistic, totals_of(sums, self._batch.origins())).hidden(self._call)[0]
+        return self._batch.tallies(sums).hidden(self._call)[0]
 
 
 class HiddenNode(_Hidden):

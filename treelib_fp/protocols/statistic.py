@@ -21,6 +21,9 @@ from treelib_fp.vectorize import Call, Disagreement, vectorize
 FEW_TALLIES = 8
 """Up to this many, plain calls of a statistic's methods cost no more than a batch."""
 
+AUDITED = 4096
+"""Past this size, a batch is worth a second plain call in an audit."""
+
 NUDGE = 1e-12
 """A risk is only what rounding left over if so small a relative change of the sums outweighs it."""
 
@@ -207,12 +210,14 @@ class _Field(NamedTuple):
 class Tallies:
     """A batch of totals as the arguments of a function of one tally.
 
-    With `one_hot`, each item's sums are known to add up to its weight.
+    With `one_hot`, each item's sums are known to add up to its weight. `origins()`, if given, has
+    the origin of one target, which is then worked out only if it is read.
     """
 
     statistic: Statistic
     totals: Totals
     one_hot: bool = False
+    origins: Callable[[], Array] | None = None
 
     @property
     def size(self) -> int:
@@ -224,16 +229,22 @@ class Tallies:
         if type(self.statistic).tally is Statistic.tally:
             return (hidden,)
         origin = None if origin is None else call.hide(origin)
-        return (call.inside(self.statistic.tally)(Totals(call.hide(weight), hidden, origin)),)
+        totals = Totals(call.hide(weight), hidden, call.later(self.origins) if self.origins else origin)
+        return (call.inside(self.statistic.tally)(totals),)
 
     def plain(self, i: int) -> tuple[Any]:
-        return (checked("statistic", self.statistic, self.statistic.tally, self.totals.at(i)),)
+        return (checked("statistic", self.statistic, self.statistic.tally, self._whole().at(i)),)
 
     def take(self, index: Array) -> "Tallies":
-        return Tallies(self.statistic, self.totals.take(index), self.one_hot)
+        return Tallies(self.statistic, self._whole().take(index), self.one_hot)
 
     def suspects(self) -> Sequence[int]:
-        return (0,)  # the first cut has one value on its left, and so zeros in its tally
+        return (0,) if self.size > AUDITED else ()  # a first cut has zeros in its tally
+
+    def _whole(self) -> Totals:
+        if self.origins:
+            self.totals, self.origins = self.totals._replace(origin=self.origins()), None
+        return self.totals
 
 
 class RowStatistic(Statistic):
