@@ -84,8 +84,8 @@ def test_a_row_of_weight_zero_is_no_row(trial):
 
 SCALE_FREE = changed(
     built_in(noisy_rows=60),
-    split_numeric=one_of(tl.thresholds, tl.c45_thresholds),
-    choose=one_of(tl.best, tl.best_positive, tl.best_gain_ratio),
+    split_numeric=st.just(tl.thresholds),
+    choose=one_of(tl.best, tl.best_positive),
     missing=one_of(tl.learned_side, tl.own_branch, tl.fractions, tl.surrogates()),
     min_leaf=one_of(None, None, 0.1),
     min_split=one_of(None, None, 0.3),

@@ -27,7 +27,7 @@ from treelib_fp.tree.splits import Threshold
 from treelib_fp.tree.values import MARGIN
 from treelib_fp.vectorize import Call
 
-BLOCK_SUMS = 2**17
+BLOCK_SUMS = 2**18
 """Sums per child in a batch: enough to repay a call of the score, few enough to stay in cache."""
 
 Made: TypeAlias = tuple[Floats, Array | None]
@@ -179,7 +179,9 @@ class Candidates:
         level, numbers = self.columns.level, self.columns.numbers
         statistic, origins = level.fit.config.statistic, level.totals.origin
         if origins is None:
-            return Tallies(statistic, totals_of(sums, None), type(numbers) is Numbers and numbers.one_hot)
+            return Tallies(
+                statistic, totals_of(sums, None), type(numbers) is Numbers and numbers.one_hot
+            )
 
         def spread() -> Array:
             each = self.spread(origins.take(self.columns.nodes, axis=-1))

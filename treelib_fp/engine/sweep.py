@@ -11,20 +11,16 @@ from treelib_fp.arrays import (
     Index,
     Ints,
     Ints2,
-    OutFloats2,
-    OutFloats3,
-    OutInts,
     OutInts2,
-    Strided,
-    Strided2,
-    StridedIndex,
     bounds_of,
     in_windows,
+    is_unit,
     ranges,
 )
 from treelib_fp.engine.candidates import Candidates, Made, made, window
 from treelib_fp.engine.columns import MOST_SUMS, Columns
 from treelib_fp.engine.fit import Job
+from treelib_fp.engine.running import running_counts, running_sums
 from treelib_fp.engine.tally import Summaries
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.entries import (
@@ -35,9 +31,7 @@ from treelib_fp.protocols.entries import (
     MIDDLE,
     SIZE,
     Numbers,
-    added,
     one_per_value,
-    unsigned,
 )
 from treelib_fp.protocols.missing import places_of
 from treelib_fp.protocols.offers import Cuts, Gap, Runs, cuts_leaving, keeps
@@ -109,11 +103,18 @@ def _added_up(columns: Columns, runs: Runs, place: int | None) -> _Swept:
         below = numbers.totals(columns.keys, columns.spans[:, BEGIN], cursors)
     if place in (0, 1):
         totals, below = totals + columns.missing, below + columns.missing * (place == 0)  # type: ignore[operator]
-    state = columns.keys, columns.spans, *numbers[:3], totals, cursors, below
+    if numbers.one_hot and is_unit(numbers.weights):
+        sweep = partial(
+            running_counts, columns.keys, columns.spans, numbers.slots, totals, cursors, below
+        )
+    else:
+        sweep = partial(
+            running_sums, columns.keys, columns.spans, *numbers[:3], totals, cursors, below
+        )
     total, room = bounds.item(-1), window(numbers.width)
     if total <= room:
         if total:
-            _sweep(*state, 0, bounds, sums := np.empty((numbers.width, 2, total)))
+            sweep(0, bounds, sums := np.empty((numbers.width, 2, total)))
             yield columns, firsts, bounds, sums
         return
     edges = np.linspace(0, total, -(-total // room) + 1).astype(np.int64)
@@ -122,62 +123,8 @@ def _added_up(columns: Columns, runs: Runs, place: int | None) -> _Swept:
         own, numbered = bounds[low : high + 1] - start, firsts[low:high].copy()
         numbered[0] -= own[0]
         own[0], own[-1] = 0, stop - start
-        _sweep(*state, low, own, sums := np.empty((numbers.width, 2, stop - start)))
+        sweep(low, own, sums := np.empty((numbers.width, 2, stop - start)))
         yield columns.take(slice(low, high)), numbered, own, sums
-
-
-@kernel
-def _sweep(
-    keys: Index,
-    spans: Ints2,
-    weights: Strided,
-    slots: StridedIndex,
-    amounts: Strided2,
-    totals: Strided2,
-    cursors: OutInts,
-    below: OutFloats2,
-    first: int,
-    bounds: Ints,
-    sums: OutFloats3,
-) -> None:
-    """The sums on both sides of the next cuts of the columns from `first` on, within `bounds`.
-
-    A column's cursor, with the sums `below` it, moves past those cuts.
-    """
-    width, dense = len(below), len(amounts) == len(below) - 1
-    for run in range(len(bounds) - 1):
-        column, start, stop = (
-            unsigned(first + run),
-            unsigned(bounds[run]),
-            unsigned(bounds[run + 1]),
-        )
-        begin, weight_before = unsigned(cursors[column]), below[0, column]
-        is_tied = spans[column, SIZE] < spans[column, MIDDLE] - spans[column, BEGIN]
-        for j in range(1, width, 2):
-            k = unsigned(min(j + 1, width - 1))
-            weight, a, b = weight_before, below[j, column], below[k, column]
-            stopped, cut = begin, start
-            if is_tied:
-                while cut < stop:
-                    entry = int(keys[unsigned(stopped)]) & ENTRY
-                    more = added(entry, j, k, dense, weights, slots, amounts)
-                    weight, a, b = weight + more[0], a + more[1], b + more[2]
-                    sums[0, 0, cut], sums[j, 0, cut], sums[k, 0, cut] = weight, a, b
-                    stopped += 1
-                    cut += int(keys[unsigned(stopped)] < 0)
-            else:
-                for cut in range(start, stop):
-                    entry = int(keys[unsigned(begin + cut - start)]) & ENTRY
-                    more = added(entry, j, k, dense, weights, slots, amounts)
-                    weight, a, b = weight + more[0], a + more[1], b + more[2]
-                    sums[0, 0, cut], sums[j, 0, cut], sums[k, 0, cut] = weight, a, b
-                stopped += stop - start
-            below[0, column], below[j, column], below[k, column] = weight, a, b
-            cursors[column] = stopped
-        for k in range(width):
-            total = totals[k, column]
-            for cut in range(start, stop):
-                sums[k, 1, cut] = total - sums[k, 0, cut]
 
 
 def _summed_afresh(columns: Columns, runs: Runs, place: int | None) -> _Swept:

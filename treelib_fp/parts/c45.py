@@ -16,8 +16,8 @@ _ROUNDING = 2.0**-50
 
 
 def tenth_per_class(weight: Any, schema: Schema) -> Any:
-    """A tenth of a column's weight for each class, up to 25 rows. `min_leaf` is its lower bound."""
-    return np.minimum(0.1 * weight / max(len(schema.classes), 1), 25 * schema.mean_weight)
+    """A tenth of a column's weight for each class, up to 25. `min_leaf` is its lower bound."""
+    return np.minimum(0.1 * weight / max(len(schema.classes), 1), 25)
 
 
 def seen_value(gap: Gap) -> Any:

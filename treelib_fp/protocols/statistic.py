@@ -229,7 +229,9 @@ class Tallies:
         if type(self.statistic).tally is Statistic.tally:
             return (hidden,)
         origin = None if origin is None else call.hide(origin)
-        totals = Totals(call.hide(weight), hidden, call.later(self.origins) if self.origins else origin)
+        totals = Totals(
+            call.hide(weight), hidden, call.later(self.origins) if self.origins else origin
+        )
         return (call.inside(self.statistic.tally)(totals),)
 
     def plain(self, i: int) -> tuple[Any]:
