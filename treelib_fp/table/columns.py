@@ -49,7 +49,9 @@ class Coded(NamedTuple):
             levels = [level for level in blanks.cleaned(declared.levels) if level is not None]
             declared = Declared(levels, declared.ordered)
         column = Coded(values, self.codes, declared)
-        return column._only(np.array([x is not None for x in values])) if None in values else column
+        if values is self.values or None not in values:
+            return column
+        return column._only(np.array([value is not None for value in values]))
 
     def take(self, rows: Array) -> Coded:
         return Coded(self.values, self.codes[rows], self.declared, rows).held()
@@ -250,10 +252,13 @@ def from_values(values: Sequence[Any]) -> Column:
 def packed(values: list[Any]) -> list[Any] | Array:
     """Part of a column as an array if it is all floats or all integers, for `from_parts`."""
     first = type(values[0])
-    if first in _CODES and list(map(type, values)).count(first) == len(values):
+    if first in _CODES:
         with suppress(struct.error):  # `pack` is over twice as fast as `np.fromiter`.
-            code = _CODES[first]
-            return np.frombuffer(struct.Struct(f"{len(values)}{code}").pack(*values), first)
+            data = struct.Struct(f"{len(values)}{_CODES[first]}").pack(*values)
+            array: Array = np.frombuffer(data, first)
+            # Only a whole number can have been a boolean, or an integer that floats do not hold.
+            if not np.count_nonzero(array == np.rint(array)) or set(map(type, values)) == {first}:
+                return array
     return values
 
 

@@ -132,11 +132,13 @@ class Blanks:
         """The function that is `plain`, and gives `None` for these spellings too."""
         return self._clean if self.spellings else plain
 
-    def cleaned(self, values: Sequence[Any]) -> list[Any]:
+    def cleaned(self, values: Sequence[Any]) -> Sequence[Any]:
         """Many values `clean`, with a shortcut for text."""
-        if self.numbers or not set(map(type, values)) <= {str, NoneType}:
+        if self.numbers or not (types := set(map(type, values))) <= {str, NoneType}:
             return list(map(self.clean, values))
         marks = {"", *(value for _, value in self.spellings)}
+        if NoneType not in types and marks.isdisjoint(map(str.strip, values)):
+            return values
         return [None if each is None or each.strip() in marks else each for each in values]
 
     def _clean(self, value: Any) -> Any:
