@@ -1,4 +1,4 @@
-"""What it costs to leave the built-in criteria. Unless it says otherwise: 100,000 x 20, depth 10."""
+"""What it costs to leave the built-in criteria: by default on 100,000 x 20, to depth 10."""
 
 import attrs
 import numpy as np

@@ -154,6 +154,14 @@ return np.outer(p, c)[np.argsort(p)][0, 1] + np.outer(p, c)[p.argmax()][2]
 
 return 0.25
 
+return COSTS[0][c > 0].sum() + np.outer(p, c)[:, c > 0].sum() + np.column_stack([p, c])[2, 1]
+
+return np.float64(c[0]) / np.float64(2) + np.issubdtype(c.dtype, np.float64)
+
+return c.astype(np.float64)[0] + np.finfo(np.float64).eps + (type(c[0]) is np.float64)
+
+return np.fromiter((x * x for x in p), np.float64).sum() + np.interp(p[0], [0, 1], [3, 5])
+
 return float(-p @ np.log(p + np.finfo(float).eps)) + min(float("inf"), p[0])
 
 c = np.asarray(c, dtype=float)
@@ -187,8 +195,6 @@ return p @ costs @ p if c[0] > 0 else 0
 """
 
 UNBATCHED = """
-return -sum(x * math.log2(x) for x in p if x > 0)
-
 return stats.entropy(c, base=2)
 
 try:
@@ -230,8 +236,6 @@ return len(set(c)) + len(np.unique(c))
 return len(str(c)) + len(f"{p[0]:.3g}")
 
 return len([1] * np.count_nonzero(c))
-
-return COSTS[0][c > 0].sum()
 
 return np.ma.masked_equal(p, 0).min()
 

@@ -13,10 +13,11 @@ from treelib_fp.errors import PartError, SlowPartWarning
 
 LIBRARIES = sys.stdlib_module_names | {"treelib_fp", "numpy", "scipy", "pandas", "toolz", "sklearn"}
 IFS = "many `if` tests on which the items disagree"
-STATE = "the state that it keeps"
+STATE = "a side effect"
 CHANCE = "the random numbers that it draws"
-MENDS = {  # by a text to find in the operation or its line; the first that fits is given
-    STATE: "take that out, or work it out beforehand",
+FLOAT, INDEX = "a conversion to float", "an index or a count that differs from item to item"
+MENDS = {  # by a text to find in the operation; the first that fits is given
+    STATE: "take that out, or do it before the fit",
     CHANCE: "draw them beforehand and look them up",
     "printing": "take it out",
     IFS: "use np.where, or a mask such as `p = p[p > 0]` and np.sum in place of the loop",
@@ -39,9 +40,10 @@ MENDS = {  # by a text to find in the operation or its line; the first that fits
     "writing to an array that has views": "write `a = a + b` for `a += b`",
     "np.unique": "use np.count_nonzero, np.sort or a mask",
     "hashing": "take out the set, the cache or the lookup",
+    "copy__": "use the method .copy()",
     "round": "use np.round",
     "an int of that size": "use floats",
-    "differs from item to item": "use a formula or a mask in place of the loop or lookup",
+    INDEX: "use a formula or a mask in place of the loop or lookup",
     "": "write it with arithmetic and NumPy's common functions",
 }
 
@@ -61,7 +63,8 @@ class Obstacle(NamedTuple):
 
     def __str__(self) -> str:
         source = linecache.getline(*self.place[:2]).strip() if self.place else ""
-        mend = next(mend for sign, mend in MENDS.items() if sign in f"{self.operation} {source}")
+        clues = self.operation + source * (self.operation in (FLOAT, INDEX))  # asked for by whom?
+        mend = next(mend for sign, mend in MENDS.items() if sign in clues)
         return f"{self.operation}{f', in `{source}`' if source else ''}. To mend it, {mend}."
 
 

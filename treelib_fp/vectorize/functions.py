@@ -127,6 +127,7 @@ RULES |= {  # Those that are one step from the rules above. No buffer changes, s
     np.triu: lambda m, k=0: np.where(np.triu(np.ones(m.shape, bool), index(k)), m, False),
     np.tril: lambda m, k=0: np.where(np.tril(np.ones(m.shape, bool), index(k)), m, False),
     np.append: lambda arr, values, axis=None: concatenate((arr, values), axis),
+    np.column_stack: lambda tup: concatenate([_at_least(1, a).reshape(len(a), -1) for a in tup], 1),
     np.vstack: lambda tup: concatenate([_at_least(2, a) for a in tup]),
     np.hstack: lambda tup: concatenate([_at_least(1, a) for a in tup], int(np.ndim(tup[0]) > 1)),
 }

@@ -15,7 +15,6 @@ from treelib_fp.vectorize.standins import (
     StandIn,
     batch_of,
     batches_of,
-    common,
     shared_mask,
     stand_in,
     unmasked,
@@ -26,7 +25,7 @@ from treelib_fp.vectorize.standins import (
 def constant_key(key: Any) -> tuple[Any, ...]:
     """An index that is the same for all items, extended to leave the hidden axis alone.
 
-    A stand-in within it turns itself into an int by splitting the batch, or refuses.
+    A stand-in within it turns itself into a real mask or int, by splitting the batch.
     """
     parts = key if type(key) is tuple else (key,)
     return (*[operator.index(p) if isinstance(p, HiddenScalar) else p for p in parts], slice(None))
@@ -79,24 +78,12 @@ def setitem(a: HiddenArray, key: Any, value: Any) -> None:
         old, kept = flat_with_mask(a, key)
         if np.ndim(value) == 0 or shared_mask((Selection(old, kept), value)) is not None:
             new = np.where(kept, np.asarray(unmasked(value), a.dtype), old)
-        else:
-            new = scattered(old, kept, batch_of(value))
-        a.become(HiddenArray(new.reshape(*a.shape, -1)))
-        return
+            a.become(HiddenArray(new.reshape(*a.shape, -1)))
+            return
     old, new = batches_of([a, value])
     changed = old.copy()
     changed[constant_key(key)] = new
     a.become(HiddenArray(changed))
-
-
-def scattered(old: Array, kept: Array, values: Array) -> Array:
-    """`old`, with each item's `values` in the places that its mask keeps."""
-    if common(kept.sum(axis=0)) != len(values) or values.ndim != 2:
-        raise ValueError("the values do not fit the mask")
-    if len(values) == len(old):
-        return np.where(kept, values.astype(old.dtype, copy=False), old)
-    ranks = np.clip(np.cumsum(kept, axis=0) - 1, 0, len(values) - 1)
-    return np.where(kept, np.take_along_axis(values, ranks, axis=0).astype(old.dtype), old)
 
 
 RULES |= {

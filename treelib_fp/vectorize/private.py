@@ -140,7 +140,7 @@ class View:
         if name in ("rvs", "sample") or _home(target).startswith(RANDOM):
             refuse(CHANCE)
         if name not in READERS and not is_cache and not _is_numeric(target):
-            refuse("printing" if name == "print" else f"{STATE}, or may: it calls `{name}`")
+            refuse("printing" if name == "print" else f"{STATE} that `{name}` may have")
         return private(target(*map(_original, args), **options))
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -281,7 +281,7 @@ def _super(*args: Any) -> Any:
 
 
 KNOWN: dict[int, Any] = {
-    **{id(kind): kind for kind in (np.ndarray, np.float64, list, tuple)},
+    **{id(kind): kind for kind in (np.ndarray, list, tuple)},
     **{id(original): substitute for original, substitute in SUBSTITUTES.items()},
     id(type): type_like(type, lambda value: private(value.__class__)),
     id(isinstance): lambda value, kinds: isinstance(_original(value), kinds),

@@ -145,9 +145,7 @@ def matmul(a: Any, b: Any) -> Any:
 
 @rule(np.inner, np.vdot, np.vecdot)
 def inner(a: Any, b: Any) -> Any:
-    if np.ndim(a) != 1 or np.ndim(b) != 1:
-        raise ValueError("only vectors")
-    return matmul(a, b)
+    return matmul(a, b) if np.ndim(a) == np.ndim(b) == 1 else refuse("np.inner of matrices")
 
 
 def _of_matrix(function: Rule, *operands: Any) -> Any:

@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from treelib_fp.arrays import Array
+from treelib_fp.vectorize.advice import FLOAT, INDEX
 from treelib_fp.vectorize.quick import apply
 from treelib_fp.vectorize.rules import CURRENT, Rule, refuse, run, spelling, truth
 
@@ -61,7 +62,7 @@ class StandIn:
         return truth(self.batch.astype(bool, copy=False))
 
     def __float__(self) -> NoReturn:
-        refuse("a conversion to float")
+        refuse(FLOAT)
 
     def __hash__(self) -> int:
         refuse("hashing")
@@ -215,7 +216,7 @@ def common(keys: Array) -> int:
     """The whole number that the items followed have in common, once the others are deferred."""
     if keys.dtype.kind == "b":
         return truth(keys)
-    return CURRENT.get().same(keys, "an index or a count that differs from item to item")
+    return CURRENT.get().same(keys, INDEX)
 
 
 def stand_in(batch: Array) -> Any:

@@ -24,6 +24,7 @@ def type_like(kind: type, convert: Callable[..., Any]) -> Any:
     hooks = {
         "__call__": staticmethod(convert),
         "__instancecheck__": lambda _, value: isinstance(value, kind),
+        "__subclasscheck__": lambda _, other: issubclass(other, kind),
     }
     members = {} if kind is type else {"dtype": np.dtype(kind)}
     return type.__new__(type("Like", (type,), hooks), kind.__name__, (kind,), members)
@@ -72,6 +73,10 @@ def _array(object: Any, dtype: Any = None, **options: Any) -> Any:
     if options not in ({}, {"copy": True}) or not holds_stand_ins(object):
         return np.array(object, dtype, **options)
     return _asarray(object, dtype).copy()
+
+
+def _float64(value: Any = 0.0) -> Any:
+    return _array(value, np.float64) if holds_stand_ins(value) else np.float64(value)
 
 
 def _fromiter(iter: Any, dtype: Any, count: int = -1) -> Any:
@@ -125,6 +130,7 @@ SUBSTITUTES: dict[Any, Any] = {
     np.array: _array,
     np.asarray: _asarray,
     np.asanyarray: _asarray,
+    np.float64: type_like(np.float64, _float64),
     np.fromiter: _fromiter,
     **{getattr(math, name): partial(_of_math, name) for name in MATH},
     **{make: partial(_blank, make) for make in (np.zeros, np.ones, np.empty, np.full)},
