@@ -172,20 +172,26 @@ def _emptied(tally: Any) -> Any:
 def _placed(
     rows: Rows, bounds: Ints, nodes: Sequence[Node]
 ) -> tuple[Sequence[Node], list[list[float]]]:
-    """The nodes with leaves for new levels, and the weight that they place in each child."""
+    """The nodes with leaves for new levels, and the weight that they place in each child.
 
-    def routed(nodes: Sequence[Node]) -> Index:
+    As in growth, surrogates count only where they leave no row to the majority way.
+    """
+
+    def routed(nodes: Sequence[Node], fallbacks: list[Fallback] | None) -> Index:
         splits = [node.split if isinstance(node, Branch) else None for node in nodes]
-        fallbacks = [node.fallback if isinstance(node, Branch) else Fallback() for node in nodes]
         return route(rows.table, rows.index, bounds, splits, fallbacks)
 
     if not any(node.children for node in nodes):
         return nodes, [[]] * len(nodes)
-    child = routed(nodes)
+    child, sizes = routed(nodes, None), sizes_of(bounds)
     if (wider := _with_new_levels(rows, bounds, nodes, child)) is not None:
-        nodes, child = wider, routed(wider)
+        nodes, child = wider, routed(wider, None)
+    fallbacks = [node.fallback if isinstance(node, Branch) else Fallback() for node in nodes]
+    if any(each.surrogates for each in fallbacks):
+        helped, owner = routed(nodes, fallbacks), np.arange(len(nodes)).repeat(sizes)
+        child = np.where(np.isin(owner, owner[helped < 0]), child, helped)
     offsets = bounds_of(np.array([len(node.children) for node in nodes]))
-    slots = np.where(child >= 0, offsets[:-1].repeat(sizes_of(bounds)) + child, offsets[-1])
+    slots = np.where(child >= 0, offsets[:-1].repeat(sizes) + child, offsets[-1])
     weights = np.bincount(slots, rows.weights, offsets[-1]).tolist()
     return nodes, [weights[start:stop] for start, stop in pairwise(offsets.tolist())]
 
