@@ -17,7 +17,7 @@ STATE = "a side effect"
 CHANCE = "the random numbers that it draws"
 FLOAT, INDEX = "a conversion to float", "an index or a count that differs from item to item"
 MENDS = {  # by a text to find in the operation; the first that fits is given
-    STATE: "take that out, or do it before the fit",
+    STATE: "take that out, or do it beforehand",
     CHANCE: "draw them beforehand and look them up",
     "printing": "take it out",
     IFS: "use np.where, or a mask such as `p = p[p > 0]` and np.sum in place of the loop",

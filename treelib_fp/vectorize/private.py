@@ -102,7 +102,7 @@ class Kept(Scope):
 
 
 def _keep(function: FunctionType) -> Any:
-    """The private copy of a function of ours, made once: in a small fit, copying would show."""
+    """The private copy of a function of ours, made once: on small batches, copying would show."""
     scope = Kept(SCOPE)
     scope.source = function.__globals__
     copy = FunctionType(function.__code__, scope, None, private(function.__defaults__))

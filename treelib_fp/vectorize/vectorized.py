@@ -150,7 +150,8 @@ class Vectorized:
 
     def _finish(self, batch: Batch, results: Floats, first: Call, check: bool) -> list[int]:
         """Fill in the results that the first call left open. Returns an item of each path."""
-        calls, plain, examples = [(np.arange(first.size), first)], [], []
+        calls, plain = [(np.arange(first.size), first)], []
+        examples: list[int] = []
         start, cause, fork = thread_time(), None, None
         for items, call in calls:  # which grows
             cause, fork = call.obstacle or cause, fork or call.fork
