@@ -5,7 +5,7 @@ whole batch along a last axis that the function cannot see. Five rules keep that
 
 - Only listed operations, with listed arguments, run on stand-ins. Any other is refused, and the
   function is called once per item instead.
-- No buffer is ever written to. A stand-in that is changed in place gets a new one.
+- No buffer changes while a stand-in has it. One that is changed in place gets a new buffer.
 - Where the items disagree on an `if`, the call follows the majority and the rest are redone.
 - What runs is a private copy of the function, which can change nothing and draw no random number.
 - Now and then a few results are compared with those of plain calls.

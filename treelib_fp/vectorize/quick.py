@@ -1,7 +1,7 @@
 """Quicker spellings of NumPy's operations, for a short first axis beside a long hidden one.
 
 Large results go into buffers that the function's earlier calls are done with: fresh memory has to
-be paged in, which was measured at up to six times the work. And where NumPy would scan, search or
+be paged in, which was measured at several times the work. And where NumPy would scan, search or
 sort item by item, and pay its loop's overhead for each, these work on whole rows.
 """
 
