@@ -29,8 +29,9 @@ class Source(NamedTuple):
     logged: bool = False
 
 
-# The search and the presets were tuned on tables of the first list of each kind and a few small
-# ones, and never on the second.
+# The search was tuned on the first list of each kind, and never on the second. The presets were
+# tuned on the first lists and on small tables. Their strength of shrinkage was tuned there a second
+# time after one run on the second lists, so only `MORE_NUMBERS` is wholly new to them.
 CLASSES = {
     "tuned": [
         Source("modeldata", "mlc_churn", "churn"),

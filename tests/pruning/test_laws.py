@@ -39,7 +39,7 @@ def test_counts_equal_the_expanded_table_in_any_order(config):
 
 @pytest.mark.parametrize("config", [case for case in CASES if "pessimistic" not in case.id])
 def test_scaling_the_target_or_importance_changes_no_split(config):
-    records, config = noisy(60, config), evolve(config, min_leaf=0.02)
+    records, config = noisy(60, config), evolve(config, min_leaf=0.02, choose=tl.best)
     expected = splits(tl.grow(records, "y", config, weights=IMPORTANCE))
     for scale in 1e-6, 3e5:
         target = 1 if config.statistic.classifies else scale
