@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import treelib_fp as tl
 from tests.engine.trials import built_in, changed, for_all, one_of
 from tests.spec.trials import FAMILIES, agree
-from treelib_fp.testing import assert_same_tree, configs, tables
+from treelib_fp.testing import Sample, assert_same_tree, configs, tables
 from treelib_fp.testing.judging import quietly
 from treelib_fp.testing.tree_laws import equals_specification
 from treelib_fp.testing.trials import Trial
@@ -28,6 +28,12 @@ def _small_fits():
 @pytest.mark.parametrize("family", FAMILIES)
 def test_for(family):
     for_all(EXAMPLES.get(family, 15), FAMILIES[family])(agree)()
+
+
+def test_where_a_search_tries_missing_against_present():
+    data = {"x": [1, 2, 4, 3, 5], "z": [1, None, None, 0, None], "y": [*"bbbab"]}
+    choose, search = tl.random_features(1), tl.lookahead()
+    agree(Trial(tl.cart(choose=choose, search=search, max_leaves=4, min_leaf=0.3), Sample(data)))
 
 
 FAR_APART = one_of(

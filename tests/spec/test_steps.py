@@ -43,6 +43,8 @@ def test_slivers_of_shared_rows_are_not_split_off():
     assert len(tl.leaves(tl.spec.grow(data, "y", tl.cart(missing=tl.fractions, min_leaf=0)))) == 3
     with pytest.raises(tl.DataError, match="counts=True"):
         tl.spec.grow(data, "y", tl.cart(missing=tl.fractions), weights=[2] * 5)
+    stump = tl.spec.grow(data, "y", tl.cart(missing=tl.fractions, max_depth=1), weights=[2] * 5)
+    assert stump.root.observations is None
 
 
 def test_cross_validation_keeps_groups_together():

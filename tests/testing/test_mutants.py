@@ -83,6 +83,10 @@ SCORES = {
     ),
     "the worst child alone": (lambda c: c.impurity_before - c.impurities.max(), USELESS),
     "two children of three": (gain_of_two, CHILDREN),
+    "shares of the whole node": (
+        lambda c: c.impurity_before - c.weights @ c.impurities / c.node.weight,
+        "missing values earn nothing",
+    ),
     "swapped weights": (lambda c: drop(c, c.weights[::-1]), USELESS),
     "squared weights": (lambda c: drop(c, c.weights**2), USELESS),
     "a constant": (lambda c: 1.0, "higher is better"),

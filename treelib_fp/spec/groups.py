@@ -114,17 +114,25 @@ class Group:
 
     @property
     def is_at_a_limit(self) -> bool:
+        """It is too deep, too light to be split, or too light to fill two leaves."""
         _, least = self.config.least_weights(self.place.whole)
         deepest = self.config.max_depth
         is_deep = deepest is not None and len(self.place.path) >= deepest
-        return is_deep or not at_least(self.weight, least)
+        return is_deep or not (self._weighs(least) and self._weighs(2 * self.least_leaf))
+
+    @cached_property
+    def least_leaf(self) -> float:
+        """`min_leaf` as a weight. Without one, where rows are in shares, it is one observation."""
+        if self.config.min_leaf is None and self.place.is_shared:
+            return self.weight / float(self.rows.counts.sum())
+        return self.config.least_weights(self.place.whole)[0]
 
     def allows(self, proposal: Proposal) -> bool:
-        """Two children must reach `min_leaf`, which is one observation where rows are in shares."""
-        least, _ = self.config.least_weights(self.place.whole)
-        if self.config.min_leaf is None and self.place.is_shared:
-            least = self.weight / float(self.rows.counts.sum())
-        return sum(bool(at_least(child.weight, least)) for child in proposal.children) >= 2
+        """Two children must be heavy enough."""
+        return sum(child._weighs(self.least_leaf) for child in proposal.children) >= 2
+
+    def _weighs(self, least: float) -> bool:
+        return bool(at_least(self.weight, least))
 
     def gains_enough(self, chosen: Scored) -> bool:
         least = self.config.min_gain

@@ -23,7 +23,7 @@ from treelib_fp.spec.recursion import partition, propose, score, subtree, tally
 from treelib_fp.table.read import Reading, read_training
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.nodes import Branch, Leaf, Tree
-from treelib_fp.tree.splits import Division, Split, features_of
+from treelib_fp.tree.splits import Division, IsMissing, Split, features_of
 
 
 def grow(data: Any, target: Any, config: Config, **reading: Unpack[Reading]) -> Tree:
@@ -105,10 +105,12 @@ def _stump(node: Group, split: Split) -> Branch | None:
     """A branch with leaves, as if the split were the only one on offer."""
     feature = node.layout.by_name[features_of(split)[0]]
     by_child = groupby(partial(node.child_of, split), node.records)
+    own = missing.placed(node, feature, ()) if split == IsMissing(feature.name) else ()
+    placements = [*own] or missing.placements(node, split, by_child)
     add_up = partial(tally, node.place)
     proposals = (
         Proposal(feature, split, add_up([*concat(children)]), [*map(add_up, children)], side)
-        for _, children, side in missing.placements(node, split, by_child)
+        for _, children, side in placements
     )
     if (chosen := score(node, proposals)) is None:
         return None

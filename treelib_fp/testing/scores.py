@@ -58,6 +58,7 @@ def check_score(
         "treats children alike": Law(treats_children_alike, every=2),
         "treats classes alike": Law(treats_classes_alike, every=3),
         "useless splits score lowest": Law(useless_splits_score_lowest, every=2),
+        "missing values earn nothing": Law(missing_values_earn_nothing),
         "every child counts": Law(every_child_counts, every=4),
         "children count by weight": Law(children_count_by_weight, every=4),
         WEIGHT_UNITS: Law(ranks_alike_in_any_units, every=4),
@@ -132,14 +133,16 @@ def _copies(trial: Trial) -> Trial:
     return trial.on(trial.sample.take([*range(rows)] * 3).changed(children))
 
 
-def rated(trial: Trial, *children: Floats) -> Rated:
-    """The split whose children hold the table's records with these weights."""
+def rated(trial: Trial, *children: Floats, lacking: Floats | None = None) -> Rated:
+    """The split whose children hold the table's records with these weights, and leave some out."""
     table, count = _copies(trial).root, len(trial.weights)
     held = [reweighted(table.records[i * count :][:count], each) for i, each in enumerate(children)]
+    left_out = [] if lacking is None else reweighted(table.records[-count:], lacking)
     add_up = partial(tally, table.place.holding(records := [*concat(held)]))
     split = tl.Threshold(CHILD, 0.5) if len(held) == 2 else tl.Multiway(CHILD, [0.0, 1.0, 2.0])
-    node = add_up(records)
-    proposal = Proposal(table.layout.by_name[CHILD], split, node, [*map(add_up, held)])
+    placed = add_up(records)
+    node = add_up(records + left_out) if left_out else placed
+    proposal = Proposal(table.layout.by_name[CHILD], split, placed, [*map(add_up, held)])
     return Rated(score := node.score(proposal), slack(score, node.impurity), proposal)
 
 
@@ -237,6 +240,20 @@ def useless_splits_score_lowest(trial: Trial) -> None:
         for two, three in _ranked(trial, (first, second), (first, second / 2, second / 2)):
             if three.beats(two):
                 raise AssertionError(f"halving a child at random gains: {two}, and {three}")
+
+
+def missing_values_earn_nothing(trial: Trial) -> None:
+    """A useless split is no better for leaving rows out."""
+    if trial.config.missing != tl.fractions:
+        return
+    for one, other in take(1, _known_pairs(trial)):
+        child = 4 * (one + other)
+        whole, partly = rated(trial, child, child), rated(trial, child, child, lacking=child)
+        if partly.beats(whole):
+            raise AssertionError(
+                f"a useless split gains by missing values: {whole}, "
+                f"but {shown(partly.score)} where a third of the node lacks the feature"
+            )
 
 
 def every_child_counts(trial: Trial) -> None:
