@@ -9,7 +9,9 @@ from attrs import evolve
 from treelib_fp.parts import (
     adjusted_gain,
     best,
+    best_gain_ratio,
     best_positive,
+    c45_thresholds,
     class_counts,
     entropy,
     fractions,
@@ -23,8 +25,6 @@ from treelib_fp.parts import (
     thresholds,
     variance,
 )
-from treelib_fp.parts.c45 import c45_thresholds
-from treelib_fp.parts.ratio import best_gain_ratio
 from treelib_fp.protocols.config import AnyTally, Changes, Config
 from treelib_fp.protocols.keywords import unknown_keyword
 from treelib_fp.protocols.parts import options_of, replaced

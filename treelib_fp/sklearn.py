@@ -12,9 +12,9 @@ from treelib_fp.api import grow
 from treelib_fp.arrays import Array, Floats, Floats2, Ints
 from treelib_fp.errors import DataError, DataWarning, optional
 from treelib_fp.inference import apply, evaluate, predict, predict_proba
-from treelib_fp.parts.classes import class_counts
 from treelib_fp.parts.costs import Costs
 from treelib_fp.parts.options import UnknownClasses
+from treelib_fp.parts.statistics import class_counts
 from treelib_fp.presets import cart, cart_regression
 from treelib_fp.protocols import Config
 from treelib_fp.protocols.keywords import advice_on, unknown_keyword

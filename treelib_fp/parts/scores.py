@@ -1,14 +1,22 @@
-"""Scores: plain functions of one candidate."""
+"""Scores: plain functions of one candidate, and those that are made of others."""
 
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, reduce
 from operator import add
-from typing import Any
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
+from attrs import frozen
 
+from treelib_fp.errors import name_of
+from treelib_fp.inference.router import route
+from treelib_fp.options import function
 from treelib_fp.parts.impurities import TINY, entropy, shares
-from treelib_fp.protocols.views import Candidate
+from treelib_fp.parts.options import Pairs, pairs, require_features
+from treelib_fp.protocols.config import Score
+from treelib_fp.protocols.views import Candidate, Schema
+from treelib_fp.table.table import Rows
+from treelib_fp.tree.values import Moments, Name
 
 
 def gain(candidate: Candidate) -> Any:
@@ -65,3 +73,169 @@ def _hellinger(ones: Sequence[Any], others: Sequence[Any]) -> Any:
     pairs = zip(ones, others, strict=True)
     gaps = [(np.sqrt(one / a) - np.sqrt(other / b)) ** 2 for one, other in pairs]
     return reduce(add, gaps) * (np.minimum(a, b) > TINY)
+
+
+FREE_LEVELS = 32
+"""A column with no more levels than this at a node is scored by plain gain."""
+
+
+def adjusted_gain(candidate: Candidate) -> Any:
+    """`gain`, except that a column of more than 32 levels keeps only what exceeds chance.
+
+    Shuffled among `n` rows, `L` levels explain `(L - 1) / (n - 1)` of the target's variation on
+    average. The charge is for one level more, so that an identifier loses even to a split that
+    gains nothing. The split's own gain per share explained turns that into the impurity's units,
+    which for variance and two-class Gini comes to `L * impurity / (n - 1)`.
+
+    >>> import treelib_fp as tl
+    >>> rows = [(f"level {i % 40}", i % 2) for i in range(401)]
+    >>> first = tl.rank_splits(rows, -1, tl.cart(score=adjusted_gain))[0]
+    >>> round(first.score, 3)  # 0.5 less 40 * 0.5 / 400
+    0.45
+    """
+    gained = gain(candidate)
+    if candidate.levels <= FREE_LEVELS:
+        return gained
+    rows = candidate.weights.sum() / candidate.node.schema.row_weight
+    chance = candidate.levels / np.maximum(rows - 1, 1)
+    explained = _explained(candidate)
+    kept = gained * (1 - chance / np.maximum(explained, chance))
+    shortfall = np.maximum(chance - explained, 0)
+    return kept - shortfall * candidate.placed_share * abs(candidate.impurity_before)
+
+
+def _explained(candidate: Candidate) -> Any:
+    """The share of the target's variation that lies between a split's children.
+
+    For a tally of unknown form, the impurity has to stand for the variation.
+    """
+    parent, children, weights = candidate.parent, candidate.children, candidate.weights
+    if isinstance(parent, Moments):
+        within = sum(child.weight * child.variance for child in children) / parent.weight
+        return _share(parent.variance - within, parent.variance)
+    if isinstance(parent, np.ndarray) and parent.shape == (len(candidate.node.schema.classes),):
+        return _cramers_v_squared(parent, children, weights)
+    before = candidate.impurity_before
+    return _share(before - candidate.impurity_after, abs(before))
+
+
+def _cramers_v_squared(parent: Any, children: tuple[Any, ...], weights: Any) -> Any:
+    """Pearson's chi-square as a share of the most that a table of its shape can have."""
+    agreement = sum(
+        _share(child, parent) @ child / weight
+        for child, weight in zip(children, weights, strict=True)
+    )
+    return _share(agreement - 1, np.minimum((parent > 0).sum(), len(children)) - 1)
+
+
+def _share(part: Any, whole: Any) -> Any:
+    return part / np.where(whole > 0, whole, np.inf)
+
+
+T = TypeVar("T")
+
+
+@frozen(repr=False)
+class Blend(Generic[T]):
+    """See `blend`."""
+
+    terms: Pairs
+
+    def __call__(self, argument: T) -> Any:
+        return reduce(add, [weight * part(argument) for part, weight in self.terms])
+
+    def __repr__(self) -> str:
+        terms = ", ".join(f"{name_of(part)}: {weight}" for part, weight in self.terms)
+        return f"blend({{{terms}}})"
+
+
+def blend(weights: Mapping[Callable[[T], Any], float]) -> Blend[T]:
+    """The weighted sum of some impurities, or of some scores.
+
+    >>> from treelib_fp import entropy, gini
+    >>> float(blend({gini: 0.5, entropy: 0.5})([1, 1]))
+    0.75
+    """
+    terms = pairs(weights, "weight", zero=True)
+    if not any(weight for _, weight in terms):
+        raise ValueError(f"a blend needs a part with a weight above 0, got {weights!r}")
+    return Blend(tuple((function(part), weight) for part, weight in terms if weight))
+
+
+@frozen(repr=False)
+class Penalties:
+    """See `with_penalties`."""
+
+    score: Score
+    penalties: Pairs
+
+    def bind(self, schema: Schema) -> Self:
+        require_features(self._by_name, schema.layout, "with_penalties")
+        return self
+
+    @cached_property
+    def _by_name(self) -> dict[Name, float]:
+        return dict(self.penalties)
+
+    def __call__(self, candidate: Candidate) -> Any:
+        penalty = self._by_name.get(candidate.feature, 0.0)
+        return self.score(candidate) - penalty
+
+    def __repr__(self) -> str:
+        return f"with_penalties({name_of(self.score)}, {self._by_name!r})"
+
+
+def with_penalties(score: Score, penalties: Mapping[Name, float]) -> Penalties:
+    """A score less a penalty for each named feature, which must then be that much better to win.
+
+    >>> import treelib_fp as tl
+    >>> config = tl.id3(score=with_penalties(tl.gain, {"outlook": 0.1}))
+    >>> tl.grow(tl.datasets.play_tennis(), "play", config).root.split.feature
+    'humidity'
+    """
+    return Penalties(function(score), pairs(penalties, "penalty", zero=True))
+
+
+@frozen(repr=False)
+class Vetoes:
+    """See `with_vetoes`."""
+
+    score: Score
+    vetoes: tuple[Callable[[Candidate], Any], ...]
+
+    def __call__(self, candidate: Candidate) -> Any:
+        for veto in self.vetoes:
+            forbids = veto(candidate)
+            if not isinstance(forbids, bool | np.bool_):
+                raise TypeError(f"a veto says True or False, but {name_of(veto)} said {forbids!r}")
+            if forbids:
+                return -np.inf
+        return self.score(candidate)
+
+    def __repr__(self) -> str:
+        return f"with_vetoes({', '.join(map(name_of, (self.score, *self.vetoes)))})"
+
+
+def with_vetoes(score: Score, *vetoes: Callable[[Candidate], Any]) -> Vetoes:
+    """A score for only those candidates of which no veto is true. The vetoes run first, in order.
+
+    >>> import treelib_fp as tl
+    >>> config = tl.id3(score=with_vetoes(tl.gain, lambda c: len(c.children) > 2))
+    >>> tl.grow(tl.datasets.play_tennis(), "play", config).root.split.feature
+    'humidity'
+    """
+    return Vetoes(function(score), tuple(map(function, vetoes)))
+
+
+def child_rows(candidate: Candidate) -> tuple[Rows, ...]:
+    """The rows behind each of a candidate's tallies. A score that calls it sets `needs_rows`.
+
+    Rows that lack the feature are in the child where this candidate tries them, if in any.
+    """
+    rows, children = candidate.node.rows, len(candidate.children)
+    child = route(rows.table, rows.index, np.array([0, rows.size]), [candidate.split])
+    placed = child >= 0
+    if not candidate.missing_weight:
+        weights = np.bincount(child[placed], rows.weights[placed], children)
+        child[~placed] = np.argmax(candidate.weights - weights)
+    return tuple(rows.take(child == i) for i in range(children))

@@ -1,18 +1,301 @@
-"""Strategies made of others. The engine runs each of those in its own batch form."""
+"""Strategies: thresholds, groups of levels, and those that are made of others."""
 
+import math
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from typing import Self
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from functools import cache
+from math import inf
+from typing import Any, Self
 
+import numpy as np
 from attrs import evolve, field, frozen
 from attrs.validators import deep_iterable, is_callable
 
+from treelib_fp.arrays import Array, Floats, Ints, OutFloats, read_only
 from treelib_fp.errors import DataError, name_of
-from treelib_fp.protocols.offers import Strategy
+from treelib_fp.kernels import helper, kernel
+from treelib_fp.protocols.offers import Cuts, Gap, Pattern, Strategy
+from treelib_fp.protocols.statistic import Statistic, Totals
 from treelib_fp.protocols.views import Column, Schema
 from treelib_fp.table.wording import some
 from treelib_fp.tree.layout import Feature
-from treelib_fp.tree.splits import Split
+from treelib_fp.tree.splits import Multiway, Split, Subset
 from treelib_fp.tree.values import Name
+
+_POWERS = np.array([float(10**power) for power in range(20)])
+_MICROSECOND = timedelta(microseconds=1)
+_ROUND_SPANS = [timedelta(**{unit: 1}) for unit in ("days", "hours", "minutes", "seconds")]
+
+
+def midpoint(gap: Gap) -> Any:
+    """The shortest value within 1% of the gap from its middle, or else its lower end."""
+    low, high, feature, _ = gap
+    if feature.kind == "number":
+        return between(low, high)
+    if feature.kind == "ordinal":
+        return feature.levels[(feature.codes[low] + feature.codes[high]) // 2]
+    if feature.kind == "date":
+        return low + timedelta(days=(high - low).days // 2)
+    if feature.kind == "duration":
+        return _span_between(low, high)
+    if feature.kind == "time":
+        low, high = (datetime.combine(date.min, each) for each in (low, high))
+    midnight = datetime.combine(low.date(), time(), low.tzinfo)
+    moment = midnight + _span_between(low - midnight, high - midnight)
+    return moment.time() if feature.kind == "time" else moment
+
+
+def between(low: Any, high: Any) -> Any:
+    """The shortest decimal within 1% of the gap from the midpoint, or else `low`.
+
+    >>> between(4.0, 5.0), between(0.0001, 0.0002), between(1.0, 200.0), between(1.0, math.inf)
+    (4.5, 0.00015, 100.0, 1.0)
+    """
+    if type(low) is int and type(high) is int and high - low > 1 and max(-low, high) > 2**53:
+        return _rounded(low, high, (low + high) // 2, (high - low) / 100)
+    middle = float(low) / 2 + float(high) / 2
+    if not low < middle < high:
+        return low
+    short = _shortest(float(low), float(high))
+    return short if short == short else _rounded(low, high, middle, high / 100 - low / 100)
+
+
+def _rounded(low: Any, high: Any, middle: Any, slack: Any) -> Any:
+    """By Python's own rounding, which is exact for large integers and at any power of ten."""
+    digits = math.floor(-math.log10(2 * slack))
+    for places in (digits, digits + 1):
+        with suppress(OverflowError):
+            if abs((short := round(middle, places)) - middle) <= slack and low < short < high:
+                return short + 0
+    return middle
+
+
+@helper
+def _shortest(low: float, high: float) -> float:
+    """`between` for floats; NaN where that takes a power of ten which a float cannot hold."""
+    middle, slack = low / 2 + high / 2, high / 100 - low / 100
+    if not low < middle < high:
+        return low
+    if not slack > 0:
+        return middle
+    digits = math.floor(-math.log10(2 * slack))  # at most one such decimal is near enough
+    if not -20 < digits < 19:
+        return np.nan
+    for places in range(digits, digits + 2):
+        scale = _POWERS[abs(places)]
+        short = np.rint(middle * scale) / scale if places > 0 else np.rint(middle / scale) * scale
+        if abs(short - middle) <= slack and low < short < high:
+            return float(short + 0)  # never -0.0
+    return middle
+
+
+@kernel
+def _midpoints(lows: Floats, highs: Floats, values: OutFloats) -> None:
+    for gap in range(len(lows)):
+        values[gap] = _shortest(lows[gap], highs[gap])
+
+
+def _span_between(low: timedelta, high: timedelta) -> timedelta:
+    middle = low + (high - low) // 2
+    for unit in _ROUND_SPANS:
+        if abs((short := round(middle / unit) * unit) - middle) <= (high - low) // 100:
+            return short
+    span: timedelta = _MICROSECOND * int(between(low // _MICROSECOND, high // _MICROSECOND) // 1)
+    return span
+
+
+@frozen(repr=False)
+class Thresholds(Cuts):
+    """`Cuts` that can be narrowed or placed by another rule."""
+
+    def at_least(self, weight: Any) -> "Thresholds":
+        """Only the cuts that leave this weight on each side."""
+        return evolve(self, least=weight)
+
+    def placed(self, rule: Any) -> "Thresholds":
+        """The same cuts, each put where `rule(gap)` says."""
+        return evolve(self, place=rule)
+
+    def values(self, lows: Floats, highs: Floats, features: Ints, schema: Schema) -> Floats:
+        if self.place is not midpoint:
+            return super().values(lows, highs, features, schema)
+        _midpoints(lows, highs, values := np.empty(len(lows)))
+        return values
+
+    def __repr__(self) -> str:
+        least = f".at_least({name_of(self.least)})" if self.least else ""
+        place = f".placed({name_of(self.place)})" if self.place is not midpoint else ""
+        return f"thresholds{least}{place}"
+
+
+thresholds = Thresholds(midpoint)
+"""A threshold between every two neighbouring values."""
+
+
+_ROUNDING = 2.0**-50
+
+
+def tenth_per_class(weight: Any, schema: Schema) -> Any:
+    """A tenth of a column's weight for each class, up to 25. `min_leaf` is its lower bound."""
+    return np.minimum(0.1 * weight / max(len(schema.classes), 1), 25)
+
+
+def seen_value(gap: Gap) -> Any:
+    """The largest value in the whole table that does not exceed the middle of the gap."""
+    low, high, feature, schema = gap
+    if feature.kind == "ordinal":
+        return feature.levels[(feature.codes[low] + feature.codes[high]) // 2]
+    if low == -inf or high == inf:
+        return low
+    values = schema.values(feature.name)
+    if type(low) is float:
+        return float(_seen_floats(low, high, values))
+    found = values.item(bisect_right(values, _middle(low, high)) - 1)
+    return found if low < found < high else low
+
+
+def _middle(low: Any, high: Any) -> Any:
+    if isinstance(low, time):
+        return _middle(*(datetime.combine(date.min, each) for each in (low, high))).time()
+    return low + (high - low) // 2
+
+
+def _seen_floats(lows: Any, highs: Any, values: Array) -> Array:
+    # In floats 0.4 lies above the middle of 0.1 and 0.7, so allow for the last bits.
+    with np.errstate(invalid="ignore"):
+        middles = lows / 2 + highs / 2 + _ROUNDING * np.maximum(-lows, highs)
+    found = values[values.searchsorted(middles, "right") - 1]
+    return np.where(np.isfinite(middles) & (lows < found) & (found < highs), found, lows)
+
+
+@frozen(repr=False)
+class C45Thresholds(Cuts):
+    """`Cuts` that keep clear of a column's ends, and lie on values that the table has."""
+
+    def values(self, lows: Floats, highs: Floats, features: Ints, schema: Schema) -> Floats:
+        found = super().values(lows, highs, features, schema)
+        for position in np.unique(features).tolist() if self.place is seen_value else ():
+            own, name = features == position, schema.layout.features[position].name
+            found[own] = _seen_floats(lows[own], highs[own], schema.values(name))
+        return found
+
+    def __repr__(self) -> str:
+        return "c45_thresholds"
+
+
+c45_thresholds = C45Thresholds(seen_value, tenth_per_class)
+
+
+EXACT_LEVELS = 12
+"""Up to this many levels at a node, `subsets` tries every way to divide them."""
+
+
+def _against_the_rest(sides: Array, sums: Array) -> Array:
+    both = np.empty((len(sides), 2, *sides.shape[1:]))
+    both[:, 0], both[:, 1] = sides, sums.sum(axis=-1, keepdims=True) - sides
+    return both
+
+
+@frozen(repr=False)
+class EachLevel(Pattern):
+    """One child for each level at the node."""
+
+    def count(self, values: int, width: int, statistic: Statistic) -> int:
+        return 1
+
+    def children(self, sums: Array, statistic: Statistic) -> Array:
+        return sums.swapaxes(1, 2)[..., None]
+
+    def sides(self, column: Column) -> Array:
+        return np.arange(column.size)[None]
+
+    def split(self, column: Column, number: int) -> Multiway:
+        return Multiway(column.name, column.values)
+
+    def __repr__(self) -> str:
+        return "multiway"
+
+
+@frozen(repr=False)
+class OneVsRest(Pattern):
+    """One level against all others, new levels included."""
+
+    def count(self, values: int, width: int, statistic: Statistic) -> int:
+        return values if values > 2 else 1
+
+    def named(self, values: int) -> int:
+        return 1
+
+    def children(self, sums: Array, statistic: Statistic) -> Array:
+        return _against_the_rest(sums if sums.shape[-1] > 2 else sums[..., :1], sums)
+
+    def split(self, column: Column, number: int) -> Subset:
+        return Subset(column.name, [column.values[number]])
+
+    def __repr__(self) -> str:
+        return "one_vs_rest"
+
+
+@frozen(repr=False)
+class Subsets(Pattern):
+    """Two groups of levels: all of them, or past `EXACT_LEVELS` the prefixes of some orders.
+
+    The orders are the statistic's. For two classes or a numeric target, under plain gain, the best
+    subset is among those prefixes (Breiman et al. 1984). For more classes it is a heuristic.
+    """
+
+    def count(self, values: int, width: int, statistic: Statistic) -> int:
+        if values <= EXACT_LEVELS:
+            return len(_memberships(values))
+        return len(statistic.orderings(Totals(np.ones(1), np.ones((width - 1, 1))))) * (values - 1)
+
+    def children(self, sums: Array, statistic: Statistic) -> Array:
+        if sums.shape[-1] <= EXACT_LEVELS:
+            return _against_the_rest(sums @ _memberships(sums.shape[-1]).T, sums)
+        width, columns, _ = sums.shape
+        orders = _orders(sums, statistic)[..., :-1].swapaxes(0, 1)
+        prefixes = sums[:, np.arange(columns)[:, None, None], orders].cumsum(axis=-1)
+        return _against_the_rest(prefixes.reshape(width, columns, -1), sums)
+
+    def sides(self, column: Column) -> Array:
+        if column.size <= EXACT_LEVELS:
+            return _memberships(column.size) == 0
+        ranks = _orders(column.sums, column.statistic).argsort()
+        return (ranks[:, None] > np.arange(column.size - 1)[:, None]).reshape(-1, column.size)
+
+    def split(self, column: Column, number: int) -> Subset:
+        values = column.values
+        if len(values) <= EXACT_LEVELS:
+            first = _memberships(len(values))[number] > 0
+        else:
+            order, last = divmod(number, len(values) - 1)
+            first = np.zeros(len(values), bool)
+            first[_orders(column.sums, column.statistic)[order, : last + 1]] = True
+        return Subset(column.name, values[first], values[~first])
+
+    def __repr__(self) -> str:
+        return "subsets"
+
+
+@cache
+def _memberships(values: int) -> Array:
+    """A row of 0s and 1s for each subset that lacks the last level, in Gray-code order."""
+    steps = np.arange(1, 2 ** (values - 1))
+    bits: Array = (steps ^ steps >> 1)[:, None] >> np.arange(values) & 1
+    return read_only(bits.astype(float))
+
+
+def _orders(sums: Array, statistic: Statistic) -> Array:
+    keys = statistic.orderings(Totals(sums[0], sums[1:]))
+    scale = abs(keys).max(axis=-1, keepdims=True)
+    return (keys / np.where(scale > 0, scale, 1)).round(10).argsort(axis=-1, kind="stable")
+
+
+multiway = EachLevel()
+one_vs_rest = OneVsRest()
+subsets = Subsets()
 
 
 @frozen(repr=False)

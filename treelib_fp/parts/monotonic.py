@@ -13,8 +13,8 @@ from attrs import evolve, field, frozen
 
 from treelib_fp.arrays import Bools, Floats, Floats2, Ints
 from treelib_fp.errors import DataError
-from treelib_fp.parts.combinators import with_vetoes
 from treelib_fp.parts.options import require_classes, require_features
+from treelib_fp.parts.scores import with_vetoes
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.protocols.views import Candidate, Schema
