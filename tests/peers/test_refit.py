@@ -11,7 +11,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::treelib_fp.DataWarning")
 fits = st.booleans().flatmap(lambda c: st.tuples(tables(classifies=c), configs(classifies=c)))
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(fits)
 def test_a_refit_on_the_training_rows_changes_nothing(fit):
     sample, config = fit

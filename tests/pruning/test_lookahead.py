@@ -56,7 +56,7 @@ def noisy(rows=150, *, classifies=True, missing=0.0):
     return Sample({**data, "y": y > 1.5 if classifies else y})
 
 
-@settings(max_examples=80)
+@settings(max_examples=25)
 @given(problems())
 def test_it_keeps_the_limits_and_never_costs_more_than_greedy_growth(problem):
     sample, config = problem

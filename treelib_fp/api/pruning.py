@@ -1,12 +1,12 @@
 """Pruning a finished tree, and the table that cross-validation chooses from."""
 
+from math import isclose
 from typing import Any, Unpack
 
-import numpy as np
 from attrs import evolve
 
+from treelib_fp.api.editing import reopened, require_same_measures
 from treelib_fp.api.growing import preset_for, table_for, trained
-from treelib_fp.api.reopening import reopened, require_same_measures
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.kernels import thread_count
@@ -15,10 +15,8 @@ from treelib_fp.presets import cart, cart_regression
 from treelib_fp.protocols.config import Config, Pruner
 from treelib_fp.protocols.parts import declared, parts_of
 from treelib_fp.protocols.views import Schema
-from treelib_fp.pruning.chains import as_pruner, in_turn, steps_of
-from treelib_fp.pruning.checks import same_nodes
+from treelib_fp.pruning.chains import Test, as_pruner, in_turn, steps_of
 from treelib_fp.pruning.losses import class_weights
-from treelib_fp.pruning.predicates import Test
 from treelib_fp.pruning.training import Training
 from treelib_fp.pruning.validation import LossTable, cross_validated
 from treelib_fp.table.read import Reading, read_labelled
@@ -74,7 +72,7 @@ def prune(
         return evolve(training, held_out=training.site.rows).changed(prune=pruner).finished(tree)
 
     if config is not None:
-        return reopened(job, tree, data, target, config, threads, **weighing)
+        return reopened(job, tree, data, target, config, threads, weights, counts, groups)
     table = read_labelled(data, target, tree.layout, tree.classes, new_classes=True, **weighing)
     if table.classes != tree.classes:  # a class that the tree lacks is an error in every subtree
         known = table.rows.take(table.rows.target < len(tree.classes))
@@ -87,11 +85,9 @@ def _plain(tree: Tree) -> Config:
 
 
 def _grows(training: Training, tree: Tree) -> bool:
-    """Whether a training grows this very tree, up to rounding."""
-    given = tree.flat
-    if tree.costs is not None or not np.isclose(training.site.rows.weight / given.weights[0], 1):
-        return False
-    return same_nodes(training.fit(), tree)
+    """Whether a training grows this very tree. Rows of another weight need not be tried."""
+    is_as_heavy = isclose(training.schema.weight, tree.flat.weights[0])
+    return is_as_heavy and tree.costs is None and training.fit().root == tree.root
 
 
 def _without_rows(tree: Tree, pruner: Pruner, held_out: Rows | None = None) -> Training:

@@ -1,9 +1,9 @@
 """From a tree and its training to a better tree."""
 
 from treelib_fp.pruning.ahead import lookahead, training_cost
-from treelib_fp.pruning.chains import in_turn
+from treelib_fp.pruning.chains import cut_where, in_turn
 from treelib_fp.pruning.complexity import Subtree, cost_complexity, pruning_path
-from treelib_fp.pruning.grafting import cut
+from treelib_fp.pruning.edits import cut
 from treelib_fp.pruning.losses import (
     Loss,
     TallyLoss,
@@ -14,7 +14,6 @@ from treelib_fp.pruning.losses import (
 )
 from treelib_fp.pruning.merging import merge_alike
 from treelib_fp.pruning.pessimistic import collapse, pessimistic
-from treelib_fp.pruning.predicates import cut_where
 from treelib_fp.pruning.reduced import reduced_error
 from treelib_fp.pruning.shrinkage import shrink
 from treelib_fp.pruning.training import Site, Training

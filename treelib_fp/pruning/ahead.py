@@ -1,32 +1,37 @@
 """Choosing each split by the tree that can be grown below it."""
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import accumulate, islice
+from itertools import count, islice
 from math import inf, isfinite
 from numbers import Integral
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, cast
 
+import numpy as np
 from attrs import field, frozen
 from attrs.validators import le
-from toolz import groupby
+from toolz import concat, groupby, unique
 
+from treelib_fp.arrays import in_windows
 from treelib_fp.errors import DataError, name_of
 from treelib_fp.options import function, number_from
+from treelib_fp.parts import thresholds
 from treelib_fp.parts.chance import FREE_LEVELS, adjusted_gain
 from treelib_fp.parts.combinators import with_vetoes
 from treelib_fp.parts.scores import gain
 from treelib_fp.protocols.config import Config
+from treelib_fp.protocols.offers import Strategy, strategies_for
 from treelib_fp.protocols.parts import checked, fault
-from treelib_fp.protocols.views import Candidate
+from treelib_fp.protocols.views import Candidate, Column, Winner
 from treelib_fp.pruning.budgets import Budget, Cost, Pruning
-from treelib_fp.pruning.grafting import Stem, assembled
-from treelib_fp.pruning.shortlist import shortlists
 from treelib_fp.pruning.training import Site, Training
+from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.folds import with_children
+from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
-from treelib_fp.tree.splits import Division, Split
-from treelib_fp.tree.values import Path, at_least
+from treelib_fp.tree.splits import Split, Threshold, features_of
+from treelib_fp.tree.values import Name, Path, at_least
 
 MOST_LEAVES, MOST_DEPTH = 256, 10
 """A search needs `max_leaves` or `max_depth` to be within these."""
@@ -73,15 +78,8 @@ class lookahead:
         wary = _wary(training, min(self.min_share, 0.5 / max(_most_leaves(config), 2)))
         (greedy,) = training.grow([top])
         budget = Budget(partial(_priced, self.cost), config.max_leaves)
-        tasks = [_Task(top, budget, budget.better(budget.whole(greedy), greedy))]
-        stems: list[Stem] = []
-        while tasks:
-            tasks = _improved(wary, tasks, self.candidates)
-            sizes = (len(task.best.below) for task in tasks)
-            firsts = accumulate(sizes, initial=len(stems) + len(tasks))
-            stems += map(_stem, tasks, firsts)
-            tasks = _below(wary, [task for task in tasks if task.best.below])
-        return training.tree(assembled(stems)[0])
+        task = _Task(top, budget, budget.better(budget.whole(greedy), greedy))
+        return training.tree(*_searched(wary, [task], self.candidates))
 
 
 def _most_leaves(config: Config) -> float:
@@ -136,34 +134,43 @@ class _Task(NamedTuple):
         )
 
 
-_Trial: TypeAlias = tuple[_Task, Split]
+def _searched(training: Training, tasks: Sequence[_Task], candidates: int) -> list[Node]:
+    """The best subtree of each task: improve these nodes, and then all their children."""
+    tasks = _improved(training, tasks, candidates)
+    split = [task for task in tasks if task.best.below]
+    sites = training.divide([x.site for x in split], [cast(Branch, x.best.node) for x in split])
+    children = [
+        _Task(*child)
+        for (_, budget, best), own in zip(split, sites, strict=True)
+        for child in zip(own, budget.divided(best), best.below, strict=True)
+    ]
+    found = iter(_searched(training, children, candidates) if children else ())
+    return [
+        with_children(cast(Branch, best.node), tuple(islice(found, len(best.below))))
+        if best.below
+        else Leaf(*best.node.figures)
+        for _, _, best in tasks
+    ]
 
 
 def _improved(training: Training, tasks: Sequence[_Task], candidates: int) -> list[_Task]:
     """The tasks, each with the best of what it had and what its shortlist leads to."""
     by_path = {task.site.path: task for task in tasks}
     tasks = [task for task in tasks if task.may_split(training.config)]
-    lists = shortlists(training, [task.site for task in tasks], candidates)
+    lists = _shortlists(training, [task.site for task in tasks], candidates)
     trials = [(task, split) for task, own in zip(tasks, lists, strict=True) for split in own]
-    for batch in _batches(trials, len(training.schema.layout.features)):
-        for path, root in _tried(training, batch):
+    features = len(training.schema.layout.features)
+    for alike in groupby(lambda trial: trial[0].budget.leaves, trials).values():
+        cells = np.array([task.site.rows.size * features for task, _ in alike])
+        for path, root in concat(
+            _tried(training, alike[x]) for x in in_windows(cells, BATCH_CELLS)
+        ):
             site, budget, best = by_path[path]
             by_path[path] = _Task(site, budget, budget.better(best, root))
     return list(by_path.values())
 
 
-def _batches(trials: Sequence[_Trial], features: int) -> Iterator[list[_Trial]]:
-    """The trials in runs that have one budget, and a bounded number of cells."""
-    for alike in groupby(lambda trial: trial[0].budget.leaves, trials).values():
-        start = cells = 0
-        for stop, (task, _) in enumerate(alike, 1):
-            cells += task.site.rows.size * features
-            if cells >= BATCH_CELLS or stop == len(alike):
-                yield alike[start:stop]
-                start, cells = stop, 0
-
-
-def _tried(training: Training, trials: Sequence[_Trial]) -> list[tuple[Path, Node]]:
+def _tried(training: Training, trials: Sequence[tuple[_Task, Split]]) -> list[tuple[Path, Node]]:
     """Each split that is allowed, as a branch with a greedy tree below each child."""
     sites, leaves = [task.site for task, _ in trials], trials[0][0].budget.leaves
     branches = training.branch(sites, [split for _, split in trials])
@@ -177,19 +184,97 @@ def _tried(training: Training, trials: Sequence[_Trial]) -> list[tuple[Path, Nod
     ]
 
 
-def _below(training: Training, tasks: Sequence[_Task]) -> list[_Task]:
-    """The tasks of the children."""
-    branches = [cast(Branch, task.best.node) for task in tasks]
-    children = training.divide([task.site for task in tasks], branches)
-    return [
-        _Task(*child)
-        for (_, budget, best), sites in zip(tasks, children, strict=True)
-        for child in zip(sites, budget.divided(best), best.below, strict=True)
-    ]
+SCOUT_LEAVES = 9
+"""The size of the greedy tree whose splits are tried first."""
 
 
-def _stem(task: _Task, first: int) -> Stem:
-    node, below = task.best.node, task.best.below
-    if isinstance(node, Leaf) or not below:
-        return Stem(Leaf(*node.figures))
-    return Stem(node, Division(node.split, node.fallback, len(below)), first)
+def _shortlists(training: Training, sites: Sequence[Site], most: int) -> list[list[Split]]:
+    """For each site, the splits of a small greedy tree, and then the best of the top features.
+
+    Each is one that the configuration offers and allows at that very node. No two sites may have
+    the same path.
+    """
+    scouts = training.changed(max_leaves=SCOUT_LEAVES).greedy(sites)
+    scouted = [list(unique(_splits(scout.flat))) for scout in scouts]
+    raised = _raised(training, sites, [splits[1:] for splits in scouted])
+    found = []
+    for splits, *winners in zip(scouted, raised, training.winners(sites, most), strict=True):
+        others = [each.split for each in concat(winners) if _is_allowed(training.config, each)]
+        found.append(list(unique(splits[:1] + others))[:most])
+    return found
+
+
+def _splits(flat: FlatTree) -> Iterator[Any]:
+    """A tree's splits, level by level."""
+    return (flat.splits.split(node, flat.names) for node in flat.children.nonzero()[0])
+
+
+def _is_allowed(config: Config, winner: Winner) -> bool:
+    """Whether a winner reaches `min_gain`, and the chooser would take it if there were no other."""
+    least, choose = config.min_gain, config.choose
+    if least is not None and not at_least(winner.score, least):
+        return False
+    return checked("chooser", choose, choose, winner.node, (winner,)) is not None
+
+
+def _raised(
+    training: Training, sites: Sequence[Site], wanted: Sequence[Sequence[Split]]
+) -> list[list[Winner]]:
+    """Splits from further down as winners at their sites, one to a feature in each pass."""
+    by_feature = [groupby(lambda split: features_of(split)[0], splits) for splits in wanted]
+    found: dict[Path, list[Winner]] = {site.path: [] for site in sites}
+    for turn in count():
+        asked: dict[Name, dict[Path, Split]] = {}
+        for site, groups in zip(sites, by_feature, strict=True):
+            for name, splits in groups.items():
+                if turn < len(splits):
+                    asked.setdefault(name, {})[site.path] = splits[turn]
+        if not asked:
+            break
+        due = [site for site in sites if any(site.path in paths for paths in asked.values())]
+        like = _Like(training.config, asked)
+        narrowed = training.changed(split_numeric=like, split_categorical=like)
+        for winner in concat(narrowed.winners(due)):
+            if winner.node.path in asked.get(winner.feature, ()):
+                found[winner.node.path].append(winner)
+    return list(found.values())
+
+
+class _Like(NamedTuple):
+    """A configuration's strategies, narrowed to the splits that are like the wanted ones."""
+
+    config: Config
+    wanted: Mapping[Name, Mapping[Path, Split]]
+
+    def for_feature(self, feature: Feature) -> list[Strategy]:
+        if feature.name not in self.wanted:
+            return []
+        strategies = strategies_for(self.config.strategy(feature), feature)
+        return [partial(_alike, each, self.wanted[feature.name]) for each in strategies]
+
+    def __call__(self, column: Column) -> Iterable[Split]:
+        return list(concat(each(column) for each in self.for_feature(column.feature)))
+
+
+def _alike(strategy: Strategy, wanted: Mapping[Path, Split], column: Column) -> Iterable[Split]:
+    """The threshold in the same gap as the wanted one or, for any other split, all on offer.
+
+    Thresholds that a strategy makes on demand are in order, so few of them need be made.
+    """
+    if (split := wanted.get(column.node.path)) is None:
+        return ()
+    offered: Any = checked("strategy", strategy, strategy, column)
+    if not isinstance(split, Threshold):
+        return offered  # type: ignore[no-any-return]
+    key = column.feature.key
+
+    def gap(each: Split) -> int:
+        if not isinstance(each, Threshold):
+            return -1
+        return bisect_right(column.values, key(each.value), key=key)
+
+    own = gap(split)
+    if type(offered) is type(thresholds(column)):
+        first = bisect_left(offered, own, key=gap)
+        offered = offered[first : first + 1]
+    return [each for each in offered if gap(each) == own]

@@ -1,19 +1,50 @@
-"""Running pruners: one, or several in turn."""
+"""Running pruners: one, several in turn, or a test of a branch that stands for one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import filterfalse
-from typing import cast
+from typing import TypeAlias, cast
 
-from attrs import frozen
+from attrs import evolve, field, frozen
 
 from treelib_fp.errors import name_of
-from treelib_fp.options import takes
+from treelib_fp.options import function_of, takes
 from treelib_fp.protocols.config import Pruner
-from treelib_fp.protocols.parts import declared
-from treelib_fp.pruning.predicates import Test, cut_where
+from treelib_fp.protocols.parts import checked, declared
 from treelib_fp.pruning.training import Training, tree_from
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.nodes import Node, Tree
+from treelib_fp.tree.folds import fold, with_children
+from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
+
+Test: TypeAlias = Callable[[Branch], object]
+
+
+@frozen(repr=False)
+class cut_where:
+    """Make a leaf of every branch that passes a test. It sees children that are pruned already.
+
+    >>> import treelib_fp as tl
+    >>> tree = tl.grow(tl.datasets.play_tennis(), "play", tl.id3())
+    >>> tl.depth(tl.prune(tree, cut_where(lambda branch: branch.weight < 10)))
+    1
+    """
+
+    test: Test = field(validator=function_of("branch"))
+
+    def __call__(self, tree: Tree, training: Training | None = None) -> Tree:
+        def on_branch(branch: Branch, children: tuple[Node, ...]) -> Node:
+            branch = with_children(branch, children)
+            cut = checked("test", self.test, self._holds, branch)
+            return Leaf(*branch.figures) if cut else branch
+
+        return evolve(tree, root=fold(tree, lambda leaf: leaf, on_branch))
+
+    def _holds(self, branch: Branch) -> bool:
+        if isinstance(said := self.test(branch), Leaf | Branch):
+            raise TypeError("a test says True or False, and a pruner takes (tree, training)")
+        return bool(said)
+
+    def __repr__(self) -> str:
+        return f"cut_where({name_of(self.test)})"
 
 
 def as_pruner(pruner: Pruner | Test) -> Pruner:

@@ -16,7 +16,6 @@ from treelib_fp.pruning.losses import class_weights, moments_in
 from treelib_fp.pruning.training import Training
 from treelib_fp.tree.flat import taken, unstacked
 from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.values import MARGIN
 
 _SAMPLE = 32
 """How many nodes are asked."""
@@ -33,21 +32,6 @@ def require_own_rows(tree: Tree, training: Training) -> None:
             f"these have {found.weight:g} and {found.tally}. Pass the data, weights and config "
             "that grew it, or first refit it to these"
         )
-
-
-def same_nodes(a: Tree, b: Tree) -> bool:
-    """Whether two trees have the same splits and, up to rounding, the same answers."""
-    x, y = a.flat, b.flat
-    if not np.array_equal(x.children, y.children):
-        return False
-    exact = [(*each.splits, each.missing, each.unseen, each.surrogates) for each in (x, y)]
-    if not all(((p == q) | (p != p) & (q != q)).all() for p, q in zip(*exact, strict=True)):
-        return False
-    if a.classes:
-        return y.probabilities is None and np.allclose(x.impurities, y.impurities)
-    means = [np.array(unstacked(each.values)) for each in (x, y)]
-    is_alike = means[0].shape == means[1].shape and means[1].dtype == float
-    return is_alike and np.allclose(means[0], means[1], atol=MARGIN * np.ptp(means[0]), rtol=MARGIN)
 
 
 def _close(a: Any, b: Any, scale: float = 0.0) -> bool:

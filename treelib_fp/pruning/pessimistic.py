@@ -13,7 +13,7 @@ from toolz import concat
 
 from treelib_fp.errors import DataError
 from treelib_fp.pruning.checks import require_own_rows
-from treelib_fp.pruning.refitting import fitting_in_memory
+from treelib_fp.pruning.refitting import batches
 from treelib_fp.pruning.training import Site, Training
 from treelib_fp.pruning.weakest import kept
 from treelib_fp.tree.folds import with_children
@@ -137,15 +137,12 @@ class _Pruning:
         """Prune these subtrees, as many together as memory allows. Only raising needs a site."""
         found: list[Any] = list(nodes)
         due = [i for i, node in enumerate(nodes) if node.children and id(node) not in self.done]
-        while due:
-            now = fitting_in_memory(
-                (site.rows.size if (site := sites[i]) else 0, nodes[i]) for i in due
-            )
-            batch, due = due[:now], due[now:]
+        sizes = [site.rows.size if (site := sites[i]) else 0 for i in due]
+        for run in batches(sizes, (nodes[i] for i in due)):
+            batch = due[run]
             below = self._divided([(sites[i], found[i]) for i in batch])
-            children = iter(
-                (yield self.pruned(below, [c for i in batch for c in nodes[i].children]))
-            )
+            unpruned = [child for i in batch for child in nodes[i].children]
+            children = iter((yield self.pruned(below, unpruned)))
             for i in batch:
                 found[i] = with_children(found[i], tuple(islice(children, len(nodes[i].children))))
             tried = [i for i in batch if sites[i] and _last_heaviest(found[i]).children]

@@ -1,23 +1,23 @@
 """Re-estimating subtrees from other rows, all of them a level at a time."""
 
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, compress, pairwise, takewhile
+from itertools import pairwise
 from math import isclose
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import define, evolve
 
-from treelib_fp.arrays import Array, Index, Ints, bounds_of, sizes_of
+from treelib_fp.arrays import Index, Ints, bounds_of, in_windows, sizes_of
 from treelib_fp.errors import PartError
 from treelib_fp.inference.router import UNSEEN, route
 from treelib_fp.parts.missing import to_heaviest
 from treelib_fp.protocols.statistic import OneHot, RowStatistic, Statistic, Totals
-from treelib_fp.pruning.grafting import Stem, assembled
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.nodes import Branch, Leaf, Node
 from treelib_fp.tree.splits import Division, Fallback, Multiway, Shares
+from treelib_fp.tree.stacks import mapped, unstacked
 from treelib_fp.tree.values import MARGIN, Moments, at_least
 
 if TYPE_CHECKING:
@@ -28,131 +28,115 @@ MOST_FRACTIONS = 2**22
 """About how many rows and fractions of rows are sent to the children of a batch of nodes."""
 
 
-def fitting_in_memory(nodes: Iterable[tuple[int, Node]]) -> int:
-    """How many of these nodes, each with its number of rows, to divide at once: at least one."""
-    made = (size * _fan_out(node) for size, node in nodes)
-    return max(sum(1 for _ in takewhile(MOST_FRACTIONS.__ge__, accumulate(made))), 1)
+def batches(sizes: Sequence[int], nodes: Iterable[Node]) -> list[slice]:
+    """Runs of nodes, with so many rows each, whose children's rows fit in memory together."""
+    fan_outs = [
+        len(node.children)
+        if isinstance(node, Branch) and max(node.fallback.missing or [1]) < 1
+        else 1
+        for node in nodes
+    ]
+    return in_windows(np.multiply(sizes, fan_outs), MOST_FRACTIONS)
 
 
-def _fan_out(node: Node) -> int:
-    """The most children that one row may go to."""
-    shared = isinstance(node, Branch) and max(node.fallback.missing or [1]) < 1
-    return len(node.children) if shared else 1
-
-
-class _Pending(NamedTuple):
-    """A subtree to re-estimate, its new parent, and where among the stems it goes.
+@define
+class _Draft:
+    """A subtree to re-estimate. `node` gives way to its new figures, and last to the new subtree.
 
     It is `covered` while its rows are sure to include all that it had. If it then weighs what it
     did, they are the same rows, and it stays as it is.
     """
 
-    place: int
     node: Node
     parent: Node | None
     covered: bool
+    division: Division | None = None
+    children: Sequence["_Draft"] = ()
 
 
 def refitted(
     training: "Training", rows: Rows, bounds: Ints, roots: Sequence[Node], supersets: bool
 ) -> tuple[Node, ...]:
     """Each subtree with the figures that its group of rows gives it."""
-    stems = list(map(Stem, roots))
-    work = [(rows, bounds, [_Pending(i, root, None, supersets) for i, root in enumerate(roots)])]
+    every = [_Draft(root, None, supersets) for root in roots]
+    work = [(rows, bounds, every[:])]
     while work:
-        rows, bounds, pending = work.pop()
-        sizes = sizes_of(bounds).tolist()
-        now = fitting_in_memory([(n, each.node) for n, each in zip(sizes, pending, strict=True)])
-        if now < len(pending):
-            rest = rows.take(slice(bounds[now], None)), bounds[now:] - bounds[now], pending[now:]
-            work += [rest, (rows.take(slice(bounds[now])), bounds[: now + 1], pending[:now])]
-        elif below := _step(training, rows, bounds, pending, stems):
-            divisions = [stems[each.place].division for each in pending]
-            work.append((*training.partition(rows, bounds, divisions), below))
-    return tuple(assembled(stems)[: len(roots)])
+        rows, bounds, drafts = work.pop()
+        if len(runs := batches(sizes_of(bounds).tolist(), (x.node for x in drafts))) > 1:
+            for run in runs:
+                ends = bounds[run.start : run.stop + 1]
+                work.append((rows.take(slice(ends[0], ends[-1])), ends - ends[0], drafts[run]))
+        elif below := _step(training, rows, bounds, drafts):
+            work.append((*training.partition(rows, bounds, [x.division for x in drafts]), below))
+            every += below
+    for draft in reversed(every):
+        if draft.division is not None:
+            split, fallback, _ = draft.division
+            draft.node = Branch(
+                split, [x.node for x in draft.children], fallback, *draft.node.figures
+            )
+    return tuple(draft.node for draft in every[: len(roots)])
 
 
-def _step(
-    training: "Training", rows: Rows, bounds: Ints, pending: Sequence[_Pending], stems: list[Stem]
-) -> list[_Pending]:
-    """Re-estimate some nodes, write their stems, and return their children."""
-    found: list[Node] = list(_estimated(training, rows, bounds, pending))
-    nodes = [each.node for each in pending]
-    for i in compress(range(len(nodes)), (each.covered for each in pending)):
-        if found[i].weight and isclose(found[i].weight, nodes[i].weight, rel_tol=MARGIN):
-            found[i], nodes[i] = nodes[i], found[i]
-    below: list[_Pending] = []
-    for each, new, node, placed in zip(pending, found, *_placed(rows, bounds, nodes), strict=True):
-        if isinstance(node, Leaf):
-            stems[each.place] = Stem(new)
-            continue
-        fallback = _renewed(node.fallback, placed)
-        stems[each.place] = Stem(new, Division(node.split, fallback, len(placed)), len(stems))
-        as_before = fallback.learned or at_least(sum(placed), new.weight)
-        for child in node.children:
-            below.append(_Pending(len(stems), child, new, each.covered and as_before))
-            stems.append(Stem(child))
-    return below
+def _step(training: "Training", rows: Rows, bounds: Ints, drafts: Sequence[_Draft]) -> list[_Draft]:
+    """Re-estimate some nodes, and return the drafts of their children."""
+    asking: list[Node] = []
+    for draft, leaf in zip(drafts, _estimated(training, rows, bounds, drafts), strict=True):
+        stays = (
+            draft.covered
+            and leaf.weight > 0
+            and isclose(leaf.weight, draft.node.weight, rel_tol=MARGIN)
+        )
+        draft.node, node = (draft.node, leaf) if stays else (leaf, draft.node)
+        asking.append(node)
+    for draft, node, placed in zip(drafts, *_placed(rows, bounds, asking), strict=True):
+        if isinstance(node, Branch):
+            draft.division = Division(node.split, _renewed(node.fallback, placed), len(placed))
+            as_before = node.fallback.learned or at_least(sum(placed), draft.node.weight)
+            draft.children = [
+                _Draft(x, draft.node, draft.covered and as_before) for x in node.children
+            ]
+    return [child for draft in drafts for child in draft.children]
 
 
 def _estimated(
-    training: "Training", rows: Rows, bounds: Ints, pending: Sequence[_Pending]
+    training: "Training", rows: Rows, bounds: Ints, drafts: Sequence[_Draft]
 ) -> list[Leaf]:
     """Each group of rows as a leaf. One that has no rows, or no value, answers as its parent."""
     statistic, filled = training.config.statistic, (sizes_of(bounds) > 0).tolist()
     try:
         leaves = iter(training.leaves(rows, np.unique(bounds)) if rows.size else ())
     except PartError:
-        if len(pending) > 1:
+        if len(drafts) > 1:
             groups = (rows.take(slice(*ends)) for ends in pairwise(bounds.tolist()))
             return [
                 _estimated(training, own, np.array([0, own.size]), [each])[0]
-                for own, each in zip(groups, pending, strict=True)
+                for own, each in zip(groups, drafts, strict=True)
             ]
-        if (parent := pending[0].parent) is None or statistic.classifies:
+        if (parent := drafts[0].parent) is None or statistic.classifies:
             raise
-        return [_unanswered(training, rows, parent)]
+        return [_unanswered(statistic, rows, parent)]
     return [
         next(leaves) if has_rows else _empty(each.parent or each.node, statistic.classifies)
-        for has_rows, each in zip(filled, pending, strict=True)
+        for has_rows, each in zip(filled, drafts, strict=True)
     ]
 
 
-def _unanswered(training: "Training", rows: Rows, parent: Node) -> Leaf:
+def _unanswered(statistic: Statistic, rows: Rows, parent: Node) -> Leaf:
     """A leaf with the tally of some rows, and the value and impurity of its parent."""
-    statistic = training.config.statistic
-    only_tally = (_OnlySummary if isinstance(statistic, RowStatistic) else _OnlyTally)(statistic)
-    tallying = training.changed(statistic=only_tally, impurity=lambda tally: 0.0)
-    (leaf,) = tallying.leaves(rows, np.array([0, rows.size]))
-    risk = parent.risk * leaf.weight / parent.weight
-    return evolve(leaf, value=parent.value, impurity=parent.impurity, risk=risk)
-
-
-@frozen
-class _OnlyTally(Statistic):
-    """Another statistic's tally, without its value and risk."""
-
-    other: Any
-
-    @property
-    def centred(self) -> bool:  # type: ignore[override]
-        return bool(self.other.centred)
-
-    def numbers(self, target: Array, rows: Rows) -> Sequence[Array] | OneHot:
-        return self.other.numbers(target, rows)  # type: ignore[no-any-return]
-
-    def tally(self, totals: Totals) -> Any:
-        return self.other.stored(self.other.tally(totals))
-
-    def value(self, tally: Any) -> float:
-        return 0.0
-
-    risk = value
-
-
-class _OnlySummary(RowStatistic, _OnlyTally):  # type: ignore[misc]
-    def summary(self, rows: Rows) -> Sequence[float]:
-        return self.other.summary(rows)  # type: ignore[no-any-return]
+    origin = rows.target[0] if statistic.centred else None
+    target = rows.target if origin is None else rows.target - origin
+    if isinstance(statistic, RowStatistic):
+        sums = np.array(statistic.summary(rows), float)
+    elif isinstance(numbers := statistic.numbers(target, rows), OneHot):
+        sums = np.bincount(numbers.slots, rows.weights, numbers.width)
+    else:
+        sums = np.array(numbers, float) @ rows.weights
+    tally = statistic.stored(statistic.tally(Totals(np.float64(rows.weight), sums, origin)))
+    (tally,) = unstacked(mapped(lambda field: np.array([field]), tally))
+    count = None if rows.table.counts is None else float(rows.counts.sum())
+    risk = parent.risk * rows.weight / parent.weight
+    return Leaf(parent.value, rows.weight, parent.impurity, tally, risk, None, count)
 
 
 def _empty(parent: Node, classifies: bool) -> Leaf:

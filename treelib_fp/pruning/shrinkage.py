@@ -1,16 +1,19 @@
 """Hierarchical shrinkage (Agarwal, Tan, Ronen, Singh and Yu 2022)."""
 
+from functools import partial
+
 import numpy as np
 from attrs import evolve, field, frozen
 
-from treelib_fp.arrays import Floats
+from treelib_fp.arrays import Array, Floats
 from treelib_fp.errors import AMBIGUOUS_WEIGHTS, DataError
 from treelib_fp.inference.predictor import Predictor, natural
 from treelib_fp.options import number_from
 from treelib_fp.pruning.losses import brier_loss, squared_loss
 from treelib_fp.pruning.training import Training
-from treelib_fp.tree.flat import FlatTree, Stack, stacked, taken, unstacked
+from treelib_fp.tree.flat import FlatTree, stacked, taken, unstacked
 from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.stacks import mapped
 from treelib_fp.tree.values import vote
 
 
@@ -44,10 +47,10 @@ class shrink:
         counts = flat.observations[flat.parents]
         if np.isnan(counts).any():
             raise DataError(AMBIGUOUS_WEIGHTS)
-        factors = counts / (counts + strength)
+        shrunk = partial(_shrunk, flat, counts / (counts + strength))
         if not tree.classes:
-            return evolve(tree, root=evolve(flat, values=_shrunk(flat, flat.values, factors)))
-        shares = _shrunk(flat, Predictor.of(tree).require_shares(), factors)
+            return evolve(tree, root=evolve(flat, values=mapped(shrunk, flat.values)))
+        shares = shrunk(Predictor.of(tree).require_shares())
         labels = taken(stacked(tree.classes), vote(shares, tree.costs))
         return evolve(tree, root=evolve(flat, values=labels, probabilities=shares.clip(0, 1)))
 
@@ -59,10 +62,8 @@ def _noise(tree: Tree) -> float:
     return min(abs(float(risks[flat.children == 0].sum() / risks[0])), 1.0) if risks[0] else 0.0
 
 
-def _shrunk(flat: FlatTree, answers: Stack, factors: Floats) -> Stack:
+def _shrunk(flat: FlatTree, factors: Floats, answers: Array) -> Array:
     """The answers, with the step to each node from its parent multiplied by its factor."""
-    if isinstance(answers, tuple):
-        return getattr(answers, "_make", tuple)(_shrunk(flat, each, factors) for each in answers)
     if answers.dtype != float:
         answers = natural(unstacked(answers), labels=False)
     if answers.dtype != float:

@@ -8,7 +8,7 @@ import numpy as np
 from attrs import field, frozen
 from toolz import partition_all
 
-from treelib_fp.arrays import Floats, Ints
+from treelib_fp.arrays import Array, Floats
 from treelib_fp.errors import name_of
 from treelib_fp.options import function_of, number_from
 from treelib_fp.protocols.parts import checked, fault
@@ -91,26 +91,6 @@ class LossTable(tuple[SizeLoss, ...]):
         return "\n".join(lines)
 
 
-class _Curve(NamedTuple):
-    """The steps of a pruning path from the root alone up, and how each did on held-out rows.
-
-    `alphas` are the nodes'. `spreads` are the standard deviations of one observation's loss.
-    """
-
-    alphas: Floats
-    steps: Floats
-    leaves: Ints
-    cps: Floats
-    losses: Floats
-    spreads: Floats
-    tested: list[Rows]
-
-    @property
-    def errors(self) -> Floats:
-        errors: Floats = self.spreads / np.sqrt(sum(rows.counts.sum() for rows in self.tested))
-        return errors
-
-
 @frozen(kw_only=True, repr=False)
 class cross_validated:
     """Keep the step of the pruning path that does best on held-out rows.
@@ -142,17 +122,20 @@ class cross_validated:
     def __call__(self, tree: Tree, training: Training) -> Tree:
         if len(tree.flat) == 1:
             return tree
-        curve = self._curve(tree, training)
-        return pruned_at(tree, curve.alphas, curve.steps[self._choice(curve)])
+        return self._validated(tree, training, counting=self.rule is not least_loss)[0]
 
     def table(self, tree: Tree, training: Training) -> LossTable:
         """The held-out loss of each step of the tree's pruning path."""
-        curve = self._curve(tree, training)
-        chosen = np.arange(len(curve.steps)) == self._choice(curve)
-        columns = curve.leaves, curve.cps, curve.losses, curve.errors, chosen
+        columns = self._validated(tree, training, counting=True)[1]
         return LossTable(map(SizeLoss, *(each.tolist() for each in columns)))
 
-    def _curve(self, tree: Tree, training: Training) -> _Curve:
+    def _validated(
+        self, tree: Tree, training: Training, counting: bool
+    ) -> tuple[Tree, list[Array]]:
+        """The pruned tree, and the columns of the table.
+
+        Errors count observations, which weights may leave open, so without `counting` they are 0.
+        """
         require_own_rows(tree, training)
         of_classes = brier_loss if tree.costs is None else misclassification_loss
         loss = loss_for(self, tree, training.config.statistic, self.loss, of_classes)
@@ -161,15 +144,17 @@ class cross_validated:
         steps, leaves, _ = path_of(tree.flat, alphas, risks)
         risk, weight = abs(risks.item(0)) or 1.0, tree.flat.weights[0]
         typical = np.append(np.sqrt(steps[:-1]) * np.sqrt(steps[1:]), np.inf) / weight
-        unit, sums, tested = risk / weight, np.zeros((2, len(steps))), []
+        unit, sums, tested, count = risk / weight, np.zeros((2, len(steps))), 0.0, 0.0
         for grown, (seen, unseen) in self._fitted(training):
             own = alphas_of(grown.flat, self._risks(grown, seen, loss))
             sums += held_out(grown, own, typical * grown.flat.weights[0], unseen, loss, unit)
-            tested.append(unseen)
-        means, squares = sums[:, ::-1] / sum(rows.weight for rows in tested)
-        spreads = unit * np.sqrt(np.maximum(squares - means**2, 0))
-        steps = steps[::-1]
-        return _Curve(alphas, steps, leaves[::-1], steps / risk, unit * means, spreads, tested)
+            tested += unseen.weight
+            count += unseen.counts.sum() if counting else np.inf
+        means, squares = sums[:, ::-1] / tested
+        losses, errors = unit * means, unit * np.sqrt(np.maximum(squares - means**2, 0) / count)
+        steps, chosen = steps[::-1], self._choice(losses, errors)
+        columns = [leaves[::-1], steps / risk, losses, errors, np.arange(len(steps)) == chosen]
+        return pruned_at(tree, alphas, steps[chosen]), columns
 
     def _risks(self, tree: Tree, rows: Rows, loss: Loss) -> Floats:
         """Each node's loss on the rows that grew it. A statistic's risks sum up its own loss."""
@@ -189,9 +174,7 @@ class cross_validated:
             trees = fitted_to(training, [fold.seen for fold in batch])
             yield from zip(trees, batch, strict=True)
 
-    def _choice(self, curve: _Curve) -> int:
-        """The rule's choice. `least_loss` reads no errors, so it need not count observations."""
-        losses, errors = curve.losses, curve.spreads if self.rule is least_loss else curve.errors
+    def _choice(self, losses: Floats, errors: Floats) -> int:
         chosen = checked("rule", self.rule, self.rule, losses.copy(), errors.copy())
         if not isinstance(chosen, Integral) or not 0 <= chosen < len(losses):
             raise fault("rule", self.rule, f"returned {chosen!r}, not a position", losses, errors)

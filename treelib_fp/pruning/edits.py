@@ -1,19 +1,54 @@
-"""Growing again below a node of a finished tree."""
+"""Edits at one path. The result shares every subtree that is not on the way there."""
 
 import heapq
 from collections.abc import Sequence
+
+from attrs import evolve
 
 from treelib_fp.errors import DataError
 from treelib_fp.parts import gain
 from treelib_fp.protocols.choosing import Priority, priority
 from treelib_fp.pruning.chains import in_turn, phases
 from treelib_fp.pruning.checks import require_own_rows
-from treelib_fp.pruning.grafting import ancestors, grafted
 from treelib_fp.pruning.training import Site, Training
+from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.folds import leaves, node_at, with_children
-from treelib_fp.tree.nodes import Branch, Node, Tree
+from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
 from treelib_fp.tree.splits import Split
 from treelib_fp.tree.values import Path
+
+
+def _ancestors(tree: Tree, path: Path) -> list[Branch]:
+    """The branches on the way to a path, from the root down."""
+    if not hasattr(path, "__len__") or not all(hasattr(step, "__index__") for step in path):
+        raise TypeError(f"a path is a tuple of child positions, such as () or (0,); got {path!r}")
+    node_at(require_tree(tree), path)
+    node, found = tree.root, []
+    for step in path:
+        assert isinstance(node, Branch)
+        found.append(node)
+        node = node.children[step]
+    return found
+
+
+def _grafted(tree: Tree, path: Path, node: Node) -> Tree:
+    """The tree with another node at a path."""
+    for branch, step in reversed(list(zip(_ancestors(tree, path), path, strict=True))):
+        node = with_children(branch, (*branch.children[:step], node, *branch.children[step + 1 :]))
+    return evolve(tree, root=node)
+
+
+def cut(tree: Tree, path: Path) -> Tree:
+    """The tree with a leaf in place of the branch at a path.
+
+    >>> import treelib_fp as tl
+    >>> tree = tl.grow(tl.datasets.play_tennis(), "play", tl.id3())
+    >>> len(tl.leaves(tree)), len(tl.leaves(cut(tree, (2,))))
+    (5, 4)
+    """
+    above = _ancestors(tree, path)
+    node = above[-1].children[path[-1]] if above else tree.root
+    return _grafted(tree, path, Leaf(*node.figures)) if node.children else tree
 
 
 def forced(tree: Tree, path: Path, split: Split, training: Training) -> Tree:
@@ -23,8 +58,8 @@ def forced(tree: Tree, path: Path, split: Split, training: Training) -> Tree:
     node = _regrown(tree, _site_at(tree, path, training), split, training, pruner)
     if last.steps:  # they need the answers above the node as those were before they ran
         fresh = training.tree(training.refit([training.site], [tree.root])[0])
-        node = node_at(last(grafted(fresh, path, node), training), path)
-    return grafted(tree, path, node)
+        node = node_at(last(_grafted(fresh, path, node), training), path)
+    return _grafted(tree, path, node)
 
 
 def _regrown(tree: Tree, site: Site, split: Split, training: Training, pruner: in_turn) -> Node:
@@ -51,7 +86,7 @@ def _regrown(tree: Tree, site: Site, split: Split, training: Training, pruner: i
 
 def _site_at(tree: Tree, path: Path, training: Training) -> Site:
     site = training.site
-    for branch, step in zip(ancestors(tree, path), path, strict=True):
+    for branch, step in zip(_ancestors(tree, path), path, strict=True):
         site = training.divide([site], [branch])[0][step]
         if not site.rows.size:
             raise DataError(f"no row of the data reaches the node at {site.path}")
