@@ -20,8 +20,8 @@ from treelib_fp.protocols.choosing import denoised
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.parts import bound
 from treelib_fp.table.read import Reading, read_training
-from treelib_fp.tree.flat import unstacked
 from treelib_fp.tree.splits import Split
+from treelib_fp.tree.stacks import unstacked
 from treelib_fp.tree.values import MARGIN, Name
 
 SHOWN = 30
@@ -87,8 +87,8 @@ def rank_splits(
 
 
 def _ranking(training: TableTraining) -> Ranking:
-    _, level, opened = training.opened([training.site])
-    batches = (each for task in opened.tasks(level) for each in propose(task()))
+    _, _, tasks = training.opened([training.site])
+    batches = (each for task in tasks for each in propose(task()))
     found = dict(chain.from_iterable(map(_ranked, batches)))
     ranked = [found[order] for order in sorted(found)]
     scores = np.array([each.score for each in ranked])

@@ -1,11 +1,11 @@
-"""The engine's `Frontier` and `Opened`, for nodes whose rows lie on the workers."""
+"""The engine's `Frontier` for nodes whose rows lie on the workers."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
-from attrs import frozen
+from attrs import define, field
 from dask.bag import Bag
 from toolz import concat, unique
 
@@ -17,9 +17,8 @@ from treelib_fp.dask.shards import Sharded
 from treelib_fp.engine.binning import Ends
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Fit
-from treelib_fp.engine.frontier import Frontier
 from treelib_fp.engine.histogram import Histograms
-from treelib_fp.engine.level import Divisions, Level
+from treelib_fp.engine.level import Divisions, Frontier, Level
 from treelib_fp.engine.tally import snap_groups
 from treelib_fp.errors import DataError, name_of
 from treelib_fp.tree.splits import IsMissing, Threshold, features_of
@@ -37,8 +36,8 @@ class Remote(NamedTuple):
     @classmethod
     def of(cls, table: Sharded) -> "Remote":
         stand_ins = []
-        for field, bins, binner in zip(table.fields, table.bins, table.plan.binners, strict=True):
-            stand_ins.append(StandIn(field, np.full(binner.lacking + 1, np.nan)))
+        for own, bins, binner in zip(table.fields, table.bins, table.plan.binners, strict=True):
+            stand_ins.append(StandIn(own, np.full(binner.lacking + 1, np.nan)))
             stand_ins[-1].cells[: len(bins.tops)] = bins.tops
         return cls(table, shipped(stand_ins))
 
@@ -75,7 +74,7 @@ class Remote(NamedTuple):
         return self.frontier(fit, each(levels.root, self.table.shards), 1, 0, 0)
 
 
-@frozen(eq=False)
+@define(eq=False)
 class ShardFrontier:
     """Nodes at one depth, with `sizes` rows. `bins` has their tallies, if those were wanted."""
 
@@ -90,8 +89,10 @@ class ShardFrontier:
     bins: Keyed | None
     fell: None = None
     rows_at: None = None
+    _nodes: Ints = field(init=False)  # those that are open
+    _histograms: Histograms = field(init=False)
 
-    def open(self, nodes: Ints) -> "OpenShards":
+    def open(self, level: Level, nodes: Ints) -> list[Callable[[], Columns]]:
         plan = self.remote.table.plan
         features, span = len(plan.sizes), levels.span(plan)
         bins = self.bins or self._tallied(nodes)
@@ -102,7 +103,12 @@ class ShardFrontier:
         for row in sums:
             snap_groups(row, bounds)
         lacks = codes[bounds[1:] - 1] >= np.tile(plan.sizes, len(nodes))
-        return OpenShards(self, nodes, Histograms(bounds, lacks.astype(np.int64), codes, sums))
+        self._nodes, self._histograms = (
+            nodes,
+            Histograms(bounds, lacks.astype(np.int64), codes, sums),
+        )
+        about = level, nodes, np.arange(features), Ends.of(self.remote.table.bins)
+        return [partial(self._histograms.columns, *about)] if features else []
 
     def _tallied(self, nodes: Ints) -> Keyed:
         """The bins of some nodes, by a pass for each group of them that fits in a message."""
@@ -114,35 +120,17 @@ class ShardFrontier:
         passes = (remote.tallies(self.placed, about, nodes[some], by_bin=True) for some in groups)
         return Keyed.merge([run(tallies)[0].bins for tallies in passes])
 
-
-@frozen(eq=False)
-class OpenShards:
-    """Some `nodes` of a frontier, and their histograms."""
-
-    frontier: ShardFrontier
-    nodes: Ints
-    histograms: Histograms
-
-    def tasks(self, level: Level) -> list[Callable[[], Columns]]:
-        bins = self.frontier.remote.table.bins
-        columns = level, self.nodes, np.arange(len(bins)), Ends.of(bins)
-        return [partial(self.histograms.columns, *columns)] if bins else []
-
     def partition(self, divisions: Divisions) -> list[tuple[Divisions, Callable[[], Frontier]]]:
-        above = self.frontier
-        loads = divisions.children * above.remote.loads(
-            above.sizes[divisions.nodes], len(above.sums)
-        )
+        loads = divisions.children * self.remote.loads(self.sizes[divisions.nodes], len(self.sums))
         groups = in_windows(loads, 1) if loads.sum() > 2 else [slice(None)]
         parts = [(divisions.take(some), loads[some].sum()) for some in groups]
         return [(part[0], partial(self._children, *part)) for part in parts]
 
     def _children(self, divisions: Divisions, load: float) -> Frontier:
-        above = self.frontier
-        remote, table = above.remote, above.remote.table
-        inputs = table.shards, above.placed, table.shipped, remote.stand_ins
+        remote, table = self.remote, self.remote.table
+        inputs = table.shards, self.placed, table.shipped, remote.stand_ins
         splits = [divisions.split(i, table.fields) for i in range(len(divisions.nodes))]
-        about = splits, self.nodes.searchsorted(divisions.nodes), divisions.features
+        about = splits, self._nodes.searchsorted(divisions.nodes), divisions.features
         stand_ins = divisions.fallbacks.surrogates
         if stand_ins is None and all(map(self._keeps_bins, *about)):
             placed = each(levels.divide, *inputs, divisions=divisions)
@@ -150,15 +138,15 @@ class OpenShards:
             splits += [
                 each.split for each in concat(filter(None, [] if stand_ins is None else stand_ins))
             ]
-            positions = {field.feature.name: at for at, field in enumerate(table.fields)}
+            positions = {own.feature.name: at for at, own in enumerate(table.fields)}
             features = [positions[name] for name in unique(concat(map(features_of, splits)))]
             values = table.partitions.map(levels.values, table.shipped, features=features)
             placed = each(levels.divide_by_values, *inputs, values, divisions=divisions)
-        return remote.frontier(above.fit, placed, divisions.bounds.item(-1), above.depth + 1, load)
+        return remote.frontier(self.fit, placed, divisions.bounds.item(-1), self.depth + 1, load)
 
     def _keeps_bins(self, split: Any, node: int, feature: int) -> bool:
         """Whether all of a node's rows that share a bin of the feature go the same way."""
-        table, (bounds, lacks, codes, _) = self.frontier.remote.table, self.histograms
+        table, (bounds, lacks, codes, _) = self.remote.table, self._histograms
         if features_of(split) != (table.fields[feature].feature.name,):
             return False
         column = node * len(table.fields) + feature
@@ -170,7 +158,7 @@ class OpenShards:
         return type(split) is IsMissing or np.array_equal(floors, tops)
 
     def relabelled(self, fit: Fit, divisions: Divisions) -> NoReturn:
-        raise rows_refused(self.frontier.fit.config.missing)
+        raise rows_refused(self.fit.config.missing)
 
 
 def rows_refused(*parts: object, instead: str = "") -> DataError:

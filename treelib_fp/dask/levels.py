@@ -213,7 +213,7 @@ class Keyed(Sized):
 
 @frozen(eq=False)
 class Tallies(Sized):
-    """The sums of nodes, with two last rows that count their rows and observations, and the sums of their bins.
+    """The sums of nodes, followed by their rows and observations, and the sums of their bins.
 
     The key of a bin is `(node * features + feature) * span(plan) + code`.
     """

@@ -1,7 +1,6 @@
 """The `Training` of a Dask DataFrame: all that can be done with tallies alone."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, NoReturn
 
 from attrs import evolve, fields, frozen
@@ -14,7 +13,8 @@ from treelib_fp.dask.reading import Input
 from treelib_fp.dask.shards import sharded
 from treelib_fp.dask.survey import surveyed
 from treelib_fp.engine.fit import Fit, Job, Running
-from treelib_fp.engine.grow import Growth, Top
+from treelib_fp.engine.grow import Growth
+from treelib_fp.engine.limits import Limits, Top
 from treelib_fp.engine.training import once
 from treelib_fp.errors import DataError
 from treelib_fp.kernels import expect
@@ -92,5 +92,7 @@ class ShardTraining(Training):
     def greedy(self, sites: Sequence[Site] | None, futile: Any = None) -> list[Tree]:
         if sites is not None or self.config.statistic is not self.remote.table.plan.statistic:
             self.refuse()
-        growth = Growth(Fit(self.config, self.schema, self.job), [Top()], self.is_floor, futile)
-        return list(map(self.tree, growth.trees(partial(self.remote.root, growth.fit))))
+        growth = Growth(
+            Fit(self.config, self.schema, self.job), Limits([Top()], self.is_floor, futile)
+        )
+        return list(map(self.tree, growth.trees(self.remote.root(growth.fit))))

@@ -1,6 +1,6 @@
 """Bins: stretches of a feature's values that are never cut."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +44,8 @@ class Ends(NamedTuple):
     tops: Floats
 
     @classmethod
-    def of(cls, bins: Sequence[Bins | None]) -> "Ends":
+    def of(cls, features: Iterable[Bins | None]) -> "Ends":
+        bins = list(features)
         sizes = np.array([len(each.tops) if each else 0 for each in bins], np.int64)
         floors, tops = (np.concatenate([[], *(b[side] for b in bins if b)]) for side in (0, 1))
         return cls(bounds_of(sizes), floors, tops)

@@ -22,8 +22,8 @@ from treelib_fp.kernels import kernel
 from treelib_fp.protocols.entries import ENTRY, FEATURE, NODE, Numbers
 from treelib_fp.protocols.statistic import AUDITED, Tallies
 from treelib_fp.protocols.views import Candidate
-from treelib_fp.tree.flat import objects
 from treelib_fp.tree.splits import Threshold
+from treelib_fp.tree.stacks import objects
 from treelib_fp.tree.values import MARGIN
 from treelib_fp.vectorize import Call
 

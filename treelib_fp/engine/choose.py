@@ -5,12 +5,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from attrs import define, evolve, field
+from attrs import define, evolve
 
 from treelib_fp.arrays import Array, Floats2, Ints, Ints2, Ints3, OutFloats, OutInts2, groups
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Fit
-from treelib_fp.engine.frontier import Opened
 from treelib_fp.engine.level import Divisions, Level, totals_of
 from treelib_fp.engine.propose import propose
 from treelib_fp.engine.score import ALLOWED, BATCH, RUN, Winners, score
@@ -24,15 +23,15 @@ from treelib_fp.tree.splits import Multiway
 from treelib_fp.tree.values import MARGIN
 
 
-def considered(level: Level, opened: Opened) -> Winners:
+def considered(level: Level, nodes: Ints) -> Winners:
     """The winners of the features that the chooser considers. No others are searched."""
-    chooser, tasks = level.fit.chooser, opened.tasks(level)
+    chooser, tasks = level.fit.chooser, level.frontier.open(level, nodes)
     if type(chooser).considers is Chooser.considers:
         return score(level, tasks)
     threads, winners = level.fit.job.running.threads, Winners(level)
     loaded = in_threads(lambda task: task(), tasks, threads)
     possible = np.zeros(winners.scores.shape, bool)
-    possible[:, opened.nodes] = True
+    possible[:, nodes] = True
     unsearched = possible.copy()
 
     def search(columns: Columns) -> None:
@@ -50,17 +49,17 @@ def considered(level: Level, opened: Opened) -> Winners:
         possible &= unsearched | (winners.scores > -np.inf)
 
 
-def choose(winners: Winners, opened: Opened) -> Divisions | None:
+def choose(winners: Winners) -> Divisions | None:
     """How to divide the nodes that are to be split, if any is."""
     level, config = winners.level, winners.level.fit.config
     contest = Contest(winners.scores.T, winners.kept[:, :, ALLOWED].T, level, winners)
     contest.scores.flags.writeable = contest.allowed.flags.writeable = False
     chosen = np.asarray(checked("chooser", config.choose, level.fit.chooser.batch, contest))
     least = -np.inf if config.min_gain is None else config.min_gain * (1 - MARGIN)
-    return divisions_of(winners, opened, chosen, float(least))
+    return divisions_of(winners, chosen, float(least))
 
 
-def divisions_of(winners: Winners, opened: Opened, chosen: Array, least: float) -> Divisions | None:
+def divisions_of(winners: Winners, chosen: Array, least: float) -> Divisions | None:
     """The splits and fallbacks of each node's `chosen` feature, where its score reaches `least`."""
     level, batches, config = winners.level, winners.batches, winners.level.fit.config
     forms = [_form(batches[number]) for number in range(len(batches))]
@@ -78,17 +77,22 @@ def divisions_of(winners: Winners, opened: Opened, chosen: Array, least: float) 
     multiway = np.zeros(count, bool)
     if others is not None:
         multiway[:] = [type(each) is Multiway for each in others]
-    rivals = _Rivals(level, opened)
-    one = partial(rivals.choice, weights, places)
     partly = unplaced > 0 if any(form[3] for form in forms) else None
-    rivals.divisions = Divisions(
-        nodes, bounds, features, cuts, others, None, scores[:count], partly
-    )  # type: ignore[arg-type]
-    choices = Choices(bounds, weights, places, ways, multiway, one)
+    about = nodes, bounds, features, cuts, others
+    bare = Divisions(*about, _NO_FALLBACKS, scores[:count], partly)
+    choices = Choices(
+        bounds,
+        weights,
+        places,
+        ways,
+        multiway,
+        partial(_Rivals(level, bare, {}).choice, weights, places),
+    )
     fallbacks = checked(ROLE, config.missing, config.missing.fallbacks, choices)
-    return Divisions(nodes, bounds, features, cuts, others, fallbacks, scores[:count], partly)
+    return Divisions(*about, fallbacks, bare.scores, partly)
 
 
+_NO_FALLBACKS = Fallbacks.of([], [])
 _NO_FORMS = [(0, 0, 0, 0)]
 
 
@@ -147,9 +151,8 @@ class _Rivals:
     """Gives a plain policy each `Choice`. Rivals are searched for all nodes when the first asks."""
 
     level: Level
-    opened: Opened
-    divisions: Divisions = field(init=False)
-    found: dict[Config, Winners] = field(factory=dict)
+    divisions: Divisions
+    found: dict[Config, Winners]
 
     def choice(self, weights: Array, places: Ints, i: int) -> Choice:
         own = tuple(weights[self.divisions.bounds[i] : self.divisions.bounds[i + 1]].tolist())
@@ -170,8 +173,11 @@ class _Rivals:
         fit = Fit(bound(config, schema), schema, old.fit.job)
         stops = np.zeros(self.divisions.bounds[-1])
         bare = self.divisions._replace(fallbacks=Fallbacks(stops, stops, stops > 0))
-        sums, opened = self.opened.relabelled(fit, bare)
-        totals = totals_of(sums, None)
-        impurities = np.nan_to_num(fit.impurities(totals, check=False))
-        level = evolve(old, fit=fit, sums=sums, totals=totals, impurities=impurities, least=None)
-        return score(level, opened.tasks(level))
+        frontier = old.frontier.relabelled(fit, bare)
+        totals = totals_of(frontier.sums, None)
+        figures = {
+            "totals": totals,
+            "impurities": np.nan_to_num(fit.impurities(totals, check=False)),
+        }
+        level = evolve(old, fit=fit, frontier=frontier, sums=frontier.sums, least=None, **figures)  # type: ignore[arg-type]
+        return score(level, frontier.open(level, bare.nodes))

@@ -68,8 +68,8 @@ def flat_trees(
     return [every] if roots == 1 else [every.take(slice(*x)) for x in pairwise(bounds.tolist())]
 
 
-_LEAF = 0, -1, np.nan, None, False, None
-"""A leaf's children, feature, cut and other split, and whether it has learned and its surrogates."""
+_LEAF: Any = 0, -1, np.nan, None, False, None
+"""A leaf's children, feature, cut and other split, and its `learned` and `surrogates`."""
 
 
 def _branching(levels: Sequence[Level], starts: dict[Level, int], size: int) -> _Branching:
@@ -77,7 +77,6 @@ def _branching(levels: Sequence[Level], starts: dict[Level, int], size: int) -> 
     splits = FlatSplits(np.full(size, -1), np.full(size, np.nan), np.empty(size, object))
     ways = Fallbacks(shares[0], shares[1], np.zeros(size, bool), np.empty(size, object))
     for level in levels[1:]:
-        assert level.divisions is not None and level.above is not None  # noqa: PT018
         nodes, bounds, features, cuts, others, fallbacks, _, _ = level.divisions
         at, start = nodes + starts[level.above], starts[level]
         counts[0, at], counts[1, at] = bounds[:-1] + start, bounds[1:] - bounds[:-1]
@@ -97,7 +96,6 @@ def _settle(
     weights: Floats = np.concatenate([level.weights for level in levels])
     eldest, children, _, ways = branching
     for level in levels[1:]:
-        assert level.divisions is not None and level.above is not None  # noqa: PT018
         nodes: Array = level.divisions.nodes + starts[level.above]
         for node in (nodes if level.fell is None else nodes[level.fell == 0]).tolist():
             below = slice(eldest[node], eldest[node] + children[node])

@@ -1,204 +1,98 @@
 """The driver: the five steps for one level of nodes after another."""
 
 import heapq
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import define, field
 
-from treelib_fp.arrays import Bools, Floats, Floats2, Ints
 from treelib_fp.engine.choose import choose, considered
 from treelib_fp.engine.fit import Fit, Progress
 from treelib_fp.engine.flatten import flat_trees
-from treelib_fp.engine.frontier import Frontier, Opened
-from treelib_fp.engine.level import Divisions, Level, totals_of
-from treelib_fp.errors import AMBIGUOUS_WEIGHTS, DataError
+from treelib_fp.engine.level import Divisions, Frontier, Level
+from treelib_fp.engine.limits import Limits
+from treelib_fp.errors import DataError
 from treelib_fp.kernels import checkpoint, in_threads
 from treelib_fp.protocols.choosing import Priority, priority
-from treelib_fp.protocols.config import inherited
-from treelib_fp.tree.flat import FlatTree, unstacked
-from treelib_fp.tree.values import Path, at_least
+from treelib_fp.tree.flat import FlatTree
 
 MOST_KEPT = 2**28
 """The most numbers that the tallies of a fit's nodes may hold."""
 
-
-class Top(NamedTuple):
-    """Where a tree to grow hangs: its path and state, and the weight of the tree that it is in."""
-
-    path: Path = ()
-    state: Any = None
-    whole: float | None = None
-
-
-class Decided(NamedTuple):
-    """A level's nodes that are to be divided."""
-
-    level: Level
-    opened: Opened
-    divisions: Divisions
+Place = tuple[Level, int]
+"""A node: its level, and its position there."""
 
 
 class Due(NamedTuple):
-    """Divisions that are being carried out: `children()` partitions their rows and tallies them."""
+    """Some divisions of a level. `children()` partitions their rows and tallies them."""
 
-    decided: Decided
+    level: Level
+    frontier: Frontier
+    divisions: Divisions
     children: Callable[[], Frontier]
 
 
 @define(eq=False)
 class Growth:
-    """The scratch state of growing a tree below each of some `tops`.
-
-    `is_floor()` says whether a risk of 0 cannot be bettered. `futile` gives, from a root's risk,
-    what the pruner will charge for each leaf; no node is split where that cannot pay.
-    """
+    """The levels of a fit, as they are grown."""
 
     fit: Fit
-    tops: Sequence[Top]
-    is_floor: Callable[[], bool]
-    futile: Callable[[float], float] | None = None
+    limits: Limits
     levels: list[Level] = field(factory=list)
-    _limits: Floats2 | None = None  # each root's min_leaf and min_split as weights
-    _prices: Floats | None = None
     _progress: Progress = Progress(0, 0)
     _lock: Any = field(factory=Lock)
 
-    def trees(self, roots: Callable[[], Frontier]) -> list[FlatTree]:
-        """Grow the trees."""
-        frontier = roots()
-        waiting = [(self.admit(frontier), frontier)]
-        del frontier
-        decided = self._decide(waiting)
-        if (most := self.fit.config.max_leaves) is not None:
-            return flat_trees(self.levels, self._best_first([decided] if decided else [], most))
-        due = self.due(decided)
-        del decided
-        self._grow(due)
+    def trees(self, roots: Frontier) -> list[FlatTree]:
+        """The tree of each root."""
+        level = self.record(self.limits.first_level(self.fit, roots))
+        del roots  # from here on a level's keys last only until its children have theirs
+        self.decide(level)
+        if self.fit.config.max_leaves is not None:
+            return flat_trees(self.levels, self._best_first(level, self.fit.config.max_leaves))
+        due = due_at(level)
+        while len(due) == 1:
+            self._step(due)
+        apart = [[due.pop()] for _ in range(len(due))]
+        in_threads(self._finish, apart, self.fit.job.running.threads)
         return flat_trees(self.levels)
 
-    def _grow(self, due: list[Due]) -> None:
-        """Carry out divisions, and those that follow from them. Groups go to threads of their own."""
-        while len(due) == 1:
-            checkpoint()
-            due = self.due(self._decide(self.carry_out(due)))
-        groups = [[due.pop()] for _ in range(len(due))]
-        in_threads(self._grow_apart, groups, self.fit.job.running.threads)
-
-    def _grow_apart(self, due: list[Due]) -> None:
+    def _finish(self, due: list[Due]) -> None:
         while due:  # depth first, which bounds the memory
-            checkpoint()
-            due += self.due(self._decide(self.carry_out(due)))
+            self._step(due)
 
-    def due(self, decided: Decided | None) -> list[Due]:
-        """Decided nodes in the groups that are grown apart."""
-        if decided is None:
-            return []
-        level, opened, divisions = decided
-        return [Due(Decided(level, opened, x), maker) for x, maker in opened.partition(divisions)]
+    def _step(self, due: list[Due]) -> None:
+        """Put what follows from the last of some divisions in their place."""
+        if (level := self.children(due)) is not None:
+            self.decide(level)
+            due += due_at(level)
 
-    def carry_out(self, due: list[Due]) -> list[tuple[Level, Frontier]]:
-        """Partition and tally for the last of some divisions, which is taken off the list.
-
-        Work is handed on in lists, so that nothing holds a level's keys once its children have theirs.
-        """
-        (above, opened, divisions), children = due.pop()
-        frontier = children()
-        if self.fit.config.bins is not None and not frontier.sums[0].all():
+    def children(self, due: list[Due]) -> Level | None:
+        """Partition and tally: the level that the last of some divisions make, which is taken off."""
+        checkpoint()
+        above, frontier, divisions, children = due.pop()
+        below = children()
+        if self.fit.config.bins is not None and not below.sums[0].all():
             # A split was scored on bins, and cuts through one so that a child has no rows.
-            filled = np.minimum.reduceat(frontier.sums[0], divisions.bounds[:-1]) > 0
-            due += self.due(
-                Decided(above, opened, divisions.take(filled)) if filled.any() else None
-            )
-            return self.carry_out(due) if filled.any() else []
-        return [(self.admit(frontier, above, divisions), frontier)]
-
-    def _decide(self, waiting: list[tuple[Level, Frontier]]) -> Decided | None:
-        """Propose, score and choose for the nodes of a new level that the limits leave open."""
-        if not waiting:
+            filled = np.minimum.reduceat(below.sums[0], divisions.bounds[:-1]) > 0
+            due += _due(above, frontier, divisions.take(filled))
             return None
-        level, frontier = waiting.pop()
-        nodes, decided = self._open(level).nonzero()[0], None
-        if len(nodes):
-            opened = frontier.open(nodes)
-            del frontier
-            if (divisions := choose(considered(level, opened), opened)) is not None:
-                decided = Decided(level, opened, divisions)
-        level.close()
-        return decided
+        return self.record(self.limits.next_level(above, divisions, below))
 
-    def admit(
-        self, frontier: Frontier, above: Level | None = None, divisions: Divisions | None = None
-    ) -> Level:
-        """Record new nodes: the roots, or the children of some divisions."""
-        fit, sums = self.fit, frontier.sums
-        totals = totals_of(sums, frontier.origins)
-        figures = fit.impurities(totals), fit.config.statistic.risks(totals), frontier.observations
-        if above is None or divisions is None:
-            paths, roots = [top.path for top in self.tops], np.arange(len(self.tops))
-            level = Level(fit, paths, roots, sums, totals, *figures, frontier.rows_at)
-            self._start(level)
-        else:
-            one_root = len(self.tops) == 1
-            roots = (
-                np.zeros(sums.shape[1], np.int64) if one_root else above.roots[divisions.parents]
-            )
-            line = frontier.rows_at, above, divisions, above.steps + 1, frontier.fell
-            level = Level(fit, above.tops, roots, sums, totals, *figures, *line)
-            self._hand_down(level, above, divisions)
-        if self._limits is not None and fit.config.min_leaf:
-            level.least = self._limits[0, roots]
-        elif (
-            level.shared is not None
-        ):  # a child needs an observation, or slivers would be split off
-            if np.isnan(level.observations[0]):
-                raise DataError(AMBIGUOUS_WEIGHTS)
-            level.least = level.shared * level.weights / level.observations
-        self._record(level)
-        return level
+    def decide(self, level: Level) -> None:
+        """Propose, score and choose, for the nodes that the limits leave open."""
+        if len(nodes := self.limits.open(level)):
+            level.chosen = choose(considered(level, nodes))
 
-    def _start(self, level: Level) -> None:
-        config = self.fit.config
-        if config.min_leaf or config.min_split:
-            wholes = (x.whole or own for x, own in zip(self.tops, level.weights, strict=True))
-            self._limits = np.array(list(map(config.least_weights, wholes))).T
-        if config.inherit is not None:
-            states = [config.inherit.start if x.state is None else x.state for x in self.tops]
-            level.states = np.array(states, float).T
-        if self.futile is not None and config.max_leaves is None:
-            prices = np.array([self.futile(risk) or 0.0 for risk in level.risks.tolist()])
-            if prices.any():
-                self._prices, level.savings = prices, level.risks
-
-    def _hand_down(self, level: Level, above: Level, divisions: Divisions) -> None:
-        if above.shared is not None:
-            level.shared = above.shared[divisions.parents]
-        if divisions.unplaced is not None:
-            largest = np.maximum.reduceat(divisions.fallbacks.missing, divisions.bounds[:-1])
-            if (shares := divisions.unplaced & (largest > 0) & (largest < 1)).any():
-                shared = shares.repeat(divisions.children)
-                level.shared = shared if level.shared is None else level.shared | shared
-        if above.states is not None:
-            level.states = _states(level, above, divisions)
-        if above.savings is not None and self._prices is not None:
-            # A node can save its own risk at most, and no more than its parent could after paying
-            # for its siblings, each of which costs a leaf and then its risk or a second leaf.
-            price = self._prices[level.roots]
-            costs = price + np.minimum(level.risks, price)
-            family = np.add.reduceat(costs, divisions.bounds[:-1]).repeat(divisions.children)
-            level.savings = np.minimum(
-                level.risks, above.savings[divisions.parents] - family + costs
-            )
-
-    def _record(self, level: Level) -> None:
+    def record(self, level: Level) -> Level:
+        """Keep a new level, and report the progress."""
         report = self.fit.job.running.progress
         with self._lock:
             self.levels.append(level)
             nodes, depth = self._progress
-            nodes += len(level.roots)
-            self._progress = Progress(nodes, max(depth, int(level.depths.max())) if report else 0)
+            depth = max(depth, int(level.depths.max())) if report else 0
+            self._progress = Progress(nodes := nodes + len(level), depth)
             if report:
                 report(self._progress)
         if nodes * len(level.sums) > MOST_KEPT:
@@ -206,67 +100,65 @@ class Growth:
                 f"the tree has reached {nodes:,} nodes with {len(level.sums):,} numbers each, and "
                 f"their product may be at most {MOST_KEPT:,}. Set max_leaves or min_leaf"
             )
+        return level
 
-    def _open(self, level: Level) -> Bools:
-        """Which nodes may be split."""
-        config = self.fit.config
-        is_open: Bools = level.risks != 0
-        if not config.statistic.never_negative and not is_open.all() and not self.is_floor():
-            is_open[:] = True
-        if level.savings is not None and self._prices is not None:
-            is_open = ~at_least(self._prices[level.roots], level.savings)
-        if level.least is not None:
-            is_open &= at_least(level.weights, 2 * level.least)
-        if self._limits is not None and config.min_split:
-            is_open &= at_least(level.weights, self._limits[1, level.roots])
-        if config.max_depth is not None:
-            is_open &= level.depths < config.max_depth
-        return is_open
-
-    def _best_first(self, waiting: list[Decided], most_leaves: int) -> set[tuple[Level, int]]:
+    def _best_first(self, roots: Level, most_leaves: int) -> set[Place]:
         """Divide only nodes that may fit in each root's budget of leaves; return those that do.
 
         A node's place in the queue is known once it is decided. So the nodes that fit by what is
         known are all divided together, though their children may later push some of them out.
         """
-        queue: dict[tuple[Level, int], tuple[Priority, int]] = {}
-        below: dict[tuple[Level, int], list[tuple[Level, int]]] = {}
-        news = list(waiting)
-        while True:
-            for level, _, divisions in news:
-                about = (
-                    divisions.nodes.tolist(),
-                    divisions.scores.tolist(),
-                    divisions.children.tolist(),
-                )
-                for node, score, children in zip(*about, strict=True):
-                    place = priority(level.weights.item(node), score, level.paths[node])
-                    queue[level, node] = place, children
-            roots = [(self.levels[0], root) for root in range(len(self.tops))]
-            wanted = {key for root in roots for key in _fitting(root, queue, below, most_leaves)}
-            news, left = [], []
-            for level, opened, divisions in waiting:
-                is_due = np.array([(level, node) in wanted for node in divisions.nodes.tolist()])
-                due = self.due(
-                    Decided(level, opened, divisions.take(is_due)) if is_due.any() else None
-                )
-                while due:
-                    for child, _ in (made := self.carry_out(due)):
-                        assert child.divisions is not None
-                        for at, parent in enumerate(child.divisions.parents.tolist()):
-                            below.setdefault((level, parent), []).append((child, at))
-                    news += filter(None, [self._decide(made)])
-                if not is_due.all():
-                    left.append(Decided(level, opened, divisions.take(~is_due)))
-            if not news:
-                return wanted
+        queue: dict[Place, tuple[Priority, int]] = {}
+        below: dict[Place, list[Place]] = {}
+        waiting, new = [], [roots]
+        while new:
+            for level in new:
+                queue.update(_queued(level))
+                if level.chosen is not None:
+                    waiting.append((level, level.frontier, level.chosen))
+                level.close()
+            tops = ((roots, root) for root in range(len(roots)))
+            wanted = {node for top in tops for node in _fitting(top, queue, below, most_leaves)}
+            due, left, new = [], [], []
+            for level, frontier, chosen in waiting:
+                fits = np.array([(level, node) in wanted for node in chosen.nodes.tolist()], bool)
+                due += _due(level, frontier, chosen.take(fits))
+                left += [] if fits.all() else [(level, frontier, chosen.take(~fits))]
             # One that is left out can be wanted later only if a wide split drops out.
-            waiting = news + (left if any(queue[key][1] > 2 for key in wanted) else [])
+            waiting = left if any(queue[node][1] > 2 for node in wanted) else []
+            while due:
+                if (born := self.children(due)) is not None:
+                    self.decide(born)
+                    new.append(born)
+                    for child, parent in enumerate(born.divisions.parents.tolist()):
+                        below.setdefault((born.above, parent), []).append((born, child))
+        return wanted
+
+
+def due_at(level: Level) -> list[Due]:
+    """A decided level's divisions, in the groups that are grown apart. The level is closed."""
+    due = [] if level.chosen is None else _due(level, level.frontier, level.chosen)
+    level.close()
+    return due
+
+
+def _due(level: Level, frontier: Frontier, divisions: Divisions) -> list[Due]:
+    groups = frontier.partition(divisions) if len(divisions.nodes) else []
+    return [Due(level, frontier, *group) for group in groups]
+
+
+def _queued(level: Level) -> Iterator[tuple[Place, tuple[Priority, int]]]:
+    """Each node that is to be divided, with its place in the queue and how many children it has."""
+    if (chosen := level.chosen) is not None:
+        about = chosen.nodes.tolist(), chosen.scores.tolist(), chosen.children.tolist()
+        for node, score, children in zip(*about, strict=True):
+            place = priority(level.weights.item(node), score, level.paths[node])
+            yield (level, node), (place, children)
 
 
 def _fitting(
-    root: Any, queue: dict[Any, tuple[Priority, int]], below: Any, leaves: int
-) -> list[Any]:
+    root: Place, queue: dict[Place, Any], below: dict[Place, list[Place]], leaves: int
+) -> Sequence[Place]:
     """The branches that fit in a budget of leaves, taken in order of priority."""
     kept, spare = [], leaves - 1
     waiting = [(queue[root], root)] if root in queue else []
@@ -278,21 +170,3 @@ def _fitting(
             for child in filter(queue.__contains__, below.get(node, ())):
                 heapq.heappush(waiting, (queue[child], child))
     return kept
-
-
-def _states(level: Level, above: Level, divisions: Divisions) -> Floats2:
-    """What `Config.inherit` hands down to the children of some divisions."""
-    config, fields = level.fit.config, level.fit.job.fields
-    assert config.inherit is not None and above.states is not None  # noqa: PT018
-    tallies = unstacked(config.statistic.answers(level.totals).stacks().tallies)
-    bounds: Ints = divisions.bounds
-    states = [
-        inherited(
-            config.inherit,
-            above.states[:, node],
-            divisions.split(i, fields),
-            tallies[bounds[i] : bounds[i + 1]],
-        )
-        for i, node in enumerate(divisions.nodes.tolist())
-    ]
-    return np.concatenate(states).T

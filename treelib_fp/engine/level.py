@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from attrs import define, field
@@ -14,9 +14,12 @@ from treelib_fp.protocols.missing import Fallbacks
 from treelib_fp.protocols.statistic import Tallies, Totals
 from treelib_fp.protocols.views import OpenNode, Schema
 from treelib_fp.table.table import Field, Rows
-from treelib_fp.tree.flat import objects, taken
 from treelib_fp.tree.splits import Division, Split, Threshold
+from treelib_fp.tree.stacks import objects, taken
 from treelib_fp.tree.values import Path
+
+if TYPE_CHECKING:
+    from treelib_fp.engine.columns import Columns
 
 
 class Divisions(NamedTuple):
@@ -78,9 +81,37 @@ class Divisions(NamedTuple):
         return Threshold(fields[self.features[i]].feature.name, cut)
 
 
-def split_of(field: Field, cut: float, other: Any) -> Split:
+def split_of(field: Field, cut: float, other: Split) -> Split:
     """A threshold on a field or, if the cut is NaN, the other split."""
-    return other if cut != cut else Threshold(field.feature.name, cut)  # type: ignore[no-any-return]
+    return other if cut != cut else Threshold(field.feature.name, cut)
+
+
+class Frontier(Protocol):
+    """A level's rows, wherever they are: all that growth knows of the data.
+
+    `sums` is (width, nodes), and `origins` what a centred statistic measures each node's targets
+    from. `fell` says, if that is known, how many rows took the shares of each parent's fallback.
+    """
+
+    @property
+    def sums(self) -> Floats2: ...
+    @property
+    def origins(self) -> Array | None: ...
+    @property
+    def observations(self) -> Floats: ...
+    @property
+    def fell(self) -> Ints | None: ...
+    @property
+    def rows_at(self) -> Callable[[int], Rows] | None: ...
+
+    def open(self, level: "Level", nodes: Ints) -> Sequence[Callable[[], "Columns"]]:
+        """Get ready to split some of the nodes. The loaders between them give every column."""
+
+    def partition(self, divisions: Divisions) -> list[tuple[Divisions, Callable[[], "Frontier"]]]:
+        """The divisions in groups that are best grown apart, each with its children's maker."""
+
+    def relabelled(self, fit: Fit, divisions: Divisions) -> "Frontier":
+        """The same nodes, with each row's child as its class."""
 
 
 @define(eq=False)
@@ -94,6 +125,7 @@ class Level:
     """
 
     fit: Fit
+    frontier: Frontier
     tops: Sequence[Path]
     roots: Ints
     sums: Floats2
@@ -101,16 +133,23 @@ class Level:
     impurities: Floats
     risks: Floats
     observations: Floats
-    rows: Callable[[int], Rows] | None
-    above: "Level | None" = None
-    divisions: Divisions | None = None
+    fell: Ints | None
     steps: int = 0
-    fell: Array | None = None
+    above: "Level" = None  # type: ignore[assignment]
+    divisions: Divisions = None  # type: ignore[assignment]
     least: Floats | None = None
     states: Floats2 | None = None
     shared: Bools | None = None
     savings: Floats | None = None
+    chosen: Divisions | None = None
     _known: dict[Any, Any] = field(factory=dict, init=False)
+
+    @classmethod
+    def of(cls, fit: Fit, frontier: Frontier, tops: Sequence[Path], roots: Ints) -> "Level":
+        """The nodes of a frontier, with their figures."""
+        totals = totals_of(sums := frontier.sums, frontier.origins)
+        figures = fit.impurities(totals), fit.config.statistic.risks(totals), frontier.observations
+        return cls(fit, frontier, tops, roots, sums, totals, *figures, frontier.fell)
 
     def __len__(self) -> int:
         return len(self.roots)
@@ -126,25 +165,25 @@ class Level:
 
     @property
     def depths(self) -> Ints:
-        return np.array(list(map(len, self.tops)))[self.roots] + self.steps
+        depths: Ints = np.array(list(map(len, self.tops)))[self.roots] + self.steps
+        return depths
 
     @property
-    def paths(self) -> Sequence[Path]:
-        return self._descended(_paths, lambda: self.tops)  # type: ignore[no-any-return]
+    def paths(self) -> Any:
+        return self._descended(_paths, lambda: self.tops)
 
     @property
-    def keys(self) -> Array:
-        return self._descended(_keys, lambda: np.concatenate(list(map(key_of, self.tops))))  # type: ignore[no-any-return]
+    def keys(self) -> Any:
+        return self._descended(_keys, lambda: np.concatenate(list(map(key_of, self.tops))))
 
     def _descended(self, step: Callable[[Any, Ints, Ints], Any], start: Callable[[], Any]) -> Any:
         """What follows for each node from its parent's and its position there, on first use."""
         line = [self]
-        while step not in line[-1]._known and (above := line[-1].above) is not None:
-            line.append(above)
+        while step not in line[-1]._known and line[-1].steps:
+            line.append(line[-1].above)
         top = line.pop()
         found = top._known[step] = top._known[step] if step in top._known else start()
         for level in reversed(line):
-            assert level.divisions is not None
             positions = ranges(0 * level.divisions.nodes, level.divisions.children)
             found = level._known[step] = step(found, level.divisions.parents, positions)
         return found
@@ -152,9 +191,7 @@ class Level:
     def path(self, node: int) -> Path:
         """One node's path. The first few that are asked for do not make all the others."""
         level, steps = self, []
-        while (
-            _paths not in level._known and len(self._known) < 4 and level.divisions and level.above
-        ):
+        while level.steps and _paths not in level._known and len(self._known) < 4:
             family = int(level.divisions.bounds.searchsorted(node, "right")) - 1
             steps.append(node - level.divisions.bounds.item(family))
             level, node = level.above, level.divisions.nodes.item(family)
@@ -176,13 +213,13 @@ class Level:
                 self.impurities.item(node),
                 self.fit.schema,
                 None if self.states is None else read_only(self.states[:, node]),
-                self.rows and partial(self.rows, node),
+                (rows_at := self.frontier.rows_at) and partial(rows_at, node),
             )
         return view
 
     def close(self) -> None:
         """Let go of the rows, once the nodes are decided."""
-        self.rows = None
+        self.frontier = self.chosen = None  # type: ignore[assignment]
         if self._known:
             self._known = {key: found for key, found in self._known.items() if callable(key)}
 

@@ -12,13 +12,14 @@ from treelib_fp.arrays import Array, Index, Ints
 from treelib_fp.engine.candidates import Candidates, Made, Maker, made
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.tally import Tallier, tally
+from treelib_fp.errors import DataError
 from treelib_fp.inference.router import MISSING, UNSEEN, route
 from treelib_fp.protocols.entries import BEGIN, END, ENTRY, MIDDLE, Numbers
 from treelib_fp.protocols.missing import places_of
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.table.table import Field, Table
-from treelib_fp.tree.conditions import Described, Range
-from treelib_fp.tree.layout import Layout
+from treelib_fp.tree.checks import check_split
+from treelib_fp.tree.conditions import Described
 from treelib_fp.tree.splits import Split, Threshold, features_of, levels_named
 
 MOST_ROUTED = 2**20
@@ -109,8 +110,10 @@ def _routed(
     """Any splits, by routing the column's values if that is all they read, and else its rows."""
     view, own = column.view(0), [splits[number] for number in numbers]
     for split in own:
-        if problem := _problem(split, column.schema.layout):
-            raise fault("strategy", strategy, f"offered {split!r}, {problem}", view)
+        try:
+            check_split(split, column.schema.layout)
+        except DataError as error:
+            raise fault("strategy", strategy, f"offered {split!r}, but {error}", view) from None
     if any(map(levels_named, own)):
         column.require_single_values(strategy)
     by_value = all(features_of(split) == (view.name,) for split in own)
@@ -141,17 +144,6 @@ def by_sides(column: Columns, sides: Array, make: Maker, named: int) -> Iterator
     return _tallied(column, units, child, int(child.max()) + 1, make, numbers, 0 * numbers + named)
 
 
-def _problem(split: Any, layout: Layout) -> str | None:
-    if not len(getattr(split, "conditions", ())):
-        return "which is not a split"
-    if any(name not in layout.by_name for name in features_of(split)):
-        return "which reads a column that is not a feature"
-    for each in split.conditions:
-        if isinstance(each, Range) and not layout.by_name[each.feature].ordered:
-            return "which cuts a category"
-    return None
-
-
 def _values(column: Columns) -> tuple[Table, Index, _Units]:
     """A table with a row for each of a column's values, and one for those that lack it."""
     cells, ranges = column.value_cells()[1], column.ranges()
@@ -178,7 +170,8 @@ def _tallied(
     """From the child of each unit under each split to those splits' candidates."""
     reached = np.zeros((len(child), ways + 2), bool)  # the last two take MISSING and UNSEEN
     np.put_along_axis(reached, child, True, axis=1)
-    lacking, filled = reached[:, ways:].any(axis=1), reached[:, :ways].all(axis=1)
+    lacking: Any = reached[:, ways:].any(axis=1)
+    filled: Any = reached[:, :ways].all(axis=1)
     for lack in np.unique(lacking[filled]).tolist():
         which = np.flatnonzero(filled & (lacking == lack))
         own = child[which]

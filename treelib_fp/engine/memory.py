@@ -1,138 +1,113 @@
 """The frontier of a table in memory, whose features are each kept sorted or counted into bins."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import define, evolve
+from attrs import define, evolve, field
 
 from treelib_fp.arrays import Array, Codes2, Floats, Floats2, Ints, distinct, groups, in_windows
 from treelib_fp.engine.binning import LACKING, Bins, Ends, encoded
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Fit, Job
-from treelib_fp.engine.frontier import Frontier, Opened
 from treelib_fp.engine.histogram import histograms
-from treelib_fp.engine.level import Divisions, Level
+from treelib_fp.engine.level import Divisions, Frontier, Level
 from treelib_fp.engine.partition import Routed, partition, routed
 from treelib_fp.engine.sort import Descent, Sorted, sort, stripes
-from treelib_fp.engine.tally import Tallied, observations, tally
+from treelib_fp.engine.tally import Tallier, observations, tally
 from treelib_fp.kernels import in_threads
 from treelib_fp.protocols.entries import BEGIN, END, MIDDLE, NODE, Numbers
-from treelib_fp.table.table import Field, Rows, Table
+from treelib_fp.table.table import Rows, Table
 
 COUNTED_ROWS = 2**10
 """From this many rows on, it pays to look for features with few values, and to count those."""
 
-SAMPLE = 1024
-"""About how many rows are looked at to rule most features out."""
-
 COUNTED_TOGETHER = 32
-"""The most features that are counted in one pass over the rows."""
+"""The most features that are counted in one pass over a large level's rows."""
 
 GROUP_CELLS = 2**19
 """Once no node holds much of a level, groups of about this many entries times features are grown
-apart: each stays in one thread's cache."""
+apart, each on one thread."""
 
 MOST_CELLS = 2**23
 """They are grown apart sooner where a level's histograms, winners or fractions of rows would take
 more numbers than this."""
 
 
-class Counted(NamedTuple):
-    """The `features` that are counted, with their `codes` as (rows, features), and their `sizes`."""
+class Ordering(NamedTuple):
+    """Some features are kept in `order`: by their values, or by their `coarse` bins.
 
-    features: Ints
+    The others are `counted`. They have `codes`, as (rows, features), in so many bins as `sizes`.
+    """
+
+    order: Sorted
+    coarse: dict[int, Bins]
+    counted: Ints
     codes: Codes2
     sizes: Ints
     ends: Ends
 
 
-class Ordering(NamedTuple):
-    """How a table's features are put in order. `coarse` has the bins of any that are sorted by those."""
-
-    order: Sorted
-    counted: Counted | None
-    coarse: dict[int, Bins]
-
-
-def ordering(
-    job: Job, table: Table, binned: Callable[[int], Bins | None] | None, counts: bool
-) -> Ordering:
-    """The ordering of a whole table. `binned(feature)` gives the bins that `Config.bins` asks for.
-
-    Features of few values are counted only if the statistic `counts`, by adding up.
-    """
-    features, threads, counted = np.arange(len(job.fields)), job.running.threads, None
-    seeks_few, coarse = counts and len(table) >= COUNTED_ROWS, {}
+def ordering(job: Job, table: Table, binned: Any, adds_up: bool) -> Ordering:
+    """The ordering of a whole table. `binned(feature)`, if any, gives the bins of `Config.bins`."""
+    threads, bins = job.running.threads, {}
+    seeks_few = adds_up and len(table) >= COUNTED_ROWS
     if binned or seeks_few:
-        sample = np.sort(table.matrix[:: len(table) // SAMPLE + 1].T[job.positions])
+        sample = np.sort(table.matrix[:: len(table) // 1024 + 1].T[job.positions])
         has_few = seeks_few & ((sample[:, 1:] > sample[:, :-1]).sum(axis=1) < LACKING)
 
         def bins_of(f: int) -> Bins | None:
-            return (binned and binned(f)) or (
-                _each_value(table, job.fields[f]) if has_few[f] else None
-            )
+            if (own := binned and binned(f)) or not has_few[f]:
+                return own  # type: ignore[no-any-return]
+            levels, cells = job.fields[f].levels, table.matrix[:, job.positions[f]]
+            every = distinct(cells) if levels is None else np.arange(len(levels), dtype=float)
+            return Bins(every, every) if len(every) <= LACKING else None
 
-        bins = in_threads(bins_of, features.tolist(), threads if len(table) > 2**16 else 1)
-        small = np.array([counts and each and len(each.tops) <= LACKING for each in bins], bool)
-        coarse = {f: each for f, each in enumerate(bins) if each and not small[f]}
-        if own := [each for each, is_small in zip(bins, small, strict=True) if each and is_small]:
-            codes = encoded(table.matrix, job.positions[small], own, threads)
-            sizes = np.array([len(each.tops) for each in own], np.int64)
-            counted, features = (
-                Counted(features[small], codes, sizes, Ends.of(bins)),
-                features[~small],
-            )
+        found = in_threads(bins_of, range(len(job.fields)), threads if len(table) > 2**16 else 1)
+        bins = {f: own for f, own in enumerate(found) if own}
+    few = {f: own for f, own in bins.items() if adds_up and len(own.tops) <= LACKING}
+    coarse = {f: own for f, own in bins.items() if f not in few}
+    others = np.array([f for f in range(len(job.fields)) if f not in few], np.int64)
 
     def load(some: slice) -> Floats2:
-        cells = np.ascontiguousarray(table.matrix.T[job.positions[features[some]]])
-        for row, f in enumerate(features[some].tolist() if coarse else ()):
-            if f in coarse:
-                cells[row] = coarse[f].codes(cells[row])
+        cells = np.ascontiguousarray(table.matrix.T[job.positions[others[some]]])
+        for row, f in enumerate(others[some].tolist() if coarse else ()):
+            cells[row] = coarse[f].codes(cells[row]) if f in coarse else cells[row]
         return cells
 
-    return Ordering(sort(load, features, len(table), threads), counted, coarse)
-
-
-def _each_value(table: Table, field: Field) -> Bins | None:
-    """A bin for each value, if there are few enough to count."""
-    if field.levels is None:
-        every = distinct(table.matrix[:, field.position])
-    else:
-        every = np.arange(len(field.levels), dtype=float)
-    return Bins(every, every) if len(every) <= LACKING else None
+    order, counted = sort(load, others, len(table), threads), np.array(list(few), np.int64)
+    if not few:
+        return Ordering(order, coarse, counted, *[None] * 3)  # type: ignore[arg-type]
+    codes = encoded(table.matrix, job.positions[counted], list(few.values()), threads)
+    sizes = np.array([len(own.tops) for own in few.values()], np.int64)
+    return Ordering(
+        order, coarse, counted, codes, sizes, Ends.of(map(few.get, range(max(few) + 1)))
+    )
 
 
 @define(eq=False)
 class RowFrontier:
-    """Nodes whose rows are within `bounds`. By `descent` they come from those of the ordering
-    `above()`, or they are the whole table.
+    """Nodes whose rows are within `bounds`, with the classes or numbers `target`.
+
+    Until they are opened, `ordering()` is that of their parents, from which they come by `descent`.
     """
 
     fit: Fit
     rows: Rows
+    target: Array
     bounds: Ints
-    above: Callable[[], Ordering]
+    ordering: Callable[[], Ordering]
     descent: Descent | None
-    fell: Ints | None
-    tallied: Tallied
-    sums: Floats2
-    origins: Array | None
+    fell: Ints | None = None
+    sums: Floats2 = field(init=False)
+    origins: Array | None = field(init=False)
+    _searched: Floats2 = field(init=False)
+    _tallier: Tallier = field(init=False)
 
-    @classmethod
-    def of(
-        cls,
-        fit: Fit,
-        rows: Rows,
-        bounds: Ints,
-        above: Callable[[], Ordering],
-        descent: Descent | None,
-        fell: Ints | None = None,
-    ) -> "RowFrontier":
-        found = tally(fit.config.statistic, rows.target, rows, bounds)
-        return cls(fit, rows, bounds, above, descent, fell, found, found.sums, found.origins)
+    def __attrs_post_init__(self) -> None:
+        tallied = tally(self.fit.config.statistic, self.target, self.rows, self.bounds)
+        self.sums, self.origins, self._searched, self._tallier = tallied
 
     @property
     def observations(self) -> Floats:
@@ -140,62 +115,34 @@ class RowFrontier:
 
     @property
     def rows_at(self) -> Callable[[int], Rows]:
-        rows, bounds = self.rows, self.bounds  # holding `self` would keep the parents' keys alive
+        rows, bounds = self.rows, self.bounds  # holding `self` would keep the keys alive
         return lambda node: rows.take(slice(bounds[node], bounds[node + 1]))
 
-    def open(self, nodes: Ints) -> "OpenRows":
-        order, counted, coarse = self.above()
+    def open(self, level: Level, nodes: Ints) -> list[Callable[[], Columns]]:
+        order, *rest = self.ordering()
         if self.descent is not None:
             order = order.follow(self.descent, self.bounds, nodes, self.fit.job.running.threads)
-        found = Ordering(order, counted, coarse)
-        return OpenRows(self.fit, self.rows, self.bounds, self.tallied, nodes, found)
-
-
-@define(eq=False)
-class OpenRows:
-    """The `nodes` of a frontier that are open, and their ordering."""
-
-    fit: Fit
-    rows: Rows
-    bounds: Ints
-    tallied: Tallied
-    nodes: Ints
-    ordering: Ordering
-
-    def tasks(self, level: Level) -> list[Callable[[], Columns]]:
-        (keys, spans, _), counted, _ = self.ordering
-        by_order = stripes(len(spans), len(keys) // (len(spans) or 1))
-        tasks: list[Any] = [partial(self._sorted, level, some) for some in by_order]
-        if counted is not None:
-            tasks += [partial(self._counted, level, counted, *x) for x in self._passes(counted)]
+        own = Ordering(order, *rest)  # type: ignore[arg-type]
+        self.ordering, self.descent = lambda: own, None
+        features, entries = len(order.spans), len(self.rows.index)
+        tasks: list[Any] = [partial(self._sorted, level, x) for x in stripes(features, entries)]
+        if features := len(own.counted):
+            passes = stripes(features, entries, most=max(-(-features // COUNTED_TOGETHER), 2))
+            tasks += [partial(self._counted, level, nodes, some) for some in passes]
         return tasks
 
-    def _passes(self, counted: Counted) -> Iterator[tuple[slice, slice]]:
-        """The counted features and the nodes of each task. Sharing out nodes reads rows less."""
-        features = len(counted.features)
-        entries = (self.bounds[self.nodes + 1] - self.bounds[self.nodes]).cumsum()
-        passes, tasks = -(-features // COUNTED_TOGETHER), len(stripes(features, entries[-1]))
-        if tasks == 1:
-            yield slice(0, features), slice(None)
-            return
-        count = min(-(-tasks // passes), 4) if len(entries) >= 8 else 1
-        edges = entries.searchsorted(np.arange(1, count) * entries[-1] / count, "right")
-        for nodes in starmap(slice, pairwise(sorted({0, *edges.tolist(), len(entries)}))):
-            for some in stripes(features, entries[-1], most=max(passes, 2 // count)):
-                yield some, nodes
-
-    def _counted(self, level: Level, counted: Counted, some: slice, which: slice) -> Columns:
-        numbers, nodes = self.tallied.tallier, self.nodes[which]
-        assert isinstance(numbers, Numbers)
+    def _counted(self, level: Level, nodes: Ints, some: slice) -> Columns:
+        _, _, features, codes, sizes, ends = self.ordering()
+        assert isinstance(self._tallier, Numbers)
         entries = self.rows.index, self.bounds[nodes], self.bounds[nodes + 1]
-        found = histograms(counted.codes, some.start, counted.sizes[some], *entries, numbers)
-        return found.columns(level, nodes, counted.features[some], counted.ends)
+        found = histograms(codes, some.start, sizes[some], *entries, self._tallier)
+        return found.columns(level, nodes, features[some], ends)
 
     def _sorted(self, level: Level, some: slice) -> Columns:
-        (keys, spans, lacks), tallier = self.ordering.order, self.tallied.tallier
+        (keys, spans, lacks), tallier = self.ordering().order, self._tallier
         spans, missing = spans[some].reshape(-1, 6), None
-        known = self.tallied.searched.take(spans[:, NODE], axis=1)
-        if lacks and np.count_nonzero(partly := spans[:, END] > spans[:, MIDDLE]):
+        known = self._searched.take(spans[:, NODE], axis=1)
+        if lacks and (partly := spans[:, END] > spans[:, MIDDLE]).any():
             missing = tallier.totals(keys, spans[:, MIDDLE], spans[:, END])
             if isinstance(tallier, Numbers):
                 known -= missing
@@ -204,11 +151,9 @@ class OpenRows:
         return Columns(level, tallier, self._cells, keys, spans, known, missing)
 
     def _cells(self, features: Ints, entries: Array) -> tuple[Array, Array]:
-        rows = self.rows
-        floors = tops = rows.table.matrix[
-            rows.index.take(entries), self.fit.job.positions[features]
-        ]
-        if coarse := self.ordering.coarse:
+        rows, positions = self.rows.index.take(entries), self.fit.job.positions[features]
+        floors = tops = self.rows.table.matrix[rows, positions]
+        if coarse := self.ordering().coarse:
             floors = tops.copy()
             for feature, where in groups(np.broadcast_to(features, tops.shape[-1:])):
                 if bins := coarse.get(feature):
@@ -218,46 +163,41 @@ class OpenRows:
 
     def partition(self, divisions: Divisions) -> list[tuple[Divisions, Callable[[], Frontier]]]:
         where = routed(self.fit.job, self.rows, self.bounds, divisions)
-        if len(apart := self._groups(divisions, where)) == 1:
-            return [(divisions, partial(self._children, divisions, where))]
-        parts = [(divisions.take(some), where.take(divisions, some)) for some in apart]
+        parts = [(divisions, where)]
+        if len(apart := self._groups(divisions, where)) > 1:
+            parts = [(divisions.take(some), where.take(divisions, some)) for some in apart]
         return [(part[0], partial(self._children, *part)) for part in parts]
 
     def _groups(self, divisions: Divisions, where: Routed) -> Sequence[slice]:
-        """The runs of the divisions whose children are grown apart."""
-        features, width = len(self.fit.plan_of) or 1, len(self.tallied.sums)
+        """The runs of the divisions whose children are grown apart, if any are."""
+        features, width = len(self.fit.plan_of) or 1, len(self.sums)
         cells = where.bounds.item(-1) * features
         if cells < 2 * GROUP_CELLS and cells * width < MOST_CELLS:
-            return [slice(None)]
-        entries, counted = np.diff(where.bounds[divisions.bounds]), self.ordering.counted
+            return []
+        entries, own = np.diff(where.bounds[divisions.bounds]), self.ordering()
         loads = divisions.children * features * width
-        if counted is not None:
-            bins = np.minimum(
-                entries * len(counted.sizes), divisions.children * counted.sizes.sum()
-            )
+        if len(own.counted):
+            bins = np.minimum(entries * len(own.counted), divisions.children * own.sizes.sum())
             loads = loads + 8 * width * bins
-        if where.shares:  # a fraction of a row takes some ten numbers, and then its keys
-            loads = loads + entries * (5 + features) * (entries.sum() > 2 * len(self.rows.table))
+        if entries.sum() > 2 * max(len(self.rows.table), self.rows.size / 2) and where.shares:
+            loads = loads + entries * (5 + features)  # a fraction of a row, and then its keys
         if 8 * entries.max() <= entries.sum():
             loads = np.maximum(loads, entries * features * (MOST_CELLS / GROUP_CELLS))
-        return in_windows(loads, MOST_CELLS) if loads.sum() > 1.5 * MOST_CELLS else [slice(None)]
+        return in_windows(loads, MOST_CELLS) if loads.sum() > 1.5 * MOST_CELLS else []
 
-    def _children(self, divisions: Divisions, where: Routed) -> RowFrontier:
+    def _children(self, divisions: Divisions, where: Routed) -> "RowFrontier":
         rows, source = partition(self.rows, self.bounds, divisions, where)
         descent = Descent(source, divisions.nodes, divisions.bounds, self.bounds, where.shares)
-        above = self.ordering
-        return RowFrontier.of(self.fit, rows, where.bounds, lambda: above, descent, where.fell)
+        placed = rows.target, where.bounds, self.ordering, descent, where.fell
+        return RowFrontier(self.fit, rows, *placed)
 
-    def relabelled(self, fit: Fit, divisions: Divisions) -> tuple[Floats2, Opened]:
-        child = routed(fit.job, self.rows, self.bounds, divisions).child
+    def relabelled(self, fit: Fit, divisions: Divisions) -> "RowFrontier":
+        child, own = routed(fit.job, self.rows, self.bounds, divisions).child, self.ordering()
         is_divided = np.zeros(len(self.bounds) - 1, bool)
         is_divided[divisions.nodes] = True
         is_placed = is_divided.repeat(np.diff(self.bounds)) & (child >= 0)
         rows = Rows(self.rows.table, self.rows.index, self.rows.weights * is_placed)
-        found = tally(fit.config.statistic, child * is_placed, rows, self.bounds)
-        order = self.ordering.order
-        if len(order.spans):
-            order = order._replace(spans=order.spans.compress(is_divided[self.nodes], axis=1))
-        ordering = self.ordering._replace(order=order)
-        opened = evolve(self, fit=fit, tallied=found, nodes=divisions.nodes, ordering=ordering)
-        return found.sums, opened
+        if len(spans := own.order.spans):
+            spans = spans.compress(is_divided[spans[0, :, NODE]], axis=1)
+        own = own._replace(order=own.order._replace(spans=spans))
+        return evolve(self, fit=fit, rows=rows, target=child * is_placed, ordering=lambda: own)

@@ -62,7 +62,7 @@ def routed(job: Job, rows: Rows, bounds: Ints, divisions: Divisions) -> Routed:
 
 
 def _by_objects(job: Job, rows: Rows, bounds: Ints, divisions: Divisions) -> tuple[Index, Floats]:
-    """The children under the splits that are objects or have surrogates, and the cuts still to ask."""
+    """The children under splits that are objects or have surrogates, and the cuts left to ask."""
     splits: list[Any] = [None] * (len(bounds) - 1)
     fallbacks: list[Fallback] = [_NONE] * len(splits)
     cuts, stand_ins = divisions.cuts.copy(), divisions.fallbacks.surrogates

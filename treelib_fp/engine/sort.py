@@ -54,7 +54,7 @@ class Descent(NamedTuple):
 
 
 class Sorted(NamedTuple):
-    """Keys, and the spans of (features, nodes) columns. `lacks` says if any row may lack a value."""
+    """Keys, and the spans of (features, nodes) columns. `lacks` says if any row lacks a value."""
 
     keys: Index
     spans: Ints3
@@ -191,12 +191,12 @@ def _link(
             starts[at + 1] = starts[at] + bounds[nodes[at] + 1] - bounds[nodes[at]]
             at += 1
         plan[i, 0], plan[i, 1], plan[i, 2], plan[i, 3] = old, low, at, -1
-        if families[i + 1] == eldest + 2 and bounds[eldest + 2] - bounds[eldest] == end - begin:
-            if not copies:
-                plan[i, 3], plan[i, 4] = bounds[eldest + 1], at > low and nodes[low] == eldest
-                for entry in range(unsigned(bounds[eldest]), bounds[eldest + 2]):
-                    moved[int(source[entry]) & ENTRY] = entry
-                continue
+        is_pair = families[i + 1] == eldest + 2 and not copies
+        if is_pair and bounds[eldest + 2] - bounds[eldest] == end - begin:
+            plan[i, 3], plan[i, 4] = bounds[eldest + 1], at > low and nodes[low] == eldest
+            for entry in range(unsigned(bounds[eldest]), bounds[eldest + 2]):
+                moved[int(source[entry]) & ENTRY] = entry
+            continue
         for entry in range(begin, end):
             moved[entry] = -1
         for slot in range(low, at):
@@ -305,7 +305,7 @@ def _tied_to_two(
     steps: Pair,
     out: OutIndex,
 ) -> tuple[int, int, int, int]:
-    """The same with ties, which also counts each child's values. Bit 0 is the first's, 32 the other's."""
+    """The same with ties. It counts the children's values in the two halves of one integer."""
     due = sizes = 0
     for k in range(np.uint64(begin), np.uint64(end)):
         key = int(keys[k])

@@ -1,10 +1,9 @@
-"""Proposing thresholds: one sweep up each ordered column gives the sums on both sides of its cuts."""
+"""Proposing thresholds: a sweep up an ordered column gives the sums on both sides of its cuts."""
 
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from attrs import evolve
 
 from treelib_fp.arrays import (
     Floats2,
@@ -18,7 +17,7 @@ from treelib_fp.arrays import (
     ranges,
 )
 from treelib_fp.engine.candidates import Candidates, Made, made, window
-from treelib_fp.engine.columns import MOST_SUMS, Columns
+from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Job
 from treelib_fp.engine.running import running_counts, running_sums
 from treelib_fp.engine.tally import Summaries
@@ -31,7 +30,6 @@ from treelib_fp.protocols.entries import (
     MIDDLE,
     SIZE,
     Numbers,
-    one_per_value,
 )
 from treelib_fp.protocols.missing import places_of
 from treelib_fp.protocols.offers import Cuts, Gap, Runs, cuts_leaving, keeps
@@ -46,11 +44,8 @@ MANY_PREFIXES = 10_000
 
 def swept(cuts: Cuts, columns: Columns, every: bool = False) -> Iterator[Candidates]:
     """The cuts that a strategy offers, or `every` cut, as far as `min_leaf` allows them."""
-    numbers, policy = columns.numbers, columns.level.fit.config.missing
-    make, sweep = partial(_thresholds, cuts), _summed_afresh
-    if type(numbers) is Numbers:
-        sweep = _added_up
-        columns = _by_value(columns) if numbers.width > 5 else columns
+    make, policy = partial(_thresholds, cuts), columns.level.fit.config.missing
+    sweep = _added_up if type(columns.numbers) is Numbers else _summed_afresh
     for place in (None,) if columns.missing is None else places_of(policy, 2):
         least = _least(columns, place)
         runs = cuts_leaving(columns, least) if every else cuts.runs(columns, least)
@@ -72,23 +67,6 @@ def _least(columns: Columns, place: int | None) -> Floats2 | None:
     if place is not None and columns.missing is not None:
         least[place] -= columns.missing[0] * (1 + 1e-10)
     return least
-
-
-def _by_value(columns: Columns) -> Columns:
-    """Columns with many ties as an entry for each value, so that wide tallies are added up once."""
-    spans, values = columns.spans.copy(), columns.sizes.sum()
-    entries = (spans[:, MIDDLE] - spans[:, BEGIN]).sum()
-    if 3 * values >= entries or values * len(columns.known) >= MOST_SUMS // 8:
-        return columns
-    firsts, bounds = columns.keys[columns.ranges()[0]] & ENTRY, bounds_of(columns.sizes)
-    spans[:, BEGIN], spans[:, MIDDLE], spans[:, END] = bounds[:-1], bounds[1:], bounds[1:]
-    return evolve(
-        columns,
-        numbers=Numbers.of(columns.value_sums()),
-        cells=lambda features, items: columns.cells(features, firsts[items]),
-        keys=one_per_value(values),
-        spans=spans,
-    )
 
 
 _Swept = Iterator[tuple[Columns, Ints, Ints, Floats2]]

@@ -11,11 +11,12 @@ from attrs import frozen
 from treelib_fp.arrays import Floats, Ints, distinct, is_unit
 from treelib_fp.engine.binning import Bins, quantile_bins
 from treelib_fp.engine.choose import divisions_of
+from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Fit, Job, Running
 from treelib_fp.engine.flatten import flat_trees
-from treelib_fp.engine.frontier import Frontier, Opened
-from treelib_fp.engine.grow import Decided, Growth, Top
-from treelib_fp.engine.level import Divisions, Level, totals_of
+from treelib_fp.engine.grow import Growth, due_at
+from treelib_fp.engine.level import Divisions, Frontier, Level, totals_of
+from treelib_fp.engine.limits import Limits, Top
 from treelib_fp.engine.memory import Ordering, RowFrontier, ordering
 from treelib_fp.engine.partition import partition, routed
 from treelib_fp.engine.propose import given
@@ -29,9 +30,9 @@ from treelib_fp.protocols.statistic import RowStatistic
 from treelib_fp.protocols.views import Winner
 from treelib_fp.pruning.training import Site, Training, joined
 from treelib_fp.table.table import Rows, Table
-from treelib_fp.tree.flat import unstacked
 from treelib_fp.tree.nodes import Branch, Leaf, Tree
 from treelib_fp.tree.splits import Division, Split
+from treelib_fp.tree.stacks import unstacked
 from treelib_fp.tree.values import Name
 
 T = TypeVar("T")
@@ -74,7 +75,7 @@ class TableTraining(Training):
         if not sites:
             return []
         growth = self._growth(sites, futile)
-        return list(map(self.tree, growth.trees(partial(self._frontier, growth.fit, sites))))
+        return list(map(self.tree, growth.trees(self._frontier(growth.fit, sites))))
 
     def leaves(self, rows: Rows, bounds: Ints) -> list[Leaf]:
         fit, statistic = Fit(self.config, self.schema, self.job), self.config.statistic
@@ -95,32 +96,34 @@ class TableTraining(Training):
     def winners(self, sites: Sequence[Site], most: int | None = None) -> list[tuple[Winner, ...]]:
         if not sites:
             return []
-        _, level, opened = self.opened(sites)
-        found = score(level, opened.tasks(level))
+        found = score(*self.opened(sites)[1:])
         return [tuple(islice(found.ranked(i), most)) for i in range(len(sites))]
 
     def branch(self, sites: Sequence[Site], splits: Sequence[Split]) -> list[Branch | None]:
         if not sites:
             return []
-        growth, level, opened = self.opened(sites)
-        found = score(level, opened.tasks(level), partial(given, splits))
+        growth, level, tasks = self.opened(sites)
+        found = score(level, tasks, partial(given, splits))
         chosen = np.where((found.scores > -np.inf).any(axis=0), found.scores.argmax(axis=0), -1)
-        if (divisions := divisions_of(found, opened, chosen, -np.inf)) is not None:
-            due = growth.due(Decided(level, opened, divisions))
-            while due:
-                growth.carry_out(due)
+        level.chosen = divisions_of(found, chosen, -np.inf)
+        due = due_at(level)
+        while due:
+            growth.children(due)
         roots = (self.tree(flat).root for flat in flat_trees(growth.levels))
         return [root if isinstance(root, Branch) else None for root in roots]
 
-    def opened(self, sites: Sequence[Site]) -> tuple[Growth, Level, Opened]:
-        """The sites as the open roots of a growth."""
+    def opened(
+        self, sites: Sequence[Site]
+    ) -> tuple[Growth, Level, Sequence[Callable[[], Columns]]]:
+        """A growth, the sites as its roots, and the loaders of their columns."""
         growth = self._growth(sites)
         frontier = self._frontier(growth.fit, sites)
-        return growth, growth.admit(frontier), frontier.open(np.arange(len(sites)))
+        level = growth.record(growth.limits.first_level(growth.fit, frontier))
+        return growth, level, frontier.open(level, np.arange(len(sites)))
 
     def _growth(self, sites: Sequence[Site], futile: Any = None) -> Growth:
         tops = [Top(site.path, site.state, site.whole) for site in sites]
-        return Growth(Fit(self.config, self.schema, self.job), tops, self.is_floor, futile)
+        return Growth(Fit(self.config, self.schema, self.job), Limits(tops, self.is_floor, futile))
 
     def _frontier(self, fit: Fit, sites: Sequence[Site]) -> Frontier:
         rows, bounds = joined(sites)
@@ -133,7 +136,7 @@ class TableTraining(Training):
             rows = Rows(rows.table, np.ascontiguousarray(rows.index), rows.weights)
             whole = np.zeros(1, np.int64), np.array([0, len(sites)]), np.array([0, size])
             descent = Descent(rows.index, *whole, copies=True)
-        return RowFrontier.of(fit, rows, bounds, self.order, descent)
+        return RowFrontier(fit, rows, rows.target, bounds, self.order, descent)
 
 
 def _binning(

@@ -9,9 +9,9 @@ import numpy as np
 from treelib_fp.arrays import Array, Bools, Floats, Ints
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.views import Winner
-from treelib_fp.tree.flat import objects
-from treelib_fp.tree.splits import Fallback, Shares, Split
-from treelib_fp.tree.values import MARGIN
+from treelib_fp.tree.checks import are_shares
+from treelib_fp.tree.splits import Fallback, Split
+from treelib_fp.tree.stacks import objects
 
 LEFT_OUT = -1
 """In an array of places, what `None` is in a `Choice`."""
@@ -108,7 +108,7 @@ class Missing(ABC):
         return Fallbacks.of(found, counts)
 
     def settled(self, fallback: Fallback, weights: Sequence[float]) -> Fallback:
-        """The fallback to keep, given the children's weights, if no training row took its shares."""
+        """The fallback to keep by the children's weights, if no training row took its shares."""
         return fallback
 
 
@@ -127,13 +127,10 @@ def fallback_from(
     policy: Missing, method: Callable[..., Fallback], children: int, *args: Any
 ) -> Fallback:
     """What one of a policy's methods returns, if that is a fallback for so many children."""
-
-    def fit(shares: Shares | None) -> bool:
-        return shares is None or (
-            len(shares) == children and min(shares) >= 0 and abs(sum(shares) - 1) <= MARGIN
-        )
-
     fallback = checked(ROLE, policy, method, *args)
-    if not isinstance(fallback, Fallback) or not (fit(fallback.missing) and fit(fallback.unseen)):
+    if not isinstance(fallback, Fallback) or not all(
+        shares is None or are_shares(shares, children)
+        for shares in (fallback.missing, fallback.unseen)
+    ):
         raise fault(ROLE, policy, f"returned {fallback!r}", *args)
     return fallback

@@ -45,7 +45,7 @@ class Offer(ABC):
 
 @lru_cache(64)
 def keeps(kind: type, batch: str, *plain: str) -> bool:
-    """Whether a class's batch method still speaks for some plain ones: no subclass changed just those."""
+    """Whether a class's batch method speaks for some plain ones: no subclass changed only those."""
     own = next(x for x in kind.__mro__ if not vars(x).keys().isdisjoint([batch, *plain]))
     return batch in vars(own)
 

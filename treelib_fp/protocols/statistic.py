@@ -14,7 +14,7 @@ from treelib_fp.arrays import Array, Floats, Floats2, Index, Ints, bounds_of, re
 from treelib_fp.errors import PartError
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.flat import Stack, stacked
+from treelib_fp.tree.stacks import Stack, stacked
 from treelib_fp.tree.values import Name, native
 from treelib_fp.vectorize import Call, Disagreement, vectorize
 

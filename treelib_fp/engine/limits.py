@@ -1,0 +1,116 @@
+"""What a node inherits from those above it, and whether the limits then leave it open."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from attrs import define, field
+
+from treelib_fp.arrays import Floats, Floats2, Ints
+from treelib_fp.engine.fit import Fit
+from treelib_fp.engine.level import Divisions, Frontier, Level
+from treelib_fp.errors import AMBIGUOUS_WEIGHTS, DataError
+from treelib_fp.protocols.config import Inherit, inherited
+from treelib_fp.tree.stacks import unstacked
+from treelib_fp.tree.values import Path, at_least
+
+
+class Top(NamedTuple):
+    """Where a tree to grow hangs: its path and state, and the weight of the tree that it is in."""
+
+    path: Path = ()
+    state: Any = None
+    whole: float | None = None
+
+
+@define(eq=False)
+class Limits:
+    """The limits of growing a tree below each of some `tops`.
+
+    `is_floor()` says whether a risk of 0 cannot be bettered. `futile` gives, from a root's risk,
+    what the pruner will charge for each leaf; no node is split where that cannot pay.
+    """
+
+    tops: Sequence[Top]
+    is_floor: Callable[[], bool]
+    futile: Callable[[float], float] | None = None
+    _least: Floats2 = field(init=False)  # each root's min_leaf and min_split, as weights
+    _prices: Floats = field(init=False)
+
+    def first_level(self, fit: Fit, frontier: Frontier) -> Level:
+        """The roots."""
+        config, tops = fit.config, self.tops
+        level = Level.of(fit, frontier, [top.path for top in tops], np.arange(len(tops)))
+        if config.min_leaf or config.min_split:
+            wholes = (top.whole or own for top, own in zip(tops, level.weights, strict=True))
+            self._least = np.array(list(map(config.least_weights, wholes))).T
+            level.least = self._least[0] if config.min_leaf else None
+        if config.inherit is not None:
+            states = [config.inherit.start if top.state is None else top.state for top in tops]
+            level.states = np.array(states, float).T
+        if self.futile is not None and config.max_leaves is None:
+            self._prices = np.array([self.futile(risk) or 0.0 for risk in level.risks.tolist()])
+            level.savings = level.risks if self._prices.any() else None
+        return level
+
+    def next_level(self, above: Level, divisions: Divisions, frontier: Frontier) -> Level:
+        """The children of some divisions."""
+        config, parents = above.fit.config, divisions.parents
+        level = Level.of(above.fit, frontier, above.tops, above.roots[parents])
+        level.above, level.divisions, level.steps = above, divisions, above.steps + 1
+        if config.min_leaf:
+            level.least = self._least[0, level.roots]
+        elif above.shared is not None or divisions.unplaced is not None:
+            level.shared = _shared(above, divisions)
+        if config.inherit is not None:
+            level.states = _states(config.inherit, level)
+        if above.savings is not None:
+            # A node can save its own risk at most, and no more than its parent could after paying
+            # for its siblings, each of which costs a leaf and then its risk or a second leaf.
+            price = self._prices[level.roots]
+            costs = price + np.minimum(level.risks, price)
+            family = np.add.reduceat(costs, divisions.bounds[:-1]).repeat(divisions.children)
+            level.savings = np.minimum(level.risks, above.savings[parents] - family + costs)
+        return level
+
+    def open(self, level: Level) -> Ints:
+        """The nodes that may be split."""
+        config, is_open = level.fit.config, level.risks != 0
+        if level.savings is not None:
+            is_open = ~at_least(self._prices[level.roots], level.savings)
+        elif not (config.statistic.never_negative or is_open.all() or self.is_floor()):
+            is_open[:] = True
+        if config.min_split:
+            is_open &= at_least(level.weights, self._least[1, level.roots])
+        if config.max_depth is not None:
+            is_open &= level.depths < config.max_depth
+        if level.shared is not None and (level.shared & is_open).any():
+            if np.isnan(level.observations[0]):
+                raise DataError(AMBIGUOUS_WEIGHTS)
+            # Each child needs an observation, or slivers of rows would be split off without end.
+            level.least = level.shared * level.weights / level.observations
+        if level.least is not None:
+            is_open &= at_least(level.weights, 2 * level.least)
+        nodes: Ints = is_open.nonzero()[0]
+        return nodes
+
+
+def _shared(above: Level, divisions: Divisions) -> Any:
+    """For each child, whether a row was shared out on the way to it."""
+    shared = False if above.shared is None else above.shared[divisions.nodes]
+    if divisions.unplaced is not None:
+        largest = np.maximum.reduceat(divisions.fallbacks.missing, divisions.bounds[:-1])
+        shared = shared | (divisions.unplaced & (largest > 0) & (largest < 1))
+    return np.repeat(shared, divisions.children)
+
+
+def _states(inherit: Inherit, level: Level) -> Floats2:
+    """What `Config.inherit` hands down to the nodes of a level."""
+    fit, divisions, given = level.fit, level.divisions, np.transpose(level.above.states)  # type: ignore[arg-type]
+    tallies = unstacked(fit.config.statistic.answers(level.totals).stacks().tallies)
+    families = zip(divisions.nodes, divisions.bounds, divisions.bounds[1:], strict=False)
+    states = [
+        inherited(inherit, given[node], divisions.split(i, fit.job.fields), tallies[start:stop])
+        for i, (node, start, stop) in enumerate(families)
+    ]
+    return np.concatenate(states).T
