@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import treelib_fp as tl
 from tests.engine.trials import for_all
-from treelib_fp.parts.cuts import between
+from treelib_fp.parts.strategies import between
 
 
 def cut(low, high, strategy=tl.thresholds, **reading):

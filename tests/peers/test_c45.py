@@ -101,7 +101,10 @@ def test_a_deep_tree_is_pruned_without_recursion():
 def test_only_raising_needs_rows_and_those_must_be_the_trees_own():
     frame = random_frame(7, 150, 2)
     tree = tl.grow(frame, "y", tl.c45(prune=tl.collapse))
-    for pruner, data in (tl.pessimistic(raising=False), ()), (tl.pessimistic(), (frame, "y", tl.c45())):
+    for pruner, data in (
+        (tl.pessimistic(raising=False), ()),
+        (tl.pessimistic(), (frame, "y", tl.c45())),
+    ):
         expected = tl.grow(frame, "y", tl.c45(prune=tl.in_turn(tl.collapse, pruner)))
         assert_same_tree(tl.prune(tree, pruner, *data), expected)
     with pytest.raises(tl.DataError, match="reads rows"):
@@ -142,5 +145,5 @@ def test_the_other_parts_take_a_numeric_target_in_any_unit(part, unit):
 
 @pytest.mark.parametrize("confidence", [0, 0.6, "0.25", float("nan")])
 def test_a_confidence_out_of_range_is_refused(confidence):
-    with pytest.raises((ValueError, TypeError), match="confidence'? must be"):
+    with pytest.raises((ValueError, TypeError), match=r"confidence'? must be"):
         tl.pessimistic(confidence)

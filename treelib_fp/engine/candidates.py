@@ -118,7 +118,7 @@ class Candidates:
             allowed=None,
         )
 
-    def keep(self, starts: Ints, stops: Ints, steps: Ints) -> None:
+    def keep(self, starts: Array, stops: Array, steps: Array) -> None:
         """Allow only the candidates whose numbers are in each run's range."""
         self.allowed = np.zeros(self.size, bool)
         begins, ends = self.bounds[:-1], self.bounds[1:]

@@ -81,9 +81,10 @@ class Divisions(NamedTuple):
         return Threshold(fields[self.features[i]].feature.name, cut)
 
 
-def split_of(field: Field, cut: float, other: Split) -> Split:
+def split_of(field: Field, cut: float, other: Any) -> Split:
     """A threshold on a field or, if the cut is NaN, the other split."""
-    return other if cut != cut else Threshold(field.feature.name, cut)
+    split: Split = other if cut != cut else Threshold(field.feature.name, cut)
+    return split
 
 
 class Frontier(Protocol):

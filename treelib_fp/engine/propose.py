@@ -104,7 +104,7 @@ def _column_by_column(strategy: Strategy, columns: Columns) -> Iterator[Candidat
 
 def _is_a_run(splits: Splits) -> bool:
     is_ascending = type(splits.numbers) is range and splits.numbers.step > 0
-    return is_ascending and _batch_form(type(splits.offer))[0] is not None  # type: ignore[arg-type]
+    return is_ascending and _batch_form(type(splits.offer))[0] is not None
 
 
 def _within(offer: Any, columns: Columns, wanted: Array) -> Iterator[Candidates]:

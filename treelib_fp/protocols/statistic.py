@@ -189,7 +189,9 @@ class Statistic(ABC):
         first = plain(0)
         fields = first if isinstance(first, tuple) else (first,)
         if tallies.size > FEW_TALLIES * len(fields) and set(map(type, fields)) == {float}:
-            parts = [_Field(method, i) for i in range(len(fields))] if fields is first else [method]
+            parts: list[Any] = (
+                [_Field(method, i) for i in range(len(fields))] if fields is first else [method]
+            )
             with suppress(Disagreement, PartError):
                 found = np.array([vectorize(part, "statistic")(tallies) for part in parts])
                 if fields is not first:
