@@ -12,7 +12,7 @@ import pytest
 import treelib_fp as tl
 from tests.dask.made import assert_as_in_memory, cut, stacked, table
 from treelib_fp.dask import sketches, survey
-from treelib_fp.dask.reading import Input
+from treelib_fp.dask.reading import Partitions
 from treelib_fp.protocols.binding import schema_of
 from treelib_fp.table.read import read_training
 
@@ -181,7 +181,7 @@ def test_what_the_target_weights_and_groups_come_from_is_left_out_or_warned_of()
 )
 def test_observations_are_counted_as_in_memory(weights, counts):
     frame, reading = table(), {"weights": weights, "counts": counts}
-    data = Input.of(cut(frame), "label", tl.class_counts(), reading)
+    data = Partitions.of(cut(frame), "label", tl.class_counts(), reading)
     found = survey.surveyed(data, True, 4).schema
     expected = schema_of(read_training(frame, "label", classifies=True, **reading))
     assert found.observations == expected.observations

@@ -139,7 +139,7 @@ def test_a_series_is_matched_by_its_index():
         assert table.groups.tolist() == expected.groups.tolist()
     both = read(features, FRAME[["y", "w"]], False).target
     assert both.tolist() == SORTED[["y", "w"]].to_numpy().tolist()
-    assert read({"x": SORTED.x, "y": FRAME.y}, "y", False).target.tolist() == SORTED.y.tolist()
+    assert read({"x": SORTED.x}, FRAME.y, False).target.tolist() == SORTED.y.tolist()
     heavy = tl.partition(SORTED, "city", weights=FRAME.x > 0)
     assert all(row["x"] > 0 for rows in heavy.values() for row in rows)
 
@@ -150,7 +150,7 @@ def test_a_series_is_matched_by_its_index():
         (SORTED[:50].reset_index(drop=True), SORTED.y[:50], None),
         (FRAME.set_axis(np.arange(200) % 7), FRAME.y.set_axis(np.arange(200) // 30), None),
         (FRAME.to_numpy(), FRAME.y, SORTED.w),
-        ({"x": SORTED.x, "z": list(FRAME.z), "y": FRAME.y}, "y", None),
+        ({"x": SORTED.x, "y": FRAME.y}, "y", None),
     ],
 )
 def test_labels_that_do_not_match_are_refused(data, target, weights):

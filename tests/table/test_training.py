@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import treelib_fp as tl
 from tests.table.containers import contents, read, read_column, records_of, tables, values_of
 from treelib_fp import DataError, DataWarning
-from treelib_fp.table import text
+from treelib_fp.table import scalars
 from treelib_fp.tree.values import typed
 
 Size = Enum("Size", ["SMALL", "LARGE"])
@@ -59,9 +59,9 @@ def test_what_a_column_is_read_as(column, kind, values):
 
 @given(st.text("0123456789+-.eE\n", max_size=6))
 def test_the_shortcut_for_numbers_agrees_with_the_rule(spelling):
-    numbers = text.plain_numbers([spelling])
+    numbers = scalars.plain_numbers([spelling])
     if spelling and numbers is not None:
-        assert numbers[0] == text.plain_number(spelling)
+        assert numbers[0] == scalars.plain_number(spelling)
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,8 @@ from treelib_fp.arrays import Array
 from treelib_fp.dask.reading import narrowed
 from treelib_fp.inference.predictor import predictor_of
 from treelib_fp.kernels import thread_count
-from treelib_fp.table.roles import absent_feature
+from treelib_fp.table.roles import require_features
 from treelib_fp.table.sources import source_of
-from treelib_fp.table.wording import together
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.values import Name
 
@@ -41,8 +40,7 @@ def _lazily(
 ) -> Any:
     """Each task takes one thread unless asked for more: Dask already runs one for each core."""
     given = dict(zip(source_of(data._meta).names, data.columns, strict=True))
-    if absent := [absent_feature(name, given) for name in needed if name not in given]:
-        raise together(absent)
+    require_features(needed, given)
     data = narrowed(data, [given[name] for name in needed])
     count = 1 if threads is None else thread_count(threads)
 

@@ -1,10 +1,10 @@
 """From a Dask DataFrame and the keywords of `grow` to partitions that a worker can read."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import wraps
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from attrs import evolve, frozen
+from attrs import evolve
 from dask.bag import Bag
 from dask.dataframe import DataFrame, Series
 
@@ -12,25 +12,18 @@ from treelib_fp.arrays import Strided, constant
 from treelib_fp.dask.passes import bag_of
 from treelib_fp.errors import DataError
 from treelib_fp.protocols.statistic import Statistic
-from treelib_fp.table.columns import Column, Declared
+from treelib_fp.table.columns import Column
 from treelib_fp.table.frames import matched
-from treelib_fp.table.given import (
-    Given,
-    Labels,
-    given,
-    is_name,
-    is_telling,
-    lists_columns,
-    weights_of,
-)
+from treelib_fp.table.given import Given, given, is_name, is_telling, lists_columns, weights_of
 from treelib_fp.table.labels import amounts_of, counted, known_classes, observations, only_target
 from treelib_fp.table.read import conformed
 from treelib_fp.table.roles import Reading, Roles, roles_of
-from treelib_fp.table.scalars import Blanks
 from treelib_fp.table.sources import Source, source_of
 from treelib_fp.table.table import Field, Table
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.values import Name
+
+_JOIN = "Make it a column of data"
 
 
 class Partition(NamedTuple):
@@ -44,12 +37,13 @@ class Partition(NamedTuple):
 
     def column(self, name: Name) -> Column:
         """One clean column."""
-        return self.source.column(self.source.places[name])
+        return self.source.column(name)
 
     def table(self, layout: Layout, names: Collection[Name]) -> Table:
         """Some columns, as a layout reads them."""
-        cells = conformed(self.source, layout, names)
-        return Table(cells.matrix, cells.fields, layout, self.weights, counts=self.counts)
+        return Table(
+            *conformed(self.source, layout, names), layout, self.weights, counts=self.counts
+        )
 
     def labelled(self, layout: Layout, names: Collection[Name], classes: tuple[Any, ...]) -> Table:
         """The same with the target, which is amounts if there are no `classes`."""
@@ -61,27 +55,57 @@ class Partition(NamedTuple):
 
 
 class Partitions(NamedTuple):
-    """A frame, which of its columns are the targets and the weights, and how to read them all."""
+    """A frame of the columns that are read, of which the target and weights may be `added`."""
 
     frame: DataFrame
-    targets: Sequence[Name]
-    weights: Name | None
-    counts: bool
-    blanks: Blanks
-    declared: Mapping[Name, Declared]
+    roles: Roles
+    added: Sequence[Name]
+
+    @classmethod
+    def of(cls, frame: DataFrame, target: Any, statistic: Statistic, reading: Reading) -> Self:
+        """Check the keywords against the frame's names, without reading a row."""
+        own, origins = set(frame.columns), set[Name]()
+        keywords: dict[str, Any] = {**reading, "target": target}
+        for keyword in ("target", "weights", "groups"):
+            origins.update(filter(is_telling, _names(keywords.get(keyword))))
+            frame, keywords[keyword] = _with_columns(frame, keywords.get(keyword), keyword)
+        target, source = keywords.pop("target"), source_of(frame._meta)
+        roles = roles_of(source, target, statistic.classifies, statistic.columns, **keywords)
+        targets, weights, _ = roles.labels
+        observations(constant(1.0, 0), roles.counts)  # which checks the keyword
+        if statistic.classifies:
+            only_target(targets)
+        added = [name for name in frame.columns if name not in own]
+        if reading.get("features") is None:
+            labels = {"target": targets[0], "weights": weights}
+            apart = [keyword for keyword, each in labels.items() if each and each.name in added]
+            features = [name for name in roles.features if name not in origins]
+            roles = roles._replace(features=features, apart=apart)
+        names = {*roles.features, *roles.declared, *(x.name for x in (*targets, weights) if x)}
+        read = frame.columns[sorted(source.places[name] for name in names)]
+        return cls(narrowed(frame, read), roles, added)
+
+    def layout(self, fields: dict[Name, Field]) -> Layout:
+        """The tree's layout, which knows nothing of the added columns."""
+        layout = self.roles.layout(fields)
+        columns = tuple(name for name in layout.columns if name not in self.added)
+        return evolve(
+            layout, columns=columns, target=tuple(x for x in layout.target if x in columns)
+        )
 
     def map(self, function: Callable[..., Any], *others: Any, **fixed: Any) -> Bag:
         """A function of each `Partition`. Errors count rows within one, and so name it too."""
-        _, targets, weighing, counts, blanks, declared = self
+        told, (targets, weighing, _), counts, *_ = self.roles
 
         @wraps(function)
         def on_rows(frame: Any, number: int, *others: Any) -> Any:
             try:
-                source = evolve(source_of(frame), blanks=blanks, declared=declared)
-                own = [given(source, name, "target") for name in targets]
-                source, labels, weights = counted(source, Labels(own, weights_of(source, weighing)))
+                source = evolve(source_of(frame), blanks=told.blanks, declared=told.declared)
+                own = [given(source, each.name, "target") for each in targets]
+                labels = own, weights_of(source, weighing and weighing.name), None
+                source, labels, weights = counted(source, labels)
                 observed = weights if counts else constant(1.0, len(weights))
-                part = Partition(number, source, labels.targets, weights, observed)
+                part = Partition(number, source, labels[0], weights, observed)
                 return function(part, *others, **fixed) if len(weights) else None
             except DataError as error:
                 raise located(error, number) from None
@@ -93,59 +117,6 @@ def located(error: DataError, partition: int) -> DataError:
     """An error, which now names its partition."""
     error.args = (f"partition {partition}: {error}",)
     return error
-
-
-@frozen(eq=False)
-class Input:
-    """A frame that has its target and weights as columns, of which some were `added`.
-
-    `apart` has the keywords whose values may have been made from a feature.
-    """
-
-    frame: DataFrame
-    roles: Roles
-    added: Sequence[Name]
-    apart: Sequence[str]
-
-    @classmethod
-    def of(cls, frame: DataFrame, target: Any, statistic: Statistic, reading: Reading) -> "Input":
-        """Check the keywords against the frame's names, without reading a row."""
-        own = set(frame.columns)
-        keywords: dict[str, Any] = {**reading, "target": target}
-        origins: list[Name] = []
-        for keyword in ("target", "weights", "groups"):
-            origins += filter(is_telling, _names(keywords.get(keyword)))
-            frame, keywords[keyword] = _with_columns(frame, keywords.get(keyword), keyword)
-        target, source = keywords.pop("target"), source_of(frame._meta)
-        roles = roles_of(source, target, statistic.classifies, statistic.columns, **keywords)
-        observations(constant(1.0, 0), roles.counts)  # which checks the keyword
-        if statistic.classifies:
-            only_target(roles.labels.targets)
-        if reading.get("features") is None:
-            roles = roles._replace(features=[x for x in roles.features if x not in origins])
-        added = [name for name in frame.columns if name not in own]
-        labels = {"target": roles.labels.targets[0], "weights": roles.labels.weights}
-        apart = [keyword for keyword, each in labels.items() if each and each.name in added]
-        return cls(frame, roles, added, apart if reading.get("features") is None else [])
-
-    def layout(self, fields: dict[Name, Field]) -> Layout:
-        """The tree's layout, which knows nothing of the added columns."""
-        layout = self.roles.layout(fields)
-        columns, target = (
-            tuple(name for name in names if name not in self.added)
-            for names in (layout.columns, layout.target)
-        )
-        return evolve(layout, columns=columns, target=target)
-
-    @property
-    def partitions(self) -> Partitions:
-        """The partitions, with only the columns that are read."""
-        roles, source = self.roles, self.roles.source
-        targets, weights = [x.name for x in roles.labels.targets], roles.labels.weights
-        names = {*roles.features, *roles.declared, *targets, *([weights.name] if weights else [])}
-        frame = narrowed(self.frame, self.frame.columns[sorted(source.places[x] for x in names)])
-        rules = bool(roles.counts), source.blanks, source.declared
-        return Partitions(frame, targets, weights.name if weights else None, *rules)
 
 
 def narrowed(frame: DataFrame, columns: Collection[Name]) -> DataFrame:
@@ -177,7 +148,8 @@ def _with_columns(frame: DataFrame, what: Any, keyword: str) -> tuple[DataFrame,
         series = what if isinstance(what, Series) else what[name]
         if name not in frame.columns or frame[name]._name != series._name:
             if series.npartitions != frame.npartitions:
-                raise _misaligned(keyword, "partitions", series.npartitions, frame.npartitions)
+                counts = f"{series.npartitions:,} partitions, but data has {frame.npartitions:,}"
+                raise DataError(f"{keyword} has {counts}. {_JOIN}")
             name = keyword
             while name in frame.columns:
                 name += "_"
@@ -190,15 +162,10 @@ def _with_columns(frame: DataFrame, what: Any, keyword: str) -> tuple[DataFrame,
 def _beside(frame: Any, series: Any, name: str) -> Any:
     """Matched within a partition: the index of a frame that was read from files often repeats."""
     if len(series) != len(frame):
-        raise _misaligned(name, "rows in a partition", len(series), len(frame))
+        counts = f"{len(series):,} rows in a partition, but data has {len(frame):,}"
+        raise DataError(f"{name} has {counts}. {_JOIN}")
     try:
         series = matched(series, frame.index, name) if len(frame) else series
     except DataError:
-        raise DataError(f"{name} has another index than data. Make it a column of data") from None
+        raise DataError(f"{name} has another index than data. {_JOIN}") from None
     return frame.assign(**{name: series.set_axis(frame.index)})
-
-
-def _misaligned(keyword: str, what: str, theirs: int, ours: int) -> DataError:
-    return DataError(
-        f"{keyword} has {theirs:,} {what}, but data has {ours:,}. Make it a column of data"
-    )

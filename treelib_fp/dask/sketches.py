@@ -95,7 +95,7 @@ class Sketcher(NamedTuple):
         if size > self.room and self.points and not column.declared:
             feature, read = infer(self.name, distinct)
             if feature.ordered:
-                order = encode(feature, read).cells.argsort()
+                order = encode(feature, read)[1].argsort()
                 kept = self._thinned(np.arange(size), sums[order])
                 few = picked(distinct, order[kept]), _up_to(kept, sums[order])
                 return Sketch(*few, rows, False, size < rows)

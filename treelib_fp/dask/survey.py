@@ -1,7 +1,6 @@
 """The first pass: what each column holds, the classes, and the edges of the bins."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import dask
@@ -10,24 +9,17 @@ from attrs import evolve, frozen
 
 from treelib_fp.arrays import Array, Floats, is_unit, read_only
 from treelib_fp.dask.passes import Sized, merged, run
-from treelib_fp.dask.reading import Input, Partition, located
+from treelib_fp.dask.reading import Partition, Partitions, located
 from treelib_fp.dask.sketches import Outcome, Sketch, Sketcher
 from treelib_fp.engine.binning import quantile_bins
 from treelib_fp.errors import DataError
 from treelib_fp.protocols.views import Schema
+from treelib_fp.table import diagnose
 from treelib_fp.table.columns import Coded, Column
-from treelib_fp.table.diagnose import (
-    COUNTER,
-    Census,
-    diagnose,
-    giveaways,
-    has_header,
-    is_counter,
-    refusal,
-)
 from treelib_fp.table.encode import encode, encode_all
 from treelib_fp.table.infer import infer
-from treelib_fp.table.labels import amounts_of, answers_of, classes_of, observations, require_finite
+from treelib_fp.table.labels import answers_of, classes_of, observations, require_finite
+from treelib_fp.table.roles import Roles
 from treelib_fp.table.table import Field, Table
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.values import Name
@@ -79,34 +71,67 @@ class Survey(NamedTuple):
     size: int
 
 
-def surveyed(data: Input, classifies: bool, bins: int) -> Survey:
+def surveyed(data: Partitions, classifies: bool, bins: int) -> Survey:
     """Sketch the columns, and apply the data rules to the sketches.
 
     A column that turns out to be a category, though some of its values were left out while they
     looked like numbers or dates, takes a second pass.
     """
-    roles = data.roles
-    names = roles.features + roles.declared
-    names += [roles.labels.targets[0].name] if classifies else []
-    points = POINTS_PER_BIN * bins
+    roles, points = data.roles, POINTS_PER_BIN * bins
+    names = roles.features + roles.declared + ([roles.labels[0][0].name] if classifies else [])
     room = max(2 * points, MOST_VALUES // max(len(names), 1))
     whole: set[Name] = set()
     while True:
         sketchers = [Sketcher(name, room, None if name in whole else points) for name in names]
-        found = _pass(data, sketchers, classifies)
-        columns, classes = _read(data, names, found.columns, bins)
-        sketches: Any = found.columns
-        short = {name for name, sketch in zip(names, sketches, strict=True) if not sketch.complete}
+        parts = data.map(sketch, sketchers=sketchers, classifies=classifies, roles=roles)
+        found: Sketches | None = run(merged(_merger(sketchers), parts))[0]
+        if found is None:
+            raise DataError("data has no rows, or each is empty or has a weight of zero")
+        require_finite(found.weight)
+        sketches: dict[Name, Any] = dict(zip(names, found.columns, strict=True))
+        columns, classes = _read(roles, sketches, classifies, bins)
+        short = {name for name, each in sketches.items() if not each.complete}
         short -= {name for name, column in columns.items() if column.field.feature.ordered}
         if not short:
             break
         whole |= short
-    schema = _schema(data, found, columns, classes)
-    diagnose(_census(schema, found, columns), roles.categorical)
+
+    def values(name: Name) -> Array:
+        return read_only(columns[name].field.decode(columns[name].tops))
+
+    observed: tuple[float | None, float | None] = (None, None)
+    if observations(found.telling, roles.counts) is not None:
+        observed = (1.0, found.weight) if roles.counts else (found.squares, float(found.size))
+    layout = data.layout({name: column.field for name, column in columns.items()})
+    schema = Schema(
+        layout, tuple(classes), found.weight, tuple(classes.values()), values, *observed
+    )
+    diagnose.diagnose(_census(schema, found, columns), roles.categorical)
     return Survey(schema, columns, found.size)
 
 
-def _pass(data: Input, sketchers: Sequence[Sketcher], classifies: bool) -> Sketches:
+def sketch(
+    part: Partition, sketchers: Sequence[Sketcher], classifies: bool, roles: Roles
+) -> Sketches:
+    """The sketches of one partition."""
+    source, weights, size, suspects = part.source, part.weights, len(part.weights), {}
+    diagnose.has_header(source, part.targets, roles.features)
+    if roles.apart or not classifies:  # This also refuses bad amounts early.
+        classes, target = answers_of(part.targets, classifies, True, True, size)
+    if roles.apart:
+        rows = np.arange(0, size, 1 + size // SAMPLE)
+        sample = evolve(source, rows=rows if source.rows is None else source.rows[rows])
+        matrix, fields, _ = encode_all(sample, roles.features, {})
+        table = Table(matrix, fields, Layout((), ()), weights[rows], target[rows], classes)
+        suspects = diagnose.giveaways(table, list(fields.values()), roles.apart)
+    outcomes = [one.sketch(part.column(one.name), weights) for one in sketchers]
+    columns = [x if isinstance(x, Sketch) else located(x, part.number) for x in outcomes]
+    weight = float(weights.sum())
+    squares = 1.0 if is_unit(weights) else float(weights @ (weights / weight))
+    return Sketches(size, weight, squares, _telling(weights), columns, (size, suspects))
+
+
+def _merger(sketchers: Sequence[Sketcher]) -> Callable[[Sequence[Sketches]], Sketches]:
     def merge_sketches(parts: Sequence[Sketches]) -> Sketches:
         by_column = zip(sketchers, *(part.columns for part in parts), strict=True)
         weight = sum(part.weight for part in parts)
@@ -119,33 +144,7 @@ def _pass(data: Input, sketchers: Sequence[Sketcher], classifies: bool) -> Sketc
             max((part.giveaways for part in parts), key=lambda pair: pair[0]),
         )
 
-    known = {"features": data.roles.features, "apart": data.apart}
-    sketches = data.partitions.map(sketch, sketchers=sketchers, classifies=classifies, **known)
-    found: Sketches | None = run(merged(merge_sketches, sketches))[0]
-    if found is None:
-        raise DataError("data has no rows, or each is empty or has a weight of zero")
-    require_finite(found.weight)
-    return found
-
-
-def sketch(
-    part: Partition,
-    sketchers: Sequence[Sketcher],
-    classifies: bool,
-    features: Sequence[Name],
-    apart: Sequence[str],
-) -> Sketches:
-    """The sketches of one partition. `apart` has the keywords that were given as values."""
-    has_header(part.source, part.targets, features)
-    if not classifies:
-        amounts_of(part.targets)  # to refuse bad ones early
-    weights, size = part.weights, len(part.weights)
-    outcomes = [one.sketch(part.column(one.name), weights) for one in sketchers]
-    columns = [x if isinstance(x, Sketch) else located(x, part.number) for x in outcomes]
-    weight = float(weights.sum())
-    squares = 1.0 if is_unit(weights) else float(weights @ (weights / weight))
-    suspects = _giveaways(part, features, classifies, apart) if apart else {}
-    return Sketches(size, weight, squares, _telling(weights), columns, (size, suspects))
+    return merge_sketches
 
 
 def _telling(weights: Array) -> Floats:
@@ -153,39 +152,27 @@ def _telling(weights: Array) -> Floats:
     return np.append(weights[weights != np.rint(weights)][:1], weights.max())
 
 
-def _giveaways(
-    part: Partition, features: Sequence[Name], classifies: bool, apart: Sequence[str]
-) -> dict[Name, str]:
-    source, rows = part.source, np.arange(0, len(part.weights), 1 + len(part.weights) // SAMPLE)
-    sample = evolve(source, rows=rows if source.rows is None else source.rows[rows])
-    matrix, fields, *_ = encode_all(sample, features, {})
-    classes, target = answers_of(part.targets, classifies, True, True, len(rows))
-    table = Table(matrix, fields, Layout((), ()), part.weights[rows], target[rows], classes)
-    return giveaways(table, list(fields.values()), apart)
-
-
 def _read(
-    data: Input, names: Sequence[Name], outcomes: Sequence[Outcome], bins: int
+    roles: Roles, sketches: Mapping[Name, Outcome], classifies: bool, bins: int
 ) -> tuple[dict[Name, Surveyed], dict[Any, float]]:
-    """The columns, and the weight of each class if the target's sketch follows theirs."""
-    roles, columns, classes, problems = data.roles, {}, {}, []
-    for position, (name, sketch) in enumerate(zip(names, outcomes, strict=True)):
+    """The columns, and the weight of each class."""
+    target, columns, classes, problems = roles.labels[0][0], {}, {}, []
+    for name, sketch in sketches.items():
         try:
             if isinstance(sketch, DataError):
                 raise sketch
             column = _with_booleans(sketch.column)
-            if position < len(roles.features) + len(roles.declared):
+            if name in roles.declared or name != target.name:
                 columns[name] = _column(name, sketch._replace(column=column), bins)
-            else:
-                target = roles.labels.targets[0]._replace(column=column)
-                labels, codes = classes_of(target, name in roles.categorical, sketch.rows)
-                classes = dict(
-                    zip(labels, np.bincount(codes, sketch.weights).tolist(), strict=True)
-                )
+            if classifies and name == target.name:
+                vouched = name in roles.categorical
+                labels, codes = classes_of(target._replace(column=column), vouched, sketch.rows)
+                weights = np.bincount(codes, sketch.weights).tolist()
+                classes = dict(zip(labels, weights, strict=True))
         except DataError as problem:
             problems.append(problem)
     if problems:
-        raise refusal(roles, problems)
+        raise diagnose.refusal(roles, problems)
     return columns, classes
 
 
@@ -210,31 +197,15 @@ def _column(name: Name, sketch: Sketch, bins: int) -> Surveyed:
     return Surveyed(sketch, Field(feature, 0, levels), cells, tops)
 
 
-def _schema(
-    data: Input, found: Sketches, columns: Mapping[Name, Surveyed], classes: Mapping[Any, float]
-) -> Schema:
-    counts = data.roles.counts
-    observed: tuple[float | None, float | None] = (None, None)
-    if observations(found.telling, counts) is not None:
-        observed = (1.0, found.weight) if counts else (found.squares, float(found.size))
-    layout = data.layout({name: column.field for name, column in columns.items()})
-    values = partial(_values, columns)
-    return Schema(layout, tuple(classes), found.weight, tuple(classes.values()), values, *observed)
-
-
-def _values(columns: Mapping[Name, Surveyed], name: Name) -> Array:
-    return read_only(columns[name].field.decode(columns[name].tops))
-
-
-def _census(schema: Schema, found: Sketches, columns: Mapping[Name, Surveyed]) -> Census:
+def _census(schema: Schema, found: Sketches, columns: Mapping[Name, Surveyed]) -> diagnose.Census:
     def column(name: Name) -> tuple[Array, Array]:
         return columns[name].cells, columns[name].sketch.weights
 
     counters = {
-        name: COUNTER
+        name: diagnose.COUNTER
         for name, (sketch, field, cells, _) in columns.items()
         if name in schema.layout.by_name and sketch.rows == found.size and not sketch.repeats
-        if is_counter(field, cells, found.size)
+        if diagnose.is_counter(field, cells, found.size)
     }
     observed, useless = schema.observations or schema.weight, counters | found.giveaways[1]
-    return Census(schema.layout, schema.classes, found.size, observed, column, useless)
+    return diagnose.Census(schema.layout, schema.classes, found.size, observed, column, useless)

@@ -9,7 +9,7 @@ from dask.dataframe import DataFrame
 from treelib_fp.dask import levels
 from treelib_fp.dask.frontier import Remote, rows_refused
 from treelib_fp.dask.passes import each, merged, run
-from treelib_fp.dask.reading import Input
+from treelib_fp.dask.reading import Partitions
 from treelib_fp.dask.shards import sharded
 from treelib_fp.dask.survey import surveyed
 from treelib_fp.engine.fit import Fit, Job, Running
@@ -70,11 +70,11 @@ class ShardTraining(Training):
             )
         require_tallies_only(config)
         given = evolve(config, bins=config.bins or BINS)
-        data = Input.of(frame, target, config.statistic, reading)
+        data = Partitions.of(frame, target, config.statistic, reading)
         survey = surveyed(data, config.statistic.classifies, config.bins or BINS)
         expect(survey.size * len(survey.columns))
         config, schema = bound(given, survey.schema), survey.schema
-        table = sharded(data.partitions, survey, config.statistic)
+        table = sharded(data, survey, config.statistic)
         if schema.observations is not None:
             weight, squares = table.findings.sums.tolist()
             schema = evolve(schema, row_weight=squares * (schema.weight / weight))

@@ -164,28 +164,20 @@ def fits_floats(numbers: Array) -> bool:
 
 
 def _distinct(values: Array) -> tuple[Array, Array]:
+    """Whole numbers in a narrow range need no sort."""
     if values.dtype.kind in "mM":
         ticks, codes = _distinct(values.view(np.int64))
         return ticks.view(values.dtype), codes
-    if len(values) and (counted := _counted(values)):
-        return counted
-    levels, codes = np.unique(values, return_inverse=True)
-    return levels + 0, codes.astype(np.int32)
-
-
-def _counted(values: Array) -> tuple[Array, Array] | None:
-    """`_distinct` without a sort, for whole numbers in a narrow range."""
+    if not len(values):
+        return values, np.empty(0, np.int32)
     low, high = values.item(values.argmin()), values.item(values.argmax())
-    if not (low >= -EXACT and high <= EXACT and high - low <= max(len(values), 1000)):
-        return None
+    narrow = low >= -EXACT and high <= EXACT and high - low <= max(len(values), 1000)
     whole = values.dtype.kind != "f"
-    if not whole and np.count_nonzero(values != np.rint(values)):
-        return None
-    if low == 0:
-        codes = values.astype(np.int32)
-    else:
-        codes = np.empty(len(values), np.int32)
-        np.subtract(values, low, out=codes, dtype=np.int64 if whole else float, casting="unsafe")
+    if not narrow or (not whole and np.count_nonzero(values != np.rint(values))):
+        levels, codes = np.unique(values, return_inverse=True)
+        return levels + 0, codes.astype(np.int32)
+    codes = np.empty(len(values), np.int32)
+    np.subtract(values, low, out=codes, dtype=np.int64 if whole else float, casting="unsafe")
     levels = np.arange(int(low), int(high) + 1).astype(values.dtype)
     if len(levels) <= 2:
         return levels, codes

@@ -15,9 +15,9 @@ from treelib_fp.errors import DataError, DataWarning
 from treelib_fp.table.columns import Column, Dense
 from treelib_fp.table.given import Given
 from treelib_fp.table.roles import Roles
+from treelib_fp.table.scalars import looks_like_date, looks_like_number, number, twins
 from treelib_fp.table.sources import BYTE_ORDER_MARK, Source
 from treelib_fp.table.table import Field, Table
-from treelib_fp.table.text import looks_like_date, looks_like_number, number, twins
 from treelib_fp.table.wording import some, together
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.values import Name
@@ -85,15 +85,15 @@ def diagnose(census: Census, categorical: Collection[Name] = (), header: bool = 
         _warn("\n- ".join(["this data probably has mistakes:", *lines]) + fix)
 
 
-def warn_of_strange(columns: Sequence[tuple[Feature, Column]]) -> None:
-    """Warn of columns in which most rows hold levels, or labels, that a tree does not know."""
-    lines = []
-    for feature, column in columns:
+def warn_if_strange(feature: Feature, column: Column, cells: Array) -> None:
+    """Warn if most rows with a value, and at least three, hold one that a tree does not know."""
+    known = int(np.count_nonzero(cells < len(feature.levels)))
+    if len(cells) - np.count_nonzero(column.absent()) - known > max(known, 2):
         new = [value for value in column.coded().values if value not in feature.codes]
-        lines.append(f"{feature.name!r} has {some(new)}, and the tree {some(feature.levels)}")
-    if lines:
-        start = "most rows hold values that the tree does not know. Were they recoded?"
-        _warn("\n- ".join([start, *lines]))
+        _warn(
+            f"most rows hold values that the tree does not know: {feature.name!r} has {some(new)}, "
+            f"and the tree {some(feature.levels)}. Were they recoded?"
+        )
 
 
 def _warn(message: str) -> None:
@@ -139,9 +139,9 @@ def has_header(
     if source.array is not None or not features:
         return False
     nameless = source.positional and type(features[0]) is int
-    own = ((each.name, each.column) for each in targets if each.position is not None)
+    own = ((each.name, each.column) for each in targets if not each.apart)
     rows, unlike = np.array(True), 0
-    for name, column in chain(own, ((x, source.column(source.places[x])) for x in features)):
+    for name, column in chain(own, ((x, source.column(x)) for x in features)):
         if isinstance(column, Dense):
             return False
         if nameless:

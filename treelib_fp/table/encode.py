@@ -1,24 +1,26 @@
 """Values as the cells of a feature, by one rule in training, in prediction and for one record."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import time
 from functools import cache
 from itertools import count, repeat
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from treelib_fp.arrays import Array, read_only
 from treelib_fp.errors import DataError
-from treelib_fp.table import text
-from treelib_fp.table.columns import Coded, Column, Dense, fits_floats, objects
+from treelib_fp.table import scalars
+from treelib_fp.table.columns import Coded, Column, Dense, fits_floats, objects, unhashable
+from treelib_fp.table.diagnose import warn_if_strange
 from treelib_fp.table.infer import infer, levels_of, spelt_numbers
-from treelib_fp.table.scalars import EXACT, comparable, noun, plain, sort_of
-from treelib_fp.table.sources import Source
+from treelib_fp.table.roles import names_by_width, require_features
+from treelib_fp.table.scalars import EXACT, Blanks, comparable, noun, plain, sort_of
+from treelib_fp.table.sources import Source, as_mapping, check_overflow, is_sequence, shape_of, tidy
 from treelib_fp.table.table import Field
 from treelib_fp.table.wording import brief, some
-from treelib_fp.tree.layout import Feature, Kind
+from treelib_fp.tree.layout import Feature, Kind, Layout
 from treelib_fp.tree.values import Name
 
 Reader: TypeAlias = Callable[[Any], Any]
@@ -28,12 +30,8 @@ A level that is new to an ordinal has no place in its order, and so becomes `Non
 """
 
 
-class Encoded(NamedTuple):
-    """A column as a table holds it: see `Field`."""
-
-    feature: Feature
-    cells: Array
-    levels: Array | None = None
+Encoded: TypeAlias = tuple[Feature, Array, Array | None]
+"""A feature, its cells and their levels, as a table holds them: see `Field`."""
 
 
 def encode(feature: Feature, column: Column, subject: str | None = None) -> Encoded:
@@ -46,19 +44,19 @@ def encode(feature: Feature, column: Column, subject: str | None = None) -> Enco
         column = spelt_numbers(column) or column
     if isinstance(column, Dense) and column.kind == feature.kind:
         if column.kind == "number" and fits_floats(column.values):
-            return Encoded(feature, column.floats())
+            return feature, column.floats(), None
         distinct, codes = column.distinct()
-        return Encoded(feature, np.where(codes < 0, np.nan, codes), distinct)
+        return feature, np.where(codes < 0, np.nan, codes), distinct
     column = column.coded()
     values, places = column.values, feature.codes
     if not all(type(value) is str and value in places for value in values):
         values = read_values(subject or f"column {feature.name!r}", column, reader_of(feature))
     if feature.kind == "number" and all(type(v) is float or abs(v) <= EXACT for v in values):
-        return Encoded(feature, column.spread(np.array(values, float), np.nan, float))
+        return feature, column.spread(np.array(values, float), np.nan, float), None
     if new := levels_of(value for value in values if value is not None and value not in places):
         places = dict(zip((*feature.levels, *new), count()))
     cells = column.spread(list(map(places.get, values, repeat(np.nan))), np.nan, float)
-    return Encoded(feature, cells, read_only(objects((*feature.levels, *new))))
+    return feature, cells, read_only(objects((*feature.levels, *new)))
 
 
 def read_values(subject: str, column: Coded, read: Reader) -> list[Any]:
@@ -90,12 +88,12 @@ def _parse(value: str, kind: Kind) -> Any:
     if kind == "time":
         with suppress(ValueError):
             return time.fromisoformat(value.strip())
-    return text.number(value) if kind == "number" else plain(text.moment(value))
+    return scalars.number(value) if kind == "number" else plain(scalars.moment(value))
 
 
 def _wrong_kind(expected: str, value: Any) -> DataError:
     fix = "Convert it first"
-    if type(value) is str and text.is_marker(value):
+    if type(value) is str and scalars.is_marker(value):
         fix = f"If it means missing, pass None, or grow the tree with na={[value]!r}"
     return DataError(f"expected {expected}, got {brief(value)}. {fix}.")
 
@@ -108,7 +106,7 @@ def _level_reader(feature: Feature) -> Reader:
 
     @cache
     def twins() -> dict[str, Any]:
-        return {text.folded(str(level)): level for level in levels}
+        return {scalars.folded(str(level)): level for level in levels}
 
     def read(value: Any) -> Any:
         value = spelt.get(value, value) if value not in codes else value
@@ -117,7 +115,7 @@ def _level_reader(feature: Feature) -> Reader:
             return levels[codes[value]]
         if levels and sort not in sorts:
             raise _wrong_kind(f"{noun(sort_of(levels[0]))} such as {some(levels, 2)}", value)
-        if sort == "text" and (twin := twins().get(text.folded(value))) is not None:
+        if sort == "text" and (twin := twins().get(scalars.folded(value))) is not None:
             raise DataError(
                 f"{brief(value)} differs only in case or outer spaces from {brief(twin)}, "
                 "which the tree knows. Spell it that way."
@@ -127,32 +125,25 @@ def _level_reader(feature: Feature) -> Reader:
     return read
 
 
-class Cells(NamedTuple):
-    """A matrix and its fields, and the errors of the columns that could not be read.
+def encode_all(
+    source: Source, names: Collection[Name], known: Mapping[Name, Feature]
+) -> tuple[Array, dict[Name, Field], list[DataError]]:
+    """A matrix of some columns, its fields, and the errors of those that could not be read.
 
-    `strange` has the columns in which most rows hold levels that their feature does not know.
+    Each is read as its `known` feature, or else as the one that is inferred.
     """
-
-    matrix: Array
-    fields: dict[Name, Field]
-    problems: Sequence[DataError] = ()
-    strange: Sequence[tuple[Feature, Column]] = ()
-
-
-def encode_all(source: Source, names: Collection[Name], known: Mapping[Name, Feature]) -> Cells:
-    """Some columns, each as its `known` feature or else as the one that is inferred."""
-    places, rows = source.places, source.rows
+    rows = source.rows
     if (array := _as_it_is(source, names, known)) is not None:
-        array = array if rows is None else array[rows]
+        array, places = array if rows is None else array[rows], source.places
         if array.dtype != np.float64 or not array.flags.aligned:
             array = array.astype(float, order="K" if known else "F")
         fields = {name: Field(known.get(name) or Feature(name), places[name]) for name in names}
-        return Cells(read_only(array), fields)
+        return read_only(array), fields, []
     matrix = np.empty((source.size if rows is None else len(rows), len(names)), order="F")
-    fields, problems, strange = {}, [], []
+    fields, problems = {}, []
     for position, name in enumerate(names):
         try:
-            column = source.column(places[name])
+            column = source.column(name)
             pair = (known[name], column) if name in known else infer(name, column)
             feature, cells, levels = encode(*pair)
         except DataError as problem:
@@ -160,15 +151,9 @@ def encode_all(source: Source, names: Collection[Name], known: Mapping[Name, Fea
             continue
         np.add(cells, 0.0, out=matrix[:, position], dtype=float)  # This makes -0.0 into 0.0.
         fields[name] = Field(feature, position, levels)
-        if name in known and feature.levels and is_mostly_new(cells, feature.levels, column):
-            strange.append((feature, column))
-    return Cells(read_only(matrix), fields, problems, strange)
-
-
-def is_mostly_new(cells: Array, levels: Sequence[Any], column: Column) -> bool:
-    """Whether the rows with a value outside `levels` are three or more, and the majority."""
-    old = int(np.count_nonzero(cells < len(levels)))
-    return bool(len(cells) - np.count_nonzero(column.absent()) - old > max(old, 2))
+        if name in known and feature.levels:
+            warn_if_strange(feature, column, cells)
+    return read_only(matrix), fields, problems
 
 
 def _as_it_is(
@@ -179,3 +164,97 @@ def _as_it_is(
     if array is None or source.blanks.numbers or any(name in names for name in source.declared):
         return None
     return array if fits_floats(array) and all(x.kind == "number" for x in known.values()) else None
+
+
+def read_record(record: Any, layout: Layout, needed: Collection[Name]) -> dict[Name, Any]:
+    """The `needed` features of one record as Python values, with `None` for missing.
+
+    >>> read_record(["1.5", ""], Layout((Feature("x"), Feature("z")), ("x", "z")), ["x", "z"])
+    {'x': 1.5, 'z': None}
+    """
+    return record_reader(layout, needed)(record)
+
+
+def record_reader(layout: Layout, needed: Collection[Name]) -> Callable[[Any], dict[Name, Any]]:
+    """`read_record` as a function of the record alone, for callers that read many."""
+    blanks = Blanks.of(layout.na)
+    features = [layout.by_name[name] for name in needed]
+    # Each step is a name, its key in a record, what is clean as it comes, and a reader of the rest.
+    steps = [
+        (each.name, each.name, *_ready(each, blanks), _value_reader(each, blanks))
+        for each in features
+    ]
+    by_width: dict[int, list[Any]] = {}
+
+    def by_position(width: int) -> list[Any]:
+        places = {name: place for place, name in enumerate(names_by_width(layout, width))}
+        by_width[width] = [(name, places[name], *rest) for name, _, *rest in steps]
+        return by_width[width]
+
+    def read(record: Any) -> dict[Name, Any]:
+        plan = steps
+        if type(record) is not dict or None in record:
+            record = _opened(record)
+            if type(record) is not dict:
+                plan = by_width.get(len(record)) or by_position(len(record))
+        clean = {}
+        for name, key, numbers, level_type, levels, read_value in plan:
+            try:
+                value = record[key]
+            except KeyError:
+                value = _under_another_key(record, name)
+            kind = type(value)
+            if (kind in numbers and value == value) or (kind is level_type and value in levels):
+                clean[name] = value
+            else:
+                clean[name] = read_value(value)
+        return clean
+
+    return read
+
+
+def _ready(feature: Feature, blanks: Blanks) -> tuple[Collection[type], Any, Collection[Any]]:
+    """The types of number that need no reading, the type of the levels, and the levels."""
+    numbers = {float, int} if feature.kind == "number" and not blanks.numbers else set()
+    level_type = type(feature.levels[0]) if feature.levels else None
+    return numbers, level_type if level_type in (str, bool, int) else None, feature.codes
+
+
+def _value_reader(feature: Feature, blanks: Blanks) -> Callable[[Any], Any]:
+    clean, read = blanks.clean, reader_of(feature)
+
+    def read_value(value: Any) -> Any:
+        try:
+            if unhashable(value) and value is not np.ma.masked:
+                raise DataError(
+                    f"expected a single value, got {brief(value)}. Use predict for many."
+                )
+            value = clean(value)
+            return None if value is None else read(value)
+        except DataError as error:
+            raise DataError(f"column {feature.name!r}: {error}") from None
+
+    return read_value
+
+
+def _opened(record: Any) -> Any:
+    """A record as a dict, or as a list or tuple if it has no names."""
+    kind = type(record)
+    if kind is list or kind is tuple:
+        return record
+    if kind is np.ndarray and record.ndim == 1 and record.dtype.kind not in "mM":
+        return record.tolist()
+    if (mapping := as_mapping(record)) is not None:
+        check_overflow(mapping, "the record")
+        return dict(mapping)
+    if len(shape_of(record)) > 1:
+        raise DataError(f"expected one record, got a table of shape {record.shape}. Use predict")
+    if not is_sequence(record):
+        raise DataError(f"a record is a mapping or a sequence of values, got {brief(record)}")
+    return list(record)
+
+
+def _under_another_key(record: Mapping[Name, Any], name: Name) -> Any:
+    tidied = dict(zip(map(tidy, record), record.values(), strict=True))
+    require_features([name], tidied)
+    return tidied[name]

@@ -17,6 +17,11 @@ from treelib_fp.tree.values import Name
 SHORT = 2_000
 """Up to this many rows, copying a column is quicker than asking its library about it."""
 
+_UNMATCHED = (
+    "the index of {} does not match that of {}. Give them one index or, if their rows are in the "
+    "same order, drop the labels with .to_numpy()"
+)
+
 
 def library_of(data: object) -> str | None:
     """The frame library that an object is from, if any."""
@@ -37,39 +42,24 @@ def index_of(data: Any) -> Any:
     return data.index if isinstance(data, pandas.Series | pandas.DataFrame) else None
 
 
-def matched(values: Any, index: Any, subject: str, other: str = "data") -> Any:
-    """Values that carry labels, in the order of the same labels in `index`."""
+def matched(values: Any, index: Any, subject: str) -> Any:
+    """Values that carry labels, in the order of the same labels in the data's `index`."""
     own = None if index is None else index_of(values)
     if own is None or len(own) != len(index) or own.equals(index):
         return values
     rows = own.get_indexer_for(index) if own.is_unique and index.is_unique else ()
     if len(rows) == len(index) and np.min(rows) >= 0:
         return values.iloc[rows]
-    raise _unmatched(subject, other)
+    raise DataError(_UNMATCHED.format(subject, "data"))
 
 
-def one_order(columns: Mapping[Name, Any]) -> tuple[Any, list[Any]]:
-    """The first index among some columns, and all of them in its order."""
-    indexes = [index for index in map(index_of, columns.values()) if index is not None]
-    if len(indexes) < len(columns):
-        require_one_index({repr(name): values for name, values in columns.items()})
-    index = indexes[0] if indexes else None
-    return index, [matched(columns[x], index, repr(x), "the first column") for x in columns]
-
-
-def require_one_index(sequences: Mapping[str, Any]) -> None:
-    """Refuse labels that disagree, where others have none to say which order is theirs."""
+def shared_index(sequences: Mapping[Any, Any]) -> Any:
+    """The one index of those that have any. Without a frame, none says which order is right."""
     labelled = [name for name, values in sequences.items() if index_of(values) is not None]
     for first, second in pairwise(labelled):
         if not sequences[first].index.equals(sequences[second].index):
-            raise _unmatched(second, first)
-
-
-def _unmatched(subject: str, other: str) -> DataError:
-    return DataError(
-        f"the index of {subject} does not match that of {other}. Give them one index or, if their "
-        "rows are in the same order, drop the labels with .to_numpy()"
-    )
+            raise DataError(_UNMATCHED.format(repr(second), repr(first)))
+    return sequences[labelled[0]].index if labelled else None
 
 
 def open_frame(data: Any) -> tuple[tuple[Name, ...], Callable[[int], Column], Array | None]:

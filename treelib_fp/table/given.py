@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from attrs import evolve
@@ -11,42 +11,31 @@ from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
 from treelib_fp.table import sources
 from treelib_fp.table.columns import Column, contents, unhashable
-from treelib_fp.table.frames import library_of, matched, require_one_index
+from treelib_fp.table.frames import library_of, matched, shared_index
 from treelib_fp.table.scalars import NO_BLANKS
 from treelib_fp.table.sources import Source
 from treelib_fp.tree.values import Name
 
 
 class Given(NamedTuple):
-    """A target, the weights or the groups: the column of the data at `position`, or else values.
+    """A target, the weights or the groups: a column of the data, or else values given `apart`.
 
     `origin` is the name that it carries, as a Series does.
     """
 
     name: Name
     column: Column
-    position: int | None = None
+    apart: bool = False
     origin: Name = None
 
     @property
     def subject(self) -> str:
         """What a message calls it."""
-        return f"the {self.name}" if self.position is None else f"column {self.name!r}"
-
-    def take(self, rows: Array) -> "Given":
-        return self._replace(column=self.column.take(rows))
+        return f"the {self.name}" if self.apart else f"column {self.name!r}"
 
 
-class Labels(NamedTuple):
-    """What is given for each row besides its features."""
-
-    targets: Sequence[Given]
-    weights: Given | None = None
-    groups: Given | None = None
-
-    def take(self, rows: Array) -> "Labels":
-        weights, groups = (each and each.take(rows) for each in (self.weights, self.groups))
-        return Labels([each.take(rows) for each in self.targets], weights, groups)
+Labels: TypeAlias = tuple[Sequence[Given], Given | None, Given | None]
+"""The targets, the weights and the groups."""
 
 
 def labels_of(
@@ -54,8 +43,8 @@ def labels_of(
 ) -> Labels:
     """The target, the weights and the groups, in the order of the source's rows."""
     if source.index is None:
-        require_one_index({"the target": target, "the weights": weights, "the groups": groups})
-    return Labels(
+        shared_index({"target": target, "weights": weights, "groups": groups})
+    return (
         [given(source, each, "target") for each in _targets(source, target, classifies)],
         weights_of(source, weights),
         None if groups is None else given(source, groups, "groups"),
@@ -70,8 +59,8 @@ def weights_of(source: Source, weights: Any) -> Given | None:
 def given(source: Source, what: Any, keyword: str) -> Given:
     """The column that `what` names, or the values that it holds."""
     if is_name(source, what):
-        place = source.place(what, keyword)
-        return Given(source.names[place], source.column(place), place, source.names[place])
+        name = source.name_of(what, keyword)
+        return Given(name, source.column(name), origin=name)
     values = sources.sized(what)
     if len(values) != source.size:
         raise DataError(
@@ -93,7 +82,7 @@ def given(source: Source, what: Any, keyword: str) -> Given:
                 f"the {keyword} is column {origin!r} with its rows in another order. Pass "
                 f"{origin!r} or, if that is meant, ignore it and pass the values .to_numpy()"
             )
-    return Given(keyword, column.cleaned(source.blanks), None, origin)
+    return Given(keyword, column.cleaned(source.blanks), True, origin)
 
 
 def _is_shuffled(own: Array, theirs: Array) -> bool:

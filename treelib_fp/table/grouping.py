@@ -31,7 +31,7 @@ def partition(data: Any, column: Name, **keywords: Unpack[Reading]) -> dict[Any,
         return {}
     told = named(source, keywords.pop("names", None), -1)
     names_of(told, keywords.pop("features", None), "features")
-    told.place(column, "column")
+    told.name_of(column, "column")
     roles = roles_of(told, column, True, **keywords)
     (by,), weights, _ = roles.labels
     rows = np.flatnonzero(weighed(roles.source, by.column.absent(), weights)[0])
@@ -50,7 +50,7 @@ def _records(data: Any, source: Source) -> Sequence[Any]:
         return list(map(tuple, data.tolist()))
     if not isinstance(data, Mapping) and not library_of(data):
         return list(data)
-    columns = (source.column(at).coded() for at in range(len(source.names)))
+    columns = (source.column(name).coded() for name in source.names)
     rows = zip(*map(_cells, columns), strict=True)
     return [dict(zip(source.names, row, strict=True)) for row in rows]
 

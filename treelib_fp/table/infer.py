@@ -9,7 +9,7 @@ import numpy as np
 from toolz import groupby
 
 from treelib_fp.errors import DataError
-from treelib_fp.table import text
+from treelib_fp.table import scalars
 from treelib_fp.table.columns import Coded, Column, Dense
 from treelib_fp.table.scalars import EXACT, Compound, Sort, in_order, noun, plain, sort_of
 from treelib_fp.table.wording import Ambiguous, some
@@ -65,7 +65,7 @@ def levels_of(values: Iterable[Any]) -> tuple[Any, ...]:
 
 def spelt_numbers(column: Coded) -> Dense | None:
     """A column of plain numbers as text, all at once: a shortcut for what CSV files hold."""
-    numbers = text.plain_numbers(column.values) if _is_text(column) else None
+    numbers = scalars.plain_numbers(column.values) if _is_text(column) else None
     if numbers is None or (np.abs(numbers) >= EXACT).any():
         return None
     return Dense(column.spread(numbers, np.nan, float))
@@ -75,15 +75,17 @@ def parsed(name: Name, column: Coded) -> Coded:
     """A column of text as the numbers or dates that all of it spells, or else as it is."""
     if not _is_text(column):
         return column
-    for parse in (text.plain_number, text.moment):
+    for parse in (scalars.plain_number, scalars.moment):
         values = list(takewhile(lambda value: value is not None, map(parse, column.values)))
         if len(values) == len(column.values):
             return column._replace(values=list(map(plain, values)))
     if not re.search(r"\d", "".join(column.values)):
         return column
     _require_no_unit(name, column.values)
-    _require_one_spelling(name, column.values, "numbers", text.plain_number, text.looks_like_number)
-    _require_one_spelling(name, column.values, "dates", text.moment, text.looks_like_date)
+    _require_one_spelling(
+        name, column.values, "numbers", scalars.plain_number, scalars.looks_like_number
+    )
+    _require_one_spelling(name, column.values, "dates", scalars.moment, scalars.looks_like_date)
     return column
 
 
@@ -109,7 +111,7 @@ def sort_of_column(name: Name, column: Coded, *, ignorable: bool = True) -> Sort
         shown = sorted(f"{noun(sort)} ({some(in_order(sorts[sort]), 3)})" for sort in sorts)
         complaint = f"column {name!r} mixes types: {' and '.join(shown)}."
         texts = sorted(sorts.get("text", ()))
-        if len(sorts) == 2 and texts and all(map(text.is_marker, texts)):
+        if len(sorts) == 2 and texts and all(map(scalars.is_marker, texts)):
             raise Ambiguous(f"{complaint} If the text means missing, pass na={texts!r}.", na=texts)
         complaint += " Convert it to one type"
     else:
@@ -141,7 +143,7 @@ def _require_one_spelling(
             return  # A leading zero: these are codes.
         else:
             dressed.append(each)
-    words = [each for each in strays if not text.is_marker(each) and each != name]
+    words = [each for each in strays if not scalars.is_marker(each) and each != name]
     if words and not _outnumber(simple + dressed, words):
         return
     if dressed:
@@ -161,7 +163,7 @@ def _require_one_spelling(
 
 def _outnumber(meant: Sequence[str], words: Sequence[str]) -> bool:
     """Whether a few words among numbers or dates are slips, unlike `5more` among `2` and `4`."""
-    if not all(type(text.number(each)) is int for each in meant):
+    if not all(type(scalars.number(each)) is int for each in meant):
         return len(meant) >= 4 * len(words)
     codes = [word for word in words if word.isalnum() and not word.isalpha()]
     return len(codes) < 3 and len(meant) > (MANY + 1) * len(words)
@@ -169,7 +171,7 @@ def _outnumber(meant: Sequence[str], words: Sequence[str]) -> bool:
 
 def _require_no_unit(name: Name, texts: Sequence[str]) -> None:
     """Refuse many numbers that all have one word after them."""
-    measures = (text.around_number(each) for each in texts if not text.is_marker(each))
+    measures = (scalars.around_number(each) for each in texts if not scalars.is_marker(each))
     before, unit = around = next(measures, None) or ("", "")
     is_word = unit.lstrip("°")[:1].isalpha()
     if len(texts) > MANY and is_word and not before and all(each == around for each in measures):

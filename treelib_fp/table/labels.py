@@ -1,7 +1,6 @@
 """The target, the weights and the groups: what they hold, and which rows count."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,8 +9,9 @@ from attrs import evolve
 
 from treelib_fp.arrays import Array, constant, is_unit, read_only, take
 from treelib_fp.errors import DataError
-from treelib_fp.table import text
+from treelib_fp.table import scalars
 from treelib_fp.table.columns import Coded, Column, Declared, Dense
+from treelib_fp.table.diagnose import warn_if_strange
 from treelib_fp.table.encode import Encoded, encode, read_values
 from treelib_fp.table.given import Given, Labels
 from treelib_fp.table.infer import infer, ordinal, sort_of_column, spelt_numbers
@@ -27,30 +27,33 @@ FEW_CLASSES = 20
 
 def counted(source: Source, labels: Labels) -> tuple[Source, Labels, Array]:
     """Only the rows that count, and their weights. Each must have a target and a group."""
-    needed = [*labels.targets, labels.groups] if labels.groups else labels.targets
+    targets, weighing, groups = labels
+    needed = [*targets, groups] if groups else targets
     absent = [each.column.absent() for each in needed]
-    if labels.weights is None and not any(map(np.count_nonzero, absent)):
+    if weighing is None and not any(map(np.count_nonzero, absent)):
         return source, labels, constant(1.0, source.size)
-    kept, weights = weighed(source, np.logical_and.reduce(absent), labels.weights)
+    kept, weights = weighed(source, np.logical_and.reduce(absent), weighing)
     for given, lacking in zip(needed, absent, strict=True):
         if len(rows := np.flatnonzero(lacking & kept)):
-            need = "group" if given is labels.groups else "target"
+            need = "group" if given is groups else "target"
             raise DataError(
                 f"{given.subject} is missing (None, NaN or blank) in row {some(rows.tolist())}. "
                 f"Every row needs a {need}: drop those rows, or give them weight 0."
             )
     if len(rows := np.flatnonzero(kept)) == len(kept):
         return source, labels, read_only(weights)
-    return evolve(source, rows=rows), labels.take(rows), read_only(take(weights, rows))
+    left = [each._replace(column=each.column.take(rows)) for each in needed]
+    labels = left[: len(targets)], weighing, left[-1] if groups else None
+    return evolve(source, rows=rows), labels, read_only(take(weights, rows))
 
 
 def weighed(source: Source, suspect: Array, given: Given | None) -> tuple[Array, Array]:
     """Which rows have a weight and some value, and their weights. Only a `suspect` may be empty."""
     empty = suspect.copy()
-    for place in range(len(source.names)):
+    for name in source.names:
         if not np.count_nonzero(empty):
             break
-        empty &= source.column(place).absent()
+        empty &= source.column(name).absent()
     if given is None:
         return ~empty, constant(1.0, source.size)
     weights = _numbers(given, "Weights are numbers.")
@@ -105,7 +108,7 @@ def _numbers(given: Given, advice: str) -> Array:
         return np.ascontiguousarray(column.floats(), float)
 
     def read(value: Any) -> float:
-        number: Any = text.number(value) if type(value) is str else value
+        number: Any = scalars.number(value) if type(value) is str else value
         if sort_of(number) not in ("number", "boolean"):
             raise DataError(f"expected a plain number, got {brief(value)}. {advice}")
         try:
@@ -161,11 +164,10 @@ def ranked(name: Name, column: Column, *, ignorable: bool = True) -> tuple[tuple
     else:
         sort_of_column(name, column, ignorable=ignorable)
         feature = Feature(name, "category")
-    distinct = encode(feature, Coded(column.values, np.arange(len(column.values))))
-    assert distinct.levels is not None
-    held = sorted(set(cells := distinct.cells.tolist()))
-    places = column.spread([bisect_left(held, cell) for cell in cells], -1, np.int32)
-    return tuple([distinct.levels[int(cell)] for cell in held]), places
+    _, cells, levels = encode(feature, Coded(column.values, np.arange(len(column.values))))
+    assert levels is not None
+    held = np.array(sorted(set(cells.tolist())), int)
+    return tuple(levels[held].tolist()), column.spread(held.searchsorted(cells), -1, np.int32)
 
 
 def _as_feature(given: Given) -> Encoded:
@@ -173,14 +175,14 @@ def _as_feature(given: Given) -> Encoded:
         return encode(*infer(given.name, given.column))
     except Ambiguous as error:
         message = str(error).removesuffix(f", or pass ignore={[given.name]!r}.")
-        if given.position is None:
+        if given.apart:
             message = message.replace(f"column {given.name!r}", str(given.name))
             message = message.replace(f"pass categorical={[given.name]!r}", _keep(given))
         raise DataError(message) from None
 
 
 def _keep(given: Given) -> str:
-    if given.position is None:
+    if given.apart:
         return f"make {given.subject} a column and list it in categorical"
     return f"pass categorical={[given.name]!r}"
 
@@ -219,7 +221,7 @@ def _as_numbers(labels: Sequence[Any]) -> list[Any] | None:
     """The numbers that labels are or spell, if all do."""
     numbers = []
     for label in labels:
-        numbers.append(text.plain_number(label) if type(label) is str else label)
+        numbers.append(scalars.plain_number(label) if type(label) is str else label)
         if sort_of(numbers[-1]) != "number":
             return None
     return numbers
@@ -238,7 +240,7 @@ def classes_of(target: Given, vouched: bool, size: int, pair: bool = False) -> t
     classes, codes = ranked(target.name, column, ignorable=False)
     if vouched or (isinstance(column, Dense) and type(classes[0]) is int):
         return classes, read_only(codes)
-    if twins := text.twins(classes):
+    if twins := scalars.twins(classes):
         raise DataError(
             f"{target.subject} has labels that differ only in case or outer spaces: "
             f"{some(twins, 6)}. Spell each class one way or, to keep them apart, {_keep(target)}."
@@ -266,6 +268,7 @@ def known_classes(target: Given, classes: tuple[Any, ...], extend: bool) -> tupl
             f"{target.subject} holds {some(new)}, but the tree's classes are {some(classes, 12)}. "
             "Drop those rows, or grow the tree on data that has every class."
         )
+    warn_if_strange(feature, target.column, cells)
     return (*classes, *new), read_only(cells.astype(np.int32))
 
 
@@ -280,7 +283,7 @@ def group_ranks(groups: Given) -> Array:
         order = list((column.declared or Declared()).levels or feature.levels)
         if order == in_order(order) and type(order[0]) is str:
             order.sort(key=_naturally)
-        cells = encode(Feature(groups.name, "category", tuple(order)), column).cells
+        cells = encode(Feature(groups.name, "category", tuple(order)), column)[1]
     return read_only(Dense(cells).distinct()[1].astype(np.int64))
 
 

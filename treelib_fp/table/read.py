@@ -11,12 +11,12 @@ from treelib_fp.arrays import Array, constant, read_only
 from treelib_fp.errors import DataError
 from treelib_fp.table import labels
 from treelib_fp.table.columns import Dense
-from treelib_fp.table.diagnose import census_of, diagnose, has_header, refusal, warn_of_strange
-from treelib_fp.table.encode import Cells, encode_all, is_mostly_new
+from treelib_fp.table.diagnose import census_of, diagnose, has_header, refusal
+from treelib_fp.table.encode import encode_all
+from treelib_fp.table.encode import read_record as read_record
+from treelib_fp.table.encode import record_reader as record_reader
 from treelib_fp.table.given import Given, Labels, labels_of
-from treelib_fp.table.records import read_record as read_record
-from treelib_fp.table.records import record_reader as record_reader
-from treelib_fp.table.roles import DECLARED, absent_feature, names_by_width, names_of, roles_of
+from treelib_fp.table.roles import DECLARED, names_by_width, names_of, require_features, roles_of
 from treelib_fp.table.roles import Reading as Reading
 from treelib_fp.table.scalars import Blanks
 from treelib_fp.table.sources import MOST_ROWS, Source, is_position, source_of
@@ -47,10 +47,10 @@ def read_training(
     if not reading and not declared and _need_no_reading(data, target):
         return _of_arrays(data, target, classifies, strict)
     roles = roles_of(_with_rows(data), target, classifies, declared, **reading)
-    source, (targets, weighing, groups), weights = _counted(roles.source, roles.labels)
-    matrix, fields, problems, _ = encode_all(source, roles.features + roles.declared, {})
+    source, (targets, _, groups), weights = _counted(roles.source, roles.labels)
+    matrix, fields, problems = encode_all(source, roles.features + roles.declared, {})
     try:
-        vouched = targets[0].position is not None and targets[0].name in roles.categorical
+        vouched = not targets[0].apart and targets[0].name in roles.categorical
         classes, answers = labels.answers_of(targets, classifies, strict, vouched, len(weights))
         ranks = labels.group_ranks(groups) if groups else None
     except DataError as problem:
@@ -60,9 +60,7 @@ def read_training(
         raise refusal(roles, problems, header)
     counts = labels.observations(weights, roles.counts)
     table = Table(matrix, fields, roles.layout(fields), weights, answers, classes, counts, ranks)
-    apart = [str(each.name) for each in (targets[0], weighing) if each and each.position is None]
-    census = census_of(table, apart if reading.get("features") is None else ())
-    diagnose(census, roles.categorical, header)
+    diagnose(census_of(table, roles.apart), roles.categorical, header)
     return table
 
 
@@ -79,7 +77,7 @@ def _need_no_reading(data: Any, target: Any) -> bool:
 
 def _of_arrays(data: Array, target: Array, classifies: bool | None, strict: bool) -> Table:
     """A shortcut that halves the time in which a small array is read."""
-    given, ones = [Given("target", Dense(target))], constant(1.0, len(data))
+    given, ones = [Given("target", Dense(target), apart=True)], constant(1.0, len(data))
     classes, answers = labels.answers_of(given, classifies, strict, False, len(data))
     table = Table(read_only(data), *_numbered(data.shape[1]), ones, answers, classes, ones)
     diagnose(census_of(table, ["target"]))
@@ -96,9 +94,7 @@ def _numbered(width: int) -> tuple[dict[Name, Field], Layout]:
 def read_input(data: Any, layout: Layout, needed: Collection[Name]) -> Table:
     """Read the `needed` features of rows to predict."""
     source = _laid_out(source_of(data, needed), layout)
-    cells = conformed(source, layout, needed)
-    warn_of_strange(cells.strange)
-    return Table(cells.matrix, cells.fields, layout, constant(1.0, source.size))
+    return Table(*conformed(source, layout, needed), layout, constant(1.0, source.size))
 
 
 def read_labelled(
@@ -122,37 +118,32 @@ def read_labelled(
     source, target = _with_target(_with_rows(data), target, layout)
     given = labels_of(source, target, bool(classes), weights, groups)
     source, (targets, _, groups), weights = _counted(source, given)
-    targets, strange = _as_laid_out(targets, layout), []
+    targets = _as_laid_out(targets, layout)
     if classes:
-        one, known = labels.only_target(targets), classes
-        classes, answers = labels.known_classes(one, known, new_classes)
-        if is_mostly_new(answers, known, one.column):
-            strange.append((Feature(one.name, "category", known), one.column))
+        classes, answers = labels.known_classes(labels.only_target(targets), classes, new_classes)
     else:
         answers = labels.amounts_of(targets)
     needed = layout.by_name if needed is None else dict.fromkeys(needed)
-    cells = conformed(source, layout, needed, names_of(source, declared, DECLARED))
-    warn_of_strange([*strange, *cells.strange])
-    fields = {name: _with_new_levels(field) for name, field in cells.fields.items()}
+    matrix, fields = conformed(source, layout, needed, names_of(source, declared, DECLARED))
+    fields = {name: _with_new_levels(field) for name, field in fields.items()}
     features = (fields[x.name].feature if x.name in needed else x for x in layout.features)
     layout = evolve(layout, features=tuple(features))
     rest = labels.observations(weights, counts), labels.group_ranks(groups) if groups else None
-    return Table(cells.matrix, fields, layout, weights, answers, classes, *rest)
+    return Table(matrix, fields, layout, weights, answers, classes, *rest)
 
 
 def conformed(
     source: Source, layout: Layout, needed: Collection[Name], declared: Sequence[Name] = ()
-) -> Cells:
-    """A tree's `needed` features as it reads them, and the `declared` columns."""
+) -> tuple[Array, dict[Name, Field]]:
+    """The matrix and fields of a tree's `needed` features, and of the `declared` columns."""
     if not source.size:
         source = Source(tuple(needed), 0, lambda place: Dense(np.empty(0)))
-    if absent := [absent_feature(x, source.names) for x in needed if x not in source.places]:
-        raise together(absent)
+    require_features(needed, source.places)
     known = {name: layout.by_name[name] for name in needed}
-    cells = encode_all(source, dict.fromkeys([*known, *declared]), known)
-    if cells.problems:
-        raise together(cells.problems)
-    return cells
+    matrix, fields, problems = encode_all(source, dict.fromkeys([*known, *declared]), known)
+    if problems:
+        raise together(problems)
+    return matrix, fields
 
 
 def _with_rows(data: Any) -> Source:
@@ -183,13 +174,13 @@ def _with_target(source: Source, target: Any, layout: Layout) -> tuple[Source, A
     if layout.target or not (one_more and is_position(target)):
         return _laid_out(source, layout), target
     names, name = list(layout.columns), f"target at {target}"
-    names.insert(source.place(target, "target"), name)
+    names.insert(source.places[source.name_of(target, "target")], name)
     return _laid_out(source, evolve(layout, columns=tuple(names))), name
 
 
 def _as_laid_out(targets: Sequence[Given], layout: Layout) -> Sequence[Given]:
     """The targets in the tree's order, if they carry the names of its own."""
-    if clash := [x.name for x in targets if x.position is not None and x.name in layout.by_name]:
+    if clash := [x.name for x in targets if not x.apart and x.name in layout.by_name]:
         raise DataError(f"target: {some(clash)} is a feature. Does data have the target's column?")
     by_name = {each.origin: each for each in targets}
     if len(by_name) == len(targets) and by_name.keys() == set(layout.target):

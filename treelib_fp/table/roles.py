@@ -11,7 +11,7 @@ from treelib_fp.table.given import Labels, is_telling, labels_of
 from treelib_fp.table.scalars import Blanks, plain
 from treelib_fp.table.sources import Source, is_position, is_sequence, tidy
 from treelib_fp.table.table import Field
-from treelib_fp.table.wording import brief, no_column, some
+from treelib_fp.table.wording import brief, no_column, some, together
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.values import Name
 
@@ -33,7 +33,10 @@ class Reading(TypedDict, total=False):
 
 
 class Roles(NamedTuple):
-    """What the keywords make of the columns. The statistic reads those that are `declared`."""
+    """What the keywords make of the columns. The statistic reads those that are `declared`.
+
+    `apart` has the keywords whose values may have been made from a feature that nobody chose.
+    """
 
     source: Source
     labels: Labels
@@ -43,11 +46,12 @@ class Roles(NamedTuple):
     ignored: list[Name]
     categorical: list[Name]
     na: tuple[Any, ...]
+    apart: Sequence[str]
 
     def layout(self, fields: Mapping[Name, Field]) -> Layout:
         """The layout of a tree whose columns were read as these fields."""
         features = tuple([fields[name].feature for name in self.features])
-        target = tuple([each.name for each in self.labels.targets if each.position is not None])
+        target = tuple([each.name for each in self.labels[0] if not each.apart])
         return Layout(features, self.source.names, target, self.na, tuple(self.declared))
 
 
@@ -73,17 +77,18 @@ def roles_of(
     as_given = names_of(source, categorical, "categorical")
     kinds = dict.fromkeys(as_given, Declared()) | _orders(source, ordered)
     source = evolve(source, blanks=Blanks.of(spellings), declared=kinds)
-    labels = labels_of(source, target, classifies, weights, groups)
+    labels = targets, *rest = labels_of(source, target, classifies, weights, groups)
     ignored, extra = names_of(source, ignore, "ignore"), names_of(source, declared, DECLARED)
     others = {*ignored, *extra}
     if features is None:
-        given = filter(None, (*labels.targets, labels.weights, labels.groups))
-        others.update(x.origin for x in given if x.position is not None or is_telling(x.origin))
+        every = filter(None, (*targets, *rest))
+        others.update(x.origin for x in every if not x.apart or is_telling(x.origin))
     chosen = source.names if features is None else names_of(source, features, "features")
     chosen = [name for name in chosen if name not in others]
-    if clash := [x.name for x in labels.targets if x.position is not None and x.name in chosen]:
+    if clash := [x.name for x in targets if not x.apart and x.name in chosen]:
         raise DataError(f"features lists the target, {some(clash)}: take it out")
-    return Roles(source, labels, counts, chosen, extra, ignored, as_given, spellings)
+    apart = [str(x.name) for x in (targets[0], rest[0]) if x and x.apart and features is None]
+    return Roles(source, labels, counts, chosen, extra, ignored, as_given, spellings, apart)
 
 
 def _listed(values: Any) -> tuple[Any, ...]:
@@ -98,7 +103,7 @@ def _listed(values: Any) -> tuple[Any, ...]:
 
 def names_of(source: Source, columns: Any, keyword: str) -> list[Name]:
     """The names of the columns that a keyword lists, once each."""
-    return list({source.names[source.place(each, keyword)]: None for each in _listed(columns)})
+    return list({source.name_of(each, keyword): None for each in _listed(columns)})
 
 
 def _orders(source: Source, ordered: Mapping[Name, Iterable[Any]] | None) -> dict[Name, Declared]:
@@ -115,7 +120,7 @@ def _orders(source: Source, ordered: Mapping[Name, Iterable[Any]] | None) -> dic
                 f"ordered[{name!r}] must list each level once, from lowest to highest, "
                 f"got {brief(levels)}"
             )
-        orders[source.names[source.place(name, "ordered")]] = Declared(order, ordered=True)
+        orders[source.name_of(name, "ordered")] = Declared(order, ordered=True)
     return orders
 
 
@@ -157,8 +162,13 @@ def names_by_width(layout: Layout, width: int) -> tuple[Name, ...]:
     )
 
 
-def absent_feature(name: Name, names: Collection[Name]) -> DataError:
-    """The error for input that lacks a feature."""
-    by_position = is_position(name) and not any(map(is_position, names))
-    fix = "plain rows or an array, as in training" if by_position else "None where it is missing"
-    return DataError(f"the tree reads {name!r}, but {no_column(name, names)} Pass {fix}.")
+def require_features(needed: Iterable[Name], names: Collection[Name]) -> None:
+    """Refuse input that lacks a feature."""
+    problems = []
+    for name in (name for name in needed if name not in names):
+        plainly = is_position(name) and not any(map(is_position, names))
+        fix = "plain rows or an array, as in training" if plainly else "None where it is missing"
+        message = f"the tree reads {name!r}, but {no_column(name, names)} Pass {fix}."
+        problems.append(DataError(message))
+    if problems:
+        raise together(problems)

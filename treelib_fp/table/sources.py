@@ -19,7 +19,7 @@ from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
 from treelib_fp.table import columns
 from treelib_fp.table.columns import Column, Declared, from_array, unhashable
-from treelib_fp.table.frames import from_series, index_of, library_of, one_order, open_frame
+from treelib_fp.table.frames import from_series, index_of, library_of, open_frame, shared_index
 from treelib_fp.table.scalars import NO_BLANKS, Blanks, plain
 from treelib_fp.table.wording import brief, no_column, some
 from treelib_fp.tree.values import Name, native
@@ -57,14 +57,14 @@ class Source:
         if self.size > MOST_ROWS:
             raise DataError(f"data has {self.size:,} rows, and the limit is {MOST_ROWS:,}")
 
-    def column(self, place: int) -> Column:
+    def column(self, name: Name) -> Column:
         """Read one column, and clean it."""
         try:
-            column = self.column_at(place).cleaned(self.blanks)
+            column = self.column_at(self.places[name]).cleaned(self.blanks)
         except DataError as error:
-            raise DataError(f"column {self.names[place]!r}: {error}.") from None
+            raise DataError(f"column {name!r}: {error}.") from None
         column = column if self.rows is None else column.take(self.rows)
-        if (declared := self.declared.get(self.names[place])) is None:
+        if (declared := self.declared.get(name)) is None:
             return column
         column = column.coded()
         if column.declared and not declared.ordered:
@@ -73,18 +73,16 @@ class Source:
 
     def find(self, column: Any) -> int | None:
         """The position of a column that is given by name or, in plain rows, by position."""
-        place, width = (
-            None if unhashable(column) else self.places.get(tidy(column)),
-            len(self.names),
-        )
-        if place is None and self.positional and is_position(column) and -width <= column < width:
-            return int(column) % width
+        place = None if unhashable(column) else self.places.get(tidy(column))
+        if place is None and self.positional and is_position(column):
+            width = len(self.names)
+            return int(column) % width if -width <= column < width else None
         return place
 
-    def place(self, column: Any, keyword: str) -> int:
-        """The position of a column that a keyword names."""
+    def name_of(self, column: Any, keyword: str) -> Name:
+        """The name of a column that a keyword points at."""
         if (place := self.find(column)) is not None:
-            return place
+            return self.names[place]
         nameless = self.names == tuple(range(len(self.names))) and type(column) is str
         advice = " Plain rows and arrays get names from names=[...]." if nameless else ""
         raise DataError(f"{keyword}: {no_column(column, self.names)}{advice}")
@@ -209,7 +207,7 @@ def _from_columns(data: Mapping[Name, Any]) -> Source:
     if len(lengths) > 1:
         shown = ", ".join(f"{name!r} has {length:,}" for length, name in lengths.items())
         raise DataError(f"columns must have one length, but {shown} values")
-    index, ordered = one_order(own)
+    index, ordered = shared_index(own), list(own.values())
     names, size = tuple(map(tidy, data)), next(iter(lengths), 0)
     return Source(names, size, lambda at: column_of(ordered[at]), index=index)
 
