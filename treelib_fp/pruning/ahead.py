@@ -17,9 +17,7 @@ from treelib_fp.arrays import in_windows
 from treelib_fp.errors import DataError, name_of
 from treelib_fp.options import function, number_from
 from treelib_fp.parts import thresholds
-from treelib_fp.parts.chance import FREE_LEVELS, adjusted_gain
-from treelib_fp.parts.combinators import with_vetoes
-from treelib_fp.parts.scores import gain
+from treelib_fp.parts.scores import FREE_LEVELS, adjusted_gain, gain, with_vetoes
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.offers import Strategy, strategies_for
 from treelib_fp.protocols.parts import checked, fault
@@ -206,7 +204,7 @@ def _shortlists(training: Training, sites: Sequence[Site], most: int) -> list[li
 
 def _splits(flat: FlatTree) -> Iterator[Any]:
     """A tree's splits, level by level."""
-    return (flat.splits.split(node, flat.names) for node in flat.children.nonzero()[0])
+    return (flat.splits.split(node, flat.names) for node in flat.children.nonzero()[0].tolist())
 
 
 def _is_allowed(config: Config, winner: Winner) -> bool:
