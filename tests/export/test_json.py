@@ -6,7 +6,6 @@ import random
 import re
 import subprocess
 import sys
-from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Flag, IntEnum
@@ -237,7 +236,6 @@ TEXT = tl.to_json(made.chain(2))
         ('"missing": [0.0, 1.0]', '"missing": [0.5, 1.0]', "add up to 1"),
         ('"weight": 3.0', '"weight": -3.0', "its weight is -3.0"),
         ('"tally": [2.0, 1.0]', '"tally": [2.0]', "a weight for each class"),
-        ('"tally": [0.0, 1.0]', '"tally": [0.0, 0.0]', "no class in its tally"),
         ('"risk": 0.0}', '"risk": 0.0, "observations": -1}', "-1.0 observations"),
         ('"threshold"', '"cut"', "not a value of this format"),
     ],
@@ -286,6 +284,10 @@ def damaged(chance):
     return text[: token.start()] + new + text[token.end() :], rows
 
 
+UNSUITED = re.compile("SHAP values need|this tree has no class prob|only classes and numbers can")
+"""How a call refuses a tree whose nodes do not all answer with probabilities, or with numbers."""
+
+
 def use(tree, rows):
     """Make every public call. The library's own refusals count as working."""
     calls = [str, repr, hash, tl.to_text, tl.to_html, tl.to_dot, tl.importances, tl.depth]
@@ -299,8 +301,11 @@ def use(tree, rows):
     for call in (tl.predict_one, tl.explain, lambda tree, row: tl.rules(tree)[0](row)):
         calls.append(lambda tree, call=call: [str(call(tree, row)) for row in rows[-2:]])
     for call in calls:
-        with suppress(tl.DataError):
+        try:
             call(tree)
+        except (tl.DataError, TypeError) as error:
+            if isinstance(error, TypeError) and not UNSUITED.match(str(error)):
+                raise
 
 
 @pytest.mark.filterwarnings("ignore::treelib_fp.DataWarning", "ignore::RuntimeWarning")

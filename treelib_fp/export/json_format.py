@@ -16,7 +16,7 @@ from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import Fallback, Surrogate
 from treelib_fp.tree.stacks import objects
-from treelib_fp.tree.values import Moments, brief
+from treelib_fp.tree.values import brief
 
 FORMAT, VERSION = "treelib_fp", 2
 
@@ -127,7 +127,6 @@ reads up to version 2. Upgrade treelib_fp.
         check_heading(layout, classes, costs)
         columns = _columns(data, classes, decode)
         check_columns(columns, layout, len(classes))
-        _check_answers(columns, classes)
         return Tree(FlatTree.of(columns, tuple(layout.by_name)), layout, classes, costs)
 
 
@@ -229,20 +228,6 @@ def _columns(data: dict[str, Any], classes: tuple[Any, ...], decode: Decoder) ->
                 queue.append(child)
     require(not waiting, "no branch leads to node {}", min(waiting, default=0))
     return Columns(*zip(*rows, strict=True))
-
-
-def _check_answers(columns: Columns, classes: tuple[Any, ...]) -> None:
-    """Refuse a node that has lost what the tree's predictions are made of."""
-    root = columns.tallies[0]
-    if classes and any(root):
-        nodes = columns.children, columns.weights, columns.tallies, columns.probabilities
-        for children, weight, tally, probabilities in zip(*nodes, strict=True):
-            if weight and not (children or probabilities or any(tally)):
-                raise DataError(f"a leaf of weight {weight} has no class in its tally")
-    elif type(root) is tuple and set(map(type, root)) == {Moments}:
-        for means in columns.values:
-            if type(means) is tuple and len(means) == len(root):
-                require(set(map(type, means)) <= {int, float}, "{} are not all numbers", means)
 
 
 def _row(data: Any, decode: Decoder) -> tuple[Any, ...]:

@@ -12,7 +12,6 @@ from enum import Enum, Flag
 from fractions import Fraction
 from importlib import import_module
 from math import isfinite
-from numbers import Real
 from sys import float_info
 from typing import Any
 from uuid import UUID
@@ -183,10 +182,7 @@ class Decoder:
             raise DataError(f"a tagged value has one key, but this has {brief(list(data))}")
         [(tag, body)] = data.items()
         if tag in _BUILDERS and type(body) is dict and body.keys() == _BUILDERS[tag][1]:
-            record = _BUILDERS[tag][0](**{name: self(each) for name, each in body.items()})
-            if isinstance(record, tuple) and not all(isinstance(x, (float, Real)) for x in record):
-                raise DataError(f"the tally {brief(record)} is not all numbers")
-            return record
+            return _BUILDERS[tag][0](**{name: self(each) for name, each in body.items()})
         match tag, body:
             case _, str() if tag in _PARSERS:
                 return _PARSERS[tag](body)

@@ -68,7 +68,7 @@ class Palette(NamedTuple):
             return Segment(start, end, COLOURS[4]), Segment(mean - 0.015, mean + 0.015, COLOURS[0])
         totals = dict.fromkeys([*COLOURS, GREY], 0.0)
         for share, colour in zip(seen_shares(self.tree, node), self.colours, strict=False):
-            totals[colour] += share
+            totals[colour] += float(share)
         segments, start = [], 0.0
         for colour, share in totals.items():
             if share > 0:
