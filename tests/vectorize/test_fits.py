@@ -166,7 +166,7 @@ def test_a_candidates_python_numbers_stay_pythons(term):
     def score(candidate):
         return tl.gain(candidate) + term(candidate)
 
-    data = table()
+    data = table(40)
     data["a"] = np.where(data["b"] > 1, np.nan, data["a"])
     config = tl.cart(score=score, max_depth=2)
     assert tl.grow(data, "y", config) == tl.spec.grow(data, "y", config)

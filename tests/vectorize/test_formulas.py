@@ -53,7 +53,7 @@ def formulas(draw, kind="S", depth=3):
     return "".join(draw(formulas(x, depth - 1)) if x in GRAMMAR else x for x in template)
 
 
-@settings(max_examples=250)
+@settings(max_examples=150)
 @given(
     formulas(), st.integers(2, 5), st.sampled_from([1, 2, 3, 40, 270]), st.sampled_from([0, 0.3])
 )

@@ -11,7 +11,7 @@ whole batch along a last axis that the function cannot see. Five rules keep that
 - Now and then a few results are compared with those of plain calls.
 """
 
-from treelib_fp.vectorize import functions, indexing, operators, reductions  # noqa: F401
+from treelib_fp.vectorize import functions  # noqa: F401
 from treelib_fp.vectorize.advice import warn_slow
 from treelib_fp.vectorize.call import Call
 from treelib_fp.vectorize.vectorized import Batch, Disagreement, Vectorized, vectorize

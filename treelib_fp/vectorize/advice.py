@@ -9,7 +9,7 @@ from traceback import walk_stack, walk_tb
 from types import FrameType
 from typing import Any, NamedTuple
 
-from treelib_fp.errors import PartError, SlowPartWarning
+from treelib_fp.errors import SlowPartWarning
 
 LIBRARIES = sys.stdlib_module_names | {"treelib_fp", "numpy", "scipy", "pandas", "toolz", "sklearn"}
 IFS = "many `if` tests on which the items disagree"
@@ -52,14 +52,10 @@ Place = tuple[str, int, dict[str, Any]]
 
 
 class Obstacle(NamedTuple):
-    """The operation that needs one call per item, and where the function's author wrote it.
-
-    `fault` is that of another vectorized part, if it was what ended the attempt.
-    """
+    """The operation that needs one call per item, and where the function's author wrote it."""
 
     operation: str
     place: Place | None
-    fault: PartError | None = None
 
     def __str__(self) -> str:
         source = linecache.getline(*self.place[:2]).strip() if self.place else ""
@@ -86,7 +82,7 @@ def obstacle(refused: str | None, stop: BaseException) -> Obstacle:
             owner = f"{names['self'].name}." if hasattr(names.get("self"), "name") else ""
             name = getattr(names.get("hypotest_fun_in"), "__name__", frame.f_code.co_name)
             operation = f"{'.'.join(module.split('.')[:2])}.{owner}{name}"
-    return Obstacle(operation, _users(steps), stop if isinstance(stop, PartError) else None)
+    return Obstacle(operation, _users(steps))
 
 
 def here(operation: str) -> Obstacle:

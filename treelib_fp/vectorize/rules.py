@@ -4,6 +4,8 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from numpy.linalg import LinAlgError
+
 from treelib_fp.arrays import Array
 
 if TYPE_CHECKING:
@@ -15,10 +17,6 @@ RULES: dict[Any, Rule] = {}
 """How each NumPy function runs on stand-ins. Arguments that its rule lacks are refused."""
 
 CURRENT: ContextVar["Call"] = ContextVar("call")
-
-
-class ForAll(Exception):
-    """Carries out of a rule an error that a plain call raises for every item still followed."""
 
 
 def rule(*functions: Any) -> Callable[[Rule], Rule]:
@@ -33,8 +31,8 @@ def run(function: Any, *args: Any, **options: Any) -> Any:
     """Apply a function by its rule. One item may cause an error, so no handler may see it."""
     try:
         return RULES[function](*args, **options)
-    except ForAll as error:
-        raise error.args[0] from None
+    except LinAlgError:  # which its rule raises only for items whose matrix is singular
+        raise
     except Exception:
         refuse(spelling(function) + (" with these arguments" if function in RULES else ""))
 

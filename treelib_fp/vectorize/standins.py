@@ -102,7 +102,7 @@ class HiddenScalar(StandIn):
 
 
 class HiddenNumber(HiddenScalar):
-    """Stands in for a Python int or float. The module `arithmetic` gives it Python's operators.
+    """Stands in for a Python int or float. The module `operators` gives it Python's operators.
 
     `max(x, 0.0)` is NumPy's number for some items, and Python's only for those in `among`.
     """

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from treelib_fp.vectorize.arithmetic import MATH, extreme, fsum, to_float, to_int
-from treelib_fp.vectorize.rules import CURRENT, refuse
-from treelib_fp.vectorize.standins import SCALARS, StandIn, batch_of, elementwise, stand_in
+from treelib_fp.vectorize.operators import MATH, extreme, fsum, to_float, to_int
+from treelib_fp.vectorize.rules import CURRENT
+from treelib_fp.vectorize.standins import SCALARS, StandIn, batch_of, stand_in
 
 JOINS = (np.stack, np.concatenate, np.vstack, np.hstack)  # their lists may be ragged
 
@@ -48,12 +48,8 @@ class Gathering:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        is_elementwise = isinstance(function, np.ufunc) and not function.signature
-        self._inputs = function.nin if is_elementwise and function.nout == 1 else None  # type: ignore[attr-defined]
 
     def __call__(self, *args: Any, **options: Any) -> Any:
-        if len(args) == self._inputs and isinstance(args[0], StandIn) and not options:
-            return elementwise(self._function, *args)  # as NumPy would, a microsecond later
         if self._function not in JOINS:
             args = tuple(map(_gathered, args))
         return self._function(*args, **options)
@@ -79,11 +75,6 @@ def _float64(value: Any = 0.0) -> Any:
     return _array(value, np.float64) if holds_stand_ins(value) else np.float64(value)
 
 
-def _fromiter(iter: Any, dtype: Any, count: int = -1) -> Any:
-    values = list(iter) if count < 0 else list(iter)[:count]
-    return _array(values, dtype) if holds_stand_ins(values) else np.fromiter(values, dtype, count)
-
-
 def _real_int(value: Any) -> Any:
     return int(value) if type(value) in SCALARS and value.dtype.kind == "i" else value
 
@@ -104,13 +95,11 @@ def _of_math(name: str, *args: Any, **options: Any) -> Any:
 def _summary(function: Callable[..., Any], in_numpy: Callable[..., Any], data: Any) -> Any:
     """A function of `statistics`, which works in exact fractions, up to rounding."""
     values = list(data)
-    if len(values) < 2 or not holds_stand_ins(values):
+    kinds = {x.__class__ for x in values}
+    if len(values) < 2 or not holds_stand_ins(values) or kinds not in ({float}, {np.float64}):
         return function(values)
-    if len({x.__class__ for x in values}) > 1 or not isinstance(values[0], float):
-        refuse(f"statistics.{function.__name__} of these numbers")
     result = in_numpy(_gathered(values))
-    is_pythons = values[0].__class__ is float or function.__name__.endswith("stdev")
-    return to_float(result) if is_pythons else result
+    return to_float(result) if float in kinds or function.__name__.endswith("stdev") else result
 
 
 SUMMARIES: dict[Any, Any] = {
@@ -131,7 +120,7 @@ SUBSTITUTES: dict[Any, Any] = {
     np.asarray: _asarray,
     np.asanyarray: _asarray,
     np.float64: type_like(np.float64, _float64),
-    np.fromiter: _fromiter,
+    np.fromiter: lambda iter, dtype: _array(list(iter), dtype),
     **{getattr(math, name): partial(_of_math, name) for name in MATH},
     **{make: partial(_blank, make) for make in (np.zeros, np.ones, np.empty, np.full)},
     **{function: partial(_summary, function, f) for function, f in SUMMARIES.items()},

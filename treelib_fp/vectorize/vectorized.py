@@ -139,6 +139,8 @@ class Vectorized:
         try:
             return _spread(private(self.function)(*batch.hidden(call)), call), call
         except (Stop, Exception) as error:
+            if isinstance(error, TreelibError) and not call.refused:  # from a part that it calls
+                raise
             if call.refused or (call.remaining and not _is_undefined(error)):
                 call.obstacle = obstacle(call.refused, error)
         finally:
@@ -180,12 +182,7 @@ class Vectorized:
         results = np.empty(len(items))
         for place, i in enumerate(items):
             start = thread_time() if cause else 0.0
-            try:
-                results[place] = self._plain(batch.plain(i), check)
-            except PartError:
-                if cause and cause.fault:  # the blame lies with a part that this one calls
-                    raise cause.fault from cause.fault.__cause__
-                raise
+            results[place] = self._plain(batch.plain(i), check)
             if cause:
                 self._count(1, thread_time() - start, cause)
         return results
