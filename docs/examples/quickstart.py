@@ -9,8 +9,8 @@ penguins = tl.datasets.penguins()
 held_out = penguins[::4]
 training = [penguin for i, penguin in enumerate(penguins) if i % 4]
 
-# Cross-validation picks the size of the tree, so there is no depth to tune.
-tree = tl.grow(training, "species", tl.cart(prune=tl.cross_validated()))
+# The shortest call picks the size of the tree by cross-validation, so there is no depth to tune.
+tree = tl.grow(training, "species")
 print(tree, tl.evaluate(tree, held_out, "species"), sep="\n\n", end="\n\n")
 print(tl.explain(tree, held_out[-1]), end="\n\n")
 

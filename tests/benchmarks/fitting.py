@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -52,7 +53,7 @@ def beside_xgboost(work, x, y):
         *(work, x, y, tl.cart(max_depth=10), "XGBoost, exact"),
         lambda: xgboost.train(options, xgboost.DMatrix(x, y), 1),
         lambda model: model.predict(xgboost.DMatrix(x), pred_leaf=True),
-        2,
+        2.5,
     )
 
 
@@ -72,7 +73,7 @@ def beside_lightgbm(work, x, y, depth):
 def exact():
     for rows in 100_000, 1_000_000:
         x, y = numbers(rows)
-        yield beside_sklearn(f"exact, {rows:,} x 20, depth 10", x, y, 10, depth=10)
+        yield beside_sklearn(f"exact, {rows:,} x 20, depth 10", x, y, 16, depth=10)
         yield beside_xgboost(f"exact, {rows:,} x 20, depth 10", x, y)
 
 
@@ -83,11 +84,42 @@ def binned():
 
 @benchmark
 def tasks():
-    yield beside_sklearn("100,000 x 20, full depth", *numbers(100_000), 5)
-    for work, classes, target in ("regression", 0, 4), ("ten classes", 10, 3):
+    yield beside_sklearn("100,000 x 20, full depth", *numbers(100_000), 10)
+    for work, classes, target in ("regression", 0, 5), ("ten classes", 10, 3.5):
         x, y = numbers(100_000, classes=classes)
         yield beside_sklearn(f"100,000 x 20, {work}, depth 10", x, y, target, depth=10)
         yield beside_sklearn(f"100,000 x 20, {work}, full depth", x, y, target)
+
+
+@benchmark
+def first_use():
+    """A tree's arrays for prediction and its frozen nodes are made when they are first needed."""
+    x, y = numbers(100_000, classes=0)
+    config, peer = tl.cart_regression(), DecisionTreeRegressor()
+    theirs, _ = timed(lambda: peer.fit(x, y))
+    predicted = theirs + timed(lambda: peer.predict(x))[0]
+    ours, _ = timed(lambda: tl.predict(tl.grow(x, y, config), x))
+    yield Result("that regression, and a first `predict`", "scikit-learn", ours, predicted, 5)
+    ours, _ = timed(lambda: tl.grow(x, y, config).root)
+    yield Result("that regression, and all our nodes", "scikit-learn", ours, theirs, 2)
+
+
+@benchmark
+def threads():
+    for work, classes, depth in ("depth 10", 2, 10), ("regression, full depth", 0, None):
+        x, y = numbers(100_000, classes=classes)
+        config = (tl.cart if classes else tl.cart_regression)(max_depth=depth)
+        two, one = (timed(partial(tl.grow, x, y, config, threads=count))[0] for count in (2, 1))
+        yield Result(f"two threads, 100,000 x 20, {work}", "one thread", two, one, 1.6)
+
+
+@benchmark
+def own_strategy():
+    x, y = numbers(100_000)
+    strategies = (lambda column: tl.thresholds(column)[::2]), tl.thresholds
+    configs = (tl.cart(split_numeric=each, max_depth=10) for each in strategies)
+    ours, theirs = (timed(partial(tl.grow, x, y, config))[0] for config in configs)
+    yield Result("`thresholds(column)[::2]`", "our `thresholds`", ours, theirs, 1 / 3)
 
 
 @benchmark
@@ -115,9 +147,9 @@ def flights():
 
 @benchmark
 def small():
-    for name in "iris", "breast_cancer", "digits":
+    for name in "iris", "wine", "diabetes", "breast_cancer", "digits":
         x, y = getattr(datasets, f"load_{name}")(return_X_y=True)
-        yield beside_sklearn(name.replace("_", " "), x, y, 1)
+        yield beside_sklearn(name.replace("_", " "), x, y, 2 if name == "digits" else 1)
     yield beside_sklearn("regression, 500 x 10", *numbers(500, 10, classes=0), 1)
     yield beside_sklearn("2,000 x 2,000", *numbers(2000, 2000), 1)
 
