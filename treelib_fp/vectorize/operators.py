@@ -100,8 +100,8 @@ for _name, _member in MEMBERS.items():
     setattr(StandIn, _name, _member)
 for _name, _f in ARITHMETIC.items():
     setattr(HiddenArray, f"__i{_name}__", lambda a, b, f=_f: run(np.ufunc, f, a, b, out=(a,)))
-for _kind, _real in ((HiddenArray, np.ndarray), (HiddenScalar, np.float64)):  # refuse the others
-    for _name in set(dir(_real)) - set(dir(_kind)):
+for _kind, _original in ((HiddenArray, np.ndarray), (HiddenScalar, np.float64)):  # refuse the rest
+    for _name in set(dir(_original)) - set(dir(_kind)):
         if not _name.startswith("_"):
             setattr(_kind, _name, property(partial(lambda name, _: refuse(f".{name}"), _name)))
 
