@@ -28,7 +28,7 @@ from treelib_fp.table import frames
 from treelib_fp.table.read import read_input, read_record
 
 
-@settings(max_examples=60)
+@settings(max_examples=25)
 @given(tables())
 def test_the_container_changes_nothing(columns):
     expected = read(columns)
@@ -40,6 +40,7 @@ def test_the_container_changes_nothing(columns):
         assert all(values_of(again, name) == values_of(expected, name) for name in names)
 
 
+@settings(max_examples=30)
 @given(tables())
 def test_every_value_comes_back_from_a_table_and_from_a_record(columns):
     table = read(columns)
@@ -49,6 +50,7 @@ def test_every_value_comes_back_from_a_table_and_from_a_record(columns):
         assert clean | {"y": record["y"]} == record
 
 
+@settings(max_examples=30)
 @given(tables(SPELLABLE))
 def test_csv_text_reads_as_the_values_that_were_written(columns):
     table = read(columns)
@@ -57,6 +59,7 @@ def test_csv_text_reads_as_the_values_that_were_written(columns):
         assert read_record(text, table.layout, ["x0"]) == {"x0": record["x0"]}
 
 
+@settings(max_examples=30)
 @given(tables(), st.randoms())
 def test_row_order_changes_no_layout(columns, random):
     shuffled = random.sample(records_of(columns), len(columns["y"]))

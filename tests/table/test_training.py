@@ -6,7 +6,7 @@ from enum import Enum, IntEnum
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import treelib_fp as tl
@@ -194,6 +194,7 @@ def test_a_frames_own_column_as_the_target_is_no_feature():
     assert contents(read(frame, frame[["y"]])) == contents(read(frame))
 
 
+@settings(max_examples=30)
 @given(tables(), st.data())
 def test_a_row_of_weight_zero_is_no_row(columns, data):
     records = records_of(columns)

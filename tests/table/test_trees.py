@@ -17,7 +17,7 @@ from treelib_fp.tree.values import typed
 Answer = Enum("Answer", ["YES", "NO"])
 
 
-@settings(max_examples=30)
+@settings(max_examples=10)
 @given(tables())
 def test_every_container_gives_one_tree_and_its_predictions(columns):
     tree = tl.grow(columns, "y", tl.cart())

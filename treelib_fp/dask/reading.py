@@ -14,10 +14,19 @@ from treelib_fp.errors import DataError
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.table.columns import Column
 from treelib_fp.table.frames import matched
-from treelib_fp.table.given import Given, given, is_name, is_telling, lists_columns, weights_of
 from treelib_fp.table.labels import amounts_of, counted, known_classes, observations, only_target
 from treelib_fp.table.read import conformed
-from treelib_fp.table.roles import Reading, Roles, roles_of
+from treelib_fp.table.roles import (
+    Given,
+    Reading,
+    Roles,
+    given,
+    is_name,
+    is_telling,
+    lists_columns,
+    roles_of,
+    weights_of,
+)
 from treelib_fp.table.sources import Source, source_of
 from treelib_fp.table.table import Field, Table
 from treelib_fp.tree.layout import Layout

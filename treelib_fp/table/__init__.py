@@ -1,7 +1,7 @@
 """Any input to one columnar `Table`. Start at `read`, which takes these steps:
 
-1. `sources` opens a container as `columns` of clean values, `roles` finds those that the
-   keywords name, and `given` matches a target, weights or groups with the rows.
+1. `sources` opens a container as `columns` of clean values, and `roles` finds those that the
+   keywords name, or matches the values that they hold with the rows.
 2. `infer` decides which feature a column is, and `encode` turns it into that feature's cells. At
    prediction the tree has the features already.
 3. `labels` reads the target, the weights and the groups.

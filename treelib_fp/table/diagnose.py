@@ -13,8 +13,7 @@ import numpy as np
 from treelib_fp.arrays import Array, is_unit
 from treelib_fp.errors import DataError, DataWarning
 from treelib_fp.table.columns import Column, Dense
-from treelib_fp.table.given import Given
-from treelib_fp.table.roles import Roles
+from treelib_fp.table.roles import Given, Roles
 from treelib_fp.table.scalars import looks_like_date, looks_like_number, number, twins
 from treelib_fp.table.sources import BYTE_ORDER_MARK, Source
 from treelib_fp.table.table import Field, Table

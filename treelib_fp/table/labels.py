@@ -13,8 +13,8 @@ from treelib_fp.table import scalars
 from treelib_fp.table.columns import Coded, Column, Declared, Dense
 from treelib_fp.table.diagnose import warn_if_strange
 from treelib_fp.table.encode import Encoded, encode, read_values
-from treelib_fp.table.given import Given, Labels
 from treelib_fp.table.infer import infer, ordinal, sort_of_column, spelt_numbers
+from treelib_fp.table.roles import Given, Labels
 from treelib_fp.table.scalars import in_order, sort_of
 from treelib_fp.table.sources import Source
 from treelib_fp.table.wording import Ambiguous, brief, some
@@ -85,18 +85,17 @@ def observations(weights: Array, counts: bool | None) -> Array | None:
         )
     if is_unit(weights):
         return weights
-    if counts or counts is None:
-        fractions = weights[weights != np.rint(weights)]
-        if counts and len(fractions):
-            raise DataError(
-                f"counts=True needs whole weights, got {some(fractions[:4].tolist())}. "
-                "If they say how much rows matter, pass counts=False"
-            )
-        if counts:
-            return weights
-        if not len(fractions) and np.count_nonzero(weights > 1):
-            return None
-    return constant(1.0, len(weights))
+    if counts is not None and not counts:
+        return constant(1.0, len(weights))
+    fractions = weights[weights != np.rint(weights)]
+    if counts and len(fractions):
+        raise DataError(
+            f"counts=True needs whole weights, got {some(fractions[:4].tolist())}. "
+            "If they say how much rows matter, pass counts=False"
+        )
+    if counts:
+        return weights
+    return constant(1.0, len(weights)) if len(fractions) or (weights <= 1).all() else None
 
 
 def _numbers(given: Given, advice: str) -> Array:
@@ -219,12 +218,8 @@ def _is_classes(target: Given, strict: bool) -> bool:
 
 def _as_numbers(labels: Sequence[Any]) -> list[Any] | None:
     """The numbers that labels are or spell, if all do."""
-    numbers = []
-    for label in labels:
-        numbers.append(scalars.plain_number(label) if type(label) is str else label)
-        if sort_of(numbers[-1]) != "number":
-            return None
-    return numbers
+    numbers = [scalars.plain_number(x) if type(x) is str else x for x in labels]
+    return numbers if all(sort_of(each) == "number" for each in numbers) else None
 
 
 def _whole(number: Any) -> bool:

@@ -15,8 +15,16 @@ from treelib_fp.table.diagnose import census_of, diagnose, has_header, refusal
 from treelib_fp.table.encode import encode_all
 from treelib_fp.table.encode import read_record as read_record
 from treelib_fp.table.encode import record_reader as record_reader
-from treelib_fp.table.given import Given, Labels, labels_of
-from treelib_fp.table.roles import DECLARED, names_by_width, names_of, require_features, roles_of
+from treelib_fp.table.roles import (
+    DECLARED,
+    Given,
+    Labels,
+    labels_of,
+    names_by_width,
+    names_of,
+    require_features,
+    roles_of,
+)
 from treelib_fp.table.roles import Reading as Reading
 from treelib_fp.table.scalars import Blanks
 from treelib_fp.table.sources import MOST_ROWS, Source, is_position, source_of
