@@ -110,6 +110,18 @@ def _compile(source: Callable[P, R]) -> Any:
             return numba.njit(signature, cache=True, **options)(source)
 
 
+def once(function: Callable[[], T]) -> Callable[[], T]:
+    """`functools.cache` for no arguments, at a tenth of the cost to set up."""
+    kept: list[T] = []
+
+    def found() -> T:
+        if not kept:
+            kept.append(function())
+        return kept[0]
+
+    return found
+
+
 def cores() -> int:
     """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

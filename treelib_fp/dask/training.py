@@ -15,9 +15,8 @@ from treelib_fp.dask.survey import surveyed
 from treelib_fp.engine.fit import Fit, Job, Running
 from treelib_fp.engine.grow import Growth
 from treelib_fp.engine.limits import Limits, Top
-from treelib_fp.engine.training import once
 from treelib_fp.errors import DataError
-from treelib_fp.kernels import expect
+from treelib_fp.kernels import expect, once
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.parts import bound, declared, parts_of
 from treelib_fp.pruning.training import Site, Training

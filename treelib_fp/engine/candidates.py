@@ -106,16 +106,18 @@ class Candidates:
         edges = index.searchsorted(self.bounds)
         runs = np.flatnonzero(edges[1:] > edges[:-1])
         bounds = np.append(edges[runs], len(index))
-        starts = self.bounds[runs].repeat(bounds[1:] - bounds[:-1])
-        return evolve(
-            self,
-            columns=self.columns.take(runs),
-            firsts=self.firsts[runs],
-            bounds=bounds,
-            sums=self.sums.take(index, axis=-1),
-            levels=None if self.levels is None else self.levels[runs],
-            offsets=index - starts if self.offsets is None else self.offsets[index],
-            allowed=None,
+        firsts, starts = self.firsts[runs], self.bounds[runs]
+        if self.offsets is None and index[-1] - index[0] == len(index) - 1:  # one stretch
+            firsts[0] += index[0] - starts[0]
+            offsets, sums = None, self.sums[..., index[0] : index[-1] + 1].copy()
+        else:
+            within = index - starts.repeat(np.diff(bounds))
+            offsets = within if self.offsets is None else self.offsets[index]
+            sums = self.sums.take(index, axis=-1)
+        levels = None if self.levels is None else self.levels[runs]
+        about = self.ways, self.kind, self.place, self.sized, levels, offsets
+        return Candidates(
+            self.columns.take(runs), self.make, firsts, bounds, sums, *about, rank=self.rank
         )
 
     def keep(self, starts: Array, stops: Array, steps: Array) -> None:

@@ -1,6 +1,6 @@
 """A batch of columns: features at nodes, each as its entries in the order of their values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -10,9 +10,10 @@ from treelib_fp.arrays import Array, Floats2, Index, Ints, Ints2, OutInts2, read
 from treelib_fp.engine.level import Level
 from treelib_fp.engine.tally import Tallier
 from treelib_fp.errors import DataError, name_of
-from treelib_fp.kernels import kernel
+from treelib_fp.kernels import kernel, once
 from treelib_fp.protocols.entries import BEGIN, ENTRY, FEATURE, MIDDLE, NODE, SIZE
 from treelib_fp.protocols.views import Column, Schema
+from treelib_fp.table.table import Field
 
 MOST_SUMS = 2**27
 """The most numbers that one column's tallies may hold: its values times the tally's width."""
@@ -94,32 +95,27 @@ class Columns:
                 f"bins={bins} groups them. Pass the column in categorical=, or drop bins"
             )
 
-    def view(self, column: int) -> Column:
-        """One column as strategies see it."""
-        node, feature, _, _, _, size, *_ = self.spans[column].tolist()
+    def views(self) -> Iterator[Column]:
+        """The columns as strategies see them. When one's values are read, all are loaded."""
         level, origins = self.level, self.level.totals.origin
-        return Column(
-            level.fit.job.fields[feature].feature,
-            level.view(node),
-            level.fit.config.statistic,
-            partial(self._values, column),
-            partial(self._sums, column),
-            None if origins is None else read_only(origins)[..., node][()],
-            size,
-        )
+        fields, statistic = level.fit.job.fields, level.fit.config.statistic
+        cells, start = once(self.value_cells), 0
 
-    def _sums(self, column: int) -> Floats2:
-        return read_only(self.take(slice(column, column + 1)).value_sums())
+        def values(field: Field, own: slice) -> tuple[Array, Array]:
+            floors, tops = cells()
+            found = read_only(field.decode(tops[own]))
+            return found if floors is tops else read_only(field.decode(floors[own])), found
 
-    def _values(self, column: int) -> tuple[Array, Array]:
-        span = self.spans[column]
-        keys, decode = (
-            self.keys[span[BEGIN] : span[MIDDLE]],
-            self.level.fit.job.fields[span[FEATURE]].decode,
-        )
-        floors, tops = self.cells(span[FEATURE : FEATURE + 1], keys[keys < 0] & ENTRY)
-        values = read_only(decode(tops))
-        return values if floors is tops else read_only(decode(floors)), values
+        def sums(column: int) -> Floats2:
+            return read_only(self.take(slice(column, column + 1)).value_sums())
+
+        for column, (node, at, _, _, _, size, *_) in enumerate(self.spans.tolist()):
+            own = slice(start, start := start + size)
+            origin = None if origins is None else origins[..., node].copy()[()]
+            loaders = partial(values, fields[at], own), partial(sums, column)
+            yield Column(
+                fields[at].feature, partial(level.view, node), statistic, *loaders, origin, size
+            )
 
 
 @kernel

@@ -61,7 +61,8 @@ class Histograms(NamedTuple):
 
         def cells(features: Ints, items: Array) -> tuple[Array, Array]:
             at = ends.starts[features] + codes[items]
-            return ends.floors[at], ends.tops[at]
+            tops = ends.tops[at]
+            return tops if level.fit.config.bins is None else ends.floors[at], tops
 
         spans, totals = np.empty((len(lacks), 6), np.int64), np.zeros((2, len(sums), len(lacks)))
         lacking = _spans(bounds, lacks, sums, nodes, features, spans, totals)

@@ -108,7 +108,7 @@ def _routed(
     strategy: object, column: Columns, splits: Sequence[Split], numbers: range
 ) -> Iterator[Candidates]:
     """Any splits, by routing the column's values if that is all they read, and else its rows."""
-    view, own = column.view(0), [splits[number] for number in numbers]
+    (view,), own = column.views(), [splits[number] for number in numbers]
     for split in own:
         try:
             check_split(split, column.schema.layout)

@@ -84,9 +84,9 @@ def _column_by_column(strategy: Strategy, columns: Columns) -> Iterator[Candidat
     runs: defaultdict[int, list[tuple[int, ...]]] = defaultdict(list)
     offers: dict[int, Any] = {}
     lists: dict[int, Sequence[Split]] = {}
-    for column in range(len(columns.spans)):
+    for column, view in enumerate(columns.views()):
         checkpoint()
-        splits = checked("strategy", strategy, strategy, view := columns.view(column))
+        splits = checked("strategy", strategy, strategy, view)
         if type(splits) is Splits and splits.column is view and _is_a_run(splits):
             offer, numbers = splits.offer, splits.numbers
             if id(offer) not in offers:  # a strategy may make an equal offer at each call
@@ -132,15 +132,15 @@ def _patterned(pattern: Pattern, columns: Columns) -> Iterator[Candidates]:
         for candidates in _joined(_by_sums(pattern, columns, make), window(len(columns.known))):
             yield from in_each_place(candidates)
         return
-    for column in range(len(columns.spans)):
-        sides = checked("strategy", pattern, pattern.sides, view := columns.view(column))
+    for column, view in enumerate(columns.views()):
+        sides = checked("strategy", pattern, pattern.sides, view)
         yield from by_sides(
             columns.take(slice(column, column + 1)), sides, make, pattern.named(view.size)
         )
 
 
 def _splits(pattern: Pattern, columns: Columns, which: Ints, numbers: Ints) -> Made:
-    pairs = zip(map(columns.view, which.tolist()), numbers.tolist(), strict=True)
+    pairs = zip(columns.take(which).views(), numbers.tolist(), strict=True)
     return made(columns, which, [checked("strategy", pattern, pattern.split, *x) for x in pairs])
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from attrs import frozen
@@ -23,7 +23,7 @@ from treelib_fp.engine.propose import given
 from treelib_fp.engine.score import score
 from treelib_fp.engine.sort import Descent
 from treelib_fp.engine.tally import observations, tally
-from treelib_fp.kernels import expect
+from treelib_fp.kernels import expect, once
 from treelib_fp.protocols.binding import bind
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.statistic import RowStatistic
@@ -34,20 +34,6 @@ from treelib_fp.tree.nodes import Branch, Leaf, Tree
 from treelib_fp.tree.splits import Division, Split
 from treelib_fp.tree.stacks import unstacked
 from treelib_fp.tree.values import Name
-
-T = TypeVar("T")
-
-
-def once(function: Callable[[], T]) -> Callable[[], T]:
-    """`functools.cache` for no arguments, at a tenth of the cost to set up."""
-    kept: list[T] = []
-
-    def found() -> T:
-        if not kept:
-            kept.append(function())
-        return kept[0]
-
-    return found
 
 
 @frozen(eq=False, repr=False)

@@ -77,7 +77,7 @@ class Column:
     """One feature at one node, without the rows that lack it. Its arrays load on first use."""
 
     feature: Feature
-    node: OpenNode
+    _node: OpenNode | Callable[[], OpenNode]
     statistic: Statistic
     _values: Callable[[], tuple[Array, Array]]
     _sums: Callable[[], Floats2]
@@ -87,6 +87,10 @@ class Column:
     @property
     def name(self) -> Name:
         return self.feature.name
+
+    @property
+    def node(self) -> OpenNode:
+        return self._node() if callable(self._node) else self._node
 
     @property
     def size(self) -> int:
