@@ -85,9 +85,11 @@ class Call:
         live = keys if self.following is None or len(keys) == 1 else keys[self.following]
         if not (self.remaining and np.count_nonzero(live != live[0])):
             return int(live[0])
-        order = np.argsort(live, kind="stable")
-        starts = np.flatnonzero(np.diff(live[order])) + 1
-        *others, most = sorted(np.split(self.followed()[order], starts), key=len)
+        items = self.followed()
+        if np.count_nonzero(live[1:] < live[:-1]):  # they nearly always come in order
+            order = np.argsort(live, kind="stable")
+            live, items = live[order], items[order]
+        *others, most = sorted(np.split(items, np.flatnonzero(live[1:] != live[:-1]) + 1), key=len)
         if 2 * len(most) < self.size:  # too few to carry the whole batch along for
             self._defer([*others, most], cause)
             self.remaining = 0
