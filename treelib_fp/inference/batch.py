@@ -53,7 +53,7 @@ def apply(tree: Tree, data: object, *, threads: int | None = None) -> Ints:
     ends, ids = _ends(predictor, data, predictor.tested, threads), predictor.flat.leaf_ids
 
     def largest(rows: Ints) -> Ints:
-        nodes = ends.largest(rows, ids, among=ids >= 0)
+        nodes = ends.largest(rows, ids)
         return np.where(nodes < 0, -1, ids[nodes])
 
     return ends.given(ids, largest)

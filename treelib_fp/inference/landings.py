@@ -8,11 +8,19 @@ from typing import NamedTuple
 import numpy as np
 from attrs import define
 
-from treelib_fp.arrays import Array, Bools, Floats, Floats2, Index, Ints, Strided2, bounds_of
+from treelib_fp.arrays import (
+    Array,
+    Floats,
+    Floats2,
+    Index,
+    Ints,
+    OutFloats2,
+    Strided2,
+    bounds_of,
+)
 from treelib_fp.inference.router import Router, asking_order
-from treelib_fp.inference.routing_table import RoutingTable
-from treelib_fp.inference.traversal import add, spread
-from treelib_fp.kernels import expect, in_threads
+from treelib_fp.inference.routing_table import RoutingTable, spread
+from treelib_fp.kernels import expect, in_threads, kernel
 from treelib_fp.table.table import Table
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.values import at_least
@@ -124,7 +132,7 @@ class Ends:
             in_threads(fill, range(0, len(result), _BLOCK), threads)
         return result
 
-    def fractions(self, rows: Ints) -> Iterator[Landings]:
+    def fractions(self, rows: Array) -> Iterator[Landings]:
         """Where rows land, in batches whose `rows` are positions among them.
 
         A row's fractions are in one batch, in the order of their nodes, so that a sum over them
@@ -166,10 +174,8 @@ class Ends:
         """Where every row lands: the whole rows first, and then the fractions."""
         whole = (self.exits < self.forks.nodes).nonzero()[0]
         parts = [Landings(whole.astype(np.int32), self.exits[whole], np.ones(len(whole)))]
-        if len(whole) < len(self.exits):
-            shared = self.shared
-            places = shared.astype(np.int32)
-            parts += [part._replace(rows=places[part.rows]) for part in self.fractions(shared)]
+        if len(shared := self.shared.astype(np.int32)):
+            parts += [part._replace(rows=shared[part.rows]) for part in self.fractions(shared)]
         return _joined(parts)
 
     def averaged(self, rows: Ints, values: Floats2) -> Floats2:
@@ -177,24 +183,31 @@ class Ends:
         totals = np.zeros((values.shape[1], len(rows)))
         for part in self.fractions(rows):
             expect(len(part.rows) * values.shape[1])
-            add(*part, values, totals)
+            _add(*part, values, totals)
         return totals.T
 
-    def largest(self, rows: Ints, ranks: Ints, among: Bools | None = None) -> Ints:
+    def largest(self, rows: Ints, ranks: Ints) -> Ints:
         """For each row, the node with its largest share: on a tie, the one of the lowest rank.
 
-        Given a mask of nodes, it is the largest of those, or -1 if the row reaches none.
+        Nodes of rank -1 do not count, and a row that reaches no other gets -1.
         """
         count = self.forks.nodes
         most, best = np.zeros(len(rows)), np.full(len(rows), count * count)
-
-        def fractions() -> Iterator[Landings]:
-            for part in self.fractions(rows):
-                yield part if among is None else part.take(among[part.nodes])
-
-        for part in fractions():
+        for batch in self.fractions(rows):
+            part = batch.take(ranks[batch.nodes] >= 0)
             np.maximum.at(most, part.rows, part.shares)
-        for part in fractions():
             tied = part.take(at_least(part.shares, most[part.rows]))
             np.minimum.at(best, tied.rows, ranks[tied.nodes] * count + tied.nodes)
         return np.where(most > 0, best % count, -1)
+
+
+@kernel
+def _add(rows: Index, nodes: Index, shares: Floats, values: Floats2, totals: OutFloats2) -> None:
+    """Add each share of its node's `values` to its row's column of `totals`."""
+    for entry in range(len(rows)):
+        row, node, share = np.uint32(rows[entry]), np.uint32(nodes[entry]), shares[entry]
+        column = 0
+        while column < values.shape[1]:
+            at = np.uint32(column)
+            totals[at, row] += share * values[node, at]
+            column += 1

@@ -10,11 +10,10 @@ import numpy as np
 from attrs import evolve, frozen
 from toolz import unique
 
-from treelib_fp.arrays import Array, Floats2, Index, read_only
+from treelib_fp.arrays import Array, Floats2, Index, groups, read_only
 from treelib_fp.errors import PartError
 from treelib_fp.inference.landings import Ends, Forks, Landings, routing_of
 from treelib_fp.inference.router import Router
-from treelib_fp.inference.routing_table import groups
 from treelib_fp.kernels import expect
 from treelib_fp.table.table import Rows, Table
 from treelib_fp.tree.checks import require_tree
@@ -88,15 +87,11 @@ class Predictor:
     @cached_property
     def models(self) -> Mapping[int, Model]:
         """The values that are models, by node. A class is a label, whatever methods it has."""
-        if self.values.dtype != object:
-            return {}
-        values = self.values[: len(self.flat)].tolist()
+        values = self.values[: len(self.flat)].tolist() if self.values.dtype == object else []
         samples = dict(zip(map(type, values), values, strict=True))
         kinds = {kind for kind, value in samples.items() if _is_model(value)}
         kinds -= set(map(type, self.classes))
-        return (
-            {at: value for at, value in enumerate(values) if type(value) in kinds} if kinds else {}
-        )
+        return {at: value for at, value in enumerate(values) if type(value) in kinds}
 
     @cached_property
     def numbers(self) -> Floats2 | None:
@@ -137,10 +132,8 @@ class Predictor:
         router, start, forks = self.routing
         index = np.arange(len(table), dtype=np.int32) if index is None else index
         routing, matrix = router.on(table, self.layout)
-        expect(len(index) * (forks.nodes.bit_length() - 1))
-        states = np.zeros(len(index), np.int32)
-        if start:
-            states += start
+        expect(len(index) * (len(self.flat).bit_length() - 1))
+        states = np.full(len(index), start, np.int32)
         np.invert(routing.run(table, matrix, index, states, threads), out=states)
         return Ends(table, index, states, forks, routing, matrix, threads)
 

@@ -1,7 +1,6 @@
 """`Route` for many rows at once: the routes of branches as questions for the kernel."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,9 +12,8 @@ from treelib_fp.inference.routing_table import Question, RoutingTable, tabulated
 from treelib_fp.table.table import Field, Table
 from treelib_fp.tree.conditions import NoneOf, OneOf, Range
 from treelib_fp.tree.flat import FlatTree
-from treelib_fp.tree.layout import Layout
-from treelib_fp.tree.route import Route, SplitTest, listing
-from treelib_fp.tree.splits import Fallback, Multiway, Split, Subset, Threshold, features_of
+from treelib_fp.tree.layout import Feature, Layout
+from treelib_fp.tree.splits import Fallback, Split, features_of
 from treelib_fp.tree.values import Name
 
 MISSING = -1
@@ -52,31 +50,11 @@ def route(
     for node, split in enumerate(splits):
         starts.append(missing if split is None else len(questions))
         if split is not None:
-            questions.append((split, _CHILDREN, missing, unseen))
-            if fallbacks is not None and fallbacks[node].surrogates:
-                _chain(questions, starts[-1], Route.of(split, fallbacks[node]).tests[1:])
+            surrogates = () if fallbacks is None else fallbacks[node].surrogates
+            questions.append((split, surrogates, _CHILDREN, missing, unseen))
     states = np.array(starts, np.int32).repeat(sizes_of(bounds))
     tabulated(questions, table.fields).run(table, table.matrix, index, states, threads)
     return np.subtract(_FIRST, states, out=states)
-
-
-def _chain(questions: list[Question], at: int, tests: Sequence[SplitTest], first: int = 0) -> None:
-    """Have the rows that `questions[at]` cannot place try more tests, which join the list.
-
-    The list's questions are numbered from `first`.
-    """
-    split, states, missing, unseen = questions[at]
-
-    def tried_before(state: int) -> int:
-        for test in reversed(tests):
-            questions.append((test.split, [states[child] for child in test.children], state, state))
-            state = first + len(questions) - 1
-        return state
-
-    places_all = type(split) is Threshold  # that are present
-    if_missing = tried_before(missing)
-    if_unseen = if_missing if places_all or unseen == missing else tried_before(unseen)
-    questions[at] = split, states, if_missing, if_unseen
 
 
 def asking_order(flat: FlatTree) -> tuple[Ints, Ints]:
@@ -115,42 +93,21 @@ class Router:
         questions: list[Any] = [
             (
                 flat.splits.split(node, flat.names),
+                flat.surrogates[node] or (),
                 states[flat.bounds[node] : flat.bounds[node + 1]].tolist(),
                 missing.item(node),
                 unseen.item(node),
             )
             for node in others.tolist()
         ]
-        for at in flat.surrogates[others].nonzero()[0].tolist():
-            _chain(questions, at, flat.route(others.item(at)).tests[1:], len(bare))
         return cls(flat.names, flat.splits.cuts[bare], links, questions)
 
     @cached_property
     def tested(self) -> tuple[Name, ...]:
         """The features that the questions read, in column order."""
+        read = {name for split in self._splits() for name in features_of(split)}
         cut = np.bincount(self.links[:, 0], minlength=len(self.names)).tolist()
-        return tuple(
-            name for name, n in zip(self.names, cut, strict=True) if n or name in self._named
-        )
-
-    @cached_property
-    def _named(self) -> Mapping[Name, set[Any]]:
-        """Each feature that `questions` read, with the thresholds and levels that they name."""
-        named: defaultdict[Name, set[Any]] = defaultdict(set)
-        for split, _, _, _ in self.questions:
-            if type(split) is Threshold:
-                named[split.feature].add(split.value)
-            elif type(split) is Subset or type(split) is Multiway:
-                named[split.feature].update(listing(split)[0])
-            else:
-                for name in features_of(split):
-                    named.setdefault(name, set())
-                for condition in split.conditions:
-                    if isinstance(condition, Range):
-                        named[condition.feature] |= {condition.above, condition.up_to} - {None}
-                    elif isinstance(condition, OneOf | NoneOf):
-                        named[condition.feature].update(condition.values)
-        return dict(named)
+        return tuple(name for name, n in zip(self.names, cut, strict=True) if n or name in read)
 
     def on(self, table: Table, layout: Layout) -> tuple[RoutingTable, Strided2]:
         """A routing table, and the table's matrix in its terms.
@@ -159,22 +116,19 @@ class Router:
         coded by their rank in their own table, so they are ranked anew among the values that the
         questions name, unless a new routing table is less work.
         """
-        fields = {name: table.fields[name] for name in self.tested}
+        fields, matrix = {name: table.fields[name] for name in self.tested}, table.matrix
         ranked = {
             name: each.levels
             for name, each in fields.items()
-            if each.levels is not None and self._varies(name, each.levels, layout)
+            if each.levels is not None and self._varies(layout.by_name[name], each.levels)
         }
-        matrix = table.matrix
         if ranked:
-            rankable = all(fields[name].feature.ordered for name in ranked)
-            if not rankable or sum(map(len, ranked.values())) > len(self.cuts) + len(
-                self.questions
-            ):
+            few = sum(map(len, ranked.values())) <= len(self.cuts) + len(self.questions)
+            if not few or not all(fields[name].feature.ordered for name in ranked):
                 return self._tabulated(fields), matrix
             matrix = matrix.copy()
         for name, levels in ranked.items():
-            theirs, ours = fields[name], self._levels(name)
+            theirs, ours = fields[name], self._ranked(name)
             values = theirs.decode(np.arange(len(levels)))
             ranks = (ours.searchsorted(values, "left") + ours.searchsorted(values, "right") - 1) / 2
             codes = np.nan_to_num(table.cells(name), nan=-1).astype(np.intp)
@@ -200,15 +154,30 @@ class Router:
         """The bare thresholds on a feature."""
         return np.flatnonzero(self.links[:, 0] == self.names.index(name))
 
-    def _varies(self, name: Name, levels: Array, layout: Layout) -> bool:
+    def _splits(self) -> Iterator[Split]:
+        for split, surrogates, *_ in self.questions:
+            yield from (split, *[each.split for each in surrogates])
+
+    @cached_property
+    def _named(self) -> Mapping[Name, set[Any]]:
+        """The thresholds and levels that `questions` name for each feature."""
+        named: dict[Name, set[Any]] = {name: set() for name in self.names}
+        for condition in (each for split in self._splits() for each in split.conditions):
+            if isinstance(condition, Range):
+                named[condition.feature] |= {condition.above, condition.up_to} - {None}
+            elif isinstance(condition, OneOf | NoneOf):
+                named[condition.feature].update(condition.values)
+        return named
+
+    def _varies(self, feature: Feature, levels: Array) -> bool:
         """Whether a value that the questions name may have another code in another table."""
-        feature = layout.by_name[name]
         if feature.kind not in ("category", "ordinal"):
             return True
-        return not self._named.get(name, set()).isdisjoint(levels[len(feature.levels) :])
+        new = levels[len(feature.levels) :]
+        return len(new) > 0 and not self._named[feature.name].isdisjoint(new)
 
-    def _levels(self, name: Name) -> Array:
+    def _ranked(self, name: Name) -> Array:
         if name not in self._sorted:
-            values = {*self._named.get(name, ()), *self.cuts[self._cutting(name)].tolist()}
+            values = {*self._named[name], *self.cuts[self._cutting(name)].tolist()}
             self._sorted[name] = np.array(sorted(values), object)
         return self._sorted[name]

@@ -1,10 +1,10 @@
-"""Splits as arrays in the terms of one matrix.
+"""Splits as arrays in the terms of one matrix, and the kernels that take its rows through them.
 
 Questions are numbered from 0. Each answer leads to a *state*: another question or, if negative, an
 exit that means whatever the maker of the questions wants.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import repeat
 from math import inf, nan
@@ -12,38 +12,54 @@ from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
-from treelib_fp.arrays import Array, Floats, Index, Index2, OutIndex, Strided2, take
-from treelib_fp.inference.traversal import advance
-from treelib_fp.kernels import expect, in_threads
+from treelib_fp.arrays import (
+    Array,
+    Floats,
+    Floats2,
+    Index,
+    Index2,
+    Ints,
+    OutIndex,
+    Strided2,
+    groups,
+    take,
+)
+from treelib_fp.kernels import expect, helper, in_threads, kernel
 from treelib_fp.table.table import Field, Rows, Table
-from treelib_fp.tree.conditions import Absent, Described, NoneOf, OneOf, Plain, Range
+from treelib_fp.tree.conditions import Absent, Described, OneOf, Range
 from treelib_fp.tree.route import listing, routed_by
-from treelib_fp.tree.splits import Multiway, RoutedSplit, Split, Subset, Threshold, features_of
+from treelib_fp.tree.splits import (
+    Multiway,
+    RoutedSplit,
+    Split,
+    Subset,
+    Surrogate,
+    Threshold,
+    features_of,
+)
 from treelib_fp.tree.values import Name
 
-Question: TypeAlias = tuple[Split, Sequence[int], int, int]
-"""A split, then the state for each condition, for a missing value, and for any it cannot place."""
-
-Finder: TypeAlias = Callable[[Iterable[Any]], Iterable[float]]
-"""From values to the cells that hold them, with NaN where no cell does."""
+Question: TypeAlias = tuple[Split, Sequence[Surrogate], Sequence[int], int, int]
+"""A split and its surrogates; then the state for each child, a missing value, and an unseen one."""
 
 ROWS_PER_THREAD = 30_000
+_ABREAST = 64
 _PAUSED = -(2**31)
-"""`_PAUSED + i` is where the kernel leaves a row that only question `i`'s own `route` can place."""
+"""`_PAUSED + i` is where a kernel leaves a row that only question `i`'s own `route` can place."""
 
 
 class RoutingTable(NamedTuple):
     """Questions as arrays. `links[i]` is a column, two numbers, and the state for a missing cell.
 
     The two numbers are the states for a cell up to `cuts[i]` and above it. If that cut is NaN they
-    instead bound a run of ascending `edges`, the last of them infinite: a cell equal to edge `e`
-    leads to `pieces[e, 1]`, and one between it and the edge before to `pieces[e, 0]`.
+    instead bound a run of ascending `levels`, in which level `j` leads to `onward[j]`. The last of
+    the run is NaN, and stands for any other.
     """
 
     cuts: Floats
     links: Index2
-    edges: Floats
-    pieces: Index2
+    levels: Floats
+    onward: Index
     routed: Mapping[int, Question]
 
     def run(
@@ -63,10 +79,10 @@ class RoutingTable(NamedTuple):
         return states
 
     def _advance(self, matrix: Strided2, index: Index, states: OutIndex, threads: int) -> None:
-        arrays = self.cuts, self.links, self.edges, self.pieces, matrix
+        arrays = self.cuts, self.links, self.levels, self.onward, matrix
         expect(len(index))
         parts = min(threads, len(index) // ROWS_PER_THREAD)
-        if not len(self.cuts):
+        if not len(self.cuts):  # a lone leaf is not worth compiling for
             return
         if parts > 1:
             shares = zip(np.array_split(index, parts), np.array_split(states, parts), strict=True)
@@ -75,118 +91,75 @@ class RoutingTable(NamedTuple):
             advance(*arrays, index, states)
 
 
-def groups(keys: Array) -> Iterator[tuple[int, Array]]:
-    """Each distinct key, with the positions that hold it."""
-    order = keys.argsort(kind="stable")
-    distinct, starts = np.unique(keys[order], return_index=True)
-    return zip(distinct.tolist(), np.split(order, starts)[1:], strict=True)
-
-
 def tabulated(
     questions: Sequence[Question], fields: Mapping[Name, Field], first: int = 0
 ) -> RoutingTable:
-    """Questions that are numbered from `first`, for a matrix with these fields."""
+    """Questions that are numbered from `first`, for a matrix with these fields.
+
+    Surrogates, and the conditions of a split of another kind, become further questions.
+    """
+    queue, finder = list(questions), cache(lambda name: _finder(fields[name]))
     cuts: list[float] = []
     links: list[int] = []
+    levels: list[float] = []
+    onward: list[int] = []
+    runs: list[int] = []
     routed: dict[int, Question] = {}
-    runs = _Runs(fields)
-    for split, states, missing, unseen in questions:
+
+    def ask(split: Split, states: Sequence[int], otherwise: int) -> int:
+        queue.append((split, (), states, otherwise, otherwise))
+        return first + len(queue) - 1
+
+    for split, surrogates, states, missing, unseen in queue:
+        for each in reversed(surrogates):
+            led = [states[child] for child in each.children]
+            missing = ask(each.split, led, missing)
+            if type(split) is not Threshold:  # which places every value
+                unseen = ask(each.split, led, unseen)
         if type(split) is Threshold:
             field = fields[split.feature]
             cuts.append(field.cut(split.value))
             links += field.position, states[0], states[1], missing
         elif type(split) is Subset or type(split) is Multiway:
+            named, children, other = listing(split)
+            start = len(levels)
+            levels += *finder(split.feature)(named), nan
+            onward += *map(states.__getitem__, children), unseen if other is None else states[other]
+            runs += [start] * (len(named) + 1)
             cuts.append(nan)
-            links += *runs.of_levels(split, states, unseen), missing
+            links += fields[split.feature].position, start, len(levels), missing
         elif isinstance((conditions := split.conditions)[0], Described):
-            routed[at := first + len(cuts)] = split, states, missing, unseen
-            cuts.append(0.0)
+            routed[at := first + len(cuts)] = split, (), states, missing, unseen
+            cuts.append(inf)
             links += 0, *[_PAUSED + at] * 3
         else:
-            outcomes = list(zip(cast(Sequence[Plain], conditions), states, strict=False))
-            missing = next((state for each, state in outcomes if type(each) is Absent), missing)
-            cuts.append(nan)
-            links += *runs.of_conditions(outcomes, unseen), missing
+            for condition, state in reversed(list(zip(conditions, states, strict=False))):
+                if isinstance(condition, Absent):
+                    missing = state
+                else:
+                    unseen = _tested(condition, state, unseen, ask)
+            cuts.append(inf)
+            links += fields[conditions[0].feature].position, unseen, unseen, missing
+    cells, leads = np.array(levels), np.array(onward, np.int32)
     table = np.array(links, np.int32).reshape(-1, 4)
-    return RoutingTable(np.array(cuts), table, *runs.arrays(), routed)
+    order = np.lexsort((cells, runs)) if runs else slice(None)
+    return RoutingTable(np.array(cuts), table, cells[order], leads[order], routed)
 
 
-class _Runs:
-    """Collects runs of edges, each with the states below it and at it, and sorts them at once."""
-
-    def __init__(self, fields: Mapping[Name, Field]) -> None:
-        self.fields = fields
-        self.finders: dict[Name, Finder] = {}
-        self.sizes: list[int] = []
-        self.edges: list[float] = []
-        self.below: list[int] = []
-        self.at: list[int] = []
-
-    def of_levels(
-        self, split: Subset | Multiway, states: Sequence[int], unseen: int
-    ) -> tuple[int, int, int]:
-        """Add a split that lists levels. It gives the column and the bounds of the run."""
-        levels, conditions, other = listing(split)
-        rest = unseen if other is None else states[other]
-        edges = [*self._cells(split.feature, levels), inf]
-        at = [*map(states.__getitem__, conditions), rest]
-        return self._added(split.feature, edges, [rest] * len(at), at)
-
-    def of_conditions(
-        self, outcomes: Sequence[tuple[Plain, int]], unseen: int
-    ) -> tuple[int, int, int]:
-        """Add any plain conditions with their states. Earlier ones paint over later ones."""
-        marks = [self._marks(condition) for condition, _ in outcomes]
-        edges = sorted({inf}.union(*marks))
-        piece_at = dict(zip(edges, range(1, 2 * len(edges), 2), strict=True))
-        pieces = [unseen] * (2 * len(edges))
-        for (condition, state), cells in zip(reversed(outcomes), reversed(marks), strict=True):
-            if isinstance(condition, OneOf):
-                for cell in cells:
-                    pieces[piece_at[cell]] = state
-            elif isinstance(condition, NoneOf):
-                under, pieces = pieces, [state] * len(pieces)
-                for cell in cells:
-                    pieces[piece_at[cell]] = under[piece_at[cell]]
-            elif isinstance(condition, Range):
-                start = 0 if condition.above is None else piece_at[cells[0]] + 1
-                stop = len(pieces) if condition.up_to is None else piece_at[cells[-1]] + 1
-                pieces[start:stop] = [state] * (stop - start)
-        return self._added(outcomes[0][0].feature, edges, pieces[::2], pieces[1::2])
-
-    def arrays(self) -> tuple[Floats, Index2]:
-        """The edges and pieces. Levels that no cell holds end their run, where no search looks."""
-        if not self.sizes:
-            return np.empty(0), np.empty((0, 2), np.int32)
-        edges = np.array(self.edges)
-        order = np.lexsort((edges, np.arange(len(self.sizes)).repeat(self.sizes)))
-        return edges[order], np.array([self.below, self.at], np.int32).T.take(order, axis=0)
-
-    def _added(
-        self, name: Name, edges: list[float], below: list[int], at: list[int]
-    ) -> tuple[int, int, int]:
-        start = len(self.edges)
-        self.sizes.append(len(edges))
-        self.edges += edges
-        self.below += below
-        self.at += at
-        return self.fields[name].position, start, len(self.edges)
-
-    def _cells(self, name: Name, values: Iterable[Any]) -> Iterable[float]:
-        if name not in self.finders:
-            self.finders[name] = _finder(self.fields[name])
-        return self.finders[name](values)
-
-    def _marks(self, condition: Plain) -> list[float]:
-        if isinstance(condition, Range):
-            ends = condition.above, condition.up_to
-            return [self.fields[condition.feature].cut(end) for end in ends if end is not None]
-        if isinstance(condition, Absent):
-            return []
-        return [cell for cell in self._cells(condition.feature, condition.values) if cell == cell]
+def _tested(condition: Any, yes: int, no: int, ask: Callable[..., int]) -> int:
+    """The state from which a value that is present goes to `yes` if it meets a plain condition."""
+    if not isinstance(condition, Range):
+        states = (yes, no) if isinstance(condition, OneOf) else (no, yes)
+        return ask(Subset(condition.feature, condition.values), states, no)
+    if condition.up_to is not None:
+        yes = ask(Threshold(condition.feature, condition.up_to), (yes, no), no)
+    if condition.above is not None:
+        yes = ask(Threshold(condition.feature, condition.above), (no, yes), no)
+    return yes
 
 
-def _finder(field: Field) -> Finder:
+def _finder(field: Field) -> Callable[[Iterable[Any]], Iterable[float]]:
+    """A function from values to the cells that hold them, with NaN where no cell does."""
     feature, levels = field.feature, field.levels
     if feature.kind in ("category", "ordinal"):
         codes = feature.codes
@@ -204,10 +177,142 @@ def _finder(field: Field) -> Finder:
 
 def _ask(question: Question, table: Table, index: Index) -> Array:
     """The next state of rows at a split that routes them itself."""
-    split, states, missing, unseen = question
+    split, _, states, missing, unseen = question
     rows = Rows(table, index, take(table.weights, index))
     answers = routed_by(cast(RoutedSplit, split), rows, rows.size)
     onward = np.array([*states[: len(split.conditions)], unseen], np.int32)[answers]
     for name in features_of(split):
         onward[np.isnan(table.cells(name)[index])] = missing
     return onward
+
+
+@helper
+def _answer(
+    cuts: Floats, links: Index2, levels: Floats, onward: Index, question: int, cell: float
+) -> int:
+    at = np.uint32(question)
+    cut = cuts[at]
+    if cut == cut:
+        return int(links[at, np.uint32(1 + int(cell > cut) + 2 * int(cell != cell))])
+    if cell != cell:
+        return int(links[at, 3])
+    level, span = int(links[at, 1]), int(links[at, 2] - links[at, 1])
+    while span > 1:
+        half = span >> 1
+        level += half * int(levels[np.uint32(level + half - 1)] < cell)
+        span -= half
+    # With a jump here, numba would count references to the arrays at every step: 4 times slower.
+    return int(onward[level + int(levels[level] != cell) * (int(links[at, 2]) - 1 - level)])
+
+
+@kernel
+def advance(
+    cuts: Floats,
+    links: Index2,
+    levels: Floats,
+    onward: Index,
+    matrix: Strided2,
+    index: Index,
+    states: OutIndex,
+) -> None:
+    """Move each of `states` to the exit that its row of `index` reaches."""
+    # Several rows take one step each in turn, so that their waits for memory overlap, and a new
+    # one joins as each leaves. Unsigned positions spare numba its test for negative ones.
+    moving, cells = np.empty(_ABREAST, np.uint32), np.empty(_ABREAST)
+    started, count = 0, 0
+    while count or started < len(index):
+        joining = min(_ABREAST - count, len(index) - started)
+        for new in range(started, started + joining):
+            moving[np.uint32(count)] = new
+            count += int(states[np.uint32(new)] >= 0)
+        started += joining
+        for turn in range(count):
+            entry = moving[turn]
+            column = links[np.uint32(states[entry]), 0]
+            cells[turn] = matrix[np.uint32(index[entry]), np.uint32(column)]
+        turns, count = count, 0
+        for turn in range(turns):
+            entry = moving[turn]
+            state = _answer(cuts, links, levels, onward, states[entry], cells[turn])
+            states[entry] = state
+            moving[np.uint32(count)] = entry
+            count += int(state >= 0)
+
+
+@kernel
+def spread(
+    cuts: Floats,
+    links: Index2,
+    levels: Floats,
+    onward: Index,
+    matrix: Strided2,
+    children: Ints,
+    bounds: Ints,
+    targets: Index,
+    parts: Floats,
+    halves: Floats2,
+    index: Index,
+    starts: Index,
+    weights: Floats,
+    room: int,
+) -> tuple[int, Index, Index, Floats]:
+    """Take `weights` of rows from the forks `starts` to their exits, until `room` are reached.
+
+    It returns how many rows are done, and the row, exit and share of each of their fractions.
+    `room` must be over twice the nodes. A row's fractions are in the order of their nodes.
+    """
+    # The fractions of several rows wait in one queue, which takes them down a level at a time.
+    nodes, forks = len(children), len(bounds) - 1
+    rows, states, shares = np.empty(room, np.uint32), np.empty(room, np.int32), np.empty(room)
+    landed, exits = np.empty(2 * room, np.int32), np.empty(2 * room, np.int32)
+    amounts, cells = np.empty(2 * room), np.empty(room)
+    done, count, together = 0, 0, _ABREAST
+    while done < len(index) and count < room:
+        stop, kept, head, tail, full = min(done + together, len(index)), count, 0, 0, room - nodes
+        for row in range(done, stop):
+            fork = int(starts[row]) - nodes
+            way = int(bounds[fork])
+            while way < bounds[fork + 1] and tail < room:
+                rows[tail], states[tail] = row, targets[way]
+                shares[tail], way, tail = weights[row] * parts[way], way + 1, tail + 1
+        while head < tail < full:
+            level = tail
+            for entry in range(head, level):  # apart, so that the waits for memory overlap
+                at = np.uint64(entry)
+                column = links[np.uint32(max(states[at], 0)), 0]
+                cells[at] = matrix[np.uint32(index[rows[at]]), np.uint32(column)]
+            while head < level and tail < full:
+                at, to = np.uint64(head), np.uint64(tail)
+                row, state, share, cell = rows[at], int(states[at]), shares[at], cells[at]
+                head += 1
+                if 0 <= state < len(halves) and halves[np.uint32(state), 1] > 0:
+                    # The usual step has no jump: it writes the second half, wanted or not.
+                    asked, gap, beside = np.uint32(state), int(cell != cell), to + np.uint64(1)
+                    rows[to], rows[beside] = row, row
+                    states[to] = links[asked, np.uint32(1 + int(cell > cuts[asked]))]
+                    states[beside] = links[asked, 2]
+                    shares[to] = share * halves[asked, np.uint32(gap)]
+                    shares[beside] = share * halves[asked, 2]
+                    tail += 1 + gap
+                    continue
+                if state >= 0:
+                    while True:  # through any further questions of the same branch
+                        cell = matrix[index[row], links[state, 0]]
+                        state = _answer(cuts, links, levels, onward, state, cell)
+                        if state < len(halves):
+                            break
+                    if nodes <= ~state < nodes + forks:
+                        for way in range(bounds[~state - nodes], bounds[~state - nodes + 1]):
+                            rows[tail], states[tail] = row, targets[way]
+                            shares[tail], tail = share * parts[way], tail + 1
+                        continue
+                    if state >= 0 or (~state < nodes and not children[~state]):
+                        rows[to], states[to], shares[to], tail = row, state, share, tail + 1
+                        continue
+                at = np.uint64(count)
+                landed[at], exits[at], amounts[at], count = row, ~state, share, count + 1
+        if head == tail:
+            done = stop
+        else:
+            count, together = kept, together // 2
+    return done, landed[:count], exits[:count], amounts[:count]

@@ -1,6 +1,7 @@
 """Predictions for one record, in plain Python: an array would cost more than the way down."""
 
 from collections.abc import Callable, Sequence
+from itertools import repeat
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +15,7 @@ from treelib_fp.table.roles import names_by_width
 from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.route import Record, Route, listing
+from treelib_fp.tree.route import Record, Route, Way, listing
 from treelib_fp.tree.splits import Multiway, Split, Subset, Threshold
 from treelib_fp.tree.stacks import unstacked
 from treelib_fp.tree.values import Name, vote
@@ -34,9 +35,8 @@ def predict_one(tree: Tree, record: object) -> Any:
     router = require_tree(tree).derived(_record_router)
     predictor = router.predictor
     if predictor.models:
-        return unstacked(predict(tree, [read_record(record, predictor.reading, predictor.needed)]))[
-            0
-        ]
+        clean = read_record(record, predictor.reading, predictor.needed)
+        return unstacked(predict(tree, [clean]))[0]
     ends = router.ends(record)
     if len(ends) == 1:
         return router.values[ends[0][0]]
@@ -109,15 +109,14 @@ class _RecordRouter:
 
     def _followed(self, start: int, record: Record) -> list[tuple[int, float]]:
         flat, layout = self.predictor.flat, self.predictor.layout
-        ends, queue = [], [(start, 1.0)]
-        for at, share in queue:
-            way: Sequence[tuple[int, float]] = ()
-            while not self.is_leaf[at := _hurry(self.shortcuts, at, record.get)]:
+        ends, stack = [], [(start, 1.0)]
+        while stack:
+            at, share = stack.pop()
+            way: Way = ()
+            if not self.is_leaf[at := _hurry(self.shortcuts, at, record.get)]:
                 route = self._routes.get(at) or self._routes.setdefault(at, flat.route(at))
-                if len(way := route.follow(record, layout).way) != 1:
-                    break
-                at, way = flat.bounds.item(at) + way[0][0], ()
-            queue += [(flat.bounds.item(at) + child, share * part) for child, part in way]
+                way, first = route.follow(record, layout).way, flat.bounds.item(at)
+                stack += [(first + child, share * part) for child, part in reversed(way)]
             if not way:
                 ends.append((at, share))
         return sorted(ends)
@@ -139,16 +138,8 @@ def _hurry(shortcuts: list[Shortcut | None], at: int, value_of: Callable[[Any], 
 
 def _record_router(tree: Tree) -> _RecordRouter:
     predictor, flat, layout = predictor_of(tree), tree.flat, tree.layout
-    features, cuts, _ = flat.splits
-    numeric = np.array([each.kind == "number" for each in layout.features] + [False])
-    bare = ~np.isnan(cuts) & numeric[features]
-    lefts = flat.bounds[:-1][bare]
-    names = map(flat.names.__getitem__, features[bare].tolist())
-    plain = zip(names, cuts[bare].tolist(), lefts.tolist(), (lefts + 1).tolist(), strict=True)
-    shortcuts: list[Shortcut | None] = [next(plain) if each else None for each in bare.tolist()]
-    for node in (~bare & (flat.children > 0)).nonzero()[0].tolist():
-        split = flat.splits.split(node, flat.names)
-        shortcuts[node] = _shortcut(split, flat.bounds.item(node), layout)
+    splits, firsts = flat.splits.objects(flat.names), flat.bounds.tolist()
+    shortcuts = list(map(_shortcut, splits, firsts, repeat(layout)))
     is_leaf, read = (flat.children == 0).tolist(), record_reader(layout, predictor.tested)
     return _RecordRouter(predictor, unstacked(flat.values), is_leaf, shortcuts, read)
 
