@@ -20,9 +20,6 @@ from treelib_fp.tree.route import listing
 from treelib_fp.tree.splits import Fallback, Multiway, Subset, Surrogate, Threshold
 from treelib_fp.tree.values import Moments, Name, Path, brief
 
-SHARE_MARGIN = 1e-6
-"""How far from 1 the sum of shares or of probabilities may be."""
-
 _KINDS = get_args(Kind)
 _NUMBER = float, int, Real  # the first two are quicker to test
 
@@ -33,14 +30,14 @@ def require(truth: bool, complaint: str, *values: Any) -> None:
         raise DataError(complaint.format(*map(brief, values)))
 
 
-def distinct(values: Sequence[Any]) -> bool:
+def _distinct(values: Sequence[Any]) -> bool:
     """Whether no value is repeated."""
     return len(set(values)) == len(values)
 
 
 def are_shares(shares: Sequence[float], count: int) -> bool:
-    """Whether these are `count` numbers from 0 up that add up to 1."""
-    return len(shares) == count and abs(sum(shares) - 1) <= SHARE_MARGIN and min(shares) >= 0
+    """Whether these are `count` numbers from 0 up that add up to 1, within a millionth."""
+    return len(shares) == count and abs(sum(shares) - 1) <= 1e-6 and min(shares) >= 0
 
 
 def require_tree(tree: Tree) -> Tree:
@@ -79,10 +76,8 @@ def check_tree(tree: Tree) -> None:
 
 def _suits(flat: FlatTree, layout: Layout, classes: int) -> bool:
     """Whether arrays, which the library makes from parts that fit, still suit their heading."""
-    cuts = np.bincount(flat.splits.features[~np.isnan(flat.splits.cuts)]).tolist()
-    if any(
-        count and each.kind != "number" for count, each in zip(cuts, layout.features, strict=False)
-    ):
+    cut = np.bincount(flat.splits.features[~np.isnan(flat.splits.cuts)]).nonzero()[0]
+    if any(layout.features[at].kind != "number" for at in cut.tolist()):
         return False
     return not classes or getattr(flat.tallies, "shape", ())[1:] == (classes,)
 
@@ -93,16 +88,16 @@ def check_heading(layout: Layout, classes: tuple[Any, ...], costs: Any) -> None:
     require(isinstance(layout, Layout), f"expected a layout such as {example}, got {{}}", layout)
     for name, kind, levels in ((x.name, x.kind, x.levels) for x in layout.features):
         require(kind in _KINDS, "feature {} is of the unknown kind {}", name, kind)
-        require(distinct(levels), "feature {} repeats a level", name)
+        require(_distinct(levels), "feature {} repeats a level", name)
     require(len(layout.by_name) == len(layout.features), "two features have one name")
-    require(distinct(layout.columns), "two columns have one name")
+    require(_distinct(layout.columns), "two columns have one name")
     strays = {*layout.by_name, *layout.target, *layout.auxiliary} - set(layout.columns)
     require(not strays, "{} is not among the columns", strays)
-    require(distinct(classes), "the classes {} repeat a label", classes)
+    require(_distinct(classes), "the classes {} repeat a label", classes)
     if costs is not None:
         square = {len(costs), *map(len, costs)} == {len(classes)}
         require(square, "the costs need a row and a column for each of {} classes", len(classes))
-        real = all(isinstance(x, _NUMBER) and x == x for row in costs for x in row)
+        real = all(isinstance(x, _NUMBER) for row in costs for x in row)
         require(real, "the costs {} are not all numbers", costs)
 
 
@@ -142,11 +137,12 @@ def _check_figures(
     require(isinstance(risk, _NUMBER), "its risk is {}", risk)
     require(observations is None or 0 <= observations < inf, "it has {} observations", observations)
     if classes:
-        counts = len(tally) == classes and min(tally) >= 0 and sum(tally) < inf
+        counts = len(tally) == classes and min(tally) >= 0
         require(counts, "its tally {} is not a weight for each class", tally)
-    for each in tally if type(tally) is tuple else (tally,):
-        if type(each) is Moments:
-            require(all(isinstance(x, _NUMBER) for x in each), "its tally is {}", tally)
+    targets = tally if type(tally) is tuple else (tally,)
+    if all(type(each) is Moments for each in targets):
+        real = all(isinstance(x, _NUMBER) for each in targets for x in each)
+        require(real, "its tally is {}", tally)
     _check_shares("probabilities", probabilities, classes)
 
 
@@ -198,7 +194,7 @@ def check_split(split: Any, layout: Layout) -> int:
                 if level not in feature.codes and not _could_hold(feature, level):
                     raise DataError(f"{brief(level)} is not a value of {brief(feature.name)}")
     if isinstance(split, Subset | Multiway):
-        require(distinct(listing(split)[0]), "{} repeats a level", split)
+        require(_distinct(listing(split)[0]), "{} repeats a level", split)
     return len(conditions)
 
 
@@ -210,9 +206,8 @@ def _feature(name: Name, layout: Layout) -> Feature:
 def _check_cut(value: Any, feature: Feature) -> None:
     if type(value) is not float or feature.kind != "number":
         require(feature.ordered, "it cuts {}, which has no order", feature.name)
-        usable = (
-            value in feature.codes if feature.kind == "ordinal" else _could_hold(feature, value)
-        )
+        ordinal = feature.kind == "ordinal"
+        usable = value in feature.codes if ordinal else _could_hold(feature, value)
         require(usable, "{} cannot cut {}", value, feature)
 
 
