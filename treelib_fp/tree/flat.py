@@ -6,7 +6,7 @@ order: the root is 0, and the children of node `n` are `bounds[n]:bounds[n + 1]`
 
 from collections.abc import Sequence
 from functools import cache, cached_property
-from itertools import compress, repeat
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,6 +78,37 @@ class FlatSplits(NamedTuple):
         return unstacked(splits)
 
 
+class Fallbacks(NamedTuple):
+    """The fallbacks of many branches: two shares for each child, which are all 0 for a stop.
+
+    `surrogates` has a tuple or `None` for each branch, or is `None` itself.
+    """
+
+    missing: Floats
+    unseen: Floats
+    learned: Bools
+    surrogates: Array | None = None
+
+    @classmethod
+    def of(cls, fallbacks: Sequence[Fallback], children: Sequence[int]) -> "Fallbacks":
+        """Any fallbacks in this form."""
+        missing: list[float] = []
+        unseen: list[float] = []
+        for fallback, count in zip(fallbacks, children, strict=True):
+            missing += fallback.missing or [0.0] * count
+            unseen += fallback.unseen or [0.0] * count
+        learned = np.array([each.learned for each in fallbacks], bool)
+        surrogates = [each.surrogates or None for each in fallbacks]
+        shares = np.array(missing, float), np.array(unseen, float)
+        return cls(*shares, learned, objects(surrogates) if any(surrogates) else None)
+
+    def one(self, branch: int, children: slice) -> Fallback:
+        """One of them as an object."""
+        missing, unseen = (tuple(each[children].tolist()) for each in self[:2])
+        surrogates = None if self.surrogates is None else self.surrogates[branch]
+        return _fallback(missing, unseen, surrogates, self.learned.item(branch))
+
+
 @frozen(eq=False, repr=False, kw_only=True, getstate_setstate=False)
 class FlatTree:
     """The fields of `Leaf` and `Branch`, for all the nodes of a tree.
@@ -108,9 +139,7 @@ class FlatTree:
 
     def __attrs_post_init__(self) -> None:
         for name in _STACKS:
-            stack = getattr(self, name)
-            sealed = read_only(stack) if type(stack) is np.ndarray else mapped(read_only, stack)
-            object.__setattr__(self, name, sealed)
+            object.__setattr__(self, name, mapped(read_only, getattr(self, name)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restored, (self.names, {name: getattr(self, name) for name in _STACKS})
@@ -118,20 +147,18 @@ class FlatTree:
     @classmethod
     def of(cls, columns: Columns, names: tuple[Name, ...]) -> "FlatTree":
         """Nodes whose parts fit, as arrays. `names` are the features."""
-        missing, unseen, fallbacks = [0.0], [0.0], columns.fallbacks
-        for count, fallback in compress(zip(columns.children, fallbacks, strict=True), fallbacks):
-            missing += fallback.missing or [0.0] * count
-            unseen += fallback.unseen or [0.0] * count
+        stop = Fallback()
+        ways = Fallbacks.of([each or stop for each in columns.fallbacks], columns.children)
         stated = columns.probabilities
         unset = [np.nan] * len(next(filter(None, stated), ()))
         return cls(
             names=names,
             children=np.array(columns.children, np.int64),
             splits=FlatSplits.of(columns.splits, names),
-            missing=np.array(missing, float),
-            unseen=np.array(unseen, float),
-            learned=np.array([bool(each and each.learned) for each in fallbacks]),
-            surrogates=objects([(each and each.surrogates) or None for each in fallbacks]),
+            missing=np.append(0.0, ways.missing),
+            unseen=np.append(0.0, ways.unseen),
+            learned=ways.learned,
+            surrogates=np.empty(len(stated), object) if ways[3] is None else ways[3],
             values=stacked(columns.values),
             weights=np.array(columns.weights, float),
             impurities=np.array(columns.impurities, float),
@@ -223,17 +250,12 @@ class FlatTree:
             add(sums[self.parents[level]], sums[level], out=sums[level])
         return sums
 
-    def fallback(self, node: int) -> Fallback:
-        """A branch's fallback."""
-        family = slice(self.bounds.item(node), self.bounds.item(node + 1))
-        missing, unseen = tuple(self.missing[family].tolist()), tuple(self.unseen[family].tolist())
-        return _fallback(missing, unseen, self.surrogates[node], self.learned.item(node))
-
     def route(self, node: int) -> Route:
         """Where rows go at a branch. Its child `i` is the node `bounds[node] + i`."""
         split = self.splits.split(node, self.names)
         assert split is not None
-        return Route.of(split, self.fallback(node))
+        ways = Fallbacks(self.missing, self.unseen, self.learned, self.surrogates)
+        return Route.of(split, ways.one(node, slice(*self.bounds[node : node + 2].tolist())))
 
     def pruned(self, splits: Bools) -> "FlatTree":
         """The tree in which a node is a branch only if `splits` says so of it and all above it."""
@@ -241,16 +263,16 @@ class FlatTree:
         for level in self.levels[1:]:
             kept[level] = splits[self.parents[level]]
             splits[level] &= kept[level]
+
+        def blanked(array: Array, blank: Any) -> Array:
+            return np.where(splits, array, blank)
+
         return evolve(
             self,
             children=self.children * splits,
-            splits=FlatSplits(
-                np.where(splits, self.splits.features, -1),
-                np.where(splits, self.splits.cuts, np.nan),
-                np.where(splits, self.splits.others, None),  # type: ignore[call-overload]
-            ),
+            splits=FlatSplits(*map(blanked, self.splits, (-1, np.nan, None))),
             learned=self.learned & splits,
-            surrogates=np.where(splits, self.surrogates, None),  # type: ignore[call-overload]
+            surrogates=blanked(self.surrogates, None),
         ).take(kept.nonzero()[0])
 
     def take(self, nodes: Array | slice) -> "FlatTree":
