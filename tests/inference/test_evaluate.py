@@ -94,6 +94,9 @@ def test_rates_are_scored_on_expected_counts():
         tl.evaluate(evolve(tree, layout=evolve(tree.layout, auxiliary=())), CLAIMS, "claims")
     plain = tl.grow(CLAIMS, "claims", evolve(config, statistic=tl.rates()))
     assert tl.evaluate(plain, CLAIMS, "claims").r2 == 1
+    damaged = evolve(plain.root, tally=plain.root.tally._replace(exposure="4"))
+    with pytest.raises(tl.DataError, match="which column is the exposure"):
+        tl.evaluate(evolve(plain, root=damaged), CLAIMS, "claims")
 
 
 def test_values_that_need_not_estimate_the_target_are_not_scored():

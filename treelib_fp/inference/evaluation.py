@@ -1,6 +1,7 @@
 """How well a tree predicts labelled rows."""
 
 from math import isclose, nan
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -127,7 +128,8 @@ def _exposure(predictor: Predictor) -> tuple[Name, ...]:
     (tally,) = unstacked(taken(predictor.flat.tallies, slice(1)))
     auxiliary = predictor.layout.auxiliary
     if isinstance(tally, tuple) and getattr(type(tally), "_fields", ()) == _EVENTS:
-        if len(auxiliary) == 1 or (not auxiliary and isclose(tally[0], tally[2])):
+        unit = isinstance(tally[2], Real) and isclose(predictor.flat.weights[0], tally[2])
+        if len(auxiliary) == 1 or (not auxiliary and unit):
             return auxiliary
         raise DataError(
             "this tree predicts rates, and does not record which column is the exposure. "

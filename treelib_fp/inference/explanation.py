@@ -77,10 +77,8 @@ def explain(tree: Tree, record: object) -> Explanation:
     → play: no
     """
     predictor, flat = predictor_of(tree), tree.flat
-    clean, prediction = (
-        read_record(record, tree.layout, predictor.tested),
-        predict_one(tree, record),
-    )
+    clean = read_record(record, tree.layout, predictor.tested)
+    prediction = predict_one(tree, record)
     nodes, hows = zip(*_visits(tree, clean), strict=True)
     reached = list(map(Leaf, *flat.figures(np.array(nodes))))
     answering = [not flat.children[at] or at == above for above, at in pairwise((-1, *nodes))]

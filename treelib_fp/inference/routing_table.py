@@ -142,7 +142,7 @@ def tabulated(
             links += fields[conditions[0].feature].position, unseen, unseen, missing
     cells, leads = np.array(levels), np.array(onward, np.int32)
     table = np.array(links, np.int32).reshape(-1, 4)
-    order = np.lexsort((cells, runs)) if runs else slice(None)
+    order = np.lexsort((cells, np.array(runs))) if runs else slice(None)
     return RoutingTable(np.array(cuts), table, cells[order], leads[order], routed)
 
 
