@@ -176,8 +176,11 @@ def _distinct(values: Array) -> tuple[Array, Array]:
     if not narrow or (not whole and np.count_nonzero(values != np.rint(values))):
         levels, codes = np.unique(values, return_inverse=True)
         return levels + 0, codes.astype(np.int32)
-    codes = np.empty(len(values), np.int32)
-    np.subtract(values, low, out=codes, dtype=np.int64 if whole else float, casting="unsafe")
+    if low == 0:
+        codes = values.astype(np.int32)
+    else:
+        codes = np.empty(len(values), np.int32)
+        np.subtract(values, low, out=codes, dtype=np.int64 if whole else float, casting="unsafe")
     levels = np.arange(int(low), int(high) + 1).astype(values.dtype)
     if len(levels) <= 2:
         return levels, codes
