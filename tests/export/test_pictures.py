@@ -14,8 +14,8 @@ from matplotlib import pyplot
 
 import treelib_fp as tl
 from tests.export import made
+from treelib_fp.export.plots import tidy
 from treelib_fp.export.style import COLOURS, GREY, Palette
-from treelib_fp.export.tidy_layout import tidy
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.wording import literal
 
@@ -145,14 +145,14 @@ def test_pictures_take_a_path_or_a_node():
 
 def test_a_bar_shows_what_was_seen():
     tree = made.tree_of(evolve(made.leaf(40, 60), probabilities=(0.25, 0.75)))
-    assert [segment.end for segment in Palette.of(tree, []).bar(tree.root)] == [0.4, 1]
+    assert [end for _, end, _ in Palette.of(tree, []).bar(tree.root)] == [0.4, 1]
     assert {"n=100, 60%", "adjusted to 75%"} <= set(words(tl.plot(tree)))
 
 
 def test_no_two_classes_share_a_colour_other_than_grey():
     palette = Palette.of(tree := awkward(), [])
     assert [colour for _, colour in palette.legend] == [*COLOURS, GREY]
-    assert palette.bar(tree.root)[-1].end == pytest.approx(1)
+    assert palette.bar(tree.root)[-1][1] == pytest.approx(1)
 
 
 def test_the_table_of_cross_validation_is_drawn():

@@ -6,8 +6,7 @@ from attrs import evolve
 
 import treelib_fp as tl
 from tests.export import made
-from treelib_fp.parts.absolute import Median
-from treelib_fp.parts.means import Events
+from treelib_fp.parts import Events, Median
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.wording import literal, percent
 

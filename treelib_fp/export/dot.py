@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from treelib_fp.export.style import GREY, Palette, card_of
 from treelib_fp.tree.nodes import Node, Tree
-from treelib_fp.tree.outline import Cut, Outline
+from treelib_fp.tree.text import Outline
 from treelib_fp.tree.values import Path
 
 _HEAD = f"""digraph tree {{
@@ -28,12 +28,12 @@ def to_dot(tree: Tree | Node, *, max_depth: int | None = None, path: Path = ()) 
     >>> to_dot(tree).splitlines()[6]
     '  0 -> 1 [label=" overcast "];'
     """
-    outline = Outline.of(tree, path)
-    entries = list(outline.entries(Cut(max_depth), brief=True, named=False))
+    outline = Outline.of(tree, path, max_depth)
+    entries = list(outline.entries(brief=True, named=False))
     palette, lines = Palette.of(outline.tree, entries), [_HEAD]
     for position, entry in enumerate(entries):
-        _, way, title, details = card_of(outline, entry)
-        fill = "white" if entry.shown else palette.tint(entry.figures)
+        _, way, title, details = card_of(outline.tree, entry)
+        fill = palette.fill(entry)
         lines.append(f'  {position} [{_label(title + details)}, fillcolor="{fill}"];')
         if entry.parent is not None:
             lines.append(f"  {entry.parent} -> {position} [{_label(f' {x} ' for x in way)}];")

@@ -1,12 +1,12 @@
 """A tree as collapsible HTML with no script and nothing to fetch: the notebook display."""
 
-from collections.abc import Callable
-from functools import partial
 from html import escape
+
+from attrs import evolve
 
 from treelib_fp.export.style import Palette
 from treelib_fp.tree.nodes import Node, Tree
-from treelib_fp.tree.outline import SCREEN, WHOLE, Entry, Outline
+from treelib_fp.tree.text import SCREEN, Entry, Outline
 from treelib_fp.tree.values import Path
 from treelib_fp.tree.wording import answer_text, summary_texts
 
@@ -48,7 +48,7 @@ def _row(palette: Palette, entry: Entry, note: str = "") -> str:
     )
 
 
-def _parts(entries: list[Entry], row: Callable[..., str], opened: int | None) -> list[list[str]]:
+def _parts(entries: list[Entry], palette: Palette, opened: int) -> list[list[str]]:
     parts: list[list[str]] = [[]]
     around: list[list[str]] = []  # The part in which each unclosed branch is written.
     for entry in entries:
@@ -57,14 +57,14 @@ def _parts(entries: list[Entry], row: Callable[..., str], opened: int | None) ->
         part = around[-1] if around else parts[0]
         if entry.shown and entry.depth and entry.depth % NESTING == 0:
             name = f"part {len(parts) + 1}"
-            part.append(f'<div class="tl-row">{row(entry, f"… see {name}")}</div>')
+            part.append(f'<div class="tl-row">{_row(palette, entry, f"… see {name}")}</div>')
             parts.append(part := [f"<p>{name}</p>"])
         if entry.shown:
-            start = "<details open>" if opened is None or entry.depth < opened else "<details>"
-            part.append(f'{start}<summary class="tl-row">{row(entry)}</summary>')
+            start = "<details open>" if entry.depth < opened else "<details>"
+            part.append(f'{start}<summary class="tl-row">{_row(palette, entry)}</summary>')
             around.append(part)
         else:
-            part.append(f'<div class="tl-row">{row(entry)}</div>')
+            part.append(f'<div class="tl-row">{_row(palette, entry)}</div>')
     for part in around:
         part.append("</details>")
     return parts
@@ -78,13 +78,13 @@ def to_html(tree: Tree | Node, *, max_nodes: int | None = 2000, path: Path = ())
     3
     """
     outline = Outline.of(tree, path)
-    entries = list(outline.entries(WHOLE if max_nodes is None else outline.within(max_nodes)))
+    entries = list((outline if max_nodes is None else evolve(outline, size=max_nodes)).entries())
     palette = Palette.of(outline.tree, entries)
     legend = "".join(
         f'<span class="tl-key" style="background:{colour}"></span>{escape(text)}'
         for text, colour in palette.legend
     )
-    parts = _parts(entries, partial(_row, palette), opened=outline.within(SCREEN).depth)
+    parts = _parts(entries, palette, opened=len(evolve(outline, size=SCREEN).levels()) - 1)
     body = "\n".join(line for part in parts for line in part)
     html = f'<div class="tl-tree">{_STYLE}\n<p>{outline.size_text}{legend}</p>\n{body}\n</div>'
     # A fragment cannot declare its encoding.

@@ -3,11 +3,10 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
-from itertools import pairwise, repeat, starmap
+from itertools import pairwise
 from math import isfinite
 from typing import Any, NoReturn
 
-from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
 from treelib_fp.export.json_values import Decoder, Encoder
 from treelib_fp.tree.checks import check_columns, check_heading, require, require_tree
@@ -15,7 +14,6 @@ from treelib_fp.tree.flat import Columns, FlatTree
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import Fallback, Surrogate
-from treelib_fp.tree.stacks import objects
 from treelib_fp.tree.values import brief
 
 FORMAT, VERSION = "treelib_fp", 2
@@ -39,28 +37,28 @@ def to_json(tree: Tree) -> str:
     """
     encode, layout, flat = Encoder(), require_tree(tree).layout, tree.flat
     columns, tests = flat.columns(), _answer_tests(tree.classes)
-    families = map(
-        flat.preorder.tolist().__getitem__, starmap(slice, pairwise(flat.bounds.tolist()))
-    )
-    nodes = map(_node_data, zip(*columns, strict=True), families, repeat(encode))
     dump = json.JSONEncoder(allow_nan=False, check_circular=False).encode
+    places, nodes = flat.preorder.tolist(), [""] * len(flat)
+    rows, families = zip(*columns, strict=True), pairwise(flat.bounds.tolist())
+    for place, row, (first, end) in zip(places, rows, families, strict=True):
+        nodes[place] = dump(_node_data(row, places[first:end], encode))
 
-    def lines(items: Iterable[Any], order: Array | slice = slice(None)) -> str:
-        return "[\n" + ",\n".join(objects(f"  {dump(x)}" for x in items)[order]) + "\n ]"
+    def lines(items: Iterable[str]) -> str:
+        return "[\n" + ",\n".join(f"  {item}" for item in items) + "\n ]"
 
     members = {
         "format": dump(FORMAT),
         "version": dump(VERSION),
         "features": lines(
-            {"name": encode(each.name), "kind": each.kind, "levels": encode(each.levels)}
+            dump({"name": encode(each.name), "kind": each.kind, "levels": encode(each.levels)})
             for each in layout.features
         ),
         **{key: dump(encode(getattr(layout, key))) for key in ("columns", "target", "na")},
         **({"auxiliary": dump(encode(layout.auxiliary))} if layout.auxiliary else {}),
         "classes": dump(encode(tree.classes)),
-        "costs": dump(tree.costs and [_floats(row, encode) for row in tree.costs]),
+        "costs": dump(tree.costs and [encode(tuple(map(float, row))) for row in tree.costs]),
         "answers": dump(next(x for x in tests if all(map(tests[x], columns.values)))),
-        "nodes": lines(nodes, flat.preorder.argsort()),
+        "nodes": lines(nodes),
     }
     return "{\n" + ",\n".join(f' "{key}": {text}' for key, text in members.items()) + "\n}\n"
 
@@ -74,10 +72,6 @@ def _answer_tests(classes: tuple[Any, ...]) -> dict[str, Callable[[Any], bool]]:
         "numbers": lambda value: type(value) in (int, float) and value == value,
         "other": lambda value: True,
     }
-
-
-def _floats(numbers: Iterable[float] | None, encode: Encoder) -> list[Any] | None:
-    return None if numbers is None else [encode(float(number)) for number in numbers]
 
 
 def _node_data(row: Sequence[Any], children: Sequence[int], encode: Encoder) -> dict[str, Any]:
@@ -160,12 +154,8 @@ def _parsed(text: str | bytes) -> dict[str, Any]:
     require(type(data) is dict and data.get("format") == FORMAT, f'it lacks "format": "{FORMAT}"')
     version = data.get("version")
     require(type(version) is int and version > 0, "{} is not a format version", version)
-    require(
-        version <= VERSION,
-        "its format version is {}, and this release reads up to version {}. Upgrade treelib_fp.",
-        version,
-        VERSION,
-    )
+    newer = "its format version is {}, and this release reads up to version {}. Upgrade treelib_fp."
+    require(version <= VERSION, newer, version, VERSION)
     return _members(data, _TREE, {"auxiliary"})
 
 
@@ -213,17 +203,15 @@ def _columns(data: dict[str, Any], classes: tuple[Any, ...], decode: Decoder) ->
     nodes, answers, tests = _list(data["nodes"]), data["answers"], _answer_tests(classes)
     require(bool(nodes), "it has no nodes")
     require(answers in tests, "answers must be one of {}, not {}", list(tests), answers)
+    stray = f"its value {{}} is not among the {answers}"
     rows, queue, waiting = [], [0], set(range(1, len(nodes)))
     with _reporting(lambda: f"node {position}"):
         for position in queue:
             rows.append(row := _row(nodes[position], decode))
-            if not tests[answers](row[3]):
-                raise DataError(f"its value {brief(row[3])} is not among the {answers}")
+            require(tests[answers](row[3]), stray, row[3])
             for child in nodes[position].get("children", ()):
-                if type(child) is not int or child < position or child not in waiting:
-                    raise DataError(
-                        f"its child {brief(child)} is not a later node with no other parent"
-                    )
+                later = type(child) is int and child > position and child in waiting
+                require(later, "its child {} is not a later node with no other parent", child)
                 waiting.remove(child)
                 queue.append(child)
     require(not waiting, "no branch leads to node {}", min(waiting, default=0))
@@ -237,9 +225,8 @@ def _row(data: Any, decode: Decoder) -> tuple[Any, ...]:
         surrogates = tuple([_surrogate(each, decode) for each in _list(data.get("surrogates", []))])
         missing, unseen = _shares(data["missing"], decode), _shares(data["unseen"], decode)
         require(type(data["learned"]) is bool, "learned is {}, not true or false", data["learned"])
-        require(bool(_list(data["children"])), "it has a split and no children")
         fallback = Fallback(missing, unseen, surrogates, data["learned"])
-        branching = len(data["children"]), decode(data["split"]), fallback
+        branching = len(_list(data["children"])), decode(data["split"]), fallback
     else:
         _members(data, _LEAF, _LEAF_MAY)
         branching = 0, None, None  # type: ignore[assignment]

@@ -21,8 +21,7 @@ import attrs
 import numpy as np
 
 from treelib_fp.errors import DataError
-from treelib_fp.parts.absolute import Median, Quantile
-from treelib_fp.parts.means import Events
+from treelib_fp.parts import Events, Median, Quantile
 from treelib_fp.table.scalars import EXACT
 from treelib_fp.tree.conditions import Absent, Described, NoneOf, OneOf, Range
 from treelib_fp.tree.splits import IsMissing, Multiway, Subset, Threshold
@@ -119,24 +118,17 @@ class Encoder:
         if kind in _SPELT:
             tag, spell, _ = _SPELT[kind]
             return {tag: spell(value)}
-        return self._collection(value) or self._foreign(value) or {"object": self._object(value)}
-
-    def _collection(self, value: Any) -> Any:
-        if type(value) is frozenset:
+        if kind is frozenset:
             return {"set": sorted(map(self, value), key=repr)}
-        if type(value) is dict:
-            return {"dict": self(tuple(value.items()))}
-        return {"list": self(tuple(value))} if type(value) is list else None
-
-    def _foreign(self, value: Any) -> Any:
-        kind = type(value)
+        if kind is list or kind is dict:
+            return {kind.__name__: self(tuple(value.items() if kind is dict else value))}
         if isinstance(value, np.generic | np.ndarray) and value.dtype.kind in "biufUmM":
             shape = value.shape if kind is np.ndarray else None
             flat = np.ravel(value.astype(np.int64) if value.dtype.kind in "mM" else value)
             return {"numpy": self((value.dtype.str[1:], shape, tuple(flat.tolist())))}
         if kind.__module__.partition(".")[0] == "pandas" and kind.__name__ in _PANDAS:
             return {"pandas": self((kind.__name__, *_PANDAS[kind.__name__](value)))}
-        return None
+        return {"object": self._object(value)}
 
     def _object(self, value: Any) -> dict[str, Any]:
         kind = type(value)
@@ -157,10 +149,9 @@ class Encoder:
 
 
 def _by_name(types: Iterable[type]) -> dict[str, type]:
-    kinds: list[Any] = (
-        [*types] if isinstance(types, Iterable) and not isinstance(types, type) else [None]
-    )
-    if not all(isinstance(kind, type) for kind in kinds):
+    is_list = isinstance(types, Iterable) and not isinstance(types, type)
+    kinds = list(types) if is_list else []
+    if not (is_list and all(isinstance(kind, type) for kind in kinds)):
         raise TypeError(f"types must be a list of classes, got {types!r}")
     return {kind.__name__: kind for kind in kinds}
 

@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 
 from attrs import field, frozen
 
-from treelib_fp.export.regions import EVERYTHING, NOTHING, Region, divide, feature_of, listed
+from treelib_fp.export.regions import EVERYTHING, NOTHING, Partition, Region, divide, listed
 from treelib_fp.table.read import record_reader
 from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.conditions import Absent, Condition, Described, OneOf
-from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.nodes import Leaf, Tree
-from treelib_fp.tree.outline import as_leaves
 from treelib_fp.tree.route import Record, Route
 from treelib_fp.tree.splits import features_of
+from treelib_fp.tree.text import as_leaves
 from treelib_fp.tree.values import Name, typed
 from treelib_fp.tree.wording import (
     adjustment,
@@ -26,10 +25,8 @@ from treelib_fp.tree.wording import (
     learned_child,
     missing_text,
     percent,
-    predicate_text,
     seen_shares,
     shares_of,
-    size_text,
     summary_texts,
     target_text,
 )
@@ -78,22 +75,23 @@ class Rule:
     def __str__(self) -> str:
         tree, leaf = self._tree, self._figures
         tests = " and ".join(map(self._condition_text, self.conditions))
-        answer = " = ".join(filter(None, [target_text(tree), answer_text(tree, leaf)]))
+        target, answer = target_text(tree), answer_text(tree, leaf)
+        answer = f"{target} = {answer}" if target else answer
+        size, *rest = summary_texts(tree, leaf, answered=True)
         if (own := class_of(tree, leaf)) is not None and (seen := seen_shares(tree, leaf)):
             mark = adjustment(leaf, own, seen[own])
             rest = [f"confidence {percent(seen[own])}{mark and f' ({mark})'}"]
-        else:
-            rest = list(summary_texts(tree, leaf, answered=True)[1:])
-        support = f"support {percent(self.support)}{' by weight' * tree.derived(is_weighted)}"
-        figures = ", ".join([size_text(tree, leaf), support, *rest])
+        unit = " by weight" if tree.derived(is_weighted) else ""
+        figures = ", ".join([size, f"support {percent(self.support)}{unit}", *rest])
         return f"{f'if {tests} then' if tests else 'always'} {answer}  [{figures}]"
 
     def _condition_text(self, condition: Condition) -> str:
         texts = [condition_text(condition)]
         if (self.or_missing or self.by_fallback) and not isinstance(condition, Described):
             texts += ["missing"] * (condition.feature in self.or_missing)
-            fallen = (each for each in self.by_fallback if each.feature == condition.feature)
-            texts += [f"by fallback {predicate_text(each, brief=True)}" for each in fallen]
+            for each in self.by_fallback:
+                if each.feature == condition.feature:
+                    texts.append(f"by fallback {condition_text(each, brief=True, named=False)}")
         return texts[0] if len(texts) == 1 else f"({' or '.join(texts)})"
 
 
@@ -129,19 +127,15 @@ class _Clause(NamedTuple):
     missing: float = 1.0
     learned: bool = False
 
-    @property
-    def takes_missing(self) -> bool:
-        return self.missing == 1 and self.region != NOTHING
-
 
 _OPEN = _Clause()
 
 
 def _narrowed(
-    clause: _Clause, feature: Feature, route: Route, children: int, taught: int | None
+    clause: _Clause, partition: Partition, route: Route, children: int, taught: int | None
 ) -> Iterator[_Clause]:
     """What is left of a clause at each child."""
-    regions, rest, absent = divide(route.split, feature)
+    feature, regions, rest, absent = partition
     sure = len(route.tests) == 1
     above, shares = frozenset(clause.fallen), dict(route.missing)
     for child, own in enumerate([*regions, NOTHING][:children]):
@@ -164,12 +158,12 @@ def _narrowed(
 
 def _clauses_below(tree: Tree, at: int, clauses: dict[Any, _Clause]) -> list[dict[Any, _Clause]]:
     route, children = tree.flat.route(at), tree.flat.children.item(at)
-    if (feature := feature_of(route.split, tree.layout)) is None:
+    if (partition := divide(route.split, tree.layout)) is None:
         lacking = Described(features_of(route.split), missing_text(route.split))
         return [clauses | {x: _Clause((x,))} for x in [*route.split.conditions, lacking][:children]]
-    clause = clauses.get(feature.name, _OPEN)
-    narrowed = _narrowed(clause, feature, route, children, learned_child(tree.flat, at))
-    return [clauses | {feature.name: each} for each in narrowed]
+    name, taught = partition.feature.name, learned_child(tree.flat, at)
+    narrowed = _narrowed(clauses.get(name, _OPEN), partition, route, children, taught)
+    return [clauses | {name: each} for each in narrowed]
 
 
 def rules(tree: Tree) -> Rules:
@@ -183,8 +177,7 @@ def rules(tree: Tree) -> Rules:
     False
     """
     flat = require_tree(tree).flat
-    ends, total = (flat.children == 0).nonzero()[0], flat.weights.item(0) or 1.0
-    leaves = dict(zip(ends.tolist(), as_leaves(flat, ends), strict=True))
+    leaves, total = as_leaves(flat, (flat.children == 0).nonzero()[0]), flat.weights.item(0) or 1.0
     found: list[Rule] = []
     stack: list[tuple[int, dict[Any, _Clause]]] = [(0, {})]
     while stack:
@@ -197,7 +190,9 @@ def rules(tree: Tree) -> Rules:
         own, shares = class_of(tree, leaf), shares_of(tree, leaf)
         rule = Rule(
             tuple([each for _, clause in said for each in clause.conditions]),
-            tuple([name for name, x in said if x.learned and x.takes_missing]),
+            tuple(
+                [name for name, x in said if x.learned and x.missing == 1 and x.region != NOTHING]
+            ),
             tuple([OneOf(name, clause.fallen) for name, clause in said if clause.fallen]),
             *(leaf.value, leaf.weight, leaf.observations, leaf.weight / total),
             shares[own] if shares and own is not None else None,

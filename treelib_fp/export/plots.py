@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+from toolz import groupby
+
 from treelib_fp.errors import optional
-from treelib_fp.export.style import COLOURS, GREY, INK, Card, Palette, card_of, wrapped
-from treelib_fp.export.tidy_layout import tidy
+from treelib_fp.export.style import COLOURS, GREY, Card, Palette, card_of, wrapped
 from treelib_fp.pruning.validation import SizeLoss
 from treelib_fp.tree.nodes import Node, Tree
-from treelib_fp.tree.outline import WHOLE, Cut, Outline
+from treelib_fp.tree.text import Outline
 from treelib_fp.tree.values import Path
 from treelib_fp.tree.wording import count, figure, target_text
 
@@ -33,28 +35,51 @@ _CJK_FONTS = (
 )
 
 
+def tidy(parents: Sequence[int | None], widths: Sequence[float]) -> list[float]:
+    """The centre of each node, given in preorder, so that none overlap. The root's is 0.
+
+    Reingold and Tilford, "Tidier drawings of trees" (1981), for any children and any widths.
+
+    >>> tidy([None, 0, 0], [1, 2, 4])
+    [0.0, -1.5, 1.5]
+    """
+    families = groupby(parents.__getitem__, range(len(parents)))
+    centres = [0.0] * len(parents)
+    sides = {}  # A subtree's left and right edge at each level, measured from its root.
+    for node in reversed(range(len(parents))):
+        left = right = np.empty(0)
+        at, below = 0.0, families.get(node, [])
+        for child in below:
+            near, far = sides.pop(child)
+            gaps = right[: len(near)] - near[: len(right)]
+            centres[child] = at = float(gaps.max()) if len(gaps) else 0.0
+            left = np.append(left, near[len(left) :] + at)
+            right = np.append(far + at, right[len(far) :])
+        for child in below:
+            centres[child] -= at / 2
+        half = widths[node] / 2
+        sides[node] = np.append(-half, left - at / 2), np.append(half, right - at / 2)
+    for node, parent in enumerate(parents):
+        centres[node] += 0.0 if parent is None else centres[parent]
+    return centres
+
+
 class _Box(NamedTuple):
+    """A card in its place. With the words on the way to it, it takes up `room` across."""
+
     card: Card
     x: float
     top: float
     width: float
     height: float
+    room: float
     fork: float
     """The height at which the line to this box leaves those to its siblings."""
 
 
-class _Pen(NamedTuple):
-    """The fonts, and the width of a line of text in them."""
-
-    families: list[str]
-    width: Callable[[str, str], float]
-
-
-def _pen() -> _Pen:
-    from matplotlib import font_manager, rcParams, textpath
-
-    installed = set(font_manager.get_font_names())
-    families = [*rcParams["font.family"], *(name for name in _CJK_FONTS if name in installed)]
+def _ruler(families: list[str]) -> Callable[..., float]:
+    """The function that gives the width of the widest of some lines, in these fonts."""
+    from matplotlib import font_manager, textpath
 
     @cache
     def advance(letter: str, weight: str) -> float:
@@ -63,32 +88,26 @@ def _pen() -> _Pen:
         width = measure(f"|{letter}|", font, False)[0] - measure("||", font, False)[0]
         return 1.05 * float(width)  # Hinting widens small text.
 
-    return _Pen(families, lambda text, weight: sum(advance(letter, weight) for letter in text))
-
-
-def _boxes(shown: Sequence[Card], palette: Palette, pen: _Pen) -> list[_Box]:
-    """The cards laid out, with y growing downwards from the top of the root."""
-
     def widest(lines: Iterable[str], weight: str = "normal") -> float:
-        return max((pen.width(line, weight) for line in lines), default=0.0)
+        return max((sum(advance(letter, weight) for letter in line) for line in lines), default=0)
 
+    return widest
+
+
+def _boxes(cards: Sequence[Card], palette: Palette, widest: Callable[..., float]) -> list[_Box]:
+    """The cards laid out, with y growing downwards from the top of the root."""
     bar = BAR + PAD / 2 if palette.legend else 0.0
-    widths = [max(widest(x.title, "bold"), widest(x.details), NARROWEST) + 2 * PAD for x in shown]
-    heights = [LINE * len(x.title + x.details) + bar + 2 * PAD for x in shown]
-    slots = [max(width, widest(x.way)) + GAP for x, width in zip(shown, widths, strict=True)]
-    levels = max(card.entry.depth for card in shown) + 1
-    ways, tallest = [0.0] * (levels + 1), [0.0] * levels
-    for (entry, way, _, _), height in zip(shown, heights, strict=True):
-        ways[entry.depth] = max(ways[entry.depth], LINE * len(way))
-        tallest[entry.depth] = max(tallest[entry.depth], height)
-    steps = (tallest[i] + FORK + ways[i + 1] for i in range(levels))
-    tops = list(accumulate(steps, initial=ways[0]))
-    centres = tidy([card.entry.parent for card in shown], slots)
-    return [
-        _Box(card, x, tops[level], width, height, tops[level] - ways[level] - FORK / 2)
-        for card, x, width, height in zip(shown, centres, widths, heights, strict=True)
-        for level in [card.entry.depth]
-    ]
+    widths = [max(widest(x.title, "bold"), widest(x.details), NARROWEST) + 2 * PAD for x in cards]
+    heights = [LINE * len(x.title + x.details) + bar + 2 * PAD for x in cards]
+    rooms = [max(width, widest(x.way)) + GAP for x, width in zip(cards, widths, strict=True)]
+    depths = [card.entry.depth for card in cards]
+    ways, tallest = np.zeros((2, max(depths) + 1))
+    np.maximum.at(ways, depths, [LINE * len(card.way) for card in cards])
+    np.maximum.at(tallest, depths, heights)
+    tops = np.cumsum(ways + tallest + FORK) - tallest - FORK
+    forks = tops - ways - FORK / 2
+    centres = tidy([card.entry.parent for card in cards], rooms)
+    return list(map(_Box, cards, centres, tops[depths], widths, heights, rooms, forks[depths]))
 
 
 def _corners(left: float, top: float, width: float, height: float) -> list[tuple[float, float]]:
@@ -99,17 +118,16 @@ def _draw_shapes(ax: Axes, boxes: Sequence[_Box], palette: Palette, scale: float
     from matplotlib.collections import LineCollection, PolyCollection
 
     lines, frames, fills, bars, colours = [], [], [], [], []
-    for (entry, way, _, _), x, top, width, height, fork in boxes:
+    for (entry, way, _, _), x, top, width, height, _, fork in boxes:
         if entry.parent is not None:
             above = boxes[entry.parent]
             start, end = (above.x, above.top + above.height), (x, top - LINE * len(way) - PAD)
             lines.append([start, (above.x, fork), (x, fork), end])
         frames.append(_corners(x - width / 2, top, width, height))
-        fills.append("white" if entry.shown else palette.tint(entry.figures))
+        fills.append(palette.fill(entry))
         if segments := palette.bar(entry.figures):
-            left, length = x - width / 2 + PAD, width - 2 * PAD
+            left, length, y = x - width / 2 + PAD, width - 2 * PAD, top + height - PAD - BAR
             for a, b, colour in [(0.0, 1.0, "#E4E4E4"), *segments]:
-                y = top + height - PAD - BAR
                 bars.append(_corners(left + a * length, y, (b - a) * length, BAR))
                 colours.append(colour)
     thin = 0.8 * scale
@@ -118,26 +136,23 @@ def _draw_shapes(ax: Axes, boxes: Sequence[_Box], palette: Palette, scale: float
     ax.add_collection(PolyCollection(bars, facecolors=colours, linewidths=0))
 
 
-def _draw_words(ax: Axes, boxes: Sequence[_Box], style: dict[str, Any]) -> None:
+def _draw_words(write: Callable[..., Any], boxes: Sequence[_Box]) -> None:
     for (_, way, title, details), x, top, *_ in boxes:
         for lines, y, weight, colour in [
-            (way, top - LINE * len(way) - PAD / 2, "normal", style["color"]),
-            (title, top + PAD, "bold", INK),
+            (way, top - LINE * len(way) - PAD / 2, "normal", None),
+            (title, top + PAD, "bold", "#222222"),
             (details, top + PAD + LINE * len(title), "normal", "#555555"),
         ]:
-            own: dict[str, Any] = style | {"ha": "center", "weight": weight, "color": colour}
             for i, line in enumerate(lines):
-                ax.text(x, y + LINE * (i + 0.7), line, **own)
+                write(x, y + LINE * (i + 0.7), line, ha="center", weight=weight, color=colour)
 
 
-def _legend(palette: Palette, note: str, pen: _Pen) -> tuple[list[tuple[float, str, str]], float]:
-    """Where each key starts, with its text and colour, and the width of them all."""
+def _keys(palette: Palette, note: str) -> list[tuple[str, str]]:
+    """The text and colour of each key under a picture."""
     target = target_text(palette.tree)
     keys = [(f"{target}:", "none")] * bool(target and palette.legend) + list(palette.legend)
     keys += [(note, "none")] * bool(note)
-    keys = [(wrapped(text, 60)[0], colour) for text, colour in keys]
-    starts = [0.0, *accumulate(pen.width(text, "normal") + LINE + GAP for text, _ in keys)]
-    return [(x, *key) for x, key in zip(starts, keys, strict=False)], starts[-1]
+    return [(wrapped(text, 60)[0], colour) for text, colour in keys]
 
 
 def plot(
@@ -153,17 +168,18 @@ def plot(
     True
     """
     pyplot = optional("matplotlib.pyplot", "plot")
-    outline, pen = Outline.of(tree, path), _pen()
-    cut = outline.top(MOST) if max_depth is None else Cut(max_depth)
-    entries = list(outline.entries(cut, brief=True, named=False))
+    installed = set(optional("matplotlib.font_manager", "plot").get_font_names())
+    fonts = [*pyplot.rcParams["font.family"], *(name for name in _CJK_FONTS if name in installed)]
+    outline, widest = Outline.of(tree, path, max_depth), _ruler(fonts)
+    outline = outline.top(MOST) if max_depth is None else outline
+    entries = list(outline.entries(brief=True, named=False))
     palette = Palette.of(outline.tree, entries)
-    boxes = _boxes([card_of(outline, entry) for entry in entries], palette, pen)
-    note = f"the top of {outline.size_text}" if max_depth is None and cut != WHOLE else ""
-    keys, across = _legend(palette, note, pen)
-    halves = [max([b.width, *(pen.width(x, "normal") for x in b.card.way)]) / 2 for b in boxes]
-    left = min(box.x - half for box, half in zip(boxes, halves, strict=True)) - GAP
-    right = max(box.x + half for box, half in zip(boxes, halves, strict=True)) + GAP
-    middle, width = (left + right) / 2, max(right - left, across + GAP)
+    boxes = _boxes([card_of(outline.tree, entry) for entry in entries], palette, widest)
+    keys = _keys(palette, f"the top of {outline.size_text}" if outline.width else "")
+    *starts, across = accumulate((widest([text]) + LINE + GAP for text, _ in keys), initial=0.0)
+    left = min(box.x - box.room / 2 for box in boxes)
+    right = max(box.x + box.room / 2 for box in boxes)
+    middle, width = (left + right) / 2, max(right - left, across) + GAP
     bottom = max(box.top + box.height for box in boxes) + GAP
     height = GAP + bottom + 2 * LINE * bool(keys)
     if ax is None:
@@ -176,18 +192,12 @@ def plot(
     scale = ax.bbox.width * 72 / ax.figure.dpi / width
     _draw_shapes(ax, boxes, palette, scale)
     if FONT * scale >= 1:  # matplotlib has no smaller text.
-        style: dict[str, Any] = {
-            "family": pen.families,
-            "size": FONT * scale,
-            "parse_math": False,
-            "usetex": False,
-        }
-        style["color"] = pyplot.rcParams["text.color"]
-        _draw_words(ax, boxes, style)
-        for start, text, colour in keys:
+        write = partial(ax.text, family=fonts, size=FONT * scale, parse_math=False, usetex=False)
+        _draw_words(write, boxes)
+        for start, (text, colour) in zip(starts, keys, strict=True):
             x, y = middle - across / 2 + start, bottom + LINE / 2
             ax.add_patch(pyplot.Rectangle((x, y), BAR + 2, BAR + 2, facecolor=colour, linewidth=0))
-            ax.text(x + LINE, y + BAR + 1, text, **style)
+            write(x + LINE, y + BAR + 1, text)
     return ax.figure.figure
 
 

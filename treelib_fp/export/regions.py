@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 
 from treelib_fp.tree.conditions import Absent, Condition, Described, NoneOf, OneOf, Plain, Range
 from treelib_fp.tree.layout import Feature, Layout
-from treelib_fp.tree.splits import Multiway, Split, Subset, Threshold
+from treelib_fp.tree.splits import Split, Subset, Threshold
 from treelib_fp.tree.wording import condition_text
 
 
@@ -37,10 +37,9 @@ class Region(NamedTuple):
     def __and__(self, other: Region) -> Region:
         if self is EVERYTHING or other is EVERYTHING:
             return other if self is EVERYTHING else self
-        if self.among is not None and other.among is not None:
-            return Region(among=self.among & other.among)
-        if self.among is not None:
-            return Region(among=frozenset(filter(other.has, self.among)))
+        if (among := self.among) is not None:
+            kept = filter(other.has, among) if other.among is None else among & other.among
+            return Region(among=frozenset(kept))
         if other.among is not None:
             return other & self
         above, up_to = _end(max, self.above, other.above), _end(min, self.up_to, other.up_to)
@@ -51,9 +50,8 @@ class Region(NamedTuple):
         name, (above, up_to, among, barred, holes) = feature.name, self
         if among is not None:
             return (_levels(feature, listed(among, feature)),)
-        said: list[Condition] = (
-            [] if above is None and up_to is None else [Range(name, above, up_to)]
-        )
+        unbounded = above is None and up_to is None
+        said: list[Condition] = [] if unbounded else [Range(name, above, up_to)]
         if barred or not (said or holes):
             said.append(NoneOf(name, listed(barred, feature)))
         for hole in holes:
@@ -90,8 +88,6 @@ def _interval(above: Any, up_to: Any, barred: frozenset[Any], holes: Sequence[An
             inner.append((start, end))
     while inner and up_to is not None and inner[-1][1] >= up_to:
         up_to = min(up_to, inner.pop()[0])
-    if above is None and up_to is None:
-        return Region(None, None, None, barred, tuple(inner))
     if above is not None and up_to is not None and above >= up_to:
         return NOTHING
     within = frozenset(filter(Region(above, up_to).has, barred)) if barred else barred
@@ -110,36 +106,38 @@ def _sides(condition: Range | NoneOf) -> tuple[Region, Region]:
 
 
 class Partition(NamedTuple):
-    """A split's disjoint regions, one per condition, and the `rest` that it cannot place.
+    """A split's disjoint regions of a feature, one per condition, and the `rest` that it leaves.
 
     `absent` is the first condition that takes the missing value, if any does.
     """
 
-    regions: tuple[Region, ...]
+    feature: Feature
+    regions: Sequence[Region]
     rest: Region
-    absent: int | None
+    absent: int | None = None
 
 
-def feature_of(split: Split, layout: Layout) -> Feature | None:
-    """The feature that a split's conditions are on, or `None` if they are `Described`."""
-    first = split if isinstance(split, (Threshold, Subset, Multiway)) else split.conditions[0]
-    return None if isinstance(first, Described) else layout.by_name[first.feature]
+def divide(split: Split, layout: Layout) -> Partition | None:
+    """What each condition is left with, since a value goes to the first that holds.
 
-
-def divide(split: Split, feature: Feature) -> Partition:
-    """What each plain condition is left with, since a value goes to the first that holds."""
-    if type(split) is Threshold and feature.kind != "ordinal":
-        return Partition((Region(up_to=split.value), Region(above=split.value)), NOTHING, None)
-    if type(split) is Subset and split.others is not None and feature.kind != "ordinal":
-        first, second = frozenset(split.values), frozenset(split.others)
-        return Partition(
-            (Region(among=first), Region(among=second)), Region(barred=first | second), None
-        )
+    It is `None` if the conditions are `Described`.
+    """
+    first = split if isinstance(split, (Threshold, Subset)) else split.conditions[0]
+    if isinstance(first, Described):
+        return None
+    feature = layout.by_name[first.feature]
+    ordinal = feature.kind == "ordinal"
+    if type(split) is Threshold and not ordinal:  # The usual splits are spared their conditions.
+        return Partition(feature, (Region(up_to=split.value), Region(above=split.value)), NOTHING)
+    if type(split) is Subset and split.others is not None and not ordinal:
+        one, other = frozenset(split.values), frozenset(split.others)
+        sides = Region(among=one), Region(among=other)
+        return Partition(feature, sides, Region(barred=one | other))
     regions, absent = [], None
-    rest = Region(among=frozenset(feature.levels)) if feature.kind == "ordinal" else EVERYTHING
+    rest = Region(among=frozenset(feature.levels)) if ordinal else EVERYTHING
     taken: set[Any] = set()
     for child, condition in enumerate(cast(Sequence[Plain], split.conditions)):
-        if isinstance(condition, Range) and feature.kind == "ordinal":
+        if isinstance(condition, Range) and ordinal:
             levels = tuple(level for level in feature.levels if condition.holds(level, feature))
             condition = OneOf(feature.name, levels)
         if isinstance(condition, Absent):
@@ -152,7 +150,7 @@ def divide(split: Split, feature: Feature) -> Partition:
             inside, outside = _sides(condition)
             regions.append(rest & inside & Region(barred=frozenset(taken)))
             rest &= outside
-    return Partition(tuple(regions), rest & Region(barred=frozenset(taken)), absent)
+    return Partition(feature, regions, rest & Region(barred=frozenset(taken)), absent)
 
 
 def listed(values: frozenset[Any], feature: Feature) -> tuple[Any, ...]:

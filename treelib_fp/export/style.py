@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from treelib_fp.tree.nodes import Leaf, Tree
-from treelib_fp.tree.outline import Entry, Outline, as_leaves
 from treelib_fp.tree.splits import features_of
+from treelib_fp.tree.text import Entry, as_leaves
 from treelib_fp.tree.wording import (
     adjustment,
     answer_text,
@@ -30,15 +30,6 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F
 """Okabe and Ito's palette, which colour-blind readers can tell apart."""
 
 GREY = "#999999"
-INK = "#222222"
-
-
-class Segment(NamedTuple):
-    """A stretch of a bar that runs from 0 to 1."""
-
-    start: float
-    end: float
-    colour: str
 
 
 class Palette(NamedTuple):
@@ -51,7 +42,7 @@ class Palette(NamedTuple):
     @classmethod
     def of(cls, tree: Tree, entries: Iterable[Entry]) -> "Palette":
         """The palette for some nodes. Where colours run out, the lightest classes are grey."""
-        [root] = as_leaves(tree.flat, np.array([0]))
+        root = as_leaves(tree.flat, np.array([0]))[0]
         shares = seen_shares(tree, root) or [0.0] * len(tree.classes)
         heaviest = sorted(sorted(range(len(shares)), key=lambda i: -shares[i])[: len(COLOURS)])
         chosen = dict(zip(heaviest, COLOURS, strict=False))
@@ -59,27 +50,30 @@ class Palette(NamedTuple):
         ends = [end for entry in entries for end in _span(entry.figures) or ()]
         return cls(tree, colours, (min(ends), max(ends)) if ends else None)
 
-    def bar(self, node: Leaf) -> tuple[Segment, ...]:
-        """The class shares seen at a node, or the mean and one standard deviation to each side."""
+    def bar(self, node: Leaf) -> list[tuple[float, float, str]]:
+        """Coloured stretches of 0 to 1: the class shares seen, or the mean and its spread."""
         if self.scale and (span := _span(node)):
             low, high = self.scale
             start, end = (0.02 + 0.96 * (x / 2 - low / 2) / (high / 2 - low / 2 or 1) for x in span)
             mean = (start + end) / 2
-            return Segment(start, end, COLOURS[4]), Segment(mean - 0.015, mean + 0.015, COLOURS[0])
+            return [(start, end, COLOURS[4]), (mean - 0.015, mean + 0.015, COLOURS[0])]
         totals = dict.fromkeys([*COLOURS, GREY], 0.0)
         for share, colour in zip(seen_shares(self.tree, node), self.colours, strict=False):
             totals[colour] += float(share)
         segments, start = [], 0.0
         for colour, share in totals.items():
             if share > 0:
-                segments.append(Segment(start, start := start + share, colour))
-        return tuple(segments)
+                segments.append((start, start := start + share, colour))
+        return segments
 
-    def tint(self, node: Leaf) -> str:
-        """A pale background: the colour of a node's class, or deeper for a greater mean."""
+    def fill(self, entry: Entry) -> str:
+        """White for a branch, or else a tint of the node's class, or deeper for a greater mean."""
+        node = entry.figures
+        if entry.shown:
+            return "white"
         if (position := _class_shown(self.tree, node)) is not None:
             return _paled(self.colours[position], 0.18)
-        return _paled(COLOURS[0], 0.04 + 0.3 * self.bar(node)[1].start if _span(node) else 0.1)
+        return _paled(COLOURS[0], 0.04 + 0.3 * self.bar(node)[1][0] if _span(node) else 0.1)
 
     @property
     def legend(self) -> tuple[tuple[str, str], ...]:
@@ -118,9 +112,8 @@ class Card(NamedTuple):
     details: tuple[str, ...]
 
 
-def card_of(outline: Outline, entry: Entry) -> Card:
+def card_of(tree: Tree, entry: Entry) -> Card:
     """How to draw a node. A branch asks, and any other node answers."""
-    tree = outline.tree
     if entry.shown and (split := tree.flat.splits.split(entry.at, tree.flat.names)):
         title = ", ".join(map(name_text, features_of(split)))
     else:
@@ -128,7 +121,7 @@ def card_of(outline: Outline, entry: Entry) -> Card:
     if entry.parent is not None:
         way = wrapped(entry.way.removeprefix("= "))
     else:
-        way = wrapped(entry.way, 70) if outline.start else ()
+        way = wrapped(entry.way, 70) if entry.at else ()
     details = (line for text in (*_details(tree, entry), entry.hidden) for line in wrapped(text))
     return Card(entry, way, wrapped(title), tuple(details))
 
@@ -139,7 +132,10 @@ def _details(tree: Tree, entry: Entry) -> list[str]:
     if not (shares := seen_shares(tree, node)) or (at := _class_shown(tree, node)) is None:
         texts = summary_texts(tree, node, answered=ends, brief=True)
         return "\n".join(texts).replace("adjusted from ", "adjusted from\n").split("\n")
-    size, mark = size_text(tree, node), adjustment(node, at, shares[at]) if ends else ""
+    size, mark = (
+        size_text(tree, node),
+        adjustment(node, at, shares[at]) if ends else "",
+    )
     if ends and at == class_of(tree, node) and "weight" not in size:
         return [f"{size}, {percent(shares[at])}", mark]
     return [size, share_text(tree.classes[at], shares[at]), mark]

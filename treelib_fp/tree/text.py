@@ -1,9 +1,130 @@
-"""A tree as indented text."""
+"""A tree as indented text, and the outline of it that pictures draw too."""
 
-from treelib_fp.tree.nodes import Node, Tree
-from treelib_fp.tree.outline import WHOLE, Cut, Outline
-from treelib_fp.tree.values import Path
-from treelib_fp.tree.wording import answer_text, summary_texts
+from collections.abc import Iterator
+from math import inf, isclose
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+from attrs import evolve, fields_dict, frozen
+
+from treelib_fp.arrays import Ints, ranges
+from treelib_fp.tree.checks import require_tree
+from treelib_fp.tree.flat import FlatTree
+from treelib_fp.tree.layout import Feature, Layout
+from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree, preorder
+from treelib_fp.tree.splits import features_of
+from treelib_fp.tree.stacks import fill
+from treelib_fp.tree.values import Path, Tally
+from treelib_fp.tree.wording import answer_text, child_texts, count, summary_texts, target_text
+
+SCREEN, WIDE = 64, 12
+"""The most nodes in the top of a tree, and the most children of one branch there."""
+
+
+class Entry(NamedTuple):
+    """Node `at` of the flat tree, with its `figures` as a leaf.
+
+    `parent` is a position in the outline, and `way` leads from it. `shown` of the node's children
+    are in the outline too, and `hidden` says what is left out below it.
+    """
+
+    at: int
+    figures: Leaf
+    depth: int
+    parent: int | None
+    way: str
+    shown: int
+    hidden: str
+
+
+@frozen
+class Outline:
+    """What is shown of a tree, from node `start` of its flat form down. Only that is read.
+
+    It has the whole levels, down to `depth`, that fit in `size` nodes, with at most `width`
+    children of each branch. `title` stands for all the tree's rows.
+    """
+
+    tree: Tree
+    start: int
+    title: str
+    depth: int | None
+    size: float = inf
+    width: int | None = None
+
+    @classmethod
+    def of(cls, tree: Tree | Node, path: Path = (), depth: int | None = None) -> "Outline":
+        """The part of a tree, or of a bare node, that a path leads to."""
+        if not (depth is None or (isinstance(depth, Integral) and depth >= 0)):
+            raise ValueError(f"max_depth must be a whole number from 0 up, or None; got {depth!r}")
+        title = "subtree" if isinstance(tree, Node) else ""
+        tree = _tree_around(tree) if isinstance(tree, Node) else require_tree(tree)
+        flat, at = tree.flat, 0
+        for step, child in enumerate(path):
+            if not (isinstance(child, Integral) and 0 <= child < flat.children[at]):
+                raise IndexError(
+                    f"no node at {tuple(path)}: the node at {tuple(path[:step])} "
+                    f"has {flat.children[at]} children"
+                )
+            at = flat.bounds.item(at) + int(child)
+        return cls(tree, at, title or target_text(tree) or "all rows", depth)
+
+    def levels(self) -> list[Ints]:
+        """The nodes at each depth."""
+        flat, levels, room = self.tree.flat, [np.array([self.start])], self.size - 1
+        while len(levels) - 1 != self.depth:
+            counts = np.minimum(flat.children[levels[-1]], self.width or len(flat))
+            if not 0 < (total := counts.sum()) <= room:
+                break
+            levels.append(ranges(flat.bounds[levels[-1]], counts))
+            room -= total
+        return levels
+
+    def top(self, most: int = SCREEN) -> "Outline":
+        """Itself if that is at most `most` nodes, and else what fits a screen."""
+        goes_on = self.tree.flat.children[evolve(self, size=most).levels()[-1]].any()
+        return evolve(self, size=SCREEN, width=WIDE) if goes_on else self
+
+    @property
+    def size_text(self) -> str:
+        """How many leaves it has and how deep it is, with what is not shown."""
+        whole = Outline(self.tree, self.start, self.title, None)
+        depth = len(whole.levels() if self.start else self.tree.flat.levels) - 1
+        return f"{self._leaves_text(self.start)}, depth {depth}"
+
+    def entries(self, *, brief: bool = False, named: bool = True) -> Iterator[Entry]:
+        """The nodes to show, each before its children."""
+        flat = self.tree.flat
+        whole = (self.start, self.depth, self.size) == (0, None, inf)
+        nodes = np.arange(len(flat)) if whole else np.concatenate(self.levels())
+        figures = as_leaves(flat, nodes)
+        stack: list[tuple[int, int, int | None, str]] = [(self.start, 0, None, self._way(brief))]
+        for position in range(len(nodes)):
+            at, depth, parent, way = stack.pop()
+            children, first = flat.children.item(at), flat.bounds.item(at)
+            shown = min(children, self.width or children) if first in figures else 0
+            hidden = ""
+            if more := children - shown:
+                rest = count(more, "more child", "more children")
+                hidden = f"… {rest if shown else self._leaves_text(at)}"
+            yield Entry(at, figures[at], depth, parent, way, shown, hidden)
+            if shown:
+                ways = child_texts(flat, at, shown, brief=brief, named=named)
+                for child in reversed(range(shown)):
+                    stack.append((first + child, depth + 1, position, ways[child]))
+
+    def _way(self, brief: bool) -> str:
+        """Which rows get to the first node."""
+        flat, at, ways = self.tree.flat, self.start, []
+        while at:
+            child, at = at - flat.bounds.item(flat.parents[at]), flat.parents.item(at)
+            ways.append(child_texts(flat, at, child + 1, brief=brief)[child])
+        clauses = [f"({way})" if " or " in way and len(ways) > 1 else way for way in ways]
+        return " and ".join(reversed(clauses)) or self.title
+
+    def _leaves_text(self, at: int) -> str:
+        return count(self.tree.derived(_leaves_below).item(at), "leaf", "leaves")
 
 
 def to_text(tree: Tree | Node, *, max_depth: int | None = None, path: Path = ()) -> str:
@@ -21,20 +142,19 @@ def to_text(tree: Tree | Node, *, max_depth: int | None = None, path: Path = ())
     ├─ windy = False → yes  [n=3, yes 100%]
     └─ windy = True → no  [n=2, no 100%]
     """
-    return _indented(Outline.of(tree, path), Cut(max_depth), brief=False)
+    return _indented(Outline.of(tree, path, max_depth), brief=False)
 
 
 def shortened(tree: Tree | Node) -> str:
     """What `print` shows: as many levels as fit a screen, with long sets cut short."""
-    outline = Outline.of(tree)
-    text = _indented(outline, top := outline.top(), brief=True)
-    return text if top == WHOLE else f"{text}\n{outline.size_text}; to_text(tree) shows them all"
+    text = _indented(top := Outline.of(tree).top(), brief=True)
+    return f"{text}\n{top.size_text}; to_text(tree) shows them all" if top.width else text
 
 
-def _indented(outline: Outline, cut: Cut, brief: bool) -> str:
+def _indented(outline: Outline, brief: bool) -> str:
     lines = []
     slots = [("", "")]  # For each node to come: the start of its line, and of those below it.
-    for _, node, _, _, way, shown, hidden in outline.entries(cut, brief=brief):
+    for _, node, _, _, way, shown, hidden in outline.entries(brief=brief):
         start, below = slots.pop()
         answer = "" if shown else f" → {answer_text(outline.tree, node)}"
         summary = ", ".join(summary_texts(outline.tree, node, answered=not shown, brief=brief))
@@ -43,3 +163,24 @@ def _indented(outline: Outline, cut: Cut, brief: bool) -> str:
             slots.append((below + "└─ ", below + "   "))
             slots += [(below + "├─ ", below + "│  ")] * (shown - 1)
     return "\n".join(lines)
+
+
+def as_leaves(flat: FlatTree, nodes: Ints) -> dict[int, Leaf]:
+    """The figures of some nodes, each as a leaf."""
+    leaves = [object.__new__(Leaf) for _ in range(len(nodes))]
+    fill(leaves, Leaf, **dict(zip(fields_dict(Leaf), flat.figures(nodes), strict=True)))
+    return dict(zip(nodes.tolist(), leaves, strict=True))
+
+
+def _leaves_below(tree: Tree) -> Ints:
+    return tree.flat.summed_up((tree.flat.children == 0).astype(np.int64))
+
+
+def _tree_around(node: Node) -> Tree:
+    """A node does not know the names of its classes, so they go by position, as columns do."""
+    splits = (each.split for each in preorder(node) if isinstance(each, Branch))
+    names = tuple({name: None for split in splits for name in features_of(split)})
+    tally = node.tally
+    counted = isinstance(tally, Tally) and len(tally) > 1 and isclose(sum(tally), node.weight)
+    classes = [f"class[{position}]" for position in range(len(tally) if counted else 0)]
+    return Tree(node, Layout(tuple(map(Feature, names)), names), classes)

@@ -1,6 +1,6 @@
 """Values, conditions and figures in words. Whatever is read by people is worded here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum
 from functools import lru_cache
 from heapq import nlargest
@@ -30,23 +30,18 @@ def literal(value: Any) -> str:
     sunny 'a, b' 0.00015 4
     """
     if type(value) is str:
-        return _quoted(value)
+        return _quoted(value, True)
     if isinstance(value, Enum):
         return literal(value.name or value.value)
     if isinstance(value, float):
         return repr(float(value)).removesuffix(".0")
-    text = str(value)
-    return _quoted(text) if isinstance(value, str) or not _is_tidy(text) else text
-
-
-def _is_tidy(text: str) -> bool:
-    return text == text.strip() and text.isprintable()
+    return _quoted(str(value), isinstance(value, str))
 
 
 @_remembered
-def _quoted(text: str) -> str:
-    plain = _is_tidy(text) and text[:1] not in "'\"" and set(text).isdisjoint(",{}")
-    return text if plain else repr(text)
+def _quoted(text: str, is_text: bool) -> str:
+    misread = is_text and (text[:1] in "'\"" or not set(text).isdisjoint(",{}"))
+    return repr(text) if misread or text != text.strip() or not text.isprintable() else text
 
 
 @_remembered
@@ -99,45 +94,34 @@ def count(number: int, one: str, many: str) -> str:
     return f"{number} {one if number == 1 else many}"
 
 
-def _listed(items: Sequence[Any], brief: bool) -> str:
-    if brief and len(items) > FEW + 1:
-        return ", ".join([*map(literal, items[:FEW]), f"… {len(items) - FEW} more"])
-    return ", ".join(map(literal, items))
-
-
-def predicate_text(condition: Condition, *, brief: bool = False) -> str:
-    """What a condition says of its feature, without the feature's name: `<= 4.5`."""
-    if isinstance(condition, Range):
-        above, up_to = condition.above, condition.up_to
-        if above is None:
-            return "is present" if up_to is None else f"<= {literal(up_to)}"
-        return (
-            f"> {literal(above)}" if up_to is None else f"in ({literal(above)}, {literal(up_to)}]"
-        )
-    if isinstance(condition, Described):
-        return condition.text if condition.text.isprintable() else repr(condition.text)
-    if isinstance(condition, Absent):
-        return "is missing"
-    if not condition.values and isinstance(condition, NoneOf):
-        return "is present"
-    equal, among = ("=", "in") if isinstance(condition, OneOf) else ("!=", "not in")
-    if len(condition.values) == 1:
-        return f"{equal} {literal(condition.values[0])}"
-    return f"{among} {{{_listed(condition.values, brief)}}}"
-
-
-def condition_text(condition: Condition, *, brief: bool = False) -> str:
-    """A condition in words. `brief` shortens a long set of levels.
+def condition_text(condition: Condition, *, brief: bool = False, named: bool = True) -> str:
+    """A condition in words, with its feature if `named`. `brief` shortens a long set of levels.
 
     >>> condition_text(Range("age", 30, 45)), condition_text(NoneOf("sky", ("rain", "snow")))
     ('30 < age <= 45', 'sky not in {rain, snow}')
     """
     if isinstance(condition, Described):
-        return predicate_text(condition)
-    name = name_text(condition.feature)
-    if isinstance(condition, Range) and None not in (condition.above, condition.up_to):
-        return f"{literal(condition.above)} < {name} <= {literal(condition.up_to)}"
-    return f"{name} {predicate_text(condition, brief=brief)}"
+        return condition.text if condition.text.isprintable() else repr(condition.text)
+    name = f"{name_text(condition.feature)} " if named else ""
+    match condition:
+        case Absent():
+            return f"{name}is missing"
+        case Range(above=None, up_to=None) | NoneOf(values=()):
+            return f"{name}is present"
+        case Range(above=None):
+            return f"{name}<= {literal(condition.up_to)}"
+        case Range(up_to=None):
+            return f"{name}> {literal(condition.above)}"
+        case Range():
+            low, high = literal(condition.above), literal(condition.up_to)
+            return f"{low} < {name}<= {high}" if named else f"in ({low}, {high}]"
+    equal, among = ("=", "in") if isinstance(condition, OneOf) else ("!=", "not in")
+    if len(values := condition.values) == 1:
+        return f"{name}{equal} {literal(values[0])}"
+    texts: Iterable[str] = map(literal, values)
+    if brief and len(values) > FEW + 1:
+        texts = *map(literal, values[:FEW]), f"… {len(values) - FEW} more"
+    return f"{name}{among} {{{', '.join(texts)}}}"
 
 
 def child_texts(
@@ -152,8 +136,8 @@ def child_texts(
         name = name_text(flat.names[flat.splits.features.item(at)]) + " " if named else ""
         return [f"{name}<= {(value := literal(cut))}", f"{name}> {value}"]
     split = cast(Split, flat.splits.split(at, flat.names))
-    conditions, word = split.conditions, condition_text if named else predicate_text
-    texts = [word(condition, brief=brief) for condition in conditions[:first]]
+    conditions = split.conditions
+    texts = [condition_text(each, brief=brief, named=named) for each in conditions[:first]]
     if children > len(conditions):
         texts.append(missing_text(split) if named else "is missing")
     elif (child := learned_child(flat, at)) is not None and child < first:
@@ -168,11 +152,8 @@ def missing_text(split: Split) -> str:
 
 def learned_child(flat: FlatTree, at: int) -> int | None:
     """The child to which training sent all the missing values, if no condition says so."""
-    if (
-        not flat.learned.item(at)
-        or len((route := flat.route(at)).tests) > 1
-        or len(route.missing) != 1
-    ):
+    route = flat.route(at) if flat.learned.item(at) else None
+    if route is None or len(route.tests) > 1 or len(route.missing) != 1:
         return None
     stated = any(isinstance(condition, Absent) for condition in route.split.conditions)
     return None if stated else route.missing[0][0]
@@ -256,7 +237,7 @@ def _fields(node: Node) -> dict[str, Any]:
     tally = node.tally
     if not node.weight or not isinstance(tally, tuple):
         return {}
-    if type(tally) is Moments:
+    if type(tally) is Moments:  # the usual case, which prints a fifth faster this way
         return {"mean": (tally.mean,), "sd": (spread_of(tally),)}
     if moments := moments_of(node):
         return {"mean": tuple([x.mean for x in moments]), "sd": tuple(map(spread_of, moments))}
@@ -291,9 +272,7 @@ def answer_text(tree: Tree, node: Node) -> str:
         return literal(node.value)
     if not node.weight or len(moments := moments_of(node)) != len(numbers):
         return _numbers_text(numbers)
-    spreads = [
-        spread_of(x) or abs(number - x.mean) for number, x in zip(numbers, moments, strict=True)
-    ]
+    spreads = [spread_of(x) or abs(y - x.mean) for y, x in zip(numbers, moments, strict=True)]
     return _numbers_text(numbers, spreads)
 
 
@@ -304,7 +283,7 @@ def _number_texts(tree: Tree, node: Node, answered: bool, marked: bool) -> list[
     (name, centre), *others = fields.items()
     texts = [f"{key} {_numbers_text(numbers)}" for key, numbers in others]
     answers = _numbers(node.value) if marked and name in _CENTRES else ()
-    if answered and answers == centre:
+    if answered and answers and answers == _numbers(centre):
         return texts
     seen = _numbers_text(centre, others[0][1] if moments_of(node) else ())
     if not answers or (answer := answer_text(tree, node)) == seen:

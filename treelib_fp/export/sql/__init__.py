@@ -28,5 +28,7 @@ def to_sql(
     optional("sqlglot", "sql")
     from treelib_fp.export.sql import dialects, outputs, query
 
-    database, predictor = dialects.named(dialect), predictor_of(tree)
+    if (database := dialects.DIALECTS.get(dialect)) is None:
+        raise ValueError(f"dialect must be one of {list(dialects.DIALECTS)}, got {dialect!r}")
+    predictor = predictor_of(tree)
     return query.expression(predictor, outputs.chosen(predictor, output, of), database)

@@ -1,20 +1,24 @@
-"""Tests on one column, which reads its cells as `predict` does.
+"""A branch's `Route` as tests on columns, which read their cells as `predict` does.
 
 A test is SQL that can stand beside AND or OR. It is true, or else is false or NULL.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from math import floor, inf, nextafter
-from typing import Any
+from typing import Any, cast
 
 from attrs import frozen
 from toolz import groupby
 
-from treelib_fp.export.regions import Region, listed
+from treelib_fp.export.regions import NOTHING, Region, divide, listed
 from treelib_fp.export.sql.dialects import Dialect, inexpressible, stored
 from treelib_fp.table.scalars import EXACT, Blanks, Sort, noun, sort_of
+from treelib_fp.tree.conditions import Described
 from treelib_fp.tree.layout import Feature, Layout
+from treelib_fp.tree.route import Route, SplitTest, Way
+from treelib_fp.tree.values import Name
 
 
 def either(tests: Sequence[str]) -> str:
@@ -94,7 +98,20 @@ def _rounded_down(cut: float) -> int | float:
     return float(cut) if float(cut) <= cut else nextafter(float(cut), -inf)
 
 
-def _sort(feature: Feature, dialect: Dialect) -> Sort:
+def columns_of(tested: Collection[Name], layout: Layout, dialect: Dialect) -> dict[Name, Column]:
+    """How SQL reads some features. The database must tell each from every other column."""
+    seen: dict[bytes, Any] = {}
+    for name in (*tested, *layout.columns):
+        twin = seen.setdefault(dialect.key(str(name).encode(errors="ignore")), name)
+        if twin != name and twin in tested:
+            raise inexpressible(
+                f"{dialect.name} takes {twin!r} and {name!r} for the same column. Rename one."
+            )
+    return {name: _column(layout.by_name[name], Blanks.of(layout.na), dialect) for name in tested}
+
+
+def _column(feature: Feature, blanks: Blanks, dialect: Dialect) -> Column:
+    name = dialect.column(str(feature.name))
     sorts = {sort_of(stored(level)) for level in feature.levels} or {feature.kind}
     sort = sorts.pop() if len(sorts) == 1 else "text"
     if sort not in dialect.readers:
@@ -102,13 +119,6 @@ def _sort(feature: Feature, dialect: Dialect) -> Sort:
             f"column {feature.name!r} holds {noun(sort)}, for which {dialect.name} has no type. "
             "Grow the tree on text or numbers in its place."
         )
-    return sort
-
-
-def column_of(feature: Feature, layout: Layout, dialect: Dialect) -> Column:
-    """How SQL reads a feature."""
-    name, sort = dialect.column(str(feature.name)), _sort(feature, dialect)
-    blanks = Blanks.of(layout.na)
     texts = {value for each, value in blanks.spellings if each == "text"}
     stripped = dialect.stripped.format(name)
 
@@ -129,12 +139,38 @@ def column_of(feature: Feature, layout: Layout, dialect: Dialect) -> Column:
     return Column(feature, dialect, sort, name, value, f"{value} IS NULL")
 
 
-def check_names(tested: Collection[Any], layout: Layout, dialect: Dialect) -> None:
-    """Refuse a tested feature that the database cannot tell from another column."""
-    seen: dict[bytes, Any] = {}
-    for name in (*tested, *layout.columns):
-        twin = seen.setdefault(dialect.key(str(name).encode(errors="ignore")), name)
-        if twin != name and twin in tested:
-            raise inexpressible(
-                f"{dialect.name} takes {twin!r} and {name!r} for the same column. Rename one."
-            )
+Columns = dict[Name, Column]
+Tests = list[tuple[Way, str]]
+
+
+def _tests(test: SplitTest, route: Route, columns: Columns, layout: Layout) -> tuple[Tests, Tests]:
+    """Disjoint tests for the rows that a split places, and for those that it leaves."""
+    if (partition := divide(test.split, layout)) is None:
+        text = cast(Described, test.split.conditions[0]).text
+        raise inexpressible(
+            f"only Python can test {text!r}, in a split of type "
+            f"{type(test.split).__name__}. Add what it computes as a column, and grow on that."
+        )
+    feature, regions, rest, absent = partition
+    column = columns[feature.name]
+    placed = [(i, column.within(region)) for i, region in enumerate(regions) if region != NOTHING]
+    placed += [] if absent is None else [(absent, column.missing)]
+    left = [(route.missing, column.missing)] if absent is None else []
+    left += [] if rest == NOTHING else [(route.unseen, column.within(rest))]
+    return [(((test.children[i], 1.0),), sql) for i, sql in placed], left
+
+
+def ways_of(route: Route, columns: Columns, layout: Layout) -> dict[Way, list[str]]:
+    """Every way that a row can take, with the tests that lead there. Exactly one test is true."""
+    placed, left = _tests(route.tests[0], route, columns, layout)
+    stand_ins = [x for y in route.tests[1:] if left for x in _tests(y, route, columns, layout)[0]]
+    if stand_ins:
+        unplaced, order = either([sql for _, sql in left]), stand_ins + left
+        left = []
+        for way in dict(order):
+            arms = " ".join(f"WHEN {sql} THEN {int(to == way)}" for to, sql in order)
+            left.append((way, f"({unplaced} AND CASE {arms} END = 1)"))
+    ways = defaultdict(list)
+    for way, sql in placed + left:
+        ways[((way[0][0], 1.0),) if len(way) == 1 else way].append(sql)
+    return ways

@@ -6,7 +6,7 @@ from decimal import Decimal
 from enum import Enum
 from functools import cached_property
 from math import inf, isfinite, ulp
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from attrs import frozen
@@ -51,13 +51,15 @@ class Dialect:
     readers: Mapping[Sort, str]
     stripped: str
     key: Callable[[bytes], bytes]
+    truths: ClassVar[tuple[str, str]] = "FALSE", "TRUE"
+    quotes: ClassVar[str] = "postgres"
 
     @cached_property
     def _generator(self) -> Any:
         return Grammar.get_or_raise(self.name).generator()
 
     def column(self, name: str) -> str:
-        return exp.to_identifier(_checked(name), quoted=True).sql(self.name)
+        return exp.to_identifier(_checked(name), quoted=True).sql(self.quotes)
 
     def constant(self, value: Any) -> str:
         """A level, threshold or label."""
@@ -67,15 +69,12 @@ class Dialect:
             case "text":
                 return str(self._generator.generate(exp.Literal.string(_checked(value)), False))
             case "boolean":
-                return self.truth(value)
+                return self.truths[value]
             case "number":
                 return str(value) if type(value) is int else self.real(float(value))
         if sort not in self.readers:
             raise inexpressible(f"{self.name} has no type for {brief(value)}, {noun(sort)}.")
         return self.moment(value.astimezone(UTC) if sort == "instant" else value)
-
-    def truth(self, value: bool) -> str:
-        return "TRUE" if value else "FALSE"
 
     def real(self, number: float) -> str:
         """A float. Without an exponent it would be read as a decimal."""
@@ -84,13 +83,12 @@ class Dialect:
         return text if "e" in (text := repr(number)) else f"{text}e0"
 
     def moment(self, value: Any) -> str:
+        text = str(value)
         if isinstance(value, timedelta):
             size, sign = abs(value), "-" if value.days < 0 else ""
             parts = {"days": size.days, "seconds": size.seconds, "microseconds": size.microseconds}
-            value_text = " ".join(f"{sign}{amount} {unit}" for unit, amount in parts.items())
-        else:
-            value_text = str(value)
-        return f"{_TYPES[sort_of(value)]} '{value_text}'"
+            text = " ".join(f"{sign}{amount} {unit}" for unit, amount in parts.items())
+        return f"{_TYPES[sort_of(value)]} '{text}'"
 
     def whole(self, column: str, near: float) -> str | None:
         """A cell near a large number as an exact integer, or `None` if comparisons are exact."""
@@ -108,12 +106,8 @@ def _checked(text: str) -> str:
 
 
 class _SQLite(Dialect):
-    def column(self, name: str) -> str:
-        # SQLite takes an unknown name in double quotes for a string. In MySQL's quotes it fails.
-        return exp.to_identifier(_checked(name), quoted=True).sql("mysql")
-
-    def truth(self, value: bool) -> str:
-        return str(int(value))
+    truths = "0", "1"
+    quotes = "mysql"  # SQLite takes an unknown name in double quotes for a string.
 
     def real(self, number: float) -> str:
         """A float, as an exact product where SQLite might round its digits to a neighbour."""
@@ -131,9 +125,7 @@ class _SQLite(Dialect):
 
     def moment(self, value: Any) -> str:
         if isinstance(value, datetime | time):
-            return f"'{value.replace(tzinfo=None).isoformat(timespec='microseconds')}'".replace(
-                "T", " "
-            )
+            value = value.replace(tzinfo=None).isoformat(timespec="microseconds").replace("T", " ")
         return f"'{value}'"
 
     def whole(self, column: str, near: float) -> str | None:
@@ -150,15 +142,11 @@ class _PostgreSQL(Dialect):
 
         And only one grown on padded text has a level that ends in a space, which the cast drops.
         """
-        if (
-            type(constant) is float
-            and abs(constant) < 1e38
-            and float(f"{constant:.12g}") != constant
-        ):
-            if float(np.float32(constant)) == constant:
-                return f"CASE WHEN {value} IS NOT NULL THEN CAST({column} AS DOUBLE PRECISION) END"
-        elif type(constant) is str and constant.endswith(" "):
+        if type(constant) is str and constant.endswith(" "):
             return f'CONCAT({column}) COLLATE "C"'
+        narrow = type(constant) is float and abs(constant) < 1e38
+        if narrow and float(f"{constant:.12g}") != constant == float(np.float32(constant)):
+            return f"CASE WHEN {value} IS NOT NULL THEN CAST({column} AS DOUBLE PRECISION) END"
         return value
 
 
@@ -232,12 +220,4 @@ def _postgres() -> Dialect:
     return _PostgreSQL("postgres", readers, stripped, lambda name: name[:63])
 
 
-_DIALECTS = _sqlite(), _duckdb(), _postgres()
-
-
-def named(name: str) -> Dialect:
-    """The dialect of this name."""
-    for dialect in _DIALECTS:
-        if dialect.name == name:
-            return dialect
-    raise ValueError(f"dialect must be one of {[x.name for x in _DIALECTS]}, got {name!r}")
+DIALECTS = {each.name: each for each in (_sqlite(), _duckdb(), _postgres())}

@@ -4,17 +4,15 @@ Parsers limit nesting, and SQLite's very tightly. So the child that would nest d
 and continues its parent's CASE. What nesting remains grows with the logarithm of the tree's size.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import count
 from typing import TypeAlias
 
-from treelib_fp.export.sql.branches import ways_of
-from treelib_fp.export.sql.columns import Column, check_names, column_of, either
+from treelib_fp.export.sql.columns import columns_of, either, ways_of
 from treelib_fp.export.sql.dialects import Dialect
 from treelib_fp.export.sql.outputs import Output
 from treelib_fp.inference.predictor import Predictor
-from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.route import Way
 from treelib_fp.tree.values import MARGIN, Name
 
@@ -29,15 +27,16 @@ Arms: TypeAlias = dict[Way, str]
 """The test for each way from a branch, by node id. The last way is the ELSE, and its test is ""."""
 
 
-def _arms(flat: FlatTree, columns: Mapping[Name, Column]) -> tuple[list[Arms], list[int]]:
+def _arms(tree: Predictor, dialect: Dialect) -> tuple[list[Arms], list[int]]:
     """Each node's arms, and how many CASEs they nest."""
+    flat, columns = tree.flat, columns_of(tree.tested, tree.layout, dialect)
     arms: list[Arms] = [{}] * len(flat)
     nesting = [0] * len(flat)
     for at in reversed(flat.children.nonzero()[0].tolist()):
         first = flat.bounds.item(at)
         ways = {
             tuple([(first + child, share) for child, share in way]): tests
-            for way, tests in ways_of(flat.route(at), columns).items()
+            for way, tests in ways_of(flat.route(at), columns, tree.layout).items()
         }
         depths = {way: nesting[way[0][0]] if len(way) == 1 else 0 for way in ways}
         last = max(reversed(ways), key=lambda way: (depths[way], len(ways[way])))
@@ -130,9 +129,8 @@ def _shared(arms: list[Arms], output: Output, dialect: Dialect, prefix: str) -> 
     if output.options:
         options = sorted({option for _, option, _ in amounts})
         labels = [(option, dialect.constant(output.options[option])) for option in options]
-        result = _WINNER.format(
-            _=prefix, label=_looked_up(f"{prefix}winner", labels), margin=MARGIN
-        )
+        label = _looked_up(f"{prefix}winner", labels)
+        result = _WINNER.format(_=prefix, label=label, margin=MARGIN)
     return _SHARED.format(
         _=prefix,
         moves=",\n".join(moves),
@@ -150,13 +148,10 @@ def _prefix(names: Sequence[Name]) -> str:
 
 def expression(tree: Predictor, output: Output, dialect: Dialect) -> str:
     """The SQL for an output of a tree."""
-    tested, layout = tree.tested, tree.layout
-    check_names(tested, layout, dialect)
-    columns = {name: column_of(layout.by_name[name], layout, dialect) for name in tested}
-    arms, nesting = _arms(tree.flat, columns)
+    arms, nesting = _arms(tree, dialect)
     constant = lru_cache(maxsize=None, typed=True)(dialect.constant)
     lines = list(_case(arms, nesting, lambda at: constant(output.values[at])))
     sql = "\n".join(lines) if len(lines) > 3 else lines[1].removeprefix("  ELSE ")
     if any(len(way) > 1 for below in arms for way in below):
-        sql = f"COALESCE({sql}, {_shared(arms, output, dialect, _prefix(tested))})"
+        sql = f"COALESCE({sql}, {_shared(arms, output, dialect, _prefix(tree.tested))})"
     return f"CAST({sql} AS DOUBLE PRECISION)" if type(output.values[0]) is float else sql
