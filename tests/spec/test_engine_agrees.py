@@ -10,9 +10,8 @@ import treelib_fp as tl
 from tests.engine.trials import built_in, changed, for_all, one_of
 from tests.spec.trials import FAMILIES, agree
 from treelib_fp.testing import Sample, assert_same_tree, configs, tables
-from treelib_fp.testing.judging import quietly
+from treelib_fp.testing.judging import Trial, quietly
 from treelib_fp.testing.tree_laws import equals_specification
-from treelib_fp.testing.trials import Trial
 
 LEVELS = [f"level {letter}" for letter in "abcdefghijklmnop"]
 
@@ -50,7 +49,7 @@ def test_for_targets_of_any_offset_and_scale(trial):
 
 @for_all(20, changed(built_in(kinds=["category"]), split_categorical=st.just(tl.subsets)))
 def test_where_levels_are_put_in_order_for_subsets(trial):
-    with patch("treelib_fp.parts.levels.EXACT_LEVELS", 2):
+    with patch("treelib_fp.parts.strategies.EXACT_LEVELS", 2):
         equals_specification(trial)
 
 

@@ -1,15 +1,41 @@
 """The families of tables and configurations on which the engine must equal the specification."""
 
+from functools import partial
+
 import numpy as np
 from attrs import astuple, evolve
 from hypothesis import strategies as st
+from toolz import concat, groupby
 
 import treelib_fp as tl
 from tests.engine.trials import built_in, changed, combined, noisy_table, one_of, users_own
+from treelib_fp.spec import missing
+from treelib_fp.spec.groups import Proposal
+from treelib_fp.spec.recursion import partition, score, tally
 from treelib_fp.spec.training import RecordTraining
 from treelib_fp.testing import Sample, configs, tables
+from treelib_fp.testing.judging import Trial
 from treelib_fp.testing.tree_laws import same_tree
-from treelib_fp.testing.trials import Trial
+
+
+class Searching(RecordTraining):
+    """With the one step that only searches take."""
+
+    def branch(self, sites, splits):
+        return [stump(self.group(site), split) for site, split in zip(sites, splits, strict=True)]
+
+
+def stump(node, split):
+    """A branch with leaves, as if the split were the only one on offer."""
+    feature, add_up = node.layout.by_name[split.feature], partial(tally, node.place)
+    by_child = groupby(partial(node.child_of, split), node.records)
+    own = missing.placed(node, feature, ()) if isinstance(split, tl.IsMissing) else ()
+    proposals = (
+        Proposal(feature, split, add_up([*concat(children)]), [*map(add_up, children)], side)
+        for _, children, side in [*own] or missing.placements(node, split, by_child)
+    )
+    divided = (chosen := score(node, proposals)) and partition(node, chosen)
+    return divided and node.branch(divided, (child.leaf for child in divided.children))
 
 
 def agree(trial):
@@ -17,7 +43,7 @@ def agree(trial):
     sample, trees = trial.sample, []
 
     def specified():
-        return RecordTraining.read(sample.data, sample.target, trial.config, **sample.reading).fit()
+        return Searching.read(sample.data, sample.target, trial.config, **sample.reading).fit()
 
     for grow in (lambda: trial.tree), specified:
         try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from math import fsum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,7 +73,7 @@ class Group:
 
     @cached_property
     def weight(self) -> float:
-        return sum(record.weight for record in self.records)
+        return fsum(record.weight for record in self.records)
 
     @cached_property
     def tally(self) -> Any:

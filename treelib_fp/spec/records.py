@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from attrs import evolve, frozen
 
-from treelib_fp.arrays import Floats, Floats2, read_only
+from treelib_fp.arrays import Array, read_only
 from treelib_fp.protocols import OneHot, RowStatistic
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.pruning.training import Training
@@ -31,18 +31,10 @@ Records: TypeAlias = Sequence[Record]
 
 def records_of(rows: Rows) -> Records:
     """Rows of a table, one by one."""
-    table = rows.table
-    return tuple(
-        Record(
-            {name: field.value(table.cells(name)[row]) for name, field in table.fields.items()},
-            target,
-            weight,
-            row,
-        )
-        for row, target, weight in zip(
-            rows.index.tolist(), rows.target, rows.weights.tolist(), strict=True
-        )
-    )
+    table, index = rows.table, rows.index.tolist()
+    fields = table.fields.items()
+    values = [{name: field.value(table.cells(name)[i]) for name, field in fields} for i in index]
+    return tuple(map(Record, values, rows.target, rows.weights.tolist(), index))
 
 
 @frozen(eq=False)
@@ -80,30 +72,18 @@ class Place:
         """Whether a tally is a sum over the records, as a count is and a median is not."""
         return not isinstance(self.training.config.statistic, RowStatistic)
 
-    def numbers(self, records: Records) -> Floats2:
-        """Each of the statistic's numbers, for each record."""
+    def numbers(self, records: Records) -> Array:
+        """Each of the statistic's numbers for each record; or its summary, if they don't add up."""
         statistic, rows = self.training.config.statistic, self.rows(records)
-        target = np.array([record.target for record in records])
-        target = read_only(target if self.origin is None else target - self.origin)
-        numbers = checked("statistic", statistic, statistic.numbers, target, rows)
-        if isinstance(numbers, OneHot):
-            return np.identity(numbers.width)[numbers.slots].T
-        found: Floats2 = self._finite(numbers, rows)
-        if found.shape[1:] != (len(records),):
-            what = f"returned shape {found.shape}, not one array per number with an entry per row"
-            raise fault("statistic", statistic, what, target, rows)
-        return found
+        target = rows.target if self.origin is None else read_only(rows.target - self.origin)
 
-    def summary(self, records: Records) -> Floats:
-        """What stands in for the sums, if the statistic does not add up."""
-        statistic, rows = self.training.config.statistic, self.rows(records)
-        assert isinstance(statistic, RowStatistic)
-        found: Floats = self._finite(checked("statistic", statistic, statistic.summary, rows), rows)
-        return found
+        def floats(rows: Rows) -> Array:
+            if isinstance(statistic, RowStatistic):
+                return np.array(statistic.summary(rows), float)
+            if isinstance(numbers := statistic.numbers(target, rows), OneHot):
+                return np.identity(numbers.width)[numbers.slots].T
+            return np.array(numbers, float).reshape(len(numbers), rows.size)
 
-    def _finite(self, numbers: object, rows: Rows) -> Any:
-        statistic = self.training.config.statistic
-        found = checked("statistic", statistic, lambda each: np.array(each, float), numbers)
-        if not np.isfinite(found).all():
+        if not np.isfinite(found := checked("statistic", statistic, floats, rows)).all():
             raise fault("statistic", statistic, "gave NaN or infinity", rows.target, rows)
         return found

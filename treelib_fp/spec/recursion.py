@@ -6,7 +6,9 @@ record has all its values, `missing` changes nothing, so leave it for a second r
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from math import fsum
 
+import numpy as np
 from toolz import concat, groupby, thread_last, valmap
 
 from treelib_fp.spec import missing
@@ -37,9 +39,9 @@ def divide(node: Group) -> Divided | None:
 
 def tally(place: Place, records: Records) -> Group:
     """Sum each record's numbers by weight. ID3's are 1 for its class, so this counts classes."""
-    if not place.adds_up:
-        return Group(place, records, place.summary(records))
-    return Group(place, records, place.numbers(records) @ [record.weight for record in records])
+    numbers, weights = place.numbers(records), [record.weight for record in records]
+    sums = map(fsum, numbers * weights) if place.adds_up else numbers
+    return Group(place, records, np.fromiter(sums, float))
 
 
 def propose(node: Group, feature: Feature) -> Iterator[Proposal]:

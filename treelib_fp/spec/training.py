@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Any, Self, Unpack
+from typing import Any, NoReturn, Self, Unpack
 
 import numpy as np
 from attrs import frozen
-from toolz import concat, groupby, take
+from toolz import concat, take
 
 from treelib_fp.arrays import Ints, bounds_of
 from treelib_fp.protocols import Config, Winner
@@ -17,13 +17,13 @@ from treelib_fp.protocols.keywords import unknown_keyword
 from treelib_fp.pruning.training import Site, Training
 from treelib_fp.spec import missing
 from treelib_fp.spec.budget import subtree_within
-from treelib_fp.spec.groups import Group, Proposal
+from treelib_fp.spec.groups import Group
 from treelib_fp.spec.records import Place, Records, records_of
-from treelib_fp.spec.recursion import partition, propose, score, subtree, tally
+from treelib_fp.spec.recursion import propose, score, subtree, tally
 from treelib_fp.table.read import Reading, read_training
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.nodes import Branch, Leaf, Tree
-from treelib_fp.tree.splits import Division, IsMissing, Split, features_of
+from treelib_fp.tree.nodes import Leaf, Tree
+from treelib_fp.tree.splits import Division
 
 
 def grow(data: Any, target: Any, config: Config, **reading: Unpack[Reading]) -> Tree:
@@ -38,15 +38,14 @@ def grow(data: Any, target: Any, config: Config, **reading: Unpack[Reading]) -> 
         raise TypeError(f"config must be a Config, such as cart() or id3(); got {config!r}")
     for keyword in reading.keys() - Reading.__annotations__.keys():
         raise unknown_keyword(keyword, Reading.__annotations__)
-    if config.search is not None or config.bins is not None:
-        raise ValueError("the specification is of exact, greedy growth: leave out search and bins")
     with np.errstate(all="ignore"):
-        return RecordTraining.read(data, target, config, **reading).fit()
+        training = RecordTraining.read(data, target, config, **reading)
+        return training.refuse() if config.search is not None or config.bins else training.fit()
 
 
 @frozen(eq=False, repr=False)
 class RecordTraining(Training):
-    """A training that works on records, one site at a time."""
+    """A training that works on records, one site at a time. It serves pruners, but no search."""
 
     @classmethod
     def read(cls, data: Any, target: Any, config: Config, **reading: Unpack[Reading]) -> Self:
@@ -69,6 +68,9 @@ class RecordTraining(Training):
         grown = subtree if most is None else partial(subtree_within, most)
         return [self.tree(grown(self.group(site))) for site in sites or [self.site]]
 
+    def refuse(self) -> NoReturn:
+        raise ValueError("the specification is of exact, greedy growth: leave out search and bins")
+
     def leaves(self, rows: Rows, bounds: Ints) -> list[Leaf]:
         return [self.group(Site(each)).leaf for each in _apart(rows, bounds)]
 
@@ -85,9 +87,6 @@ class RecordTraining(Training):
     def winners(self, sites: Sequence[Site], most: int | None = None) -> list[tuple[Winner, ...]]:
         return [tuple(take(most, _ranked(self.group(site)))) for site in sites]
 
-    def branch(self, sites: Sequence[Site], splits: Sequence[Split]) -> list[Branch | None]:
-        return [_stump(self.group(site), split) for site, split in zip(sites, splits, strict=True)]
-
 
 def _apart(rows: Rows, bounds: Ints) -> Iterator[Rows]:
     return (rows.take(slice(*ends)) for ends in pairwise(bounds.tolist()))
@@ -99,20 +98,3 @@ def _ranked(node: Group) -> Iterator[Winner]:
     left = [each.winner for each in found if each]
     while left:
         yield left.pop(first_best(np.array([winner.score for winner in left])).item())
-
-
-def _stump(node: Group, split: Split) -> Branch | None:
-    """A branch with leaves, as if the split were the only one on offer."""
-    feature = node.layout.by_name[features_of(split)[0]]
-    by_child = groupby(partial(node.child_of, split), node.records)
-    own = missing.placed(node, feature, ()) if split == IsMissing(feature.name) else ()
-    placements = [*own] or missing.placements(node, split, by_child)
-    add_up = partial(tally, node.place)
-    proposals = (
-        Proposal(feature, split, add_up([*concat(children)]), [*map(add_up, children)], side)
-        for _, children, side in placements
-    )
-    if (chosen := score(node, proposals)) is None:
-        return None
-    divided = partition(node, chosen)
-    return node.branch(divided, (child.leaf for child in divided.children))

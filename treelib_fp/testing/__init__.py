@@ -2,7 +2,7 @@
 
 Each check is in a file with its laws: `impurities`, `scores`, `strategies`, `statistics` and
 `tree_laws`. A law is a function of a `Trial`. `guessing` finds the tables that suit a part,
-`generating` draws them, and `judging` tries the laws and cuts a failure down.
+`samples` draws them, and `judging` tries the laws and cuts a failure down.
 """
 
 # ruff: noqa: E402
@@ -11,9 +11,8 @@ from treelib_fp.errors import optional
 optional("hypothesis", "testing")
 
 from treelib_fp.testing.comparing import assert_same_tree
-from treelib_fp.testing.generating import configs, tables, tallies, trees
 from treelib_fp.testing.impurities import check_impurity
-from treelib_fp.testing.samples import Sample
+from treelib_fp.testing.samples import Sample, configs, tables, tallies, trees
 from treelib_fp.testing.scores import check_score
 from treelib_fp.testing.statistics import check_statistic
 from treelib_fp.testing.strategies import check_strategy

@@ -2,20 +2,18 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import attrs
 import numpy as np
+from toolz import nth
 
-from treelib_fp.tree.folds import root_of
-from treelib_fp.tree.nodes import Branch, Node, Tree
+from treelib_fp.tree.folds import root_of, walk
+from treelib_fp.tree.nodes import Branch, Node, Tree, preorder
 from treelib_fp.tree.splits import Subset
 from treelib_fp.tree.values import Moments, typed
 
 TOLERANCE = 1e-10
-
-Trail: TypeAlias = "tuple[Trail, int] | None"
-"""A path as a linked list, so that a step down costs the same at any depth."""
 
 
 def assert_same_tree(
@@ -42,8 +40,10 @@ def assert_same_tree(
     """
     __tracebackhide__ = True
     labelled = isinstance(first, Tree) and bool(first.classes)
-    for trail, parent, a, b in _pairs(root_of(first), root_of(second)):
-        for name, size in _compared(a, b, parent, figures, labelled):
+    parents = {id(child): node for node in preorder(root_of(first)) for child in node.children}
+    pairs = zip(preorder(root_of(first)), preorder(root_of(second)), strict=True)
+    for number, (a, b) in enumerate(pairs):
+        for name, size in _compared(a, b, parents.get(id(a), a), figures, labelled):
             if name == "value" and not values:
                 continue
             ours, theirs = _field(a, name), _field(b, name)
@@ -52,7 +52,8 @@ def assert_same_tree(
             else:
                 agree = close(ours, theirs, max(size, scale), tolerance)
             if not agree:
-                raise _difference(f"at path {_path(trail)}, in {name}", ours, theirs)
+                path, _ = nth(number, walk(first))
+                raise _difference(f"at path {path}, in {name}", ours, theirs)
     if isinstance(first, Tree) and isinstance(second, Tree):
         for name in "classes", "features", "costs":
             ours, theirs = getattr(first, name), getattr(second, name)
@@ -86,16 +87,6 @@ def close(a: Any, b: Any, scale: float = 0.0, tolerance: float = TOLERANCE) -> b
             close(x, y, scale, tolerance) for x, y in zip(a, b, strict=True)
         )
     return bool(a == b)
-
-
-def _pairs(first: Node, second: Node) -> Iterator[tuple[Trail, Node, Node, Node]]:
-    """The nodes at each path, after the path and the first one's parent."""
-    stack: list[tuple[Trail, Node, Node, Node]] = [(None, first, first, second)]
-    while stack:
-        yield (pair := stack.pop())
-        trail, _, a, b = pair
-        below = enumerate(zip(a.children, b.children, strict=True))
-        stack += reversed([((trail, i), a, *children) for i, children in below])
 
 
 def _compared(
@@ -132,14 +123,6 @@ def _field(node: Node, name: str) -> Any:
 
 def _size(value: Any) -> float:
     return abs(value) if isinstance(value, float) and math.isfinite(value) else 0.0
-
-
-def _path(trail: Trail) -> tuple[int, ...]:
-    steps = []
-    while trail is not None:
-        trail, step = trail
-        steps.append(step)
-    return tuple(reversed(steps))
 
 
 def _difference(where: str, ours: Any, theirs: Any) -> AssertionError:

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, TypedDict
 
 from attrs import evolve, frozen
 from hypothesis import strategies as st
+from toolz import dissoc
 
 import treelib_fp as tl
 from treelib_fp.errors import name_of
 from treelib_fp.protocols import Candidate, Config, Statistic
 from treelib_fp.protocols.parts import parts_of
-from treelib_fp.testing.generating import tables
-from treelib_fp.testing.judging import Law, Test, error_of, judge, quietly
+from treelib_fp.testing.judging import Law, Names, Test, Trial, error_of, judge, quietly
 from treelib_fp.testing.samples import (
     CLASSES,
     KINDS,
@@ -22,8 +22,8 @@ from treelib_fp.testing.samples import (
     Pools,
     assembled,
     features_of_kinds,
+    tables,
 )
-from treelib_fp.testing.trials import Trial
 
 PROBE_ROWS = 40
 
@@ -100,14 +100,16 @@ class Setting(NamedTuple):
 
 
 def try_laws(
-    part: object, laws: Mapping[str, Law], settings: Sequence[Setting], count: int
+    part: object, laws: Mapping[str, Law], settings: Sequence[Setting], waive: Names, count: int
 ) -> None:
-    """Judge a part on so many tables of these settings."""
+    """Judge a part on so many tables of these settings, by the laws that are not waived."""
     __tracebackhide__ = True
-    has_a_name = type(part).__repr__ is not object.__repr__
-    name = name_of(part) if has_a_name else type(part).__name__
+    waived = [waive] if isinstance(waive, str) else list(waive)
+    if unknown := [name for name in waived if name not in laws]:
+        raise ValueError(f"cannot waive {unknown[0]!r}: the laws here are {tuple(laws)}")
+    name = type(part).__name__ if type(part).__repr__ is object.__repr__ else name_of(part)
     name = "the configuration" if isinstance(part, Config) else name
-    judge(name, laws, st.one_of([each.trials() for each in settings]), count)
+    judge(name, dissoc(laws, *waived), st.one_of([each.trials() for each in settings]), count)
 
 
 def require_function(part: object, role: str) -> None:

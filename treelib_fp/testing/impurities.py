@@ -5,9 +5,19 @@ from typing import Unpack
 from treelib_fp.protocols import Statistic
 from treelib_fp.protocols.config import Impurity
 from treelib_fp.testing.guessing import Shape, best_guess, guesses_for, require_function, try_laws
-from treelib_fp.testing.judging import DETERMINISTIC, EXAMPLES, VALID, Law, Names, waived
+from treelib_fp.testing.judging import (
+    DETERMINISTIC,
+    EXAMPLES,
+    NOISE,
+    VALID,
+    Law,
+    Names,
+    Trial,
+    require_repeats,
+    shown,
+    slack,
+)
 from treelib_fp.testing.tree_laws import ENGINE, UNITS
-from treelib_fp.testing.trials import NOISE, Trial, require_repeats, shown, slack
 
 TWO_CLASSES = 'If it is meant for two classes only, say so: targets=["no", "yes"]'
 
@@ -43,7 +53,7 @@ def check_impurity(
     guessed = guesses_for(statistic, shape, impurity=impurity)
     settings = best_guess(guessed, lambda probe: probe.root.impurity, zero_when_pure)
     settings = [each.of("integer") for each in settings]
-    try_laws(impurity, waived(laws, waive), settings, examples)
+    try_laws(impurity, laws, settings, waive, examples)
 
 
 def hint(trial: Trial) -> str:

@@ -26,9 +26,19 @@ from treelib_fp.testing.guessing import (
     try_laws,
 )
 from treelib_fp.testing.impurities import hint
-from treelib_fp.testing.judging import DETERMINISTIC, EXAMPLES, VALID, Law, Names, waived
+from treelib_fp.testing.judging import (
+    DETERMINISTIC,
+    EXAMPLES,
+    VALID,
+    Law,
+    Names,
+    Trial,
+    require_repeats,
+    reweighted,
+    shown,
+    slack,
+)
 from treelib_fp.testing.tree_laws import DATA, ENGINE, UNITS, WEIGHT_UNITS, grows
-from treelib_fp.testing.trials import Trial, require_repeats, reweighted, shown, slack
 
 CHILD = "the child"
 """The feature that made-to-order splits test, for the scores that read the rows."""
@@ -76,7 +86,7 @@ def check_score(
         *(each for each in wide if passed(each.only("category"), [grows])),
     ]
     settings = [each.of("integer", "category") for each in settings]
-    try_laws(score, waived(laws, waive), settings, examples)
+    try_laws(score, laws, settings, waive, examples)
 
 
 def _even_splits(trial: Trial) -> list[Proposal]:

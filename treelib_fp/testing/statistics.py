@@ -13,17 +13,21 @@ from treelib_fp.spec.groups import Group
 from treelib_fp.spec.recursion import tally
 from treelib_fp.testing.comparing import close
 from treelib_fp.testing.guessing import Shape, best_guess, guesses_for, passed, try_laws
-from treelib_fp.testing.judging import DETERMINISTIC, EXAMPLES, VALID, Law, Names, waived
-from treelib_fp.testing.tree_laws import BATCH, DATA, ENGINE, UNITS, batch_equals_plain
-from treelib_fp.testing.trials import (
+from treelib_fp.testing.judging import (
+    DETERMINISTIC,
+    EXAMPLES,
     NOISE,
     ROUNDING,
+    VALID,
+    Law,
+    Names,
     Trial,
     require_repeats,
     reweighted,
     shown,
     slack,
 )
+from treelib_fp.testing.tree_laws import BATCH, DATA, ENGINE, UNITS, batch_equals_plain
 
 
 def check_statistic(
@@ -50,11 +54,11 @@ def check_statistic(
     }
     tests = (lambda probe: probe.root.leaf), is_valid, risk_is_never_negative
     settings = best_guess(guesses_for(statistic, shape), *tests)
-    laws = waived(laws, waive)
     if statistic.columns and passed(settings[0], tests):
-        laws.pop(VALID, None)  # an uplift without controls, say, is for a veto to prevent
+        # An uplift without controls, say, is for a veto to prevent.
+        waive = [VALID, *([waive] if isinstance(waive, str) else waive)]
     settings = [each.of("integer", "category") for each in settings]
-    try_laws(statistic, laws, settings, examples)
+    try_laws(statistic, laws, settings, waive, examples)
 
 
 def is_valid(trial: Trial) -> object:

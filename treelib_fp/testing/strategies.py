@@ -19,10 +19,17 @@ from treelib_fp.testing.guessing import (
     require_function,
     try_laws,
 )
-from treelib_fp.testing.judging import DETERMINISTIC, EXAMPLES, VALID, Law, Names, waived
+from treelib_fp.testing.judging import (
+    DETERMINISTIC,
+    EXAMPLES,
+    VALID,
+    Law,
+    Names,
+    Trial,
+    require_repeats,
+)
 from treelib_fp.testing.samples import KINDS
 from treelib_fp.testing.tree_laws import DATA, ENGINE, grows
-from treelib_fp.testing.trials import Trial, require_repeats
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.route import lacks, place
 from treelib_fp.tree.splits import Split
@@ -70,7 +77,7 @@ def check_strategy(
         **DATA,
     }
     settings += [each.changed(missing=tl.fractions) for each in settings]
-    try_laws(strategy, waived(laws, waive), settings, examples)
+    try_laws(strategy, laws, settings, waive, examples)
 
 
 def _splits_the_root(probe: Trial) -> None:

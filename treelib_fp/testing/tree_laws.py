@@ -13,8 +13,16 @@ from treelib_fp.protocols.parts import parts_of
 from treelib_fp.pruning.training import Training
 from treelib_fp.testing.comparing import assert_same_tree, close
 from treelib_fp.testing.guessing import Shape, best_guess, guesses, is_built_in, passed, try_laws
-from treelib_fp.testing.judging import DETERMINISTIC, EXAMPLES, VALID, Law, Names, waived
-from treelib_fp.testing.trials import ROUNDING, Trial, shown
+from treelib_fp.testing.judging import (
+    DETERMINISTIC,
+    EXAMPLES,
+    ROUNDING,
+    VALID,
+    Law,
+    Names,
+    Trial,
+    shown,
+)
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.vectorize import Disagreement
 
@@ -51,7 +59,7 @@ def check_config(
     settings = best_guess(guesses(config, shape), grows)
     rarer = [kind for kind in ("ordinal", "date") if passed(settings[0].of(kind), [grows])]
     settings = [each.of("number", "category", "integer", *rarer) for each in settings]
-    try_laws(config, waived(laws, waive), settings, examples)
+    try_laws(config, laws, settings, waive, examples)
 
 
 def same_tree(first: Tree, second: Tree, config: Config | None = None) -> None:
