@@ -15,4 +15,4 @@ def laws_of(check, part, **options):
 def assert_breaks(law, check, part, **options):
     others = set(laws_of(check, part, **options)) - {law}
     with pytest.raises(AssertionError, match=f'breaks the law "{law}"'):
-        check(part, waive=others, examples=40, **options)
+        check(part, waive=others, examples=24, **options)

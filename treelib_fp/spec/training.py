@@ -66,7 +66,8 @@ class RecordTraining(Training):
     ) -> list[Tree]:
         most = self.config.max_leaves
         grown = subtree if most is None else partial(subtree_within, most)
-        return [self.tree(grown(self.group(site))) for site in sites or [self.site]]
+        sites = [self.site] if sites is None else sites
+        return [self.tree(grown(self.group(site))) for site in sites]
 
     def refuse(self) -> NoReturn:
         raise ValueError("the specification is of exact, greedy growth: leave out search and bins")
