@@ -156,6 +156,32 @@ def test_odd_figures_that_version_1_allowed_still_load_and_print(leaf, classes):
     assert (len(str(tree).splitlines()), len(str(tl.rules(tree)).splitlines())) == (3, 2)
 
 
+COUNTS, MEANS = made.leaf(2, 1), tl.Leaf((1.0, 2.0), 2.0, 0.1, (tl.Moments(2.0, 1.0, 1.0),) * 2)
+MEDIAN = tl.Leaf(2.0, 2.0, 0.1, tl.Median(2.0, 2.0, 0.1))
+
+
+@pytest.mark.parametrize(
+    ("sound", "change", "costs"),
+    [
+        *[(COUNTS, {"tally": x}, None) for x in [(inf, 1.0), (1.0, nan), (0.0, 0.0), (1e308,) * 2]],
+        (COUNTS, {"tally": (Decimal(1), Decimal(2))}, None),
+        (COUNTS, {}, ((0.0, nan), (1.0, 0.0))),
+        *[(MEDIAN, {"tally": tl.Median(2.0, x, 0.1)}, None) for x in (None, "a", Decimal("sNaN"))],
+        (MEDIAN, {"tally": Events(2.0, "a", None, 0.1)}, None),
+        (MEDIAN, {"tally": (tl.Moments(2.0, "a", 1.0), 3)}, None),
+        *[(MEANS, {"value": (1.0, x)}, None) for x in (None, "a", Decimal(1))],
+    ],
+)
+def test_a_hand_built_leaf_that_version_1_allowed_still_loads_and_predicts(sound, change, costs):
+    odd = evolve(sound, **change)
+    root = tl.Branch(tl.Threshold("x", 1), [odd, sound], tl.Fallback(), *sound.figures)
+    text = tl.to_json(evolve(made.tree_of(root, classes="ab" * (sound is COUNTS)), costs=costs))
+    tree = tl.from_json(text.replace('"version": 2', '"version": 1'))
+    assert tl.to_json(tree) == text
+    assert (len(str(tree).splitlines()), tl.to_html(tree).count('"tl-way"')) == (3, 3)
+    assert tl.predict(tree, {"x": [0, 2]}).tolist() == [odd.value, sound.value]
+
+
 def version_2():
     """Trees with all that version 2 added."""
     counted, unknown = (evolve(made.leaf(2.5, 4), observations=x) for x in (3.0, None))

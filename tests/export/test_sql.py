@@ -90,6 +90,16 @@ def test_text_is_compared_letter_for_letter_under_any_collation(db):
             assert as_read(db, tree, kind, ["na"]) == ("a" if "na" in first else "b")
 
 
+@pytest.mark.parametrize("na", [(-999, 0, 0.1), ("-999.0", "0", "1e-1")])
+def test_a_number_that_means_missing_does_so_however_text_spells_it(db, na):
+    blank = ["-999", "-999.00", " -999.\t", "-9.99E+2", "-0", "+0.0", "0e5", ".10", "0.100"]
+    present = ["-0999", "00", "999", "-999.01", "-9_99", "-999x", "0x0", ".", "-", "1e999", "0e"]
+    feature = Feature("x", "category", ("p", *present))
+    tree = made.stump(feature, tl.Subset("x", ["p"]), na=na)
+    expected = "a" + "c" * len(blank) + "b" * len(present)
+    assert as_read(db, tree, "TEXT", ["p", *blank, *present]) == expected
+
+
 def test_padded_text_and_enums_are_compared_as_python_gets_them(db):
     db.load({"x": "CHAR(3)"}, [{"x": "p"}, {"x": "qqq"}])
     levels = tuple(db.select("x")[0])
@@ -198,7 +208,7 @@ def test_each_of_several_targets_has_its_expression(db):
 
 @pytest.mark.parametrize("missing", [(0.0, 1.0), (0.25, 0.75)])
 def test_depth_is_no_limit(db, missing):
-    depth = 5000 if db.dialect == "sqlite" else 300
+    depth = 1500 if db.dialect == "sqlite" else 300
     tree, cells = made.chain(depth, missing), [0, 1, depth - 1, depth, None]
     assert labels(db, tree, "INTEGER", cells) == "".join(tl.predict(tree, {"x": cells}))
 

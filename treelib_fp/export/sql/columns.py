@@ -128,8 +128,10 @@ def _column(feature: Feature, blanks: Blanks, dialect: Dialect) -> Column:
     value = dialect.readers[sort].format(name)
     if sort == "text":
         texts |= {"", *(str(y) for x in blanks.numbers for y in (x, float(x)))}
-        lacking = f"({name} IS NULL OR {stripped} IN {listing(texts)})"
-        return Column(feature, dialect, sort, name, value, lacking)
+        tests = [f"{name} IS NULL", f"{stripped} IN {listing(texts)}"]
+        if numbers := [x for x in blanks.numbers if abs(x) < EXACT]:
+            tests.append(f"COALESCE({dialect.spelt(stripped)} IN {listing(numbers)}, 0 = 1)")
+        return Column(feature, dialect, sort, name, value, either(tests))
     # Any other text spells no value anyway.
     if texts := {x for x in texts if "inf" in x.lower() or any(map(str.isdigit, x))}:
         value = f"CASE WHEN {stripped} NOT IN {listing(texts)} THEN {value} END"

@@ -53,6 +53,7 @@ class Dialect:
     key: Callable[[bytes], bytes]
     truths: ClassVar[tuple[str, str]] = "FALSE", "TRUE"
     quotes: ClassVar[str] = "postgres"
+    parsed: ClassVar[str] = "TRY_CAST({0} AS DOUBLE)"
 
     @cached_property
     def _generator(self) -> Any:
@@ -94,6 +95,11 @@ class Dialect:
         """A cell near a large number as an exact integer, or `None` if comparisons are exact."""
         return f"CAST({column} AS {'BIGINT' if abs(near) < 2**63 else 'HUGEINT'})"
 
+    def spelt(self, text: str) -> str:
+        """The number that stripped text spells, or NULL. A leading zero makes it a code: `007`."""
+        pattern = "^[+-]?((0|[1-9][0-9]*)([.][0-9]*)?|[.][0-9]+)([eE][+-]?[0-9]{1,3})?$"
+        return f"CASE WHEN {text} ~ '{pattern}' THEN {self.parsed.format(text)} END"
+
     def read_for(self, constant: Any, column: str, value: str) -> str:
         """A cell's `value`, as it is to be compared with one constant."""
         return value
@@ -131,8 +137,14 @@ class _SQLite(Dialect):
     def whole(self, column: str, near: float) -> str | None:
         return None
 
+    def spelt(self, text: str) -> str:
+        number = self.readers["number"].format(text)
+        return f"CASE WHEN LTRIM({text}, '+-') NOT GLOB '0[0-9]*' THEN {number} END"
+
 
 class _PostgreSQL(Dialect):
+    parsed = "CAST({0} AS NUMERIC)"  # As a float, 1e999 would be an error.
+
     def whole(self, column: str, near: float) -> str | None:
         is_float = f"CAST({column} AS TEXT) ~ 'e'"
         return f"CASE WHEN {is_float} THEN {int(near)} ELSE CAST({column} AS NUMERIC) END"
