@@ -204,6 +204,28 @@ def test_an_ensemble_that_renumbers_the_classes_is_named_as_the_cause(config):
         BaggingClassifier(TreeClassifier(config), random_state=0).fit(x[:-1], y[:-1])
 
 
+@pytest.mark.parametrize("labels", [(1, 2), (-1, 1), (0, 5), (2, 3)])
+def test_renumbered_integers_do_not_take_the_weights_or_costs_of_others(labels):
+    x, y = RARE[0][:-1], np.array(labels * 10)
+    weighted = tl.cart(statistic=tl.class_counts(weights=dict(zip(labels, [1, 5], strict=True))))
+    for config in weighted, tl.with_costs(tl.cart(), {labels: 5}):
+        with pytest.raises(tl.DataError, match="renumbers the classes"):
+            BaggingClassifier(TreeClassifier(config), random_state=0).fit(x, y)
+
+
+def test_a_fold_may_lack_the_next_integer_or_a_declared_one():
+    def model(weights):
+        return TreeClassifier(tl.cart(statistic=tl.class_counts(weights=weights)))
+
+    x, y = [[0], [1]], [0, 1]
+    for weights in {2: 5}, {0: 1, 1: 3, 2: 5}:
+        with pytest.warns(tl.DataWarning, match="names 2.*ignores it"):
+            assert model(weights).fit(x, y).tree_.root.tally == (1, weights.get(1, 1))
+    declared = pd.Series(pd.Categorical(y, range(8)))
+    for weights in {1: 3, 2: 5}, {1: 3, 7: 5}:
+        assert model(weights).fit(x, declared).tree_.root.tally == (1, 3)
+
+
 def test_the_members_of_an_ensemble_draw_differently():
     member = TreeClassifier(tl.cart(choose=tl.random_features(1), max_depth=1))
     bag = BaggingClassifier(member, n_estimators=8, bootstrap=False, random_state=0)

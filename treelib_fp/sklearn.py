@@ -40,7 +40,8 @@ _PARAMETERS = "config", "random_state", *_OF_GROW
 
 _RENUMBERED = (
     "An ensemble such as BaggingClassifier renumbers the classes as 0, 1, ... in sorted order "
-    "before its members see them: inside one, name each class by that number"
+    "before its members see them: inside one, name each class by that number. Elsewhere, a "
+    "categorical y says which classes a fold may lack"
 )
 
 
@@ -337,8 +338,16 @@ def _for_a_sample(config: Config, y: Any, error: UnknownClasses) -> Config:
     is_numbered = [(type(each), each) for each in held] == [(int, n) for n in range(len(held))]
     advice = f". {_RENUMBERED}" if is_numbered else ""
     narrowed: Config = mapped(config, among)
-    if narrowed == config or not {*map(sort_of, error.names)} <= {*map(sort_of, held)}:
+    absent = {*error.names} - {*every, *held}
+    is_foreign = not {*map(sort_of, absent)} <= {*map(sort_of, held)}
+    if narrowed == config or is_foreign or (is_numbered and _is_shifted(error.names, absent, held)):
         raise DataError(f"{error}{advice}") from None
-    if not {*error.names} <= {*every, *held}:
+    if absent:
         warnings.warn(f"{error}, so this fit ignores it{advice}", DataWarning, stacklevel=3)
     return narrowed
+
+
+def _is_shifted(names: Sequence[Any], absent: set[Any], held: Sequence[int]) -> bool:
+    """Whether labels 0 to k - 1 look renumbered, and not like those of a fold that lacks k."""
+    from_one = len(held) > 1 and {*names} == {each + 1 for each in held}
+    return bool(absent) and (absent != {len(held)} or from_one)

@@ -33,13 +33,12 @@ def test_a_curried_function_is_a_part():
 @pytest.mark.parametrize(
     "members",
     [
-        {"bind": lambda self, address: 1 / 0},
         {"bind": lambda self, host, port: 1 / 0},
         {"bind": lambda self, *schemas: 1 / 0},
         {"bind": lambda self, **options: 1 / 0},
         {"bind": "localhost"},
         {"below": 3, "loss": "huber", "settled": True, "guarded": True},
-        {"below": lambda self, value, limit: 1 / 0, "loss": lambda self, residual: 1 / 0},
+        {"below": lambda self, limit: 1 / 0, "loss": lambda self, residual: 1 / 0},
         {"needed_rows": 30, "for_features": ["a"], "blind": True},
     ],
 )
@@ -47,6 +46,48 @@ def test_an_unrelated_member_is_left_alone(members):
     own = part(**members)
     assert grown(impurity=own) == grown()
     assert not any(declared(own, name) for name in ("bind", "below", "loss", "settled", "guarded"))
+
+
+def test_a_plain_class_is_told_that_its_method_is_not_taken_for_a_hook():
+    with pytest.warns(UserWarning, match=r"Own.bind is not called.*bind\(schema\)"):
+        assert grown(impurity=part(bind=lambda self, address: 1 / 0)) == grown()
+
+
+@pytest.mark.parametrize("made", [attrs.frozen, dataclasses.dataclass(frozen=True)])
+def test_the_parameters_of_a_record_class_may_have_any_names(made):
+    @made
+    class Own:
+        def __call__(self, counts):
+            return tl.gini(counts)
+
+        def bind(self, table):
+            return tl.entropy
+
+        def below(self, whole, leaf): ...
+
+        def settled(self, grown): ...
+
+    own = Own()
+    assert grown(impurity=own) == grown(impurity=tl.entropy)
+    assert (declared(own, "below"), declared(own, "settled")) == (own.below, own.settled)
+
+
+def test_the_parameters_of_a_subclass_of_ours_may_have_any_names():
+    class Own(tl.Statistic):
+        numbers = value = risk = None
+
+        def bind(self, table):
+            return table
+
+        def loss(self, predicted, held_out): ...
+
+    own = Own()
+    assert (bound(own, "schema"), declared(own, "loss")) == ("schema", own.loss)
+
+
+def test_a_field_that_holds_another_function_is_no_hook():
+    own = attrs.make_class("Own", ["loss"], frozen=True)(lambda truth, guess: 0)
+    assert declared(own, "loss") is None
 
 
 def annotated(self, table: tl.Schema):

@@ -23,6 +23,15 @@ from treelib_fp.protocols.choosing import (
 )
 from treelib_fp.protocols.config import Choose
 
+NEAR_AVERAGE = 0.001
+"""How many bits below the average a gain may be and still compete."""
+
+NEGLIGIBLE = 1e-6
+"""A gain or a ratio this small counts as none, and ratios this close are tied, as in J48."""
+
+MANY_LEVELS = 0.3
+"""A category with this many levels for each row of the table is left out of the average."""
+
 
 @frozen(repr=False)
 class Best(Chooser):
@@ -69,14 +78,13 @@ class random_features(Chooser):
     choose: Choose = field(default=best, converter=function, kw_only=True)
 
     def considers(self, nodes: Nodes, possible: Bools) -> Bools:
-        features = possible.shape[1]
+        if not (features := possible.shape[1]):
+            return possible
         seeds = scrambled(nodes.keys ^ scrambled(np.array([self.seed % 2**64], np.uint64)))
         lots = scrambled(seeds[:, None] + np.arange(features, dtype=np.uint64))
         lots[~possible] = 2**64 - 1
         last = min(self._size(features), features) - 1
-        drawn = (
-            possible & (lots <= np.partition(lots, last)[:, last, None]) if features else possible
-        )
+        drawn = possible & (lots <= np.partition(lots, last)[:, last, None])
         return as_chooser(self.choose).considers(nodes, drawn)
 
     def batch(self, contest: Contest) -> Ints:
@@ -91,23 +99,13 @@ class random_features(Chooser):
         return f"random_features({self.count!r}, seed={self.seed}, choose={name_of(self.choose)})"
 
 
-NEAR_AVERAGE = 0.001
-"""How many bits below the average a gain may be and still compete."""
-
-NEGLIGIBLE = 1e-6
-"""A gain or a ratio this small counts as none, and ratios this close are tied, as in J48."""
-
-MANY_LEVELS = 0.3
-"""A category with this many levels for each row of the table is left out of the average."""
-
-
 @frozen(repr=False)
 class BestGainRatio(Chooser):
     """The highest gain ratio among the features whose gain is at least the average.
 
     An ordered feature first pays for its choice of cut: log2 of the number of cuts, divided by the
-    node's weight, as in J48. Scores are taken to be in bits. A numeric target has units of its own, so there
-    the node's whole impurity counts as one bit.
+    node's weight, as in J48. Scores are taken to be in bits. A numeric target has units of its own,
+    so there the node's whole impurity counts as one bit.
     """
 
     def batch(self, contest: Contest) -> Ints:

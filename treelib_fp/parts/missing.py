@@ -12,8 +12,6 @@ from treelib_fp.protocols.missing import LEFT_OUT, Choice, Choices, Fallbacks, M
 from treelib_fp.tree.splits import Fallback, Multiway, Shares, only
 from treelib_fp.tree.values import MARGIN, vote
 
-MOST_SIDES = 64
-
 
 def to_heaviest(weights: Sequence[float]) -> Shares:
     """Everything to the heaviest child, the first on a tie.
@@ -38,14 +36,26 @@ class _Batched(Missing):
         return self.fallbacks(choices).one(0, slice(None))
 
 
-class _Placed(_Batched):
-    """They go where they were tried. New levels, and they if there were none, go to the heaviest."""
+@frozen(repr=False)
+class Placed(_Batched):
+    """Try them in each of up to `sides` children, or else in a last child of their own.
+
+    They go where they did best. New levels, and they if there were none, go to the heaviest child.
+    """
+
+    sides: int
+
+    def places(self, children: int) -> Sequence[int]:
+        return range(children) if 1 < children <= self.sides else (children,)
 
     def fallbacks(self, choices: Choices) -> Fallbacks:
         bounds, weights, places, ways, multiway, _ = choices
         shares = np.zeros((2, len(weights)))
         _one_child(bounds, weights, places, ways, multiway, shares)
         return Fallbacks(shares[0], shares[1], places != LEFT_OUT)
+
+    def __repr__(self) -> str:
+        return "learned_side" if self.sides else "own_branch"
 
 
 @kernel
@@ -61,31 +71,6 @@ def _one_child(
             heaviest += 1
         shares[0, heaviest if places[branch] == LEFT_OUT else first + places[branch]] = 1.0
         shares[1, heaviest] = 0.0 if multiway[branch] else 1.0
-
-
-@frozen(repr=False)
-class LearnedSide(_Placed):
-    """Try the rows without the value in each child, and against all the rest; keep the best.
-
-    The work is quadratic in the children, so past `MOST_SIDES` they get a child of their own.
-    """
-
-    def places(self, children: int) -> Sequence[int]:
-        return range(children) if 1 < children <= MOST_SIDES else (children,)
-
-    def __repr__(self) -> str:
-        return "learned_side"
-
-
-@frozen(repr=False)
-class OwnBranch(_Placed):
-    """Give the rows without the value a last child of their own."""
-
-    def places(self, children: int) -> Sequence[int]:
-        return (children,)
-
-    def __repr__(self) -> str:
-        return "own_branch"
 
 
 @frozen(repr=False)
@@ -105,6 +90,6 @@ class Fractions(_Batched):
         return "fractions"
 
 
-learned_side = LearnedSide()
-own_branch = OwnBranch()
+learned_side = Placed(64)  # the work is quadratic in the children
+own_branch = Placed(0)
 fractions = Fractions()

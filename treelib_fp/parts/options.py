@@ -33,7 +33,7 @@ def require_features(names: Iterable[Name], layout: Layout, option: str) -> None
 
 
 class UnknownClasses(DataError):
-    """An option that does not fit the target's `classes`. It `names` some that are not there."""
+    """An option that `names` some classes, and does not fit the target's `classes`."""
 
     def __init__(self, message: str, names: Sequence[Any] = (), classes: Sequence[Any] = ()):
         super().__init__(message)
@@ -42,6 +42,7 @@ class UnknownClasses(DataError):
 
 def require_classes(names: Iterable[Any], classes: Sequence[Any], option: str) -> None:
     """Refuse an option that names classes which the target lacks."""
-    if unknown := [name for name in dict.fromkeys(names) if name not in classes]:
+    names = list(dict.fromkeys(names))
+    if unknown := [name for name in names if name not in classes]:
         message = f"{option} names {some(unknown)}, but the classes are {some(list(classes), 12)}"
-        raise UnknownClasses(message, unknown, classes)
+        raise UnknownClasses(message, names, classes)

@@ -18,6 +18,11 @@ from treelib_fp.protocols.views import Candidate, Schema
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.values import Moments, Name
 
+T = TypeVar("T")
+
+FREE_LEVELS = 32
+"""A column with no more levels than this at a node is scored by plain gain."""
+
 
 def gain(candidate: Candidate) -> Any:
     """The drop in impurity, times the share of the node's weight that the split places."""
@@ -75,10 +80,6 @@ def _hellinger(ones: Sequence[Any], others: Sequence[Any]) -> Any:
     return reduce(add, gaps) * (np.minimum(a, b) > TINY)
 
 
-FREE_LEVELS = 32
-"""A column with no more levels than this at a node is scored by plain gain."""
-
-
 def adjusted_gain(candidate: Candidate) -> Any:
     """`gain`, except that a column of more than 32 levels keeps only what exceeds chance.
 
@@ -130,9 +131,6 @@ def _cramers_v_squared(parent: Any, children: tuple[Any, ...], weights: Any) -> 
 
 def _share(part: Any, whole: Any) -> Any:
     return part / np.where(whole > 0, whole, np.inf)
-
-
-T = TypeVar("T")
 
 
 @frozen(repr=False)

@@ -22,6 +22,24 @@ MOST_CLASSES = 1_000
 
 MOST_ORDERINGS = 8
 
+SQUARES = 1e-280, 1e300
+"""The range in which sums of squares keep all their digits."""
+
+
+class Elementwise(Statistic):
+    """A statistic whose methods are their own batch forms: a tally's fields may be arrays."""
+
+    never_negative = True
+
+    def risks(self, totals: Totals) -> Floats:
+        risks: Floats = self.risk(self.tally(totals))
+        return risks
+
+    def answers(self, totals: Totals) -> Answers:
+        tallies = self.tally(totals)
+        values = self.value(tallies)
+        return Answers(np.column_stack(values) if type(values) is tuple else values, tallies)
+
 
 def _class_weights(
     weights: Mapping[Any, float] | Pairs | Literal["balanced"] | None,
@@ -38,7 +56,7 @@ def _costs(errors: Costs | CostsGiven | None) -> Costs | None:
 
 
 @frozen(kw_only=True, repr=False)
-class class_counts(Statistic):
+class class_counts(Elementwise):
     """The weight of each class. A node predicts the heaviest, and risks the weight of the rest.
 
     `weights` multiplies the rows of the classes that it names; "balanced" makes all classes
@@ -55,7 +73,7 @@ class class_counts(Statistic):
     errors: Costs | None = field(default=None, converter=_costs)
     classes: tuple[Any, ...] = ()
     factors: tuple[float, ...] = ()
-    classifies = never_negative = True
+    classifies = True
 
     def bind(self, schema: Schema) -> Self:
         if len(schema.classes) > MOST_CLASSES:
@@ -107,10 +125,6 @@ class class_counts(Statistic):
         heaviest = np.argsort(-overall.round(10), axis=0, kind="stable")[:MOST_ORDERINGS]
         return np.take_along_axis(shares, heaviest, axis=0)
 
-    def risks(self, totals: Totals) -> Floats:
-        risks: Floats = self.risk(totals.sums)
-        return risks
-
     def answers(self, totals: Totals) -> Answers:
         tallies = totals.sums.T
         return Answers(taken(stacked(self.classes), vote(tallies, self.costs)), tallies)
@@ -119,25 +133,6 @@ class class_counts(Statistic):
         weights = dict(self.weights) if isinstance(self.weights, tuple) else self.weights
         options = {"weights": weights, "errors": self.errors}
         return f"class_counts({', '.join(f'{k}={v!r}' for k, v in options.items() if v)})"
-
-
-SQUARES = 1e-280, 1e300
-"""The range in which sums of squares keep all their digits."""
-
-
-class Elementwise(Statistic):
-    """A statistic whose methods are their own batch forms: a tally's fields may be arrays."""
-
-    never_negative = True
-
-    def risks(self, totals: Totals) -> Floats:
-        risks: Floats = self.risk(self.tally(totals))
-        return risks
-
-    def answers(self, totals: Totals) -> Answers:
-        tallies = self.tally(totals)
-        values = self.value(tallies)
-        return Answers(np.column_stack(values) if type(values) is tuple else values, tallies)
 
 
 def one_target(rows: Rows, statistic: Statistic) -> Array:
@@ -257,9 +252,8 @@ class rates(Elementwise):
         events, exposure, saturated = totals.sums
         lost = saturated - _likelihood(events, exposure)
         is_real = lost > MARGIN * (abs(saturated) + events)  # and not what rounding left over
-        return Events(
-            totals.weight, events, exposure, 2 * np.where(is_real, lost, 0) / totals.weight
-        )
+        deviance = 2 * np.where(is_real, lost, 0) / totals.weight
+        return Events(totals.weight, events, exposure, deviance)
 
     def value(self, tally: Events) -> Any:
         return tally.events / tally.exposure

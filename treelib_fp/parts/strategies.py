@@ -6,24 +6,27 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from functools import cache
-from math import inf
 from typing import Any, Self
 
 import numpy as np
 from attrs import evolve, field, frozen
 from attrs.validators import deep_iterable, is_callable
 
-from treelib_fp.arrays import Array, Floats, Ints, OutFloats, read_only
+from treelib_fp.arrays import Array, Floats, Ints, OutFloats, groups, read_only
 from treelib_fp.errors import DataError, name_of
 from treelib_fp.kernels import helper, kernel
+from treelib_fp.parts.options import require_features
 from treelib_fp.protocols.offers import Cuts, Gap, Pattern, Strategy
 from treelib_fp.protocols.statistic import Statistic, Totals
 from treelib_fp.protocols.views import Column, Schema
-from treelib_fp.table.wording import some
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.splits import Multiway, Split, Subset
 from treelib_fp.tree.values import Name
 
+EXACT_LEVELS = 12
+"""Up to this many levels at a node, `subsets` tries every way to divide them."""
+
+_ROUNDING = 2.0**-50
 _POWERS = np.array([float(10**power) for power in range(20)])
 _MICROSECOND = timedelta(microseconds=1)
 _ROUND_SPANS = [timedelta(**{unit: 1}) for unit in ("days", "hours", "minutes", "seconds")]
@@ -106,37 +109,6 @@ def _span_between(low: timedelta, high: timedelta) -> timedelta:
     return span
 
 
-@frozen(repr=False)
-class Thresholds(Cuts):
-    """`Cuts` that can be narrowed or placed by another rule."""
-
-    def at_least(self, weight: Any) -> "Thresholds":
-        """Only the cuts that leave this weight on each side."""
-        return evolve(self, least=weight)
-
-    def placed(self, rule: Any) -> "Thresholds":
-        """The same cuts, each put where `rule(gap)` says."""
-        return evolve(self, place=rule)
-
-    def values(self, lows: Floats, highs: Floats, features: Ints, schema: Schema) -> Floats:
-        if self.place is not midpoint:
-            return super().values(lows, highs, features, schema)
-        _midpoints(lows, highs, values := np.empty(len(lows)))
-        return values
-
-    def __repr__(self) -> str:
-        least = f".at_least({name_of(self.least)})" if self.least else ""
-        place = f".placed({name_of(self.place)})" if self.place is not midpoint else ""
-        return f"thresholds{least}{place}"
-
-
-thresholds = Thresholds(midpoint)
-"""A threshold between every two neighbouring values."""
-
-
-_ROUNDING = 2.0**-50
-
-
 def tenth_per_class(weight: Any, schema: Schema) -> Any:
     """A tenth of a column's weight for each class, up to 25. `min_leaf` is its lower bound."""
     return np.minimum(0.1 * weight / max(len(schema.classes), 1), 25)
@@ -146,8 +118,8 @@ def seen_value(gap: Gap) -> Any:
     """The largest value in the whole table that does not exceed the middle of the gap."""
     low, high, feature, schema = gap
     if feature.kind == "ordinal":
-        return feature.levels[(feature.codes[low] + feature.codes[high]) // 2]
-    if low == -inf or high == inf:
+        return midpoint(gap)
+    if low == -math.inf or high == math.inf:
         return low
     values = schema.values(feature.name)
     if type(low) is float:
@@ -162,7 +134,7 @@ def _middle(low: Any, high: Any) -> Any:
     return low + (high - low) // 2
 
 
-def _seen_floats(lows: Any, highs: Any, values: Array) -> Array:
+def _seen_floats(lows: Any, highs: Any, values: Array) -> Any:
     # In floats 0.4 lies above the middle of 0.1 and 0.7, so allow for the last bits.
     with np.errstate(invalid="ignore"):
         middles = lows / 2 + highs / 2 + _ROUNDING * np.maximum(-lows, highs)
@@ -171,25 +143,40 @@ def _seen_floats(lows: Any, highs: Any, values: Array) -> Array:
 
 
 @frozen(repr=False)
-class C45Thresholds(Cuts):
-    """`Cuts` that keep clear of a column's ends, and lie on values that the table has."""
+class Thresholds(Cuts):
+    """`Cuts` that can be narrowed or placed by another rule."""
+
+    def at_least(self, weight: Any) -> "Thresholds":
+        """Only the cuts that leave this weight on each side."""
+        return evolve(self, least=weight)
+
+    def placed(self, rule: Any) -> "Thresholds":
+        """The same cuts, each put where `rule(gap)` says."""
+        return evolve(self, place=rule)
 
     def values(self, lows: Floats, highs: Floats, features: Ints, schema: Schema) -> Floats:
-        found = super().values(lows, highs, features, schema)
-        for position in np.unique(features).tolist() if self.place is seen_value else ():
-            own, name = features == position, schema.layout.features[position].name
-            found[own] = _seen_floats(lows[own], highs[own], schema.values(name))
-        return found
+        values = super().values(lows, highs, features, schema)
+        if self.place is midpoint:
+            _midpoints(lows, highs, values)
+        elif self.place is seen_value:
+            for position, own in groups(features):
+                seen = schema.values(schema.layout.features[position].name)
+                values[own] = _seen_floats(lows[own], highs[own], seen)
+        return values
 
     def __repr__(self) -> str:
-        return "c45_thresholds"
+        if self == c45_thresholds:
+            return "c45_thresholds"
+        least = f".at_least({name_of(self.least)})" if self.least else ""
+        place = f".placed({name_of(self.place)})" if self.place is not midpoint else ""
+        return f"thresholds{least}{place}"
 
 
-c45_thresholds = C45Thresholds(seen_value, tenth_per_class)
+thresholds = Thresholds(midpoint)
+"""A threshold between every two neighbouring values."""
 
-
-EXACT_LEVELS = 12
-"""Up to this many levels at a node, `subsets` tries every way to divide them."""
+c45_thresholds = Thresholds(seen_value, tenth_per_class)
+"""Those that keep clear of a column's ends, on values that the table has (Quinlan 1993)."""
 
 
 def _against_the_rest(sides: Array, sums: Array) -> Array:
@@ -261,7 +248,7 @@ class Subsets(Pattern):
 
     def sides(self, column: Column) -> Array:
         if column.size <= EXACT_LEVELS:
-            return _memberships(column.size) == 0
+            return np.asarray(_memberships(column.size) == 0)
         ranks = _orders(column.sums, column.statistic).argsort()
         return (ranks[:, None] > np.arange(column.size - 1)[:, None]).reshape(-1, column.size)
 
@@ -340,11 +327,8 @@ class for_column:
     ordered: bool | None = field(default=None, kw_only=True)
 
     def bind(self, schema: Schema) -> Self:
-        features = schema.layout.by_name
-        if self.name not in features:
-            known = some(list(features), 12)
-            raise DataError(f"for_column names {self.name!r}, but the features are {known}")
-        return evolve(self, ordered=features[self.name].ordered)
+        require_features([self.name], schema.layout, "for_column")
+        return evolve(self, ordered=schema.layout.by_name[self.name].ordered)
 
     def for_feature(self, feature: Feature) -> tuple[Strategy]:
         if self.ordered not in (None, feature.ordered):

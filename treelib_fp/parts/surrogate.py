@@ -9,29 +9,20 @@ import numpy as np
 from attrs import field, frozen
 
 from treelib_fp.arrays import (
-    Floats,
     Floats2,
-    Index,
     Ints,
-    Ints2,
-    OutFloats2,
-    OutInts2,
-    Strided,
-    Strided2,
-    StridedIndex,
 )
-from treelib_fp.kernels import kernel
+from treelib_fp.options import number_from
 from treelib_fp.parts.choosers import best
 from treelib_fp.parts.missing import fractions, to_heaviest
 from treelib_fp.parts.statistics import class_counts
 from treelib_fp.parts.strategies import multiway, thresholds
 from treelib_fp.protocols.config import Config
-from treelib_fp.protocols.entries import BEGIN, ENTRY, MIDDLE
 from treelib_fp.protocols.missing import Choice, Missing
-from treelib_fp.protocols.offers import ColumnBatch, Cuts, Runs
-from treelib_fp.protocols.views import Candidate, Column, Schema, Winner
+from treelib_fp.protocols.offers import Cuts
+from treelib_fp.protocols.views import Candidate, Schema, Winner
 from treelib_fp.tree.splits import Fallback, Multiway, Split, Subset, Surrogate
-from treelib_fp.tree.values import MARGIN, at_least, vote
+from treelib_fp.tree.values import at_least, vote
 
 
 def two_rows(weight: Any, schema: Schema) -> float:
@@ -46,11 +37,6 @@ def _largest(counts: Any) -> Any:
 def _agreement(candidate: Candidate) -> Any:
     """The weight that goes the right way if each child follows its largest class."""
     return candidate.impurities.sum()
-
-
-def _check_most(policy: object, option: object, value: Any) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 0:
-        raise ValueError(f"most must be a whole number from 0 up, got {value!r}")
 
 
 def _check_cuts(policy: object, option: object, value: Any) -> None:
@@ -75,7 +61,7 @@ class surrogates(Missing):
     ('flipper_length_mm', 'bill_depth_mm')
     """
 
-    most: int = field(default=5, validator=_check_most)
+    most: int = field(default=5, validator=number_from(0, Integral))
     cuts: Cuts = field(default=_CUTS, validator=_check_cuts, kw_only=True)
     needs_rows = True
 
@@ -94,9 +80,8 @@ class surrogates(Missing):
             if len(found) == self.most:
                 break
         heaviest = to_heaviest(choice.weights)
-        return Fallback(
-            heaviest, None if type(choice.split) is Multiway else heaviest, tuple(found)
-        )
+        unseen = None if type(choice.split) is Multiway else heaviest
+        return Fallback(heaviest, unseen, tuple(found))
 
     def settled(self, fallback: Fallback, weights: Sequence[float]) -> Fallback:
         heaviest = to_heaviest(weights)
@@ -113,7 +98,7 @@ class surrogates(Missing):
             statistic=class_counts(),
             impurity=_largest,
             score=_agreement,
-            split_numeric=PurestCut(self.cuts.place, self.cuts.least),
+            split_numeric=self.cuts,
             split_categorical=multiway,
             choose=best,
             missing=fractions,
@@ -141,78 +126,3 @@ def _ways(counts: Floats2) -> Ints:
     tied = at_least(counts, counts.max(axis=1, keepdims=True))
     ways: Ints = vote(tied * counts.sum(axis=0))
     return ways
-
-
-@frozen
-class PurestCut(Cuts):
-    """Of all `Cuts`, only the lowest that leaves the most weight in each side's largest class.
-
-    Its batch form finds that in one pass, so the others are not scored. It takes no `min_leaf`.
-    """
-
-    def numbered(self, column: Column) -> Sequence[int]:
-        allowed, counts = super().numbered(column), column.sums[1:]
-        if not allowed:
-            return allowed
-        below = counts.cumsum(axis=1)[:, allowed]
-        above = counts.sum(axis=1, keepdims=True) - below
-        best = int(vote(np.max(below, axis=0) + np.max(above, axis=0)))
-        return allowed[best : best + 1]
-
-    def runs(self, columns: ColumnBatch, least: Floats2 | None) -> Runs:
-        known, size = np.ascontiguousarray(columns.known), len(columns.spans)
-        own = self.least_of(known[0], columns.schema) * np.full(size, 1 - MARGIN)
-        runs, below = np.zeros((3, size), np.int64), np.zeros(known.shape)
-        _scan(columns.keys, columns.spans, *columns.numbers[:3], known, own, runs, below)
-        return Runs(runs[0], runs[1], runs[2], below)
-
-
-@kernel
-def _scan(
-    keys: Index,
-    spans: Ints2,
-    weights: Strided,
-    slots: StridedIndex,
-    amounts: Strided2,
-    totals: Floats2,
-    least: Floats,
-    runs: OutInts2,
-    before: OutFloats2,
-) -> None:
-    """Write the run of each column's purest cut, which starts at the last key below that.
-
-    Only sides with unlike classes can beat an earlier cut, and they gain at most the weight that
-    is passed. So most cuts need no look.
-    """
-    below = np.empty(len(totals) - 1)
-    for column in range(len(spans)):
-        for k in range(len(below)):
-            below[k] = 0.0
-        weight, cut, to_beat, look_from = 0.0, -2, -1.0, least[column]
-        for i in range(spans[column, BEGIN] & 2**62 - 1, spans[column, MIDDLE]):
-            key = keys[i]
-            cut += key < 0
-            if weight >= look_from and key < 0 and cut >= 0:
-                if totals[0, column] - weight < least[column]:
-                    break
-                low, high, unlike = 0.0, 0.0, 0.0
-                for k in range(len(below)):
-                    above = totals[k + 1, column] - below[k]
-                    unlike = max(unlike, low + above, below[k] + high)
-                    low, high = max(low, below[k]), max(high, above)
-                if low + high > to_beat:
-                    to_beat = (low + high) * (1 + MARGIN)
-                    runs[0, column], runs[1, column], runs[2, column] = cut, 1, i - 1
-                    before[0, column] = weight
-                    for k in range(len(below)):
-                        before[k + 1, column] = below[k]
-                look_from = weight + (to_beat - unlike)
-            entry = int(key) & ENTRY
-            weight += weights[entry]
-            for j in range(len(amounts)):
-                below[(int(slots[entry]) & ENTRY) + j] += amounts[j, entry]
-        if runs[1, column]:
-            entry = int(keys[runs[2, column]]) & ENTRY
-            before[0, column] -= weights[entry]
-            for j in range(len(amounts)):
-                before[1 + int(slots[entry]) + j, column] -= amounts[j, entry]

@@ -14,7 +14,8 @@ from itertools import count
 from numbers import Integral
 from operator import is_
 from types import FunctionType, MethodType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+from warnings import warn
 
 import attrs
 
@@ -23,61 +24,89 @@ from treelib_fp.options import number
 
 T = TypeVar("T")
 
-
-class Declaration(NamedTuple):
-    """What holds for a part that says nothing and, for a method, the names of its parameters."""
-
-    default: Any = None
-    parameters: tuple[str, ...] = ()
+Likeness: TypeAlias = Literal["same", "renamed", "other"]
+"""How an attribute compares with a declaration. One that is "renamed" differs only in its names."""
 
 
-DECLARATIONS = {
-    "bind": Declaration(parameters=("schema",)),
-    "needs_rows": Declaration(False),
-    "for_feature": Declaration(parameters=("feature",)),
-    "futile_risk": Declaration(parameters=("root_risk",)),
-    "runs_last": Declaration(False),
-    "below": Declaration(parameters=("tree", "node")),
-    "settled": Declaration(parameters=("tree",)),
-    "guarded": Declaration(()),
-    "loss": Declaration(parameters=("answers", "rows")),
+HOOKS = {
+    "bind": ("schema",),
+    "for_feature": ("feature",),
+    "futile_risk": ("root_risk",),
+    "below": ("tree", "node"),
+    "settled": ("tree",),
+    "loss": ("answers", "rows"),
 }
-"""Everything that a part may declare.
+"""The methods that a part may declare, with their parameters."""
 
-A name of one word is common, so it counts only where what it holds has the declared form.
-"""
+DECLARATIONS = {"needs_rows": False, "runs_last": False, "guarded": (), **dict.fromkeys(HOOKS)}
+"""Everything that a part may declare, and what holds if it does not."""
 
 _PLAIN = frozenset({type(None), bool, int, float, str, type})
-_NOTHING: dict[str, Any] = {}
 
 
-def declared(part: object, name: str) -> Any:
-    """What a part declares under one of the names of `DECLARATIONS`.
+def declared(part: Any, word: str) -> Any:
+    """What a part declares under one of the `DECLARATIONS`. A near miss of any is an error.
 
     >>> import toolz
     >>> declared(toolz.curry(pow), "bind"), declared(len, "needs_rows")
     (None, False)
     """
-    return _declarations(part).get(name, DECLARATIONS[name].default)
-
-
-def _declarations(part: Any) -> dict[str, Any]:
-    """All that a part declares. A near miss is an error."""
     names, own = _shape(type(part)).names, getattr(part, "__dict__", None)
     if own and not isinstance(part, type):
         names += _resembling(tuple(own))
-    if not names:
-        return _NOTHING
-    found = {}
-    for name, word in names:
-        value = getattr(part, name, None)
-        if name == word:
-            is_deliberate = "_" in word or type(part) is FunctionType
-            if is_deliberate or _has_form(value, DECLARATIONS[word]):
-                found[word] = value
-        elif (word, word) not in names and _has_form(value, DECLARATIONS[word]):
-            raise _near_miss(name_of(part), name, word)
+    for name, near in names:
+        if (near, near) not in names and _likeness(getattr(part, name, None), near) == "same":
+            raise _near_miss(name_of(part), name, near)
+    if names and (word, word) in names and _is_meant(part, word):
+        return getattr(part, word)
+    return DECLARATIONS[word]
+
+
+def _is_meant(part: Any, word: str) -> bool:
+    """Whether a part's attribute is meant for us, though a single word may be anyone's."""
+    if "_" in word or type(part) is FunctionType:
+        return hasattr(part, word)
+    if (likeness := _likeness(getattr(part, word, None), word)) != "renamed":
+        return likeness == "same"
+    if word in options_of(part):
+        return False
+    if attrs.has(kind := type(part)) or dataclasses.is_dataclass(kind) or _is_ours(*kind.__mro__):
+        return True
+    hook = f"{word}({', '.join(HOOKS[word])})"
+    warn(
+        f"{kind.__name__}.{word} is not called, as its parameters are not named as in {hook}. "
+        "If it is that hook, name them so; if not, give the method another name",
+        stacklevel=2,
+    )
+    return False
+
+
+def _likeness(value: Any, word: str) -> Likeness:
+    if word not in HOOKS:
+        return "same" if isinstance(value, type(DECLARATIONS[word])) else "other"
+    if type(value) is MethodType:
+        return _by_signature(value.__func__, HOOKS[word], 1)
+    return _by_signature.__wrapped__(value, HOOKS[word], 0)
+
+
+@lru_cache(1024)
+def _by_signature(function: Any, names: tuple[str, ...], skip: int) -> Likeness:
+    """Whether it takes these arguments, and calls one so: in full, for short or by annotation."""
+    try:
+        given = signature(function).bind(*range(skip + len(names)))
+    except (TypeError, ValueError):
+        return "other"
+    found: Likeness = "other"
+    for each, name in zip([*given.arguments][skip:], names, strict=False):
+        if (parameter := given.signature.parameters[each]).kind is not Parameter.VAR_POSITIONAL:
+            if name.startswith(each.strip("_")) or name in f"{each} {parameter.annotation}".lower():
+                return "same"
+            found = "renamed"
     return found
+
+
+def _is_ours(*kinds: type) -> bool:
+    return any(str(kind.__module__).startswith("treelib_fp.") for kind in kinds)
 
 
 def _near_miss(owner: str, name: str, word: str) -> PartError:
@@ -88,8 +117,7 @@ def _check_flags(kind: type) -> None:
     """Refuse a near miss of a flag that a class inherits from one of ours, such as `centred`."""
     flags: dict[bool, list[str]] = {True: [], False: []}
     for base in kind.__mro__:
-        is_ours = str(base.__module__).startswith("treelib_fp.")
-        flags[is_ours] += [name for name, value in vars(base).items() if type(value) is bool]
+        flags[_is_ours(base)] += [name for name, value in vars(base).items() if type(value) is bool]
     for name in flags[False]:
         for word in get_close_matches(name, flags[True], 1, 0.75):
             if word not in flags[False] and name[:3] == word[:3]:
@@ -105,31 +133,6 @@ def _resembling(names: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
 @lru_cache(4096)
 def _nearest(name: str) -> list[str]:
     return [] if name[:1] == "_" else get_close_matches(name.lower(), DECLARATIONS, 1, 0.85)
-
-
-def _has_form(value: Any, declaration: Declaration) -> bool:
-    if not declaration.parameters:
-        return isinstance(value, type(declaration.default))
-    if type(value) is MethodType:
-        return _has_parameters(value.__func__, declaration.parameters, 1)
-    return callable(value) and _has_parameters.__wrapped__(value, declaration.parameters, 0)
-
-
-@lru_cache(1024)
-def _has_parameters(function: Callable[..., Any], names: tuple[str, ...], skip: int) -> bool:
-    """Whether it takes just these arguments, and calls one of them so, in full or for short."""
-    try:
-        given = signature(function).bind(*range(skip + len(names)))
-    except (TypeError, ValueError):
-        return False
-    parameters = [given.signature.parameters[each] for each in given.arguments][skip:]
-    return any(map(_is_called, parameters, names))
-
-
-def _is_called(parameter: Parameter, name: str) -> bool:
-    own = parameter.name.strip("_")
-    is_named = name.startswith(own) or name in f"{own} {parameter.annotation}".lower()
-    return is_named and parameter.kind is not Parameter.VAR_POSITIONAL
 
 
 class _Shape(NamedTuple):
@@ -199,7 +202,7 @@ def bound(part: T, schema: object) -> T:
     """A part or a configuration in which whatever has `bind(schema)` is replaced by its result."""
 
     def bind_one(part: Any) -> Any:
-        if (bind := _declarations(part).get("bind")) is None:
+        if (bind := declared(part, "bind")) is None:
             return part
         if (new := checked("part", part, bind, schema)) is None:
             raise fault("part", part, "returned None from bind, and not a part", schema)
