@@ -21,9 +21,9 @@ from treelib_fp.protocols.keywords import advice_on, unknown_keyword
 from treelib_fp.protocols.parts import mapped, options_of, replaced, seeded
 from treelib_fp.table.frames import index_of, library_of, matched
 from treelib_fp.table.scalars import in_order, plain, sort_of
-from treelib_fp.tree.flat import objects
 from treelib_fp.tree.folds import importances
 from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.stacks import objects
 from treelib_fp.tree.values import Name
 
 optional("sklearn", "sklearn")

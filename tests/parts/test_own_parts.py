@@ -144,3 +144,38 @@ def test_a_value_of_any_type_predicts_and_prints_and_a_declared_column_is_no_fea
 def test_a_declared_column_must_be_there():
     with pytest.raises(tl.DataError, match="slack"):
         tl.grow({"x": [1, 2]}, [1, 2], tl.cart(statistic=Extent(), impurity=Extent().risk))
+
+
+def test_a_subclass_of_a_built_in_policy_is_heard():
+    class Stops(type(tl.fractions)):
+        def fallback(self, choice):
+            return tl.Fallback(super().fallback(choice).missing, None)
+
+    config = tl.cart(missing=Stops(), max_depth=1)
+    fallback = tl.grow(tl.datasets.penguins(), "species", config).root.fallback
+    assert (sum(fallback.missing), fallback.unseen) == (pytest.approx(1), None)
+
+
+def test_a_subclass_of_a_built_in_statistic_is_heard():
+    class Rarest(tl.class_counts):
+        def value(self, tally):
+            return self.classes[int(np.argmin(tally))]
+
+    class Floored(tl.moments):
+        def value(self, tally):
+            return max(tally.mean, 2.0)
+
+    class Raised(tl.medians):
+        def summary(self, rows):
+            median, loss = super().summary(rows)
+            return median + 10, loss
+
+        def risk(self, tally):
+            return float(super().risk(tally))
+
+    def answers(y, **parts):
+        return tl.predict(tl.grow({"x": range(4)}, y, tl.cart(**parts)), {"x": [0, 3]}).tolist()
+
+    assert answers([*"aabb"], statistic=Rarest()) == ["b", "a"]
+    assert answers([1, 1, 5, 5], statistic=Floored(), impurity=tl.variance) == [2, 5]
+    assert answers([1, 1, 5, 5], statistic=Raised(), impurity=tl.absolute_error) == [11, 15]

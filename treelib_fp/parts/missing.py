@@ -1,6 +1,5 @@
 """The policies for missing values that need no search of their own."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +8,7 @@ from attrs import frozen
 from treelib_fp.arrays import Bools, Floats, Ints, OutFloats2
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.missing import LEFT_OUT, Choice, Choices, Fallbacks, Missing
+from treelib_fp.protocols.offers import keeps
 from treelib_fp.tree.splits import Fallback, Multiway, Shares, only
 from treelib_fp.tree.values import MARGIN, vote
 
@@ -22,22 +22,14 @@ def to_heaviest(weights: Sequence[float]) -> Shares:
     return only(int(vote(np.array(weights))), len(weights))
 
 
-class _Batched(Missing):
-    """A policy that is written in its batch form. A multiway branch stops a new level."""
-
-    @abstractmethod
-    def fallbacks(self, choices: Choices) -> Fallbacks: ...
-
-    def fallback(self, choice: Choice) -> Fallback:
-        split, weights, place, _ = choice
-        facts = LEFT_OUT if place is None else place, len(split.conditions), type(split) is Multiway
-        family = np.array([0, len(weights)]), np.array(weights, float)
-        choices = Choices(*family, *(np.array([each]) for each in facts), lambda _: choice)  # type: ignore[call-arg, arg-type]
-        return self.fallbacks(choices).one(0, slice(None))
+def _fallback(choice: Choice, missing: Shares, unseen: Shares) -> Fallback:
+    """A multiway branch stops a new level."""
+    stops = type(choice.split) is Multiway
+    return Fallback(missing, None if stops else unseen, learned=choice.place is not None)
 
 
 @frozen(repr=False)
-class Placed(_Batched):
+class Placed(Missing):
     """Try them in each of up to `sides` children, or else in a last child of their own.
 
     They go where they did best. New levels, and they if there were none, go to the heaviest child.
@@ -48,7 +40,14 @@ class Placed(_Batched):
     def places(self, children: int) -> Sequence[int]:
         return range(children) if 1 < children <= self.sides else (children,)
 
+    def fallback(self, choice: Choice) -> Fallback:
+        split, weights, place, _ = choice
+        heaviest = only(int(vote(np.array(weights[: len(split.conditions)]))), len(weights))
+        return _fallback(choice, heaviest if place is None else only(place, len(weights)), heaviest)
+
     def fallbacks(self, choices: Choices) -> Fallbacks:
+        if not keeps(type(self), "fallbacks", "fallback"):
+            return super().fallbacks(choices)
         bounds, weights, places, ways, multiway, _ = choices
         shares = np.zeros((2, len(weights)))
         _one_child(bounds, weights, places, ways, multiway, shares)
@@ -74,13 +73,19 @@ def _one_child(
 
 
 @frozen(repr=False)
-class Fractions(_Batched):
+class Fractions(Missing):
     """Score without them, then send a fraction of each down every branch (Quinlan 1993)."""
 
     def places(self, children: int) -> Sequence[None]:
         return (None,)
 
+    def fallback(self, choice: Choice) -> Fallback:
+        shares = tuple(np.divide(choice.weights, np.sum(choice.weights)).tolist())
+        return _fallback(choice, shares, shares)
+
     def fallbacks(self, choices: Choices) -> Fallbacks:
+        if not keeps(type(self), "fallbacks", "fallback"):
+            return super().fallbacks(choices)
         bounds, weights, places, _, multiway, _ = choices
         children = np.diff(bounds)
         shares = weights / np.add.reduceat(weights, bounds[:-1]).repeat(children)

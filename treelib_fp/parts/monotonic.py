@@ -18,9 +18,10 @@ from treelib_fp.parts.scores import with_vetoes
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.protocols.views import Candidate, Schema
-from treelib_fp.tree.flat import FlatTree, objects, stacked, unstacked
+from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import IsMissing, Split, Threshold, features_of
+from treelib_fp.tree.stacks import objects, stacked, unstacked
 from treelib_fp.tree.values import Moments, Name, native, vote
 
 ROUNDING = 1e-13
@@ -39,10 +40,10 @@ class Monotone:
     statistic: Statistic
     positive: Any = None
     flips: bool = False
-    _signs: dict[Name, int] = field(init=False, eq=False)
+    signs: dict[Name, int] = field(init=False, eq=False)
     start = (-np.inf, np.inf)
 
-    @_signs.default
+    @signs.default
     def _of_the_second_class(self) -> dict[Name, int]:
         return {name: -sign if self.flips else sign for name, sign in self.directions}
 
@@ -53,7 +54,7 @@ class Monotone:
 
     def bind(self, schema: Schema) -> Self:
         features = schema.layout.by_name
-        require_features(self._signs, schema.layout, "monotone")
+        require_features(self.signs, schema.layout, "monotone")
         for name, sign in self.directions:
             if sign and not features[name].ordered:
                 raise DataError(
@@ -74,15 +75,6 @@ class Monotone:
             return tally[1] / (tally[0] + tally[1])
         return self.statistic.value(tally)
 
-    def forbids(self, candidate: Candidate) -> Any:
-        """Whether a cut's two sides are the wrong way round, or out of the node's bounds."""
-        if not (sign := self._signs.get(candidate.feature)) or candidate.kind is IsMissing:
-            return False
-        least, most = candidate.node.state
-        lower, upper = map(self.answer, candidate.children[:2][::sign])
-        excess = np.maximum(np.maximum(least - lower, upper - most), lower - upper)
-        return excess > ROUNDING * (abs(lower) + abs(upper))
-
     def __call__(self, state: Floats, split: Split, tallies: Sequence[Any], /) -> Sequence[Any]:
         """Each child's bounds. One that only missing values reach keeps its parent's."""
         least, most = state.tolist()
@@ -95,10 +87,10 @@ class Monotone:
 
     def _sign(self, split: Split | None) -> int:
         if isinstance(split, Threshold):
-            return self._signs.get(split.feature, 0)
+            return self.signs.get(split.feature, 0)
         if split is None or isinstance(split, IsMissing):
             return 0
-        if any(map(self._signs.get, features_of(split))):
+        if any(map(self.signs.get, features_of(split))):
             raise TypeError("only a Threshold can split a monotone feature")
         return 0
 
@@ -115,7 +107,7 @@ class Monotone:
     def _signs_of(self, flat: FlatTree) -> Ints:
         """The direction of each node's split."""
         features, cuts, others = flat.splits
-        by_feature = np.array([*(self._signs.get(name, 0) for name in flat.names), 0])
+        by_feature = np.array([*(self.signs.get(name, 0) for name in flat.names), 0])
         signs: Ints = by_feature[features]
         rest = np.flatnonzero(np.isnan(cuts))
         signs[rest] = list(map(self._sign, others[rest]))
@@ -128,12 +120,17 @@ class Monotone:
 
 @frozen
 class OutOfOrder:
-    """The veto of a `Monotone`."""
+    """Vetoes a cut whose two sides are the wrong way round, or out of the node's bounds."""
 
     order: Monotone
 
     def __call__(self, candidate: Candidate) -> Any:
-        return self.order.forbids(candidate)
+        if not (sign := self.order.signs.get(candidate.feature)) or candidate.kind is IsMissing:
+            return False
+        least, most = candidate.node.state
+        lower, upper = map(self.order.answer, candidate.children[:2][::sign])
+        excess = np.maximum(np.maximum(least - lower, upper - most), lower - upper)
+        return excess > ROUNDING * (abs(lower) + abs(upper))
 
 
 def _bounds(flat: FlatTree, signs: Ints, answers: Floats) -> tuple[Floats, Floats]:

@@ -13,8 +13,6 @@ from treelib_fp.arrays import (
     Ints,
     OutFloats2,
     OutFloats3,
-    OutInts,
-    OutInts2,
     Strided,
     sizes_of,
 )
@@ -70,7 +68,7 @@ class quantiles(Elementwise, RowStatistic):
 
     def summary(self, rows: Rows) -> Sequence[float]:
         """The quantile, and twice its total loss: for a median, the sum of the distances."""
-        return tuple(self.summaries(rows, np.array([0, rows.size]))[:, 0])
+        return tuple(quantiles.summaries(self, rows, np.array([0, rows.size]))[:, 0])
 
     def summaries(self, rows: Rows, bounds: Ints) -> Floats2:
         target, found = one_target(rows, self), np.zeros((2, len(bounds) - 1))
@@ -81,9 +79,8 @@ class quantiles(Elementwise, RowStatistic):
     def running(self, rows: Rows, bounds: Ints) -> Floats2:
         target, longest = one_target(rows, self), int(sizes_of(bounds).max())
         blocks = np.empty((longest.bit_length() // _BITS + 1, longest + 1, 2))
-        links, found = np.empty((2, longest + 2), np.int64), np.empty((2, rows.size))
-        order = _in_order(target, bounds)
-        _running_quantiles(self.q, target, rows.weights, bounds, order, links, blocks, found)
+        order, found = _in_order(target, bounds), np.empty((2, rows.size))
+        _running_quantiles(self.q, target, rows.weights, bounds, order, blocks, found)
         return found
 
     def unions(self, rows: Rows, bounds: Ints, members: Array) -> Floats2:
@@ -149,17 +146,9 @@ def absolute_error(tally: Median | Quantile) -> Any:
 
 def _in_order(target: Floats, bounds: Ints) -> Ints:
     """The rows group by group, and each group's by their targets."""
-    order = np.empty(len(target), np.int64)
-    _regroup(target.argsort(), np.arange(len(bounds) - 1).repeat(sizes_of(bounds)), bounds, order)
-    return order
-
-
-@kernel
-def _regroup(rows: Ints, group: Ints, bounds: Ints, order: OutInts) -> None:
-    ends = bounds.copy()
-    for row in rows:
-        order[ends[group[row]]] = row
-        ends[group[row]] += 1
+    order, count = target.argsort(), len(bounds) - 1
+    group = np.arange(count, dtype=np.min_scalar_type(count)).repeat(sizes_of(bounds))
+    return order[group[order].argsort(kind="stable")]  # a radix sort, up to 16 bits
 
 
 @kernel
@@ -212,43 +201,23 @@ def _seek(
 
 
 @helper
-def _unlink(ranks: Ints, previous: OutInts, following: OutInts) -> None:
-    """Take the ranks out of a linked list, last first (Knuth's dancing links).
-
-    Each then points to its neighbours among the earlier ones, and can be put back in one step.
-    """
-    for rank in range(len(ranks) + 2):
-        previous[rank], following[rank] = rank - 1, rank + 1
-    for rank in ranks[::-1]:
-        following[previous[rank]], previous[following[rank]] = following[rank], previous[rank]
-
-
-@helper
 def _run(
-    q: float,
-    ranks: Ints,
-    weights: Strided,
-    ranked: Floats,
-    links: OutInts2,
-    blocks: OutFloats3,
-    found: OutFloats2,
+    q: float, ranks: Ints, weights: Strided, ranked: Floats, blocks: OutFloats3, found: OutFloats2
 ) -> None:
     """The prefixes of one group, whose row `i` has the value `ranked[ranks[i] - 1]`.
 
-    A row of ordinary weight moves the quantile by at most one link. A heavy one moves it across
-    `blocks[level, b]`, which hold the weight and the weighted sum of the ranks in block `b` of
-    that level. So a row costs at most log n, whatever the weights are.
+    `blocks[level, b]` holds the weight and the weighted sum of the ranks in block `b` of that
+    level. So a row costs at most log n, however far its weight moves the quantile.
     """
-    size, levels, previous, following = len(ranks), 0, links[0], links[1]
-    _unlink(ranks, previous, following)
+    size, levels = len(ranks), 0
     while size >> levels * _BITS:
         blocks[levels, : (size >> levels * _BITS) + 1] = 0.0
         levels += 1
-    origin, middle = ranked[size // 2], int(ranks[0])
+    origin, middle, top = ranked[size // 2], int(ranks[0]), 0
     weight = total = below = total_below = 0.0
     for row in range(size):
         rank, own = int(ranks[row]), max(weights[row], TINY)  # a share of less could round to 0
-        following[previous[rank]] = previous[following[rank]] = rank
+        top = max(top, rank)
         amount = own * (ranked[rank - 1] - origin)
         for level in range(levels):
             blocks[level, rank >> level * _BITS, 0] += own
@@ -256,17 +225,10 @@ def _run(
         weight, below = weight + own, below + own * (rank < middle)
         total, total_below = total + amount, total_below + amount * (rank < middle)
         goal = q * weight * (1 - 2 * MARGIN)
-        if below >= goal:
-            middle = int(previous[middle])
-            below, total_below = below - blocks[0, middle, 0], total_below - blocks[0, middle, 1]
-        elif below + blocks[0, middle, 0] < goal:
-            below, total_below = below + blocks[0, middle, 0], total_below + blocks[0, middle, 1]
-            middle = int(following[middle])
-        if below >= goal or below + blocks[0, middle, 0] < goal:
-            middle, below, total_below = _seek(blocks, levels, middle, below, total_below, goal)
-        is_exact = below + blocks[0, middle, 0] < q * weight * (1 + 2 * MARGIN)
-        is_exact = is_exact and following[middle] <= size
-        low, high = ranked[middle - 1], ranked[(following[middle] if is_exact else middle) - 1]
+        middle, below, total_below = _seek(blocks, levels, middle, below, total_below, goal)
+        low = high = ranked[middle - 1]
+        if middle < top and below + blocks[0, middle, 0] < q * weight * (1 + 2 * MARGIN):
+            high = ranked[_seek(blocks, levels, middle + 1, 0.0, 0.0, TINY)[0] - 1]
         loss = q * total - total_below - (low - origin) * (q * weight - below)
         found[0, row], found[1, row] = low + (high - low) / 2, max(2 * loss, 0.0)
 
@@ -278,7 +240,6 @@ def _running_quantiles(
     weights: Strided,
     bounds: Ints,
     order: Ints,
-    links: OutInts2,
     blocks: OutFloats3,
     found: OutFloats2,
 ) -> None:
@@ -289,7 +250,7 @@ def _running_quantiles(
         for at in range(a, b):
             ranks[order[at]], ranked[at] = at - a + 1, target[order[at]]
         if a < b:
-            _run(q, ranks[a:b], weights[a:b], ranked[a:b], links, blocks, found[:, a:b])
+            _run(q, ranks[a:b], weights[a:b], ranked[a:b], blocks, found[:, a:b])
 
 
 @helper

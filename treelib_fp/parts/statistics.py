@@ -11,7 +11,8 @@ from treelib_fp.errors import DataError
 from treelib_fp.parts.costs import Costs, CostsGiven, Matrix
 from treelib_fp.parts.impurities import TINY
 from treelib_fp.parts.options import Pairs, pairs, require_classes
-from treelib_fp.protocols.statistic import Answers, OneHot, Statistic, Totals
+from treelib_fp.protocols.parts import is_ours
+from treelib_fp.protocols.statistic import Answers, OneHot, RowStatistic, Statistic, Totals
 from treelib_fp.protocols.views import Schema
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.flat import stacked, taken
@@ -26,10 +27,27 @@ SQUARES = 1e-280, 1e300
 """The range in which sums of squares keep all their digits."""
 
 
+_FOLLOWS = {
+    "risks": {"risk", "tally"},
+    "never_negative": {"risk", "tally", "numbers"},
+    "answers": {"value", "stored", "tally"},
+    **{batch: {"summary"} for batch in ("summaries", "running", "unions")},
+}
+
+
 class Elementwise(Statistic):
     """A statistic whose methods are their own batch forms: a tally's fields may be arrays."""
 
     never_negative = True
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Where a user's class changes a plain method, go back to the batch form that calls it."""
+        super().__init_subclass__(**options)
+        own = {name for base in cls.__mro__ if not is_ours(base) for name in vars(base)}
+        general = RowStatistic if issubclass(cls, RowStatistic) else Statistic
+        for batch, plain in _FOLLOWS.items():
+            if batch not in own and own & plain and hasattr(general, batch):
+                setattr(cls, batch, getattr(general, batch))
 
     def risks(self, totals: Totals) -> Floats:
         risks: Floats = self.risk(self.tally(totals))

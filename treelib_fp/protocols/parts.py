@@ -70,7 +70,7 @@ def _is_meant(part: Any, word: str) -> bool:
         return likeness == "same"
     if word in options_of(part):
         return False
-    if attrs.has(kind := type(part)) or dataclasses.is_dataclass(kind) or _is_ours(*kind.__mro__):
+    if attrs.has(kind := type(part)) or dataclasses.is_dataclass(kind) or is_ours(*kind.__mro__):
         return True
     hook = f"{word}({', '.join(HOOKS[word])})"
     warn(
@@ -105,7 +105,8 @@ def _by_signature(function: Any, names: tuple[str, ...], skip: int) -> Likeness:
     return found
 
 
-def _is_ours(*kinds: type) -> bool:
+def is_ours(*kinds: type) -> bool:
+    """Whether one of these classes is the library's own."""
     return any(str(kind.__module__).startswith("treelib_fp.") for kind in kinds)
 
 
@@ -117,7 +118,7 @@ def _check_flags(kind: type) -> None:
     """Refuse a near miss of a flag that a class inherits from one of ours, such as `centred`."""
     flags: dict[bool, list[str]] = {True: [], False: []}
     for base in kind.__mro__:
-        flags[_is_ours(base)] += [name for name, value in vars(base).items() if type(value) is bool]
+        flags[is_ours(base)] += [name for name, value in vars(base).items() if type(value) is bool]
     for name in flags[False]:
         for word in get_close_matches(name, flags[True], 1, 0.75):
             if word not in flags[False] and name[:3] == word[:3]:
