@@ -108,6 +108,7 @@ def test_counts_are_whole_and_the_keyword_is_a_flag():
     [
         [30, -1, 2.5, 30],
         ["10", "8", "9", "10"],
+        ["2024-Q1", "2023-Q2", "2023-Q4", "2024-Q1"],
         ["week 10", "week 8", "week 9", "week 10"],
         pd.Categorical(["week 10", "week 8", "week 9", "week 10"]),
         ["2024-03-01", "2023-12-31", "2024-01-01", "2024-03-01"],
@@ -120,6 +121,14 @@ def test_groups_are_ranked_in_their_natural_order(groups):
     data = {"x": [1, 2, 3, 4], "y": [0, 1, 0, 1]}
     for table in read(data, groups=groups), read({**data, "g": groups}, groups="g"):
         assert (table.groups.tolist(), list(table.fields)) == ([2, 0, 1, 2], ["x"])
+        assert table.groups_in_order
+
+
+@pytest.mark.parametrize("groups", [["Jan", "Feb"], ["12/2020", "01/2021"], ["Q4 2020", "Q1 2021"]])
+def test_other_text_has_no_order_until_it_is_given(groups):
+    data = {"g": groups, "y": [0, 1]}
+    assert not read(data, groups="g").groups_in_order
+    assert read(data, groups="g", ordered={"g": groups}).groups_in_order
 
 
 def test_only_a_row_that_counts_needs_a_group():
@@ -150,6 +159,8 @@ def test_a_series_is_matched_by_its_index():
         (SORTED[:50].reset_index(drop=True), SORTED.y[:50], None),
         (FRAME.set_axis(np.arange(200) % 7), FRAME.y.set_axis(np.arange(200) // 30), None),
         (FRAME.to_numpy(), FRAME.y, SORTED.w),
+        (SORTED[["x"]], pd.Series(SORTED.y.to_numpy()), None),
+        (pd.DataFrame(SORTED[["x"]].to_numpy()), SORTED.y, None),
         ({"x": SORTED.x, "y": FRAME.y}, "y", None),
     ],
 )

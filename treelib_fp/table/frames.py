@@ -42,15 +42,25 @@ def index_of(data: Any) -> Any:
     return data.index if isinstance(data, pandas.Series | pandas.DataFrame) else None
 
 
-def matched(values: Any, index: Any, subject: str) -> Any:
-    """Values that carry labels, in the order of the same labels in the data's `index`."""
+def matched(values: Any, index: Any, subject: str, from_data: bool = False) -> Any:
+    """Values that carry labels, in the order of the same labels in the data's `index`.
+
+    What is made from an array is labelled 0, 1, 2 in whatever order it has. So those labels count
+    only on values that have a name, and on data that the values are known to be `from_data`.
+    """
     own = None if index is None else index_of(values)
     if own is None or len(own) != len(index) or own.equals(index):
         return values
+    nameless = values.ndim == 1 and not isinstance(values.name, str | tuple)
+    made_up = (nameless and _counts_up(own)) or (not from_data and _counts_up(index))
     rows = own.get_indexer_for(index) if own.is_unique and index.is_unique else ()
-    if len(rows) == len(index) and np.min(rows) >= 0:
+    if not made_up and len(rows) == len(index) and np.min(rows) >= 0:
         return values.iloc[rows]
     raise DataError(_UNMATCHED.format(subject, "data"))
+
+
+def _counts_up(index: Any) -> bool:
+    return np.array_equal(index, np.arange(len(index)))
 
 
 def shared_index(sequences: Mapping[Any, Any]) -> Any:

@@ -267,19 +267,24 @@ def known_classes(target: Given, classes: tuple[Any, ...], extend: bool) -> tupl
     return (*classes, *new), read_only(cells.astype(np.int32))
 
 
-def group_ranks(groups: Given) -> Array:
-    """The rank of each row's group, by its declared order or else by value.
+def group_ranks(groups: Given | None) -> tuple[Array | None, bool]:
+    """The rank of each row's group, and whether those ranks are an order that means something.
 
-    Numbers within text count as numbers, so that "week 9" comes before "week 10".
+    Text has one if only its numbers differ: one, as in "week 9", or several after a year.
     """
-    column = groups.column
+    if groups is None:
+        return None, False
+    column, ordered = groups.column, True
     feature, cells, _ = _as_feature(groups)
     if isinstance(column, Coded) and feature.kind == "category":
         order = list((column.declared or Declared()).levels or feature.levels)
         if order == in_order(order) and type(order[0]) is str:
             order.sort(key=_naturally)
+            words, *others = {tuple(_naturally(each)[::2]) for each in order}
+            by_year = all(re.match(r"[^0-9]*[0-9]{4}[^0-9]", each) for each in order)
+            ordered = not others and (len(words) <= 2 or by_year)
         cells = encode(Feature(groups.name, "category", tuple(order)), column)[1]
-    return read_only(Dense(cells).distinct()[1].astype(np.int64))
+    return read_only(Dense(cells).distinct()[1].astype(np.int64)), ordered
 
 
 def _naturally(label: str) -> list[Any]:

@@ -60,14 +60,14 @@ def read_training(
     try:
         vouched = not targets[0].apart and targets[0].name in roles.categorical
         classes, answers = labels.answers_of(targets, classifies, strict, vouched, len(weights))
-        ranks = labels.group_ranks(groups) if groups else None
+        ranks = labels.group_ranks(groups)
     except DataError as problem:
         problems = [problem, *problems]
     header = has_header(source, targets, roles.features, bool(problems))
     if problems:
         raise refusal(roles, problems, header)
     counts = labels.observations(weights, roles.counts)
-    table = Table(matrix, fields, roles.layout(fields), weights, answers, classes, counts, ranks)
+    table = Table(matrix, fields, roles.layout(fields), weights, answers, classes, counts, *ranks)
     diagnose(census_of(table, roles.apart), roles.categorical, header)
     return table
 
@@ -136,7 +136,7 @@ def read_labelled(
     fields = {name: _with_new_levels(field) for name, field in fields.items()}
     features = (fields[x.name].feature if x.name in needed else x for x in layout.features)
     layout = evolve(layout, features=tuple(features))
-    rest = labels.observations(weights, counts), labels.group_ranks(groups) if groups else None
+    rest = labels.observations(weights, counts), *labels.group_ranks(groups)
     return Table(matrix, fields, layout, weights, answers, classes, *rest)
 
 

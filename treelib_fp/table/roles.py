@@ -80,17 +80,19 @@ def given(source: Source, what: Any, keyword: str) -> Given:
             f"{keyword} has {len(values):,} values, but data has {source.size:,} rows. "
             "Pass one value for each row, or a column's name"
         )
-    values = matched(values, source.index, f"the {keyword}")
+    origin = tidy(getattr(values, "name", None)) if library_of(values) else None
+    origin = None if unhashable(origin) else origin
+    from_data = is_telling(origin) and origin in source.places
+    values = matched(values, source.index, f"the {keyword}", from_data)
     try:
         column = column_of(values)
     except DataError as error:
         raise DataError(f"the {keyword}: {error}.") from None
-    origin = tidy(getattr(values, "name", None)) if library_of(values) else None
     if origin is not None and origin in source.places and not source.positional:
         own, theirs = contents(source.column_at(source.places[origin])), contents(column)
         if np.array_equal(own, theirs):
             return given(source, origin, keyword)
-        if is_telling(origin) and _is_shuffled(own, theirs):
+        if from_data and _is_shuffled(own, theirs):
             raise DataError(
                 f"the {keyword} is column {origin!r} with its rows in another order. Pass "
                 f"{origin!r} or, if that is meant, ignore it and pass the values .to_numpy()"

@@ -70,7 +70,7 @@ class Table:
     int32 positions in `classes`, or floats with one column per target if there are several, or
     `None` at prediction. Every weight is positive. `counts` has the observations that each row
     stands for, or is `None` where the weights leave that open. `groups` has the rank of each row's
-    group among the groups, if there are any.
+    group among the groups, if there are any. Unless `groups_in_order`, that is only alphabetical.
     """
 
     matrix: Strided2
@@ -81,6 +81,7 @@ class Table:
     classes: tuple[Any, ...] = ()
     counts: Strided | None = Factory(lambda self: constant(1.0, len(self)), takes_self=True)
     groups: Ints | None = None
+    groups_in_order: bool = True
 
     def __len__(self) -> int:
         return len(self.matrix)
