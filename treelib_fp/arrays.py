@@ -24,6 +24,7 @@ class Form(NamedTuple):
 
 Array: TypeAlias = NDArray[Any]
 Bools: TypeAlias = Annotated[NDArray[np.bool_], Form("bool_")]
+Bools2: TypeAlias = Annotated[NDArray[np.bool_], Form("bool_", 2)]
 Floats: TypeAlias = Annotated[NDArray[np.float64], Form("float64")]
 Floats2: TypeAlias = Annotated[NDArray[np.float64], Form("float64", 2)]
 Ints: TypeAlias = Annotated[NDArray[np.int64], Form("int64")]
@@ -40,6 +41,7 @@ Strided3: TypeAlias = Annotated[NDArray[np.float64], Form("float64", 3, "A")]
 StridedIndex: TypeAlias = Annotated[NDArray[np.int32], Form("int32", 1, "A")]
 
 StridedInts: TypeAlias = Annotated[NDArray[np.int64], Form("int64", 1, "A")]
+OutBools2: TypeAlias = Annotated[NDArray[np.bool_], Form("bool_", 2, readonly=False)]
 OutFloats: TypeAlias = Annotated[NDArray[np.float64], Form("float64", readonly=False)]
 OutFloats2: TypeAlias = Annotated[NDArray[np.float64], Form("float64", 2, readonly=False)]
 OutFloats3: TypeAlias = Annotated[NDArray[np.float64], Form("float64", 3, readonly=False)]

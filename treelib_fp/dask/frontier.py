@@ -9,13 +9,12 @@ from attrs import define, field
 from dask.bag import Bag
 from toolz import concat, unique
 
-from treelib_fp.arrays import Array, Floats, Floats2, Ints, bounds_of, in_windows, ranges
+from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, in_windows, ranges
 from treelib_fp.dask import levels
 from treelib_fp.dask.levels import Centres, Keyed, StandIn
 from treelib_fp.dask.passes import each, merged, run, shipped
 from treelib_fp.dask.shards import Sharded
 from treelib_fp.engine.binning import Ends
-from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Fit
 from treelib_fp.engine.histogram import Histograms
 from treelib_fp.engine.level import Divisions, Frontier, Level
@@ -90,9 +89,17 @@ class ShardFrontier:
     fell: None = None
     rows_at: None = None
     _nodes: Ints = field(init=False)  # those that are open
-    _histograms: Histograms = field(init=False)
+    _histograms: Histograms = field(init=False, default=None)
 
-    def open(self, level: Level, nodes: Ints) -> list[Callable[[], Columns]]:
+    def open(self, level: Level, nodes: Ints, wanted: Bools | None = None) -> list[Any]:
+        if self._histograms is None:
+            self._nodes, self._histograms = nodes, self._of(nodes)
+        bins = self.remote.table.bins
+        columns = self._histograms.columns(level, nodes, np.arange(len(bins)), Ends.of(bins))
+        some = slice(None) if wanted is None else np.flatnonzero(wanted[nodes])
+        return [partial(columns.take, some)] if bins else []
+
+    def _of(self, nodes: Ints) -> Histograms:
         plan = self.remote.table.plan
         features, span = len(plan.sizes), levels.span(plan)
         bins = self.bins or self._tallied(nodes)
@@ -103,12 +110,7 @@ class ShardFrontier:
         for row in sums:
             snap_groups(row, bounds)
         lacks = codes[bounds[1:] - 1] >= np.tile(plan.sizes, len(nodes))
-        self._nodes, self._histograms = (
-            nodes,
-            Histograms(bounds, lacks.astype(np.int64), codes, sums),
-        )
-        about = level, nodes, np.arange(features), Ends.of(self.remote.table.bins)
-        return [partial(self._histograms.columns, *about)] if features else []
+        return Histograms(bounds, lacks.astype(np.int64), codes, sums)
 
     def _tallied(self, nodes: Ints) -> Keyed:
         """The bins of some nodes, by a pass for each group of them that fits in a message."""

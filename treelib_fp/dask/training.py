@@ -14,7 +14,8 @@ from treelib_fp.dask.shards import sharded
 from treelib_fp.dask.survey import surveyed
 from treelib_fp.engine.fit import Fit, Job, Running
 from treelib_fp.engine.grow import Growth
-from treelib_fp.engine.limits import Limits, Top
+from treelib_fp.engine.level import Top
+from treelib_fp.engine.limits import Limits
 from treelib_fp.errors import DataError
 from treelib_fp.kernels import expect, once
 from treelib_fp.protocols.config import Config

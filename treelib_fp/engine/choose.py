@@ -7,14 +7,23 @@ from typing import Any
 import numpy as np
 from attrs import define, evolve
 
-from treelib_fp.arrays import Array, Floats2, Ints, Ints2, Ints3, OutFloats, OutInts2, groups
-from treelib_fp.engine.columns import Columns
+from treelib_fp.arrays import (
+    Array,
+    Floats2,
+    Ints,
+    Ints2,
+    Ints3,
+    OutFloats,
+    OutInts2,
+    groups,
+    read_only,
+)
 from treelib_fp.engine.fit import Fit
 from treelib_fp.engine.level import Divisions, Level, totals_of
 from treelib_fp.engine.propose import propose
-from treelib_fp.engine.score import ALLOWED, BATCH, RUN, Winners, score
-from treelib_fp.kernels import in_threads, kernel
-from treelib_fp.protocols.choosing import Chooser, Contest
+from treelib_fp.engine.score import BATCH, RUN, Winners, score
+from treelib_fp.kernels import kernel
+from treelib_fp.protocols.choosing import Contest
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.missing import LEFT_OUT, ROLE, Choice, Choices, Fallbacks
 from treelib_fp.protocols.parts import bound, checked, declared, fault
@@ -25,35 +34,27 @@ from treelib_fp.tree.values import MARGIN
 
 def considered(level: Level, nodes: Ints) -> Winners:
     """The winners of the features that the chooser considers. No others are searched."""
-    chooser, tasks = level.fit.chooser, level.frontier.open(level, nodes)
-    if type(chooser).considers is Chooser.considers:
-        return score(level, tasks)
-    threads, winners = level.fit.job.running.threads, Winners(level)
-    loaded = in_threads(lambda task: task(), tasks, threads)
-    possible = np.zeros(winners.scores.shape, bool)
-    possible[:, nodes] = True
+    chooser, frontier = level.fit.chooser, level.frontier
+    if not level.fit.is_sparse:
+        return score(level, frontier.open(level, nodes))
+    winners, possible = Winners(level), np.zeros((len(level), len(level.fit.plan_of)), bool)
+    possible[nodes] = True
     unsearched = possible.copy()
-
-    def search(columns: Columns) -> None:
-        at = columns.features, columns.nodes  # one of a single value is quickly ruled out
-        if len(which := np.flatnonzero(unsearched[at] & (wanted[at] | (columns.sizes < 2)))):
-            unsearched[at[0][which], at[1][which]] = False
-            winners.enter(propose(columns.take(which)))
-
     while True:
-        wanted = checked("chooser", chooser, chooser.considers, level, possible.T).T & possible
-        if not (wanted & unsearched).any():
-            winners.scores[~wanted], winners.kept[~wanted, ALLOWED] = -np.inf, 0
+        wanted = checked("chooser", chooser, chooser.considers, level, possible) & unsearched
+        if not len(cells := np.flatnonzero(wanted)):
             return winners
-        in_threads(search, loaded, threads)
-        possible &= unsearched | (winners.scores > -np.inf)
+        score(level, frontier.open(level, nodes, wanted), propose, winners)
+        where = np.divmod(cells, possible.shape[1])
+        possible[where], unsearched[where] = (can := winners.scores.T[where] > -np.inf), False
+        if can.all():
+            return winners
 
 
 def choose(winners: Winners) -> Divisions | None:
     """How to divide the nodes that are to be split, if any is."""
     level, config = winners.level, winners.level.fit.config
-    contest = Contest(winners.scores.T, winners.kept[:, :, ALLOWED].T, level, winners)
-    contest.scores.flags.writeable = contest.allowed.flags.writeable = False
+    contest = Contest(read_only(winners.scores).T, level, winners)
     chosen = np.asarray(checked("chooser", config.choose, level.fit.chooser.batch, contest))
     least = -np.inf if config.min_gain is None else config.min_gain * (1 - MARGIN)
     return divisions_of(winners, chosen, float(least))

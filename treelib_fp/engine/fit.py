@@ -91,6 +91,11 @@ class Fit:
                     usual[feature.kind] = number
             self.plan_of.append(number)
 
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the chooser may consider only some of the features."""
+        return type(self.chooser).considers is not Chooser.considers
+
     def impurities(self, totals: Totals, one_hot: bool = False, check: bool = True) -> Floats:
         """The impurity of each of some totals. Without `check`, NaN where there is none."""
         return self.impurity(Tallies(self.config.statistic, totals, one_hot), check=check)

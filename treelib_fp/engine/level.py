@@ -87,6 +87,15 @@ def split_of(field: Field, cut: float, other: Any) -> Split:
     return split
 
 
+class Top(NamedTuple):
+    """Where a tree to grow hangs: its path and state, and the weight and key of the whole tree."""
+
+    path: Path = ()
+    state: Any = None
+    whole: float | None = None
+    key: int = 0
+
+
 class Frontier(Protocol):
     """A level's rows, wherever they are: all that growth knows of the data.
 
@@ -105,8 +114,10 @@ class Frontier(Protocol):
     @property
     def rows_at(self) -> Callable[[int], Rows] | None: ...
 
-    def open(self, level: "Level", nodes: Ints) -> Sequence[Callable[[], "Columns"]]:
-        """Get ready to split some of the nodes. The loaders between them give every column."""
+    def open(
+        self, level: "Level", nodes: Ints, wanted: Bools | None = None
+    ) -> Sequence[Callable[[], "Columns"]]:
+        """Loaders of the columns of some nodes, or of those that a (nodes, features) mask wants."""
 
     def partition(self, divisions: Divisions) -> list[tuple[Divisions, Callable[[], "Frontier"]]]:
         """The divisions in groups that are best grown apart, each with its children's maker."""
@@ -120,14 +131,14 @@ class Level:
     """Nodes that lie equally far below their roots. Arrays have a node along their last axis.
 
     They are the children that `divisions` gave to nodes of the level `above`, or else the roots,
-    which lie at the paths `tops`. `roots` has each node's. `least` is the weight that two of a
+    which hang at the `tops`. `roots` has each node's. `least` is the weight that two of a
     node's children must get, `states` what `Config.inherit` handed down, `shared` whether a row
     was shared out on the way here, and `savings` the most risk that splitting can save.
     """
 
     fit: Fit
     frontier: Frontier
-    tops: Sequence[Path]
+    tops: Sequence[Top]
     roots: Ints
     sums: Floats2
     totals: Totals
@@ -146,7 +157,7 @@ class Level:
     _known: dict[Any, Any] = field(factory=dict, init=False)
 
     @classmethod
-    def of(cls, fit: Fit, frontier: Frontier, tops: Sequence[Path], roots: Ints) -> "Level":
+    def of(cls, fit: Fit, frontier: Frontier, tops: Sequence[Top], roots: Ints) -> "Level":
         """The nodes of a frontier, with their figures."""
         totals = totals_of(sums := frontier.sums, frontier.origins)
         figures = fit.impurities(totals), fit.config.statistic.risks(totals), frontier.observations
@@ -166,16 +177,18 @@ class Level:
 
     @property
     def depths(self) -> Ints:
-        depths: Ints = np.array(list(map(len, self.tops)))[self.roots] + self.steps
+        depths: Ints = np.array([len(top.path) for top in self.tops])[self.roots] + self.steps
         return depths
 
     @property
     def paths(self) -> Any:
-        return self._descended(_paths, lambda: self.tops)
+        return self._descended(_paths, lambda: [top.path for top in self.tops])
 
     @property
     def keys(self) -> Any:
-        return self._descended(_keys, lambda: np.concatenate(list(map(key_of, self.tops))))
+        return self._descended(
+            _keys, lambda: np.concatenate([key_of(x.path, x.key) for x in self.tops])
+        )
 
     def _descended(self, step: Callable[[Any, Ints, Ints], Any], start: Callable[[], Any]) -> Any:
         """What follows for each node from its parent's and its position there, on first use."""
@@ -215,6 +228,7 @@ class Level:
                 self.fit.schema,
                 None if self.states is None else read_only(self.states[:, node]),
                 (rows_at := self.frontier.rows_at) and partial(rows_at, node),
+                self.tops[self.roots[node]].key,
             )
         return view
 

@@ -1,26 +1,18 @@
 """What a node inherits from those above it, and whether the limits then leave it open."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from attrs import define, field
 
 from treelib_fp.arrays import Floats, Floats2, Ints
 from treelib_fp.engine.fit import Fit
-from treelib_fp.engine.level import Divisions, Frontier, Level
+from treelib_fp.engine.level import Divisions, Frontier, Level, Top
 from treelib_fp.errors import AMBIGUOUS_WEIGHTS, DataError
 from treelib_fp.protocols.config import Inherit, inherited
 from treelib_fp.tree.stacks import unstacked
-from treelib_fp.tree.values import Path, at_least
-
-
-class Top(NamedTuple):
-    """Where a tree to grow hangs: its path and state, and the weight of the tree that it is in."""
-
-    path: Path = ()
-    state: Any = None
-    whole: float | None = None
+from treelib_fp.tree.values import at_least
 
 
 @define(eq=False)
@@ -40,7 +32,7 @@ class Limits:
     def first_level(self, fit: Fit, frontier: Frontier) -> Level:
         """The roots."""
         config, tops = fit.config, self.tops
-        level = Level.of(fit, frontier, [top.path for top in tops], np.arange(len(tops)))
+        level = Level.of(fit, frontier, tops, np.arange(len(tops)))
         if config.min_leaf or config.min_split:
             wholes = (top.whole or own for top, own in zip(tops, level.weights, strict=True))
             self._least = np.array(list(map(config.least_weights, wholes))).T

@@ -69,13 +69,19 @@ def _cut(
         values = [splits[number].value for number in numbers]
         cells += checked("strategy", strategy, partial(_cells, field), values)
     owners = columns.take(np.array(list(cut), np.int64).repeat(list(map(len, cut.values()))))
-    ends = _first_above(owners, np.array(cells))
-    kept = np.flatnonzero((owners.spans[:, BEGIN] < ends) & (ends < owners.spans[:, MIDDLE]))
+    numbered = np.fromiter(chain(*cut.values()), np.int64)
+    return cut_at(owners, np.array(cells), partial(_numbered, splits), numbered)
+
+
+def cut_at(columns: Columns, cells: Array, make: Maker, numbers: Ints) -> Iterator[Candidates]:
+    """The candidates that cut each column above a cell. A column may come several times."""
+    ends = _first_above(columns, cells)
+    kept = np.flatnonzero((columns.spans[:, BEGIN] < ends) & (ends < columns.spans[:, MIDDLE]))
     if len(kept):
-        owners, numbered = owners.take(kept), np.fromiter(chain(*cut.values()), np.int64)[kept]
-        left = _prefix_sums(owners, ends[kept])
-        sums = np.ascontiguousarray(np.stack([left, owners.known - left], axis=1))
-        runs = owners, partial(_numbered, splits), numbered, np.arange(len(kept) + 1)
+        columns = columns.take(kept)
+        left = _prefix_sums(columns, ends[kept])
+        sums = np.ascontiguousarray(np.stack([left, columns.known - left], axis=1))
+        runs = columns, make, numbers[kept], np.arange(len(kept) + 1)
         yield from in_each_place(Candidates(*runs, sums, 2, Threshold))
 
 
@@ -95,6 +101,8 @@ def _first_above(columns: Columns, cells: Array) -> Ints:
 
 def _prefix_sums(columns: Columns, ends: Ints) -> Array:
     """The sums from the beginning of each column up to a key, reading each key once."""
+    if (columns.spans[1:, BEGIN] > columns.spans[:-1, BEGIN]).all():  # each comes once
+        return columns.numbers.totals(columns.keys, columns.spans[:, BEGIN], ends)
     ends, one, back = np.unique(ends, return_index=True, return_inverse=True)
     begins = np.maximum(columns.spans[one, BEGIN], np.concatenate([[0], ends[:-1]]))
     sums = columns.numbers.totals(columns.keys, begins, ends)

@@ -7,16 +7,26 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import define, evolve, field
 
-from treelib_fp.arrays import Array, Codes2, Floats, Floats2, Ints, distinct, groups, in_windows
+from treelib_fp.arrays import (
+    Array,
+    Bools,
+    Codes2,
+    Floats,
+    Floats2,
+    Ints,
+    distinct,
+    in_windows,
+)
 from treelib_fp.engine.binning import LACKING, Bins, Ends, encoded
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Fit, Job
 from treelib_fp.engine.histogram import histograms
 from treelib_fp.engine.level import Divisions, Frontier, Level
 from treelib_fp.engine.partition import Routed, partition, routed
-from treelib_fp.engine.sort import Descent, Sorted, sort, stripes
+from treelib_fp.engine.ranks import Ranks
+from treelib_fp.engine.sort import TASK_CELLS, Descent, Sorted, sort, stripes
 from treelib_fp.engine.tally import Tallier, observations, tally
-from treelib_fp.kernels import in_threads
+from treelib_fp.kernels import in_threads, once
 from treelib_fp.protocols.entries import BEGIN, END, MIDDLE, NODE, Numbers
 from treelib_fp.table.table import Rows, Table
 
@@ -36,17 +46,19 @@ more numbers than this."""
 
 
 class Ordering(NamedTuple):
-    """Some features are kept in `order`: by their values, or by their `coarse` bins.
+    """Some features are kept in `order`: by their values or, if any is `coarse`, by bins.
 
     The others are `counted`. They have `codes`, as (rows, features), in so many bins as `sizes`.
+    `ends` has the bins of both kinds, and `ranks()` every feature's ranks.
     """
 
     order: Sorted
-    coarse: dict[int, Bins]
+    coarse: bool
     counted: Ints
     codes: Codes2
     sizes: Ints
     ends: Ends
+    ranks: Callable[[], Ranks]
 
 
 def ordering(job: Job, table: Table, binned: Any, adds_up: bool) -> Ordering:
@@ -77,13 +89,13 @@ def ordering(job: Job, table: Table, binned: Any, adds_up: bool) -> Ordering:
         return cells
 
     order, counted = sort(load, others, len(table), threads), np.array(list(few), np.int64)
-    if not few:
-        return Ordering(order, coarse, counted, *[None] * 3)  # type: ignore[arg-type]
-    codes = encoded(table.matrix, job.positions[counted], list(few.values()), threads)
-    sizes = np.array([len(own.tops) for own in few.values()], np.int64)
-    return Ordering(
-        order, coarse, counted, codes, sizes, Ends.of(map(few.get, range(max(few) + 1)))
+    codes: Any = (
+        encoded(table.matrix, job.positions[counted], [*few.values()], threads) if few else None
     )
+    sizes = np.array([len(own.tops) for own in few.values()], np.int64)
+    ends: Any = Ends.of(map(bins.get, range(len(job.fields)))) if bins else None
+    ranks = once(partial(Ranks.of, order, counted, codes, len(table)))
+    return Ordering(order, bool(coarse), counted, codes, sizes, ends, ranks)
 
 
 @define(eq=False)
@@ -91,6 +103,7 @@ class RowFrontier:
     """Nodes whose rows are within `bounds`, with the classes or numbers `target`.
 
     Until they are opened, `ordering()` is that of their parents, from which they come by `descent`.
+    If they are `sparse`, with few features searched, it stays the table's: see `ranks`.
     """
 
     fit: Fit
@@ -99,11 +112,13 @@ class RowFrontier:
     bounds: Ints
     ordering: Callable[[], Ordering]
     descent: Descent | None
+    sparse: bool
     fell: Ints | None = None
     sums: Floats2 = field(init=False)
     origins: Array | None = field(init=False)
     _searched: Floats2 = field(init=False)
     _tallier: Tallier = field(init=False)
+    _searched_features: float = field(init=False, default=0)  # for each node
 
     def __attrs_post_init__(self) -> None:
         tallied = tally(self.fit.config.statistic, self.target, self.rows, self.bounds)
@@ -118,28 +133,48 @@ class RowFrontier:
         rows, bounds = self.rows, self.bounds  # holding `self` would keep the keys alive
         return lambda node: rows.take(slice(bounds[node], bounds[node + 1]))
 
-    def open(self, level: Level, nodes: Ints) -> list[Callable[[], Columns]]:
+    def open(self, level: Level, nodes: Ints, wanted: Bools | None = None) -> list[Any]:
+        if self.sparse:
+            return self._some(level, nodes, wanted)
         order, *rest = self.ordering()
         if self.descent is not None:
             order = order.follow(self.descent, self.bounds, nodes, self.fit.job.running.threads)
         own = Ordering(order, *rest)  # type: ignore[arg-type]
         self.ordering, self.descent = lambda: own, None
         features, entries = len(order.spans), len(self.rows.index)
-        tasks: list[Any] = [partial(self._sorted, level, x) for x in stripes(features, entries)]
+        tasks: list[Any] = [
+            partial(self._sorted, level, order, x) for x in stripes(features, entries)
+        ]
         if features := len(own.counted):
             passes = stripes(features, entries, most=max(-(-features // COUNTED_TOGETHER), 2))
             tasks += [partial(self._counted, level, nodes, some) for some in passes]
         return tasks
 
+    def _some(self, level: Level, nodes: Ints, wanted: Bools | None) -> list[Any]:
+        features = len(self.fit.plan_of)
+        cells = np.arange(len(nodes) * features) if wanted is None else np.flatnonzero(wanted)
+        nodes, features = (
+            nodes.repeat(features) if wanted is None else cells // features,
+            cells % features,
+        )
+        sizes, ranks = self.bounds[nodes + 1] - self.bounds[nodes], self.ordering().ranks()
+        self._searched_features = self._searched_features or len(cells) / len(level)
+
+        def load(some: slice) -> Columns:
+            where = self.rows.index, self.bounds, nodes[some], features[some], sizes[some].sum()
+            return self._sorted(level, ranks.sorted(*where), slice(None))
+
+        return [partial(load, some) for some in in_windows(sizes, TASK_CELLS)]
+
     def _counted(self, level: Level, nodes: Ints, some: slice) -> Columns:
-        _, _, features, codes, sizes, ends = self.ordering()
+        _, _, features, codes, sizes, ends, _ = self.ordering()
         assert isinstance(self._tallier, Numbers)
         entries = self.rows.index, self.bounds[nodes], self.bounds[nodes + 1]
         found = histograms(codes, some.start, sizes[some], *entries, self._tallier)
         return found.columns(level, nodes, features[some], ends)
 
-    def _sorted(self, level: Level, some: slice) -> Columns:
-        (keys, spans, lacks), tallier = self.ordering().order, self._tallier
+    def _sorted(self, level: Level, order: Sorted, some: slice) -> Columns:
+        (keys, spans, lacks), tallier = order, self._tallier
         spans, missing = spans[some].reshape(-1, 6), None
         known = self._searched.take(spans[:, NODE], axis=1)
         if lacks and (partly := spans[:, END] > spans[:, MIDDLE]).any():
@@ -153,12 +188,15 @@ class RowFrontier:
     def _cells(self, features: Ints, entries: Array) -> tuple[Array, Array]:
         rows, positions = self.rows.index.take(entries), self.fit.job.positions[features]
         floors = tops = self.rows.table.matrix[rows, positions]
-        if coarse := self.ordering().coarse:
-            floors = tops.copy()
-            for feature, where in groups(np.broadcast_to(features, tops.shape[-1:])):
-                if bins := coarse.get(feature):
-                    codes = bins.tops.searchsorted(tops[..., where])
-                    floors[..., where], tops[..., where] = bins.floors[codes], bins.tops[codes]
+        own = self.ordering()
+        if own.coarse or (self.sparse and own.ends and self.fit.config.bins):
+            starts, floors_of, tops_of = own.ends
+            is_binned = starts[features + 1] > starts[features]
+            at = (starts[features] + own.ranks().ranks[features, rows]) * is_binned
+            floors, tops = (
+                np.where(is_binned, floors_of[at], tops),
+                np.where(is_binned, tops_of[at], tops),
+            )
         return floors, tops
 
     def partition(self, divisions: Divisions) -> list[tuple[Divisions, Callable[[], Frontier]]]:
@@ -176,7 +214,9 @@ class RowFrontier:
             return []
         entries, own = np.diff(where.bounds[divisions.bounds]), self.ordering()
         loads = divisions.children * features * width
-        if len(own.counted):
+        if self.sparse:
+            features, loads = max(self._searched_features, 1), loads * 8 / width
+        elif len(own.counted):
             bins = np.minimum(entries * len(own.counted), divisions.children * own.sizes.sum())
             loads = loads + 8 * width * bins
         if entries.sum() > 2 * max(len(self.rows.table), self.rows.size / 2) and where.shares:
@@ -188,7 +228,7 @@ class RowFrontier:
     def _children(self, divisions: Divisions, where: Routed) -> "RowFrontier":
         rows, source = partition(self.rows, self.bounds, divisions, where)
         descent = Descent(source, divisions.nodes, divisions.bounds, self.bounds, where.shares)
-        placed = rows.target, where.bounds, self.ordering, descent, where.fell
+        placed = rows.target, where.bounds, self.ordering, descent, self.sparse, where.fell
         return RowFrontier(self.fit, rows, *placed)
 
     def relabelled(self, fit: Fit, divisions: Divisions) -> "RowFrontier":
@@ -197,7 +237,7 @@ class RowFrontier:
         is_divided[divisions.nodes] = True
         is_placed = is_divided.repeat(np.diff(self.bounds)) & (child >= 0)
         rows = Rows(self.rows.table, self.rows.index, self.rows.weights * is_placed)
-        if len(spans := own.order.spans):
+        if len(spans := own.order.spans) and not self.sparse:
             spans = spans.compress(is_divided[spans[0, :, NODE]], axis=1)
         own = own._replace(order=own.order._replace(spans=spans))
         return evolve(self, fit=fit, rows=rows, target=child * is_placed, ordering=lambda: own)

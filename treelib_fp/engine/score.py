@@ -69,7 +69,7 @@ class Winners:
 
     def __attrs_post_init__(self) -> None:
         shape = len(self.level.fit.plan_of), len(self.level.roots)
-        self.scores, self.kept = np.empty(shape), np.zeros((*shape, 4), np.int64)
+        self.scores, self.kept = np.empty(shape), np.empty((*shape, 4), np.int64)
         self.scores.fill(-np.inf)
 
     def enter(self, batches: Iterable[Candidates]) -> None:
@@ -109,6 +109,9 @@ class Winners:
             where = where[kept[where, RUN].argsort()]
             yield self.batches[number], kept[where, RUN], where
 
+    def allowed(self) -> Array:
+        return np.where(self.scores > -np.inf, self.kept[:, :, ALLOWED], 0).T
+
     def measure(self, function: Callable[[Candidate], Any]) -> Array:
         """Any function of a candidate for all the winners, as (nodes, features)."""
         lifted, measures = self.level.fit.job.lift(function, "score"), np.zeros(self.scores.shape)
@@ -139,10 +142,13 @@ class Winners:
 
 
 def score(
-    level: Level, tasks: Sequence[Callable[[], Columns]], proposer: Proposer = propose
+    level: Level,
+    tasks: Sequence[Callable[[], Columns]],
+    proposer: Proposer = propose,
+    winners: Winners | None = None,
 ) -> Winners:
     """Find the winners among the columns that the tasks load, on threads if there are several."""
-    winners, fit = Winners(level), level.fit
+    winners, fit = winners or Winners(level), level.fit
     if len(tasks) == 1:
         winners.enter(proposer(tasks[0]()))
         return winners
@@ -217,8 +223,12 @@ def _keep_best(
             first, best = _best_denoised(scores, sums, start, stop, impurities[node])
         numbers[run] = firsts[run] + (offsets[first] if len(offsets) else first - start)
         rank, known = order + (numbers[run] << 24), top[feature, node]
-        kept[feature, node, ALLOWED] += allowed
-        ties = best >= tie_floor(known) and rank < kept[feature, node, ORDER]
+        if best == -np.inf:
+            continue
+        kept[feature, node, ALLOWED] = allowed + (
+            kept[feature, node, ALLOWED] if known > -np.inf else 0
+        )
+        ties = best >= tie_floor(known) > -np.inf and rank < kept[feature, node, ORDER]
         if ties or known < tie_floor(best):
             top[feature, node], kept[feature, node, ORDER] = best, rank
             kept[feature, node, BATCH], kept[feature, node, RUN] = batch, run

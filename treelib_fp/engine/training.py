@@ -15,8 +15,8 @@ from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Fit, Job, Running
 from treelib_fp.engine.flatten import flat_trees
 from treelib_fp.engine.grow import Growth, due_at
-from treelib_fp.engine.level import Divisions, Frontier, Level, totals_of
-from treelib_fp.engine.limits import Limits, Top
+from treelib_fp.engine.level import Divisions, Frontier, Level, Top, totals_of
+from treelib_fp.engine.limits import Limits
 from treelib_fp.engine.memory import Ordering, RowFrontier, ordering
 from treelib_fp.engine.partition import partition, routed
 from treelib_fp.engine.propose import given
@@ -108,7 +108,7 @@ class TableTraining(Training):
         return growth, level, frontier.open(level, np.arange(len(sites)))
 
     def _growth(self, sites: Sequence[Site], futile: Any = None) -> Growth:
-        tops = [Top(site.path, site.state, site.whole) for site in sites]
+        tops = [Top(site.path, site.state, site.whole, site.key) for site in sites]
         return Growth(Fit(self.config, self.schema, self.job), Limits(tops, self.is_floor, futile))
 
     def _frontier(self, fit: Fit, sites: Sequence[Site]) -> Frontier:
@@ -122,7 +122,7 @@ class TableTraining(Training):
             rows = Rows(rows.table, np.ascontiguousarray(rows.index), rows.weights)
             whole = np.zeros(1, np.int64), np.array([0, len(sites)]), np.array([0, size])
             descent = Descent(rows.index, *whole, copies=True)
-        return RowFrontier(fit, rows, rows.target, bounds, self.order, descent)
+        return RowFrontier(fit, rows, rows.target, bounds, self.order, descent, fit.is_sparse)
 
 
 def _binning(

@@ -1,7 +1,8 @@
 """Statistics, impurities, scores and choosers."""
 
-from treelib_fp.parts.choosers import best, best_gain_ratio, best_positive, random_features
+from treelib_fp.parts.choosers import best, best_gain_ratio, best_positive
 from treelib_fp.parts.costs import with_costs
+from treelib_fp.parts.draws import random_features, random_thresholds
 from treelib_fp.parts.impurities import entropy, gini, misclassification, tsallis, variance
 from treelib_fp.parts.missing import fractions, learned_side, own_branch
 from treelib_fp.parts.monotonic import monotone
@@ -77,6 +78,7 @@ __all__ = [
     "poisson_deviance",
     "quantiles",
     "random_features",
+    "random_thresholds",
     "rates",
     "seeded",
     "split_information",

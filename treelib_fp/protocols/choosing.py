@@ -92,13 +92,13 @@ def scrambled(bits: Array) -> Array:
 
 
 def child_keys(keys: Array, positions: Any) -> Array:
-    """The keys of the children at these positions. The root's key is 0."""
+    """The keys of the children at these positions."""
     return scrambled(keys + np.asarray(positions, np.uint64))
 
 
-def key_of(path: Path) -> Array:
-    """The key of the node at a path, in an array."""
-    return reduce(child_keys, path, np.zeros(1, np.uint64))
+def key_of(path: Path, root: int) -> Array:
+    """The key of the node at a path below a root with this key, in an array."""
+    return reduce(child_keys, path, np.array([root], np.uint64))
 
 
 class Nodes(Protocol):
@@ -122,6 +122,9 @@ class Entrants(Protocol):
     def views(self, nodes: Ints, features: Ints) -> Sequence[Winner]:
         """Some of them, as a plain chooser sees them."""
 
+    def allowed(self) -> Array:
+        """How many candidates each was the best of, as (nodes, features)."""
+
     def measure(self, function: Callable[[Candidate], Any]) -> Array:
         """Any function of a candidate for all of them, as (nodes, features)."""
 
@@ -131,9 +134,13 @@ class Contest:
     """The winners of many nodes as (nodes, features) arrays. A score of -inf means none."""
 
     scores: Array
-    allowed: Array
     nodes: Nodes
     entrants: Entrants
+
+    @property
+    def allowed(self) -> Array:
+        """How many candidates each winner was the best of."""
+        return self.entrants.allowed()
 
     @property
     def schema(self) -> Schema:
@@ -178,9 +185,8 @@ class Chooser(ABC):
         by_name = {winner.feature: winner for winner in winners}
         lone = _Lone(node, [by_name.get(name) for name in node.schema.layout.by_name])
         scores = np.array([[each.score if each else -np.inf for each in lone.winners]])
-        allowed = np.array([[each.allowed if each else 0 for each in lone.winners]], int)
         kept = self.considers(lone, scores > -np.inf)
-        contest = Contest(np.where(kept, scores, -np.inf), allowed * kept, lone, lone)
+        contest = Contest(np.where(kept, scores, -np.inf), lone, lone)
         return lone.winners[chosen] if (chosen := self.batch(contest).item()) >= 0 else None
 
 
@@ -200,7 +206,7 @@ class _Lone(NamedTuple):
 
     @property
     def keys(self) -> Array:
-        return key_of(self.node.path)
+        return key_of(self.node.path, self.node.tree_key)
 
     @property
     def weights(self) -> Floats:
@@ -209,6 +215,9 @@ class _Lone(NamedTuple):
     @property
     def impurities(self) -> Floats:
         return np.array([self.node.impurity])
+
+    def allowed(self) -> Array:
+        return np.array([[each.allowed if each else 0 for each in self.winners]], int)
 
     def views(self, nodes: Ints, features: Ints) -> Sequence[Winner]:
         return [self.winners[feature] for feature in features]

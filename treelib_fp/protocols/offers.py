@@ -5,6 +5,7 @@ returns what calling one returns or a slice of that, is tallied for many columns
 its winners become objects.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -15,6 +16,7 @@ from attrs import define, frozen
 
 from treelib_fp.arrays import Array, Floats, Floats2, Index, Ints, Ints2, OutInts2, Strided
 from treelib_fp.kernels import kernel
+from treelib_fp.protocols.choosing import key_of
 from treelib_fp.protocols.entries import BEGIN, ENTRY, MIDDLE, SIZE
 from treelib_fp.protocols.parts import checked, declared, fault
 from treelib_fp.protocols.statistic import Statistic
@@ -237,6 +239,33 @@ class Cuts(Offer):
     def values(self, lows: Floats, highs: Floats, features: Ints, schema: Schema) -> Floats:
         """The batch form of `across`, for gaps between floats. NaN leaves a gap to `across`."""
         return np.full(len(lows), np.nan)
+
+
+class OneCut(ABC):
+    """A strategy that names one threshold for a column, knowing only its lowest and highest value."""
+
+    @abstractmethod
+    def shares(self, keys: Array, features: Ints) -> Floats:
+        """How far along each column's range to cut, below 1, from its node's key and its feature.
+
+        A column that is not of finite floats is cut that far along its distinct values.
+        """
+
+    def __call__(self, column: Column) -> list[Split]:
+        if column.size < 2:
+            return []
+        node, low, high = column.node, column.values.item(0), column.floors.item(-1)
+        position = np.array([list(node.schema.layout.by_name).index(column.name)])
+        share = self.shares(key_of(node.path, node.tree_key), position).item()
+        if column.values.dtype == float and math.isfinite(low) and math.isfinite(high):
+            return [Threshold(column.name, along(low, high, share).item())]
+        return [Threshold(column.name, column.values.item(int(share * (column.size - 1))))]
+
+
+def along(lows: Any, highs: Any, shares: Any) -> Any:
+    """The points that are these shares of the way from low to high, and less than high."""
+    points = lows * (1 - shares) + highs * shares
+    return np.where((lows <= points) & (points < highs), points, lows)
 
 
 def strategies_for(strategy: Any, feature: Feature) -> tuple[Strategy, ...]:

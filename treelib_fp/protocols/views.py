@@ -50,7 +50,10 @@ class Schema:
 
 @frozen(eq=False)
 class OpenNode:
-    """A node that is being split. `state` is what `Config.inherit` handed down to it."""
+    """A node that is being split. `state` is what `Config.inherit` handed down to it.
+
+    `tree_key` differs among the trees of a forest, for parts that draw at random.
+    """
 
     path: Path
     tally: Any
@@ -59,6 +62,7 @@ class OpenNode:
     schema: Schema = field(repr=False)
     state: Any = field(default=None, repr=False)
     _rows: Callable[[], Rows] | None = field(default=None, repr=False)
+    tree_key: int = field(default=0, repr=False)
 
     @property
     def depth(self) -> int:

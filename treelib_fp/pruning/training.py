@@ -32,6 +32,7 @@ class Site(NamedTuple):
     path: Path = ()
     state: Any = None
     whole: float | None = None
+    key: int = 0
 
 
 @frozen(eq=False, repr=False)
