@@ -25,7 +25,7 @@ class Site(NamedTuple):
     """Rows of the training table at a place in a tree.
 
     `max_depth` counts from the tree's root, and limits that are shares are of the weight there:
-    `whole`, or the rows' own if that is `None`.
+    `whole`, or the rows' own if that is `None`. The `key` varies what parts draw at random.
     """
 
     rows: Rows
@@ -117,12 +117,14 @@ class Training:
         rows, bounds = self.partition(*joined(sites), divisions)
         groups = (rows.take(slice(a, b)) for a, b in pairwise(bounds.tolist()))
         found, inherit = [], self.config.inherit
-        for (own, path, state, whole), branch in zip(sites, branches, strict=True):
+        for (own, path, state, whole, key), branch in zip(sites, branches, strict=True):
             whole = whole or own.weight
             states: Any = [None] * len(branch.children)
             if inherit is not None:
                 states = inherited(inherit, state, branch.split, [x.tally for x in branch.children])
-            below = (Site(next(groups), (*path, i), each, whole) for i, each in enumerate(states))
+            below = (
+                Site(next(groups), (*path, i), each, whole, key) for i, each in enumerate(states)
+            )
             found.append(tuple(below))
         return found
 
