@@ -25,9 +25,10 @@ from treelib_fp.engine.score import BATCH, RUN, Winners, score
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.choosing import Contest
 from treelib_fp.protocols.config import Config
-from treelib_fp.protocols.missing import LEFT_OUT, ROLE, Choice, Choices, Fallbacks
+from treelib_fp.protocols.missing import LEFT_OUT, ROLE, Choice, Choices
 from treelib_fp.protocols.parts import bound, checked, declared, fault
 from treelib_fp.protocols.views import Winner
+from treelib_fp.tree.flat import Fallbacks
 from treelib_fp.tree.splits import Multiway
 from treelib_fp.tree.values import MARGIN
 

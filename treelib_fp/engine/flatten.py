@@ -9,8 +9,8 @@ import numpy as np
 from treelib_fp.arrays import Array, Floats, Ints, OutInts
 from treelib_fp.engine.level import Level, totals_of
 from treelib_fp.kernels import kernel
-from treelib_fp.protocols.missing import Fallbacks, Missing, fallback_from
-from treelib_fp.tree.flat import FlatSplits, FlatTree
+from treelib_fp.protocols.missing import Missing, fallback_from
+from treelib_fp.tree.flat import Fallbacks, FlatSplits, FlatTree
 
 
 class _Branching(NamedTuple):

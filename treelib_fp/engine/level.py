@@ -10,10 +10,10 @@ from attrs import define, field
 from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, ranges, read_only
 from treelib_fp.engine.fit import Fit
 from treelib_fp.protocols.choosing import child_keys, key_of
-from treelib_fp.protocols.missing import Fallbacks
 from treelib_fp.protocols.statistic import Tallies, Totals
 from treelib_fp.protocols.views import OpenNode, Schema
 from treelib_fp.table.table import Field, Rows
+from treelib_fp.tree.flat import Fallbacks
 from treelib_fp.tree.splits import Division, Split, Threshold
 from treelib_fp.tree.stacks import objects, taken
 from treelib_fp.tree.values import Path

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treelib_fp.arrays import Array, Bools, Floats, Ints
+from treelib_fp.arrays import Bools, Floats, Ints
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.views import Winner
 from treelib_fp.tree.checks import are_shares
+from treelib_fp.tree.flat import Fallbacks
 from treelib_fp.tree.splits import Fallback, Split
-from treelib_fp.tree.stacks import objects
 
 LEFT_OUT = -1
 """In an array of places, what `None` is in a `Choice`."""
@@ -45,44 +45,6 @@ class Choices(NamedTuple):
     ways: Ints
     multiway: Bools
     one: Callable[[int], Choice]
-
-
-class Fallbacks(NamedTuple):
-    """The fallbacks of many branches: two shares for each child, which are all 0 for a stop.
-
-    `surrogates` has a tuple or `None` for each branch, or is `None` itself.
-    """
-
-    missing: Floats
-    unseen: Floats
-    learned: Bools
-    surrogates: Array | None = None
-
-    @classmethod
-    def of(cls, fallbacks: Sequence[Fallback], children: Sequence[int]) -> "Fallbacks":
-        """Any fallbacks in this form."""
-        missing: list[float] = []
-        unseen: list[float] = []
-        for fallback, count in zip(fallbacks, children, strict=True):
-            missing += fallback.missing or [0.0] * count
-            unseen += fallback.unseen or [0.0] * count
-        surrogates = [each.surrogates or None for each in fallbacks]
-        return cls(
-            np.array(missing, float),
-            np.array(unseen, float),
-            np.array([each.learned for each in fallbacks], bool),
-            objects(surrogates) if any(surrogates) else None,
-        )
-
-    def one(self, branch: int, children: slice) -> Fallback:
-        """One of them as an object."""
-        missing, unseen = (tuple(each[children].tolist()) for each in self[:2])
-        return Fallback(
-            missing if any(missing) else None,
-            unseen if any(unseen) else None,
-            (self.surrogates is not None and self.surrogates[branch]) or (),
-            self.learned.item(branch),
-        )
 
 
 class Missing(ABC):
