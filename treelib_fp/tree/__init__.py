@@ -2,6 +2,7 @@
 
 from treelib_fp.tree.conditions import Absent, Described, NoneOf, OneOf, Range
 from treelib_fp.tree.folds import depth, fold, importances, leaves, map_leaves, node_at, walk
+from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
 from treelib_fp.tree.splits import (
@@ -22,6 +23,7 @@ __all__ = [
     "Described",
     "Fallback",
     "Feature",
+    "Forest",
     "IsMissing",
     "Layout",
     "Leaf",
