@@ -49,6 +49,7 @@ def as_read(db, tree, kind, cells):
     return given
 
 
+@pytest.mark.filterwarnings("ignore:most rows hold values")
 def test_narrow_floats_are_compared_as_python_gets_them(db):
     cells = [float(np.float32(x / 10)) for x in range(380, 400)]
     for cut in (38.1, 38.3, 39.1, 39.2):

@@ -220,27 +220,22 @@ def _columns(data: dict[str, Any], classes: tuple[Any, ...], decode: Decoder) ->
 
 def _row(data: Any, decode: Decoder) -> tuple[Any, ...]:
     """A node's entry in each of the `Columns`."""
+    children, split, fallback = 0, None, None
     if type(data) is dict and ("split" in data or "children" in data):
         _members(data, _BRANCH, _BRANCH_MAY)
         surrogates = tuple([_surrogate(each, decode) for each in _list(data.get("surrogates", []))])
         missing, unseen = _shares(data["missing"], decode), _shares(data["unseen"], decode)
         require(type(data["learned"]) is bool, "learned is {}, not true or false", data["learned"])
+        children, split = len(_list(data["children"])), decode(data["split"])
         fallback = Fallback(missing, unseen, surrogates, data["learned"])
-        branching = len(_list(data["children"])), decode(data["split"]), fallback
     else:
         _members(data, _LEAF, _LEAF_MAY)
-        branching = 0, None, None  # type: ignore[assignment]
-    observations = data.get("observations", data["weight"])
-    return (
-        *branching,
-        decode(data["value"]),
-        _float(data["weight"], decode),
-        _float(data["impurity"], decode),
-        decode(data["tally"]),
-        _float(data["risk"], decode),
-        _shares(data.get("probabilities"), decode),
-        None if observations is None else _float(observations, decode),
-    )
+    value, tally = decode(data["value"]), decode(data["tally"])
+    weight, impurity = _float(data["weight"], decode), _float(data["impurity"], decode)
+    risk, shares = _float(data["risk"], decode), _shares(data.get("probabilities"), decode)
+    observations = data.get("observations", weight)
+    observations = None if observations is None else _float(observations, decode)
+    return children, split, fallback, value, weight, impurity, tally, risk, shares, observations
 
 
 def _surrogate(data: Any, decode: Decoder) -> Surrogate:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from toolz import groupby
 
+from treelib_fp.arrays import Floats
 from treelib_fp.errors import optional
 from treelib_fp.export.style import COLOURS, GREY, Card, Palette, card_of, wrapped
 from treelib_fp.pruning.validation import SizeLoss
@@ -45,7 +46,7 @@ def tidy(parents: Sequence[int | None], widths: Sequence[float]) -> list[float]:
     """
     families = groupby(parents.__getitem__, range(len(parents)))
     centres = [0.0] * len(parents)
-    sides = {}  # A subtree's left and right edge at each level, measured from its root.
+    sides: dict[int, tuple[Floats, Floats]] = {}  # A subtree's edges by level, from its root.
     for node in reversed(range(len(parents))):
         left = right = np.empty(0)
         at, below = 0.0, families.get(node, [])
