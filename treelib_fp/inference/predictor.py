@@ -133,7 +133,9 @@ class Predictor:
         index = np.arange(len(table), dtype=np.int32) if index is None else index
         routing, matrix = router.on(table, self.layout)
         expect(len(index) * (len(self.flat).bit_length() - 1))
-        states = np.full(len(index), start, np.int32)
+        states = np.zeros(len(index), np.int32)
+        if start:
+            states += start
         np.invert(routing.run(table, matrix, index, states, threads), out=states)
         return Ends(table, index, states, forks, routing, matrix, threads)
 

@@ -296,11 +296,10 @@ def spread(
                     tail += 1 + gap
                     continue
                 if state >= 0:
-                    while True:  # through any further questions of the same branch
+                    state = _answer(cuts, links, levels, onward, state, cell)
+                    while state >= len(halves):  # a further question of the same branch
                         cell = matrix[index[row], links[state, 0]]
                         state = _answer(cuts, links, levels, onward, state, cell)
-                        if state < len(halves):
-                            break
                     if nodes <= ~state < nodes + forks:
                         for way in range(bounds[~state - nodes], bounds[~state - nodes + 1]):
                             rows[tail], states[tail] = row, targets[way]

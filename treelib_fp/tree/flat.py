@@ -148,17 +148,18 @@ class FlatTree:
     def of(cls, columns: Columns, names: tuple[Name, ...]) -> "FlatTree":
         """Nodes whose parts fit, as arrays. `names` are the features."""
         stop = Fallback()
-        ways = Fallbacks.of([each or stop for each in columns.fallbacks], columns.children)
+        fallbacks = [each or stop for each in columns.fallbacks]
+        missing, unseen, learned, surrogates = Fallbacks.of(fallbacks, columns.children)
         stated = columns.probabilities
         unset = [np.nan] * len(next(filter(None, stated), ()))
         return cls(
             names=names,
             children=np.array(columns.children, np.int64),
             splits=FlatSplits.of(columns.splits, names),
-            missing=np.append(0.0, ways.missing),
-            unseen=np.append(0.0, ways.unseen),
-            learned=ways.learned,
-            surrogates=np.empty(len(stated), object) if ways[3] is None else ways[3],
+            missing=np.append(0.0, missing),
+            unseen=np.append(0.0, unseen),
+            learned=learned,
+            surrogates=np.empty(len(stated), object) if surrogates is None else surrogates,
             values=stacked(columns.values),
             weights=np.array(columns.weights, float),
             impurities=np.array(columns.impurities, float),
