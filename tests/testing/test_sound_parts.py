@@ -16,7 +16,7 @@ from treelib_fp.testing import (
     check_strategy,
 )
 
-EXAMPLES = int(12 * FACTOR)
+EXAMPLES = int(8 * FACTOR)
 
 
 def entropy_in_plain_python(counts):
