@@ -1,12 +1,14 @@
 """What stays the same throughout a fit."""
 
+import math
 from collections.abc import Callable
+from threading import get_ident
 from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import define, field
 
-from treelib_fp.arrays import Bools, Floats, Ints
+from treelib_fp.arrays import Array, Bools, Floats, Ints
 from treelib_fp.protocols.choosing import Chooser, as_chooser
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.offers import Strategy, strategies_for
@@ -45,11 +47,19 @@ class Job:
     positions: Ints = field(init=False)
     floats: Bools = field(init=False)
     lifted: dict[Any, Vectorized] = field(init=False, factory=dict)
+    _buffers: dict[int, Any] = field(init=False, factory=dict)
     prefixes: int = field(init=False, default=0)  # how many were summed up one by one
 
     def __attrs_post_init__(self) -> None:
         self.positions = np.array([each.position for each in self.fields], np.int64)
         self.floats = np.array([each.levels is None for each in self.fields], bool)
+
+    def scratch(self, *shape: int) -> Array:
+        """An array that is this thread's until it asks again. Fresh memory is slow to page in."""
+        size, thread = math.prod(shape), get_ident()
+        if len(buffer := self._buffers.get(thread, ())) < size:
+            buffer = self._buffers[thread] = np.empty(2 * size)
+        return buffer[:size].reshape(shape)  # type: ignore[no-any-return]
 
     def lift(self, part: Callable[..., Any], role: str) -> Vectorized:
         """An impurity or a score on batches. One that is slow warns once a job."""

@@ -80,7 +80,9 @@ def running_sums(
 def running_counts(
     keys: Index,
     spans: Ints2,
+    weights: Strided,
     slots: StridedIndex,
+    amounts: Strided2,
     totals: Strided2,
     cursors: OutInts,
     below: OutFloats2,
@@ -88,7 +90,7 @@ def running_counts(
     bounds: Ints,
     sums: OutFloats3,
 ) -> None:
-    """For classes of unweighted rows. Several counts share one integer: 2x for ten classes."""
+    """For classes of whole weights. Several counts share one integer: 2x for ten classes."""
     width, size, runs, bits = len(below), bounds[-1], len(bounds) - 1, 1
     for run in range(runs):
         while totals[0, first + run] >= 1 << bits:
@@ -111,17 +113,16 @@ def running_counts(
                 last = min(stop - start, end)
                 if not _is_tied(spans, column):
                     for i in range(np.uint64(last - cut)):
-                        left += steps[int(slots[int(keys[np.uint64(at) + i]) & ENTRY]) & ENTRY]
+                        entry = int(keys[np.uint64(at) + i]) & ENTRY
+                        left += steps[int(slots[entry]) & ENTRY] * int(weights[entry])
                         tile[0, np.uint64(cut) + i], tile[1, np.uint64(cut) + i] = (
                             left,
                             total - left,
                         )
                     at, cut = at + last - cut, last
                 while cut < last:
-                    left, at = (
-                        left + steps[int(slots[int(keys[unsigned(at)]) & ENTRY]) & ENTRY],
-                        at + 1,
-                    )
+                    entry, at = int(keys[unsigned(at)]) & ENTRY, at + 1
+                    left += steps[int(slots[entry]) & ENTRY] * int(weights[entry])
                     tile[0, unsigned(cut)], tile[1, unsigned(cut)] = left, total - left
                     cut += int(keys[unsigned(at)] < 0)
             for k in range(low, high):

@@ -13,7 +13,6 @@ from treelib_fp.arrays import (
     OutInts2,
     bounds_of,
     in_windows,
-    is_unit,
     ranges,
 )
 from treelib_fp.engine.candidates import Candidates, Made, made, window
@@ -81,18 +80,12 @@ def _added_up(columns: Columns, runs: Runs, place: int | None) -> _Swept:
         below = numbers.totals(columns.keys, columns.spans[:, BEGIN], cursors)
     if place in (0, 1):
         totals, below = totals + columns.missing, below + columns.missing * (place == 0)  # type: ignore[operator]
-    if numbers.one_hot and is_unit(numbers.weights):
-        sweep = partial(
-            running_counts, columns.keys, columns.spans, numbers.slots, totals, cursors, below
-        )
-    else:
-        sweep = partial(
-            running_sums, columns.keys, columns.spans, *numbers[:3], totals, cursors, below
-        )
-    total, room = bounds.item(-1), window(numbers.width)
+    running = running_counts if numbers.counts else running_sums
+    sweep = partial(running, columns.keys, columns.spans, *numbers[:3], totals, cursors, below)
+    total, room, scratch = bounds.item(-1), window(numbers.width), columns.level.fit.job.scratch
     if total <= room:
         if total:
-            sweep(0, bounds, sums := np.empty((numbers.width, 2, total)))
+            sweep(0, bounds, sums := scratch(numbers.width, 2, total))
             yield columns, firsts, bounds, sums
         return
     edges = np.linspace(0, total, -(-total // room) + 1).astype(np.int64)
@@ -101,7 +94,7 @@ def _added_up(columns: Columns, runs: Runs, place: int | None) -> _Swept:
         own, numbered = bounds[low : high + 1] - start, firsts[low:high].copy()
         numbered[0] -= own[0]
         own[0], own[-1] = 0, stop - start
-        sweep(low, own, sums := np.empty((numbers.width, 2, stop - start)))
+        sweep(low, own, sums := scratch(numbers.width, 2, stop - start))
         yield columns.take(slice(low, high)), numbered, own, sums
 
 

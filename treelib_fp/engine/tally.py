@@ -110,10 +110,11 @@ def tally(
     if statistic.centred and origins is None:
         target, origins = centred(target, weights, bounds)
     numbers = checked("statistic", statistic, statistic.numbers, read_only(target), rows)
-    snapped = weights if is_unit(weights) else np.empty(len(weights))
+    is_whole = is_unit(weights) or _are_whole(weights)  # and so on the grid of `snap` already
+    snapped = weights if is_whole else np.empty(len(weights))
     if isinstance(numbers, OneHot):
         slots, amounts = np.asarray(numbers.slots, np.int32), _NO_AMOUNTS
-        tallier = Numbers(snapped, slots, snapped[None], 1 + numbers.width)
+        tallier = Numbers(snapped, slots, snapped[None], 1 + numbers.width, is_whole)
         if slots.shape != weights.shape:
             raise fault("statistic", statistic, f"returned {numbers!r}", target, rows)
     else:
@@ -166,6 +167,16 @@ def snap(amounts: OutFloats, start: int, stop: int) -> float:
 
 
 @kernel
+def _are_whole(weights: Strided) -> bool:
+    total = 0
+    for weight in weights:
+        if not weight < 2**31 or weight != int(weight):
+            return False
+        total += int(weight)
+    return total < 2**31
+
+
+@kernel
 def snap_groups(amounts: OutFloats, bounds: Ints) -> None:
     """`snap` each group of amounts."""
     for group in range(len(bounds) - 1):
@@ -187,12 +198,13 @@ def _tally(
     """
     for group in range(len(bounds) - 1):
         start, stop = unsigned(bounds[group]), bounds[group + 1]
-        weight = searched[0, group] = 0.0 if len(snapped) else float(stop - start)
-        if len(snapped):
-            for i in range(start, stop):
-                weight, snapped[i] = weight + weights[i], weights[i]
-            searched[0, group] = snap(snapped, start, stop)
+        weight = 0.0
+        for i in range(start, stop):
+            weight += weights[i]
+        for i in range(start, stop if len(snapped) else start):
+            snapped[i] = weights[i]
         sums[0, group] = weight
+        searched[0, group] = snap(snapped, start, stop) if len(snapped) else weight
         for j in range(len(amounts)):
             total = 0.0
             for i in range(start, stop):
@@ -206,7 +218,10 @@ def _tally(
             if not 0 < slot < len(sums):
                 return False
             sums[slot, group] += weights[i]
-            searched[slot, group] += snapped[i] if len(snapped) else 1.0
+            if len(snapped):
+                searched[slot, group] += snapped[i]
+        for k in range(1, 0 if len(amounts) or len(snapped) else len(sums)):
+            searched[k, group] = sums[k, group]
     return True
 
 

@@ -38,12 +38,14 @@ class Numbers(NamedTuple):
     """Entry `e` adds `weights[e]` to sum 0, and `amounts[j, e]` to sum `1 + slots[e] + j`.
 
     Either every slot is 0, or the one amount is the weight: the kernels rely on that.
+    `counts` says the latter, and that the weights are whole and add up to less than 2**31.
     """
 
     weights: Strided
     slots: StridedIndex
     amounts: Strided2
     width: int
+    counts: bool = False
 
     @classmethod
     def of(cls, sums: Floats2) -> "Numbers":
