@@ -303,3 +303,9 @@ def test_the_score_of_rates_takes_the_exposure_into_account():
     claims = x["years"] * np.where(x["kind"] == "a", 2, 5)
     config = tl.cart(statistic=tl.rates(exposure="years"), impurity=tl.poisson_deviance)
     assert TreeRegressor(config).fit(x, claims.to_numpy()).score(x, claims) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_several_targets_are_scored_by_name(frame):
+    x, y = [[0], [1], [2]], frame({"low": [1.0, 3.0, 2.0], "high": [50.0, 10.0, 90.0]})
+    assert TreeRegressor().fit(x, y).score(x, y[["high", "low"]]) == 1

@@ -1,6 +1,7 @@
 """Trees as scikit-learn estimators. This needs the extra `sklearn`."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import wraps
 from numbers import Real
@@ -155,7 +156,7 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
             check_is_fitted(self)
         X, columns = _checked(X), self.tree_.layout.columns
         nameless = library_of(X) and columns == tuple(range(len(columns)))
-        if nameless and set(columns).isdisjoint(getattr(X, "column_names", X.columns)):
+        if nameless and set(columns).isdisjoint(_names(X)):
             X = np.asarray(X)
         if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != len(columns):
             raise DataError(
@@ -237,14 +238,18 @@ class TreeRegressor(RegressorMixin, _TreeEstimator):  # type: ignore[misc]
         """Grow `tree_`. `groups` keeps rows together in the folds of the config's own pruner."""
         y, config = _target(y), self._seeded_config()
         self._grow(X, y, config, _weights(sample_weight, len(y), self.counts), groups)
+        self._targets = _names(y)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R². With an exposure, or another declared column, it is that of `evaluate`."""
+        check_is_fitted(self)
         if self._config.statistic.columns:
             scores: Any = self._evaluated(X, y, sample_weight)
             return float(scores.r2)
-        index = index_of(X)
+        index, targets = index_of(X), self._targets
+        if _names(y) != targets and Counter(_names(y)) == Counter(targets):
+            y = y.select(targets) if index_of(y) is None else y[targets]
         y, weights = matched(y, index, "y"), matched(sample_weight, index, "sample_weight")
         return float(super().score(X, y, weights))
 
@@ -275,6 +280,11 @@ def _invalid(name: str, owner: str, valid: Sequence[str]) -> ValueError:
     return ValueError(
         f"Invalid parameter {name!r} for {owner}.{mend} Valid parameters are: {list(valid)}."
     )
+
+
+def _names(data: Any) -> list[Name]:
+    """Those of a frame's columns. Anything else has none."""
+    return list(getattr(data, "column_names" if library_of(data) == "pyarrow" else "columns", ()))
 
 
 def _checked(X: Any) -> Any:

@@ -2,6 +2,7 @@ from itertools import combinations, pairwise
 
 import attrs
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -189,3 +190,15 @@ def test_more_than_a_thousand_classes_are_refused_before_any_search():
     with pytest.raises(tl.DataError, match="1,001 classes, and the limit is 1,000"):
         tl.grow(x, y, tl.cart())
     assert len(tl.grow(x, y % 1000, tl.cart(max_depth=0)).classes) == 1000
+
+
+def test_a_frame_of_costs_goes_by_its_labels():
+    def costs(given):
+        return tl.grow({"x": [1, 2, 3]}, [*"abb"], tl.with_costs(tl.cart(), given)).costs
+
+    matrix = (0, 5), (1, 0)
+    frame = pd.DataFrame(matrix, [*"ab"], [*"ab"])
+    for each in frame, frame.iloc[::-1], frame.iloc[::-1, ::-1], pd.DataFrame(matrix):
+        assert costs(each) == matrix
+    with pytest.raises(ValueError, match="true classes as its index"):
+        costs(frame.reset_index(drop=True))

@@ -15,6 +15,7 @@ from treelib_fp.parts.options import Pairs, UnknownClasses, pairs, require_class
 from treelib_fp.protocols.config import Config, Impurity
 from treelib_fp.protocols.parts import options_of
 from treelib_fp.protocols.views import Schema
+from treelib_fp.table.frames import index_of, library_of
 
 Matrix: TypeAlias = tuple[tuple[float, ...], ...]
 CostsGiven: TypeAlias = Mapping[tuple[Any, Any], float] | Sequence[Sequence[float]] | Array
@@ -29,6 +30,8 @@ class Costs:
 
     @classmethod
     def of(cls, costs: CostsGiven) -> Self:
+        if library_of(costs) and np.ndim(costs) == 2:
+            costs = _by_labels(costs)
         if not isinstance(costs, Mapping):
             if np.ndim(costs) != 2:
                 raise TypeError(f"costs must be a mapping or a matrix, got {costs!r}")
@@ -73,6 +76,20 @@ class Costs:
 
     def __repr__(self) -> str:
         return repr(self.matrix if self.named is None else dict(self.named))
+
+
+def _by_labels(frame: Any) -> CostsGiven:
+    """A frame's costs. One without labels of its own is a matrix."""
+    index = index_of(frame)
+    rows, columns = ([], [None]) if index is None else (index.tolist(), frame.columns.tolist())
+    if rows == columns == list(range(len(rows))):
+        return np.asarray(frame)
+    if set(rows) != set(columns) or not len(rows) == len(columns) == len(set(rows)):
+        raise ValueError(
+            "a frame of costs needs the true classes as its index and the same as its columns. "
+            "If both are in the order of the classes, pass np.asarray(costs)"
+        )
+    return dict(zip(product(rows, columns), np.asarray(frame).flat, strict=True))
 
 
 @frozen(repr=False)
