@@ -281,7 +281,10 @@ def test_labels_come_back_as_they_were_given(y):
     ("model", "y"), [(TreeClassifier(), Y), (TreeRegressor(), Y.str.len())], ids=["class", "number"]
 )
 def test_pandas_labels_are_matched_by_their_index(model, y):
-    shuffled, weights = X.sort_values("body_mass_g"), pd.Series(np.linspace(0.1, 0.5, 344))
+    shuffled, weights = (
+        X.sort_values("body_mass_g"),
+        pd.Series(np.linspace(0.1, 0.5, 344), name="w"),
+    )
     model = clone(model).set_params(config__max_depth=2)
     score = model.fit(X, y, weights).score(X, y, weights)
     assert model.score(shuffled, y, weights) == pytest.approx(score)
