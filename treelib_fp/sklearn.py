@@ -140,6 +140,8 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
         X, options = _checked(X), {name: getattr(self, name) for name in _OF_GROW}
         try:
             self.tree_ = grow(X, y, config, weights=weights, groups=groups, **options)
+        except UnknownClasses as error:
+            return self._grow(X, y, _for_a_sample(config, y, error), weights, groups)
         except DataError as error:
             _refuse_containers(X, error)
             raise
@@ -190,12 +192,7 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
         """Grow `tree_`. `groups` keeps rows together in the folds of the config's own pruner."""
         y, config = _target(y), self._seeded_config()
         weights = _weights(sample_weight, len(y), self.counts)
-        while True:
-            try:
-                self._grow(X, y, config, weights, groups)
-                break
-            except UnknownClasses as error:
-                config = _for_a_sample(config, y, error)
+        self._grow(X, y, config, weights, groups)
         labels = self.tree_.classes
         if weights is not None and not np.all(weights):  # Ensembles expect every class of `y`.
             labels = (*labels, *_labels(y))
@@ -353,7 +350,7 @@ def _for_a_sample(config: Config, y: Any, error: UnknownClasses) -> Config:
     if narrowed == config or is_foreign or (is_numbered and _is_shifted(error.names, absent, held)):
         raise DataError(f"{error}{advice}") from None
     if absent:
-        warnings.warn(f"{error}, so this fit ignores it{advice}", DataWarning, stacklevel=3)
+        warnings.warn(f"{error}, so this fit ignores it{advice}", DataWarning, stacklevel=4)
     return narrowed
 
 

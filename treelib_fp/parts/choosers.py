@@ -1,6 +1,5 @@
 """Choosers: which feature's winner splits a node."""
 
-
 import numpy as np
 from attrs import frozen
 

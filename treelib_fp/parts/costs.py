@@ -30,7 +30,7 @@ class Costs:
 
     @classmethod
     def of(cls, costs: CostsGiven) -> Self:
-        if library_of(costs) and np.ndim(costs) == 2:
+        if library_of(costs) and hasattr(costs, "columns"):
             costs = _by_labels(costs)
         if not isinstance(costs, Mapping):
             if np.ndim(costs) != 2:
