@@ -140,7 +140,7 @@ CONFIGS = [
 ]
 
 
-@settings(max_examples=20, derandomize=True, deadline=None)
+@settings(max_examples=30, derandomize=True, deadline=None)
 @given(st.sampled_from(CONFIGS), st.integers(0, 99), st.booleans(), st.data())
 def test_grow_and_the_estimators_agree(config, seed, counts, data):
     columns, y = mixed(50, seed)
