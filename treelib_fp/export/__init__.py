@@ -5,6 +5,7 @@ from treelib_fp.export.html import to_html
 from treelib_fp.export.json_format import from_json, to_json
 from treelib_fp.export.leaf_rules import Rule, rules
 from treelib_fp.export.plots import plot, plot_losses
+from treelib_fp.export.python import to_python
 from treelib_fp.export.sql import to_sql
 
 __all__ = [
@@ -16,5 +17,6 @@ __all__ = [
     "to_dot",
     "to_html",
     "to_json",
+    "to_python",
     "to_sql",
 ]
