@@ -16,6 +16,7 @@ from treelib_fp.testing.tree_laws import equals_specification
 LEVELS = [f"level {letter}" for letter in "abcdefghijklmnop"]
 
 EXAMPLES = {"built-in parts": 50, "parts of a user's own": 50, "combinators": 40, "presets": 8}
+EXAMPLES["random draws"] = 30
 
 
 @pytest.fixture(autouse=True)

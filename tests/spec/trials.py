@@ -161,6 +161,12 @@ FAMILIES = {
     "presets": presets(),
     "missing values": changed(built_in(noisy_rows=24), missing=POLICIES, min_leaf=st.none()),
     "combinators": combined(),
+    "random draws": changed(
+        built_in(noisy_rows=30),
+        split_numeric=one_of(tl.random_thresholds(), tl.random_thresholds(seed=3), tl.thresholds),
+        choose=one_of(tl.best, tl.random_features(2), tl.random_features(0.5, seed=1)),
+        missing=POLICIES,
+    ),
     "other statistics": other_statistics(),
     "several targets": st.builds(Trial, configs(classifies=False), PAIRS),
     "ambiguous weights": (built_in() | presets()).map(unsaid),

@@ -172,7 +172,7 @@ class _Rivals:
     def _search(self, config: Config) -> Winners:
         old = self.level
         schema = evolve(old.schema, classes=tuple(range(self.divisions.children.max())))
-        fit = Fit(bound(config, schema), schema, old.fit.job)
+        fit = Fit(bound(evolve(config, bins=old.fit.config.bins), schema), schema, old.fit.job)
         stops = np.zeros(self.divisions.bounds[-1])
         bare = self.divisions._replace(fallbacks=Fallbacks(stops, stops, stops > 0))
         frontier = old.frontier.relabelled(fit, bare)

@@ -11,7 +11,7 @@ from attrs import define, field
 from treelib_fp.arrays import Array, Bools, Floats, Ints
 from treelib_fp.protocols.choosing import Chooser, as_chooser
 from treelib_fp.protocols.config import Config
-from treelib_fp.protocols.offers import Strategy, strategies_for
+from treelib_fp.protocols.offers import OneCut, Strategy, batch_form, strategies_for
 from treelib_fp.protocols.parts import declared
 from treelib_fp.protocols.statistic import Tallies, Totals
 from treelib_fp.protocols.views import Schema
@@ -74,6 +74,7 @@ class Fit:
     """A configuration that is bound to a schema, with its parts in their batch forms.
 
     `plans` are the distinct sequences of strategies, and `plan_of` says which each feature takes.
+    `halving` has the plans that are a lone `OneCut`.
     """
 
     config: Config
@@ -84,6 +85,7 @@ class Fit:
     chooser: Chooser = field(init=False)
     plans: list[tuple[Strategy, ...]] = field(init=False, factory=list)
     plan_of: list[int] = field(init=False, factory=list)
+    halving: dict[int, Any] = field(init=False, factory=dict)
 
     def __attrs_post_init__(self) -> None:
         config = self.config
@@ -100,11 +102,14 @@ class Fit:
                 if declared(strategy, "for_feature") is None:
                     usual[feature.kind] = number
             self.plan_of.append(number)
+        for number, (first, *others) in enumerate(self.plans):
+            if not (others or config.bins) and batch_form(type(first)) == (OneCut, True):
+                self.halving[number] = first
 
     @property
     def is_sparse(self) -> bool:
-        """Whether the chooser may consider only some of the features."""
-        return type(self.chooser).considers is not Chooser.considers
+        """Whether only some columns may need sorting, so that not all are kept in order."""
+        return type(self.chooser).considers is not Chooser.considers or bool(self.halving)
 
     def impurities(self, totals: Totals, one_hot: bool = False, check: bool = True) -> Floats:
         """The impurity of each of some totals. Without `check`, NaN where there is none."""

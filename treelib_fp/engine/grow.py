@@ -69,7 +69,7 @@ class Growth:
             due += due_at(level)
 
     def children(self, due: list[Due]) -> Level | None:
-        """Partition and tally: the level that the last of some divisions make, which is taken off."""
+        """Partition and tally: take off the last of some divisions, and make their level."""
         checkpoint()
         above, frontier, divisions, children = due.pop()
         below = children()

@@ -70,12 +70,13 @@ def _cut(
         cells += checked("strategy", strategy, partial(_cells, field), values)
     owners = columns.take(np.array(list(cut), np.int64).repeat(list(map(len, cut.values()))))
     numbered = np.fromiter(chain(*cut.values()), np.int64)
-    return cut_at(owners, np.array(cells), partial(_numbered, splits), numbered)
+    return cut_at(
+        owners, first_above(owners, np.array(cells)), partial(_numbered, splits), numbered
+    )
 
 
-def cut_at(columns: Columns, cells: Array, make: Maker, numbers: Ints) -> Iterator[Candidates]:
-    """The candidates that cut each column above a cell. A column may come several times."""
-    ends = _first_above(columns, cells)
+def cut_at(columns: Columns, ends: Ints, make: Maker, numbers: Ints) -> Iterator[Candidates]:
+    """The candidates that cut each column before a key. A column may come several times."""
     kept = np.flatnonzero((columns.spans[:, BEGIN] < ends) & (ends < columns.spans[:, MIDDLE]))
     if len(kept):
         columns = columns.take(kept)
@@ -89,7 +90,7 @@ def _cells(field: Field, values: Sequence[Any]) -> list[float]:
     return list(map(field.cut, values))
 
 
-def _first_above(columns: Columns, cells: Array) -> Ints:
+def first_above(columns: Columns, cells: Array) -> Ints:
     """The first key of each column whose value is above a cell, by bisection."""
     low, high = columns.spans[:, BEGIN].copy(), columns.spans[:, MIDDLE].copy()
     while len(wide := np.flatnonzero(low < high)):

@@ -15,11 +15,13 @@ from treelib_fp.arrays import (
     Floats2,
     Ints,
     distinct,
+    groups,
     in_windows,
 )
 from treelib_fp.engine.binning import LACKING, Bins, Ends, encoded
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Fit, Job
+from treelib_fp.engine.halves import halved
 from treelib_fp.engine.histogram import histograms
 from treelib_fp.engine.level import Divisions, Frontier, Level
 from treelib_fp.engine.partition import Routed, partition, routed
@@ -28,6 +30,7 @@ from treelib_fp.engine.sort import TASK_CELLS, Descent, Sorted, sort, stripes
 from treelib_fp.engine.tally import Tallier, observations, tally
 from treelib_fp.kernels import in_threads, once
 from treelib_fp.protocols.entries import BEGIN, END, MIDDLE, NODE, Numbers
+from treelib_fp.protocols.offers import OneCut
 from treelib_fp.table.table import Rows, Table
 
 COUNTED_ROWS = 2**10
@@ -151,20 +154,30 @@ class RowFrontier:
         return tasks
 
     def _some(self, level: Level, nodes: Ints, wanted: Bools | None) -> list[Any]:
-        features = len(self.fit.plan_of)
-        cells = np.arange(len(nodes) * features) if wanted is None else np.flatnonzero(wanted)
-        nodes, features = (
-            nodes.repeat(features) if wanted is None else cells // features,
-            cells % features,
-        )
-        sizes, ranks = self.bounds[nodes + 1] - self.bounds[nodes], self.ordering().ranks()
+        """Loaders that sort, or only halve, the wanted columns."""
+        fit, width = self.fit, len(self.fit.plan_of)
+        cells = np.arange(len(nodes) * width) if wanted is None else np.flatnonzero(wanted)
+        nodes, features = nodes.repeat(width) if wanted is None else cells // width, cells % width
+        columns = np.array([nodes, features, self.bounds[nodes + 1] - self.bounds[nodes]])
         self._searched_features = self._searched_features or len(cells) / len(level)
+        alike = [(None, columns)]
+        if fit.halving and wanted is not None and type(self._tallier) is Numbers:
+            plans = np.where(fit.job.floats, fit.plan_of, -1).astype(np.int16)[features]
+            alike = [(fit.halving.get(plan), columns.take(own, 1)) for plan, own in groups(plans)]
+        return [
+            partial(self._load, level, strategy, *own[:, some])
+            for strategy, own in alike
+            for some in in_windows(own[2], TASK_CELLS)
+        ]
 
-        def load(some: slice) -> Columns:
-            where = self.rows.index, self.bounds, nodes[some], features[some], sizes[some].sum()
-            return self._sorted(level, ranks.sorted(*where), slice(None))
-
-        return [partial(load, some) for some in in_windows(sizes, TASK_CELLS)]
+    def _load(
+        self, level: Level, strategy: OneCut | None, nodes: Ints, features: Ints, sizes: Ints
+    ) -> Columns:
+        where, order = (self.rows.index, self.bounds, nodes, features, sizes.sum()), None
+        if strategy is not None:
+            cuts = partial(strategy.cuts, level.keys[nodes], features)
+            order = halved(self.rows.table.matrix, self.fit.job.positions, *where, cuts)
+        return self._sorted(level, order or self.ordering().ranks().sorted(*where), slice(None))
 
     def _counted(self, level: Level, nodes: Ints, some: slice) -> Columns:
         _, _, features, codes, sizes, ends, _ = self.ordering()

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -12,12 +12,12 @@ from attrs import evolve
 from treelib_fp.arrays import Array, Ints, bounds_of, in_windows
 from treelib_fp.engine.candidates import Candidates, Made, made, window
 from treelib_fp.engine.columns import Columns
-from treelib_fp.engine.listed import by_sides, cut_at, in_each_place, listed
+from treelib_fp.engine.listed import by_sides, cut_at, first_above, in_each_place, listed
 from treelib_fp.engine.sweep import swept
 from treelib_fp.kernels import checkpoint
 from treelib_fp.protocols.entries import BEGIN, END, ENTRY, MIDDLE, Numbers
 from treelib_fp.protocols.missing import places_of
-from treelib_fp.protocols.offers import Cuts, Offer, OneCut, Pattern, Splits, Strategy, along, keeps
+from treelib_fp.protocols.offers import Cuts, OneCut, Pattern, Splits, Strategy, batch_form
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.tree.splits import IsMissing, Split, features_of
 
@@ -62,44 +62,26 @@ def _alike(columns: Columns) -> Iterable[tuple[int, Columns]]:
     return found
 
 
-@lru_cache(64)
-def _batch_form(kind: type) -> tuple[type | None, bool]:
-    """Which batch form tallies a strategy's splits, and whether it also says which are offered."""
-    if issubclass(kind, Cuts) and keeps(kind, "runs", "split"):
-        return Cuts, keeps(kind, "runs", "numbered", "__call__")
-    if issubclass(kind, Pattern) and keeps(kind, "children", "split"):
-        return Pattern, kind.numbered is Pattern.numbered and kind.__call__ is Offer.__call__
-    return None, issubclass(kind, OneCut) and kind.__call__ is OneCut.__call__
-
-
 def _lifted(strategy: Any, columns: Columns) -> Iterable[Candidates]:
-    form, is_whole = _batch_form(type(strategy))  # type: ignore[arg-type]
+    form, is_whole = batch_form(type(strategy))  # type: ignore[arg-type]
     if not is_whole:
         return _column_by_column(strategy, columns)
-    return {Cuts: swept, Pattern: _patterned, None: _one_cut}[form](strategy, columns)  # type: ignore[operator, no-any-return]
+    return {Cuts: swept, Pattern: _patterned, OneCut: _one_cut}[form](strategy, columns)  # type: ignore[operator, no-any-return]
 
 
 def _one_cut(strategy: OneCut, columns: Columns) -> Iterator[Candidates]:
     columns = columns.take(np.flatnonzero(columns.sizes > 1))
     ends = columns.keys[[columns.spans[:, BEGIN], columns.spans[:, MIDDLE] - 1]] & ENTRY
     (_, highs), (lows, _) = columns.cells(columns.features, ends)
-    is_plain = columns.level.fit.job.floats[columns.features] & np.isfinite(lows + highs)
-    if type(columns.numbers) is not Numbers:
-        is_plain[:] = False
+    is_plain = columns.level.fit.job.floats[columns.features] & np.isfinite([lows, highs]).all(0)
+    is_plain &= type(columns.numbers) is Numbers
     if not is_plain.all():
         yield from _column_by_column(strategy, columns.take(np.flatnonzero(~is_plain)))
-        columns, lows, highs = (
-            columns.take(np.flatnonzero(is_plain)),
-            lows[is_plain],
-            highs[is_plain],
-        )
-    keys = columns.level.keys[columns.nodes]
-    cuts = along(
-        lows, highs, checked("strategy", strategy, strategy.shares, keys, columns.features)
-    )
-    yield from cut_at(
-        columns, cuts, lambda _, __, numbers: (cuts[numbers], None), np.arange(len(cuts))
-    )
+        columns = columns.take(np.flatnonzero(is_plain))
+        lows, highs = lows[is_plain], highs[is_plain]
+    cuts = strategy.cuts(columns.level.keys[columns.nodes], columns.features, lows, highs)
+    above = columns.ranges()[1, ::2] if (columns.sizes == 2).all() else first_above(columns, cuts)
+    yield from cut_at(columns, above, lambda _, __, at: (cuts[at], None), np.arange(len(cuts)))
 
 
 def _column_by_column(strategy: Strategy, columns: Columns) -> Iterator[Candidates]:
@@ -127,7 +109,7 @@ def _column_by_column(strategy: Strategy, columns: Columns) -> Iterator[Candidat
 
 def _is_a_run(splits: Splits) -> bool:
     is_ascending = type(splits.numbers) is range and splits.numbers.step > 0
-    return is_ascending and _batch_form(type(splits.offer))[0] is not None
+    return is_ascending and batch_form(type(splits.offer))[0] in (Cuts, Pattern)
 
 
 def _within(offer: Any, columns: Columns, wanted: Array) -> Iterator[Candidates]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from treelib_fp.arrays import (
     Ints,
     Ints2,
     OutInts2,
+    Strided,
     bounds_of,
     in_windows,
     ranges,
@@ -31,10 +33,11 @@ from treelib_fp.protocols.entries import (
     Numbers,
 )
 from treelib_fp.protocols.missing import places_of
-from treelib_fp.protocols.offers import Cuts, Gap, Runs, cuts_leaving, keeps
+from treelib_fp.protocols.offers import Cuts, Gap, keeps
 from treelib_fp.protocols.parts import checked
 from treelib_fp.protocols.statistic import RowStatistic
 from treelib_fp.tree.splits import Threshold
+from treelib_fp.tree.values import MARGIN
 from treelib_fp.vectorize import warn_slow
 
 MANY_PREFIXES = 10_000
@@ -47,8 +50,10 @@ def swept(cuts: Cuts, columns: Columns, every: bool = False) -> Iterator[Candida
     sweep = _added_up if type(columns.numbers) is Numbers else _summed_afresh
     for place in (None,) if columns.missing is None else places_of(policy, 2):
         least = _least(columns, place)
-        runs = cuts_leaving(columns, least) if every else cuts.runs(columns, least)
-        for some, firsts, bounds, sums in sweep(columns, runs, place):
+        if cuts.least and not every:
+            own = cuts.least_of(columns.known[0], columns.schema)
+            least = np.maximum(np.zeros((2, len(columns.spans))) if least is None else least, own)
+        for some, firsts, bounds, sums in sweep(columns, _leaving(columns, least), place):
             candidates = Candidates(
                 some, make, firsts, bounds, sums, 2, Threshold, place, place != 2
             )
@@ -66,6 +71,51 @@ def _least(columns: Columns, place: int | None) -> Floats2 | None:
     if place is not None and columns.missing is not None:
         least[place] -= columns.missing[0] * (1 + 1e-10)
     return least
+
+
+class Runs(NamedTuple):
+    """For each column a run of `counts` cuts, numbered from `firsts`.
+
+    A sweep for them may start at the key `starts`, where the first cut's lower value begins or
+    before. `below` has the sums of the keys before that, if those are at hand.
+    """
+
+    firsts: Ints
+    counts: Ints
+    starts: Ints
+    below: Floats2 | None = None
+
+
+def _leaving(columns: Columns, least: Floats2 | None) -> Runs:
+    """Every cut that leaves the weight `least[0, c]` below it in column `c`, and `[1, c]` above."""
+    runs = np.empty((3, len(columns.spans)), np.int64)
+    bounded = _NO_LIMITS if least is None else least * (1 - MARGIN)
+    _runs(columns.keys, columns.spans, columns.numbers.weights, bounded, runs)
+    return Runs(runs[0], runs[1], runs[2], np.zeros(columns.known.shape) if least is None else None)
+
+
+_NO_LIMITS = np.empty((0, 0))
+
+
+@kernel
+def _runs(keys: Index, spans: Ints2, weights: Strided, least: Floats2, runs: OutInts2) -> None:
+    for column in range(len(spans)):
+        begin, end = spans[column, BEGIN], spans[column, MIDDLE]
+        start, skipped, dropped, weight = begin, 0, 0, 0.0
+        for i in range(begin, end if len(least) else begin):
+            if keys[i] < 0 and i > begin:
+                start, skipped = i, skipped + 1
+            weight += weights[int(keys[i]) & ENTRY]
+            if weight >= least[0, column]:
+                break
+        weight = 0.0
+        for i in range(end - 1, begin - 1 if len(least) else end, -1):
+            weight += weights[int(keys[i]) & ENTRY]
+            if weight >= least[1, column]:
+                break
+            dropped += int(keys[i] < 0)
+        runs[0, column], runs[2, column] = skipped, start
+        runs[1, column] = max(spans[column, SIZE] - 1 - skipped - dropped, 0)
 
 
 _Swept = Iterator[tuple[Columns, Ints, Ints, Floats2]]

@@ -1,4 +1,4 @@
-"""Parts that draw at random. A draw depends only on the seed, the node's path and its tree's key."""
+"""Parts that draw at random. A draw depends only on the seed and the node's tree and path."""
 
 from math import isqrt
 from numbers import Integral, Real

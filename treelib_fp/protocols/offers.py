@@ -5,26 +5,23 @@ returns what calling one returns or a slice of that, is tallied for many columns
 its winners become objects.
 """
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from attrs import define, frozen
 
-from treelib_fp.arrays import Array, Floats, Floats2, Index, Ints, Ints2, OutInts2, Strided
-from treelib_fp.kernels import kernel
+from treelib_fp.arrays import Array, Floats, Ints
 from treelib_fp.protocols.choosing import key_of
-from treelib_fp.protocols.entries import BEGIN, ENTRY, MIDDLE, SIZE
 from treelib_fp.protocols.parts import checked, declared, fault
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.protocols.views import Column, Schema
 from treelib_fp.tree.conditions import Plain
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.splits import Split, Threshold
-from treelib_fp.tree.values import MARGIN, at_least
+from treelib_fp.tree.values import at_least
 
 Strategy: TypeAlias = Callable[[Column], Iterable[Split]]
 """From one feature at one node to the splits to try."""
@@ -122,67 +119,6 @@ class Gap(NamedTuple):
     schema: Schema
 
 
-class ColumnBatch(Protocol):
-    """Many columns, in the terms of `entries`. `known` has the sums of the rows with a value."""
-
-    @property
-    def schema(self) -> Schema: ...
-    @property
-    def keys(self) -> Index: ...
-    @property
-    def spans(self) -> Ints2: ...
-    @property
-    def known(self) -> Floats2: ...
-    @property
-    def numbers(self) -> Any:
-        """The entries' `Numbers`. Where the statistic does not add up, it has only `weights`."""
-
-
-class Runs(NamedTuple):
-    """For each column a run of `counts` cuts, numbered from `firsts`.
-
-    A sweep for them may start at the key `starts`, where the first cut's lower value begins or
-    before. `below` has the sums of the keys before that, if those are at hand.
-    """
-
-    firsts: Ints
-    counts: Ints
-    starts: Ints
-    below: Floats2 | None = None
-
-
-def cuts_leaving(columns: ColumnBatch, least: Floats2 | None) -> Runs:
-    """Every cut that leaves the weight `least[0, c]` below it in column `c`, and `[1, c]` above."""
-    runs = np.empty((3, len(columns.spans)), np.int64)
-    bounded = _NO_LIMITS if least is None else least * (1 - MARGIN)
-    _runs(columns.keys, columns.spans, columns.numbers.weights, bounded, runs)
-    return Runs(runs[0], runs[1], runs[2], np.zeros(columns.known.shape) if least is None else None)
-
-
-_NO_LIMITS = np.empty((0, 0))
-
-
-@kernel
-def _runs(keys: Index, spans: Ints2, weights: Strided, least: Floats2, runs: OutInts2) -> None:
-    for column in range(len(spans)):
-        begin, end = spans[column, BEGIN], spans[column, MIDDLE]
-        start, skipped, dropped, weight = begin, 0, 0, 0.0
-        for i in range(begin, end if len(least) else begin):
-            if keys[i] < 0 and i > begin:
-                start, skipped = i, skipped + 1
-            weight += weights[int(keys[i]) & ENTRY]
-            if weight >= least[0, column]:
-                break
-        weight = 0.0
-        for i in range(end - 1, begin - 1 if len(least) else end, -1):
-            weight += weights[int(keys[i]) & ENTRY]
-            if weight >= least[1, column]:
-                break
-            dropped += int(keys[i] < 0)
-        runs[0, column], runs[2, column] = skipped, start
-        runs[1, column] = max(spans[column, SIZE] - 1 - skipped - dropped, 0)
-
-
 @frozen
 class Cuts(Offer):
     """A threshold in every gap between neighbouring values.
@@ -207,13 +143,6 @@ class Cuts(Offer):
         least = self.least_of(total, column.node.schema)
         kept = np.flatnonzero(at_least(np.minimum(below, total - below), least))
         return range(kept[0], kept[-1] + 1) if len(kept) else range(0)
-
-    def runs(self, columns: ColumnBatch, least: Floats2 | None) -> Runs:
-        """The batch form of `numbered`, less the cuts that do not leave the limits' `least`."""
-        if self.least:
-            own = self.least_of(columns.known[0], columns.schema)
-            least = np.maximum(np.zeros((2, len(columns.spans))) if least is None else least, own)
-        return cuts_leaving(columns, least)
 
     def split(self, column: Column, number: int) -> Threshold:
         low, high = column.values.item(number), column.floors.item(number + 1)
@@ -242,7 +171,7 @@ class Cuts(Offer):
 
 
 class OneCut(ABC):
-    """A strategy that names one threshold for a column, knowing only its lowest and highest value."""
+    """A strategy that names one threshold for a column, from its lowest and highest value alone."""
 
     @abstractmethod
     def shares(self, keys: Array, features: Ints) -> Floats:
@@ -251,21 +180,38 @@ class OneCut(ABC):
         A column that is not of finite floats is cut that far along its distinct values.
         """
 
+    def cuts(self, keys: Array, features: Ints, lows: Floats, highs: Floats) -> Floats:
+        """The thresholds of some columns of finite floats: at least `lows`, and below `highs`."""
+        shares = checked("strategy", self, self.shares, keys, features)
+        points = lows * (1 - shares) + highs * shares
+        return np.where((lows <= points) & (points < highs), points, lows)
+
     def __call__(self, column: Column) -> list[Split]:
         if column.size < 2:
             return []
-        node, low, high = column.node, column.values.item(0), column.floors.item(-1)
+        node, low, high = column.node, column.values[:1], column.floors[-1:]
         position = np.array([list(node.schema.layout.by_name).index(column.name)])
-        share = self.shares(key_of(node.path, node.tree_key), position).item()
-        if column.values.dtype == float and math.isfinite(low) and math.isfinite(high):
-            return [Threshold(column.name, along(low, high, share).item())]
-        return [Threshold(column.name, column.values.item(int(share * (column.size - 1))))]
+        where = key_of(node.path, node.tree_key), position
+        if low.dtype == float and np.isfinite([low, high]).all():
+            return [Threshold(column.name, self.cuts(*where, low, high).item())]
+        number = int(self.shares(*where).item() * (column.size - 1))
+        return [Threshold(column.name, column.values.item(number))]
 
 
-def along(lows: Any, highs: Any, shares: Any) -> Any:
-    """The points that are these shares of the way from low to high, and less than high."""
-    points = lows * (1 - shares) + highs * shares
-    return np.where((lows <= points) & (points < highs), points, lows)
+@lru_cache(64)
+def batch_form(kind: type) -> tuple[type | None, bool]:
+    """Which batch form tallies a strategy's splits, and whether it also says which are offered."""
+
+    def inherits(form: type, *names: str) -> bool:
+        return all(getattr(kind, name) is getattr(form, name) for name in names)
+
+    if issubclass(kind, Cuts) and inherits(Cuts, "split"):
+        return Cuts, inherits(Cuts, "numbered", "__call__")
+    if issubclass(kind, Pattern) and keeps(kind, "children", "split"):
+        return Pattern, inherits(Pattern, "numbered", "__call__")
+    if issubclass(kind, OneCut):
+        return OneCut, inherits(OneCut, "__call__")
+    return None, False
 
 
 def strategies_for(strategy: Any, feature: Feature) -> tuple[Strategy, ...]:

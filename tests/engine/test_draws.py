@@ -1,0 +1,40 @@
+"""Searching only some columns, or only one cut of each, gives the tree of the plain parts."""
+
+import numpy as np
+import pytest
+from attrs import evolve
+
+import treelib_fp as tl
+from tests.engine import parts
+from tests.engine.trials import noisy_table
+from treelib_fp.testing import assert_same_tree
+
+
+@pytest.mark.parametrize("bins", [None, 30, 300])
+@pytest.mark.parametrize("missing", [tl.learned_side, tl.fractions, tl.surrogates()])
+@pytest.mark.parametrize("strategy", [tl.thresholds, tl.random_thresholds()])
+def test_on_a_table_that_is_large_enough_to_count(bins, missing, strategy):
+    sample, choose = noisy_table(3, True, 1200), tl.random_features(2)
+    config = tl.cart(max_depth=4, bins=bins, missing=missing, choose=choose, split_numeric=strategy)
+    plain = evolve(config, choose=parts.wrapped(choose), split_numeric=parts.wrapped(strategy))
+    trees = [tl.grow(sample.data, "y", each, **sample.reading) for each in (config, plain)]
+    assert tl.depth(trees[0]) == 4
+    assert_same_tree(*trees)
+
+
+def test_a_random_threshold_is_even_over_the_range_and_not_over_the_rows():
+    data = {"x": [0, 1, 2, 3, 100], "y": [0, 1, 2, 3, 4.5]}
+    configs = (
+        tl.cart_regression(max_depth=1, split_numeric=tl.random_thresholds(seed=seed))
+        for seed in range(200)
+    )
+    cuts = [tl.grow(data, "y", config).root.split.value for config in configs]
+    assert np.histogram(cuts, bins=4, range=(0, 100))[0].min() > 35
+
+
+@pytest.mark.parametrize("choose", [tl.best, tl.random_features(2)])
+def test_a_surrogate_cuts_between_bins(choose):
+    x = np.arange(100.0)
+    config = tl.cart(max_depth=1, bins=4, missing=tl.surrogates(), choose=choose)
+    root = tl.grow({"x": x, "twin": x}, x >= 50, config).root
+    assert root.fallback.surrogates[0].split.value == root.split.value == 49.5
