@@ -36,5 +36,5 @@ def test_a_random_threshold_is_even_over_the_range_and_not_over_the_rows():
 def test_a_surrogate_cuts_between_bins(choose):
     x = np.arange(100.0)
     config = tl.cart(max_depth=1, bins=4, missing=tl.surrogates(), choose=choose)
-    root = tl.grow({"x": x, "twin": x}, x >= 50, config).root
+    root = tl.grow({"x": x, "twin": x}, (x >= 50) & (x != 77), config).root
     assert root.fallback.surrogates[0].split.value == root.split.value == 49.5
