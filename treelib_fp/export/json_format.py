@@ -49,10 +49,7 @@ def to_json(tree: Tree) -> str:
     members = {
         "format": dump(FORMAT),
         "version": dump(VERSION),
-        "features": lines(
-            dump({"name": encode(each.name), "kind": each.kind, "levels": encode(each.levels)})
-            for each in layout.features
-        ),
+        "features": lines(dump(_feature_data(each, encode)) for each in layout.features),
         **{key: dump(encode(getattr(layout, key))) for key in ("columns", "target", "na")},
         **({"auxiliary": dump(encode(layout.auxiliary))} if layout.auxiliary else {}),
         "classes": dump(encode(tree.classes)),
@@ -61,6 +58,11 @@ def to_json(tree: Tree) -> str:
         "nodes": lines(nodes),
     }
     return "{\n" + ",\n".join(f' "{key}": {text}' for key, text in members.items()) + "\n}\n"
+
+
+def _feature_data(feature: Feature, encode: Encoder) -> dict[str, Any]:
+    data = {"name": encode(feature.name), "kind": feature.kind, "levels": encode(feature.levels)}
+    return data | {"booleans": True} if feature.booleans else data
 
 
 def _answer_tests(classes: tuple[Any, ...]) -> dict[str, Callable[[Any], bool]]:
@@ -185,11 +187,14 @@ def _shares(data: Any, decode: Decoder) -> tuple[float, ...] | None:
     return None if data is None else tuple([_float(each, decode) for each in _list(data)])
 
 
+def _feature(data: Any, decode: Decoder) -> Feature:
+    booleans = _members(data, {"name", "kind", "levels"}, {"booleans"}).get("booleans", False)
+    require(type(booleans) is bool, "booleans is {}, not true or false", booleans)
+    return Feature(decode(data["name"]), data["kind"], decode(_list(data["levels"])), booleans)
+
+
 def _heading(data: dict[str, Any], decode: Decoder) -> tuple[Layout, tuple[Any, ...], Any]:
-    described = (_members(each, {"name", "kind", "levels"}) for each in _list(data["features"]))
-    features = [
-        Feature(decode(x["name"]), x["kind"], decode(_list(x["levels"]))) for x in described
-    ]
+    features = [_feature(each, decode) for each in _list(data["features"])]
     keys = "columns", "target", "na", "auxiliary", "classes"
     columns, target, na, auxiliary, classes = (decode(_list(data.get(key, []))) for key in keys)
     costs = data["costs"]

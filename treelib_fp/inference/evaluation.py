@@ -119,32 +119,37 @@ def evaluate(
         return _class_scores(predictor, ends, table.target)
     expected = predicted(predictor, ends)
     for name in exposure:
-        expected = expected * _exposures(table, name)
+        expected = expected * exposures(table, name)
     return _number_scores(expected, table.target, table.weights)
 
 
+def exposure_of(tree: Tree) -> tuple[Name, ...]:
+    """The column, if any, by which a tree's rates must be multiplied to estimate its target."""
+    (tally,) = unstacked(taken(tree.flat.tallies, slice(1)))
+    if not isinstance(tally, tuple) or getattr(type(tally), "_fields", ()) != _EVENTS:
+        return ()
+    unit = isinstance(tally[2], Real) and isclose(tree.flat.weights[0], tally[2])
+    if len(auxiliary := tree.layout.auxiliary) == 1 or (not auxiliary and unit):
+        return auxiliary
+    raise DataError(
+        "this tree predicts rates, and does not record which column is the exposure. "
+        "Grow it again, or score predict(tree, data) times the exposure yourself"
+    )
+
+
 def _exposure(predictor: Predictor) -> tuple[Name, ...]:
-    """The column, if any, by which a tree's values must be multiplied to estimate its target."""
-    (tally,) = unstacked(taken(predictor.flat.tallies, slice(1)))
-    auxiliary = predictor.layout.auxiliary
-    if isinstance(tally, tuple) and getattr(type(tally), "_fields", ()) == _EVENTS:
-        unit = isinstance(tally[2], Real) and isclose(predictor.flat.weights[0], tally[2])
-        if len(auxiliary) == 1 or (not auxiliary and unit):
-            return auxiliary
-        raise DataError(
-            "this tree predicts rates, and does not record which column is the exposure. "
-            "Grow it again, or score predict(tree, data) times the exposure yourself"
-        )
-    if auxiliary:
+    exposure = exposure_of(Tree(predictor.flat, predictor.layout))
+    if (auxiliary := predictor.layout.auxiliary) != exposure:
         raise TypeError(
             f"evaluate has no score for this tree: its statistic reads {brief(list(auxiliary))} "
             "besides the target, so its values need not estimate the target. "
             "Score predict(tree, data) with a measure that suits the statistic"
         )
-    return ()
+    return exposure
 
 
-def _exposures(table: Table, name: Name) -> Array:
+def exposures(table: Table, name: Name) -> Array:
+    """A column of exposures."""
     cells = table.rows[name]
     bad = cells[~(np.isfinite(cells) & (cells >= 0))] if cells.dtype == float else cells
     if len(bad):
@@ -153,6 +158,9 @@ def _exposures(table: Table, name: Name) -> Array:
             "Drop those rows, or give them weight 0"
         )
     return cells
+
+
+_exposures = exposures
 
 
 def _class_scores(predictor: Predictor, ends: Ends, truth: Array) -> ClassScores:

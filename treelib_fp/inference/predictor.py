@@ -100,14 +100,19 @@ class Predictor:
             return None
         return np.ascontiguousarray(self.values[: len(self.flat)].reshape(len(self.flat), -1))
 
+    @property
+    def tallies(self) -> Floats2:
+        """The nodes' class weights."""
+        tallies = self.flat.tallies
+        packed = isinstance(tallies, np.ndarray) and tallies.ndim > 1
+        return np.asarray(tallies if packed else unstacked(tallies), float)
+
     @cached_property
     def shares(self) -> Floats2 | None:
         """The nodes' class probabilities, if they have them."""
         if not self.classes:
             return None
-        tallies, stated = self.flat.tallies, self.flat.probabilities
-        if not isinstance(tallies, np.ndarray) or tallies.ndim == 1:
-            tallies = np.array(unstacked(tallies), float)
+        tallies, stated = self.tallies, self.flat.probabilities
         with np.errstate(invalid="ignore"):
             shares = tallies / tallies.cumsum(axis=1)[:, -1:]
         if stated is not None:

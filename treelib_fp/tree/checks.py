@@ -1,6 +1,6 @@
 """Whether the parts of a tree fit together. Nodes do not check themselves: growth makes many."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -14,6 +14,7 @@ import numpy as np
 from treelib_fp.errors import DataError
 from treelib_fp.tree.conditions import Absent, Condition, Described, Range
 from treelib_fp.tree.flat import Columns, FlatTree
+from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.layout import Feature, Kind, Layout
 from treelib_fp.tree.nodes import Branch, Node, Tree, breadth_first, columns_of
 from treelib_fp.tree.route import listing
@@ -52,12 +53,26 @@ def not_a_tree(given: object, expected: str) -> TypeError:
     """The error for a first argument that is no tree."""
     packages = {kind.__module__.partition(".")[0] for kind in type(given).__mro__}
     message = f"expected {expected} as the first argument, got a {type(given).__name__}"
-    if "sklearn" in packages:
-        whose = (
-            "its" if "treelib_fp" in packages else "a fitted TreeClassifier's or TreeRegressor's"
+    if isinstance(given, Forest):
+        message += ". This call takes one tree: pass one of forest.trees"
+    elif {"sklearn", "treelib_fp"} <= packages:
+        many = any(kind.__name__.startswith("Forest") for kind in type(given).__mro__)
+        message += f". Pass its .{'forest' if many else 'tree'}_"
+    elif "sklearn" in packages:
+        message += (
+            ". Convert it with from_sklearn(estimator), or pass a fitted TreeClassifier's or "
+            "TreeRegressor's .tree_"
         )
-        message += f". Pass {whose} .tree_"
     return TypeError(message)
+
+
+def class_position(classes: tuple[Any, ...], positive: Any) -> int:
+    """The position of the class that a `positive` keyword names."""
+    require(bool(classes), "positive={} names a class, but this tree has no classes", positive)
+    if not isinstance(positive, Hashable) or positive not in set(classes):
+        some = ", ".join([*map(brief, classes[:12]), *["..."] * (len(classes) > 12)])
+        raise DataError(f"positive names {brief(positive)}, but the classes are {some}")
+    return classes.index(positive)
 
 
 def check_tree(tree: Tree) -> None:
@@ -137,7 +152,8 @@ def _check_figures(
     require(isinstance(risk, _NUMBER), "its risk is {}", risk)
     require(observations is None or 0 <= observations < inf, "it has {} observations", observations)
     if classes:
-        counts = len(tally) == classes and min(tally) >= 0
+        ordered = isinstance(tally, tuple | list | np.ndarray) and len(tally) == classes
+        counts = ordered and all(isinstance(x, _NUMBER) and 0 <= x < inf for x in tally)
         require(counts, "its tally {} is not a weight for each class", tally)
     targets = tally if type(tally) is tuple else (tally,)
     if all(type(each) is Moments for each in targets):

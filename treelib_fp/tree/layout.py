@@ -20,11 +20,15 @@ def _without_caches(value: Any) -> tuple[Any, ...]:
 
 @frozen
 class Feature:
-    """A column's name and kind, and the levels of a category or an ordinal, in order."""
+    """A column's name and kind, and the levels of a category or an ordinal, in order.
+
+    With `booleans`, a number feature also takes False and True as 0 and 1, as scikit-learn does.
+    """
 
     name: Name = field(eq=typed)
     kind: Kind = "number"
     levels: tuple[Any, ...] = field(default=(), eq=typed)
+    booleans: bool = field(default=False, repr=False)
 
     __reduce__ = _without_caches
 
