@@ -2,7 +2,7 @@
 
 from treelib_fp.api.editing import force_split, refit
 from treelib_fp.api.forests import grow_forest
-from treelib_fp.api.growing import grow
+from treelib_fp.api.growing import grow, prepare
 from treelib_fp.api.learning import rank_splits, tally
 from treelib_fp.api.predicting import predict, predict_proba
 from treelib_fp.api.pruning import loss_table, prune
@@ -14,6 +14,7 @@ __all__ = [
     "loss_table",
     "predict",
     "predict_proba",
+    "prepare",
     "prune",
     "rank_splits",
     "refit",

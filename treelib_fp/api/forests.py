@@ -1,25 +1,51 @@
 """Growing a forest: a sample and a seed for each tree, and many trees at a time."""
 
-from collections.abc import Callable
-from typing import Any, Unpack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from hashlib import blake2b
+from numbers import Integral, Real
+from threading import Lock
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
+from attrs import evolve
 
-from treelib_fp.api.growing import table_for, trained
-from treelib_fp.engine.fit import Progress, Running
+from treelib_fp.api.growing import refuse_tiny_weights, reporter, table_for, trained
+from treelib_fp.arrays import Array, Floats2, Index
+from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
-from treelib_fp.kernels import in_threads, thread_count
+from treelib_fp.errors import optional
+from treelib_fp.inference.bagging import answers_of, scores_of
+from treelib_fp.kernels import expect, in_threads, thread_count
+from treelib_fp.options import number
 from treelib_fp.parts import random_features
 from treelib_fp.presets import cart, cart_regression
+from treelib_fp.protocols.choosing import Chooser
 from treelib_fp.protocols.config import Config
+from treelib_fp.protocols.offers import OneCut
+from treelib_fp.protocols.parts import is_ours, options_of, parts_of, seeded
+from treelib_fp.pruning.samples import Sample, urn_of
 from treelib_fp.pruning.training import Site
 from treelib_fp.table.read import Reading
-from treelib_fp.table.table import Rows
+from treelib_fp.table.table import Table
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.nodes import Tree
 
-BATCH_ROWS = 2**17
-"""Trees are grown together until they hold about this many rows."""
+BATCH_ROWS, BATCH_CELLS = 2**17, 2**24
+"""Trees are grown together up to so many rows, and so many rows times features or classes."""
+
+FOR_CLASSES = cart(choose=random_features("sqrt"))
+FOR_NUMBERS = cart_regression(choose=random_features(0.5))
+
+_OURS = {
+    **dict.fromkeys(["n_estimators", "ntree", "num_trees", "n_trees"], "trees=..."),
+    **dict.fromkeys(["max_samples", "sampsize"], "sample=..."),
+    "bootstrap": "sample=None for no bootstrap",
+    "random_state": "seed=...",
+    "oob_score": "forest.out_of_bag, which is always there",
+    "mtry": "cart(choose=random_features(count))",
+}
+"""What to write for the keywords of other libraries' forests."""
 
 
 def grow_forest(
@@ -28,31 +54,158 @@ def grow_forest(
     config: Config | None = None,
     *,
     trees: int = 100,
-    sample: int | float | None = 1.0,
+    sample: float | None = 1.0,
     seed: int = 0,
     threads: int | None = None,
-    progress: Callable[[Progress], object] | bool = False,
+    progress: Callable[[int], object] | bool = False,
     **reading: Unpack[Reading],
 ) -> Forest:
-    """Grow `trees` trees, each on its own sample of `data`."""
-    table, running = table_for(data, target, config, reading), Running(thread_count(threads))
-    preset = cart if table.classes else cart_regression
-    size, together = len(table), max(BATCH_ROWS // len(table), 1)
+    """Grow trees, each on its own sample and with its own seeds, whose answers are averaged.
 
-    def site(number: int) -> Site:
-        if sample is None:
-            return Site(table.rows, key=seed * 2**20 + number + 1)
-        drawn = np.random.default_rng([seed, number]).integers(size, size=size)
-        index = (times := np.bincount(drawn, minlength=size)).nonzero()[0]
-        rows = Rows(table, index.astype(np.int32), (times * table.weights)[index])
-        return Site(rows, key=seed * 2**20 + number + 1)
+    Without a `config` they are unpruned, and choose among `random_features` (Breiman 2001).
+    `sample` is how many observations, or groups, each tree draws with replacement: a share of
+    them, or a whole number. With `None` every tree gets all the rows. `progress` is called with
+    the number of trees that are done, or shows a bar. The other keywords are those of `grow`.
 
-    def job(training: TableTraining) -> Forest:
-        def grown(numbers: range) -> list[Tree]:
-            return training.fits([site(number) for number in numbers])
+    >>> import treelib_fp as tl
+    >>> forest = grow_forest(tl.datasets.penguins(), "species", trees=20)
+    >>> len(forest.trees), forest.out_of_bag.accuracy > 0.95
+    (20, True)
+    """
+    for keyword in reading.keys() & _OURS.keys():
+        raise TypeError(f"unexpected keyword {keyword!r}: write {_OURS[keyword]}")
+    number(trees, "trees", 1, Integral)
+    number(seed, "seed", 0, Integral)
+    _check_sample(sample)
+    running, seeds = Running(thread_count(threads)), [_seed(seed, x) for x in range(trees)]
+    with reporter(progress, lambda: _bar(trees)) as report:
+        table = table_for(data, target, config, reading)
+        config = config or (FOR_CLASSES if table.classes else FOR_NUMBERS)
+        expect(table.matrix.size * trees * 4)
+        plan = Plan(table, config, seeds, sample, report)
+        return trained(plan.forest, table, config, running)
+
+
+def _check_sample(sample: Any) -> None:
+    is_share = isinstance(sample, Real) and not isinstance(sample, Integral) and 0 < sample <= 1  # type: ignore[operator]
+    if not (sample is None or is_share or (isinstance(sample, Integral) and int(sample) > 1)):
+        raise ValueError(
+            "sample must be a share up to 1.0, which is the bootstrap, a whole number of draws "
+            f"from 2 up, or None for all the rows; got {sample!r}"
+        )
+
+
+def _seed(seed: int, tree: int) -> int:
+    digest = blake2b(f"{int(seed)} {tree}".encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little") >> 1
+
+
+class Grown(NamedTuple):
+    """A tree, the rows with `unseen` observations, and what it `answers` for them, if anything."""
+
+    tree: Tree
+    rows: Index
+    unseen: Array
+    answers: Floats2 | None
+
+
+class Plan(NamedTuple):
+    """A forest's table and configuration as they were given, and the seed of each tree."""
+
+    table: Table
+    config: Config
+    seeds: Sequence[int]
+    sample: float | None
+    report: Callable[[int], object] | None
+
+    def forest(self, training: TableTraining) -> Forest:
+        training, draw = _sampling(training, self.sample)
+        threads, lock, done = training.job.running.threads, Lock(), 0
+        together = all(map(_draws_by_key, parts_of(self.config)))
+
+        def grown(seeds: Sequence[int]) -> list[Grown]:
+            nonlocal done
+            own = training if together else self._reseeded(training, *seeds)
+            samples = [draw(own, seed) for seed in seeds]
+            trees = own.fits([Site(x.seen, key=key) for x, key in zip(samples, seeds, strict=True)])
+            found = list(map(self._tested, trees, samples))
+            with lock:
+                done += len(seeds)
+                if self.report:
+                    self.report(done)
+            return found
 
         training.order()
-        batches = [range(trees)[start : start + together] for start in range(0, trees, together)]
-        return Forest([t for some in in_threads(grown, batches, running.threads) for t in some])
+        batches = _batches(self.seeds, _room(self.table) if together else 1, threads)
+        found = [each for batch in in_threads(grown, batches, threads) for each in batch]
+        if training.schema.mean_weight < 1 and all(len(x.tree.flat) == 1 for x in found):
+            refuse_tiny_weights(training)
+        return Forest([each.tree for each in found], _out_of_bag(self.table, found))
 
-    return trained(job, table, config or preset(choose=random_features("sqrt")), running)
+    def _reseeded(self, training: TableTraining, seed: int) -> TableTraining:
+        """A training of its own, since a part may use its seed as it is bound."""
+        own = TableTraining.of(self.table, seeded(self.config, seed), training.job.running)
+        return evolve(own, schema=training.schema, job=training.job, order=training.order)
+
+    def _tested(self, tree: Tree, sample: Sample) -> Grown:
+        rows, answers = sample.unseen.nonzero()[0].astype(np.int32), None
+        with suppress(TypeError):  # its values cannot be averaged
+            answers = answers_of(tree, self.table, rows) if len(rows) else None
+        return Grown(tree, rows, sample.unseen[rows], answers)
+
+
+def _sampling(
+    training: TableTraining, sample: float | None
+) -> tuple[TableTraining, Callable[[TableTraining, int], Sample]]:
+    """The training in which copies tell no more than their original, and what draws a sample."""
+    if sample is None:
+        return training, lambda own, seed: Sample(own.site.rows, np.empty(0))
+    units, draw = urn_of(training.site.rows)
+    size = int(sample) if isinstance(sample, Integral) else max(round(sample * units), 1)
+    if (schema := training.schema).observations is not None:
+        schema = evolve(schema, row_weight=schema.row_weight * (1 + (size - 1) / units))
+    return evolve(training, schema=schema), lambda own, seed: draw(own.site.rows, seed, size)
+
+
+def _draws_by_key(part: object) -> bool:
+    """Whether trees can share a part: it has no seed, or is known to mix in each tree's key."""
+    is_keyed = isinstance(part, Chooser | OneCut) and is_ours(type(part))
+    return is_keyed or "seed" not in options_of(part)
+
+
+def _room(table: Table) -> int:
+    """How many trees of a table are best grown together."""
+    width = max(len(table.fields), len(table.classes), 1)
+    return max(min(BATCH_ROWS, BATCH_CELLS // width) // len(table), 1)
+
+
+def _batches(seeds: Sequence[int], room: int, threads: int) -> list[Sequence[int]]:
+    """Even batches, and as many for each thread."""
+    count = min(-(-len(seeds) // (room * threads)) * threads, len(seeds))
+    return [seeds[len(seeds) * i // count : len(seeds) * (i + 1) // count] for i in range(count)]
+
+
+def _out_of_bag(table: Table, grown: Sequence[Grown]) -> Any:
+    """The scores of each row's mean answer, over the trees that left it out."""
+    tested = [each for each in grown if len(each.rows)]
+    votes, sums = np.zeros(len(table)), None
+    for _, rows, unseen, answers in tested:
+        if answers is None:
+            return None
+        sums = np.zeros((answers.shape[1], len(table))) if sums is None else sums
+        np.add.at(votes, rows, times := unseen.astype(float))
+        for total, column in zip(sums, answers.T, strict=True):
+            np.add.at(total, rows, column * times)
+    if sums is None:
+        return None
+    if len(rows := votes.nonzero()[0]) < len(table):
+        table, sums, votes = table.take(rows), sums[:, rows], votes[rows]
+    with suppress(TypeError):  # `evaluate` has no score for such a statistic
+        return scores_of(grown[0].tree, table, (sums / votes).T)
+    return None
+
+
+@contextmanager
+def _bar(trees: int) -> Iterator[Callable[[int], object]]:
+    with optional("tqdm.auto", "progress").tqdm(desc="growing", total=trees, unit=" trees") as bar:
+        yield lambda done: bar.update(done - bar.n)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from numbers import Integral
 from typing import Any, TypeVar, Unpack
 
 import numpy as np
@@ -11,12 +12,14 @@ from treelib_fp.engine.fit import Progress, Running
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError, optional
 from treelib_fp.kernels import crew, thread_count
+from treelib_fp.options import number
 from treelib_fp.presets import classifier, regressor
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.keywords import unknown_keyword
 from treelib_fp.pruning.training import Training
+from treelib_fp.table.prepared import prepared
 from treelib_fp.table.read import Reading, read_training
-from treelib_fp.table.table import Table
+from treelib_fp.table.table import Prepared, Table
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.vectorize import Disagreement, warn_slow
 
@@ -47,7 +50,7 @@ def grow(
     >>> grow(tl.datasets.play_tennis(), "play", tl.id3()).root.split
     Multiway(feature='outlook', values=('overcast', 'rainy', 'sunny'))
     """
-    with reporter(progress) as report:
+    with reporter(progress, _bar) as report:
         running = Running(thread_count(threads), report)
         if is_partitioned(data):
             from treelib_fp.dask import ShardTraining
@@ -57,6 +60,24 @@ def grow(
             return faithfully(lambda running: _fit(training.running(running)), running)
         table = table_for(data, target, config, reading)
         return trained(_fit, table, config or preset_for(table), running)
+
+
+def prepare(data: Any, bins: int | None = None, **reading: Unpack[Reading]) -> Prepared:
+    """Read and sort `data` once. The result stands in for it, with any target, weights and config.
+
+    The keywords are those of `grow`, and hold in every call. With `bins`, every fit cuts ordered
+    features only between that many quantiles of all the rows, whatever their weights.
+
+    >>> import treelib_fp as tl
+    >>> days = prepare(tl.datasets.play_tennis())
+    >>> [grow(days, target, tl.id3()).root.split.feature for target in ("play", "humidity")]
+    ['outlook', 'temp']
+    """
+    for keyword in reading.keys() - Reading.__annotations__.keys():
+        raise unknown_keyword(keyword, ["bins", *Reading.__annotations__])
+    if bins is not None:
+        number(bins, "bins", 2, Integral)
+    return prepared(data, bins, reading)
 
 
 def preset_for(table: Table) -> Config:
@@ -101,11 +122,11 @@ def faithfully(job: Callable[[Running], T], running: Running) -> T:
 def _fit(training: Training) -> Tree:
     tree = training.fit()
     if training.schema.mean_weight < 1 and len(tree.flat) == 1:
-        _refuse_tiny_weights(training)
+        refuse_tiny_weights(training)
     return tree
 
 
-def _refuse_tiny_weights(training: Training) -> None:
+def refuse_tiny_weights(training: Training) -> None:
     """Raise if the root could be split, were the weights of the usual size."""
     config, weight, mean = training.config, training.schema.weight, training.schema.mean_weight
     leaf, split = config.min_leaf or 0, config.min_split or 0
@@ -126,10 +147,10 @@ def _refuse_tiny_weights(training: Training) -> None:
         )
 
 
-def reporter(progress: Callable[[Progress], object] | bool) -> Any:
+def reporter(progress: Callable[[Any], object] | bool, bar: Callable[[], Any]) -> Any:
     """A context that gives the function to report progress to, if any."""
     if progress is True:
-        return _bar()
+        return bar()
     if progress and not callable(progress):
         raise TypeError(f"progress must be a function, True or False, got {progress!r}")
     return nullcontext(progress or None)

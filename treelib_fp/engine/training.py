@@ -1,15 +1,14 @@
 """The engine's `Training`: a table in memory, its ordering, and a configuration."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from treelib_fp.arrays import Floats, Ints, distinct, is_unit
-from treelib_fp.engine.binning import Bins, quantile_bins
+from treelib_fp.arrays import Ints
 from treelib_fp.engine.choose import divisions_of
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Fit, Job, Running
@@ -17,8 +16,9 @@ from treelib_fp.engine.flatten import flat_trees
 from treelib_fp.engine.grow import Growth, due_at
 from treelib_fp.engine.level import Divisions, Frontier, Level, Top, totals_of
 from treelib_fp.engine.limits import Limits
-from treelib_fp.engine.memory import Ordering, RowFrontier, ordering
+from treelib_fp.engine.memory import Ordering, RowFrontier
 from treelib_fp.engine.partition import partition, routed
+from treelib_fp.engine.prepared import Binning, ordering_of, with_fixed_bins
 from treelib_fp.engine.propose import given
 from treelib_fp.engine.score import score
 from treelib_fp.engine.sort import Descent
@@ -33,7 +33,6 @@ from treelib_fp.table.table import Rows, Table
 from treelib_fp.tree.nodes import Branch, Leaf, Tree
 from treelib_fp.tree.splits import Division, Split
 from treelib_fp.tree.stacks import unstacked
-from treelib_fp.tree.values import Name
 
 
 @frozen(eq=False, repr=False)
@@ -49,10 +48,11 @@ class TableTraining(Training):
         names = table.layout.by_name
         job = Job(tuple([table.fields[name] for name in names]), running)
         expect(len(table) * len(names) * min(config.max_depth or 8, 8) * 2)
-        binned, tops = (None, None) if config.bins is None else _binning(table, config.bins)
-        config, schema, rows = bind(config, table, tops)
+        config = with_fixed_bins(config, table)
+        binning = None if config.bins is None else Binning(table, config.bins)
+        config, schema, rows = bind(config, table, binning.tops if binning else None)
         counts = not isinstance(config.statistic, RowStatistic)
-        order = once(partial(ordering, job, table, binned, counts))
+        order = once(partial(ordering_of, job, table, binning, counts))
         is_floor = once(lambda: not config.statistic.has_negative_rows(rows))
         return cls(config, schema, Site(rows), job, order, is_floor)
 
@@ -123,20 +123,3 @@ class TableTraining(Training):
             whole = np.zeros(1, np.int64), np.array([0, len(sites)]), np.array([0, size])
             descent = Descent(rows.index, *whole, copies=True)
         return RowFrontier(fit, rows, rows.target, bounds, self.order, descent, fit.is_sparse)
-
-
-def _binning(
-    table: Table, most: int
-) -> tuple[Callable[[int], Bins | None], Callable[[Name], Floats]]:
-    """The bins of the ordered feature at a position, and the largest cells of a named column's."""
-    weights, names = None if is_unit(table.weights) else table.weights, list(table.layout.by_name)
-
-    @cache
-    def bins(name: Name) -> Bins | None:
-        is_ordered = table.fields[name].feature.ordered
-        return quantile_bins(table.cells(name), weights, most) if is_ordered else None
-
-    def tops(name: Name) -> Floats:
-        return distinct(table.cells(name)) if (own := bins(name)) is None else own.tops
-
-    return lambda position: bins(names[position]), tops

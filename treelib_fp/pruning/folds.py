@@ -12,6 +12,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from attrs import frozen
 
 from treelib_fp.arrays import Array, Ints, OutInts, OutInts2, is_unit, read_only
 from treelib_fp.errors import DataError
@@ -34,6 +35,13 @@ class Fold(NamedTuple):
     unseen: Rows
 
 
+@frozen(eq=False, repr=False)
+class Drawn(Rows):
+    """Rows of a sample. Each holds so many `distinct` observations, whose copies stay together."""
+
+    distinct: Ints
+
+
 def dealt_folds(rows: Rows, count: int, seed: int) -> Iterator[Fold]:
     """Folds that hold out each observation once, with any groups whole. None is empty."""
     if rows.table.groups is not None:
@@ -46,7 +54,7 @@ def dealt_folds(rows: Rows, count: int, seed: int) -> Iterator[Fold]:
             yield Fold(rows.take(folds != fold), rows.take(folds == fold))
         return
     counts, strata = _observations(rows), _strata(rows)
-    which, folds, sizes = _dealt(_kinds(rows, strata, counts), strata, counts, count, seed)
+    which, folds, sizes = _dealt(kinds_of(rows, counts), strata, counts, count, seed)
     for fold in range(folds.max() + 1):
         held, own = np.zeros_like(counts), (folds == fold).nonzero()[0]
         held[which[own]] = sizes[own]
@@ -59,6 +67,11 @@ def forward_folds(rows: Rows, count: int) -> Iterator[Fold]:
         raise DataError(
             "cross_validated(forward=True) trains on earlier groups and tests on later ones. "
             "Pass groups=, such as the column of years or dates"
+        )
+    if not rows.table.groups_in_order:
+        raise DataError(
+            "cross_validated(forward=True) takes the groups in order, and theirs is only "
+            "alphabetical. Give numbers or dates, or list the levels in ordered="
         )
     groups = _groups(rows)
     blocks = _ranks(groups * (count + 1) // (groups.max() + 1))
@@ -84,10 +97,11 @@ def _rarity(strata: Ints, groups: Ints) -> Ints:
 
 def _observations(rows: Rows) -> Ints:
     """Each row's observations. Where branches have shared rows out, a fraction counts as whole."""
-    counts = rows.counts
-    if (abs(counts - counts.round()) > MARGIN * counts).any():
-        assert rows.table.counts is not None
-        counts = rows.table.counts[rows.index]
+    counts: Array = rows.distinct if isinstance(rows, Drawn) else rows.counts
+    assert rows.table.counts is not None
+    own = rows.table.counts[rows.index]
+    is_shared = (abs(counts - counts.round()) > MARGIN * counts).any()
+    counts = own if is_shared else np.minimum(counts, own)  # any more are copies
     if not 1.5 < (total := counts.sum()) < MOST_OBSERVATIONS:
         raise DataError(f"holding rows out needs from two to 2**62 observations, got {total:g}")
     return counts.round().astype(np.int64)
@@ -97,9 +111,11 @@ def _part(rows: Rows, amounts: Ints, counts: Ints) -> Rows:
     """So many of each row's `counts` observations."""
     kept = amounts.nonzero()[0]
     part, amounts, counts = rows.take(kept), amounts[kept], counts[kept]
-    if (amounts == counts).all():
-        return part
-    return Rows(rows.table, part.index, read_only(part.weights / counts * amounts))
+    is_whole = (amounts == counts).all()
+    weights = part.weights if is_whole else read_only(part.weights / counts * amounts)
+    if isinstance(rows, Drawn):
+        return Drawn(rows.table, part.index, weights, amounts)
+    return Rows(rows.table, part.index, weights)
 
 
 def _strata(rows: Rows) -> Ints:
@@ -107,9 +123,9 @@ def _strata(rows: Rows) -> Ints:
     return _by_label(classes)[rows.target] if classes else np.zeros(rows.size, np.int64)
 
 
-def _kinds(rows: Rows, strata: Ints, counts: Ints) -> Ints:
+def kinds_of(rows: Rows, counts: Ints) -> Ints:
     """Each row's rank among the distinct rows: by class, features, amounts and then weight."""
-    table, kinds = rows.table, strata
+    table, kinds = rows.table, _strata(rows)
 
     def refined(ranks: Ints) -> Ints:
         keys: Ints = kinds * (ranks.max() + 1) + ranks

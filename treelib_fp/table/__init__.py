@@ -7,10 +7,11 @@
 3. `labels` reads the target, the weights and the groups.
 4. `diagnose` gives the one error, or the one warning.
 
-A Dask DataFrame takes the same steps on a sketch of each column.
+Data that is `prepared` takes the second step once. A Dask DataFrame takes the same steps on a
+sketch of each column.
 """
 
 from treelib_fp.table.grouping import partition
-from treelib_fp.table.table import Rows
+from treelib_fp.table.table import Prepared, Rows
 
-__all__ = ["Rows", "partition"]
+__all__ = ["Prepared", "Rows", "partition"]

@@ -132,6 +132,8 @@ def encode_all(
 
     Each is read as its `known` feature, or else as the one that is inferred.
     """
+    if (kept := _as_prepared(source, names, known)) is not None:
+        return *kept, []
     rows = source.rows
     if (array := _as_it_is(source, names, known)) is not None:
         array, places = array if rows is None else array[rows], source.places
@@ -154,6 +156,26 @@ def encode_all(
         if name in known and feature.levels:
             warn_if_strange(feature, column, cells)
     return read_only(matrix), fields, problems
+
+
+def _as_prepared(
+    source: Source, names: Collection[Name], known: Mapping[Name, Feature]
+) -> tuple[Array, dict[Name, Field]] | None:
+    """The matrix and fields of prepared data, if reading it afresh would give the same cells."""
+    if (prepared := source.prepared) is None or not all(x in prepared.fields for x in names):
+        return None
+    fields, rows = {name: prepared.fields[name] for name in names}, source.rows
+    alike = all(x is fields[name].feature or x == fields[name].feature for name, x in known.items())
+    if not alike or (source.names, source.blanks) != (
+        prepared.source.names,
+        prepared.source.blanks,
+    ):
+        return None
+    if rows is None:
+        return prepared.matrix, fields
+    if any(each.levels is not None for each in fields.values()):  # a level may have lost its rows
+        return None
+    return read_only(prepared.matrix.T.take(rows, axis=1).T), fields
 
 
 def _as_it_is(

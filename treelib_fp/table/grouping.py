@@ -10,6 +10,7 @@ from treelib_fp.table.columns import Coded, objects
 from treelib_fp.table.frames import library_of
 from treelib_fp.table.infer import parsed
 from treelib_fp.table.labels import ranked, weighed
+from treelib_fp.table.prepared import with_prepared
 from treelib_fp.table.roles import Reading, named, names_of, roles_of
 from treelib_fp.table.scalars import Compound
 from treelib_fp.table.sources import Source, source_of
@@ -29,6 +30,7 @@ def partition(data: Any, column: Name, **keywords: Unpack[Reading]) -> dict[Any,
     source = source_of(data)
     if not source.size:
         return {}
+    keywords = with_prepared(source, keywords)
     told = named(source, keywords.pop("names", None), -1)
     names_of(told, keywords.pop("features", None), "features")
     told.name_of(column, "column")
@@ -48,7 +50,7 @@ def partition(data: Any, column: Name, **keywords: Unpack[Reading]) -> dict[Any,
 def _records(data: Any, source: Source) -> Sequence[Any]:
     if isinstance(data, np.ndarray) and data.ndim == 2:
         return list(map(tuple, data.tolist()))
-    if not isinstance(data, Mapping) and not library_of(data):
+    if not isinstance(data, Mapping) and not library_of(data) and source.prepared is None:
         return list(data)
     columns = (source.column(name).coded() for name in source.names)
     rows = zip(*map(_cells, columns), strict=True)

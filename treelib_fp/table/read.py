@@ -15,6 +15,7 @@ from treelib_fp.table.diagnose import census_of, diagnose, has_header, refusal
 from treelib_fp.table.encode import encode_all
 from treelib_fp.table.encode import read_record as read_record
 from treelib_fp.table.encode import record_reader as record_reader
+from treelib_fp.table.prepared import with_prepared
 from treelib_fp.table.roles import (
     DECLARED,
     Given,
@@ -54,7 +55,8 @@ def read_training(
     """
     if not reading and not declared and _need_no_reading(data, target):
         return _of_arrays(data, target, classifies, strict)
-    roles = roles_of(_with_rows(data), target, classifies, declared, **reading)
+    source = _with_rows(data)
+    roles = roles_of(source, target, classifies, declared, **with_prepared(source, reading))
     source, (targets, _, groups), weights = _counted(roles.source, roles.labels)
     matrix, fields, problems = encode_all(source, roles.features + roles.declared, {})
     try:
@@ -66,8 +68,8 @@ def read_training(
     header = has_header(source, targets, roles.features, bool(problems))
     if problems:
         raise refusal(roles, problems, header)
-    counts = labels.observations(weights, roles.counts)
-    table = Table(matrix, fields, roles.layout(fields), weights, answers, classes, counts, *ranks)
+    rest = labels.observations(weights, roles.counts), *ranks, source.origin
+    table = Table(matrix, fields, roles.layout(fields), weights, answers, classes, *rest)
     diagnose(census_of(table, roles.apart), roles.categorical, header)
     return table
 
@@ -124,7 +126,8 @@ def read_labelled(
     is not in `classes` is an error, unless `new_classes` lets it follow them.
     """
     source, target = _with_target(_with_rows(data), target, layout)
-    given = labels_of(source, target, bool(classes), weights, groups)
+    told = with_prepared(source, Reading(weights=weights, counts=counts, groups=groups))
+    given = labels_of(source, target, bool(classes), told.get("weights"), told.get("groups"))
     source, (targets, _, groups), weights = _counted(source, given)
     targets = _as_laid_out(targets, layout)
     if classes:
@@ -136,8 +139,8 @@ def read_labelled(
     fields = {name: _with_new_levels(field) for name, field in fields.items()}
     features = (fields[x.name].feature if x.name in needed else x for x in layout.features)
     layout = evolve(layout, features=tuple(features))
-    rest = labels.observations(weights, counts), *labels.group_ranks(groups)
-    return Table(matrix, fields, layout, weights, answers, classes, *rest)
+    rest = labels.observations(weights, told.get("counts")), *labels.group_ranks(groups)
+    return Table(matrix, fields, layout, weights, answers, classes, *rest, source.origin)
 
 
 def conformed(
@@ -173,7 +176,8 @@ def _laid_out(source: Source, layout: Layout) -> Source:
     names = names_by_width(layout, len(source.names)) if source.positional else source.names
     if not layout.na and names == source.names:
         return source
-    return evolve(source, names=names, blanks=Blanks.of(layout.na))
+    own = source.prepared.reading.get("na", ()) if source.prepared else ()
+    return evolve(source, names=names, blanks=Blanks.of([*layout.na, *own]))
 
 
 def _with_target(source: Source, target: Any, layout: Layout) -> tuple[Source, Any]:

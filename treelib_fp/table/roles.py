@@ -211,11 +211,7 @@ def roles_of(
     names: Iterable[Name] | None = None,
 ) -> Roles:
     """Find the columns that the keywords name, in a source that reads as they say."""
-    source = named(source, names, target)
-    spellings = tuple([each for each in map(plain, _listed(na)) if each is not None])
-    as_given = names_of(source, categorical, "categorical")
-    kinds = dict.fromkeys(as_given, Declared()) | _orders(source, ordered)
-    source = evolve(source, blanks=Blanks.of(spellings), declared=kinds)
+    source, spellings, as_given = as_told(named(source, names, target), na, categorical, ordered)
     labels = targets, *rest = labels_of(source, target, classifies, weights, groups)
     ignored, extra = names_of(source, ignore, "ignore"), names_of(source, declared, DECLARED)
     others = {*ignored, *extra}
@@ -230,7 +226,17 @@ def roles_of(
     return Roles(source, labels, counts, chosen, extra, ignored, as_given, spellings, apart)
 
 
-def _listed(values: Any) -> tuple[Any, ...]:
+def as_told(
+    source: Source, na: Any, categorical: Any, ordered: Mapping[Name, Iterable[Any]] | None
+) -> tuple[Source, tuple[Any, ...], list[Name]]:
+    """A source that reads as these keywords say, its spellings of missing and its categories."""
+    spellings = tuple([each for each in map(plain, listed(na)) if each is not None])
+    as_given = names_of(source, categorical, "categorical")
+    kinds = dict.fromkeys(as_given, Declared()) | _orders(source, ordered)
+    return evolve(source, blanks=Blanks.of(spellings), declared=kinds), spellings, as_given
+
+
+def listed(values: Any) -> tuple[Any, ...]:
     """A keyword's values, where one alone needs no list around it."""
     if values is None:
         return ()
@@ -242,7 +248,7 @@ def _listed(values: Any) -> tuple[Any, ...]:
 
 def names_of(source: Source, columns: Any, keyword: str) -> list[Name]:
     """The names of the columns that a keyword lists, once each."""
-    return list({source.name_of(each, keyword): None for each in _listed(columns)})
+    return list({source.name_of(each, keyword): None for each in listed(columns)})
 
 
 def _orders(source: Source, ordered: Mapping[Name, Iterable[Any]] | None) -> dict[Name, Declared]:
@@ -272,7 +278,7 @@ def named(source: Source, names: Iterable[Name] | None, target: Any) -> Source:
             f"names is for plain rows and arrays, and this data has its own: {some(source.names)}. "
             "To choose among them, pass features"
         )
-    names, width = list(_listed(names)), len(source.names)
+    names, width = list(listed(names)), len(source.names)
     places = target if isinstance(target, list | tuple) else [target]
     if len(names) + len(places) == width and all(
         is_position(place) and -width <= place < width for place in places

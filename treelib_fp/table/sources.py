@@ -21,6 +21,7 @@ from treelib_fp.table import columns
 from treelib_fp.table.columns import Column, Declared, from_array, unhashable
 from treelib_fp.table.frames import from_series, index_of, library_of, open_frame, shared_index
 from treelib_fp.table.scalars import NO_BLANKS, Blanks, plain
+from treelib_fp.table.table import Origin, Prepared
 from treelib_fp.table.wording import brief, no_column, some
 from treelib_fp.tree.values import Name, native
 
@@ -35,7 +36,8 @@ class Source:
 
     It is `positional` if the names stand for positions. `array` is all of it, if it is a matrix of
     numbers, and `index` has the labels of its rows. `blanks` and `declared` are what the keywords
-    say of the values, and `rows` are those that count, or `None` for all.
+    say of the values, and `rows` are those that count, or `None` for all. It may be the source
+    of data that was `prepared`.
     """
 
     names: tuple[Name, ...]
@@ -47,6 +49,7 @@ class Source:
     blanks: Blanks = NO_BLANKS
     declared: Mapping[Name, Declared] = attrs.Factory(dict)
     rows: Array | None = None
+    prepared: Prepared | None = None
     places: Mapping[Name, int] = attrs.field(init=False)
 
     def __attrs_post_init__(self) -> None:
@@ -56,6 +59,11 @@ class Source:
             raise DataError(f"more than one column is named {repeated}: give each its own name")
         if self.size > MOST_ROWS:
             raise DataError(f"data has {self.size:,} rows, and the limit is {MOST_ROWS:,}")
+
+    @property
+    def origin(self) -> Origin | None:
+        """That of a table which is read from it."""
+        return None if self.prepared is None else Origin(self.prepared, self.rows)
 
     def column(self, name: Name) -> Column:
         """Read one column, and clean it."""
@@ -107,6 +115,8 @@ def source_of(data: Any, only: Collection[Name] | None = None) -> Source:
         return _from_array(data, only)
     if isinstance(data, list | tuple):
         return _from_rows(data, only)
+    if isinstance(data, Prepared):
+        return evolve(data.source, prepared=data)
     if isinstance(data, Mapping):
         return _from_columns(data)
     if library_of(data) == "narwhals":

@@ -5,10 +5,10 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from attrs import Factory, frozen
+from attrs import Factory, evolve, field, frozen
 
 from treelib_fp.arrays import (
     Array,
@@ -24,6 +24,10 @@ from treelib_fp.arrays import (
 from treelib_fp.errors import AMBIGUOUS_WEIGHTS, DataError
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.values import Name
+
+if TYPE_CHECKING:
+    from treelib_fp.table.roles import Reading
+    from treelib_fp.table.sources import Source
 
 
 @frozen(eq=False)
@@ -62,6 +66,39 @@ class Field:
         return cut if cut <= value else float(np.nextafter(cut, -np.inf))
 
 
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class Prepared:
+    """What `prepare` gives: a copy of some data, which stands in for it in any call.
+
+    `source` has its columns as they came, and `matrix` and `fields` those that can be features.
+    The engine keeps what it derives from those in `memo`.
+    """
+
+    source: Source
+    reading: Reading
+    matrix: Strided2
+    fields: Mapping[Name, Field]
+    bins: int | None
+    memo: dict[Any, Any] = field(factory=dict, init=False)
+
+    def __len__(self) -> int:
+        return self.source.size
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Prepared, (self.source, self.reading, self.matrix, self.fields, self.bins)
+
+    def __repr__(self) -> str:
+        columns = len(self.source.names)
+        return f"Prepared(<{len(self):,} rows, {columns:,} columns>, bins={self.bins})"
+
+
+class Origin(NamedTuple):
+    """The prepared data that a table was read from, and which `rows` count, unless all do."""
+
+    prepared: Prepared
+    rows: Array | None
+
+
 @frozen(eq=False)
 class Table:
     """Rows as one read-only matrix of floats, a view of the input where that is possible.
@@ -82,6 +119,7 @@ class Table:
     counts: Strided | None = Factory(lambda self: constant(1.0, len(self)), takes_self=True)
     groups: Ints | None = None
     groups_in_order: bool = True
+    origin: Origin | None = None
 
     def __len__(self) -> int:
         return len(self.matrix)
@@ -89,6 +127,13 @@ class Table:
     def cells(self, name: Name) -> Strided:
         """A column of the matrix."""
         return self.matrix[:, self.fields[name].position]
+
+    def take(self, index: Array) -> Table:
+        """A table of some of its rows."""
+        by_row = "matrix", "weights", "target", "counts", "groups"
+        arrays: Any = {name: getattr(self, name) for name in by_row}
+        taken: Any = {name: take(each, index) for name, each in arrays.items() if each is not None}
+        return evolve(self, origin=None, **taken)
 
     @property
     def rows(self) -> Rows:
