@@ -9,11 +9,12 @@ from attrs import field, frozen
 
 from treelib_fp.export.regions import EVERYTHING, NOTHING, Partition, Region, divide, listed
 from treelib_fp.table.read import record_reader
-from treelib_fp.tree.checks import require_tree
+from treelib_fp.tree.checks import class_position, require_tree
 from treelib_fp.tree.conditions import Absent, Condition, Described, OneOf
 from treelib_fp.tree.nodes import Leaf, Tree
 from treelib_fp.tree.route import Record, Route
 from treelib_fp.tree.splits import features_of
+from treelib_fp.tree.tables import Tabular
 from treelib_fp.tree.text import as_leaves
 from treelib_fp.tree.values import Name, typed
 from treelib_fp.tree.wording import (
@@ -39,7 +40,8 @@ class Rule:
     `or_missing` names the features for which training sent missing values this way too, and
     `by_fallback` the known levels that get here though a split on the way does not name them.
     `support` is the leaf's share of the training weight. `confidence` is the probability of its
-    class, and `None` for a number. `leaf` is its position in `leaves(tree)`.
+    class, and `None` for a number. `leaf` is its position in `leaves(tree)`. `rate` is the share
+    of the `positive` class in its training rows, if one was named.
     """
 
     conditions: tuple[Condition, ...]
@@ -51,6 +53,8 @@ class Rule:
     support: float
     confidence: float | None
     leaf: int
+    rate: float | None
+    _positive: int | None = field(eq=False, repr=False)
     _tree: Tree = field(eq=False, repr=False)
     _at: int = field(eq=False, repr=False)
     _figures: Leaf = field(eq=False, repr=False)
@@ -72,13 +76,18 @@ class Rule:
     def __call__(self, record: Mapping[Any, Any] | Sequence[Any]) -> bool:
         return self.share(record) == 1
 
+    @property
+    def text(self) -> str:
+        """Its conditions in words. There are none if the tree is one leaf."""
+        return " and ".join(map(self._condition_text, self.conditions))
+
     def __str__(self) -> str:
-        tree, leaf = self._tree, self._figures
-        tests = " and ".join(map(self._condition_text, self.conditions))
+        tree, leaf, tests = self._tree, self._figures, self.text
         target, answer = target_text(tree), answer_text(tree, leaf)
         answer = f"{target} = {answer}" if target else answer
-        size, *rest = summary_texts(tree, leaf, answered=True)
-        if (own := class_of(tree, leaf)) is not None and (seen := seen_shares(tree, leaf)):
+        size, *rest = summary_texts(tree, leaf, answered=True, positive=self._positive)
+        own = class_of(tree, leaf) if self._positive is None else None
+        if own is not None and (seen := seen_shares(tree, leaf)):
             mark = adjustment(leaf, own, seen[own])
             rest = [f"confidence {percent(seen[own])}{mark and f' ({mark})'}"]
         unit = " by weight" if tree.derived(is_weighted) else ""
@@ -101,10 +110,15 @@ def _routes_and_readers(
     return cache(tree.flat.route), cache(partial(record_reader, tree.layout))
 
 
-class Rules(tuple[Rule, ...]):
-    """A tuple of rules, which prints a rule a line."""
+class Rules(Tabular[Rule]):
+    """A table of rules, which prints a rule a line."""
 
     __slots__ = ()
+
+    def as_dict(self, row: Rule) -> dict[str, Any]:
+        names = ["value", "observations", "weight", "support"]
+        names += ["confidence"] * bool(row._tree.classes) + ["rate"] * (row._positive is not None)
+        return {"leaf": row.leaf, "rule": row.text} | {name: getattr(row, name) for name in names}
 
     def __str__(self) -> str:
         return "\n".join(map(str, self))
@@ -166,8 +180,10 @@ def _clauses_below(tree: Tree, at: int, clauses: dict[Any, _Clause]) -> list[dic
     return [clauses | {name: each} for each in narrowed]
 
 
-def rules(tree: Tree) -> Rules:
+def rules(tree: Tree, *, positive: Any = None) -> Rules:
     """One rule for each leaf, from left to right, with the conditions on each feature merged.
+
+    With `positive`, every rule gives the rate of that class.
 
     >>> import treelib_fp as tl
     >>> rule = rules(tl.grow(tl.datasets.play_tennis(), "play", tl.id3()))[0]
@@ -178,6 +194,7 @@ def rules(tree: Tree) -> Rules:
     """
     flat = require_tree(tree).flat
     leaves, total = as_leaves(flat, (flat.children == 0).nonzero()[0]), flat.weights.item(0) or 1.0
+    position = None if positive is None else class_position(tree.classes, positive)
     found: list[Rule] = []
     stack: list[tuple[int, dict[Any, _Clause]]] = [(0, {})]
     while stack:
@@ -196,7 +213,9 @@ def rules(tree: Tree) -> Rules:
             tuple([OneOf(name, clause.fallen) for name, clause in said if clause.fallen]),
             *(leaf.value, leaf.weight, leaf.observations, leaf.weight / total),
             shares[own] if shares and own is not None else None,
-            *(len(found), tree, at, leaf),
+            len(found),
+            seen[position] if position is not None and (seen := seen_shares(tree, leaf)) else None,
+            *(position, tree, at, leaf),
         )
         found.append(rule)
     return Rules(found)

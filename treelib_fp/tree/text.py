@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from math import inf, isclose
 from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import evolve, fields_dict, frozen
 
 from treelib_fp.arrays import Ints, ranges
-from treelib_fp.tree.checks import require_tree
+from treelib_fp.tree.checks import class_position, require_tree
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree, preorder
@@ -43,18 +43,20 @@ class Outline:
     """What is shown of a tree, from node `start` of its flat form down. Only that is read.
 
     It has the whole levels, down to `depth`, that fit in `size` nodes, with at most `width`
-    children of each branch. `title` stands for all the tree's rows.
+    children of each branch. `title` stands for all the tree's rows. `positive` is the position of
+    the class of interest.
     """
 
     tree: Tree
     start: int
     title: str
     depth: int | None
+    positive: int | None = None
     size: float = inf
     width: int | None = None
 
     @classmethod
-    def of(cls, tree: Tree | Node, path: Path = (), depth: int | None = None) -> "Outline":
+    def of(cls, tree: Tree | Node, path: Path = (), depth: int | None = None, positive: Any = None) -> "Outline":
         """The part of a tree, or of a bare node, that a path leads to."""
         if not (depth is None or (isinstance(depth, Integral) and depth >= 0)):
             raise ValueError(f"max_depth must be a whole number from 0 up, or None; got {depth!r}")
@@ -68,7 +70,8 @@ class Outline:
                     f"has {flat.children[at]} children"
                 )
             at = flat.bounds.item(at) + int(child)
-        return cls(tree, at, title or target_text(tree) or "all rows", depth)
+        position = None if positive is None else class_position(tree.classes, positive)
+        return cls(tree, at, title or target_text(tree) or "all rows", depth, position)
 
     def levels(self) -> list[Ints]:
         """The nodes at each depth."""
@@ -114,6 +117,12 @@ class Outline:
                 for child in reversed(range(shown)):
                     stack.append((first + child, depth + 1, position, ways[child]))
 
+    def summary(self, entry: Entry, brief: bool = True) -> tuple[str, ...]:
+        """A node's size, and what its training rows were like."""
+        return summary_texts(
+            self.tree, entry.figures, answered=not entry.shown, brief=brief, positive=self.positive
+        )
+
     def _way(self, brief: bool) -> str:
         """Which rows get to the first node."""
         flat, at, ways = self.tree.flat, self.start, []
@@ -127,8 +136,10 @@ class Outline:
         return count(self.tree.derived(_leaves_below).item(at), "leaf", "leaves")
 
 
-def to_text(tree: Tree | Node, *, max_depth: int | None = None, path: Path = ()) -> str:
+def to_text(tree: Tree | Node, *, max_depth: int | None = None, path: Path = (), positive: Any = None) -> str:
     """A tree, or the part at `path`, as a line for each node. Only `max_depth` shortens it.
+
+    With `positive`, every node gives the rate of that class.
 
     >>> import treelib_fp as tl
     >>> tree = tl.grow(tl.datasets.play_tennis(), "play", tl.id3())
@@ -137,12 +148,12 @@ def to_text(tree: Tree | Node, *, max_depth: int | None = None, path: Path = ())
     ├─ outlook = overcast → yes  [n=4, yes 100%]
     ├─ outlook = rainy → yes  [n=5, no 40%, yes 60%] … 2 leaves
     └─ outlook = sunny → no  [n=5, no 60%, yes 40%] … 2 leaves
-    >>> print(to_text(tree, path=(1,)))
-    outlook = rainy  [n=5, no 40%, yes 60%]
-    ├─ windy = False → yes  [n=3, yes 100%]
-    └─ windy = True → no  [n=2, no 100%]
+    >>> print(to_text(tree, path=(1,), positive="no"))
+    outlook = rainy  [n=5, no 40.0%]
+    ├─ windy = False → yes  [n=3, no 0.0%]
+    └─ windy = True → no  [n=2, no 100.0%]
     """
-    return _indented(Outline.of(tree, path, max_depth), brief=False)
+    return _indented(Outline.of(tree, path, max_depth, positive), brief=False)
 
 
 def shortened(tree: Tree | Node) -> str:
@@ -154,10 +165,11 @@ def shortened(tree: Tree | Node) -> str:
 def _indented(outline: Outline, brief: bool) -> str:
     lines = []
     slots = [("", "")]  # For each node to come: the start of its line, and of those below it.
-    for _, node, _, _, way, shown, hidden in outline.entries(brief=brief):
+    for entry in outline.entries(brief=brief):
+        _, node, _, _, way, shown, hidden = entry
         start, below = slots.pop()
         answer = "" if shown else f" → {answer_text(outline.tree, node)}"
-        summary = ", ".join(summary_texts(outline.tree, node, answered=not shown, brief=brief))
+        summary = ", ".join(outline.summary(entry, brief))
         lines.append(f"{start}{way}{answer}  [{summary}]{hidden and ' '}{hidden}")
         if shown:
             slots.append((below + "└─ ", below + "   "))

@@ -68,25 +68,25 @@ def figure(number: float, spread: float | None = None) -> str:
 
 
 @_remembered
-def percent(share: float) -> str:
+def percent(share: float, decimals: int = 0) -> str:
     """A share, which reads as 0% or 100% only if it is.
 
-    >>> percent(9 / 14), percent(0.004), percent(0.9996)
-    ('64%', '0.4%', '99.96%')
+    >>> percent(9 / 14), percent(9 / 14, 1), percent(0.004), percent(0.9996)
+    ('64%', '64.3%', '0.4%', '99.96%')
     """
     gap = 100 * min(share, 1 - share)
-    return f"{float(share):.{-floor(log10(gap)) if 1e-8 < gap < 0.95 else 0}%}"
+    return f"{float(share):.{-floor(log10(gap)) if 1e-8 < gap < 0.95 else decimals}%}"
 
 
 @_remembered
-def share_text(label: Any, share: float) -> str:
+def share_text(label: Any, share: float, decimals: int = 0) -> str:
     """A class with its share. A colon keeps two numbers apart.
 
     >>> share_text("yes", 0.5), share_text(1, 0.5)
     ('yes 50%', '1: 50%')
     """
     text = literal(label)
-    return f"{text}{':' if text[-1:].isdigit() else ''} {percent(share)}"
+    return f"{text}{':' if text[-1:].isdigit() else ''} {percent(share, decimals)}"
 
 
 def count(number: int, one: str, many: str) -> str:
@@ -211,10 +211,19 @@ def size_text(tree: Tree, node: Node) -> str:
     return f"{rows}, weight {figure(node.weight)}" if tree.derived(is_weighted) else rows
 
 
-def adjustment(node: Node, position: int, seen: float) -> str:
+def adjustment(node: Node, position: int, seen: float, decimals: int = 0) -> str:
     """The probability that a node gives a class, if that reads otherwise than the share seen."""
-    given = percent(seen if node.probabilities is None else node.probabilities[position])
-    return "" if given == percent(seen) else f"adjusted to {given}"
+    given = percent(seen if node.probabilities is None else node.probabilities[position], decimals)
+    return "" if given == percent(seen, decimals) else f"adjusted to {given}"
+
+
+def _rate_texts(tree: Tree, node: Node, marked: bool, positive: int) -> list[str]:
+    """The share seen of one class. It has a decimal, as such a class is often rare."""
+    if not (shares := seen_shares(tree, node)):
+        return []
+    text = share_text(tree.classes[positive], shares[positive], 1)
+    mark = marked and adjustment(node, positive, shares[positive], 1)
+    return [f"{text} ({mark})" if mark else text]
 
 
 def _class_texts(tree: Tree, node: Node, marked: bool, brief: bool) -> list[str]:
@@ -293,15 +302,18 @@ def _number_texts(tree: Tree, node: Node, answered: bool, marked: bool) -> list[
 
 
 def summary_texts(
-    tree: Tree, node: Node, *, answered: bool = False, brief: bool = False, marked: bool = False
+    tree: Tree, node: Node, *, answered: bool = False, brief: bool = False, marked: bool = False, positive: int | None = None
 ) -> tuple[str, ...]:
     """A node's size and what its training rows were like, or its value if the tally has no words.
 
     A `marked` node says if shrinkage or bounds moved its answer from that. So does one that is
-    `answered`: its answer is shown already, and is not repeated.
+    `answered`: its answer is shown already, and is not repeated. Of the classes, only the one at
+    position `positive` is given, if there is one.
     """
     marked = marked or answered
-    if tree.classes:
+    if positive is not None:
+        texts = _rate_texts(tree, node, marked, positive)
+    elif tree.classes:
         texts = _class_texts(tree, node, marked, brief)
     else:
         texts = _number_texts(tree, node, answered, marked)
