@@ -1,14 +1,17 @@
 """A tree in Graphviz's DOT language."""
 
 from collections.abc import Iterable
+from html import escape
+from typing import Any, Unpack
 
-from treelib_fp.export.style import GREY, Palette, card_of
+from treelib_fp.export.cards import Line, Overlay, Picture, wrapped
+from treelib_fp.export.style import ACCENT, GREY, Key
 from treelib_fp.tree.nodes import Node, Tree
 from treelib_fp.tree.text import Outline
 from treelib_fp.tree.values import Path
 
 _HEAD = f"""digraph tree {{
-  graph [ordering=out, nodesep=0.3, ranksep=0.35];
+  graph [ordering=out, nodesep=0.3, ranksep=0.35, fontname=Helvetica, fontsize=10];
   node [shape=box, style="rounded,filled", color="{GREY}", fontname=Helvetica, fontsize=11];
   edge [arrowhead=none, color="{GREY}", fontname=Helvetica, fontsize=10];"""
 
@@ -16,27 +19,49 @@ _HEAD = f"""digraph tree {{
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
 
 
-def _label(lines: Iterable[str]) -> str:
-    return 'label="' + "\\n".join(line.translate(_ESCAPES) for line in lines) + '"'
+def _label(lines: Iterable[Line], margin: str = "") -> str:
+    texts = (margin + text.translate(_ESCAPES) + margin for text, _ in lines)
+    return 'label="' + "\\n".join(texts) + '"'
 
 
-def to_dot(tree: Tree | Node, *, max_depth: int | None = None, path: Path = ()) -> str:
-    """A tree, or the part at `path`, as source text for Graphviz.
+def _legend(groups: list[list[Key]]) -> str:
+    """A table with a row of keys for each group."""
+
+    def cells(text: str, colour: str | None) -> str:
+        swatch = f'<td bgcolor="{colour}" border="1" color="{GREY}" width="14"></td>'
+        words = escape(wrapped(text, 70)[0]).replace("\\", "\\\\")
+        return f"{swatch if colour else ''}<td>{words} </td>"
+
+    rows = ("".join(cells(*key) for key in group) for group in groups)
+    tables = "".join(f'<tr><td><table border="0"><tr>{x}</tr></table></td></tr>' for x in rows)
+    return f'  graph [label=<<table border="0">{tables}</table>>];'
+
+
+def to_dot(
+    tree: Tree | Node,
+    *,
+    max_depth: int | None = None,
+    path: Path = (),
+    positive: Any = None,
+    horizontal: bool = False,
+    **overlay: Unpack[Overlay],
+) -> str:
+    """A tree, or the part at `path`, as source text for Graphviz. The options are `plot`'s.
 
     >>> import treelib_fp as tl
     >>> tree = tl.grow(tl.datasets.play_tennis(), "play", tl.id3())
     >>> to_dot(tree).splitlines()[6]
     '  0 -> 1 [label=" overcast "];'
     """
-    outline = Outline.of(tree, path, max_depth)
-    entries = list(outline.entries(brief=True, named=False))
-    palette, lines = Palette.of(outline.tree, entries), [_HEAD]
-    for position, entry in enumerate(entries):
-        _, way, title, details = card_of(outline.tree, entry)
-        fill = palette.fill(entry)
-        lines.append(f'  {position} [{_label(title + details)}, fillcolor="{fill}"];')
-        if entry.parent is not None:
-            lines.append(f"  {entry.parent} -> {position} [{_label(f' {x} ' for x in way)}];")
-        elif way:
-            lines.append(f"  graph [{_label(way)}, labelloc=t, fontname=Helvetica, fontsize=10];")
+    picture = Picture.of(Outline.of(tree, path, max_depth, positive), overlay, named=False)
+    lines = [_HEAD, *["  graph [rankdir=LR, nodesep=0.1];"] * horizontal]
+    for position, card in enumerate(picture.cards):
+        way, parent = picture.way(card), card.entry.parent
+        pen = f', color="{ACCENT}", penwidth={1 + 2 * card.reach:.2g}' if card.reach else ""
+        label = _label((way if parent is None else []) + picture.box(card))
+        lines.append(f'  {position} [{label}, fillcolor="{card.fill}"{pen}];')
+        if parent is not None:
+            lines.append(f"  {parent} -> {position} [{_label(way, ' ')}{pen}];")
+    if picture.legend:
+        lines.append(_legend(picture.legend))
     return "\n".join([*lines, "}\n"])

@@ -1,14 +1,18 @@
 """A tree as collapsible HTML with no script and nothing to fetch: the notebook display."""
 
+from collections.abc import Iterable
+from functools import partial
 from html import escape
+from typing import Any, Unpack
 
 from attrs import evolve
+from toolz import concat
 
-from treelib_fp.export.style import Palette
+from treelib_fp.export.cards import Card, Overlay, Picture
+from treelib_fp.export.style import INK, WHITE, Patch
 from treelib_fp.tree.nodes import Node, Tree
-from treelib_fp.tree.text import SCREEN, Entry, Outline
+from treelib_fp.tree.text import SCREEN, Outline
 from treelib_fp.tree.values import Path
-from treelib_fp.tree.wording import answer_text, summary_texts
 
 NESTING = 40
 """Deeper branches are continued further down: browsers limit how deeply elements may nest."""
@@ -26,66 +30,116 @@ border-left:1px solid #8885}
 .tl-tree summary.tl-row::before{content:"\25B8"}
 .tl-tree [open]>summary.tl-row::before{content:"\25BE"}
 .tl-tree .tl-way{flex:1 0 12em;overflow-wrap:anywhere}
-.tl-tree .tl-figures{flex:0 0 35em;opacity:.75;font-variant-numeric:tabular-nums}
-.tl-tree .tl-bar{flex:none;position:relative;width:8em;height:.75em;background:#8882}
-.tl-tree .tl-bar i{position:absolute;top:0;bottom:0}
-.tl-tree .tl-key{display:inline-block;width:.75em;height:.75em;margin:0 .35em 0 1.2em}
+.tl-tree .tl-levels{display:inline}
+.tl-tree .tl-levels>summary{display:inline;cursor:pointer;text-decoration:underline dotted}
+.tl-tree .tl-levels[open]{display:inline-block}
+.tl-tree .tl-levels[open]>summary{display:block;opacity:.6}
+.tl-tree .tl-number{flex:0 0 4.5em;opacity:.75;white-space:nowrap}
+.tl-tree .tl-figures{flex:0 0 min(35em,30vw);font-variant-numeric:tabular-nums}
+.tl-tree .tl-figures>span{padding:.1em .4em;border-radius:.2em}
+.tl-tree .tl-given{flex:0 0 15em;opacity:.75}
+.tl-tree .tl-bar{flex:none;position:relative;width:6em;height:.75em;background:#8883}
+.tl-tree .tl-chart{flex:none;position:relative;width:9em;align-self:stretch;margin:1px 0}
+.tl-tree .tl-chart[title]{min-height:2.2em}
+.tl-tree i,.tl-tree u{position:absolute}
+.tl-tree .tl-chart i,.tl-tree .tl-key i{box-shadow:0 0 0 .5px #888}
+.tl-tree u{height:100%;border-left:1.5px solid}
+.tl-tree .tl-path{background:#7A5CF022;box-shadow:inset 3px 0 #7A5CF0}
+.tl-tree .tl-turn{color:#7A5CF0}
+.tl-tree .tl-note{margin-left:2em}
+.tl-tree .tl-key{display:inline-block;position:relative;width:.8em;height:.8em;margin:0 .4em 0 1em}
 </style>"""
 
 
-def _row(palette: Palette, entry: Entry, note: str = "") -> str:
-    tree, node = palette.tree, entry.figures
-    answer = "" if entry.shown else f" → <b>{escape(answer_text(tree, node))}</b>"
-    bar = "".join(
-        f'<i style="left:{start:.1%};width:{end - start:.1%};background:{colour}"></i>'
-        for start, end, colour in palette.bar(node)
+def _painted(patches: Iterable[Patch]) -> str:
+    return "".join(
+        f'<i style="left:{a:.1%};width:{b - a:.1%};bottom:{low:.0%};height:{high - low:.0%};'
+        f'background:{colour}"></i>'
+        for colour, a, b, low, high in patches
     )
-    figures = escape(", ".join(summary_texts(tree, node, answered=not entry.shown, brief=True)))
+
+
+def _chart(card: Card) -> str:
+    """The labels of the axis are the chart's tooltip."""
+    if card.chart is None:
+        return '<span class="tl-chart"></span>'
+    bars, cuts, labels, _ = card.chart
+    lines = "".join(f'<u style="left:{x:.1%}"></u>' for x in cuts)
+    title = escape(f"{card.question}: {' | '.join(text for _, text in sorted(labels))}")
+    return f'<span class="tl-chart" title="{title}">{_painted(bars)}{lines}</span>'
+
+
+def _row(outline: Outline, card: Card, note: str = "") -> str:
+    entry, way = card.entry, escape(card.entry.way)
+    if " more}" in way and (full := outline.in_full(entry)) != entry.way:
+        way = f'<details class="tl-levels"><summary>{way}</summary>{escape(full)}</details>'
+    answer = card.answer and f" → <b>{escape(card.answer)}</b>"
+    turn = card.turn and f' <b class="tl-turn">{escape(card.turn)}</b>'
+    size, *rest = map(escape, outline.summary(entry))
+    shade = f' style="background:{card.fill};color:{INK}"' if card.fill != WHITE else ""
+    given = escape(", ".join(card.given))
     return (
-        f'<span class="tl-way">{escape(entry.way)}{answer} {note or entry.hidden}</span>'
-        + (f'<span class="tl-bar">{bar}</span>' if palette.colours or palette.scale else "")
-        + f'<span class="tl-figures">{figures}</span>'
+        f'<span class="tl-way">{way}{answer}{turn} {note or entry.hidden}</span>'
+        f'<span class="tl-number">{card.number}</span>'
+        f'<span class="tl-bar">{_painted(card.bar)}</span>'
+        f'<span class="tl-figures"><span{shade}>{", ".join([size, *rest])}</span></span>'
+        + (given and f'<span class="tl-given">{given}</span>{_chart(card)}')
     )
 
 
-def _parts(entries: list[Entry], palette: Palette, opened: int) -> list[list[str]]:
+def _parts(picture: Picture, opened: int) -> list[list[str]]:
+    """Branches are open down to the depth `opened`, and along the record's path."""
     parts: list[list[str]] = [[]]
     around: list[list[str]] = []  # The part in which each unclosed branch is written.
-    for entry in entries:
+    for card in picture.cards:
+        entry, row = card.entry, partial(_row, picture.outline, card)
+        kind = 'class="tl-row tl-path"' if card.reach else 'class="tl-row"'
         while len(around) > entry.depth:
             around.pop().append("</details>")
         part = around[-1] if around else parts[0]
         if entry.shown and entry.depth and entry.depth % NESTING == 0:
             name = f"part {len(parts) + 1}"
-            part.append(f'<div class="tl-row">{_row(palette, entry, f"… see {name}")}</div>')
+            part.append(f"<div {kind}>{row(f'… see {name}')}</div>")
             parts.append(part := [f"<p>{name}</p>"])
         if entry.shown:
-            start = "<details open>" if entry.depth < opened else "<details>"
-            part.append(f'{start}<summary class="tl-row">{_row(palette, entry)}</summary>')
+            start = "<details open>" if entry.depth < opened or card.reach else "<details>"
+            part.append(f"{start}<summary {kind}>{row()}</summary>")
             around.append(part)
         else:
-            part.append(f'<div class="tl-row">{_row(palette, entry)}</div>')
+            part.append(f"<div {kind}>{row()}</div>")
     for part in around:
         part.append("</details>")
     return parts
 
 
-def to_html(tree: Tree | Node, *, max_nodes: int | None = 2000, path: Path = ()) -> str:
+def to_html(
+    tree: Tree | Node,
+    *,
+    max_nodes: int | None = 2000,
+    path: Path = (),
+    positive: Any = None,
+    **overlay: Unpack[Overlay],
+) -> str:
     """A tree, or the part at `path`, as HTML: the levels that fit in `max_nodes` (`None`: all).
+
+    The other options are `plot`'s.
 
     >>> import treelib_fp as tl
     >>> to_html(tl.grow(tl.datasets.play_tennis(), "play", tl.id3())).count("<summary")
     3
     """
-    outline = Outline.of(tree, path)
-    entries = list((outline if max_nodes is None else evolve(outline, size=max_nodes)).entries())
-    palette = Palette.of(outline.tree, entries)
+    outline = Outline.of(tree, path, None, positive)
+    shown = outline if max_nodes is None else evolve(outline, size=max_nodes)
+    picture = Picture.of(shown, overlay, named=True)
     legend = "".join(
-        f'<span class="tl-key" style="background:{colour}"></span>{escape(text)}'
-        for text, colour in palette.legend
+        f'<span class="tl-key">{_painted([Patch(colour, 0, 1)])}</span>{escape(text)}'
+        if colour
+        else f'<span class="tl-note">{escape(text)}</span>'
+        for text, colour in concat(picture.legend)
     )
-    parts = _parts(entries, palette, opened=len(evolve(outline, size=SCREEN).levels()) - 1)
-    body = "\n".join(line for part in parts for line in part)
-    html = f'<div class="tl-tree">{_STYLE}\n<p>{outline.size_text}{legend}</p>\n{body}\n</div>'
+    body = "\n".join(concat(_parts(picture, len(evolve(outline, size=SCREEN).levels()) - 1)))
+    # The other two classes keep a notebook from reading a formula between two dollar signs.
+    start = '<div class="tl-tree tex2jax_ignore mathjax_ignore">'
+    html = f"{start}{_STYLE}\n<p>{outline.size_text}{legend}</p>\n{body}\n</div>"
     # A fragment cannot declare its encoding.
     return html.encode("ascii", "xmlcharrefreplace").decode()

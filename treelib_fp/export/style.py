@@ -1,95 +1,171 @@
-"""What every picture of a tree shares: its colours, and a node's bar and captions."""
+"""The colours of a tree's pictures, and what they mean."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from math import isfinite
-from textwrap import wrap
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from treelib_fp.tree.nodes import Leaf, Tree
-from treelib_fp.tree.splits import features_of
-from treelib_fp.tree.text import Entry, as_leaves
+from treelib_fp.tree.text import Entry, Outline, as_leaves
 from treelib_fp.tree.wording import (
-    adjustment,
-    answer_text,
     class_of,
     figure,
     literal,
     moments_of,
-    name_text,
     percent,
     seen_shares,
-    share_text,
-    size_text,
     spread_of,
-    summary_texts,
+    target_text,
 )
 
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442")
 """Okabe and Ito's palette, which colour-blind readers can tell apart."""
 
-GREY = "#999999"
+WARM = ("#FFFDF0", "#FFE699", "#FDC067", "#F9954F", "#EE6A4A")
+COOL = ("#F7FBFF", "#D3E5F4", "#A8CEE8", "#7AB4DD", "#4E98CF")
+"""Shades for rates and for numbers. Each is darker than the last, and black reads on them all."""
+
+WHITE, FAINT, GREY, SOFT, INK = "#FFFFFF", "#E4E4E4", "#999999", "#444444", "#111111"
+ACCENT = "#3B1FA8"
+"""The colour of a record's path, which no class or shade is near."""
+
+SLIVER = 0.01
+"""A node with less than this share of the weight does not stretch the scale of shades."""
+
+Key: TypeAlias = tuple[str, str | None]
+"""Words of a legend, and the colour that they explain."""
+
+
+class Patch(NamedTuple):
+    """A coloured rectangle in a square that runs from 0 to 1, rightwards and upwards."""
+
+    colour: str
+    left: float
+    right: float
+    low: float = 0.0
+    high: float = 1.0
 
 
 class Palette(NamedTuple):
-    """A colour for each class of a tree, or the scale on which its numeric target is drawn."""
+    """A colour for each class, or else shades over a `scale` of rates or of predicted numbers.
+
+    Some nodes may lie beyond the scale, but all lie `within`. `spans` is the scale of the bars
+    that show a mean and its spread.
+    """
 
     tree: Tree
+    positive: int | None
     colours: tuple[str, ...]
-    scale: tuple[float, float] | None
+    scale: tuple[float, float] | None = None
+    within: tuple[float, float] = (0.0, 0.0)
+    spans: tuple[float, float] | None = None
 
     @classmethod
-    def of(cls, tree: Tree, entries: Iterable[Entry]) -> "Palette":
-        """The palette for some nodes. Where colours run out, the lightest classes are grey."""
-        root = as_leaves(tree.flat, np.array([0]))[0]
-        shares = seen_shares(tree, root) or [0.0] * len(tree.classes)
+    def of(cls, outline: Outline, nodes: Sequence[Leaf]) -> "Palette":
+        """The palette for some nodes, top first. Where colours run out, light classes are grey."""
+        tree = outline.tree
+        shares = root_shares(tree) or [0.0] * len(tree.classes)
         heaviest = sorted(sorted(range(len(shares)), key=lambda i: -shares[i])[: len(COLOURS)])
         chosen = dict(zip(heaviest, COLOURS, strict=False))
-        colours = tuple(chosen.get(i, GREY) for i in range(len(shares)))
-        ends = [end for entry in entries for end in _span(entry.figures) or ()]
-        return cls(tree, colours, (min(ends), max(ends)) if ends else None)
+        plain = cls(tree, outline.positive, tuple(chosen.get(i, GREY) for i in range(len(shares))))
+        amounts = [(x, node.weight) for node in nodes if (x := plain.amount(node)) is not None]
+        if not amounts:
+            return plain
+        every = [x for x, _ in amounts]
+        solid = [x for x, weight in amounts if weight >= SLIVER * nodes[0].weight]
+        ends = [end for node in nodes for end in _span(node) or ()]
+        return plain._replace(
+            scale=_ends(solid if len(set(solid)) > 1 else every),
+            within=_ends(every),
+            spans=_ends(ends) if ends else None,
+        )
 
-    def bar(self, node: Leaf) -> list[tuple[float, float, str]]:
-        """Coloured stretches of 0 to 1: the class shares seen, or the mean and its spread."""
-        if self.scale and (span := _span(node)):
-            low, high = self.scale
-            start, end = (0.02 + 0.96 * (x / 2 - low / 2) / (high / 2 - low / 2 or 1) for x in span)
-            mean = (start + end) / 2
-            return [(start, end, COLOURS[4]), (mean - 0.015, mean + 0.015, COLOURS[0])]
-        totals = dict.fromkeys([*COLOURS, GREY], 0.0)
-        for share, colour in zip(seen_shares(self.tree, node), self.colours, strict=False):
-            totals[colour] += float(share)
-        segments, start = [], 0.0
-        for colour, share in totals.items():
-            if share > 0:
-                segments.append((start, start := start + share, colour))
-        return segments
+    def amount(self, node: Leaf) -> float | None:
+        """What a node is shaded by: the rate seen, or the number that it predicts."""
+        if self.positive is not None:
+            return shares[self.positive] if (shares := seen_shares(self.tree, node)) else None
+        is_number = isinstance(node.value, float) and not self.tree.classes
+        return node.value if is_number and isfinite(node.value) else None
+
+    def shade(self, amount: float) -> str:
+        """The colour of a rate or a number."""
+        shades = COOL if self.positive is None else WARM
+        place = min(max(_along(amount, self.scale or self.within), 0), 1) * (len(shades) - 1)
+        step = min(int(place), len(shades) - 2)
+        return _mixed(shades[step], shades[step + 1], place - step)
 
     def fill(self, entry: Entry) -> str:
-        """White for a branch, or else a tint of the node's class, or deeper for a greater mean."""
-        node = entry.figures
-        if entry.shown:
-            return "white"
-        if (position := _class_shown(self.tree, node)) is not None:
-            return _paled(self.colours[position], 0.18)
-        return _paled(COLOURS[0], 0.04 + 0.3 * self.bar(node)[1][0] if _span(node) else 0.1)
+        """A node's shade. Without a scale, a branch is white and a leaf has its class's tint."""
+        if (amount := self.amount(entry.figures)) is not None:
+            return self.shade(amount)
+        if self.scale or entry.shown or (own := class_of(self.tree, entry.figures)) is None:
+            return WHITE
+        return _mixed(WHITE, self.colours[own], 0.18)
+
+    def bar(self, node: Leaf) -> list[Patch]:
+        """The class shares seen, the rate beside the highest, or the mean and its spread."""
+        if self.positive is not None:
+            return [Patch(SOFT, 0.0, (self.amount(node) or 0.0) / (self.within[1] or 1))]
+        if self.spans and (span := _span(node)):
+            start, end = (0.02 + 0.96 * _along(x, self.spans) for x in span)
+            mean = (start + end) / 2
+            return [Patch(GREY, start, end), Patch(INK, mean - 0.015, mean + 0.015)]
+        return [Patch(*each) for each in self.stacked(seen_shares(self.tree, node))]
+
+    def stacked(self, amounts: Sequence[float]) -> list[tuple[str, float, float]]:
+        """An amount of each class, end to end: each colour with its start and its end."""
+        totals = dict.fromkeys([*COLOURS, GREY], 0.0)
+        for position, amount in enumerate(amounts):
+            totals[self.colours[position] if position < len(self.colours) else GREY] += amount
+        stretches, start = [], 0.0
+        for colour, total in totals.items():
+            if total > 0:
+                stretches.append((colour, start, start := start + float(total)))
+        return stretches
 
     @property
-    def legend(self) -> tuple[tuple[str, str], ...]:
-        """What each colour means, and the colour."""
-        if self.scale:
-            low, high = (figure(x, (self.scale[1] - self.scale[0]) / 10) for x in self.scale)
-            return ("mean", COLOURS[0]), (f"± sd, on a scale from {low} to {high}", COLOURS[4])
-        pairs = zip(map(literal, self.tree.classes), self.colours, strict=True)
-        named = tuple((text, colour) for text, colour in pairs if colour != GREY)
-        return (*named, ("others", GREY)) if GREY in self.colours else named
+    def legend(self) -> list[list[Key]]:
+        """What the colours mean, in groups that belong together."""
+        target = target_text(self.tree)
+        if not self.scale:
+            pairs = zip(map(literal, self.tree.classes), self.colours, strict=True)
+            keys: list[Key] = [(text, colour) for text, colour in pairs if colour != GREY]
+            keys += [("others", GREY)] * (GREY in self.colours)
+            return [[(f"{target}:", None), *keys] if target else keys] if keys else []
+        low, high = self.scale
+        steps = sorted(
+            {low * (1 - i / 4) + high * (i / 4) for i in range(5)} if low < high else {low}
+        )
+        if self.positive is None:
+            title, texts = target or "prediction", [figure(x, (high - low) / 4) for x in steps]
+        else:
+            title = f"rate of {target}{target and ' = '}{literal(self.tree.classes[self.positive])}"
+            texts = [percent(x, int(high - low < 0.1)) for x in steps]
+        texts[0] = "≤ " * (self.within[0] < low) + texts[0]
+        texts[-1] = "≥ " * (self.within[1] > high) + texts[-1]
+        groups: list[list[Key]] = [
+            [(f"{title}:", None), *zip(texts, map(self.shade, steps), strict=True)]
+        ]
+        if self.spans:
+            start, end = (figure(x, (self.spans[1] - self.spans[0]) / 10) for x in self.spans)
+            groups.append([("mean", INK), (f"± sd, on a scale from {start} to {end}", GREY)])
+        return groups
 
 
-def _class_shown(tree: Tree, node: Leaf) -> int | None:
-    """The class that a node answers with, or else its largest."""
-    own = class_of(tree, node)
-    return shares.index(max(shares)) if own is None and (shares := seen_shares(tree, node)) else own
+def root_shares(tree: Tree) -> tuple[float, ...]:
+    """The classes' shares of all the training weight."""
+    return seen_shares(tree, as_leaves(tree.flat, np.array([0]))[0])
+
+
+def _ends(numbers: Sequence[float]) -> tuple[float, float]:
+    return min(numbers), max(numbers)
+
+
+def _along(number: float, scale: tuple[float, float]) -> float:
+    """How far a number is from one end of a scale to the other. Halves cannot overflow."""
+    low, high = scale
+    return (number / 2 - low / 2) / (high / 2 - low / 2 or 1)
 
 
 def _span(node: Leaf) -> tuple[float, float] | None:
@@ -99,50 +175,6 @@ def _span(node: Leaf) -> tuple[float, float] | None:
     return moments[0].mean - spread, moments[0].mean + spread
 
 
-def _paled(colour: str, strength: float) -> str:
-    return "#" + bytes(round(255 - (255 - x) * strength) for x in bytes.fromhex(colour[1:])).hex()
-
-
-class Card(NamedTuple):
-    """The lines of text on the way to a node, and in its box."""
-
-    entry: Entry
-    way: tuple[str, ...]
-    title: tuple[str, ...]
-    details: tuple[str, ...]
-
-
-def card_of(tree: Tree, entry: Entry) -> Card:
-    """How to draw a node. A branch asks, and any other node answers."""
-    if entry.shown and (split := tree.flat.splits.split(entry.at, tree.flat.names)):
-        title = ", ".join(map(name_text, features_of(split)))
-    else:
-        title = answer_text(tree, entry.figures)
-    if entry.parent is not None:
-        way = wrapped(entry.way.removeprefix("= "))
-    else:
-        way = wrapped(entry.way, 70) if entry.at else ()
-    details = (line for text in (*_details(tree, entry), entry.hidden) for line in wrapped(text))
-    return Card(entry, way, wrapped(title), tuple(details))
-
-
-def _details(tree: Tree, entry: Entry) -> list[str]:
-    """Of a node's classes, the bar shows all, so the words give one."""
-    node, ends = entry.figures, not entry.shown
-    if not (shares := seen_shares(tree, node)) or (at := _class_shown(tree, node)) is None:
-        texts = summary_texts(tree, node, answered=ends, brief=True)
-        return "\n".join(texts).replace("adjusted from ", "adjusted from\n").split("\n")
-    size, mark = (
-        size_text(tree, node),
-        adjustment(node, at, shares[at]) if ends else "",
-    )
-    if ends and at == class_of(tree, node) and "weight" not in size:
-        return [f"{size}, {percent(shares[at])}", mark]
-    return [size, share_text(tree.classes[at], shares[at]), mark]
-
-
-def wrapped(text: str, width: int = 30) -> tuple[str, ...]:
-    """Text as a few short lines. The width holds any float whole."""
-    if len(text) <= width:
-        return (text,) if text else ()
-    return tuple(wrap(text, width, max_lines=8, placeholder=" …", break_on_hyphens=False))
+def _mixed(one: str, other: str, share: float) -> str:
+    pairs = zip(bytes.fromhex(one[1:]), bytes.fromhex(other[1:]), strict=True)
+    return "#" + bytes(round(a + (b - a) * share) for a, b in pairs).hex()

@@ -21,6 +21,9 @@ from treelib_fp.tree.wording import answer_text, child_texts, count, summary_tex
 SCREEN, WIDE = 64, 12
 """The most nodes in the top of a tree, and the most children of one branch there."""
 
+SUBTREE = "subtree"
+"""The title of a bare node, which knows neither its tree's columns nor its leaves' numbers."""
+
 
 class Entry(NamedTuple):
     """Node `at` of the flat tree, with its `figures` as a leaf.
@@ -56,11 +59,13 @@ class Outline:
     width: int | None = None
 
     @classmethod
-    def of(cls, tree: Tree | Node, path: Path = (), depth: int | None = None, positive: Any = None) -> "Outline":
+    def of(
+        cls, tree: Tree | Node, path: Path = (), depth: int | None = None, positive: Any = None
+    ) -> "Outline":
         """The part of a tree, or of a bare node, that a path leads to."""
         if not (depth is None or (isinstance(depth, Integral) and depth >= 0)):
             raise ValueError(f"max_depth must be a whole number from 0 up, or None; got {depth!r}")
-        title = "subtree" if isinstance(tree, Node) else ""
+        title = SUBTREE if isinstance(tree, Node) else ""
         tree = _tree_around(tree) if isinstance(tree, Node) else require_tree(tree)
         flat, at = tree.flat, 0
         for step, child in enumerate(path):
@@ -123,6 +128,14 @@ class Outline:
             self.tree, entry.figures, answered=not entry.shown, brief=brief, positive=self.positive
         )
 
+    def in_full(self, entry: Entry) -> str:
+        """The way to a node, with every level."""
+        if entry.parent is None:
+            return self._way(brief=False)
+        flat = self.tree.flat
+        child = entry.at - flat.bounds.item(parent := flat.parents.item(entry.at))
+        return child_texts(flat, parent, child + 1)[child]
+
     def _way(self, brief: bool) -> str:
         """Which rows get to the first node."""
         flat, at, ways = self.tree.flat, self.start, []
@@ -136,7 +149,9 @@ class Outline:
         return count(self.tree.derived(_leaves_below).item(at), "leaf", "leaves")
 
 
-def to_text(tree: Tree | Node, *, max_depth: int | None = None, path: Path = (), positive: Any = None) -> str:
+def to_text(
+    tree: Tree | Node, *, max_depth: int | None = None, path: Path = (), positive: Any = None
+) -> str:
     """A tree, or the part at `path`, as a line for each node. Only `max_depth` shortens it.
 
     With `positive`, every node gives the rate of that class.

@@ -302,7 +302,13 @@ def _number_texts(tree: Tree, node: Node, answered: bool, marked: bool) -> list[
 
 
 def summary_texts(
-    tree: Tree, node: Node, *, answered: bool = False, brief: bool = False, marked: bool = False, positive: int | None = None
+    tree: Tree,
+    node: Node,
+    *,
+    answered: bool = False,
+    brief: bool = False,
+    marked: bool = False,
+    positive: int | None = None,
 ) -> tuple[str, ...]:
     """A node's size and what its training rows were like, or its value if the tally has no words.
 

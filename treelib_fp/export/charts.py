@@ -1,0 +1,172 @@
+"""How a split divides the rows that a picture was given: a histogram, or a bar for each level."""
+
+from math import ceil, isfinite
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treelib_fp.arrays import Array, Floats, Ints
+from treelib_fp.export.style import GREY, Palette, Patch
+from treelib_fp.inference.measuring import Measured, measured
+from treelib_fp.table.table import Field, Rows
+from treelib_fp.tree.conditions import Described, Range
+from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.route import place
+from treelib_fp.tree.splits import Split, features_of
+from treelib_fp.tree.wording import count, figure, literal
+
+BINS, LEVELS = 20, 60
+"""About how many bars a histogram has, and the most levels that get one: the heaviest."""
+
+NAMED = 5
+"""The most levels that are each named under their bar."""
+
+TAIL = 0.01
+"""The share of the weight at either end that a histogram counts in its outer bars."""
+
+
+class Chart(NamedTuple):
+    """Bars, the places of the split's cuts, and words under the axis, each at its place.
+
+    A label may take up the share `room` of the axis.
+    """
+
+    bars: list[Patch]
+    cuts: list[float]
+    labels: list[tuple[float, str]]
+    room: float
+
+
+class _Axis(NamedTuple):
+    """Each row's bar, or -1. The places of cuts and labels are in widths of a bar."""
+
+    bar_of: Ints
+    bars: int
+    cuts: list[float]
+    labels: list[tuple[float, str]]
+
+
+class Given(NamedTuple):
+    """Rows that have gone down a tree. Those through a node are a run of `order`."""
+
+    tree: Tree
+    measured: Measured
+    order: Ints
+    starts: Ints
+    ends: Ints
+
+    @classmethod
+    def of(cls, tree: Tree, **options: Any) -> "Given":
+        """The rows `data`, with their `target` and `weights` if they have any."""
+        flat, found = tree.flat, measured(tree, **options)
+        ranks = flat.preorder[found.landings.nodes]
+        order, sizes = ranks.argsort(kind="stable"), flat.summed_up(np.ones(len(flat), np.int64))
+        starts, ends = ranks[order].searchsorted([flat.preorder, flat.preorder + sizes])
+        return cls(tree, found, order, starts, ends)
+
+    def chart(self, at: int, split: Split, palette: Palette) -> Chart | None:
+        """The chart of a branch, unless it has no rows or its split describes itself."""
+        table, through = self.measured.table, self.order[self.starts[at] : self.ends[at]]
+        if not len(through) or isinstance(split.conditions[0], Described):
+            return None
+        index, _, shares = self.measured.landings.take(through)
+        rows = Rows(table, index, table.weights[index] * shares)
+        field = table.fields[features_of(split)[0]]
+        cells = table.cells(field.feature.name)[index]
+        known = ~np.isnan(cells)
+        axis = _Axis(np.empty(0, np.int64), 0, [], [])
+        if known.any() and field.feature.kind in ("category", "ordinal"):
+            axis = _levels(self.tree, split, field, cells[known], rows.weights[known])
+        elif known.any():
+            axis = _histogram(split, field, cells[known], rows.weights[known])
+        bar_of, bars, labels = np.full(len(cells), -1), axis.bars, axis.labels
+        bar_of[known] = axis.bar_of
+        if not known.all():
+            apart = ceil(bars / 5)
+            bar_of[~known], bars = bars + apart, bars + apart + 1
+            labels = [*labels, (bars - 0.5, "NA")]
+        return Chart(
+            _bars(rows.take(bar_of >= 0), bar_of[bar_of >= 0], bars, palette),
+            [cut / bars for cut in axis.cuts],
+            [(x / bars, text) for x, text in labels],
+            0.95 / bars if len(axis.labels) == axis.bars and not field.feature.ordered else 1.0,
+        )
+
+
+def _bars(rows: Rows, bar_of: Ints, bars: int, palette: Palette) -> list[Patch]:
+    """Bars as high as their rows' weight, in the colours that nodes of those rows would have."""
+    totals = np.bincount(bar_of, rows.weights, bars)
+    table, highest, patches = rows.table, totals.max(), []
+    for bar in totals.nonzero()[0].tolist():
+        some, height = rows.take(bar_of == bar), totals.item(bar) / highest
+        if table.target is None or table.target.ndim > 1 or table.layout.auxiliary:
+            parts = [(GREY, 0.0, height)]
+        elif palette.scale:
+            values = some.target if palette.positive is None else some.target == palette.positive
+            parts = [(palette.shade(np.average(values, weights=some.weights)), 0.0, height)]
+        elif table.classes:
+            parts = palette.stacked(np.bincount(some.target, some.weights / highest).tolist())
+        else:
+            parts = [(GREY, 0.0, height)]
+        patches += [Patch(colour, bar / bars, (bar + 1) / bars, *ends) for colour, *ends in parts]
+    return patches
+
+
+def _levels(tree: Tree, split: Split, field: Field, cells: Floats, weights: Floats) -> _Axis:
+    """A bar for each level, grouped by child. Levels that the split does not name come last."""
+    codes, name = cells.astype(np.intp), field.feature.name
+    totals = np.bincount(codes, weights)
+    kept = np.argsort(-totals, kind="stable")[: min(np.count_nonzero(totals), LEVELS)].tolist()
+    sides = {code: place(split, {name: field.value(code)}, tree.layout) for code in kept}
+    kept.sort(key=None if field.feature.ordered else lambda x: (sides[x] is None, sides[x]))
+    bar_of = np.full(len(totals), -1)
+    bar_of[kept] = range(len(kept))
+    cuts = [i for i in range(1, len(kept)) if sides[kept[i]] != sides[kept[i - 1]]]
+    if len(kept) <= NAMED or field.feature.ordered:
+        named = range(len(kept)) if len(kept) <= NAMED else (0, len(kept) - 1)
+        labels = [(i + 0.5, literal(field.value(kept[i]))) for i in named]
+    else:
+        text = count(present := np.count_nonzero(totals), "level", "levels")
+        labels = [(len(kept) / 2, text if present <= LEVELS else f"{LEVELS} of {text}")]
+    return _Axis(bar_of[codes], len(kept), [*map(float, cuts)], labels)
+
+
+def _histogram(split: Split, field: Field, cells: Floats, weights: Floats) -> _Axis:
+    """Bars of one width. The first threshold lies between two, so none mixes its sides."""
+    ranges = [each for each in split.conditions if isinstance(each, Range)]
+    values = sorted({end for each in ranges for end in (each.above, each.up_to)} - {None})
+    order = cells.argsort()
+    below = weights[order].cumsum()
+    outer = cells[order][below.searchsorted(below[-1] * np.array([TAIL, 1 - TAIL]))].tolist()
+    numbers, cuts = _spaced(field, cells, [field.cut(value) for value in values])
+    ends, _ = _spaced(field, np.array(outer), [])
+    finite = [x for x in [*ends.tolist(), *cuts] if isfinite(x)] or [0.0]
+    low, high = min(finite), max(finite)
+    width, origin = high / BINS - low / BINS or 1.0, min(max(cuts[0], low), high) if cuts else low
+    if whole := bool((numbers == np.floor(numbers)).all()):  # Each bar spans as many whole numbers.
+        width, origin = float(ceil(width)), float(np.floor(origin)) + 0.5
+
+    def placed(x: Any) -> Any:
+        return np.clip(x, low - width / 2, high + width / 2) / width - origin / width
+
+    first, last = np.ceil(placed([low, high])).tolist()
+    bar_of = (np.ceil(placed(numbers)).clip(first, last) - first).astype(np.int64)
+    bars = int(last - first) + 1
+    places = (placed(np.floor(cuts) + 0.5 if whole else cuts) - first + 1).clip(0, bars).tolist()
+    texts = [x if field.levels is None else field.value(x) for x in outer]
+    labels = [
+        (x, figure(text, width) if isinstance(text, float) else literal(text))
+        for x, text in zip((placed(ends) - first + 1).clip(0, bars).tolist(), texts, strict=True)
+    ]
+    return _Axis(bar_of, bars, places, [*zip(places, map(literal, values), strict=True), *labels])
+
+
+def _spaced(field: Field, cells: Floats, cuts: list[float]) -> tuple[Array, list[float]]:
+    """Cells and cuts as distances. A date's cell is only its rank, and so is a huge integer's."""
+    if field.levels is None:
+        return cells, cuts
+    levels = field.levels
+    steady = levels.dtype.kind in "mMiu"
+    spots = (levels - levels[0]).astype(float) if steady else np.arange(float(len(levels)))
+    between = np.interp(np.add(cuts, 0.5), range(len(spots)), spots)
+    return spots[cells.astype(np.intp)], between.tolist()
