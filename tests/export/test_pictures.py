@@ -14,9 +14,10 @@ from matplotlib import pyplot
 
 import treelib_fp as tl
 from tests.export import made
-from treelib_fp.export.plots import tidy
+from treelib_fp.export.layouts import tidy
 from treelib_fp.export.style import COLOURS, GREY, Palette
 from treelib_fp.tree.layout import Feature
+from treelib_fp.tree.text import Outline
 from treelib_fp.tree.wording import literal
 
 pyplot.switch_backend("agg")
@@ -103,10 +104,12 @@ def test_the_layout_keeps_order_centres_parents_and_overlaps_nothing(steps):
         assert x[parent] == pytest.approx((x[children[0]] + x[children[-1]]) / 2)
 
 
-@pytest.mark.parametrize("size", [None, (8, 5)])
-def test_no_text_in_a_plot_overlaps_or_leaves_the_figure(size):
-    tree = tl.grow(tl.datasets.penguins(), "species", tl.cart(max_leaves=9))
-    figure = tl.plot(tree, ax=size and pyplot.subplots(figsize=size)[1])
+@pytest.mark.parametrize(("size", "horizontal"), [(None, False), ((8, 5), False), (None, True)])
+def test_no_text_in_a_plot_overlaps_or_leaves_the_figure(size, horizontal):
+    tree = tl.grow(rows := tl.datasets.penguins(), "species", tl.cart(max_leaves=7))
+    more = {} if size else {"data": rows, "target": "species", "record": rows[3]}
+    ax = size and pyplot.subplots(figsize=size)[1]
+    figure = tl.plot(tree, ax=ax, horizontal=horizontal, **more)
     figure.canvas.draw()
     boxes = [text.get_window_extent() for text in figure.axes[0].texts]
     assert len(boxes) > 50
@@ -145,14 +148,14 @@ def test_pictures_take_a_path_or_a_node():
 
 def test_a_bar_shows_what_was_seen():
     tree = made.tree_of(evolve(made.leaf(40, 60), probabilities=(0.25, 0.75)))
-    assert [end for _, end, _ in Palette.of(tree, []).bar(tree.root)] == [0.4, 1]
-    assert {"n=100, 60%", "adjusted to 75%"} <= set(words(tl.plot(tree)))
+    assert [x.right for x in Palette.of(Outline.of(tree), []).bar(tree.root)] == [0.4, 1]
+    assert {"n=100", "a 40.0%", "adjusted to 25.0%"} <= set(words(tl.plot(tree)))
 
 
 def test_no_two_classes_share_a_colour_other_than_grey():
-    palette = Palette.of(tree := awkward(), [])
-    assert [colour for _, colour in palette.legend] == [*COLOURS, GREY]
-    assert palette.bar(tree.root)[-1][1] == pytest.approx(1)
+    palette = Palette.of(Outline.of(tree := awkward()), [])
+    assert [colour for _, colour in palette.legend[0][1:]] == [*COLOURS, GREY]
+    assert palette.bar(tree.root)[-1].right == pytest.approx(1)
 
 
 def test_the_table_of_cross_validation_is_drawn():

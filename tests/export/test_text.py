@@ -119,7 +119,8 @@ def test_weighted_shares_come_with_a_weight_even_where_it_equals_the_rows():
 def test_a_moved_answer_is_marked_beside_what_was_seen():
     tree = made.tree_of(evolve(made.leaf(44, 57), probabilities=(0.26, 0.74)))
     assert str(tree) == "y → b  [n=101, a 44%, b 56% (adjusted to 74%)]"
-    for shown in (tl.to_html(tree), tl.to_dot(tree), tl.rules(tree), tl.explain(tree, {"x": 1})):
+    assert r"a 43.6%\nadjusted to 26.0%" in tl.to_dot(tree)
+    for shown in (tl.to_html(tree), tl.rules(tree), tl.explain(tree, {"x": 1})):
         assert "56%" in str(shown)
         assert "adjusted to 74%" in str(shown)
     hardly = made.tree_of(evolve(tree.root, probabilities=(0.438, 0.562)))

@@ -1,6 +1,7 @@
 """What a picture shows of each node. The figure, DOT and HTML only arrange it."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from textwrap import wrap
 from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 
@@ -10,7 +11,7 @@ from treelib_fp.inference.explanation import explain
 from treelib_fp.inference.predictor import predictor_of
 from treelib_fp.inference.single import predict_proba_one
 from treelib_fp.table.read import read_record
-from treelib_fp.tree.nodes import Leaf, Tree
+from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.route import Record, Route, Turn
 from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.text import SUBTREE, Entry, Outline
@@ -63,7 +64,7 @@ class Card(NamedTuple):
     mark: str
     fill: str
     bar: list[Patch]
-    given: tuple[str, ...]
+    given: str
     chart: Chart | None
     reach: float
     turn: str
@@ -102,7 +103,7 @@ class Picture(NamedTuple):
                     mark,
                     palette.fill(entry),
                     palette.bar(node),
-                    _given_texts(given, at, focus) if given else (),
+                    _given_text(given, at, focus) if given else "",
                     given.chart(at, split, palette) if given and split else None,
                     *steps.get(at, (0.0, "")),
                 )
@@ -125,16 +126,16 @@ class Picture(NamedTuple):
             lines = [(heading, "title" if card.question else "minor")]
             lines += [(card.figure, "plain" if card.question else "title")]
         lines += [(card.mark, "minor"), (card.size, "minor"), (card.entry.hidden, "minor")]
-        lines += [(text, "given") for text in card.given]
+        lines += [(card.given, "given")]
         return [(line, role) for text, role in lines for line in wrapped(text)]
 
-    def way(self, card: Card, width: int = 30) -> list[Line]:
+    def way(self, card: Card) -> list[Line]:
         """The lines on the way to a node: its condition, and why the record went there."""
         entry = card.entry
         if entry.parent is None:
             text, width = entry.way if entry.at else "", 70
         else:
-            text = entry.way.removeprefix("= ")
+            text, width = entry.way.removeprefix("= "), 30
         lines: list[Line] = [(text, "plain"), (card.turn, "record")]
         return [(line, role) for text, role in lines for line in wrapped(text, width)]
 
@@ -143,7 +144,9 @@ def wrapped(text: str, width: int = 30) -> tuple[str, ...]:
     """Text as a few short lines. The width holds any float whole."""
     if len(text) <= width:
         return (text,) if text else ()
-    return tuple(wrap(text, width, max_lines=8, placeholder=" …", break_on_hyphens=False))
+    glued = re.sub(r"… (\d+) more", "…\0\\1\0more", text)  # No text that is shown has a NUL.
+    lines = wrap(glued, width, max_lines=8, placeholder=" …", break_on_hyphens=False)
+    return tuple(line.replace("\0", " ") for line in lines)
 
 
 def _read(outline: Outline, overlay: Overlay) -> tuple[Any, Given | None]:
@@ -181,11 +184,12 @@ def _figures(tree: Tree, entry: Entry, focus: int | None) -> tuple[str, str, str
     if ends and focus is not None:
         mark = adjustment(node, focus, shares[focus], 1)
     elif ends and (own := class_of(tree, node)) is not None and adjustment(node, own, shares[own]):
-        mark = f"adjusted to p={node.shares[own]:.2f}"  # The one percentage is that of the rows.
+        chance = float(percent(node.shares[own])[:-1]) / 100  # The one percentage is of the rows.
+        mark = f"adjusted to p={chance:g}"
     return size_text(tree, node), _classes_text(tree.classes, node.tally, focus), mark
 
 
-def _classes_text(classes: tuple[Any, ...], tally: tuple[float, ...], focus: int | None) -> str:
+def _classes_text(classes: tuple[Any, ...], tally: Sequence[float], focus: int | None) -> str:
     """The rate of one class, or the amount of each in the legend's order, or of the largest."""
     if focus is not None:
         return share_text(classes[focus], tally[focus] / sum(tally), 1)
@@ -194,18 +198,21 @@ def _classes_text(classes: tuple[Any, ...], tally: tuple[float, ...], focus: int
     return f"{figure(most := max(tally))} are {literal(classes[tally.index(most)])}"
 
 
-def _given_texts(given: Given, at: int, focus: int | None) -> tuple[str, ...]:
-    """How many of the given rows get to a node, and what they are like."""
-    found = given.measured
-    weight, rows = found.weights.item(at), found.observations.item(at)
+def _given_text(given: Given, at: int, focus: int | None) -> str:
+    """What the given rows that get to a node are like, and how many they are."""
+    weight, rows, seen = (
+        given.weights.item(at),
+        given.observations.item(at),
+        given.seen[at].tolist(),
+    )
     size = f"n={figure(rows)}" if rows == rows else f"weight {figure(weight)}"
-    if not weight or found.table.target is None:
-        return (f"data: {size}",)
-    if found.tallies is not None:
-        seen = _classes_text(found.table.classes, tuple(found.tallies[at].tolist()), focus)
-    else:
-        seen = f"mean {figure(found.means.item(at), found.variances.item(at) ** 0.5)}"
-    return f"data: {seen}", size
+    if not weight or not seen:
+        return f"data: {size}"
+    if classes := given.table.classes:
+        return f"data: {_classes_text(classes, seen, focus)}, {size}"
+    mean, variance = seen
+    name = "rate" if given.table.layout.auxiliary else "mean"
+    return f"data: {name} {figure(mean, variance**0.5 or None)}, {size}"
 
 
 def _steps(tree: Tree, record: Any) -> dict[int, tuple[float, str]]:

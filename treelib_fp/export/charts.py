@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treelib_fp.arrays import Array, Floats, Ints
+from treelib_fp.arrays import Array, Floats, Floats2, Ints
 from treelib_fp.export.style import GREY, Palette, Patch
-from treelib_fp.inference.measuring import Measured, measured
-from treelib_fp.table.table import Field, Rows
+from treelib_fp.inference.landings import Landings
+from treelib_fp.inference.measuring import measured
+from treelib_fp.table.table import Field, Rows, Table
 from treelib_fp.tree.conditions import Described, Range
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.route import place
@@ -47,29 +48,38 @@ class _Axis(NamedTuple):
 
 
 class Given(NamedTuple):
-    """Rows that have gone down a tree. Those through a node are a run of `order`."""
+    """Rows that have gone down a tree. Those through a node are a run of `landings`.
+
+    `seen` has for each node the weight of each class, or a mean and a variance, or nothing.
+    """
 
     tree: Tree
-    measured: Measured
-    order: Ints
-    starts: Ints
-    ends: Ints
+    table: Table
+    landings: Landings
+    runs: Ints
+    weights: Floats
+    observations: Floats
+    seen: Floats2
 
     @classmethod
     def of(cls, tree: Tree, **options: Any) -> "Given":
         """The rows `data`, with their `target` and `weights` if they have any."""
         flat, found = tree.flat, measured(tree, **options)
-        ranks = flat.preorder[found.landings.nodes]
+        ranks, target = flat.preorder[found.landings.nodes], found.table.target
         order, sizes = ranks.argsort(kind="stable"), flat.summed_up(np.ones(len(flat), np.int64))
-        starts, ends = ranks[order].searchsorted([flat.preorder, flat.preorder + sizes])
-        return cls(tree, found, order, starts, ends)
+        runs = ranks[order].searchsorted(np.c_[flat.preorder, flat.preorder + sizes])
+        if target is None or target.ndim > 1:
+            seen = np.empty((len(flat), 0))
+        else:
+            seen = found.tallies if tree.classes else np.c_[found.means, found.variances]
+        landings = found.landings.take(order)
+        return cls(tree, found.table, landings, runs, found.weights, found.observations, seen)
 
     def chart(self, at: int, split: Split, palette: Palette) -> Chart | None:
         """The chart of a branch, unless it has no rows or its split describes itself."""
-        table, through = self.measured.table, self.order[self.starts[at] : self.ends[at]]
-        if not len(through) or isinstance(split.conditions[0], Described):
+        table, (index, _, shares) = self.table, self.landings.take(slice(*self.runs[at]))
+        if not len(index) or isinstance(split.conditions[0], Described):
             return None
-        index, _, shares = self.measured.landings.take(through)
         rows = Rows(table, index, table.weights[index] * shares)
         field = table.fields[features_of(split)[0]]
         cells = table.cells(field.feature.name)[index]

@@ -28,9 +28,10 @@ def _legend(groups: list[list[Key]]) -> str:
     """A table with a row of keys for each group."""
 
     def cells(text: str, colour: str | None) -> str:
-        swatch = f'<td bgcolor="{colour}" border="1" color="{GREY}" width="14"></td>'
+        size = 'fixedsize="true" width="12" height="12"'
+        swatch = f'<td bgcolor="{colour}" border="1" color="{GREY}" {size}></td>'
         words = escape(wrapped(text, 70)[0]).replace("\\", "\\\\")
-        return f"{swatch if colour else ''}<td>{words} </td>"
+        return f'{swatch if colour else ""}<td align="left">{words} </td>'
 
     rows = ("".join(cells(*key) for key in group) for group in groups)
     tables = "".join(f'<tr><td><table border="0"><tr>{x}</tr></table></td></tr>' for x in rows)

@@ -18,7 +18,7 @@ NESTING = 40
 """Deeper branches are continued further down: browsers limit how deeply elements may nest."""
 
 _STYLE = r"""<style>
-.tl-tree{font:13px/1.7 system-ui,sans-serif;max-width:80em;overflow-x:auto;text-align:left}
+.tl-tree{font:13px/1.7 system-ui,sans-serif;max-width:90em;overflow-x:auto;text-align:left}
 .tl-tree p{margin:.4em 0;font-size:inherit}
 .tl-tree details{margin:0}
 .tl-tree details>details,.tl-tree details>div{margin-left:.5em;padding-left:.7em;
@@ -35,17 +35,17 @@ border-left:1px solid #8885}
 .tl-tree .tl-levels[open]{display:inline-block}
 .tl-tree .tl-levels[open]>summary{display:block;opacity:.6}
 .tl-tree .tl-number{flex:0 0 4.5em;opacity:.75;white-space:nowrap}
-.tl-tree .tl-figures{flex:0 0 min(35em,30vw);font-variant-numeric:tabular-nums}
+.tl-tree .tl-figures{flex:0 0 var(--figures);font-variant-numeric:tabular-nums}
 .tl-tree .tl-figures>span{padding:.1em .4em;border-radius:.2em}
-.tl-tree .tl-given{flex:0 0 15em;opacity:.75}
+.tl-tree .tl-given{flex:0 0 var(--given);opacity:.75}
 .tl-tree .tl-bar{flex:none;position:relative;width:6em;height:.75em;background:#8883}
-.tl-tree .tl-chart{flex:none;position:relative;width:9em;align-self:stretch;margin:1px 0}
-.tl-tree .tl-chart[title]{min-height:2.2em}
+.tl-tree .tl-chart{flex:none;position:relative;width:9em;align-self:start;margin:2px 1px}
+.tl-tree .tl-chart[title]{height:2em}
 .tl-tree i,.tl-tree u{position:absolute}
 .tl-tree .tl-chart i,.tl-tree .tl-key i{box-shadow:0 0 0 .5px #888}
 .tl-tree u{height:100%;border-left:1.5px solid}
 .tl-tree .tl-path{background:#7A5CF022;box-shadow:inset 3px 0 #7A5CF0}
-.tl-tree .tl-turn{color:#7A5CF0}
+.tl-tree .tl-turn{color:#7A5CF0;display:inline-block}
 .tl-tree .tl-note{margin-left:2em}
 .tl-tree .tl-key{display:inline-block;position:relative;width:.8em;height:.8em;margin:0 .4em 0 1em}
 </style>"""
@@ -77,7 +77,7 @@ def _row(outline: Outline, card: Card, note: str = "") -> str:
     turn = card.turn and f' <b class="tl-turn">{escape(card.turn)}</b>'
     size, *rest = map(escape, outline.summary(entry))
     shade = f' style="background:{card.fill};color:{INK}"' if card.fill != WHITE else ""
-    given = escape(", ".join(card.given))
+    given = escape(card.given)
     return (
         f'<span class="tl-way">{way}{answer}{turn} {note or entry.hidden}</span>'
         f'<span class="tl-number">{card.number}</span>'
@@ -85,6 +85,14 @@ def _row(outline: Outline, card: Card, note: str = "") -> str:
         f'<span class="tl-figures"><span{shade}>{", ".join([size, *rest])}</span></span>'
         + (given and f'<span class="tl-given">{given}</span>{_chart(card)}')
     )
+
+
+def _widths(picture: Picture) -> str:
+    """The columns of figures are as wide as their texts, up to a limit."""
+    cards = picture.cards
+    figures = max(len(", ".join(picture.outline.summary(x.entry))) for x in cards[:2000])
+    given = max(len(card.given) for card in cards)
+    return f"--figures:{min(figures, 60) + 1}ch;--given:{min(given, 40)}ch"
 
 
 def _parts(picture: Picture, opened: int) -> list[list[str]]:
@@ -139,7 +147,7 @@ def to_html(
     )
     body = "\n".join(concat(_parts(picture, len(evolve(outline, size=SCREEN).levels()) - 1)))
     # The other two classes keep a notebook from reading a formula between two dollar signs.
-    start = '<div class="tl-tree tex2jax_ignore mathjax_ignore">'
+    start = f'<div class="tl-tree tex2jax_ignore mathjax_ignore" style="{_widths(picture)}">'
     html = f"{start}{_STYLE}\n<p>{outline.size_text}{legend}</p>\n{body}\n</div>"
     # A fragment cannot declare its encoding.
     return html.encode("ascii", "xmlcharrefreplace").decode()

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from treelib_fp.errors import optional
 from treelib_fp.export.cards import Overlay, Picture
-from treelib_fp.export.drawing import GAP, Drawing, Font, downwards, sideways
+from treelib_fp.export.drawing import GAP, Drawing, Font
+from treelib_fp.export.layouts import downwards, sideways
 from treelib_fp.export.style import COLOURS, GREY
 from treelib_fp.pruning.validation import SizeLoss
 from treelib_fp.tree.nodes import Node, Tree

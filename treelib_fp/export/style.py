@@ -22,8 +22,8 @@ from treelib_fp.tree.wording import (
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442")
 """Okabe and Ito's palette, which colour-blind readers can tell apart."""
 
-WARM = ("#FFFDF0", "#FFE699", "#FDC067", "#F9954F", "#EE6A4A")
-COOL = ("#F7FBFF", "#D3E5F4", "#A8CEE8", "#7AB4DD", "#4E98CF")
+WARM = ("#FFFEF5", "#FFE592", "#FDBE66", "#FA9A5A", "#F47B5E")
+COOL = ("#F7FBFF", "#D3E5F4", "#A8CEE8", "#82B9E0", "#5FA4D6")
 """Shades for rates and for numbers. Each is darker than the last, and black reads on them all."""
 
 WHITE, FAINT, GREY, SOFT, INK = "#FFFFFF", "#E4E4E4", "#999999", "#444444", "#111111"
@@ -106,7 +106,7 @@ class Palette(NamedTuple):
     def bar(self, node: Leaf) -> list[Patch]:
         """The class shares seen, the rate beside the highest, or the mean and its spread."""
         if self.positive is not None:
-            return [Patch(SOFT, 0.0, (self.amount(node) or 0.0) / (self.within[1] or 1))]
+            return [Patch(COLOURS[5], 0.0, (self.amount(node) or 0.0) / (self.within[1] or 1))]
         if self.spans and (span := _span(node)):
             start, end = (0.02 + 0.96 * _along(x, self.spans) for x in span)
             mean = (start + end) / 2
