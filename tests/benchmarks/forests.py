@@ -1,0 +1,184 @@
+"""Forests and boosting beside scikit-learn's and scikit-learn-intelex's, with equal threads."""
+
+import pickle
+import tracemalloc
+import warnings
+from functools import cache, reduce
+
+import numpy as np
+
+import treelib_fp as tl
+from tests.benchmarks.accuracy import CLASSES, NUMBERS, by_size, folds, heading, merits, row
+from tests.benchmarks.harness import Result, benchmark, numbers, timed
+from treelib_fp.api.forests import FOR_CLASSES, FOR_NUMBERS
+from treelib_fp.kernels import cores
+
+SHAPES = [(5_000, 20, 40), (50_000, 20, 6), (5_000, 200, 12)]
+"""Rows, features and trees: as many of those as keep a benchmark under a minute."""
+
+SQRT, THIRD = tl.random_features("sqrt"), tl.random_features(1 / 3)
+CLASSIFIER, REGRESSOR = tl.cart(choose=SQRT), tl.cart_regression(choose=THIRD)
+
+
+def own_gini(counts):
+    return 1 - ((counts / counts.sum()) ** 2).sum()
+
+
+def fits(kind, config, target, sample=1.0, **options):
+    """Our fit, with its out-of-bag scores, beside a peer's without any."""
+    for rows, columns, trees in SHAPES:
+        x, y = numbers(rows, columns, 2 * config.statistic.classifies)
+        peer = kind(n_estimators=trees, n_jobs=cores(), random_state=0, **options)
+        ours, forest = timed(lambda: tl.grow_forest(x, y, config, trees=trees, sample=sample))
+        theirs, _ = timed(lambda: peer.fit(x, y), runs=3, budget=2)
+        new, truth = numbers(5_000, columns, 2 * config.statistic.classifies, seed=1)
+        scores = tl.evaluate(forest, new, truth)
+        score = scores.accuracy if forest.classes else scores.r2
+        note = f"held-out score {score:.3f} against {peer.score(new, truth):.3f}"
+        work = f"{trees} trees, {rows:,} x {columns}"
+        yield Result(work, kind.__module__.partition(".")[0], ours, theirs, target, note)
+
+
+@benchmark
+def classes():
+    from sklearn.ensemble import RandomForestClassifier
+
+    yield from fits(RandomForestClassifier, CLASSIFIER, 4)
+
+
+@benchmark
+def own_criterion():
+    from sklearn.ensemble import RandomForestClassifier
+
+    yield from fits(RandomForestClassifier, tl.cart(choose=SQRT, impurity=own_gini), 4)
+
+
+@benchmark
+def regression():
+    from sklearn.ensemble import RandomForestRegressor
+
+    yield from fits(RandomForestRegressor, REGRESSOR, 2.5, max_features=1 / 3)
+
+
+@benchmark
+def extra_trees():
+    from sklearn.ensemble import ExtraTreesClassifier
+
+    config = tl.cart(choose=SQRT, split_numeric=tl.random_thresholds())
+    yield from fits(ExtraTreesClassifier, config, 2, sample=None)
+
+
+@benchmark
+def binned_classes():
+    from sklearnex.ensemble import RandomForestClassifier
+
+    yield from fits(RandomForestClassifier, tl.cart(choose=SQRT, bins=255), 1, max_bins=255)
+
+
+@benchmark
+def binned_regression():
+    from sklearnex.ensemble import RandomForestRegressor
+
+    config = tl.cart_regression(choose=THIRD, bins=255)
+    yield from fits(RandomForestRegressor, config, 1, max_features=1 / 3, max_bins=255)
+
+
+@cache
+def fitted(rows, columns, trees, classes):
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+    x, y = numbers(rows, columns, classes)
+    peer = RandomForestClassifier() if classes else RandomForestRegressor(max_features=1 / 3)
+    peer.set_params(n_estimators=trees, n_jobs=cores(), random_state=0)
+    return tl.grow_forest(x, y, CLASSIFIER if classes else REGRESSOR, trees=trees), peer.fit(x, y)
+
+
+def pairs():
+    for classes in 2, 0:
+        for rows, columns, trees in SHAPES:
+            work = f"{'classes' if classes else 'regression'}, {trees} trees, {rows:,} x {columns}"
+            yield work, numbers(rows, columns, seed=1)[0], *fitted(rows, columns, trees, classes)
+
+
+@benchmark
+def prediction():
+    for work, x, forest, peer in pairs():
+        ours, theirs = timed(lambda: tl.predict(forest, x))[0], timed(lambda: peer.predict(x))[0]
+        yield Result(work, "sklearn", ours, theirs, 2)
+
+
+@benchmark
+def memory():
+    """What a forest holds once loaded, beside the nodes and values of scikit-learn's trees."""
+    for work, x, forest, peer in pairs():
+        stored = pickle.dumps(forest)
+        tracemalloc.start()
+        loaded = pickle.loads(stored)
+        ours = tracemalloc.get_traced_memory()[0]
+        tl.predict(loaded, x[:10])
+        note = f"{tracemalloc.get_traced_memory()[0] / 1e6:.3g} MB once it has predicted"
+        tracemalloc.stop()
+        states = [each.tree_.__getstate__() for each in peer.estimators_]
+        theirs = sum(each["nodes"].nbytes + each["values"].nbytes for each in states)
+        yield Result(work, "sklearn", ours / 1e6, theirs / 1e6, 1, note, "MB")
+
+
+@benchmark
+def boosting():
+    """A round's fit and prediction. On both sides the time to bin the table is left out."""
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    config, rounds = tl.cart_regression(max_leaves=31, min_leaf=20), 40
+    for rows, columns, _ in SHAPES:
+        x, y = numbers(rows, columns, 0)
+        data = tl.prepare(x, bins=255)
+
+        def step(left, _):
+            return left - 0.1 * tl.predict(tl.grow(data, left, config), data)
+
+        def peer(rounds):
+            return HistGradientBoostingRegressor(max_iter=rounds, early_stopping=False).fit(x, y)
+
+        ours, left = timed(lambda: reduce(step, range(rounds), y - y.mean()), runs=3)
+        (first, _), (every, model) = timed(lambda: peer(1)), timed(lambda: peer(rounds), runs=3)
+        note = f"training R² {1 - left.var() / y.var():.3f} against {model.score(x, y):.3f}"
+        work, theirs = f"a round of 31 leaves, {rows:,} x {columns}", (every - first) / (rounds - 1)
+        yield Result(work, "HistGradientBoostingRegressor", ours / rounds, theirs, 0.5, note)
+
+
+def held_out(sources, peer, titles):
+    """Both defaults by 5-fold cross-validation, on tables that played no part in choosing ours."""
+    classifies, found = hasattr(peer, "predict_proba"), []
+    config = FOR_CLASSES if classifies else FOR_NUMBERS
+    our_answer = tl.predict_proba if classifies else tl.predict
+    their_answer = peer.predict_proba if classifies else peer.predict
+    yield heading("ours / scikit-learn", *titles)
+    for source in sources:
+        ours, theirs, truth = [], [], []
+        for frame, encoded, y, train, test in folds(source, classifies):
+            with warnings.catch_warnings(action="ignore", category=tl.DataWarning):
+                forest = tl.grow_forest(frame.iloc[train], y[train], config)
+            peer.fit(encoded[train], y[train])
+            ours.append(our_answer(forest, frame.iloc[test]))
+            theirs.append(their_answer(encoded[test]))
+            truth.append(y[test])
+        both = [merits(np.concatenate(each), np.concatenate(truth)) for each in (ours, theirs)]
+        found.append(np.transpose(both))
+        yield row(source.name, *(by_size(each, "#.3g") for each in found[-1]))
+    yield row("mean", *(by_size(each, "#.4g") for each in np.mean(found, axis=0)))
+
+
+@benchmark
+def held_out_classes():
+    from sklearn.ensemble import RandomForestClassifier
+
+    peer = RandomForestClassifier(n_jobs=cores(), random_state=0)
+    yield from held_out(CLASSES["untuned"], peer, ["accuracy", "Brier score"])
+
+
+@benchmark
+def held_out_numbers():
+    from sklearn.ensemble import RandomForestRegressor
+
+    peer = RandomForestRegressor(n_jobs=cores(), random_state=0)
+    yield from held_out(NUMBERS["untuned"], peer, ["R²"])
