@@ -261,3 +261,21 @@ def test_folds_take_the_earlier_steps_of_a_chain_through_any_wrapper():
     ):
         tl.grow(noisy(60), "y", tl.cart(prune=pruner))
     assert seen == [seen[0]] * 3
+
+
+@pytest.mark.parametrize("far", [9999999, 1e20])
+@pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
+def test_a_far_group_hides_no_other_split(far, scale):
+    random = np.random.default_rng(1)
+    x = np.append(random.random(400), [2] * 20)
+    y = scale * np.where(x == 2, far, 10 * (x > 0.5) + random.normal(size=420))
+    for config in tl.regressor(), tl.regressor(prune=tl.cross_validated(rule=tl.one_standard_error)):
+        tree = tl.grow({"x": x}, y, evolve(config, max_depth=2))
+        assert tl.predict(tree, {"x": [0.2, 0.8]}) / scale == pytest.approx([0, 10], abs=0.2)
+
+
+@pytest.mark.parametrize("rule", [tl.least_loss, tl.one_standard_error])
+@pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
+@pytest.mark.parametrize("losses", [[1, 0.1 + 0.2, 0.3], [1, 0.1 + 0.2 - 0.3, 0, 0.3]])
+def test_losses_that_differ_by_rounding_tie(rule, scale, losses):
+    assert rule(scale * np.array(losses), np.zeros(len(losses))) == 1

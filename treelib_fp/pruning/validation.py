@@ -59,7 +59,8 @@ def one_standard_error(losses: Floats, errors: Floats) -> int:
 
 
 def _first_within(losses: Floats, limit: float) -> int:
-    return int((losses <= limit + MARGIN * abs(losses[0])).argmax())
+    """Losses are running sums from the largest tree down, so smaller trees add no rounding."""
+    return int((losses <= limit + MARGIN * abs(losses[losses.argmin() :]).max()).argmax())
 
 
 class SizeLoss(NamedTuple):
