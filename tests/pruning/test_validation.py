@@ -6,7 +6,7 @@ import pytest
 from attrs import evolve, frozen
 
 import treelib_fp as tl
-from tests.pruning.cases import CONFIGS, deep, folds_of, noisy
+from tests.pruning.cases import CONFIGS, deep, folds_of, noisy, splits
 from treelib_fp.pruning import heldout, validation
 
 
@@ -279,3 +279,19 @@ def test_a_far_group_hides_no_other_split(far, scale):
 @pytest.mark.parametrize("losses", [[1, 0.1 + 0.2, 0.3], [1, 0.1 + 0.2 - 0.3, 0, 0.3]])
 def test_losses_that_differ_by_rounding_tie(rule, scale, losses):
     assert rule(scale * np.array(losses), np.zeros(len(losses))) == 1
+
+
+@pytest.mark.parametrize("preset", [tl.classifier, tl.regressor])
+@pytest.mark.parametrize("rule", [tl.least_loss, tl.one_standard_error])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tree_that_is_cut_already_is_cut_no_further_than_the_whole_one(preset, rule, seed):
+    pruner = tl.cross_validated(folds=3, rule=rule)
+    config = preset(prune=tl.in_turn(pruner, tl.shrink()))
+    records = noisy(200, config, seed)
+    best = tl.grow(records, "y", config)
+    assert tl.prune(best, pruner, records, "y", config) == best
+    path = tl.pruning_path(
+        tl.grow(records, "y", preset(prune=None)), loss=tl.brier_loss if best.classes else None
+    )
+    larger = [step.tree for step in path if step.leaves > len(tl.leaves(best))][-1]
+    assert splits(tl.prune(larger, pruner, records, "y", config)) == splits(best)

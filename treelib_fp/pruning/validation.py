@@ -123,23 +123,28 @@ class cross_validated:
     def __call__(self, tree: Tree, training: Training) -> Tree:
         if len(tree.flat) == 1:
             return tree
-        return self._validated(tree, training, counting=self.rule is not least_loss)[0]
+        require_own_rows(tree, training)
+        rows, whole = training.site.rows, tree
+        if training.held_out is not None:  # a finished tree may be cut already, unlike the folds'
+            (whole,) = fitted_to(training, [rows])
+        alpha, _ = self._validated(whole, training, counting=self.rule is not least_loss)
+        risks = self._risks(tree, rows, self._loss(tree, training))
+        return pruned_at(tree, alphas_of(tree.flat, risks), alpha)
 
     def table(self, tree: Tree, training: Training) -> LossTable:
         """The held-out loss of each step of the tree's pruning path."""
-        columns = self._validated(tree, training, counting=True)[1]
+        require_own_rows(tree, training)
+        _, columns = self._validated(tree, training, counting=True)
         return LossTable(map(SizeLoss, *(each.tolist() for each in columns)))
 
     def _validated(
         self, tree: Tree, training: Training, counting: bool
-    ) -> tuple[Tree, list[Array]]:
-        """The pruned tree, and the columns of the table.
+    ) -> tuple[float, list[Array]]:
+        """The chosen alpha, and the columns of the table.
 
         Errors count observations, which weights may leave open, so without `counting` they are 0.
         """
-        require_own_rows(tree, training)
-        of_classes = brier_loss if tree.costs is None else misclassification_loss
-        loss = loss_for(self, tree, training.config.statistic, self.loss, of_classes)
+        loss = self._loss(tree, training)
         risks = self._risks(tree, training.site.rows, loss)
         alphas = alphas_of(tree.flat, risks)
         steps, leaves, _ = path_of(tree.flat, alphas, risks)
@@ -155,7 +160,11 @@ class cross_validated:
         losses, errors = unit * means, unit * np.sqrt(np.maximum(squares - means**2, 0) / count)
         steps, chosen = steps[::-1], self._choice(losses, errors)
         columns = [leaves[::-1], steps / risk, losses, errors, np.arange(len(steps)) == chosen]
-        return pruned_at(tree, alphas, steps[chosen]), columns
+        return steps[chosen], columns
+
+    def _loss(self, tree: Tree, training: Training) -> Loss:
+        of_classes = brier_loss if tree.costs is None else misclassification_loss
+        return loss_for(self, tree, training.config.statistic, self.loss, of_classes)
 
     def _risks(self, tree: Tree, rows: Rows, loss: Loss) -> Floats:
         """Each node's loss on the rows that grew it. A statistic's risks sum up its own loss."""
