@@ -29,3 +29,19 @@ def test_a_tiny_table_gets_a_tree(preset, y):
     tree = tl.grow(data, y, preset())
     assert tree.root.weight == len(y)
     assert min(y) <= tl.predict(tree, data).min() <= tl.predict(tree, data).max() <= max(y)
+
+
+def test_noise_in_one_region_overturns_no_pure_leaf_of_another():
+    random = np.random.default_rng(0)
+    x, bands = random.random(1000), np.array(list("ccccdcceccfccccgcccc"))
+    clean = bands[((x - 0.8) * 100).astype(int).clip(0)]
+    tree = tl.grow({"x": x}, np.where(x < 0.8, random.choice(["a", "b"], 1000), clean))
+    assert tl.predict(tree, {"x": 0.805 + np.arange(20) / 100}).tolist() == bands.tolist()
+    assert tl.predict_proba(tree, {"x": x}).sum(axis=1) == pytest.approx(1)
+
+
+def test_noise_in_one_region_flattens_no_clean_step_of_another():
+    x = np.arange(1000)
+    y = np.where(x < 900, np.random.default_rng(0).normal(0, 4, 1000), 10 + 10 * (x >= 990))
+    low, high = tl.predict(tl.grow({"x": x}, y), {"x": [950, 995]})
+    assert 9 < high - low <= 10

@@ -24,8 +24,9 @@ class shrink:
     The step from a parent's answer to its child's is divided by 1 + strength / the parent's
     observations. Values and class probabilities change; splits, tallies and risks stay.
     `by_noise` multiplies the strength by the share of the target's variation that the leaves leave
-    unexplained, so that a clean table keeps its answers. For classes it then adds 1: enough that
-    no leaf claims certainty, and too little to change the label of a pure one.
+    unexplained, in the whole tree or below the parent, whichever is less. So a clean table keeps
+    its answers, and a clean region is shrunk no more than the step into it. For classes it then
+    adds 1: enough that no leaf claims certainty, and too little to change a clean table's labels.
 
     >>> import treelib_fp as tl
     >>> tree = tl.grow({"x": [1, 2], "y": [0, 8]}, "y", tl.cart_regression(prune=shrink(2)))
@@ -39,15 +40,17 @@ class shrink:
     runs_last = True
 
     def __call__(self, tree: Tree, training: Training | None = None) -> Tree:
-        flat, strength = tree.flat, self.strength
+        flat = tree.flat
+        counts, strengths = flat.observations, np.full(len(flat), float(self.strength))
         if self.by_noise:
-            strength = strength * _noise(tree) + bool(tree.classes)
-        if not strength or len(flat) == 1:
+            strengths = strengths * _noise(tree) + bool(tree.classes)
+        if not strengths.any() or len(flat) == 1:
             return tree
-        counts = flat.observations[flat.parents]
         if np.isnan(counts).any():
             raise DataError(AMBIGUOUS_WEIGHTS)
-        shrunk = partial(_shrunk, flat, counts / (counts + strength))
+        factors = np.divide(counts, counts + strengths, np.ones(len(flat)), where=strengths > 0)
+        # A factor that rose on the way down would take an answer beyond those that it blends.
+        shrunk = partial(_shrunk, flat, flat.summed_down(factors, np.minimum)[flat.parents])
         if not tree.classes:
             return evolve(tree, root=evolve(flat, values=mapped(shrunk, flat.values)))
         shares = shrunk(Predictor.of(tree).require_shares())
@@ -55,11 +58,13 @@ class shrink:
         return evolve(tree, root=evolve(flat, values=labels, probabilities=shares.clip(0, 1)))
 
 
-def _noise(tree: Tree) -> float:
-    """The leaves' squared error as a share of the root's."""
+def _noise(tree: Tree) -> Floats:
+    """The squared error of each node's leaves as a share of its own, and at most the root's."""
     flat = tree.flat
     risks = (brier_loss if tree.classes else squared_loss).risks(tree)
-    return min(abs(float(risks[flat.children == 0].sum() / risks[0])), 1.0) if risks[0] else 0.0
+    left = flat.summed_up(risks * (flat.children == 0))
+    shares: Floats = abs(left / np.where(risks, risks, np.inf))
+    return shares.clip(max=min(shares[0], 1.0))
 
 
 def _shrunk(flat: FlatTree, factors: Floats, answers: Array) -> Array:
