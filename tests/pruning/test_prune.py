@@ -2,7 +2,7 @@ import pytest
 from attrs import frozen
 
 import treelib_fp as tl
-from tests.pruning.cases import noisy
+from tests.pruning.cases import CONFIGS, noisy
 from treelib_fp.pruning import refitting
 from treelib_fp.testing import assert_same_tree
 
@@ -140,3 +140,32 @@ def test_a_chain_binds_its_steps_and_keeps_their_order():
 def test_a_mistake_is_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+COUNTS = [1, 2, 5, 3] * 20
+
+
+@pytest.mark.parametrize("counts", [True, False])
+@pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
+def test_a_tree_that_left_its_observations_open_takes_them_from_its_rows(config, counts):
+    records, reading = noisy(80, config), {"weights": COUNTS, "counts": counts}
+    tree = tl.grow(records, "y", config, weights=COUNTS)
+    expected = tl.prune(tl.grow(records, "y", config, **reading), tl.shrink())
+    for given in None, config:
+        assert_same_tree(tl.prune(tree, tl.shrink(), records, "y", given, **reading), expected)
+    with pytest.raises(tl.DataError, match="learns it from refit"):
+        tl.prune(tree, tl.shrink(), records[:40], "y", weights=COUNTS[:40], counts=counts)
+
+
+@pytest.mark.parametrize("counts", [True, False])
+def test_observations_are_never_mixed(counts):
+    config, split = tl.cart(max_depth=2), tl.Threshold("b", 0.0)
+    reading = {"weights": COUNTS, "counts": counts}
+    other = tl.grow(RECORDS, "y", config, weights=COUNTS, counts=not counts)
+    with pytest.raises(tl.DataError, match="counts= that grew it"):
+        tl.force_split(other, (0,), split, RECORDS, "y", config, **reading)
+    with pytest.raises(tl.DataError, match="counts= that grew it"):
+        tl.prune(other, tl.pessimistic(), RECORDS, "y", config, **reading)
+    undecided = tl.grow(RECORDS, "y", config, weights=COUNTS)
+    root = tl.force_split(undecided, (0,), split, RECORDS, "y", config, **reading).root
+    assert root.observations == sum(child.observations for child in root.children)

@@ -62,3 +62,19 @@ def test_in_a_config_it_grows_on_some_rows_and_prunes_on_the_others(groups):
 def test_it_asks_for_rows():
     with pytest.raises(tl.DataError, match=r"prune\(tree, pruner, data, target\)"):
         tl.prune(tl.grow(noisy(20), "y", tl.cart()), tl.reduced_error())
+
+
+def rare(seed):
+    random = np.random.default_rng(seed)
+    x = random.random(2000)
+    return {"x": x, "y": random.random(2000) < np.where(x > 0.7, 0.15, 0.01)}
+
+
+BALANCED = tl.cart(statistic=tl.class_counts(weights="balanced"), max_depth=1)
+
+
+@pytest.mark.parametrize("plain", [tl.cart(max_depth=1), BALANCED])
+def test_it_takes_the_config_of_a_tree_with_costs(plain):
+    config = tl.with_costs(plain, {(True, False): 2 if plain is BALANCED else 20})
+    tree = tl.grow(rare(0), "y", config)
+    assert len(tl.leaves(tl.prune(tree, tl.reduced_error(), rare(1), "y", config))) == 2

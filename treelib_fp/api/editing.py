@@ -10,7 +10,7 @@ from treelib_fp.errors import DataError, name_of
 from treelib_fp.kernels import thread_count
 from treelib_fp.protocols.config import Config
 from treelib_fp.pruning.chains import phases
-from treelib_fp.pruning.checks import can_be_measured, impurity_of, measured_with
+from treelib_fp.pruning.checks import are_own, can_be_measured, counted, impurity_of, measured_with
 from treelib_fp.pruning.edits import forced
 from treelib_fp.table.read import read_labelled
 from treelib_fp.table.wording import some
@@ -49,8 +49,9 @@ def force_split(
     _require_split(require_tree(tree), split)
 
     def job(training: TableTraining) -> Tree:
-        require_same_measures(tree, training.config)
-        edited = training.tree(forced(tree, path, split, training).root)
+        require_same_measures(tree, training)
+        own = counted(tree, training.site.rows, counts is not None)
+        edited = training.tree(forced(own, path, split, training).root)
         return training.changed(prune=None).finished(edited)
 
     return reopened(job, tree, data, target, config, threads, weights, counts, groups)
@@ -111,9 +112,13 @@ def refit(
     return reopened(job, require_tree(tree), data, target, config, threads, weights, counts, groups)
 
 
-def require_same_measures(tree: Tree, config: Config) -> None:
-    """Refuse a bound configuration whose nodes could not stand beside the tree's."""
-    if can_be_measured(tree) and not measured_with(tree, config.impurity):
+def require_same_measures(tree: Tree, training: TableTraining) -> None:
+    """Refuse a configuration whose nodes could not stand beside the tree's.
+
+    An impurity may depend on the rows that it is bound to, so only the tree's own can tell.
+    """
+    config, rows = training.config, training.site.rows
+    if can_be_measured(tree) and not measured_with(tree, config.impurity) and are_own(tree, rows):
         known = impurity_of(tree) if tree.costs is None else None
         grown = "another impurity" if known is None else name_of(known)
         raise ValueError(

@@ -16,6 +16,7 @@ from treelib_fp.protocols.config import Config, Pruner
 from treelib_fp.protocols.parts import declared, parts_of
 from treelib_fp.protocols.views import Schema
 from treelib_fp.pruning.chains import Test, as_pruner, in_turn, steps_of
+from treelib_fp.pruning.checks import counted
 from treelib_fp.pruning.losses import class_weights
 from treelib_fp.pruning.training import Training
 from treelib_fp.pruning.validation import LossTable, cross_validated
@@ -66,10 +67,12 @@ def prune(
         raise TypeError("data needs its target: prune(tree, pruner, data, target)")
 
     def job(training: TableTraining) -> Tree:
-        if config is None and not _grows(training, tree):
-            return _without_rows(tree, pruner, training.site.rows).finished(tree)
-        require_same_measures(tree, training.config)
-        return evolve(training, held_out=training.site.rows).changed(prune=pruner).finished(tree)
+        rows = training.site.rows
+        own = counted(tree, rows, counts is not None)
+        if config is None and not _grows(training, own):
+            return _without_rows(own, pruner, rows).finished(own)
+        require_same_measures(own, training)
+        return evolve(training, held_out=rows).changed(prune=pruner).finished(own)
 
     if config is not None:
         return reopened(job, tree, data, target, config, threads, weights, counts, groups)

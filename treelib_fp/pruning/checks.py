@@ -6,14 +6,17 @@ from math import isclose
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 
 from treelib_fp.arrays import Floats
 from treelib_fp.errors import DataError
+from treelib_fp.inference.predictor import Predictor
 from treelib_fp.parts import entropy, gini, misclassification, variance
 from treelib_fp.protocols.config import Impurity
 from treelib_fp.protocols.parts import checked
 from treelib_fp.pruning.losses import class_weights, moments_in
 from treelib_fp.pruning.training import Training
+from treelib_fp.table.table import Rows
 from treelib_fp.tree.flat import taken, unstacked
 from treelib_fp.tree.nodes import Tree
 
@@ -32,6 +35,35 @@ def require_own_rows(tree: Tree, training: Training) -> None:
             f"these have {found.weight:g} and {found.tally}. Pass the data, weights and config "
             "that grew it, or first refit it to these"
         )
+
+
+def are_own(tree: Tree, rows: Rows) -> bool:
+    """Whether rows give every node its weight, as those that grew the tree do."""
+    return np.allclose(_arriving(tree, rows, rows.weights), tree.flat.weights, 1e-6, 0)
+
+
+def counted(tree: Tree, rows: Rows, stated: bool) -> Tree:
+    """The tree with the observations of its own rows, which it may have left open.
+
+    If the caller `stated` how these count, a tree that counts them otherwise is refused.
+    """
+    if rows.table.counts is None or not are_own(tree, rows):
+        return tree
+    known, found = tree.flat.observations, _arriving(tree, rows, rows.counts)
+    if np.allclose(known, found, 1e-6, 0):
+        return tree
+    if stated and not np.isnan(known).any():
+        raise DataError(
+            f"the tree was grown on {known[0]:g} observations, and these rows count as "
+            f"{found[0]:g}. Pass the counts= that grew it, or first refit it to these"
+        )
+    return evolve(tree, root=evolve(tree.flat, observations=found))
+
+
+def _arriving(tree: Tree, rows: Rows, amounts: Floats) -> Floats:
+    """For each node, the sum of an amount over the rows that reach it."""
+    which, nodes, shares = Predictor.of(tree).landings(rows)
+    return tree.flat.summed_up(np.bincount(nodes, amounts[which] * shares, len(tree.flat)))
 
 
 def _close(a: Any, b: Any, scale: float = 0.0) -> bool:

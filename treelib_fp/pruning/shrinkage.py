@@ -47,7 +47,10 @@ class shrink:
         if not strengths.any() or len(flat) == 1:
             return tree
         if np.isnan(counts).any():
-            raise DataError(AMBIGUOUS_WEIGHTS)
+            raise DataError(
+                f"{AMBIGUOUS_WEIGHTS}. A grown tree learns it from refit, or from prune with the "
+                "data, weights and config that grew it"
+            )
         factors = np.divide(counts, counts + strengths, np.ones(len(flat)), where=strengths > 0)
         # A factor that rose on the way down would take an answer beyond those that it blends.
         shrunk = partial(_shrunk, flat, flat.summed_down(factors, np.minimum)[flat.parents])
