@@ -78,3 +78,13 @@ def test_it_takes_the_config_of_a_tree_with_costs(plain):
     config = tl.with_costs(plain, {(True, False): 2 if plain is BALANCED else 20})
     tree = tl.grow(rare(0), "y", config)
     assert len(tl.leaves(tl.prune(tree, tl.reduced_error(), rare(1), "y", config))) == 2
+
+
+@pytest.mark.parametrize("weights", ["balanced", {True: 20}])
+@pytest.mark.parametrize("reading", [{}, {"weights": [1, 2] * 1000}])
+def test_class_weights_are_never_ignored(weights, reading):
+    config = tl.cart(statistic=tl.class_counts(weights=weights), max_depth=1)
+    tree, new = tl.grow(rare(0), "y", config, **reading), rare(1)
+    with pytest.raises(tl.DataError, match=r"class weights.* data, target, config\)"):
+        tl.prune(tree, tl.reduced_error(), new, "y", **reading)
+    assert len(tl.leaves(tl.prune(tree, tl.reduced_error(), new, "y", config, **reading))) == 2

@@ -9,6 +9,7 @@ from treelib_fp.api.editing import reopened, require_same_measures
 from treelib_fp.api.growing import preset_for, table_for, trained
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
+from treelib_fp.errors import DataError
 from treelib_fp.kernels import thread_count
 from treelib_fp.parts import with_costs
 from treelib_fp.presets import cart, cart_regression
@@ -24,6 +25,7 @@ from treelib_fp.table.read import Reading, read_labelled
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.wording import is_weighted
 
 
 def prune(
@@ -42,7 +44,7 @@ def prune(
 
     A pruner that reads rows needs `data` and `target` too: held-out rows for `reduced_error`, and
     for the others the rows that grew the tree. Those need the `config` that grew it as well, unless
-    that is plain `cart()` or `cart_regression()`.
+    that is plain `cart()` or `cart_regression()`. So does `reduced_error`, for weighted classes.
 
     >>> import treelib_fp as tl
     >>> tree = tl.grow(tl.datasets.penguins(), "species", tl.cart())
@@ -59,9 +61,8 @@ def prune(
             raise TypeError(
                 "target, config, weights, counts and groups are used only together with data"
             )
-        for part in parts_of(pruner):
-            if declared(part, "needs_rows"):
-                _without_rows(tree, part).refuse()
+        for part in _readers(pruner):
+            _without_rows(tree, part).refuse()
         return _without_rows(tree, pruner).finished(tree)
     if target is None:
         raise TypeError("data needs its target: prune(tree, pruner, data, target)")
@@ -70,7 +71,7 @@ def prune(
         rows = training.site.rows
         own = counted(tree, rows, counts is not None)
         if config is None and not _grows(training, own):
-            return _without_rows(own, pruner, rows).finished(own)
+            return _without_config(own, pruner, rows)
         require_same_measures(own, training)
         return evolve(training, held_out=rows).changed(prune=pruner).finished(own)
 
@@ -79,7 +80,7 @@ def prune(
     table = read_labelled(data, target, tree.layout, tree.classes, new_classes=True, **weighing)
     if table.classes != tree.classes:  # a class that the tree lacks is an error in every subtree
         known = table.rows.take(table.rows.target < len(tree.classes))
-        return _without_rows(tree, pruner, known).finished(tree)
+        return _without_config(tree, pruner, known)
     return trained(job, table, _plain(tree), Running(thread_count(threads)))
 
 
@@ -91,6 +92,21 @@ def _grows(training: Training, tree: Tree) -> bool:
     """Whether a training grows this very tree. Rows of another weight need not be tried."""
     is_as_heavy = isclose(training.schema.weight, tree.flat.weights[0])
     return is_as_heavy and tree.costs is None and training.fit().root == tree.root
+
+
+def _readers(pruner: Pruner) -> list[Any]:
+    return [part for part in parts_of(pruner) if declared(part, "needs_rows")]
+
+
+def _without_config(tree: Tree, pruner: Pruner, rows: Rows) -> Tree:
+    """Prune with rows that can only be held out, unless it takes the config to weigh them."""
+    if tree.classes and is_weighted(tree) and _readers(pruner):
+        raise DataError(
+            "the tree was grown with weights, and does not remember whether some were class "
+            "weights, which these rows need too: call prune(tree, pruner, data, target, config) "
+            "with the config that grew it"
+        )
+    return _without_rows(tree, pruner, rows).finished(tree)
 
 
 def _without_rows(tree: Tree, pruner: Pruner, held_out: Rows | None = None) -> Training:
