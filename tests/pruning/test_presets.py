@@ -41,7 +41,7 @@ def test_noise_in_one_region_overturns_no_pure_leaf_of_another():
 
 
 def test_noise_in_one_region_flattens_no_clean_step_of_another():
-    x = np.arange(1000)
+    x = np.arange(1000) // 2 * 2
     y = np.where(x < 900, np.random.default_rng(0).normal(0, 4, 1000), 10 + 10 * (x >= 990))
     low, high = tl.predict(tl.grow({"x": x}, y), {"x": [950, 995]})
     assert 9 < high - low <= 10

@@ -269,7 +269,10 @@ def test_a_far_group_hides_no_other_split(far, scale):
     random = np.random.default_rng(1)
     x = np.append(random.random(400), [2] * 20)
     y = scale * np.where(x == 2, far, 10 * (x > 0.5) + random.normal(size=420))
-    for config in tl.regressor(), tl.regressor(prune=tl.cross_validated(rule=tl.one_standard_error)):
+    for config in (
+        tl.regressor(),
+        tl.regressor(prune=tl.cross_validated(rule=tl.one_standard_error)),
+    ):
         tree = tl.grow({"x": x}, y, evolve(config, max_depth=2))
         assert tl.predict(tree, {"x": [0.2, 0.8]}) / scale == pytest.approx([0, 10], abs=0.2)
 

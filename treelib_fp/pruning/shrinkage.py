@@ -51,9 +51,9 @@ class shrink:
                 f"{AMBIGUOUS_WEIGHTS}. A grown tree learns it from refit, or from prune with the "
                 "data, weights and config that grew it"
             )
-        factors = np.divide(counts, counts + strengths, np.ones(len(flat)), where=strengths > 0)
-        # A factor that rose on the way down would take an answer beyond those that it blends.
-        shrunk = partial(_shrunk, flat, flat.summed_down(factors, np.minimum)[flat.parents])
+        pulls = strengths / np.where(strengths, counts + strengths, 1)
+        # A pull that fell on the way down would take an answer beyond those that it blends.
+        shrunk = partial(_shrunk, flat, flat.summed_down(pulls, np.maximum)[flat.parents])
         if not tree.classes:
             return evolve(tree, root=evolve(flat, values=mapped(shrunk, flat.values)))
         shares = shrunk(Predictor.of(tree).require_shares())
@@ -70,12 +70,15 @@ def _noise(tree: Tree) -> Floats:
     return shares.clip(max=min(shares[0], 1.0))
 
 
-def _shrunk(flat: FlatTree, factors: Floats, answers: Array) -> Array:
-    """The answers, with the step to each node from its parent multiplied by its factor."""
+def _shrunk(flat: FlatTree, pulls: Floats, answers: Array) -> Array:
+    """The answers, with the share `pulls` of the step to each node from its parent taken back.
+
+    Adding up what is left of the steps would round small answers to the size of a far root's.
+    """
     if answers.dtype != float:
         answers = natural(unstacked(answers), labels=False)
     if answers.dtype != float:
         raise TypeError(f"only classes and numbers can be shrunk, not {answers.item(0)!r}")
-    steps = ((answers - answers[flat.parents]).T * factors).T
-    steps[0] = answers[0]
-    return flat.summed_down(steps)
+    steps = ((answers - answers[flat.parents]).T * pulls).T
+    steps[0] = 0
+    return np.asarray(answers - flat.summed_down(steps))
