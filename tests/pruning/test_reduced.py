@@ -78,6 +78,8 @@ def test_it_takes_the_config_of_a_tree_with_costs(plain):
     config = tl.with_costs(plain, {(True, False): 2 if plain is BALANCED else 20})
     tree = tl.grow(rare(0), "y", config)
     assert len(tl.leaves(tl.prune(tree, tl.reduced_error(), rare(1), "y", config))) == 2
+    remeasured = {**rare(0), "y": rare(0)["y"] | (np.arange(2000) < 5)}
+    assert tl.prune(tree, tl.reduced_error(), remeasured, "y", config) == tree
 
 
 @pytest.mark.parametrize("weights", ["balanced", {True: 20}])

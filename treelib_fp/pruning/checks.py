@@ -38,7 +38,11 @@ def require_own_rows(tree: Tree, training: Training) -> None:
 
 
 def are_own(tree: Tree, rows: Rows) -> bool:
-    """Whether rows give every node its weight, as those that grew the tree do."""
+    """Whether rows give every node its weight, and the root its classes, as the tree's own do."""
+    if tree.classes:
+        tally = np.bincount(rows.target, rows.weights, len(tree.classes))
+        if not np.allclose(tally, class_weights(tree.flat)[0], 1e-6, 0):
+            return False
     return np.allclose(_arriving(tree, rows, rows.weights), tree.flat.weights, 1e-6, 0)
 
 
