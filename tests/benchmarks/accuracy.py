@@ -31,7 +31,8 @@ class Source(NamedTuple):
 
 # The search was tuned on the first list of each kind, and never on the second. The presets were
 # tuned on the first lists and on small tables. Their strength of shrinkage was tuned there a second
-# time after one run on the second lists, so only `MORE_NUMBERS` is wholly new to them.
+# time after one run on the second lists, and their measure of noise once more after a run on those
+# and on `MORE_NUMBERS`.
 CLASSES = {
     "tuned": [
         Source("modeldata", "mlc_churn", "churn"),

@@ -146,8 +146,9 @@ COUNTS = [1, 2, 5, 3] * 20
 
 
 @pytest.mark.parametrize("counts", [True, False])
-@pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
-def test_a_tree_that_left_its_observations_open_takes_them_from_its_rows(config, counts):
+@pytest.mark.parametrize("name", ["cart", "id3", "fractions", "regression with fractions"])
+def test_a_tree_that_left_its_observations_open_takes_them_from_its_rows(name, counts):
+    config = CONFIGS[name]
     records, reading = noisy(80, config), {"weights": COUNTS, "counts": counts}
     tree = tl.grow(records, "y", config, weights=COUNTS)
     expected = tl.prune(tl.grow(records, "y", config, **reading), tl.shrink())

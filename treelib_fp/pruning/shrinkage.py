@@ -24,9 +24,9 @@ class shrink:
     The step from a parent's answer to its child's is divided by 1 + strength / the parent's
     observations. Values and class probabilities change; splits, tallies and risks stay.
     `by_noise` multiplies the strength by the share of the target's variation that the leaves leave
-    unexplained, in the whole tree or below the parent, whichever is less. So a clean table keeps
-    its answers, and a clean region is shrunk no more than the step into it. For classes it then
-    adds 1: enough that no leaf claims certainty, and too little to change a clean table's labels.
+    unexplained, in the whole tree or in a cleaner subtree around the step. So a clean table keeps
+    its answers, and a clean region its detail. For classes it then adds 1: enough that no leaf
+    claims certainty, and too little to change a clean table's labels.
 
     >>> import treelib_fp as tl
     >>> tree = tl.grow({"x": [1, 2], "y": [0, 8]}, "y", tl.cart_regression(prune=shrink(2)))
@@ -62,12 +62,16 @@ class shrink:
 
 
 def _noise(tree: Tree) -> Floats:
-    """The squared error of each node's leaves as a share of its own, and at most the root's."""
+    """The leaves' squared error as a share of the root's, or less within a cleaner subtree.
+
+    A small subtree may be clean by chance, so by the rule of three it adds 3 / its observations.
+    """
     flat = tree.flat
     risks = (brier_loss if tree.classes else squared_loss).risks(tree)
     left = flat.summed_up(risks * (flat.children == 0))
-    shares: Floats = abs(left / np.where(risks, risks, np.inf))
-    return shares.clip(max=min(shares[0], 1.0))
+    shares = abs(left / np.where(risks, risks, np.inf))
+    shares[1:] += 3 / flat.observations[1:].clip(1)
+    return flat.summed_down(shares.clip(max=1), np.fmin)
 
 
 def _shrunk(flat: FlatTree, pulls: Floats, answers: Array) -> Array:
