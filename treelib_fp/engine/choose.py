@@ -9,12 +9,12 @@ from attrs import define, evolve
 
 from treelib_fp.arrays import (
     Array,
-    Floats2,
     Ints,
     Ints2,
-    Ints3,
     OutFloats,
     OutInts2,
+    Strided2,
+    StridedInts3,
     groups,
     read_only,
 )
@@ -43,13 +43,12 @@ def considered(level: Level, nodes: Ints) -> Winners:
     unsearched = possible.copy()
     while True:
         wanted = checked("chooser", chooser, chooser.considers, level, possible) & unsearched
-        if not len(cells := np.flatnonzero(wanted)):
+        if not wanted.any():
             return winners
         score(level, frontier.open(level, nodes, wanted), propose, winners)
-        where = np.divmod(cells, possible.shape[1])
-        possible[where], unsearched[where] = (can := winners.scores.T[where] > -np.inf), False
-        if can.all():
+        if not (barren := wanted & (-np.inf == winners.scores.T)).any():
             return winners
+        possible, unsearched = possible & ~barren, unsearched & ~wanted
 
 
 def choose(winners: Winners) -> Divisions | None:
@@ -107,8 +106,8 @@ def _form(batch: Any) -> tuple[int, int, int, bool]:
 @kernel
 def _picked(
     chosen: Ints,
-    top: Floats2,
-    kept: Ints3,
+    top: Strided2,
+    kept: StridedInts3,
     forms: Ints2,
     least: float,
     picks: OutInts2,

@@ -17,6 +17,8 @@ from treelib_fp.arrays import (
     OutFloats3,
     OutInts,
     OutInts3,
+    OutStrided2,
+    OutStridedInts3,
     groups,
 )
 from treelib_fp.engine.candidates import Candidates
@@ -69,7 +71,11 @@ class Winners:
 
     def __attrs_post_init__(self) -> None:
         shape = len(self.level.fit.plan_of), len(self.level.roots)
-        self.scores, self.kept = np.empty(shape), np.empty((*shape, 4), np.int64)
+        if self.level.fit.is_sparse:  # then columns come node by node, and so should their places
+            self.scores = np.empty(shape[::-1]).T
+            self.kept = np.empty((*shape[::-1], 4), np.int64).swapaxes(0, 1)
+        else:
+            self.scores, self.kept = np.empty(shape), np.empty((*shape, 4), np.int64)
         self.scores.fill(-np.inf)
 
     def enter(self, batches: Iterable[Candidates]) -> None:
@@ -190,8 +196,8 @@ def _keep_best(
     impurities: Floats,
     order: int,
     batch: int,
-    top: OutFloats2,
-    kept: OutInts3,
+    top: OutStrided2,
+    kept: OutStridedInts3,
     numbers: OutInts,
     best_sums: OutFloats3,
 ) -> int:
