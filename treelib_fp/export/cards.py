@@ -11,6 +11,7 @@ from treelib_fp.inference.explanation import explain
 from treelib_fp.inference.predictor import predictor_of
 from treelib_fp.inference.single import predict_proba_one
 from treelib_fp.table.read import read_record
+from treelib_fp.tree.conditions import OneOf
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.route import Record, Route, Turn
 from treelib_fp.tree.splits import features_of
@@ -111,6 +112,8 @@ class Picture(NamedTuple):
         legend = palette.legend
         if record is not None:
             legend.append([(_record_text(outline, record, outline.start in steps), ACCENT)])
+        if given:
+            legend.append([("data: the rows given, beside those of training", None)])
         if outline.width:
             legend.append([(f"the top of {outline.size_text}", None)])
         return cls(outline, cards, legend)
@@ -235,14 +238,17 @@ def _steps(tree: Tree, record: Any) -> dict[int, tuple[float, str]]:
 
 
 def _causes(route: Route, turn: Turn, record: Record) -> Iterator[str]:
-    """The values that a split read, and the surrogate that stood in for it."""
+    """The values that a split read, unless the way names them, and any surrogate that stood in."""
+    met = turn.split.conditions[turn.condition] if turn.split else None
+    if turn.reason == "split" and isinstance(met, OneOf) and len(met.values) == 1:
+        return
     for name in (names := features_of(route.split)):
         value = "missing" if record[name] is None else literal(record[name])
         yield f"{'it' if len(names) == 1 and turn.way else name_text(name)} is {value}"
     if turn.reason == "unseen":
         yield "not seen in training"
-    if turn.reason == "surrogate" and turn.split:
-        yield f"but {condition_text(turn.split.conditions[turn.condition], brief=True)}"
+    if turn.reason == "surrogate" and met:
+        yield f"by surrogate {condition_text(met, brief=True)}"
 
 
 def _record_text(outline: Outline, record: Any, arrives: bool) -> str:

@@ -30,10 +30,9 @@ border-left:1px solid #8885}
 .tl-tree summary.tl-row::before{content:"\25B8"}
 .tl-tree [open]>summary.tl-row::before{content:"\25BE"}
 .tl-tree .tl-way{flex:1 0 12em;overflow-wrap:anywhere}
-.tl-tree .tl-levels{display:inline}
-.tl-tree .tl-levels>summary{display:inline;cursor:pointer;text-decoration:underline dotted}
-.tl-tree .tl-levels[open]{display:inline-block}
-.tl-tree .tl-levels[open]>summary{display:block;opacity:.6}
+.tl-tree .tl-levels{display:inline-block;vertical-align:top}
+.tl-tree .tl-levels>summary{display:block;cursor:pointer;text-decoration:underline dotted}
+.tl-tree .tl-levels[open]>summary{opacity:.6}
 .tl-tree .tl-number{flex:0 0 4.5em;opacity:.75;white-space:nowrap}
 .tl-tree .tl-figures{flex:0 0 var(--figures);font-variant-numeric:tabular-nums}
 .tl-tree .tl-figures>span{padding:.1em .4em;border-radius:.2em}

@@ -1,6 +1,7 @@
 """Where the nodes of a picture go: from the top down, or from left to right."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from toolz import groupby
@@ -76,12 +77,50 @@ def downwards(picture: Picture, drawing: Drawing) -> None:
             drawing.join(points, card)
         drawing.write(x, start, way)
         drawing.box(card, left, top, width, height)
-        drawing.write(x, top + PAD - 2, lines)
+        own = [line for line in lines if line[1] != "given"]
+        drawing.write(x, top + PAD - 2, own)
+        y = top + PAD + LINE * len(own)
         if barred:
-            drawing.bar(card, left + PAD, top + PAD + LINE * len(lines), width - 2 * PAD)
+            drawing.bar(card, left + PAD, y, width - 2 * PAD)
+        drawing.write(x, y + (BAR + 2) * bool(barred and card.bar), lines[len(own) :])
         if card.chart:
             y = top + height - PLOT - AXIS - PAD + 2
             drawing.chart(card.chart, left + PAD, y, width - 2 * PAD, PLOT)
+
+
+class _Plan(NamedTuple):
+    """A row for each node: its condition, the height of its middle, and its box's width.
+
+    Each depth is set in by `step`. The charts and the table begin at `edge`. `extent` is the width
+    of the least slide that holds it all.
+    """
+
+    extent: float
+    ways: list[list[Line]]
+    middles: Floats
+    widths: Floats
+    step: float
+    edge: float
+
+
+def _plan(cards: Sequence[Card], drawing: Drawing, letters: int, table: float) -> _Plan:
+    """The rows if conditions are wrapped at some letters, and a table of some width follows."""
+    ways: list[list[Line]] = [
+        [(text, "plain" if x.entry.at else "title") for text in wrapped(x.entry.way, letters)]
+        for x in cards
+    ]
+    middles, bottom = np.zeros(len(cards)), 0.0
+    for i in _in_order([card.entry.parent for card in cards]):
+        height = LINE * len(ways[i]) + (4 if cards[0].given else 2)
+        middles[i], bottom = bottom + height / 2, bottom + height
+    widths = np.array([drawing.widest(way) + 2 * PAD for way in ways])
+    reaches = widths + [sum(drawing.widest([x]) + PAD for x in _aside(card)) for card in cards]
+    tabled = np.array([bool(card.given or not card.question) for card in cards])
+    depths, slide = np.array([card.entry.depth for card in cards]), SLIDE * (bottom + 4 * GAP)
+    spare = slide - 3 * GAP - reaches - table * tabled
+    step = float(np.clip((spare / np.maximum(depths, 0.1)).min(), 18, 64))
+    extent = slide + max((depths * step - spare).max(), 0)
+    return _Plan(extent, ways, middles, widths, step, (depths * step + reaches)[tabled].max() + GAP)
 
 
 def sideways(picture: Picture, drawing: Drawing) -> None:
@@ -91,31 +130,19 @@ def sideways(picture: Picture, drawing: Drawing) -> None:
     clear its parent, and each depth is set in by as much as the shape of a slide allows.
     """
     cards = picture.cards
-    parents, depths = [x.entry.parent for x in cards], np.array([x.entry.depth for x in cards])
-    ways: list[list[Line]] = [
-        [(text, "plain" if x.entry.at else "title") for text in wrapped(x.entry.way, 76)]
-        for x in cards
-    ]
     panel = (PANEL + 2 * GAP) * any(card.chart for card in cards)
-    middles, bottom = np.zeros(len(cards)), 0.0
-    for i in _in_order(parents):
-        height = LINE * len(ways[i]) + (4 if panel else 2)
-        middles[i], bottom = bottom + height / 2, bottom + height
-    widths = [drawing.widest(way) + 2 * PAD for way in ways]
-    asides = [_aside(card) for card in cards]
-    reaches = np.add(widths, [sum(drawing.widest([x]) + PAD for x in each) for each in asides])
-    room = SLIDE * (bottom + 4 * GAP) - 3 * GAP - panel - _table(picture, drawing, 0, [])
-    step = float(np.clip(((room - reaches) / np.maximum(depths, 0.1)).min(), 16, 64))
-    edge = float((depths * step + reaches).max()) + GAP
-    for i, (card, parent, y) in enumerate(zip(cards, parents, middles, strict=True)):
-        left, height = depths[i] * step, LINE * len(ways[i])
-        if parent is not None:
+    table = panel + _table(picture, drawing, 0, [])
+    plans = [_plan(cards, drawing, letters, table) for letters in (76, 52, 36)]
+    _, ways, middles, widths, step, edge = min(plans, key=lambda plan: plan.extent)
+    for i, (card, y) in enumerate(zip(cards, middles, strict=True)):
+        left, height = card.entry.depth * step, LINE * len(ways[i])
+        if (parent := card.entry.parent) is not None:
             fork = left - step + min(step, widths[parent]) / 2
             drawing.join([(fork, middles[parent]), (fork, y), (left, y)], card)
         drawing.box(card, left, y - height / 2, widths[i], height)
         drawing.write(left + PAD, y - height / 2, ways[i], "left")
         x = left + widths[i]
-        for line in asides[i]:
+        for line in _aside(card):
             drawing.write(x + PAD, y - LINE / 2, [line], "left")
             x += PAD + drawing.widest([line])
         if card.chart:

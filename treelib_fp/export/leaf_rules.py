@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from attrs import field, frozen
 
+from treelib_fp.arrays import Ints
 from treelib_fp.export.regions import EVERYTHING, NOTHING, Partition, Region, divide, listed
 from treelib_fp.table.read import record_reader
 from treelib_fp.tree.checks import class_position, require_tree
@@ -120,6 +121,11 @@ class Rules(Tabular[Rule]):
         names += ["confidence"] * bool(row._tree.classes) + ["rate"] * (row._positive is not None)
         return {"leaf": row.leaf, "rule": row.text} | {name: getattr(row, name) for name in names}
 
+    def cells(self, row: Rule) -> dict[str, str]:
+        cells = super().cells(row)
+        cells["rule"] = cells.pop("rule")  # The longest goes last.
+        return cells
+
     def __str__(self) -> str:
         return "\n".join(map(str, self))
 
@@ -193,19 +199,25 @@ def rules(tree: Tree, *, positive: Any = None) -> Rules:
     False
     """
     flat = require_tree(tree).flat
-    leaves, total = as_leaves(flat, (flat.children == 0).nonzero()[0]), flat.weights.item(0) or 1.0
     position = None if positive is None else class_position(tree.classes, positive)
-    found: list[Rule] = []
+    return Rules(rules_at(tree, (flat.children == 0).nonzero()[0], position))
+
+
+def rules_at(tree: Tree, nodes: Ints, position: int | None = None) -> Iterator[Rule]:
+    """The rules of some nodes in preorder, with the rate of the class at `position`."""
+    flat = tree.flat
+    leaves, total = as_leaves(flat, nodes), flat.weights.item(0) or 1.0
     stack: list[tuple[int, dict[Any, _Clause]]] = [(0, {})]
     while stack:
         at, clauses = stack.pop()
-        if at not in leaves:
+        if flat.children.item(at):
             below = enumerate(_clauses_below(tree, at, clauses), flat.bounds.item(at))
             stack += reversed(list(below))
+        if at not in leaves:
             continue
         leaf, said = leaves[at], clauses.items()
         own, shares = class_of(tree, leaf), shares_of(tree, leaf)
-        rule = Rule(
+        yield Rule(
             tuple([each for _, clause in said for each in clause.conditions]),
             tuple(
                 [name for name, x in said if x.learned and x.missing == 1 and x.region != NOTHING]
@@ -213,9 +225,7 @@ def rules(tree: Tree, *, positive: Any = None) -> Rules:
             tuple([OneOf(name, clause.fallen) for name, clause in said if clause.fallen]),
             *(leaf.value, leaf.weight, leaf.observations, leaf.weight / total),
             shares[own] if shares and own is not None else None,
-            len(found),
+            flat.leaf_ids.item(at),
             seen[position] if position is not None and (seen := seen_shares(tree, leaf)) else None,
             *(position, tree, at, leaf),
         )
-        found.append(rule)
-    return Rules(found)

@@ -1,7 +1,7 @@
 """The colours of a tree's pictures, and what they mean."""
 
 from collections.abc import Sequence
-from math import isfinite
+from math import floor, isfinite, log10
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,7 +23,7 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F
 """Okabe and Ito's palette, which colour-blind readers can tell apart."""
 
 WARM = ("#FFFEF5", "#FFE592", "#FDBE66", "#FA9A5A", "#F47B5E")
-COOL = ("#F7FBFF", "#D3E5F4", "#A8CEE8", "#82B9E0", "#5FA4D6")
+COOL = ("#F7FBFF", "#D6E7F5", "#B2D4EC", "#90C1E4", "#6FAEDC")
 """Shades for rates and for numbers. Each is darker than the last, and black reads on them all."""
 
 WHITE, FAINT, GREY, SOFT, INK = "#FFFFFF", "#E4E4E4", "#999999", "#444444", "#111111"
@@ -138,7 +138,7 @@ class Palette(NamedTuple):
             {low * (1 - i / 4) + high * (i / 4) for i in range(5)} if low < high else {low}
         )
         if self.positive is None:
-            title, texts = target or "prediction", [figure(x, (high - low) / 4) for x in steps]
+            title, texts = target or "prediction", [_round(x, high / 4 - low / 4) for x in steps]
         else:
             title = f"rate of {target}{target and ' = '}{literal(self.tree.classes[self.positive])}"
             texts = [percent(x, int(high - low < 0.1)) for x in steps]
@@ -148,7 +148,7 @@ class Palette(NamedTuple):
             [(f"{title}:", None), *zip(texts, map(self.shade, steps), strict=True)]
         ]
         if self.spans:
-            start, end = (figure(x, (self.spans[1] - self.spans[0]) / 10) for x in self.spans)
+            start, end = (_round(x, self.spans[1] / 10 - self.spans[0] / 10) for x in self.spans)
             groups.append([("mean", INK), (f"± sd, on a scale from {start} to {end}", GREY)])
         return groups
 
@@ -156,6 +156,11 @@ class Palette(NamedTuple):
 def root_shares(tree: Tree) -> tuple[float, ...]:
     """The classes' shares of all the training weight."""
     return seen_shares(tree, as_leaves(tree.flat, np.array([0]))[0])
+
+
+def _round(number: float, step: float) -> str:
+    """A number with no more digits than tell it from one that is a step away."""
+    return figure(round(number, -floor(log10(step / 2))) if step / 2 else number, step or None)
 
 
 def _ends(numbers: Sequence[float]) -> tuple[float, float]:
