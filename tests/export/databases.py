@@ -46,11 +46,11 @@ class Database:
         return [list(each) for each in zip(*self.connection.execute(query).fetchall(), strict=True)]
 
 
-def assert_agrees(db, tree, rows):
+def assert_agrees(db, tree, rows, dialect=None):
     options = [{}, {"output": "leaf"}]
     options += [{"output": "probability", "of": label} for label in tree.classes[-1:]]
     answers, leaves, *shares = db.select(
-        *(tl.to_sql(tree, dialect=db.dialect, **x) for x in options)
+        *(tl.to_sql(tree, dialect=dialect or db.dialect, **x) for x in options)
     )
     assert leaves == tl.apply(tree, rows).tolist()
     expected = tl.predict(tree, rows).tolist()

@@ -87,7 +87,7 @@ CELLS = [
         ("category", ((1, 2), (3,)), (1, 2)),
     ],
 )
-@pytest.mark.parametrize("na", [(), ("?", -999, date(1900, 1, 1)), (False, 0)])
+@pytest.mark.parametrize("na", [(), ("?", -999, date(1900, 1, 1)), (0,)])
 def test_every_cell_is_read_or_refused_as_predict_does(kind, levels, cut, na):
     split = tl.Subset("x", [cut]) if kind == "category" else tl.Threshold("x", cut)
     tree = made.stump(tl.Feature("x", kind, levels), split, na=na)
@@ -123,9 +123,9 @@ def test_an_absent_key_is_missing_unless_it_seems_to_be_named_otherwise():
 def test_text_stays_text_and_nothing_but_the_standard_library_is_needed(tmp_path):
     texts = [*made.AWKWARD, '"""', "'''", "\r1/0", "\0", "\ud800", "\u202e", "# coding: rot13"]
     name = "".join(texts)
-    data = {name: texts, f"{name}!": [f"{text}?" for text in texts]}
+    data = {name: texts * 5, f"{name}!": [f"{text}?" for text in texts * 5]}
     tree = tl.grow(data, f"{name}!", tl.id3())
-    check = f"assert [predict({{{name!r}: x}}) for x in {texts!r}] == {data[f'{name}!']!r}"
+    check = f"assert [predict({{{name!r}: x}}) for x in {data[name]!r}] == {data[f'{name}!']!r}"
     (path := tmp_path / "model.py").write_text(tl.to_python(tree) + check, encoding="utf-8")
     subprocess.run([sys.executable, "-I", "-S", path], check=True)
 

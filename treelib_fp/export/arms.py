@@ -38,13 +38,16 @@ class Cell(Protocol):
 
     def within(self, region: Region) -> str: ...
 
+    def outside(self, levels: frozenset[Any]) -> str:
+        """Whether it is missing or is none of these."""
+
 
 def stored(value: Any) -> Any:
     """A level or label as another program holds it: an enum's member as its value."""
     return value.value if isinstance(value, Enum) else value
 
 
-def tests_of(route: Route, cells: Mapping[Name, Cell], layout: Layout) -> tuple[Tests, ...]:
+def route_tests(route: Route, cells: Mapping[Name, Cell], layout: Layout) -> tuple[Tests, ...]:
     """The tests for the rows that a split places, that its surrogates place, and that it leaves.
 
     Exactly one of the split's is true. A row that it leaves follows the first true surrogate's.
@@ -60,19 +63,26 @@ def _tests(
     if (partition := divide(test.split, layout)) is None:
         text = cast(Described, test.split.conditions[0]).text
         raise Inexpressible(
-            f"only Python can test {text!r}, by the code of {type(test.split).__name__}. "
-            "Add what it computes as a column, and grow on that."
+            f"only Python can test {text!r}, and only with the code of your split "
+            f"{type(test.split).__name__}. Add what it computes as a column, and grow on that."
         )
     feature, regions, rest, absent = partition
     cell = cells[feature.name]
-    placed = [(i, cell.within(region)) for i, region in enumerate(regions) if region != NOTHING]
-    placed += [] if absent is None else [(absent, cell.missing)]
-    left = [(route.missing, cell.missing)] if absent is None else []
-    left += [] if rest == NOTHING else [(route.unseen, cell.within(rest))]
-    return (
-        [(((test.children[i], 1.0),), text) for i, text in placed],
-        [(((way[0][0], 1.0),) if len(way) == 1 else way, text) for way, text in left],
-    )
+    missing, unseen = (_whole(x[0][0]) if len(x) == 1 else x for x in (route.missing, route.unseen))
+    sides = [(_whole(test.children[i]), x) for i, x in enumerate(regions) if x != NOTHING]
+    if len(route.tests) == 1 and absent is None and (rest == NOTHING or unseen == missing):
+        others = [(way, region) for way, region in sides if way != missing]
+        if others and all(region.among for _, region in others):  # One test takes all the rest.
+            levels = frozenset(level for _, region in others for level in region.among or ())
+            return [(way, cell.within(x)) for way, x in others], [(missing, cell.outside(levels))]
+    placed = [(way, cell.within(region)) for way, region in sides]
+    placed += [] if absent is None else [(_whole(test.children[absent]), cell.missing)]
+    left = [(missing, cell.missing)] if absent is None else []
+    return placed, left + ([] if rest == NOTHING else [(unseen, cell.within(rest))])
+
+
+def _whole(child: int) -> Way:
+    return ((child, 1.0),)
 
 
 def arms_of(flat: FlatTree, tests_at: Callable[[int], Tests]) -> tuple[list[Arms], list[int]]:
@@ -85,7 +95,7 @@ def arms_of(flat: FlatTree, tests_at: Callable[[int], Tests]) -> tuple[list[Arms
         for way, test in tests_at(at):
             ways.setdefault(tuple([(first + child, part) for child, part in way]), []).append(test)
         depths = {way: nesting[way[0][0]] if len(way) == 1 else 0 for way in ways}
-        last = max(reversed(ways), key=lambda way: (depths[way], len(ways[way])))
+        last = max(reversed(ways), key=lambda way: (depths[way], len("".join(ways[way]))))
         del ways[last]
         arms[at] = ways | {last: []}
         nesting[at] = max(1, *[depth + (way != last) for way, depth in depths.items()])

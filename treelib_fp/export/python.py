@@ -22,7 +22,7 @@ from treelib_fp.export.arms import (
     arms_of,
     shares_rows,
     stored,
-    tests_of,
+    route_tests,
 )
 from treelib_fp.export.regions import Region, listed
 from treelib_fp.inference.predictor import Predictor, predictor_of
@@ -32,7 +32,7 @@ from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.route import Way
 from treelib_fp.tree.stacks import unstacked
-from treelib_fp.tree.values import MARGIN, Name, brief, native
+from treelib_fp.tree.values import MARGIN, brief, native
 
 _WIDTH = 100
 
@@ -129,6 +129,9 @@ class _Cell(NamedTuple):
         tests += [self._listing(barred, "!=", "not in")] if barred else []
         return " and ".join(tests)
 
+    def outside(self, levels: frozenset[Any]) -> str:
+        return self._listing(levels, "!=", "not in")
+
     def _listing(self, values: frozenset[Any], one: str, many: str) -> str:
         levels = list(map(_literal, listed(values, self.feature)))
         relation, other = (one, levels[0]) if len(levels) == 1 else (many, _set(levels))
@@ -141,7 +144,7 @@ def _arms(tree: Predictor) -> tuple[list[Arms], dict[int, list[str]]]:
     openings = {}
 
     def tests_at(at: int) -> Tests:
-        placed, stand_ins, left = tests_of(tree.flat.route(at), cells, tree.layout)
+        placed, stand_ins, left = route_tests(tree.flat.route(at), cells, tree.layout)
         if not stand_ins:
             return placed + left
         ways = {way: number for number, way in enumerate(dict(placed + stand_ins + left))}
@@ -207,7 +210,7 @@ def _functions(
 def _reader(feature: Feature) -> list[str]:
     """The function that reads a feature's values, and its further arguments."""
     if feature.kind == "number":
-        return ["number", *["True"] * getattr(feature, "booleans", False)]
+        return ["number", *["True"] * feature.booleans]
     if feature.kind not in ("category", "ordinal"):
         return ["moment", repr(feature.kind)]
     levels = list(map(_literal, feature.levels))
@@ -236,7 +239,7 @@ def _constants(tree: Predictor, readers: Sequence[list[str]], used: set[str]) ->
     return "\n".join(lines + [f"MARGIN = {MARGIN}"] * ("MARGIN" in used))
 
 
-def _assigned(name: Name, brackets: str, items: Iterable[str]) -> str:
+def _assigned(name: str, brackets: str, items: Iterable[str]) -> str:
     """An assignment of a collection: on one line if it fits, or else on one for each item."""
     start, items = f"{name} = {brackets[0]}", list(items)
     if len(line := start + ", ".join(items) + brackets[1]) <= _WIDTH:

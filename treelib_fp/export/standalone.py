@@ -1,6 +1,6 @@
 """The code that `to_python` copies into its programs. It may use the standard library alone.
 
-A program gets the definitions that it mentions, and defines the constants that are declared here.
+A program gets the definitions that it mentions, and its own values for the constants.
 """
 
 import re
@@ -14,13 +14,13 @@ from enum import Enum
 from numbers import Real
 from typing import Any
 
-COLUMNS: tuple[Any, ...]
-TARGET: tuple[Any, ...]
-FEATURES: dict[Any, Any]
-NA: set[tuple[str, Any]]
-CLASSES: tuple[Any, ...]
-COSTS: tuple[tuple[float, ...], ...]
-MARGIN: float
+COLUMNS: list[Any] = []
+TARGET: list[Any] = []
+FEATURES: dict[Any, Any] = {}
+NA: list[tuple[str, Any]] = []
+CLASSES: list[Any] = []
+COSTS: list[tuple[float, ...]] = []
+MARGIN: float = 0.0
 
 
 class Missing:

@@ -4,19 +4,22 @@ from typing import Literal
 
 from treelib_fp.errors import optional
 from treelib_fp.inference.predictor import predictor_of
+from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.nodes import Tree
 
 
 def to_sql(
     tree: Tree,
     *,
-    dialect: Literal["sqlite", "duckdb", "postgres"],
+    dialect: Literal["ansi", "sqlite", "duckdb", "postgres"] = "ansi",
     output: Literal["prediction", "probability", "leaf"] = "prediction",
     of: object = None,
 ) -> str:
     """An expression over the features' columns that equals `predict`, `predict_proba` or `apply`.
 
-    `of` picks the class of a probability, or one of several targets.
+    `"ansi"` is a plain CASE for columns that have the types they had in training. The other
+    dialects read any cell as `predict` does. `of` picks the class of a probability, or one of
+    several targets.
 
     >>> import sqlite3, treelib_fp as tl
     >>> tree = tl.grow(tl.datasets.play_tennis(), "play", tl.id3(max_depth=1))
@@ -30,5 +33,5 @@ def to_sql(
 
     if (database := dialects.DIALECTS.get(dialect)) is None:
         raise ValueError(f"dialect must be one of {list(dialects.DIALECTS)}, got {dialect!r}")
-    predictor = predictor_of(tree)
+    predictor = predictor_of(require_tree(tree))
     return query.expression(predictor, outputs.chosen(predictor, output, of), database)

@@ -3,21 +3,20 @@
 A test is SQL that can stand beside AND or OR. It is true, or else is false or NULL.
 """
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from math import floor, inf, nextafter
-from typing import Any, cast
+from typing import Any
 
 from attrs import frozen
 from toolz import groupby
 
-from treelib_fp.export.regions import NOTHING, Region, divide, listed
-from treelib_fp.export.sql.dialects import Dialect, inexpressible, stored
+from treelib_fp.export.arms import Inexpressible, Tests, route_tests, stored
+from treelib_fp.export.regions import Region, listed
+from treelib_fp.export.sql.dialects import Dialect
 from treelib_fp.table.scalars import EXACT, Blanks, Sort, noun, sort_of
-from treelib_fp.tree.conditions import Described
 from treelib_fp.tree.layout import Feature, Layout
-from treelib_fp.tree.route import Route, SplitTest, Way
+from treelib_fp.tree.route import Route
 from treelib_fp.tree.values import Name
 
 
@@ -44,7 +43,7 @@ class Column:
     def missing(self) -> str:
         """Whether the cell is missing, as is a level that has no place in an ordinal's order."""
         if self.feature.kind == "ordinal":
-            return f"NOT COALESCE({self._among(frozenset(self.feature.levels))}, 0 = 1)"
+            return self.outside(frozenset(self.feature.levels))
         return self.lacking
 
     def within(self, region: Region) -> str:
@@ -55,20 +54,25 @@ class Column:
         tests = [] if above is None else [self._compared(">", above)]
         tests += [] if up_to is None else [self._compared("<=", up_to)]
         tests += [either([self._compared("<=", a), self._compared(">", b)]) for a, b in holes]
-        tests += [f"NOT {self._among(barred)}"] if barred else []
+        tests += [self._among(barred, negated=True)] if barred else []
         if self.sort == "text" or not tests:
             tests.append(f"NOT {self.missing}")
         return tests[0] if len(tests) == 1 else f"({' AND '.join(tests)})"
 
-    def _among(self, values: frozenset[Any]) -> str:
+    def outside(self, levels: frozenset[Any]) -> str:
+        """Whether the cell is missing or is none of some levels."""
+        return either([f"{self.value} IS NULL", self._among(levels, negated=True)])
+
+    def _among(self, values: frozenset[Any], *, negated: bool = False) -> str:
         levels = [stored(level) for level in listed(values, self.feature)]
         if self.sort == "text":
             levels = [level if type(level) is str else str(level) for level in levels]
         tests = [self._compared("=", level) for level in levels if self._is_wide(level)]
-        for cell, alike in groupby(self._cell, [x for x in levels if not self._is_wide(x)]).items():
-            constants = ", ".join(map(self.dialect.constant, alike))
-            tests.append(f"{cell} = {constants}" if len(alike) == 1 else f"{cell} IN ({constants})")
-        return either(tests)
+        groups = groupby(self._cell, [x for x in levels if not self._is_wide(x)])
+        if len(groups) == 1 and not tests:
+            return _listing(*groups.popitem(), self.dialect, negated)
+        tests += [_listing(cell, alike, self.dialect) for cell, alike in groups.items()]
+        return "NOT " * negated + either(tests)
 
     def _cell(self, constant: Any) -> str:
         return self.dialect.read_for(constant, self.name, self.value)
@@ -88,7 +92,15 @@ class Column:
             left, value = f"CASE WHEN {left} = {near} THEN {gap} ELSE {left} - {near} END", 0
         elif self.sort == "number" and not isinstance(value, float):
             value = _rounded_down(value)
-        return f"{left} {relation} {constant(value)}"
+        return f"{left} {relation} {self.dialect.cut(value)}"
+
+
+def _listing(cell: str, values: Sequence[Any], dialect: Dialect, negated: bool = False) -> str:
+    """The test that a cell is one of some values."""
+    constants = ", ".join(map(dialect.constant, values))
+    if len(values) == 1:
+        return f"{cell} {'<>' if negated else '='} {constants}"
+    return f"{cell} {'NOT ' * negated}IN ({constants})"
 
 
 def _rounded_down(cut: float) -> int | float:
@@ -104,7 +116,7 @@ def columns_of(tested: Collection[Name], layout: Layout, dialect: Dialect) -> di
     for name in (*tested, *layout.columns):
         twin = seen.setdefault(dialect.key(str(name).encode(errors="ignore")), name)
         if twin != name and twin in tested:
-            raise inexpressible(
+            raise Inexpressible(
                 f"{dialect.name} takes {twin!r} and {name!r} for the same column. Rename one."
             )
     return {name: _column(layout.by_name[name], Blanks.of(layout.na), dialect) for name in tested}
@@ -115,64 +127,42 @@ def _column(feature: Feature, blanks: Blanks, dialect: Dialect) -> Column:
     sorts = {sort_of(stored(level)) for level in feature.levels} or {feature.kind}
     sort = sorts.pop() if len(sorts) == 1 else "text"
     if sort not in dialect.readers:
-        raise inexpressible(
+        raise Inexpressible(
             f"column {feature.name!r} holds {noun(sort)}, for which {dialect.name} has no type. "
             "Grow the tree on text or numbers in its place."
         )
     texts = {value for each, value in blanks.spellings if each == "text"}
     stripped = dialect.stripped.format(name)
 
-    def listing(values: Collection[Any]) -> str:
-        return f"({', '.join(map(dialect.constant, sorted(values)))})"
+    def unless(cell: str, spellings: Collection[Any], value: str) -> str:
+        test = _listing(cell, sorted(spellings), dialect, negated=True)
+        return f"CASE WHEN {test} THEN {value} END" if spellings else value
 
     value = dialect.readers[sort].format(name)
     if sort == "text":
         texts |= {"", *(str(y) for x in blanks.numbers for y in (x, float(x)))}
-        tests = [f"{name} IS NULL", f"{stripped} IN {listing(texts)}"]
-        if numbers := [x for x in blanks.numbers if abs(x) < EXACT]:
-            tests.append(f"COALESCE({dialect.spelt(stripped)} IN {listing(numbers)}, 0 = 1)")
+        tests = [f"{name} IS NULL", _listing(stripped, sorted(texts), dialect)]
+        if not dialect.is_plain and (numbers := [x for x in blanks.numbers if abs(x) < EXACT]):
+            spelt = _listing(dialect.spelt(stripped), sorted(numbers), dialect)
+            tests.append(f"COALESCE({spelt}, 0 = 1)")
         return Column(feature, dialect, sort, name, value, either(tests))
-    # Any other text spells no value anyway.
-    if texts := {x for x in texts if "inf" in x.lower() or any(map(str.isdigit, x))}:
-        value = f"CASE WHEN {stripped} NOT IN {listing(texts)} THEN {value} END"
+    if feature.booleans:
+        value = dialect.or_boolean.format(name, value)
+    if not dialect.is_plain:  # Text without a digit spells no value anyway.
+        texts = {x for x in texts if "inf" in x.lower() or any(map(str.isdigit, x))}
+        value = unless(stripped, texts, value)
     alike = {value for each, value in blanks.spellings if each == sort}
-    if spellings := blanks.numbers if sort == "number" else alike:
-        value = f"CASE WHEN {value} NOT IN {listing(spellings)} THEN {value} END"
+    value = unless(value, blanks.numbers if sort == "number" else alike, value)
     return Column(feature, dialect, sort, name, value, f"{value} IS NULL")
 
 
-Columns = dict[Name, Column]
-Tests = list[tuple[Way, str]]
-
-
-def _tests(test: SplitTest, route: Route, columns: Columns, layout: Layout) -> tuple[Tests, Tests]:
-    """Disjoint tests for the rows that a split places, and for those that it leaves."""
-    if (partition := divide(test.split, layout)) is None:
-        text = cast(Described, test.split.conditions[0]).text
-        raise inexpressible(
-            f"only Python can test {text!r}, in a split of type "
-            f"{type(test.split).__name__}. Add what it computes as a column, and grow on that."
-        )
-    feature, regions, rest, absent = partition
-    column = columns[feature.name]
-    placed = [(i, column.within(region)) for i, region in enumerate(regions) if region != NOTHING]
-    placed += [] if absent is None else [(absent, column.missing)]
-    left = [(route.missing, column.missing)] if absent is None else []
-    left += [] if rest == NOTHING else [(route.unseen, column.within(rest))]
-    return [(((test.children[i], 1.0),), sql) for i, sql in placed], left
-
-
-def ways_of(route: Route, columns: Columns, layout: Layout) -> dict[Way, list[str]]:
-    """Every way that a row can take, with the tests that lead there. Exactly one test is true."""
-    placed, left = _tests(route.tests[0], route, columns, layout)
-    stand_ins = [x for y in route.tests[1:] if left for x in _tests(y, route, columns, layout)[0]]
-    if stand_ins:
-        unplaced, order = either([sql for _, sql in left]), stand_ins + left
-        left = []
-        for way in dict(order):
-            arms = " ".join(f"WHEN {sql} THEN {int(to == way)}" for to, sql in order)
-            left.append((way, f"({unplaced} AND CASE {arms} END = 1)"))
-    ways = defaultdict(list)
-    for way, sql in placed + left:
-        ways[((way[0][0], 1.0),) if len(way) == 1 else way].append(sql)
-    return ways
+def branch_tests(route: Route, columns: Mapping[Name, Column], layout: Layout) -> Tests:
+    """Every way that a row can take, with a test that leads there. Exactly one test is true."""
+    placed, stand_ins, left = route_tests(route, columns, layout)
+    if not stand_ins:
+        return placed + left
+    unplaced, order = either([sql for _, sql in left]), stand_ins + left
+    for way in dict(order):
+        arms = " ".join(f"WHEN {sql} THEN {int(to == way)}" for to, sql in order)
+        placed.append((way, f"({unplaced} AND CASE {arms} END = 1)"))
+    return placed

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
-from enum import Enum
 from functools import cached_property
 from math import inf, isfinite, ulp
 from typing import Any, ClassVar
@@ -13,19 +12,9 @@ from attrs import frozen
 from sqlglot import Dialect as Grammar
 from sqlglot import exp
 
-from treelib_fp.errors import DataError
+from treelib_fp.export.arms import Inexpressible, stored
 from treelib_fp.table.scalars import Sort, noun, plain, sort_of
 from treelib_fp.table.wording import brief
-
-
-def inexpressible(reason: str) -> DataError:
-    """The error for a tree that SQL could only approximate."""
-    return DataError(f"cannot write this tree as SQL: {reason}")
-
-
-def stored(value: Any) -> Any:
-    """A level or label as a database holds it: an enum's member as its value."""
-    return value.value if isinstance(value, Enum) else value
 
 
 _TYPES: dict[Sort, str] = {
@@ -45,6 +34,8 @@ class Dialect:
     `readers` gives, by sort, the value that Python gets for a cell: NULL for NaN and for text that
     spells no value. Text compares letter for letter, whatever its collation. `stripped` is a cell
     without what Python calls white space. `key` is what counts of a name when it is looked up.
+    `or_boolean` is a number's value `{1}` where a boolean counts as one. A dialect that `is_plain`
+    trusts the columns' types, and has no subqueries.
     """
 
     name: str
@@ -54,10 +45,12 @@ class Dialect:
     truths: ClassVar[tuple[str, str]] = "FALSE", "TRUE"
     quotes: ClassVar[str] = "postgres"
     parsed: ClassVar[str] = "TRY_CAST({0} AS DOUBLE)"
+    or_boolean: ClassVar[str] = "{1}"
+    is_plain: ClassVar[bool] = False
 
     @cached_property
     def _generator(self) -> Any:
-        return Grammar.get_or_raise(self.name).generator()
+        return Grammar.get_or_raise("sqlite" if self.is_plain else self.name).generator()
 
     def column(self, name: str) -> str:
         return exp.to_identifier(_checked(name), quoted=True).sql(self.quotes)
@@ -74,8 +67,12 @@ class Dialect:
             case "number":
                 return str(value) if type(value) is int else self.real(float(value))
         if sort not in self.readers:
-            raise inexpressible(f"{self.name} has no type for {brief(value)}, {noun(sort)}.")
+            raise Inexpressible(f"{self.name} has no type for {brief(value)}, {noun(sort)}.")
         return self.moment(value.astimezone(UTC) if sort == "instant" else value)
+
+    def cut(self, value: Any) -> str:
+        """A constant that cells are to be ordered against."""
+        return self.constant(value)
 
     def real(self, number: float) -> str:
         """A float. Without an exponent it would be read as a decimal."""
@@ -107,8 +104,39 @@ class Dialect:
 
 def _checked(text: str) -> str:
     if "\0" in text or text.encode(errors="ignore").decode() != text:
-        raise inexpressible(f"{brief(text)} has a character that SQL text cannot hold.")
+        raise Inexpressible(f"{brief(text)} has a character that SQL text cannot hold.")
     return text
+
+
+def _is_plainly_nearest(number: float) -> bool:
+    """Whether a float's shortest digits are so near it that a careless parser finds it too."""
+    return abs(float(Decimal(repr(number)) - Decimal(number))) < 0.495 * ulp(number * 0.999)
+
+
+class _Standard(Dialect):
+    is_plain = True
+
+    def real(self, number: float) -> str:
+        """A float. It needs no exponent if a decimal or a 32-bit float holds it exactly."""
+        if not isfinite(number):
+            raise Inexpressible(f"standard SQL has no {number}. Name your database as the dialect.")
+        if abs(number) < 2**16 and (number * 256).is_integer():
+            return repr(number).removesuffix(".0")
+        text = repr(number) if _is_plainly_nearest(number) else f"{number:.19g}"
+        return text if "e" in text else f"{text}e0"
+
+    def moment(self, value: Any) -> str:
+        """Text, which takes the type of its column. SQLite would not read `DATE '...'`."""
+        return f"'{value}'"
+
+    def cut(self, value: Any) -> str:
+        """With every digit, times that are held as text compare rightly with or without theirs."""
+        if isinstance(value, datetime | time):
+            value = plain(value).isoformat(timespec="microseconds").replace("T", " ")
+        return self.constant(value)
+
+    def whole(self, column: str, near: float) -> str | None:
+        return None
 
 
 class _SQLite(Dialect):
@@ -119,10 +147,8 @@ class _SQLite(Dialect):
         """A float, as an exact product where SQLite might round its digits to a neighbour."""
         if abs(number) == inf:
             return "9e999" if number > 0 else "-9e999"
-        text = repr(number)
-        plainly_nearest = abs(float(Decimal(text) - Decimal(number))) < 0.495 * ulp(number * 0.999)
-        if number == 0 or (plainly_nearest and 1e-10 < abs(number) < 1e22):
-            return text
+        if number == 0 or (_is_plainly_nearest(number) and 1e-10 < abs(number) < 1e22):
+            return repr(number)
         top, bottom = number.as_integer_ratio()
         power = max(top.bit_length() - 53, 0) - (bottom.bit_length() - 1)
         times, rest = divmod(abs(power), 62)
@@ -144,6 +170,7 @@ class _SQLite(Dialect):
 
 class _PostgreSQL(Dialect):
     parsed = "CAST({0} AS NUMERIC)"  # As a float, 1e999 would be an error.
+    or_boolean = "CASE CAST({0} AS TEXT) WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE {1} END"
 
     def whole(self, column: str, near: float) -> str | None:
         is_float = f"CAST({column} AS TEXT) ~ 'e'"
@@ -232,4 +259,9 @@ def _postgres() -> Dialect:
     return _PostgreSQL("postgres", readers, stripped, lambda name: name[:63])
 
 
-DIALECTS = {each.name: each for each in (_sqlite(), _duckdb(), _postgres())}
+def _ansi() -> Dialect:
+    sorts = "text", "number", "boolean", "date", "datetime", "instant", "time"
+    return _Standard("ansi", dict.fromkeys(sorts, "{0}"), "TRIM({0})", bytes.lower)
+
+
+DIALECTS = {each.name: each for each in (_ansi(), _sqlite(), _duckdb(), _postgres())}

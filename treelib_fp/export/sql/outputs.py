@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from treelib_fp.arrays import Array
-from treelib_fp.export.sql.dialects import inexpressible
+from treelib_fp.export.arms import Inexpressible
 from treelib_fp.inference.predictor import Predictor
 from treelib_fp.table.wording import some
 from treelib_fp.tree.stacks import unstacked
@@ -68,7 +68,7 @@ def _averaged(numbers: Array) -> Output:
 
 def _numbers(tree: Predictor, of: object) -> Output:
     if (numbers := tree.numbers) is None:
-        raise inexpressible(
+        raise Inexpressible(
             f"its leaves hold values such as {brief(tree.value(len(tree.flat) - 1))}, which "
             "only Python can read. Ask for output='leaf', and look them up by that."
         )

@@ -1,15 +1,11 @@
-"""The whole expression: a CASE for rows that end at one node, and a query for those shared out.
-
-Parsers limit nesting, and SQLite's very tightly. So the child that would nest deepest comes last
-and continues its parent's CASE. What nesting remains grows with the logarithm of the tree's size.
-"""
+"""The whole expression: a CASE for rows that end at one node, and a query for those shared out."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import count
-from typing import TypeAlias
 
-from treelib_fp.export.sql.columns import columns_of, either, ways_of
+from treelib_fp.export.arms import Arms, Inexpressible, arms_of, shares_rows
+from treelib_fp.export.sql.columns import branch_tests, columns_of, either
 from treelib_fp.export.sql.dialects import Dialect
 from treelib_fp.export.sql.outputs import Output
 from treelib_fp.inference.predictor import Predictor
@@ -21,28 +17,6 @@ NESTING = 7
 
 FAN = 16
 """How many ranges of node ids one CASE of the recursive query tells apart."""
-
-
-Arms: TypeAlias = dict[Way, str]
-"""The test for each way from a branch, by node id. The last way is the ELSE, and its test is ""."""
-
-
-def _arms(tree: Predictor, dialect: Dialect) -> tuple[list[Arms], list[int]]:
-    """Each node's arms, and how many CASEs they nest."""
-    flat, columns = tree.flat, columns_of(tree.tested, tree.layout, dialect)
-    arms: list[Arms] = [{}] * len(flat)
-    nesting = [0] * len(flat)
-    for at in reversed(flat.children.nonzero()[0].tolist()):
-        first = flat.bounds.item(at)
-        ways = {
-            tuple([(first + child, share) for child, share in way]): tests
-            for way, tests in ways_of(flat.route(at), columns, tree.layout).items()
-        }
-        depths = {way: nesting[way[0][0]] if len(way) == 1 else 0 for way in ways}
-        last = max(reversed(ways), key=lambda way: (depths[way], len(ways[way])))
-        arms[at] = {way: either(tests) for way, tests in ways.items() if way != last} | {last: ""}
-        nesting[at] = max(1, *[depth + (way != last) for way, depth in depths.items()])
-    return arms, nesting
 
 
 def _case(arms: list[Arms], nesting: list[int], answer: Callable[[int], str]) -> Iterator[str]:
@@ -64,7 +38,8 @@ def _case(arms: list[Arms], nesting: list[int], answer: Callable[[int], str]) ->
             yield f"{start} CASE"
             stack += [f"{indent}END", (indent + "  ", "", origin, way)]
         else:
-            for onward, test in reversed(below.items()):
+            for onward, options in reversed(below.items()):
+                test = either(options) if options else ""
                 both = f"{tests} AND {test}" if tests and test else tests or test
                 stack.append((indent, both, at, onward))
 
@@ -110,10 +85,10 @@ def _steps(arms: list[Arms], dialect: Dialect) -> tuple[list[str], list[tuple[in
     moves, choices, numbers = [f"(0, 0, {dialect.real(1.0)})"], [], count(1)
     for at, below in enumerate(arms):
         whens = []
-        for way, test in below.items():
+        for way, tests in below.items():
             number = next(numbers)
             moves += [f"({number}, {to}, {dialect.real(part)})" for to, part in way or [(~at, 1.0)]]
-            whens.append(f"WHEN {test} THEN {number}" if test else f"ELSE {number}")
+            whens.append(f"WHEN {either(tests)} THEN {number}" if tests else f"ELSE {number}")
         if below:
             choices.append((at, f"CASE {' '.join(whens)} END" if len(whens) > 1 else str(number)))
     return moves, choices
@@ -148,10 +123,16 @@ def _prefix(names: Sequence[Name]) -> str:
 
 def expression(tree: Predictor, output: Output, dialect: Dialect) -> str:
     """The SQL for an output of a tree."""
-    arms, nesting = _arms(tree, dialect)
+    flat, columns = tree.flat, columns_of(tree.tested, tree.layout, dialect)
+    arms, nesting = arms_of(flat, lambda at: branch_tests(flat.route(at), columns, tree.layout))
+    if (shared := shares_rows(arms)) and dialect.is_plain:
+        raise Inexpressible(
+            "it shares a row that lacks a value among several leaves, which a plain CASE cannot "
+            "do. Grow it with missing=learned_side, or use the dialect sqlite, duckdb or postgres."
+        )
     constant = lru_cache(maxsize=None, typed=True)(dialect.constant)
     lines = list(_case(arms, nesting, lambda at: constant(output.values[at])))
     sql = "\n".join(lines) if len(lines) > 3 else lines[1].removeprefix("  ELSE ")
-    if any(len(way) > 1 for below in arms for way in below):
+    if shared:
         sql = f"COALESCE({sql}, {_shared(arms, output, dialect, _prefix(tree.tested))})"
     return f"CAST({sql} AS DOUBLE PRECISION)" if type(output.values[0]) is float else sql
