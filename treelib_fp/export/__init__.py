@@ -1,5 +1,6 @@
 """A tree as rules, JSON, SQL and pictures."""
 
+from treelib_fp.export.converting import from_sklearn
 from treelib_fp.export.dot import to_dot
 from treelib_fp.export.html import to_html
 from treelib_fp.export.json_format import from_json, to_json
@@ -11,6 +12,7 @@ from treelib_fp.export.sql import to_sql
 __all__ = [
     "Rule",
     "from_json",
+    "from_sklearn",
     "plot",
     "plot_losses",
     "rules",

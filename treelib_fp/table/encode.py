@@ -74,6 +74,8 @@ def reader_of(feature: Feature) -> Reader:
     """The rule by which a feature reads a value."""
     if feature.kind in ("category", "ordinal"):
         return _level_reader(feature)
+    if feature.booleans:
+        return lambda value: int(value) if type(value) is bool else _ordered(value, feature.kind)
     return lambda value: _ordered(value, feature.kind)
 
 

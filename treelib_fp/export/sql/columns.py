@@ -90,6 +90,10 @@ class Column:
             near = constant(float(value))
             gap = f"{self.dialect.whole(self.name, float(value))} - {floor(value)}"
             left, value = f"CASE WHEN {left} = {near} THEN {gap} ELSE {left} - {near} END", 0
+        elif self.dialect.is_plain and isinstance(value, float) and EXACT <= abs(value) < 2**64:
+            # The float may round an integer cell onto it, and a narrow float cell the integer.
+            both = (f"{left} {relation} {constant(each)}" for each in (value, int(value)))
+            return f"({(' OR ' if relation == '>' else ' AND ').join(both)})"
         elif self.sort == "number" and not isinstance(value, float):
             value = _rounded_down(value)
         return f"{left} {relation} {self.dialect.cut(value)}"
