@@ -12,11 +12,12 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, BaggingRegressor
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import treelib_fp as tl
 from tests.parts.tables import mixed, splits
-from treelib_fp.sklearn import TreeClassifier, TreeRegressor
+from treelib_fp.sklearn import ForestClassifier, ForestRegressor, TreeClassifier, TreeRegressor
 
 PENGUINS = pd.DataFrame(tl.datasets.penguins())
 X, Y = PENGUINS.drop(columns="species"), PENGUINS["species"]
@@ -30,7 +31,16 @@ class Power:
         return 1 - np.sum((counts / counts.sum()) ** self.exponent)
 
 
-@parametrize_with_checks([TreeClassifier(), TreeRegressor()])
+def impossible_checks(estimator):
+    reason = "a bootstrap draws a row of weight 2 otherwise than two copies"
+    is_forest = isinstance(estimator, ForestClassifier | ForestRegressor)
+    return {"check_sample_weight_equivalence_on_dense_data": reason} if is_forest else {}
+
+
+@parametrize_with_checks(
+    [TreeClassifier(), TreeRegressor(), ForestClassifier(trees=5), ForestRegressor(trees=5)],
+    expected_failed_checks=impossible_checks,
+)
 def test_the_estimators_pass_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -312,3 +322,46 @@ def test_the_score_of_rates_takes_the_exposure_into_account():
 def test_several_targets_are_scored_by_name(frame):
     x, y = [[0], [1], [2]], frame({"low": [1.0, 3.0, 2.0], "high": [50.0, 10.0, 90.0]})
     assert TreeRegressor().fit(x, y).score(x, y[["high", "low"]]) == 1
+
+
+@pytest.mark.parametrize("config", [tl.cart(max_depth=4), tl.c45(), tl.id3(max_depth=2)])
+def test_a_path_has_the_nodes_that_a_row_passes(config):
+    model = TreeClassifier(config).fit(X, Y)
+    tree, rows = model.tree_, X[:20].assign(island=["Dream", "Atlantis", "Biscoe", "Biscoe"] * 5)
+    assert (model.get_depth(), model.get_n_leaves()) == (tl.depth(tree), len(tl.leaves(tree)))
+    paths, weights = model.decision_path(rows), np.array([node.weight for _, node in tl.walk(tree)])
+    assert paths.shape == (20, len(weights))
+    assert set(paths.data) == {1}
+    for path, record in zip(paths, rows.to_dict("records"), strict=True):
+        steps = [step.weight for step in tl.explain(tree, record).steps]
+        assert set(weights[path.indices]) == set(steps)
+
+
+def test_paths_are_numbered_as_scikit_learn_numbers_its_own():
+    x, y = np.arange(8.0)[:, None], 2.0 ** np.arange(8)
+    ours, theirs = TreeRegressor().fit(x, y), DecisionTreeRegressor().fit(x, y)
+    assert np.array_equal(ours.decision_path(x).toarray(), theirs.decision_path(x).toarray())
+    assert (ours.get_depth(), ours.get_n_leaves()) == (theirs.get_depth(), theirs.get_n_leaves())
+
+
+def test_the_forest_is_that_of_grow_forest():
+    model = ForestClassifier(trees=3, sample=0.5, random_state=4).fit(X, Y)
+    forest = tl.grow_forest(X, Y, trees=3, sample=0.5, seed=4)
+    assert model.forest_ == forest != clone(model).set_params(random_state=5).fit(X, Y).forest_
+    assert np.array_equal(model.predict_proba(X), tl.predict_proba(forest, X))
+    assert model.score(X, Y) == tl.evaluate(forest, X, Y).accuracy
+    assert model.feature_importances_.tolist() == list(tl.importances(forest).values())
+    assert np.array_equal(model.apply(X)[:, 2], tl.apply(forest.trees[2], X))
+    paths, starts = model.decision_path(X)
+    assert np.diff(starts).tolist() == [len(tree.flat) for tree in forest.trees]
+    assert paths[:, starts[:-1]].toarray().all()
+
+
+def test_a_nested_parameter_keeps_the_rest_of_a_forests_default():
+    model = ForestRegressor(trees=2).set_params(config__max_depth=1).fit(X, Y == "Adelie")
+    assert [tl.depth(tree) for tree in model.forest_.trees] == [1, 1]
+    assert model.config.choose == ForestRegressor().get_params()["config__choose"] != tl.best_score
+    with pytest.raises(ValueError, match="needs ForestClassifier"):
+        ForestRegressor(tl.cart()).fit(X, Y)
+    with pytest.raises(TypeError, match=r"'n_estimators'.*trees"):
+        ForestClassifier(n_estimators=3)
