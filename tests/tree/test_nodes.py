@@ -92,7 +92,8 @@ def test_leaves_are_mapped_from_left_to_right():
     "use", [tl.depth, tl.leaves, tl.importances, tl.to_text, lambda x: tl.predict(x, [[1]])]
 )
 def test_an_estimator_is_told_to_give_its_tree(estimator, use):
-    with pytest.raises(TypeError, match=r"Pass .*\.tree_"):
+    advice = r"Pass its \.tree_" if isinstance(estimator, TreeClassifier) else "from_sklearn"
+    with pytest.raises(TypeError, match=advice):
         use(estimator)
 
 

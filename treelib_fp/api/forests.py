@@ -15,7 +15,8 @@ from treelib_fp.arrays import Array, Floats2, Index
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import optional
-from treelib_fp.inference.bagging import answers_of, scores_of
+from treelib_fp.inference.ensemble import answers_of
+from treelib_fp.inference.evaluation import scores_of
 from treelib_fp.kernels import expect, in_threads, thread_count
 from treelib_fp.options import number
 from treelib_fp.parts import random_features

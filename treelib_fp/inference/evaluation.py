@@ -1,22 +1,26 @@
 """How well a tree predicts labelled rows."""
 
-from math import isclose, nan
+from math import isclose, isnan, nan
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from treelib_fp.arrays import Array, Floats2
 from treelib_fp.errors import DataError
-from treelib_fp.inference.batch import predicted
+from treelib_fp.inference.ensemble import ready
 from treelib_fp.inference.landings import Ends
-from treelib_fp.inference.predictor import Predictor, predictor_of
+from treelib_fp.inference.predictor import Predictor
 from treelib_fp.kernels import thread_count
+from treelib_fp.options import number
 from treelib_fp.table.read import read_labelled
 from treelib_fp.table.table import Table
+from treelib_fp.tree.checks import class_position, trees_of
+from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.stacks import taken, unstacked
+from treelib_fp.tree.tables import aligned
 from treelib_fp.tree.values import Name, brief, typed, vote
 from treelib_fp.tree.wording import figure, literal
 
@@ -36,6 +40,7 @@ class ClassScores:
 
     `majority` is the accuracy of always naming the commonest class of the scored rows. `auc` is
     the mean over their classes of each one against the rest, and NaN if they have only one.
+    The fields from `positive` on are `None` unless a class of interest was named.
     """
 
     rows: int
@@ -46,6 +51,11 @@ class ClassScores:
     auc: float
     classes: tuple[Any, ...] = field(eq=typed)
     confusion: tuple[tuple[float, ...], ...] = field(repr=False)
+    positive: Any = field(default=None, eq=typed)
+    cutoff: float | None = None
+    precision: float | None = None
+    recall: float | None = None
+    pr_auc: float | None = None
 
     def __str__(self) -> str:
         lines = [
@@ -53,17 +63,28 @@ class ClassScores:
             f"accuracy  {self.accuracy:.4f}  (majority {self.majority:.4f})",
             f"log-loss  {self.log_loss:.4f}",
             f"AUC       {self.auc:.4f}",
+            *self._positive_lines(),
         ]
         if len(self.classes) > _WIDEST:
             return "\n".join([*lines, f"{len(self.classes)} classes; see .confusion"])
         labels = [literal(label) for label in self.classes]
         cells = [["true \\ predicted", *labels]]
         cells += [[labels[i], *map(figure, counts)] for i, counts in enumerate(self.confusion)]
-        first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-        table = [
-            "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in cells
+        return "\n".join([*lines, "", *aligned(cells, [False, *[True] * len(labels)])])
+
+    def _positive_lines(self) -> list[str]:
+        if self.precision is None:
+            return []
+        name, at = literal(self.positive), self.classes.index(self.positive)
+        when = "" if self.cutoff is None else f", from a probability of {figure(self.cutoff)}"
+        advice = "give a cutoff" if self.cutoff is None else "lower the cutoff"
+        never = f"  (no row is predicted {name}: {advice})" * isnan(self.precision)
+        return [
+            f"\npositive  {name}{when}",
+            f"precision {self.precision:.4f}{never}",
+            f"recall    {self.recall:.4f}",
+            f"PR-AUC    {self.pr_auc:.4f}  (chance {sum(self.confusion[at]) / self.weight:.4f})",
         ]
-        return "\n".join([*lines, "", *table])
 
 
 @frozen
@@ -89,20 +110,35 @@ def _size_text(scores: ClassScores | NumberScores) -> str:
 
 
 def evaluate(
-    tree: Tree, data: object, target: object, *, weights: object = None, threads: int | None = None
+    tree: Tree | Forest,
+    data: object,
+    target: object,
+    *,
+    weights: object = None,
+    positive: Any = None,
+    cutoff: float | None = None,
+    threads: int | None = None,
 ) -> ClassScores | NumberScores:
-    """Score a tree on labelled rows. `target` and `weights` are given as they are to `grow`.
+    """Score a tree or a forest on labelled rows. `target` and `weights` are given as to `grow`.
 
+    `positive` names a class, and adds its precision, recall and PR-AUC. With a `cutoff`, a row is
+    given that class if its probability is at least so much, and else the best of the others.
     A tree of `rates(exposure=...)` is scored on each row's rate times its exposure.
 
     >>> import treelib_fp as tl
     >>> days = tl.datasets.play_tennis()
-    >>> scores = evaluate(tl.grow(days, "play", tl.id3(max_depth=1)), days, "play")
+    >>> tree = tl.grow(days, "play", tl.id3(max_depth=1))
+    >>> scores = evaluate(tree, days, "play")
     >>> round(scores.accuracy, 3), scores.confusion
     (0.714, ((3.0, 2.0), (2.0, 7.0)))
+    >>> scores = evaluate(tree, days, "play", positive="no", cutoff=0.3)
+    >>> scores.precision, scores.recall
+    (0.5, 1.0)
     """
-    predictor = predictor_of(tree)
-    exposure = () if tree.classes or predictor.models else _exposure(predictor)
+    predictor, workers = ready(tree), thread_count(threads)
+    position = None if positive is None else class_position(tree.classes, positive)
+    _check_cutoff(cutoff, position)
+    exposure = () if tree.classes or predictor.models else _scored_exposure(next(trees_of(tree)))
     table = read_labelled(
         data,
         target,
@@ -113,21 +149,46 @@ def evaluate(
         weights=weights,
         new_classes=True,
     )
-    ends = predictor.ends(table, threads=thread_count(threads))
-    assert table.target is not None
+    if not tree.classes:
+        return _number_scores(table, predictor.predict(table, workers), exposure)
+    if isinstance(predictor, Predictor):
+        answers = _distinct_answers(predictor, predictor.ends(table, threads=workers))
+    else:
+        answers = _own_answers(predictor.probabilities(table, workers), tree.costs)
+    if position is None:
+        return _class_scores(table, answers)
+    if cutoff is not None:
+        answers = answers._replace(labels=_cut(answers.shares, position, cutoff, tree.costs))
+    scores = _class_scores(table, answers, position)
+    return evolve(scores, cutoff=None if cutoff is None else float(cutoff))
+
+
+def scores_of(tree: Tree, table: Table, averaged: Floats2) -> ClassScores | NumberScores:
+    """The scores of `evaluate`, from each row's mean answer of trees such as this one."""
     if tree.classes:
-        return _class_scores(predictor, ends, table.target)
-    expected = predicted(predictor, ends)
-    for name in exposure:
-        expected = expected * exposures(table, name)
-    return _number_scores(expected, table.target, table.weights)
+        return _class_scores(table, _own_answers(averaged, tree.costs))
+    exposure = () if Predictor.of(tree).models else _scored_exposure(tree)
+    return _number_scores(table, averaged, exposure)
+
+
+def _check_cutoff(cutoff: float | None, position: int | None) -> None:
+    if cutoff is not None and position is None:
+        raise TypeError("a cutoff is on the probability of one class: name that with positive=")
+    if cutoff is not None and number(cutoff, "cutoff") > 1:
+        raise ValueError(f"cutoff is a probability from 0 to 1, got {cutoff!r}")
+
+
+def predicts_rates(tree: Tree) -> bool:
+    """Whether a tree's tallies are those of `rates()`."""
+    (tally,) = unstacked(taken(tree.flat.tallies, slice(1)))
+    return isinstance(tally, tuple) and getattr(type(tally), "_fields", ()) == _EVENTS
 
 
 def exposure_of(tree: Tree) -> tuple[Name, ...]:
     """The column, if any, by which a tree's rates must be multiplied to estimate its target."""
-    (tally,) = unstacked(taken(tree.flat.tallies, slice(1)))
-    if not isinstance(tally, tuple) or getattr(type(tally), "_fields", ()) != _EVENTS:
+    if not predicts_rates(tree):
         return ()
+    (tally,) = unstacked(taken(tree.flat.tallies, slice(1)))
     unit = isinstance(tally[2], Real) and isclose(tree.flat.weights[0], tally[2])
     if len(auxiliary := tree.layout.auxiliary) == 1 or (not auxiliary and unit):
         return auxiliary
@@ -137,9 +198,8 @@ def exposure_of(tree: Tree) -> tuple[Name, ...]:
     )
 
 
-def _exposure(predictor: Predictor) -> tuple[Name, ...]:
-    exposure = exposure_of(Tree(predictor.flat, predictor.layout))
-    if (auxiliary := predictor.layout.auxiliary) != exposure:
+def _scored_exposure(tree: Tree) -> tuple[Name, ...]:
+    if (auxiliary := tree.layout.auxiliary) != (exposure := exposure_of(tree)):
         raise TypeError(
             f"evaluate has no score for this tree: its statistic reads {brief(list(auxiliary))} "
             "besides the target, so its values need not estimate the target. "
@@ -160,37 +220,61 @@ def exposures(table: Table, name: Name) -> Array:
     return cells
 
 
-_exposures = exposures
+class _Answers(NamedTuple):
+    """Some class probabilities, each with its label, and which of them each row has."""
+
+    shares: Floats2
+    labels: Array
+    group: Array
 
 
-def _class_scores(predictor: Predictor, ends: Ends, truth: Array) -> ClassScores:
-    classes, count = ends.table.classes, len(ends.table.classes)
-    shares, labels, group = _distinct_answers(predictor, ends)
+def _class_scores(table: Table, answers: _Answers, position: int | None = None) -> ClassScores:
+    (shares, labels, group), count, truth = answers, len(table.classes), table.target
+    assert truth is not None
     shares = np.pad(shares, [(0, 0), (0, count - shares.shape[1])])
-    counts = np.bincount(group * count + truth, ends.table.weights, shares.size).reshape(-1, count)
+    counts = np.bincount(group * count + truth, table.weights, shares.size).reshape(-1, count)
     confusion = np.stack([np.bincount(labels, column, count) for column in counts.T])
     totals = counts.sum(axis=0)
     weight, present = float(totals.sum()), totals.nonzero()[0]
     surprise = np.log(1 / shares.clip(LEAST_PROBABILITY, 1))
     sizes = counts.sum(axis=1)
     areas = [_auc(shares[:, k], counts[:, k], sizes) for k in present if len(present) > 1]
-    return ClassScores(
+    scores = ClassScores(
         rows=len(truth),
         weight=weight,
         accuracy=float(confusion.trace() / confusion.sum(axis=1).sum()),
         majority=float(totals.max() / weight),
         log_loss=float((counts * surprise).sum() / weight),
         auc=float(np.mean(areas)) if areas else nan,
-        classes=classes,
+        classes=table.classes,
         confusion=tuple(map(tuple, confusion.tolist())),
+    )
+    if position is None:
+        return scores
+    said, true = confusion[:, position], confusion[position]
+    return evolve(
+        scores,
+        positive=table.classes[position],
+        precision=float(said[position] / said.sum()) if said.any() else nan,
+        recall=float(true[position] / true.sum()) if true.any() else nan,
+        pr_auc=_average_precision(shares[:, position], counts[:, position], sizes),
     )
 
 
-def _distinct_answers(predictor: Predictor, ends: Ends) -> tuple[Floats2, Array, Array]:
-    """The probabilities and label of each node that rows reach whole, then of each shared row.
+def _cut(shares: Floats2, position: int, cutoff: float, costs: Any) -> Array:
+    """The class at `position` where its probability reaches the cutoff, and else the best other."""
+    if not len(others := np.delete(np.arange(shares.shape[1]), position)):
+        return np.full(len(shares), position)
+    best = vote(shares[:, others]) if costs is None else vote(shares, np.array(costs)[:, others])
+    return np.where(shares[:, position] >= cutoff, position, others[best])
 
-    The third array has each row's position among these.
-    """
+
+def _own_answers(shares: Floats2, costs: Any) -> _Answers:
+    return _Answers(shares, vote(shares, costs), np.arange(len(shares)))
+
+
+def _distinct_answers(predictor: Predictor, ends: Ends) -> _Answers:
+    """Those of each node that rows reach whole, and then of each row that is shared out."""
     count, shares, shared = len(predictor.flat), predictor.require_shares(), ends.shared
     reached = np.bincount(ends.exits, minlength=count)[:count] > 0
     group = (reached.cumsum() - 1).take(ends.exits, mode="clip")
@@ -202,7 +286,7 @@ def _distinct_answers(predictor: Predictor, ends: Ends) -> tuple[Floats2, Array,
     labels = np.array([codes[value] for value in values], np.intp)
     mixed = ends.averaged(shared, shares)
     voted = vote(mixed, predictor.costs)
-    return np.concatenate([shares[reached], mixed]), np.concatenate([labels, voted]), group
+    return _Answers(np.vstack([shares[reached], mixed]), np.append(labels, voted), group)
 
 
 def _auc(scores: Array, positives: Array, sizes: Array) -> float:
@@ -213,7 +297,19 @@ def _auc(scores: Array, positives: Array, sizes: Array) -> float:
     return float(np.average(beaten, weights=positives))
 
 
-def _number_scores(expected: Array, truth: Array, weights: Array) -> NumberScores:
+def _average_precision(scores: Array, positives: Array, sizes: Array) -> float:
+    """The mean, over the positives, of the precision among all rows that score as high."""
+    rank = np.unique(-scores, return_inverse=True)[1]
+    positives, sizes = np.bincount(rank, positives), np.bincount(rank, sizes)
+    precisions = positives.cumsum() / sizes.cumsum()
+    return float(np.average(precisions, weights=positives)) if positives.any() else nan
+
+
+def _number_scores(table: Table, expected: Array, exposure: tuple[Name, ...]) -> NumberScores:
+    truth, weights = table.target, table.weights
+    assert truth is not None
+    for name in exposure:
+        expected = (expected.T * exposures(table, name)).T
     if expected.dtype.kind not in "fi" or expected.size != truth.size:
         raise TypeError(
             f"evaluate needs one number for each target, but this tree predicts {expected[0]!r}"

@@ -17,12 +17,14 @@ from treelib_fp.arrays import (
     OutFloats2,
     Strided2,
     bounds_of,
+    constant,
 )
 from treelib_fp.inference.router import Router, asking_order
 from treelib_fp.inference.routing_table import RoutingTable, spread
 from treelib_fp.kernels import expect, in_threads, kernel
 from treelib_fp.table.table import Table
 from treelib_fp.tree.flat import FlatTree
+from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.values import at_least
 
 _ROOM = 2**17
@@ -67,35 +69,53 @@ class Forks(NamedTuple):
         return len(self.children)
 
 
-def routing_of(flat: FlatTree) -> tuple[Router, int, Forks]:
-    """A tree's router, the state that rows start in, and its forks. The state `~e` is exit `e`."""
-    bare, others = asking_order(flat)
-    count, branches = len(flat), np.append(bare, others)
-    stops = ~np.arange(count, dtype=np.int32)
-    states = stops.copy()
-    states[branches] = np.arange(len(branches))
-    onward, parts, exits = [], [], count
-    may_be_unseen = np.isnan(flat.splits.cuts)[flat.parents]
-    for shares in flat.missing, flat.unseen * may_be_unseen:
-        taken = shares[1:].nonzero()[0] + 1
-        parents = flat.parents[taken]
-        sizes = np.bincount(parents, minlength=count)
-        forking, leads_to = (sizes > 1).nonzero()[0], stops.copy()
-        leads_to[parents] = states[taken]
-        leads_to[forking] = ~np.arange(exits, exits := exits + len(forking))
-        taken = taken[sizes[parents] > 1]
-        onward.append(leads_to)
-        parts.append((sizes[forking], states[taken], shares[taken]))
-    sizes, targets, shares = map(np.concatenate, zip(*parts, strict=True))
-    halves = np.zeros((len(branches) if len(sizes) else 0, 3))
-    if len(sizes):
-        left, right = flat.missing[flat.bounds[bare]], flat.missing[flat.bounds[bare] + 1]
-        halved = (left > 0) & (right > 0) & (flat.children[bare] == 2)
-        halves[: len(bare)] = np.stack([halved, left * halved, right * halved], axis=1)
-    forks = Forks(
-        np.ascontiguousarray(flat.children, np.int64), bounds_of(sizes), targets, shares, halves
-    )
-    return Router.of(flat, states, *onward), states.item(0), forks
+class Routing(NamedTuple):
+    """The way down a tree: rows begin in the state `start`, and the state `~e` is exit `e`."""
+
+    router: Router
+    start: int
+    forks: Forks
+    layout: Layout
+
+    @staticmethod
+    def of(flat: FlatTree, layout: Layout, exits: Index | None = None) -> Routing:
+        """A node's exit is its id, or its entry of `exits` in a tree that shares no row out."""
+        bare, others = asking_order(flat)
+        count, branches = len(flat), np.append(bare, others)
+        stops = ~(np.arange(count, dtype=np.int32) if exits is None else exits)
+        states = stops.copy()
+        states[branches] = np.arange(len(branches))
+        onward, parts, fork = [], [], count
+        may_be_unseen = np.isnan(flat.splits.cuts)[flat.parents]
+        for shares in flat.missing, flat.unseen * may_be_unseen:
+            taken = shares[1:].nonzero()[0] + 1
+            parents = flat.parents[taken]
+            sizes = np.bincount(parents, minlength=count)
+            forking, leads_to = (sizes > 1).nonzero()[0], stops.copy()
+            leads_to[parents] = states[taken]
+            leads_to[forking] = ~np.arange(fork, fork := fork + len(forking))
+            taken = taken[sizes[parents] > 1]
+            onward.append(leads_to)
+            parts.append((sizes[forking], states[taken], shares[taken]))
+        sizes, targets, shares = map(np.concatenate, zip(*parts, strict=True))
+        halves, children = np.zeros((0, 3)), constant(0, count, np.int64)
+        if len(sizes):
+            halves, children = np.zeros((len(branches), 3)), flat.children.astype(np.int64)
+            left, right = flat.missing[flat.bounds[bare]], flat.missing[flat.bounds[bare] + 1]
+            halved = (left > 0) & (right > 0) & (flat.children[bare] == 2)
+            halves[: len(bare)] = np.stack([halved, left * halved, right * halved], axis=1)
+        forks = Forks(children, bounds_of(sizes), targets, shares, halves)
+        return Routing(Router.of(flat, states, *onward), states.item(0), forks, layout)
+
+    def ends(self, table: Table, index: Index, threads: int = 1) -> Ends:
+        """Send some rows of a table down."""
+        routing, matrix = self.router.on(table, self.layout)
+        expect(len(index) * (self.forks.nodes.bit_length() - 1))
+        states = np.zeros(len(index), np.int32)
+        if self.start:
+            states += self.start
+        np.invert(routing.run(table, matrix, index, states, threads), out=states)
+        return Ends(table, index, states, self.forks, routing, matrix, threads)
 
 
 @define(eq=False)
@@ -131,6 +151,15 @@ class Ends:
             threads = 1 if self.routing.routed else self.threads  # users' code stays in its thread
             in_threads(fill, range(0, len(result), _BLOCK), threads)
         return result
+
+    def mean(self, values: Array) -> Array:
+        """Each row's node's entry of `values`, or the mean of several by the row's shares."""
+
+        def averaged(rows: Ints) -> Array:
+            matrix = np.ascontiguousarray(values.reshape(len(values), -1))
+            return self.averaged(rows, matrix).reshape(-1, *values.shape[1:])
+
+        return self.given(values, averaged)
 
     def fractions(self, rows: Array) -> Iterator[Landings]:
         """Where rows land, in batches whose `rows` are positions among them.

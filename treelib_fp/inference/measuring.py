@@ -13,6 +13,7 @@ from treelib_fp.kernels import thread_count
 from treelib_fp.table.read import read_input, read_labelled
 from treelib_fp.table.table import Table
 from treelib_fp.tree.flat import FlatTree
+from treelib_fp.tree.folds import unweighted
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.stacks import unstacked
 
@@ -150,8 +151,8 @@ def trained(tree: Tree, *, weighted: bool = False) -> Trained:
     """What a tree's tallies say of its rows. If `weighted`, class weights stay in the figures."""
     flat = tree.flat
     if tree.classes:
-        tallies = predictor_of(tree).tallies
-        counts = None if weighted else _counts(tallies, flat.observations)
+        tallies = flat.class_weights(len(tree.classes))
+        counts = None if weighted else tree.derived(unweighted)
         seen = tallies if counts is None else counts
         totals = seen.sum(axis=1)
         weights = flat.weights if counts is None else totals
@@ -169,20 +170,3 @@ def _fields(tallies: tuple[object, ...]) -> dict[str, Floats]:
     pairs = zip(getattr(type(tallies), "_fields", ()), tallies, strict=False)
     arrays = {name: np.array(unstacked(each)) for name, each in pairs}
     return {name: x for name, x in arrays.items() if x.ndim == 1 and x.dtype.kind in "fi"}
-
-
-def _counts(tallies: Floats2, observations: Floats) -> Floats2 | None:
-    """The observations of each class, if all those of a class weigh alike and the classes do not.
-
-    A node's observations are then its tally times one factor for each class.
-    """
-    totals, present = tallies.sum(axis=1), tallies[0] > 0
-    if np.isnan(observations).any() or not present.any() or not observations[0]:
-        return None
-    if np.allclose(totals / totals[0], observations / observations[0], rtol=1e-9, atol=0):
-        return None
-    shares, counts = tallies[:, present] / tallies[0, present], np.zeros_like(tallies)
-    sizes, _, rank, _ = np.linalg.lstsq(shares, observations, rcond=1e-9)
-    counts[:, present] = shares * sizes.round()
-    fits = np.allclose(counts.sum(axis=1), observations, rtol=1e-9, atol=0)
-    return counts if fits and rank == len(sizes) and sizes.round().min() > 0 else None

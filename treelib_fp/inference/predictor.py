@@ -10,18 +10,16 @@ import numpy as np
 from attrs import evolve, frozen
 from toolz import unique
 
-from treelib_fp.arrays import Array, Floats2, Index, groups, read_only
+from treelib_fp.arrays import Array, Floats2, Index, Ints, groups, read_only, take
 from treelib_fp.errors import PartError
-from treelib_fp.inference.landings import Ends, Forks, Landings, routing_of
-from treelib_fp.inference.router import Router
-from treelib_fp.kernels import expect
+from treelib_fp.inference.landings import Ends, Landings, Routing
 from treelib_fp.table.table import Rows, Table
 from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.stacks import objects, taken, unstacked
-from treelib_fp.tree.values import Name
+from treelib_fp.tree.values import Name, vote
 
 
 @runtime_checkable
@@ -54,14 +52,14 @@ class Predictor:
         return Predictor(tree.flat, tree.layout, tree.classes, tree.costs)
 
     @cached_property
-    def routing(self) -> tuple[Router, int, Forks]:
-        """The router, the state that rows start in, and the forks."""
-        return routing_of(self.flat)
+    def routing(self) -> Routing:
+        """The way down."""
+        return Routing.of(self.flat, self.layout)
 
     @cached_property
     def tested(self) -> tuple[Name, ...]:
         """The features that splits and surrogates read, in column order."""
-        return self.routing[0].tested
+        return self.routing.router.tested
 
     @cached_property
     def needed(self) -> tuple[Name, ...]:
@@ -71,10 +69,8 @@ class Predictor:
 
     @cached_property
     def reading(self) -> Layout:
-        """The layout to read rows by, in which any other column that a model reads is a number."""
-        layout = self.layout
-        others = tuple(Feature(name) for name in self.needed if name not in layout.by_name)
-        return evolve(layout, features=layout.features + others) if others else layout
+        """The layout to read rows by."""
+        return reading_layout(self.layout, self.needed)
 
     @cached_property
     def values(self) -> Array:
@@ -100,19 +96,12 @@ class Predictor:
             return None
         return np.ascontiguousarray(self.values[: len(self.flat)].reshape(len(self.flat), -1))
 
-    @property
-    def tallies(self) -> Floats2:
-        """The nodes' class weights."""
-        tallies = self.flat.tallies
-        packed = isinstance(tallies, np.ndarray) and tallies.ndim > 1
-        return np.asarray(tallies if packed else unstacked(tallies), float)
-
     @cached_property
     def shares(self) -> Floats2 | None:
         """The nodes' class probabilities, if they have them."""
         if not self.classes:
             return None
-        tallies, stated = self.tallies, self.flat.probabilities
+        tallies, stated = self.flat.class_weights(len(self.classes)), self.flat.probabilities
         with np.errstate(invalid="ignore"):
             shares = tallies / tallies.cumsum(axis=1)[:, -1:]
         if stated is not None:
@@ -134,15 +123,45 @@ class Predictor:
 
     def ends(self, table: Table, index: Index | None = None, threads: int = 1) -> Ends:
         """Send rows of a table down the tree: all of them, by default."""
-        router, start, forks = self.routing
         index = np.arange(len(table), dtype=np.int32) if index is None else index
-        routing, matrix = router.on(table, self.layout)
-        expect(len(index) * (len(self.flat).bit_length() - 1))
-        states = np.zeros(len(index), np.int32)
-        if start:
-            states += start
-        np.invert(routing.run(table, matrix, index, states, threads), out=states)
-        return Ends(table, index, states, forks, routing, matrix, threads)
+        return self.routing.ends(table, index, threads)
+
+    def predict(self, table: Table, threads: int) -> Array:
+        """Each row's label or number."""
+        return self.predicted(self.ends(table, threads=threads))
+
+    def probabilities(self, table: Table, threads: int) -> Floats2:
+        """Each row's class probabilities."""
+        return self.ends(table, threads=threads).mean(self.require_shares())
+
+    def predicted(self, ends: Ends) -> Array:
+        """What rows are given where they end."""
+        if self.models:
+            return self._modelled(ends)
+        if self.numbers is not None:
+            return ends.mean(self.values)
+
+        def blended(rows: Ints) -> Array:
+            if self.shares is None:
+                return self.values.take(ends.largest(rows, self.flat.preorder))
+            winners = vote(ends.averaged(rows, self.shares), self.costs)
+            return take(self.values[len(self.flat) :], winners)
+
+        return ends.given(self.values, blended)
+
+    def _modelled(self, ends: Ends) -> Array:
+        """The predictions of a tree in which some of the values are models."""
+        flat, (rows, nodes, shares) = self.flat, ends.landings()
+        if not len(rows):
+            return np.empty(0)
+        given = self.answers(nodes, ends.table.rows.take(ends.index[rows]))
+        if given.dtype.kind == "f" and not self.classes:
+            result = np.zeros((len(ends.index), *given.shape[1:]))
+            np.add.at(result, rows, (given.T * shares).T)
+            return result
+        chosen = ends.given(np.arange(len(flat)), lambda rows: ends.largest(rows, flat.preorder))
+        kept = (nodes == chosen[rows]).nonzero()[0]
+        return take(given, kept[rows[kept].argsort()])
 
     def landings(self, rows: Rows, threads: int = 1) -> Landings:
         """Where rows land: positions in `rows`, nodes, and shares, which add up to 1 for a row."""
@@ -163,6 +182,12 @@ class Predictor:
         if len(shapes := {part.shape[1:] for part in parts}) > 1:
             raise PartError(f"the nodes' predictions for one row differ in shape: {sorted(shapes)}")
         return np.concatenate(parts).take(np.concatenate(places).argsort(), axis=0)
+
+
+def reading_layout(layout: Layout, needed: Sequence[Name]) -> Layout:
+    """The layout in which any other column that a model reads is a number."""
+    others = tuple(Feature(name) for name in needed if name not in layout.by_name)
+    return evolve(layout, features=layout.features + others) if others else layout
 
 
 def _is_model(value: Any) -> bool:

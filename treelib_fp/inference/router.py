@@ -10,10 +10,10 @@ from attrs import field, frozen
 from treelib_fp.arrays import Array, Floats, Index, Index2, Ints, Strided2, sizes_of
 from treelib_fp.inference.routing_table import Question, RoutingTable, tabulated
 from treelib_fp.table.table import Field, Table
-from treelib_fp.tree.conditions import NoneOf, OneOf, Range
+from treelib_fp.tree.conditions import Described, NoneOf, OneOf, Range
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.layout import Feature, Layout
-from treelib_fp.tree.splits import Fallback, Split, features_of
+from treelib_fp.tree.splits import Fallback, Multiway, Split, Subset, Threshold, features_of
 from treelib_fp.tree.values import Name
 
 MISSING = -1
@@ -109,6 +109,13 @@ class Router:
         cut = np.bincount(self.links[:, 0], minlength=len(self.names)).tolist()
         return tuple(name for name, n in zip(self.names, cut, strict=True) if n or name in read)
 
+    @cached_property
+    def calls_back(self) -> bool:
+        """Whether some split routes rows by its own code."""
+        usual = Threshold, Subset, Multiway
+        others = (split for split in self._splits() if type(split) not in usual)
+        return any(isinstance(split.conditions[0], Described) for split in others)
+
     def on(self, table: Table, layout: Layout) -> tuple[RoutingTable, Strided2]:
         """A routing table, and the table's matrix in its terms.
 
@@ -148,6 +155,8 @@ class Router:
             if each.levels is not None or each.feature.kind == "ordinal":
                 at = self._cutting(name)
                 cuts[at] = list(map(each.cut, cuts[at].tolist()))
+        cuts = self.cuts if np.array_equal(cuts, self.cuts) else cuts  # the usual case, kept once
+        links = self.links if np.array_equal(links, self.links) else links
         return rest._replace(cuts=cuts, links=links)
 
     def _cutting(self, name: Name) -> Ints:

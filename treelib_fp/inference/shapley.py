@@ -11,39 +11,67 @@ where it is not. In that game feature `f` is worth
 (Owen 1972). The integrand is a polynomial, so Gauss-Legendre quadrature is exact.
 """
 
+from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from treelib_fp.arrays import Array, Floats, Floats2, Index, Index2, Ints, Ints2, OutFloats3
+from treelib_fp.inference.ensemble import ready
 from treelib_fp.inference.predictor import Predictor, predictor_of
 from treelib_fp.inference.router import MISSING, UNSEEN, Router, asking_order
 from treelib_fp.kernels import expect, helper, in_threads, kernel, thread_count
 from treelib_fp.table.read import read_input
-from treelib_fp.tree.checks import require_tree
+from treelib_fp.table.table import Table
+from treelib_fp.tree.checks import trees_of
 from treelib_fp.tree.flat import FlatTree
+from treelib_fp.tree.forest import Forest
+from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import features_of
 
 _STEPS_PER_THREAD = 500_000
 
 
-def shap_values(tree: Tree, data: object, *, threads: int | None = None) -> Array:
+def shap_values(tree: Tree | Forest, data: object, *, threads: int | None = None) -> Array:
     """What each feature adds to `shap_base(tree)` to give each row's prediction or probabilities.
 
     The shape is (rows, features), with one more axis for the classes or for several targets.
+    A forest's are the mean of its trees'.
 
     >>> import treelib_fp as tl
     >>> tree = tl.grow({"x": [1, 2, 3, 4]}, [0.0, 0.0, 0.0, 8.0], tl.cart_regression())
     >>> shap_base(tree), shap_values(tree, {"x": [1, 4]}).tolist()
     (2.0, [[-2.0], [6.0]])
     """
-    steps = require_tree(tree).derived(_steps)
-    table = read_input(data, tree.layout, steps.router.tested)
-    routing, matrix = steps.router.on(table, tree.layout)
+    first = next(others := _steps_of(tree))
+    table = read_input(data, tree.layout, ready(tree).tested)
+    result = np.zeros((len(table), len(tree.features), *first.base.shape))
+    count = 0
+    for each in chain([first], others):
+        _add_values(each, table, tree.layout, thread_count(threads), result)
+        count += 1
+    result /= count
+    return result
+
+
+def shap_base(tree: Tree | Forest) -> float | Floats:
+    """The prediction when no feature is known: the mean of the leaves by their training weight."""
+    base = np.mean([steps.base for steps in _steps_of(tree)], axis=0)
+    return base if base.ndim else float(base)
+
+
+def _steps_of(model: Tree | Forest) -> Iterator["_Steps"]:
+    return (tree.derived(_steps) for tree in trees_of(model))
+
+
+def _add_values(steps: "_Steps", table: Table, layout: Layout, threads: int, totals: Array) -> None:
+    """Add one tree's values to `totals`."""
+    routing, matrix = steps.router.on(table, layout)
     size, width, outputs = len(table), len(steps.router.names), steps.values.shape[1]
-    result = np.empty((size, width, outputs))
+    result = totals.reshape(size, width, outputs)
     block = _block_size(len(steps.ways) + width + 1)
 
     def fill(start: int) -> None:
@@ -55,19 +83,12 @@ def shap_values(tree: Tree, data: object, *, threads: int | None = None) -> Arra
         _play(answers, steps.ways, steps.shares, steps.values, steps.rules, worth)
         for player, columns in enumerate(steps.teams, width):
             worth[columns] += worth[player] / len(columns)
-        result[start : start + block] = worth[:width].transpose(2, 0, 1)
+        result[start : start + block] += worth[:width].transpose(2, 0, 1)
 
     work = size * len(steps.ways) * len(steps.rules)
     expect(work * len(steps.rules))
-    threads = min(thread_count(threads), 1 if routing.routed else work // _STEPS_PER_THREAD)
+    threads = min(threads, 1 if routing.routed else work // _STEPS_PER_THREAD)
     in_threads(fill, range(0, size, block), threads)
-    return result.reshape(size, width, *steps.base.shape)
-
-
-def shap_base(tree: Tree) -> float | Floats:
-    """The prediction when no feature is known: the mean of the leaves by their training weight."""
-    base = require_tree(tree).derived(_steps).base
-    return base.copy() if base.ndim else float(base)
 
 
 def _block_size(cells_per_row: int) -> int:
@@ -107,9 +128,8 @@ def _steps(tree: Tree) -> _Steps:
     trained = np.divide(flat.weights[1:], totals, out=1 / flat.children[parents], where=totals > 0)
     covers = flat.summed_down(np.append(1.0, trained), np.multiply) * (flat.children == 0)
 
-    if_missing = np.bincount(parents, flat.missing[1:], count) == 0
-    if_unseen = (np.bincount(parents, flat.unseen[1:], count) == 0) & np.isnan(flat.splits.cuts)
-    stops = ((if_missing | if_unseen) & (flat.children > 0)).nonzero()[0]
+    if_missing, if_unseen = flat.stops()
+    stops = (if_missing | if_unseen).nonzero()[0]
     never, start = np.zeros(len(stops), np.int64), np.append(parents, stops)
     ending = np.append(np.where(flat.children[1:], -1, nodes), stops)
     ways = questions[start], np.append(answers[1:], never), depths[start], players[start], ending

@@ -7,12 +7,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from attrs import field, frozen
 
-from treelib_fp.arrays import Floats, Floats2
-from treelib_fp.inference.batch import predict
+from treelib_fp.arrays import Array, Floats, Floats2
+from treelib_fp.inference.batch import predict, predict_proba
+from treelib_fp.inference.ensemble import ready
 from treelib_fp.inference.predictor import Predictor, predictor_of
 from treelib_fp.table.read import read_record, record_reader
 from treelib_fp.table.roles import names_by_width
 from treelib_fp.tree.checks import require_tree
+from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.route import Record, Route, Way, listing
@@ -24,7 +26,7 @@ Shortcut: TypeAlias = tuple[Name, Any, Any, int | None]
 """A feature, then a cut and the nodes on its sides, or `None`, each level's node and the rest's."""
 
 
-def predict_one(tree: Tree, record: object) -> Any:
+def predict_one(tree: Tree | Forest, record: object) -> Any:
     """One record's label or number. With several targets it is a tuple.
 
     >>> import treelib_fp as tl
@@ -32,11 +34,11 @@ def predict_one(tree: Tree, record: object) -> Any:
     >>> predict_one(tree, {"outlook": "sunny", "humidity": "high", "windy": True})
     'no'
     """
+    if isinstance(tree, Forest):
+        return _as_batch(predict, tree, record)
     router = require_tree(tree).derived(_record_router)
-    predictor = router.predictor
-    if predictor.models:
-        clean = read_record(record, predictor.reading, predictor.needed)
-        return unstacked(predict(tree, [clean]))[0]
+    if (predictor := router.predictor).models:
+        return _as_batch(predict, tree, record)
     ends = router.ends(record)
     if len(ends) == 1:
         return router.values[ends[0][0]]
@@ -49,7 +51,7 @@ def predict_one(tree: Tree, record: object) -> Any:
     return router.values[ends[vote(np.array([share for _, share in ends]))][0]]
 
 
-def predict_proba_one(tree: Tree, record: object) -> dict[Any, float]:
+def predict_proba_one(tree: Tree | Forest, record: object) -> dict[Any, float]:
     """One record's probability of each class.
 
     >>> import treelib_fp as tl
@@ -57,11 +59,18 @@ def predict_proba_one(tree: Tree, record: object) -> dict[Any, float]:
     >>> predict_proba_one(tree, {"outlook": "sunny"})
     {'no': 0.6, 'yes': 0.4}
     """
+    if isinstance(tree, Forest):
+        return dict(zip(tree.classes, _as_batch(predict_proba, tree, record), strict=True))
     router = require_tree(tree).derived(_record_router)
     shares = router.predictor.require_shares()
     ends = router.ends(record)
     mean = shares[ends[0][0]] if len(ends) == 1 else _averaged(ends, shares)
     return dict(zip(tree.classes, mean.tolist(), strict=True))
+
+
+def _as_batch(function: Callable[..., Array], tree: Tree | Forest, record: object) -> Any:
+    predictor = ready(tree)
+    return unstacked(function(tree, [read_record(record, predictor.reading, predictor.needed)]))[0]
 
 
 def _averaged(ends: Sequence[tuple[int, float]], values: Floats2) -> Floats:

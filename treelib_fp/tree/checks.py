@@ -1,6 +1,6 @@
 """Whether the parts of a tree fit together. Nodes do not check themselves: growth makes many."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -49,6 +49,13 @@ def require_tree(tree: Tree) -> Tree:
     return tree
 
 
+def trees_of(model: Tree | Forest) -> Iterator[Tree]:
+    """A tree alone, or the trees of a forest, whose arrays last only as long as they are in use."""
+    if not isinstance(model, Forest):
+        return iter([require_tree(model)])
+    return (require_tree(tree.unpacked()) for tree in model.trees)
+
+
 def not_a_tree(given: object, expected: str) -> TypeError:
     """The error for a first argument that is no tree."""
     packages = {kind.__module__.partition(".")[0] for kind in type(given).__mro__}
@@ -59,10 +66,7 @@ def not_a_tree(given: object, expected: str) -> TypeError:
         many = any(kind.__name__.startswith("Forest") for kind in type(given).__mro__)
         message += f". Pass its .{'forest' if many else 'tree'}_"
     elif "sklearn" in packages:
-        message += (
-            ". Convert it with from_sklearn(estimator), or pass a fitted TreeClassifier's or "
-            "TreeRegressor's .tree_"
-        )
+        message += ". Convert it with from_sklearn(estimator)"
     return TypeError(message)
 
 
@@ -152,8 +156,7 @@ def _check_figures(
     require(isinstance(risk, _NUMBER), "its risk is {}", risk)
     require(observations is None or 0 <= observations < inf, "it has {} observations", observations)
     if classes:
-        ordered = isinstance(tally, tuple | list | np.ndarray) and len(tally) == classes
-        counts = ordered and all(isinstance(x, _NUMBER) and 0 <= x < inf for x in tally)
+        counts = len(tally) == classes and min(tally) >= 0
         require(counts, "its tally {} is not a weight for each class", tally)
     targets = tally if type(tally) is tuple else (tally,)
     if all(type(each) is Moments for each in targets):

@@ -138,11 +138,11 @@ class FlatTree:
     observations: Floats
 
     def __attrs_post_init__(self) -> None:
-        for name in _STACKS:
+        for name in STACKS:
             object.__setattr__(self, name, mapped(read_only, getattr(self, name)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (self.names, {name: getattr(self, name) for name in _STACKS})
+        return _restored, (self.names, {name: getattr(self, name) for name in STACKS})
 
     @classmethod
     def of(cls, columns: Columns, names: tuple[Name, ...]) -> "FlatTree":
@@ -251,6 +251,22 @@ class FlatTree:
             add(sums[self.parents[level]], sums[level], out=sums[level])
         return sums
 
+    def class_weights(self, classes: int) -> Floats2:
+        """The tallies of a tree with classes, which are NaN where one is no sequence of weights."""
+        tallies, unknown = self.tallies, [np.nan] * classes
+        if not isinstance(tallies, np.ndarray) or tallies.ndim == 1:
+            ordered = tuple, list, range, np.ndarray
+            tallies = [x if isinstance(x, ordered) else unknown for x in unstacked(tallies)]
+        return np.asarray(tallies, float)
+
+    def stops(self) -> tuple[Bools, Bools]:
+        """The branches at which a missing value stops, and those at which a new level does."""
+        missing, unseen = (
+            (np.bincount(self.parents[1:], shares[1:], len(self)) == 0) & (self.children > 0)
+            for shares in (self.missing, self.unseen)
+        )
+        return missing, unseen & np.isnan(self.splits.cuts)
+
     def route(self, node: int) -> Route:
         """Where rows go at a branch. Its child `i` is the node `bounds[node] + i`."""
         split = self.splits.split(node, self.names)
@@ -278,10 +294,10 @@ class FlatTree:
 
     def take(self, nodes: Array | slice) -> "FlatTree":
         """Some nodes, which must make up a whole tree in breadth-first order."""
-        return _restored(self.names, {name: taken(getattr(self, name), nodes) for name in _STACKS})
+        return _restored(self.names, {name: taken(getattr(self, name), nodes) for name in STACKS})
 
 
-_STACKS = tuple(each.name for each in FlatTree.__attrs_attrs__ if each.name != "names")
+STACKS = tuple(each.name for each in FlatTree.__attrs_attrs__ if each.name != "names")
 
 
 def _restored(names: tuple[Name, ...], stacks: dict[str, Stack]) -> FlatTree:

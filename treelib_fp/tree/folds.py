@@ -6,7 +6,10 @@ from typing import TypeVar, overload
 import numpy as np
 from attrs import evolve
 
-from treelib_fp.tree.checks import not_a_tree, require_tree
+from treelib_fp.arrays import Floats2
+from treelib_fp.tree.checks import not_a_tree, trees_of
+from treelib_fp.tree.flat import FlatTree
+from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree, preorder
 from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.values import MARGIN, Name, Path, brief
@@ -116,18 +119,54 @@ def with_children(branch: Branch, children: tuple[Node, ...]) -> Branch:
     return Branch(branch.split, children, branch.fallback, *branch.figures)
 
 
-def importances(tree: Tree) -> dict[Name, float]:
+def unweighted(tree: Tree) -> Floats2 | None:
+    """The observations of each class at each flat node, if the tallies have class weights in them.
+
+    That shows where a node's observations are its tally times one factor for each class. It is
+    `None` if the classes weigh alike, or if the rows of one class do not.
+
+    >>> import treelib_fp as tl
+    >>> config = tl.cart(statistic=tl.class_counts(weights="balanced"))
+    >>> unweighted(tl.grow(tl.datasets.play_tennis(), "play", config))[0]
+    array([5., 9.])
+    """
+    if not tree.classes:
+        return None
+    tallies, observations = tree.flat.class_weights(len(tree.classes)), tree.flat.observations
+    with np.errstate(all="ignore"):
+        totals, present = tallies.sum(axis=1), tallies[0] > 0
+        each, shares = (
+            totals / totals[0] * observations[0],
+            tallies[:, present] / tallies[0, present],
+        )
+    if not np.isfinite(each + observations).all() or np.allclose(each, observations, 1e-9, 0):
+        return None
+    sizes, _, rank, _ = np.linalg.lstsq(shares, observations, rcond=1e-9)
+    counts = np.zeros_like(tallies)
+    counts[:, present] = shares * sizes.round()
+    fits = np.allclose(counts.sum(axis=1), observations, 1e-9, 0)
+    whole = np.where(np.isclose(counts, counts.round(), 1e-9, 0), counts.round(), counts)
+    return whole if fits and rank == len(sizes) and sizes.round().min() > 0 else None
+
+
+def importances(tree: Tree | Forest) -> dict[Name, float]:
     """Each feature's share of the weighted impurity that the splits remove, in column order.
 
     A surrogate is credited with its branch's drop times its adjusted agreement, as in rpart.
     A split on several features divides its credit evenly. All are 0 if nothing is removed.
+    A forest's are the mean of those of its trees that remove any.
 
     >>> import treelib_fp as tl
     >>> tree = tl.grow(tl.datasets.play_tennis(), "play", tl.id3())
     >>> {name: round(share, 2) for name, share in importances(tree).items()}
     {'outlook': 0.26, 'temp': 0.0, 'humidity': 0.37, 'windy': 0.37}
     """
-    flat = require_tree(tree).flat
+    shares = np.array([_importances(each.flat) for each in trees_of(tree)])
+    means = shares.sum(axis=0) / max(np.count_nonzero(shares.any(axis=1)), 1)
+    return dict(zip(tree.features, means.tolist(), strict=True))
+
+
+def _importances(flat: FlatTree) -> list[float]:
     amounts = flat.weights * flat.impurities
     drops = amounts - np.bincount(flat.parents[1:], amounts[1:], len(flat))
     drops[drops <= MARGIN * abs(amounts)] = 0
@@ -142,4 +181,4 @@ def importances(tree: Tree) -> dict[Name, float]:
         for name in (names := features_of(split)):
             credit[name] += amount / len(names)
     total = sum(credit.values()) or 1.0
-    return {name: amount / total for name, amount in credit.items()}
+    return [amount / total for amount in credit.values()]

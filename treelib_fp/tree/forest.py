@@ -1,12 +1,21 @@
 """A forest: trees whose answers are averaged."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from attrs import field, frozen
 
 from treelib_fp.tree.layout import Layout
-from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.values import Name, as_tuple, typed
+from treelib_fp.tree.nodes import Remembering, Tree
+from treelib_fp.tree.values import Name, typed
+
+
+def _packed(trees: Iterable[Tree]) -> tuple[Tree, ...]:
+    return tuple(tree.packed() if isinstance(tree, Tree) else tree for tree in trees)
+
+
+def _unpacked(trees: tuple[Tree, ...]) -> tuple[Tree, ...]:
+    return tuple(tree.unpacked() for tree in trees)
 
 
 def _check_trees(forest: object, option: object, trees: tuple[Any, ...]) -> None:
@@ -25,14 +34,14 @@ def _check_trees(forest: object, option: object, trees: tuple[Any, ...]) -> None
 
 
 @frozen(repr=False, getstate_setstate=False)
-class Forest:
+class Forest(Remembering):
     """Trees that share one layout, classes and costs. It holds data only.
 
     `out_of_bag` has the scores of `evaluate` on the training rows, each predicted by the trees that
     did not see it. It is `None` if there were no such rows, and takes no part in equality.
     """
 
-    trees: tuple[Tree, ...] = field(converter=as_tuple, validator=_check_trees)
+    trees: tuple[Tree, ...] = field(converter=_packed, validator=_check_trees, eq=_unpacked)
     out_of_bag: Any = field(default=None, eq=False)
 
     @property
@@ -65,6 +74,6 @@ class Forest:
         )
 
     def __str__(self) -> str:
-        count, nodes = len(self.trees), sum(len(tree.flat) for tree in self.trees)
+        count, nodes = len(self.trees), sum(len(tree.unpacked().flat) for tree in self.trees)
         size = f"A forest of {count:,} tree{'s' * (count > 1)}, {nodes:,} nodes in all"
         return size if self.out_of_bag is None else f"{size}. Out of bag:\n{self.out_of_bag}"

@@ -8,12 +8,13 @@ from itertools import accumulate, compress, pairwise, starmap
 from math import isclose
 from numbers import Real
 from operator import add, attrgetter
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
-from attrs import Factory, field, frozen
+from attrs import Factory, evolve, field, frozen
 
 from treelib_fp.tree.flat import Columns, FlatTree
 from treelib_fp.tree.layout import Layout
+from treelib_fp.tree.packing import Packed
 from treelib_fp.tree.route import Route
 from treelib_fp.tree.splits import Fallback, Split
 from treelib_fp.tree.stacks import fill
@@ -187,15 +188,31 @@ def assembled(columns: Columns) -> Node:
     return root
 
 
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class Remembering:
+    """A value that keeps what has been worked out from it."""
+
+    @cached_property
+    def _derived(self) -> dict[Any, Any]:
+        return {}
+
+    def derived(self, function: Callable[[Self], T]) -> T:
+        """`function(self)`, computed once: the flat arrays that prediction runs on, say."""
+        if function not in self._derived:
+            self._derived[function] = function(self)
+        result: T = self._derived[function]
+        return result
+
+
 @frozen(eq=False, repr=False, match_args=False, getstate_setstate=False)
-class Tree:
+class Tree(Remembering):
     """A root, and what is needed to read its input and its answers. It holds data only.
 
     `classes` is empty unless the tree classifies. `costs[true][predicted]`, if set, picks the
     label of a row that is shared out among several leaves.
     """
 
-    _root: Node | FlatTree
+    _root: Node | FlatTree | Packed
     layout: Layout
     classes: tuple[Any, ...] = field(default=(), converter=as_tuple)
     costs: tuple[tuple[float, ...], ...] | None = None
@@ -204,13 +221,13 @@ class Tree:
     @cached_property
     def root(self) -> Node:
         """The top node."""
-        given = self._root
+        given = self._opened()
         return assembled(given.columns()) if isinstance(given, FlatTree) else given
 
     @cached_property
     def flat(self) -> FlatTree:
         """The same tree as arrays."""
-        given, names = self._root, self.features
+        given, names = self._opened(), self.features
         if isinstance(given, FlatTree) and given.names == names:
             return given
         return FlatTree.of(columns_of(self.root), names)
@@ -218,7 +235,19 @@ class Tree:
     @property
     def is_flat(self) -> bool:
         """Whether it was made from arrays, so that `flat` costs nothing."""
-        return isinstance(self._root, FlatTree) and self._root.names == self.features
+        return isinstance(self._root, FlatTree | Packed) and self._root.names == self.features
+
+    def packed(self) -> Tree:
+        """The same tree in less memory, until its nodes or arrays are asked for."""
+        given = self._root
+        return evolve(self, root=Packed.of(given)) if isinstance(given, FlatTree) else self
+
+    def unpacked(self) -> Tree:
+        """The same tree for passing use: what is made of a packed one is not kept with it."""
+        return evolve(self, root=self._opened()) if isinstance(self._root, Packed) else self
+
+    def _opened(self) -> Node | FlatTree:
+        return self._root.flat() if isinstance(self._root, Packed) else self._root
 
     def _heading(self) -> tuple[Any, ...]:
         return self.layout, typed(self.classes), self.costs
@@ -230,7 +259,7 @@ class Tree:
         return same_heading and (self._root is other._root or self.root == other.root)
 
     def __hash__(self) -> int:
-        if isinstance(given := self._root, FlatTree):
+        if isinstance(given := self._opened(), FlatTree):
             shape = zip(given.children.tolist(), given.weights.tolist(), strict=True)
             return hash((self._heading(), hash(tuple(shape))))
         return hash((self._heading(), hash(given)))
@@ -240,22 +269,11 @@ class Tree:
         """The names of the columns that the tree was free to test."""
         return tuple(self.layout.by_name)
 
-    @cached_property
-    def _derived(self) -> dict[Any, Any]:
-        return {}
-
-    def derived(self, function: Callable[[Tree], T]) -> T:
-        """`function(self)`, computed once: the flat arrays that prediction runs on, say."""
-        if function not in self._derived:
-            self._derived[function] = function(self)
-        result: T = self._derived[function]
-        return result
-
     def __reduce__(self) -> tuple[Any, ...]:
         return Tree, (self._root, self.layout, self.classes, self.costs)
 
     def __repr__(self) -> str:
-        top = self._root
+        top = self._opened()
         if isinstance(top, FlatTree):  # spared the making of every node
             top = assembled(top.pruned(top.parents < 0).columns())
         return f"Tree({top!r}, features={self.features!r}, classes={self.classes!r})"

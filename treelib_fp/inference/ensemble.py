@@ -1,0 +1,156 @@
+"""A forest made ready to predict: the mean of its trees' probabilities or numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+from toolz import concat, unique
+
+from treelib_fp.arrays import Array, Floats2, Index, Ints
+from treelib_fp.errors import PartError
+from treelib_fp.inference.landings import Routing
+from treelib_fp.inference.predictor import Predictor, natural, predictor_of, reading_layout
+from treelib_fp.kernels import expect, in_threads
+from treelib_fp.table.table import Table
+from treelib_fp.tree.checks import trees_of
+from treelib_fp.tree.forest import Forest
+from treelib_fp.tree.layout import Layout
+from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.values import Name, vote
+
+_BLOCK = 2**14
+"""The most rows that a thread takes through all the trees at a time."""
+
+_FEW = 1_000
+"""Fewer rows than this do not repay a thread."""
+
+
+def ready(model: Tree | Forest) -> Predictor | Ensemble:
+    """What predicts for a tree or a forest, which keeps it for the next call."""
+    return model.derived(Ensemble.of) if isinstance(model, Forest) else predictor_of(model)
+
+
+def answers_of(tree: Tree, table: Table, index: Index) -> Floats2:
+    """What a forest would average of one tree, for some rows of the table that it was grown on.
+
+    That is a column for each class, or for each target. The tree keeps nothing.
+    """
+    return _Voter.of(tree).answers(table, index).reshape(len(index), -1)
+
+
+@frozen(eq=False)
+class _Voter:
+    """As little of a tree as its vote needs: the way down, and the `values` of its exits.
+
+    Only a tree whose values are models keeps its whole predictor in their place.
+    """
+
+    routing: Routing
+    values: Array | Predictor
+
+    @staticmethod
+    def of(tree: Tree) -> _Voter:
+        predictor, flat = Predictor.of(tree), tree.flat
+        if not tree.classes and predictor.models:
+            return _Voter(predictor.routing, predictor)
+        values = predictor.require_shares() if tree.classes else _numbers(predictor.values)
+        if not (np.isin(flat.missing, (0, 1)).all() and np.isin(flat.unseen, (0, 1)).all()):
+            return _Voter(predictor.routing, values)
+        ends = (flat.children == 0) | np.logical_or(*flat.stops())
+        exits, values = _distinct(values, ends.nonzero()[0], len(tree.classes))
+        return _Voter(Routing.of(flat, tree.layout, exits), values)
+
+    def answers(self, table: Table, index: Index) -> Array:
+        ends = self.routing.ends(table, index)
+        if isinstance(self.values, Predictor):
+            return _numbers(self.values.predicted(ends))
+        return ends.mean(self.values)
+
+
+def _numbers(answers: Array) -> Array:
+    if answers.dtype.kind not in "fi":
+        raise TypeError(
+            f"a forest averages probabilities or numbers, but a tree answers {answers.item(0)!r}. "
+            "Predict with each of forest.trees, and combine their answers yourself"
+        )
+    return answers.astype(float, copy=False)
+
+
+def _distinct(values: Array, ends: Ints, classes: int) -> tuple[Index, Array]:
+    """An exit for each node where rows end, and each exit's value. Pure nodes share theirs."""
+    exits, kept = np.zeros(len(values), np.int32), values.take(ends, axis=0)
+    if 0 < classes <= len(ends):
+        top = kept.argmax(axis=1)
+        pure = (kept[np.arange(len(ends)), top] == 1) & (np.count_nonzero(kept, axis=1) == 1)
+        exits[ends[pure]] = top[pure]
+        ends, kept = ends[~pure], np.concatenate([np.eye(classes), kept[~pure]])
+    exits[ends] = np.arange(len(kept) - len(ends), len(kept))
+    return exits, kept
+
+
+@frozen(eq=False)
+class Ensemble:
+    """For a forest, the part of a `Predictor` that does not speak of nodes."""
+
+    voters: Sequence[_Voter]
+    classes: tuple[Any, ...]
+    costs: tuple[tuple[float, ...], ...] | None
+    tested: tuple[Name, ...]
+    needed: tuple[Name, ...]
+    reading: Layout
+    models: bool
+
+    @staticmethod
+    def of(forest: Forest) -> Ensemble:
+        voters = list(map(_Voter.of, trees_of(forest)))
+        read = set(concat(each.routing.router.tested for each in voters))
+        tested = tuple(name for name in forest.features if name in read)
+        models = [each.values.needed for each in voters if isinstance(each.values, Predictor)]
+        needed = tuple(unique(concat([tested, *models])))
+        reading = reading_layout(forest.layout, needed)
+        return Ensemble(voters, forest.classes, forest.costs, tested, needed, reading, bool(models))
+
+    def predict(self, table: Table, threads: int) -> Array:
+        """Each row's number, or the label that its mean probabilities call for."""
+        mean = self.mean(table, threads)
+        if not self.classes:
+            return mean
+        return natural(self.classes, labels=True).take(vote(mean, self.costs))
+
+    def probabilities(self, table: Table, threads: int) -> Floats2:
+        """Each row's class probabilities."""
+        return self.mean(table, threads)
+
+    def require_shares(self) -> None:
+        """Refuse a forest that has no class probabilities."""
+        if not self.classes:
+            raise TypeError("this forest has no class probabilities. Use predict or predict_one.")
+
+    def mean(self, table: Table, threads: int) -> Array:
+        """The mean of the trees' answers, which are added in their order whatever the threads."""
+
+        def block(rows: slice) -> Array:
+            matrix = np.ascontiguousarray(table.matrix[rows])
+            part = Table(matrix, table.fields, table.layout, table.weights[rows])
+            index = np.arange(len(matrix), dtype=np.int32)
+            answers = (voter.answers(part, index) for voter in self.voters)
+            total = next(answers)
+            for each in answers:
+                if each.shape != total.shape and len(index):
+                    shapes = f"{total.shape[1:]} and {each.shape[1:]}"
+                    raise PartError(f"the trees' predictions for one row differ in shape: {shapes}")
+                total += each.reshape(total.shape)
+            return total / len(self.voters)
+
+        expect(len(table) * len(self.voters) * 10)
+        if self.models or any(each.routing.router.calls_back for each in self.voters):
+            threads = 1  # users' code stays in its thread
+        threads = max(min(threads, len(table) // _FEW), 1)
+        blocks = threads * (len(table) // (threads * _BLOCK) + 1)
+        cuts = [
+            slice(len(table) * i // blocks, len(table) * (i + 1) // blocks) for i in range(blocks)
+        ]
+        return np.concatenate(in_threads(block, cuts, threads))
