@@ -1,4 +1,4 @@
-"""A tree as JSON text, and back. docs/storing.md gives the format."""
+"""A tree or a forest as JSON text, and back. docs/storing.md gives the format."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
@@ -9,8 +9,10 @@ from typing import Any, NoReturn
 
 from treelib_fp.errors import DataError
 from treelib_fp.export.json_values import Decoder, Encoder
-from treelib_fp.tree.checks import check_columns, check_heading, require, require_tree
+from treelib_fp.inference.evaluation import ClassScores, NumberScores
+from treelib_fp.tree.checks import check_columns, check_heading, require, trees_of
 from treelib_fp.tree.flat import Columns, FlatTree
+from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import Fallback, Surrogate
@@ -18,46 +20,68 @@ from treelib_fp.tree.values import brief
 
 FORMAT, VERSION = "treelib_fp", 2
 
-_LAYOUT = {"features", "columns", "target", "na"}
-_TREE = _LAYOUT | {"format", "version", "classes", "costs", "answers", "nodes"}
+_HEADING = {"format", "version", "features", "columns", "target", "na", "classes", "costs"}
+_BODY = {"answers", "nodes"}
+_SCORES = (
+    ("rows", "weight", "rmse", "mae", "r2"),
+    ("rows", "weight", "accuracy", "majority", "log_loss", "auc", "confusion"),
+)
 _LEAF = {"value", "weight", "impurity", "tally", "risk"}
 _BRANCH = _LEAF | {"split", "children", "missing", "unseen", "learned"}
 _LEAF_MAY = {"observations", "probabilities"}
 _BRANCH_MAY = _LEAF_MAY | {"surrogates"}
 _SURROGATE = {"split", "children", "agreement", "adjusted"}
 
+_dump = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
-def to_json(tree: Tree) -> str:
-    """A tree as strict JSON in ASCII, a node a line.
+
+def to_json(tree: Tree | Forest) -> str:
+    """A tree or a forest as strict JSON in ASCII, a node a line.
 
     >>> import treelib_fp as tl
     >>> tree = tl.grow(tl.datasets.play_tennis(), "play", tl.id3())
     >>> from_json(to_json(tree)) == tree
     True
     """
-    encode, layout, flat = Encoder(), require_tree(tree).layout, tree.flat
+    encode = Encoder()
+    bodies = [_body(each, encode) for each in trees_of(tree)]
+    layout, costs = tree.layout, tree.costs
+    members = {
+        "format": _dump(FORMAT),
+        "version": _dump(VERSION),
+        "features": _lines(_dump(_feature_data(each, encode)) for each in layout.features),
+        **{key: _dump(encode(getattr(layout, key))) for key in ("columns", "target", "na")},
+        **({"auxiliary": _dump(encode(layout.auxiliary))} if layout.auxiliary else {}),
+        "classes": _dump(encode(tree.classes)),
+        "costs": _dump(costs and [encode(tuple(map(float, row))) for row in costs]),
+    }
+    if not isinstance(tree, Forest):
+        return "{\n " + _pairs(members | bodies[0], ",\n ") + "\n}\n"
+    if (scores := tree.out_of_bag) is not None:
+        names = _SCORES[bool(tree.classes)]
+        members["out_of_bag"] = _dump({name: encode(getattr(scores, name)) for name in names})
+    members["trees"] = _lines((f"{{{_pairs(body, ', ')}}}" for body in bodies), " ")
+    return "{\n " + _pairs(members, ",\n ") + "\n}\n"
+
+
+def _body(tree: Tree, encode: Encoder) -> dict[str, str]:
+    """What a tree does not share with the others of a forest."""
+    flat = tree.flat
     columns, tests = flat.columns(), _answer_tests(tree.classes)
-    dump = json.JSONEncoder(allow_nan=False, check_circular=False).encode
     places, nodes = flat.preorder.tolist(), [""] * len(flat)
     rows, families = zip(*columns, strict=True), pairwise(flat.bounds.tolist())
     for place, row, (first, end) in zip(places, rows, families, strict=True):
-        nodes[place] = dump(_node_data(row, places[first:end], encode))
+        nodes[place] = _dump(_node_data(row, places[first:end], encode))
+    answers = next(x for x in tests if all(map(tests[x], columns.values)))
+    return {"answers": _dump(answers), "nodes": _lines(nodes)}
 
-    def lines(items: Iterable[str]) -> str:
-        return "[\n" + ",\n".join(f"  {item}" for item in items) + "\n ]"
 
-    members = {
-        "format": dump(FORMAT),
-        "version": dump(VERSION),
-        "features": lines(dump(_feature_data(each, encode)) for each in layout.features),
-        **{key: dump(encode(getattr(layout, key))) for key in ("columns", "target", "na")},
-        **({"auxiliary": dump(encode(layout.auxiliary))} if layout.auxiliary else {}),
-        "classes": dump(encode(tree.classes)),
-        "costs": dump(tree.costs and [encode(tuple(map(float, row))) for row in tree.costs]),
-        "answers": dump(next(x for x in tests if all(map(tests[x], columns.values)))),
-        "nodes": lines(nodes),
-    }
-    return "{\n" + ",\n".join(f' "{key}": {text}' for key, text in members.items()) + "\n}\n"
+def _lines(items: Iterable[str], indent: str = "  ") -> str:
+    return "[\n" + ",\n".join(indent + item for item in items) + "\n ]"
+
+
+def _pairs(members: dict[str, str], between: str) -> str:
+    return between.join(f'"{key}": {text}' for key, text in members.items())
 
 
 def _feature_data(feature: Feature, encode: Encoder) -> dict[str, Any]:
@@ -106,8 +130,8 @@ def _node_data(row: Sequence[Any], children: Sequence[int], encode: Encoder) -> 
     return data
 
 
-def from_json(text: str | bytes, *, types: Iterable[type] = ()) -> Tree:
-    """The tree that `to_json` wrote. `types` lists the enums and classes of your own in it.
+def from_json(text: str | bytes, *, types: Iterable[type] = ()) -> Any:
+    """The `Tree` or `Forest` that `to_json` wrote. `types` lists your own enums and classes in it.
 
     >>> from_json('{"format": "treelib_fp", "version": 3}')
     Traceback (most recent call last):
@@ -121,9 +145,22 @@ reads up to version 2. Upgrade treelib_fp.
         data = _parsed(text)
         layout, classes, costs = _heading(data, decode)
         check_heading(layout, classes, costs)
-        columns = _columns(data, classes, decode)
-        check_columns(columns, layout, len(classes))
-        return Tree(FlatTree.of(columns, tuple(layout.by_name)), layout, classes, costs)
+
+        def tree_of(body: dict[str, Any]) -> Tree:
+            columns = _columns(body, classes, decode)
+            check_columns(columns, layout, len(classes))
+            return Tree(FlatTree.of(columns, tuple(layout.by_name)), layout, classes, costs)
+
+        if "trees" not in data:
+            return tree_of(data)
+        trees: list[Tree] = []
+        require(bool(_list(data["trees"])), "its forest has no trees")
+        with _reporting(lambda: f"tree {len(trees)}"):
+            for body in data["trees"]:
+                trees.append(tree_of(_members(body, _BODY)).packed())
+        with _reporting(lambda: "out_of_bag"):
+            scores = _scores(data["out_of_bag"], classes, decode) if "out_of_bag" in data else None
+        return Forest(trees, scores)
 
 
 @contextmanager
@@ -158,7 +195,9 @@ def _parsed(text: str | bytes) -> dict[str, Any]:
     require(type(version) is int and version > 0, "{} is not a format version", version)
     newer = "its format version is {}, and this release reads up to version {}. Upgrade treelib_fp."
     require(version <= VERSION, newer, version, VERSION)
-    return _members(data, _TREE, {"auxiliary"})
+    if "trees" in data:
+        return _members(data, _HEADING | {"trees"}, {"auxiliary", "out_of_bag"})
+    return _members(data, _HEADING | _BODY, {"auxiliary"})
 
 
 def _members(data: Any, required: Set[str], optional: Set[str] = frozenset()) -> dict[str, Any]:
@@ -201,6 +240,19 @@ def _heading(data: dict[str, Any], decode: Decoder) -> tuple[Layout, tuple[Any, 
     costs = None if costs is None else tuple(_shares(_list(row), decode) for row in _list(costs))
     hash(na)  # or the tree could not be hashed
     return Layout(tuple(features), columns, target, na, auxiliary), classes, costs
+
+
+def _scores(data: Any, classes: tuple[Any, ...], decode: Decoder) -> ClassScores | NumberScores:
+    _, *names = _SCORES[bool(classes)]
+    rows = _members(data, {"rows", *names})["rows"]
+    require(type(rows) is int and rows > 0, "{} is not a number of rows", rows)
+    figures: dict[str, Any] = {x: _float(data[x], decode) for x in names if x != "confusion"}
+    if not classes:
+        return NumberScores(rows, **figures)
+    confusion: Any = tuple(_shares(_list(row), decode) for row in _list(data["confusion"]))
+    square = {len(confusion), *map(len, confusion)} == {len(classes)}
+    require(square, "its confusion needs a row and a column for each class")
+    return ClassScores(rows, **figures, classes=classes, confusion=confusion)
 
 
 def _columns(data: dict[str, Any], classes: tuple[Any, ...], decode: Decoder) -> Columns:

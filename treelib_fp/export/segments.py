@@ -1,0 +1,236 @@
+"""A tree's leaves as the segments of a table: how large each is, and what happens in it."""
+
+from collections.abc import Iterable, Sequence
+from math import lgamma, nan, pi, sqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treelib_fp.arrays import Array, Floats
+from treelib_fp.errors import DataError
+from treelib_fp.export.leaf_rules import rules_at
+from treelib_fp.inference.evaluation import predicts_rates
+from treelib_fp.inference.measuring import Measured, Trained, measured, ratio, trained
+from treelib_fp.tree.checks import class_position, require_tree
+from treelib_fp.tree.flat import FlatTree
+from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.splits import features_of
+from treelib_fp.tree.tables import Tabular
+from treelib_fp.tree.values import brief
+from treelib_fp.tree.wording import figure, is_weighted, literal, name_text, percent
+
+LEVEL, Z = 0.95, 1.959963984540054
+"""The intervals' confidence level, and the half-width of the normal one in standard errors."""
+
+
+class Segment(NamedTuple):
+    """The rows that end at a leaf, or that stop at a branch, for which `leaf` is -1.
+
+    `n` counts their observations, and `share` is their part of all the weight. `lift` is the `rate`
+    or `mean` over that of all rows, and `drift` is `share - train_share`. A figure that was not
+    asked for is `None`, and one for which there are no rows is NaN.
+    """
+
+    leaf: int
+    rule: str
+    n: float
+    share: float
+    rate: float | None = None
+    mean: float | None = None
+    low: float | None = None
+    high: float | None = None
+    lift: float | None = None
+    train_share: float = nan
+    train_rate: float | None = None
+    train_mean: float | None = None
+    drift: float | None = None
+
+
+class Segments(Tabular[Segment]):
+    """A table of segments. `psi` is the population stability index of their shares."""
+
+    psi: float
+    _remarks: Sequence[str]
+    _of_class: bool
+
+    def as_dict(self, row: Segment) -> dict[str, Any]:
+        return {name: value for name, value in row._asdict().items() if value is not None}
+
+    def cells(self, row: Segment) -> dict[str, str]:
+        def text(name: str, value: float) -> str:
+            if name in ("lift", "drift"):
+                return format(value, ".2f" if name == "lift" else "+z.1%")
+            if name.endswith("share") or (self._of_class and name != "n"):
+                return percent(value, 1)
+            return figure(value)
+
+        _, _, *figures = self.as_dict(row).items()
+        texts = {x.replace("_", " "): text(x, y) if y == y else "" for x, y in figures}
+        return {"leaf": str(row.leaf), **texts, "rule": row.rule}
+
+    def notes(self) -> Sequence[str]:
+        return self._remarks
+
+
+def segments(
+    tree: Tree,
+    data: object,
+    target: object = None,
+    *,
+    positive: Any = None,
+    weights: object = None,
+    counts: bool | None = None,
+    threads: int | None = None,
+) -> Segments:
+    """A row for each leaf, measured on `data`, beside what training saw there.
+
+    With a `target` each has the rate of the class `positive`, or the mean, and its 95% interval.
+    Without one, each has the drift of its share. `weights` and `counts` are as for `grow`.
+
+    >>> import treelib_fp as tl
+    >>> days = tl.datasets.play_tennis()
+    >>> sunny = segments(tl.grow(days, "play", tl.id3(max_depth=1)), days, "play", positive="no")[2]
+    >>> sunny.rule, sunny.n, sunny.rate, round(sunny.low, 2), round(sunny.high, 2)
+    ('outlook = sunny', 5, 0.6, 0.23, 0.88)
+    """
+    flat, position = require_tree(tree).flat, _position(tree, positive, target is not None)
+    ended = measured(tree, data, target, weights=weights, counts=counts, threads=threads).ended
+    if not len(table := ended.table):
+        raise DataError("data has no rows. If it is an iterator or a file's reader, is it used up?")
+    if table.counts is None:
+        raise DataError(
+            "the weights are whole numbers, and the segments depend on what they mean. Pass "
+            "counts=True if a weight of 7 is seven observations, or counts=False if it is one"
+        )
+    weighted = not np.allclose(each := table.weights / table.counts, each[0], rtol=1e-9, atol=0)
+    seen, sizes = trained(tree, weighted=weighted), ended.observations
+    before = _ending(flat, seen.weights)
+    share, train_share = (ratio(x, x.sum()) for x in (ended.weights, before))
+    columns = {"n": _whole(sizes), "share": share, "train_share": train_share}
+    psi = _stability(share, train_share, sizes.sum())
+    notes = [f"All rows: n={figure(sizes.sum())}, PSI {psi:.3f} against the training shares."]
+    kind = "rate" if tree.classes or predicts_rates(tree) else "mean"
+    if position is not None or (target is not None and not tree.classes):
+        columns[f"train_{kind}"] = _training_means(flat, seen, position or 0)
+    if target is None:
+        columns["drift"] = share - train_share
+    else:
+        means, low, high, overall = _estimates(ended, position, kind == "rate")
+        columns |= {kind: means, "low": low, "high": high, "lift": ratio(means, overall)}
+        of = "" if position is None else f" of {literal(tree.classes[position])}"
+        text = figure(overall) if position is None else percent(overall, 1)
+        notes.insert(0, f"The {kind}{of} is {text} in all; low to high is its 95% interval.")
+    if seen.reweighed:
+        notes.append("The training figures count rows, without the weights of their classes.")
+    elif not weighted and tree.derived(is_weighted) and not np.isnan(flat.observations[0]):
+        notes.append("The training figures are by weight.")
+
+    nodes = ((flat.children == 0) | (sizes > 0) | (before > 0)).nonzero()[0]
+    nodes = nodes[flat.preorder[nodes].argsort()]
+    named = zip(nodes.tolist(), rules_at(tree, nodes), strict=True)
+    texts = [_rule_text(flat, at, rule.text) for at, rule in named]
+    lists = {name: column[nodes].tolist() for name, column in columns.items()}
+    lists |= {"leaf": flat.leaf_ids[nodes].tolist(), "rule": texts}
+    fields: Iterable[Any] = (lists.get(name, [None] * len(nodes)) for name in Segment._fields)
+    result = Segments(map(Segment, *fields))
+    result.psi, result._remarks, result._of_class = psi, tuple(notes), bool(tree.classes)
+    return result
+
+
+def _position(tree: Tree, positive: Any, needed: bool) -> int | None:
+    """The class whose rate is wanted. That goes without saying only of True, or of 1 beside 0."""
+    if positive is not None:
+        return class_position(tree.classes, positive)
+    if not (needed and tree.classes):
+        return None
+    if set(tree.classes) == {False, True}:
+        return tree.classes.index(True)
+    raise TypeError(f"pass positive=, the class whose rate you want: one of {brief(tree.classes)}")
+
+
+def _rule_text(flat: FlatTree, at: int, way: str) -> str:
+    if (split := flat.splits.split(at, flat.names)) is None:
+        return way or "all rows"
+    names = " or ".join(map(name_text, features_of(split)))
+    return f"{way}{way and ' and '}{names} is missing or new (stops at the branch)"
+
+
+def _whole(sizes: Floats) -> Array:
+    return (
+        sizes.astype(np.int64) if (sizes == sizes.round()).all() and sizes.max() < 2**63 else sizes
+    )
+
+
+def _ending(flat: FlatTree, amounts: Floats) -> Floats:
+    """The part of an amount at each node that none of its children has."""
+    left = amounts - np.bincount(flat.parents[1:], amounts[1:], len(flat))
+    return np.where(abs(left) > 1e-9 * abs(amounts), left, 0.0)
+
+
+def _training_means(flat: FlatTree, seen: Trained, column: int) -> Floats:
+    """The rate or mean of the training rows that ended at each node."""
+    means = seen.means[:, column]
+    sums = _ending(flat, np.where(seen.bases > 0, means * seen.bases, 0))
+    stopped = ratio(sums, _ending(flat, seen.bases).clip(0))
+    return np.where(flat.children > 0, np.where(np.isnan(means), nan, stopped), means)
+
+
+def _stability(shares: Floats, before: Floats, size: float) -> float:
+    """The population stability index, where an empty segment counts as half an observation."""
+    now, then = (
+        np.where(x > 0, x, np.minimum(0.5 / size, y))
+        for x, y in ((shares, before), (before, shares))
+    )
+    kept = now > 0
+    return float(((now - then)[kept] * np.log(now[kept] / then[kept])).sum())
+
+
+def _estimates(
+    ended: Measured, position: int | None, rates: bool
+) -> tuple[Floats, Floats, Floats, float]:
+    """Each node's rate or mean, the ends of its interval, and the rate or mean of all rows.
+
+    Unequal weights count as fewer observations, by the effective size of Kish (1965).
+    """
+    table, totals = ended.table, ended.weights
+    scale = table.weights.max()
+    squares = ended.total((table.weights / scale) ** 2 / table.counts)
+    size = ratio((totals / scale) ** 2, squares)
+    if position is not None:  # Wilson (1927)
+        events = ended.total(table.weights * (table.rows.target == position))
+        rate, pull = ratio(events, totals), Z**2 / size
+        reach = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
+        low, high = ((rate + pull / 2 + x) / (1 + pull) for x in (-reach, reach))
+        low, high = np.where(rate == 0, 0, low), np.where(rate == 1, 1, high)
+        return rate, low, high, events.sum() / totals.sum()
+    means, exposure = ended.means, 1.0 if ended.exposure is None else ended.exposure
+    bases = ended.total(table.weights * exposure)
+    overall = float(ratio(table.weights @ table.rows.target.ravel(), bases.sum()))
+    if rates:  # the score interval of a Poisson rate, which is Wilson's for rare events
+        squares = ended.total((table.weights / scale) ** 2 * exposure / table.counts)
+        pull = Z**2 * ratio(squares, (bases / scale) ** 2)
+        reach = np.sqrt(pull * means + pull**2 / 4)
+        return means, (means + pull / 2 - reach).clip(0), means + pull / 2 + reach, overall
+    freedom = np.where(size > 2 - 1e-9, size - 1, nan)
+    reach = _student(freedom) * np.sqrt(ended.variances / freedom)
+    return means, means - reach, means + reach, overall
+
+
+def _student(freedom: Floats) -> Floats:
+    """The half-width of Student's interval in standard errors.
+
+    With t = sqrt(freedom) * tan(angle), the density of the angle is a power of its cosine. Newton's
+    method climbs from the normal quantile to the angle below which that holds `LEVEL`.
+
+    >>> _student(np.array([1.0, 10.0])).round(4)
+    array([12.7062,  2.2281])
+    """
+    distinct, which = np.unique(freedom.clip(max=1e7), return_inverse=True)
+    points, weights = np.polynomial.legendre.leggauss(16)
+    wholes = np.exp([lgamma(x / 2) - lgamma(x / 2 + 0.5) for x in distinct.tolist()]) * sqrt(pi) / 2
+    angles, powers = np.arctan(Z / np.sqrt(distinct)), distinct - 1
+    for _ in range(7):
+        heights = np.cos(angles * (points[:, None] + 1) / 2) ** powers
+        angles += (LEVEL * wholes - angles / 2 * (weights @ heights)) / np.cos(angles) ** powers
+    widths: Floats = (np.sqrt(distinct) * np.tan(angles))[which]
+    return widths
