@@ -10,29 +10,30 @@ from dask.dataframe import DataFrame
 from treelib_fp import inference
 from treelib_fp.arrays import Array
 from treelib_fp.dask.reading import narrowed
-from treelib_fp.inference.predictor import predictor_of
+from treelib_fp.inference.ensemble import ready
 from treelib_fp.kernels import thread_count
 from treelib_fp.table.roles import require_features
 from treelib_fp.table.sources import source_of
+from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.values import Name
 
 
-def predict(tree: Tree, data: DataFrame, threads: int | None = None) -> Any:
+def predict(tree: Tree | Forest, data: DataFrame, threads: int | None = None) -> Any:
     """A Dask Series, or with several targets a Dask DataFrame."""
-    needed, names = predictor_of(tree).needed, tree.layout.target
+    needed, names = ready(tree).needed, tree.layout.target
     return _lazily(inference.predict, tree, data, needed, names, threads)
 
 
-def predict_proba(tree: Tree, data: DataFrame, threads: int | None = None) -> Any:
+def predict_proba(tree: Tree | Forest, data: DataFrame, threads: int | None = None) -> Any:
     """A Dask DataFrame with a column for each class, named by text as Parquet needs."""
-    needed = predictor_of(tree).tested
+    needed = ready(tree).tested
     return _lazily(inference.predict_proba, tree, data, needed, tree.classes, threads)
 
 
 def _lazily(
     function: Callable[..., Array],
-    tree: Tree,
+    tree: Tree | Forest,
     data: DataFrame,
     needed: Sequence[Name],
     names: Sequence[Any],
@@ -44,7 +45,7 @@ def _lazily(
     data = narrowed(data, [given[name] for name in needed])
     count = 1 if threads is None else thread_count(threads)
 
-    def predicted(part: Any, tree: Tree) -> Any:
+    def predicted(part: Any, tree: Tree | Forest) -> Any:
         result = function(tree, part, threads=count)
         own = names if len(names) == (result.shape[1:] or (1,))[0] else None
         if result.ndim == 1:

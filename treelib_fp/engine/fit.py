@@ -102,9 +102,9 @@ class Fit:
                 if declared(strategy, "for_feature") is None:
                     usual[feature.kind] = number
             self.plan_of.append(number)
-        for number, (first, *others) in enumerate(self.plans):
-            if not (others or config.bins) and batch_form(type(first)) == (OneCut, True):
-                self.halving[number] = first
+        for number, plan in enumerate(self.plans):
+            if len(plan) == 1 and not config.bins and batch_form(type(plan[0])) == (OneCut, True):
+                self.halving[number] = plan[0]
 
     @property
     def is_sparse(self) -> bool:
