@@ -1,9 +1,13 @@
 """Forests and boosting beside scikit-learn's and scikit-learn-intelex's, with equal threads."""
 
+# ruff: noqa: B023  (each closure is timed before its loop goes on)
+
 import pickle
+import re
 import tracemalloc
 import warnings
 from functools import cache, reduce
+from pathlib import Path
 
 import numpy as np
 
@@ -182,3 +186,32 @@ def held_out_numbers():
 
     peer = RandomForestRegressor(n_jobs=cores(), random_state=0)
     yield from held_out(NUMBERS["untuned"], peer, ["R²"])
+
+
+def recipe(name):
+    """A function as the cookbook defines it."""
+    page = (Path(__file__).parents[2] / "docs" / "cookbook.md").read_text(encoding="utf-8")
+    exec(
+        re.search(rf"^def {name}\(.*?(?=^```)", page, re.M | re.S)[0], found := {"tl": tl, "np": np}
+    )
+    return found[name]
+
+
+@benchmark
+def intervals_on_ames():
+    """How often 90% intervals hold the log price of unseen houses, by 5-fold cross-validation."""
+    intervals, found = recipe("intervals"), []
+    for frame, _, y, train, test in folds(NUMBERS["tuned"][0], False):
+        new, seen, unseen = frame.iloc[test], train[train % 4 > 0], train[train % 4 == 0]
+        tree = tl.grow(frame.iloc[train], y[train], tl.cart_regression(min_leaf=10))
+        own = tl.apply(tree, frame.iloc[train])
+        by_leaf = [np.quantile(y[train][own == leaf], [0.05, 0.95]) for leaf in np.unique(own)]
+        ends = [np.array(by_leaf)[tl.apply(tree, new)].T]
+        for grow, config in (tl.grow, tl.cart_regression(min_leaf=10)), (tl.grow_forest, None):
+            model = grow(frame.iloc[seen], y[seen], config)
+            ends.append(intervals(model, frame.iloc[unseen], y[unseen])(new))
+        found.append([[np.mean((a <= y[test]) & (y[test] <= b)), np.mean(b - a)] for a, b in ends])
+    yield heading("90% intervals on Ames", "covered", "width")
+    names = "leaf quantiles", "the recipe, on a tree", "the recipe, on a forest"
+    for name, (covered, width) in zip(names, np.mean(found, axis=0), strict=True):
+        yield row(name, f"{covered:.1%}", f"{width:.2f}")

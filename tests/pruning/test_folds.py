@@ -143,3 +143,14 @@ def test_whole_weights_are_ambiguous_only_where_their_meaning_matters():
     for config, groups in (CV, None), (careful, "who"), (tl.cart(prune=tl.reduced_error()), None):
         with pytest.raises(tl.DataError, match="counts=True"):
             size(data, config, weights=weights, groups=groups)
+
+
+def test_groups_whose_order_is_only_alphabetical_are_not_taken_forward():
+    months = ["Jan", "Feb", "Mar", "Apr"]
+    data = {"x": [0, 1] * 8, "y": ["a", "b"] * 8, "month": np.repeat(months, 4)}
+    config = tl.cart(prune=tl.cross_validated(forward=True))
+    with pytest.raises(tl.DataError, match="only alphabetical"):
+        tl.grow(data, "y", config, groups="month")
+    assert (
+        len(tl.leaves(tl.grow(data, "y", config, groups="month", ordered={"month": months}))) == 2
+    )

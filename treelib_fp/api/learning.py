@@ -22,10 +22,8 @@ from treelib_fp.protocols.parts import bound
 from treelib_fp.table.read import Reading, read_training
 from treelib_fp.tree.splits import Split
 from treelib_fp.tree.stacks import unstacked
+from treelib_fp.tree.tables import Tabular
 from treelib_fp.tree.values import MARGIN, Name
-
-SHOWN = 30
-"""How many splits a `Ranking` prints."""
 
 
 def tally(data: Any, target: Any, **reading: Unpack[Reading]) -> Any:
@@ -57,19 +55,20 @@ class Ranked(NamedTuple):
     missing: int | None
 
 
-class Ranking(tuple[Ranked, ...]):
-    """Candidates, best first. It prints as a table."""
+class Ranking(Tabular[Ranked]):
+    """Candidates, best first, as a table."""
 
     __slots__ = ()
 
-    def __repr__(self) -> str:
-        lines = [f"{'score':>10}  {'impurity after':>14}  split"]
-        for _, split, score, after, missing in self[:SHOWN]:
-            place = "" if missing is None else f", missing to child {missing}"
-            lines.append(f"{score:10.4g}  {after:14.4g}  {split!r}{place}")
-        if len(self) > SHOWN:
-            lines.append(f"... and {len(self) - SHOWN:,} more")
-        return "\n".join(lines)
+    SHOWN = 30
+
+    def as_dict(self, row: Ranked) -> dict[str, Any]:
+        return row._asdict() | {"split": repr(row.split)}
+
+    def cells(self, row: Ranked) -> dict[str, str]:
+        place = "" if row.missing is None else f", missing to child {row.missing}"
+        figures = {"score": f"{row.score:.4g}", "impurity after": f"{row.impurity_after:.4g}"}
+        return figures | {"split": f"{row.split!r}{place}"}
 
 
 def rank_splits(

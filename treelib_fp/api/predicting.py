@@ -1,10 +1,19 @@
 """Predictions, at once or, for a Dask DataFrame, lazily."""
 
 import sys
-from typing import Any
+from typing import Any, Protocol, overload
 
 from treelib_fp import inference
+from treelib_fp.arrays import Array
+from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.nodes import Tree
+
+
+class Partitioned(Protocol):
+    """A Dask DataFrame, to a type checker."""
+
+    @property
+    def npartitions(self) -> int: ...
 
 
 def is_partitioned(data: Any) -> bool:
@@ -12,7 +21,11 @@ def is_partitioned(data: Any) -> bool:
     return isinstance(data, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ()))
 
 
-def predict(tree: Tree, data: Any, *, threads: int | None = None) -> Any:
+@overload
+def predict(tree: Tree | Forest, data: Partitioned, *, threads: int | None = None) -> Any: ...
+@overload
+def predict(tree: Tree | Forest, data: object, *, threads: int | None = None) -> Array: ...
+def predict(tree: Tree | Forest, data: object, *, threads: int | None = None) -> Any:
     """Each row's label or number, as an array. With several targets there is a column for each.
 
     For a Dask DataFrame it is a lazy Series, or a lazy DataFrame.
@@ -25,7 +38,11 @@ def predict(tree: Tree, data: Any, *, threads: int | None = None) -> Any:
     return _predictor(data).predict(tree, data, threads=threads)
 
 
-def predict_proba(tree: Tree, data: Any, *, threads: int | None = None) -> Any:
+@overload
+def predict_proba(tree: Tree | Forest, data: Partitioned, *, threads: int | None = None) -> Any: ...
+@overload
+def predict_proba(tree: Tree | Forest, data: object, *, threads: int | None = None) -> Array: ...
+def predict_proba(tree: Tree | Forest, data: object, *, threads: int | None = None) -> Any:
     """Each row's class probabilities in the order of `tree.classes`, as an array.
 
     For a Dask DataFrame it is a lazy DataFrame.

@@ -32,7 +32,8 @@ def counted(source: Source, labels: Labels) -> tuple[Source, Labels, Array]:
     absent = [each.column.absent() for each in needed]
     if weighing is None and not any(map(np.count_nonzero, absent)):
         return source, labels, constant(1.0, source.size)
-    kept, weights = weighed(source, np.logical_and.reduce(absent), weighing)
+    suspect = np.logical_and.reduce(absent or [np.zeros(source.size, bool)])
+    kept, weights = weighed(source, suspect, weighing)
     for given, lacking in zip(needed, absent, strict=True):
         if len(rows := np.flatnonzero(lacking & kept)):
             need = "group" if given is groups else "target"

@@ -25,6 +25,7 @@ from treelib_fp.table.roles import (
     names_of,
     require_features,
     roles_of,
+    weights_of,
 )
 from treelib_fp.table.roles import Reading as Reading
 from treelib_fp.table.scalars import Blanks
@@ -101,10 +102,22 @@ def _numbered(width: int) -> tuple[dict[Name, Field], Layout]:
     return fields, Layout(features, tuple(fields))
 
 
-def read_input(data: Any, layout: Layout, needed: Collection[Name]) -> Table:
-    """Read the `needed` features of rows to predict."""
-    source = _laid_out(source_of(data, needed), layout)
-    return Table(*conformed(source, layout, needed), layout, constant(1.0, source.size))
+def read_input(
+    data: Any,
+    layout: Layout,
+    needed: Collection[Name],
+    *,
+    weights: Any = None,
+    counts: bool | None = None,
+) -> Table:
+    """Read the `needed` features of rows to predict or, with `weights`, of those that count."""
+    if weights is None:
+        source = _laid_out(source_of(data, needed), layout)
+        return Table(*conformed(source, layout, needed), layout, constant(1.0, source.size))
+    source = _laid_out(_with_rows(data), layout)
+    source, _, weights = _counted(source, ((), weights_of(source, weights), None))
+    observations = labels.observations(weights, counts)
+    return Table(*conformed(source, layout, needed), layout, weights, counts=observations)
 
 
 def read_labelled(
