@@ -190,6 +190,11 @@ def test_a_forest_is_a_value():
         ({"seed": None}, "seed must"),
         *[({"sample": each}, "sample must") for each in (0.0, 1, 1.5, True, False, "all")],
         ({"groups": [1] * 80}, "at least two"),
+        ({"sample": 81}, "more than the 80 observations"),
+        (
+            {"groups": np.arange(80) % 2, "config": tl.classifier(max_depth=1), "trees": 9},
+            "one group",
+        ),
         ({"n_estimators": 5}, "trees="),
         ({"config": tl.cart(min_leaf=2), "weights": [1 / 80] * 80, "trees": 2}, "weigh only"),
     ],
@@ -197,6 +202,11 @@ def test_a_forest_is_a_value():
 def test_a_bad_argument_is_named(keywords, message):
     with pytest.raises((TypeError, ValueError), match=message):
         tl.grow_forest(X, LABELS, **keywords)
+
+
+def test_an_unclear_target_is_offered_the_configs_of_a_forest():
+    with pytest.raises(tl.DataError, match=r"cart_regression\(choose=random_features"):
+        tl.grow_forest(X, np.arange(80) % 3 * 5)
 
 
 def test_calls_that_take_one_tree_say_so():

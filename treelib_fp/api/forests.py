@@ -3,18 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import blake2b
+from itertools import repeat
 from numbers import Integral, Real
 from threading import Lock
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
-from attrs import evolve
+from attrs import Factory, define, evolve
 
 from treelib_fp.api.growing import refuse_tiny_weights, reporter, table_for, trained
-from treelib_fp.arrays import Array, Floats2, Index
+from treelib_fp.arrays import Floats, Floats2, Index
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
-from treelib_fp.errors import optional
+from treelib_fp.errors import DataError, optional
 from treelib_fp.inference.ensemble import answers_of
 from treelib_fp.inference.evaluation import scores_of
 from treelib_fp.kernels import expect, in_threads, thread_count
@@ -27,6 +28,7 @@ from treelib_fp.protocols.offers import OneCut
 from treelib_fp.protocols.parts import is_ours, options_of, parts_of, seeded
 from treelib_fp.pruning.samples import Sample, urn_of
 from treelib_fp.pruning.training import Site
+from treelib_fp.table.labels import WHICH_CONFIG
 from treelib_fp.table.read import Reading
 from treelib_fp.table.table import Table
 from treelib_fp.tree.forest import Forest
@@ -37,6 +39,10 @@ BATCH_ROWS, BATCH_CELLS = 2**17, 2**24
 
 FOR_CLASSES = cart(choose=random_features("sqrt"))
 FOR_NUMBERS = cart_regression(choose=random_features(0.5))
+_WHICH_CONFIG = (
+    'Pass the config cart(choose=random_features("sqrt")) for classes, or '
+    "cart_regression(choose=random_features(0.5)) for amounts."
+)
 
 _OURS = {
     **dict.fromkeys(["n_estimators", "ntree", "num_trees", "n_trees"], "trees=..."),
@@ -80,11 +86,21 @@ def grow_forest(
     _check_sample(sample)
     running, seeds = Running(thread_count(threads)), [_seed(seed, x) for x in range(trees)]
     with reporter(progress, lambda: _bar(trees)) as report:
-        table = table_for(data, target, config, reading)
+        table = _table(data, target, config, reading)
         config = config or (FOR_CLASSES if table.classes else FOR_NUMBERS)
         expect(table.matrix.size * trees * 4)
         plan = Plan(table, config, seeds, sample, report)
         return trained(plan.forest, table, config, running)
+
+
+def _table(data: Any, target: Any, config: Config | None, reading: Reading) -> Table:
+    """As `table_for`, whose advice on an unclear target would make a poor forest."""
+    try:
+        return table_for(data, target, config, reading)
+    except DataError as error:
+        if WHICH_CONFIG not in str(error):
+            raise
+        raise DataError(str(error).replace(WHICH_CONFIG, _WHICH_CONFIG)) from None
 
 
 def _check_sample(sample: Any) -> None:
@@ -102,12 +118,63 @@ def _seed(seed: int, tree: int) -> int:
 
 
 class Grown(NamedTuple):
-    """A tree, the rows with `unseen` observations, and what it `answers` for them, if anything."""
+    """A tree, the rows with `unseen` observations, and what it `answers` for them, if it can."""
 
     tree: Tree
     rows: Index
-    unseen: Array
+    unseen: Floats
     answers: Floats2 | None
+
+    @classmethod
+    def of(cls, tree: Tree, table: Table, sample: Sample) -> "Grown":
+        rows, answers = sample.unseen.nonzero()[0].astype(np.int32), None
+        with suppress(TypeError):  # its values cannot be averaged
+            answers = answers_of(tree, table, rows) if len(rows) else None
+        return cls(tree.packed(), rows, sample.unseen[rows].astype(float), answers)
+
+
+@define(eq=False)
+class Harvest:
+    """The trees so far, and for each row the `sums` of the answers of those that left it out.
+
+    Batches are added in their own order whenever they come, so that threads change no bit.
+    """
+
+    table: Table
+    report: Callable[[int], object] | None
+    trees: list[Tree] = Factory(list)
+    sums: Floats2 | None = None  # first the number of answers, then each of their columns
+    _waiting: dict[int, list[Grown]] = Factory(dict)
+    _lock: Any = Factory(Lock)
+
+    def add(self, first: int, batch: list[Grown]) -> None:
+        """Take the trees from number `first` on."""
+        with self._lock:
+            self._waiting[first] = batch
+            while len(self.trees) in self._waiting:
+                for grown in self._waiting.pop(len(self.trees)):
+                    self._count(*grown)
+            if self.report:
+                self.report(len(self.trees) + sum(map(len, self._waiting.values())))
+
+    def _count(self, tree: Tree, rows: Index, unseen: Floats, answers: Floats2 | None) -> None:
+        self.trees.append(tree)
+        if answers is not None:
+            if self.sums is None:
+                self.sums = np.zeros((1 + answers.shape[1], len(self.table)))
+            for total, column in zip(self.sums, [unseen, *answers.T * unseen], strict=True):
+                np.add.at(total, rows, column)
+
+    def out_of_bag(self) -> Any:
+        """The scores of the rows' mean answers."""
+        if (sums := self.sums) is None:
+            return None
+        table, rows = self.table, sums[0].nonzero()[0]
+        if len(rows) < len(table):
+            table, sums = table.take(rows), sums[:, rows]
+        with suppress(TypeError):  # `evaluate` has no score for such a statistic
+            return scores_of(self.trees[0].unpacked(), table, (sums[1:] / sums[0]).T)
+        return None
 
 
 class Plan(NamedTuple):
@@ -121,38 +188,28 @@ class Plan(NamedTuple):
 
     def forest(self, training: TableTraining) -> Forest:
         training, draw = _sampling(training, self.sample)
-        threads, lock, done = training.job.running.threads, Lock(), 0
         together = all(map(_draws_by_key, parts_of(self.config)))
+        threads, harvest = training.job.running.threads, Harvest(self.table, self.report)
 
-        def grown(seeds: Sequence[int]) -> list[Grown]:
-            nonlocal done
+        def grow_batch(some: slice) -> None:
+            seeds = self.seeds[some]
             own = training if together else self._reseeded(training, *seeds)
             samples = [draw(own, seed) for seed in seeds]
             trees = own.fits([Site(x.seen, key=key) for x, key in zip(samples, seeds, strict=True)])
-            found = list(map(self._tested, trees, samples))
-            with lock:
-                done += len(seeds)
-                if self.report:
-                    self.report(done)
-            return found
+            harvest.add(some.start, list(map(Grown.of, trees, repeat(self.table), samples)))
 
         training.order()
-        batches = _batches(self.seeds, _room(self.table) if together else 1, threads)
-        found = [each for batch in in_threads(grown, batches, threads) for each in batch]
-        if training.schema.mean_weight < 1 and all(len(x.tree.flat) == 1 for x in found):
+        room = _room(self.table) if together else 1
+        in_threads(grow_batch, _batches(len(self.seeds), room, threads), threads)
+        sizes = (len(tree.unpacked().flat) for tree in harvest.trees)
+        if training.schema.mean_weight < 1 and all(size == 1 for size in sizes):
             refuse_tiny_weights(training)
-        return Forest([each.tree for each in found], _out_of_bag(self.table, found))
+        return Forest(harvest.trees, harvest.out_of_bag())
 
     def _reseeded(self, training: TableTraining, seed: int) -> TableTraining:
         """A training of its own, since a part may use its seed as it is bound."""
         own = TableTraining.of(self.table, seeded(self.config, seed), training.job.running)
         return evolve(own, schema=training.schema, job=training.job, order=training.order)
-
-    def _tested(self, tree: Tree, sample: Sample) -> Grown:
-        rows, answers = sample.unseen.nonzero()[0].astype(np.int32), None
-        with suppress(TypeError):  # its values cannot be averaged
-            answers = answers_of(tree, self.table, rows) if len(rows) else None
-        return Grown(tree, rows, sample.unseen[rows], answers)
 
 
 def _sampling(
@@ -163,6 +220,9 @@ def _sampling(
         return training, lambda own, seed: Sample(own.site.rows, np.empty(0))
     units, draw = urn_of(training.site.rows)
     size = int(sample) if isinstance(sample, Integral) else max(round(sample * units), 1)
+    if size > units:
+        what = "observations" if training.site.rows.table.groups is None else "groups"
+        raise DataError(f"sample={size:,} is more than the {units:,} {what} that there are")
     if (schema := training.schema).observations is not None:
         schema = evolve(schema, row_weight=schema.row_weight * (1 + (size - 1) / units))
     return evolve(training, schema=schema), lambda own, seed: draw(own.site.rows, seed, size)
@@ -180,30 +240,10 @@ def _room(table: Table) -> int:
     return max(min(BATCH_ROWS, BATCH_CELLS // width) // len(table), 1)
 
 
-def _batches(seeds: Sequence[int], room: int, threads: int) -> list[Sequence[int]]:
+def _batches(trees: int, room: int, threads: int) -> list[slice]:
     """Even batches, and as many for each thread."""
-    count = min(-(-len(seeds) // (room * threads)) * threads, len(seeds))
-    return [seeds[len(seeds) * i // count : len(seeds) * (i + 1) // count] for i in range(count)]
-
-
-def _out_of_bag(table: Table, grown: Sequence[Grown]) -> Any:
-    """The scores of each row's mean answer, over the trees that left it out."""
-    tested = [each for each in grown if len(each.rows)]
-    votes, sums = np.zeros(len(table)), None
-    for _, rows, unseen, answers in tested:
-        if answers is None:
-            return None
-        sums = np.zeros((answers.shape[1], len(table))) if sums is None else sums
-        np.add.at(votes, rows, times := unseen.astype(float))
-        for total, column in zip(sums, answers.T, strict=True):
-            np.add.at(total, rows, column * times)
-    if sums is None:
-        return None
-    if len(rows := votes.nonzero()[0]) < len(table):
-        table, sums, votes = table.take(rows), sums[:, rows], votes[rows]
-    with suppress(TypeError):  # `evaluate` has no score for such a statistic
-        return scores_of(grown[0].tree, table, (sums / votes).T)
-    return None
+    count = min(-(-trees // (room * threads)) * threads, trees)
+    return [slice(trees * i // count, trees * (i + 1) // count) for i in range(count)]
 
 
 @contextmanager

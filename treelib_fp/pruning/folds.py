@@ -82,6 +82,11 @@ def forward_folds(rows: Rows, count: int) -> Iterator[Fold]:
 def _groups(rows: Rows) -> Ints:
     assert rows.table.groups is not None
     groups = _ranks(rows.table.groups[rows.index])
+    if not groups.any() and isinstance(rows, Drawn):
+        raise DataError(
+            "a tree's sample holds one group, so none can be held out. There are too few groups "
+            "to both draw and cross-validate: pass sample=None, or a config that holds no rows out"
+        )
     if not groups.any():
         raise DataError("holding out whole groups needs at least two, and these rows are of one")
     return groups

@@ -24,6 +24,8 @@ from treelib_fp.tree.values import Name
 FEW_CLASSES = 20
 """Up to this many whole numbers may be the codes of classes."""
 
+WHICH_CONFIG = "Pass the config classifier() for classes, or regressor() for amounts."
+
 
 def counted(source: Source, labels: Labels) -> tuple[Source, Labels, Array]:
     """Only the rows that count, and their weights. Each must have a target and a group."""
@@ -212,8 +214,7 @@ def _is_classes(target: Given, strict: bool) -> bool:
         if codes == (len(values) <= FEW_CLASSES):
             return bool(codes)
     raise DataError(
-        f"{target.subject} could be classes or amounts: it holds {some(values, 6)}. Pass the "
-        "config classifier() for classes, or regressor() for amounts."
+        f"{target.subject} could be classes or amounts: it holds {some(values, 6)}. {WHICH_CONFIG}"
     )
 
 
