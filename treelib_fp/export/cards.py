@@ -51,7 +51,7 @@ class Card(NamedTuple):
     """A node in a picture, with a word or "" for each thing that may be said of it.
 
     `number` names a leaf, `question` is what a branch reads, and `answer` what another node says.
-    `size` and `figure` describe its training rows, and `mark` says if its answer was moved.
+    `size`, `share` and `figures` describe its training rows; `mark` says if its answer was moved.
     `given` describes the rows of `data` that get here, and `chart` how its split divides them.
     `reach` is the share of `record` that gets here, and `turn` says why.
     """
@@ -61,7 +61,8 @@ class Card(NamedTuple):
     question: str
     answer: str
     size: str
-    figure: str
+    share: str
+    figures: tuple[str, ...]
     mark: str
     fill: str
     bar: list[Patch]
@@ -99,7 +100,8 @@ class Picture(NamedTuple):
                     f"leaf {tree.flat.leaf_ids.item(at)}" if is_leaf else "",
                     ", ".join(map(name_text, features_of(split))) if split else "",
                     "" if entry.shown else answer_text(tree, node),
-                    size if focus is not None else f"{size}, {_part(node.weight, whole, unit)}",
+                    size,
+                    _part(node.weight, whole, unit) if focus is None else "",
                     seen,
                     mark,
                     palette.fill(entry),
@@ -121,14 +123,15 @@ class Picture(NamedTuple):
     def box(self, card: Card) -> list[Line]:
         """The lines in a node's box. The rate of a class of interest outranks the answer."""
         lines: list[Line]
+        figures, size = ", ".join(card.figures), ", ".join(filter(None, [card.size, card.share]))
         if self.outline.positive is None:
             lines = [(card.number, "minor"), (card.question or card.answer, "title")]
-            lines += [(card.figure, "plain")]
+            lines += [(figures, "plain")]
         else:
             heading = card.question or f"{card.number} → {card.answer}".lstrip()
             lines = [(heading, "title" if card.question else "minor")]
-            lines += [(card.figure, "plain" if card.question else "title")]
-        lines += [(card.mark, "minor"), (card.size, "minor"), (card.entry.hidden, "minor")]
+            lines += [(figures, "plain" if card.question else "title")]
+        lines += [(card.mark, "minor"), (size, "minor"), (card.entry.hidden, "minor")]
         lines += [(card.given, "given")]
         return [(line, role) for text, role in lines for line in wrapped(text)]
 
@@ -176,20 +179,20 @@ def _part(weight: float, whole: float, unit: str) -> str:
     return f"{percent(min(weight / (whole or 1), 1))} of {unit}"
 
 
-def _figures(tree: Tree, entry: Entry, focus: int | None) -> tuple[str, str, str]:
+def _figures(tree: Tree, entry: Entry, focus: int | None) -> tuple[str, tuple[str, ...], str]:
     """A node's size, what its rows were like, and what its answer was moved to or from."""
     node, ends = entry.figures, not entry.shown
     if not (shares := seen_shares(tree, node)):
         size, *rest = summary_texts(tree, node, answered=ends, brief=True)
         mark = rest.pop(0) if rest and rest[0].startswith("adjusted from ") else ""
-        return size, ", ".join(rest), mark
+        return size, tuple(rest), mark
     mark = ""
     if ends and focus is not None:
         mark = adjustment(node, focus, shares[focus], 1)
     elif ends and (own := class_of(tree, node)) is not None and adjustment(node, own, shares[own]):
         chance = float(percent(node.shares[own])[:-1]) / 100  # The one percentage is of the rows.
         mark = f"adjusted to p={chance:g}"
-    return size_text(tree, node), _classes_text(tree.classes, node.tally, focus), mark
+    return size_text(tree, node), (_classes_text(tree.classes, node.tally, focus),), mark
 
 
 def _classes_text(classes: tuple[Any, ...], tally: Sequence[float], focus: int | None) -> str:

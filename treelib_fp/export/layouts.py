@@ -115,12 +115,11 @@ def _plan(cards: Sequence[Card], drawing: Drawing, letters: int, table: float) -
         middles[i], bottom = bottom + height / 2, bottom + height
     widths = np.array([drawing.widest(way) + 2 * PAD for way in ways])
     reaches = widths + [sum(drawing.widest([x]) + PAD for x in _aside(card)) for card in cards]
-    tabled = np.array([bool(card.given or not card.question) for card in cards])
     depths, slide = np.array([card.entry.depth for card in cards]), SLIDE * (bottom + 4 * GAP)
-    spare = slide - 3 * GAP - reaches - table * tabled
+    spare = slide - 3 * GAP - reaches - table
     step = float(np.clip((spare / np.maximum(depths, 0.1)).min(), 18, 64))
     extent = slide + max((depths * step - spare).max(), 0)
-    return _Plan(extent, ways, middles, widths, step, (depths * step + reaches)[tabled].max() + GAP)
+    return _Plan(extent, ways, middles, widths, step, (depths * step + reaches).max() + GAP)
 
 
 def sideways(picture: Picture, drawing: Drawing) -> None:
@@ -156,7 +155,7 @@ def sideways(picture: Picture, drawing: Drawing) -> None:
 
 def _aside(card: Card) -> list[Line]:
     """What follows a node's condition. A leaf's figures are in the table."""
-    figures = ", ".join(filter(None, [card.figure, card.size])) if card.question else ""
+    figures = ", ".join([*card.figures[:1], card.share or card.size]) if card.question else ""
     lines: list[Line] = [(card.turn, "record"), (figures, "minor")]
     return [(wrapped(text, 90)[0], role) for text, role in lines if text]
 
@@ -168,9 +167,10 @@ def _table(picture: Picture, drawing: Drawing, left: float, middles: Sequence[fl
         cells: list[Line] = [
             (card.number or card.entry.hidden, "minor"),
             (f"→ {card.answer}", "minor") if rated else (card.answer, "title"),
-            (card.figure, "title" if rated else "plain"),
+            (", ".join(card.figures), "title" if rated else "plain"),
             (card.mark, "minor"),
             (card.size, "minor"),
+            (card.share, "minor"),
         ]
         rows.append([("" if card.question else text, role) for text, role in cells])
         rows[-1].append((card.given, "given"))
