@@ -70,6 +70,16 @@ def test_false_can_be_the_class_of_interest():
     assert [rule.rate for rule in tl.rules(tree, positive=False)] == [1, 0]
 
 
+def test_a_rate_is_that_of_segments_whatever_the_class_weights():
+    config = tl.cart(max_leaves=4, statistic=tl.class_counts(weights="balanced"))
+    tree = tl.grow(PENGUINS, "species", config)
+    rates = [row.rate for row in tl.segments(tree, PENGUINS, "species", positive="Chinstrap")]
+    assert [rule.rate for rule in tl.rules(tree, positive="Chinstrap")] == pytest.approx(rates)
+    for export in tl.to_text, *PICTURES:
+        text = shown(export, tree, positive="Chinstrap")
+        assert ("Chinstrap 19.8%" in text, "adjusted to" in text) == (True, True)
+
+
 def test_rules_fill_a_data_frame():
     assert tl.rules(loans((1, 3), (3, 1)), positive="bad").to_dicts()[0] == {
         **{"leaf": 0, "rule": "x = p", "value": "good", "observations": 4, "weight": 4},
@@ -90,8 +100,9 @@ def test_shades_tell_low_rates_apart_though_a_sliver_has_the_highest():
 def test_every_box_has_one_percentage_and_it_means_the_same():
     two = loans((1, 9), (6, 4))
     assert [card.figures for card in cards(two)] == [(f"bad {x}.0%",) for x in (35, 10, 60)]
-    for target in "species", "body_mass_g":
-        tree = tl.grow([row for row in PENGUINS if row[target]], target)
+    for target, preset in ("species", tl.cart), ("body_mass_g", tl.cart_regression):
+        rows = [row for row in PENGUINS if row[target]]
+        tree = tl.grow(rows, target, preset(max_leaves=6, prune=tl.shrink(5)))
         picture = Picture.of(Outline.of(tree), {}, named=False)
         for card in picture.cards:
             (share,) = re.findall(r"([\d.]+)%", str(picture.box(card)))
@@ -152,6 +163,7 @@ def test_given_rows_have_figures_of_their_own():
     assert given[1].given == "data: mean 1.5, n=2"
 
 
+@pytest.mark.filterwarnings("ignore:this data probably has mistakes")
 @pytest.mark.parametrize(
     "values",
     [
@@ -205,7 +217,8 @@ def test_text_stays_text_in_a_record_and_in_charts():
 
 
 _READER = """<script>
-const list = document.querySelector("summary .tl-levels"), branch = list.parentNode.closest("details");
+const list = document.querySelector("summary .tl-levels");
+const branch = list.parentNode.closest("details");
 const state = () => [list.innerText.includes("v49"), branch.open];
 const before = state();
 list.querySelector("summary").click();

@@ -27,10 +27,10 @@ from treelib_fp.tree.wording import (
     literal,
     name_text,
     percent,
+    rate_of,
     seen_shares,
     share_text,
     size_text,
-    summary_texts,
 )
 
 Role: TypeAlias = Literal["title", "plain", "minor", "given", "record"]
@@ -93,7 +93,7 @@ class Picture(NamedTuple):
             at, node = entry.at, entry.figures
             split = tree.flat.splits.split(at, tree.flat.names) if entry.shown else None
             is_leaf = not (entry.shown or entry.hidden or outline.title == SUBTREE)
-            size, seen, mark = _figures(tree, entry, focus)
+            size, seen, mark = _figures(outline, entry, focus)
             cards.append(
                 Card(
                     entry,
@@ -179,20 +179,22 @@ def _part(weight: float, whole: float, unit: str) -> str:
     return f"{percent(min(weight / (whole or 1), 1))} of {unit}"
 
 
-def _figures(tree: Tree, entry: Entry, focus: int | None) -> tuple[str, tuple[str, ...], str]:
+def _figures(outline: Outline, entry: Entry, focus: int | None) -> tuple[str, tuple[str, ...], str]:
     """A node's size, what its rows were like, and what its answer was moved to or from."""
-    node, ends = entry.figures, not entry.shown
+    tree, node, ends = outline.tree, entry.figures, not entry.shown
     if not (shares := seen_shares(tree, node)):
-        size, *rest = summary_texts(tree, node, answered=ends, brief=True)
+        size, *rest = outline.summary(entry)
         mark = rest.pop(0) if rest and rest[0].startswith("adjusted from ") else ""
         return size, tuple(rest), mark
-    mark = ""
-    if ends and focus is not None:
-        mark = adjustment(node, focus, shares[focus], 1)
-    elif ends and (own := class_of(tree, node)) is not None and adjustment(node, own, shares[own]):
-        chance = float(percent(node.shares[own])[:-1]) / 100  # The one percentage is of the rows.
-        mark = f"adjusted to p={chance:g}"
-    return size_text(tree, node), (_classes_text(tree.classes, node.tally, focus),), mark
+    if focus is not None:
+        rate = shares[focus] if outline.positive is None else rate_of(tree, node, focus) or 0.0
+        seen, mark = share_text(tree.classes[focus], rate, 1), adjustment(node, focus, rate, 1)
+    else:
+        seen, mark = _classes_text(tree.classes, node.tally, None), ""
+        if (own := class_of(tree, node)) is not None and adjustment(node, own, shares[own]):
+            chance = float(percent(node.shares[own])[:-1]) / 100  # The percentage is of the rows.
+            mark = f"adjusted to p={chance:g}"
+    return size_text(tree, node), (seen,), mark if ends else ""
 
 
 def _classes_text(classes: tuple[Any, ...], tally: Sequence[float], focus: int | None) -> str:

@@ -67,7 +67,7 @@ class Given(NamedTuple):
         flat, found = tree.flat, measured(tree, **options)
         ranks, target = flat.preorder[found.landings.nodes], found.table.target
         order, sizes = ranks.argsort(kind="stable"), flat.summed_up(np.ones(len(flat), np.int64))
-        runs = ranks[order].searchsorted(np.c_[flat.preorder, flat.preorder + sizes])
+        runs = ranks[order].searchsorted(np.stack([flat.preorder, flat.preorder + sizes], axis=1))
         if target is None or target.ndim > 1:
             seen = np.empty((len(flat), 0))
         else:
@@ -136,7 +136,7 @@ def _levels(tree: Tree, split: Split, field: Field, cells: Floats, weights: Floa
         named = range(len(kept)) if len(kept) <= NAMED else (0, len(kept) - 1)
         labels = [(i + 0.5, literal(field.value(kept[i]))) for i in named]
     else:
-        text = count(present := np.count_nonzero(totals), "level", "levels")
+        text = count(present := int(np.count_nonzero(totals)), "level", "levels")
         labels = [(len(kept) / 2, text if present <= LEVELS else f"{LEVELS} of {text}")]
     return _Axis(bar_of[codes], len(kept), [*map(float, cuts)], labels)
 

@@ -26,7 +26,7 @@ FONTS: dict[str, Font] = {
     "title": Font(9.5, "bold", INK),
     "plain": Font(9.0, "normal", INK),
     "minor": Font(8.5, "normal", "#2A2A2A"),
-    "given": Font(8.5, "normal", "#064B36"),
+    "given": Font(8.5, "normal", "#003B26"),
     "record": Font(8.5, "bold", ACCENT),
     "axis": Font(7.0, "normal", SOFT),
 }

@@ -27,6 +27,7 @@ from treelib_fp.tree.wording import (
     learned_child,
     missing_text,
     percent,
+    rate_of,
     seen_shares,
     shares_of,
     summary_texts,
@@ -226,6 +227,6 @@ def rules_at(tree: Tree, nodes: Ints, position: int | None = None) -> Iterator[R
             *(leaf.value, leaf.weight, leaf.observations, leaf.weight / total),
             shares[own] if shares and own is not None else None,
             flat.leaf_ids.item(at),
-            seen[position] if position is not None and (seen := seen_shares(tree, leaf)) else None,
+            None if position is None else rate_of(tree, leaf, position),
             *(position, tree, at, leaf),
         )

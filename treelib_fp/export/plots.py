@@ -10,7 +10,7 @@ from treelib_fp.errors import optional
 from treelib_fp.export.cards import Overlay, Picture
 from treelib_fp.export.drawing import GAP, Drawing, Font
 from treelib_fp.export.layouts import downwards, sideways
-from treelib_fp.export.style import COLOURS, GREY
+from treelib_fp.export.style import COLOURS, GREY, WHITE
 from treelib_fp.pruning.validation import SizeLoss
 from treelib_fp.tree.nodes import Node, Tree
 from treelib_fp.tree.text import Outline
@@ -99,7 +99,8 @@ def plot(
         size = max(width * scale / 72, 1), max(height * scale / 72, 1)
         ax = pyplot.figure(figsize=size, layout="none").add_axes((0, 0, 1, 1))
     ax.set(xlim=(left - GAP, right + GAP), ylim=(bottom + GAP, top - GAP), aspect=1)
-    ax.set_axis_off()
+    ax.set(xticks=[], yticks=[], facecolor=WHITE)  # The ink is dark, whatever the style.
+    ax.spines[:].set_visible(False)
     ax.apply_aspect()
     _draw(ax, drawing, fonts, ax.bbox.width * 72 / ax.figure.dpi / width)
     return ax.figure.figure

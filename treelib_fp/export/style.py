@@ -14,6 +14,7 @@ from treelib_fp.tree.wording import (
     literal,
     moments_of,
     percent,
+    rate_of,
     seen_shares,
     spread_of,
     target_text,
@@ -84,7 +85,7 @@ class Palette(NamedTuple):
     def amount(self, node: Leaf) -> float | None:
         """What a node is shaded by: the rate seen, or the number that it predicts."""
         if self.positive is not None:
-            return shares[self.positive] if (shares := seen_shares(self.tree, node)) else None
+            return rate_of(self.tree, node, self.positive)
         is_number = isinstance(node.value, float) and not self.tree.classes
         return node.value if is_number and isfinite(node.value) else None
 

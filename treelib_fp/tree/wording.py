@@ -6,12 +6,14 @@ from functools import lru_cache
 from heapq import nlargest
 from itertools import repeat
 from math import floor, isfinite, log10, sqrt
+from operator import mul
 from typing import Any, cast
 
 import numpy as np
 
 from treelib_fp.tree.conditions import Absent, Condition, Described, NoneOf, OneOf, Range
 from treelib_fp.tree.flat import FlatTree
+from treelib_fp.tree.folds import unweighted
 from treelib_fp.tree.nodes import Node, Tree
 from treelib_fp.tree.splits import Split, features_of
 from treelib_fp.tree.values import Moments, Name
@@ -185,6 +187,22 @@ def seen_shares(tree: Tree, node: Node) -> tuple[float, ...]:
     return ()
 
 
+def rate_of(tree: Tree, node: Node, position: int) -> float | None:
+    """A class's share of a node's training rows, without any class weights that can be undone."""
+    if not (shares := seen_shares(tree, node)):
+        return None
+    if not (factors := tree.derived(_rows_per_weight)):
+        return shares[position]
+    return shares[position] * factors[position] / sum(map(mul, shares, factors))
+
+
+def _rows_per_weight(tree: Tree) -> list[float]:
+    if (counts := tree.derived(unweighted)) is None:
+        return []
+    tally = tree.flat.figures(slice(1))[3][0]
+    return [rows / (weight or 1) for rows, weight in zip(counts[0].tolist(), tally, strict=True)]
+
+
 def shares_of(tree: Tree, node: Node) -> tuple[float, ...]:
     """The class probabilities that a node answers with, if it has them."""
     return (tree.classes and node.probabilities) or seen_shares(tree, node)
@@ -213,16 +231,16 @@ def size_text(tree: Tree, node: Node) -> str:
 
 def adjustment(node: Node, position: int, seen: float, decimals: int = 0) -> str:
     """The probability that a node gives a class, if that reads otherwise than the share seen."""
-    given = percent(seen if node.probabilities is None else node.probabilities[position], decimals)
+    given = percent(node.shares[position], decimals)
     return "" if given == percent(seen, decimals) else f"adjusted to {given}"
 
 
 def _rate_texts(tree: Tree, node: Node, marked: bool, positive: int) -> list[str]:
     """The share seen of one class. It has a decimal, as such a class is often rare."""
-    if not (shares := seen_shares(tree, node)):
+    if (rate := rate_of(tree, node, positive)) is None:
         return []
-    text = share_text(tree.classes[positive], shares[positive], 1)
-    mark = marked and adjustment(node, positive, shares[positive], 1)
+    text = share_text(tree.classes[positive], rate, 1)
+    mark = marked and adjustment(node, positive, rate, 1)
     return [f"{text} ({mark})" if mark else text]
 
 
