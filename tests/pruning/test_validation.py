@@ -121,7 +121,9 @@ def test_the_chosen_row_is_the_tree_and_its_cp_gives_it_again():
 
 def test_a_long_table_prints_some_sizes_and_the_chosen_one():
     rows = (validation.SizeLoss(i + 1, 0.1, 0.2, 0.01, i == 777) for i in range(1000))
-    lines = str(tl.LossTable(rows)).splitlines()
+    lines = str(table := tl.LossTable(rows)).splitlines()
+    assert table.to_dicts()[777] == table[777]._asdict()
+    assert "&lt;- chosen" in table._repr_html_()
     assert len(lines) < 35
     assert [line.split()[0] for line in lines if "chosen" in line] == ["778"]
     assert lines[-1].endswith("of 1,000 sizes")

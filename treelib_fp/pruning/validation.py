@@ -28,6 +28,7 @@ from treelib_fp.pruning.training import Training
 from treelib_fp.pruning.weakest import alphas_of, path_of, pruned_at
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.tables import Tabular
 from treelib_fp.tree.values import MARGIN
 
 Rule: TypeAlias = Callable[[Floats, Floats], int]
@@ -73,23 +74,22 @@ class SizeLoss(NamedTuple):
     chosen: bool
 
 
-class LossTable(tuple[SizeLoss, ...]):
-    """Subtrees from the root alone to the largest. It prints as a table."""
+class LossTable(Tabular[SizeLoss]):
+    """Subtrees from the root alone to the largest. A long one shows some sizes, and the chosen."""
 
     __slots__ = ()
 
-    def __repr__(self) -> str:
-        shown = set(range(len(self)))
-        if len(self) > SHOWN:
-            shown = set(np.geomspace(1, len(self), SHOWN).round().astype(int) - 1)
-        lines = [f"{'leaves':>6}  {'cp':>10}  {'loss':>10}  {'error':>10}"]
-        for at, (leaves, cp, loss, error, chosen) in enumerate(self):
-            if chosen or at in shown:
-                mark = "  <- chosen" if chosen else ""
-                lines.append(f"{leaves:6}  {cp:10.4g}  {loss:10.4g}  {error:10.4g}{mark}")
-        if len(lines) <= len(self):
-            lines.append(f"{len(lines) - 1} of {len(self):,} sizes")
-        return "\n".join(lines)
+    def cells(self, row: SizeLoss) -> dict[str, str]:
+        figures = {name: f"{getattr(row, name):.4g}" for name in ("cp", "loss", "error")}
+        return {"leaves": str(row.leaves), **figures, "": "<- chosen" * row.chosen}
+
+    def _shown(self, most: int) -> tuple[list[list[str]], list[bool], list[str]]:
+        if len(self) <= SHOWN:
+            return super()._shown(most)
+        spread = set(np.geomspace(1, len(self), SHOWN).round().astype(int) - 1)
+        some = LossTable(row for at, row in enumerate(self) if row.chosen or at in spread)
+        lines, figures, _ = Tabular._shown(some, len(some))
+        return lines, figures, [f"{len(some)} of {len(self):,} sizes"]
 
 
 @frozen(kw_only=True, repr=False)
