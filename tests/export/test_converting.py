@@ -99,7 +99,7 @@ def test_weights_constraints_and_criteria_are_carried_over(kind, options):
     model = fitted(kind, x, y > 0, max_depth=4, **options)
     assert_same(model, probes(model, x))
     stored = tl.from_json(tl.to_json(tl.from_sklearn(model)))
-    assert tl.predict(stored, x).tolist() == pytest.approx(model.predict(x).tolist())
+    assert stored == tl.from_sklearn(model)
 
 
 def test_a_tie_goes_to_the_first_class():

@@ -42,8 +42,7 @@ def from_sklearn(
     classes: tuple[Any, ...] = ()
     if hasattr(estimator, "classes_"):
         labels = estimator.classes_[targets[0]] if estimator.n_outputs_ > 1 else estimator.classes_
-        classes = tuple(each if isinstance(each, str) else plain(each) for each in labels)
-        classes = tuple(map(native, classes))
+        classes = tuple(native(x) if isinstance(x, str) else plain(x) for x in labels)
     trees = [
         Tree(_flat(each, layout.columns, classes, targets), layout, classes)
         for each in (estimator.estimators_ if is_forest else [estimator])
@@ -115,9 +114,7 @@ def _flat(
     if classes:
         figures = _class_figures(values[:, 0, : len(classes)], weights, classes)
     else:
-        is_variance = estimator.criterion in ("squared_error", "friedman_mse")
-        variances = impurities if is_variance and theirs.n_outputs == 1 else impurities * np.nan
-        figures = _number_figures(values[:, :, 0], weights, variances, impurities)
+        figures = _number_figures(values[:, :, 0], weights, impurities.clip(0), estimator)
     features = np.where(branches, theirs.feature[order], -1)
     return FlatTree(
         names=names,
@@ -153,13 +150,17 @@ def _class_figures(shares: Array, weights: Floats, classes: tuple[Any, ...]) -> 
 
 
 def _number_figures(
-    values: Array, weights: Floats, variances: Floats, impurities: Floats
+    values: Array, weights: Floats, impurities: Floats, estimator: Any
 ) -> dict[str, Any]:
-    tallies = tuple(Moments(weights, each.copy(), variances.clip(0)) for each in values.T)
-    risks = weights * impurities.clip(0) * len(tallies)
-    if len(tallies) > 1:
-        return {"values": np.ascontiguousarray(values), "tallies": tallies, "risks": risks}
-    return {"values": tallies[0].mean, "tallies": tallies[0], "risks": risks}
+    """The tally is the weight alone unless scikit-learn has kept a mean and a variance."""
+    figures = {
+        "values": np.ascontiguousarray(values[:, 0] if values.shape[1] == 1 else values),
+        "risks": weights * impurities * values.shape[1],
+    }
+    is_squared = estimator.criterion in ("squared_error", "friedman_mse")
+    if is_squared and estimator.n_outputs_ == 1 and estimator.monotonic_cst is None:
+        return figures | {"tallies": Moments(weights, figures["values"], impurities)}
+    return figures | {"tallies": weights[:, None]}
 
 
 def _splits(
