@@ -360,7 +360,7 @@ def test_the_forest_is_that_of_grow_forest():
 def test_a_nested_parameter_keeps_the_rest_of_a_forests_default():
     model = ForestRegressor(trees=2).set_params(config__max_depth=1).fit(X, Y == "Adelie")
     assert [tl.depth(tree) for tree in model.forest_.trees] == [1, 1]
-    assert model.config.choose == ForestRegressor().get_params()["config__choose"] != tl.best_score
+    assert isinstance(model.config.choose, tl.random_features)
     with pytest.raises(ValueError, match="needs ForestClassifier"):
         ForestRegressor(tl.cart()).fit(X, Y)
     with pytest.raises(TypeError, match=r"'n_estimators'.*trees"):

@@ -14,7 +14,7 @@ X = tl.Feature("x")
 
 
 def typed(db, cell):
-    """A cell as a column of its type holds it. SQLite's times are as Python's driver writes them."""
+    """A cell as a column of its type holds it. SQLite's times are as its driver writes them."""
     if db.dialect == "sqlite" and isinstance(cell, datetime):
         return str(cell)
     return None if cell != cell else "  " if cell == " \t\xa0" else cell

@@ -153,13 +153,13 @@ def _number_figures(
     values: Array, weights: Floats, impurities: Floats, estimator: Any
 ) -> dict[str, Any]:
     """The tally is the weight alone unless scikit-learn has kept a mean and a variance."""
-    figures = {
+    figures: dict[str, Any] = {
         "values": np.ascontiguousarray(values[:, 0] if values.shape[1] == 1 else values),
         "risks": weights * impurities * values.shape[1],
     }
     is_squared = estimator.criterion in ("squared_error", "friedman_mse")
     if is_squared and estimator.n_outputs_ == 1 and estimator.monotonic_cst is None:
-        return figures | {"tallies": Moments(weights, figures["values"], impurities)}
+        return figures | {"tallies": Moments._make([weights, figures["values"], impurities])}
     return figures | {"tallies": weights[:, None]}
 
 

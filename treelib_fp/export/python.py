@@ -20,9 +20,9 @@ from treelib_fp.export.arms import (
     Inexpressible,
     Tests,
     arms_of,
+    route_tests,
     shares_rows,
     stored,
-    route_tests,
 )
 from treelib_fp.export.regions import Region, listed
 from treelib_fp.inference.predictor import Predictor, predictor_of

@@ -40,7 +40,9 @@ def read(record: Any) -> dict[Any, Any]:
     values, row = by_name(record), {}
     for name, (reader, *options) in FEATURES.items():
         try:
-            value = cleaned(values[name] if name in values else absent(name, values))
+            if name not in values:
+                check_absent(name, values)
+            value = cleaned(values.get(name))
             row[name] = value if value is MISSING else reader(value, *options)
         except ValueError as error:
             raise ValueError(f"column {name!r}: {error}") from None
@@ -62,7 +64,7 @@ def by_name(record: Any) -> Any:
     return dict(zip(names, record, strict=True))
 
 
-def absent(name: Any, values: Any) -> None:
+def check_absent(name: Any, values: Any) -> None:
     """An absent key is a missing value, unless the record seems to name its columns otherwise."""
     strange = {str(key).strip(' "\ufeff').casefold(): key for key in values if key not in COLUMNS}
     alike = get_close_matches(str(name).casefold(), strange, cutoff=0.8)

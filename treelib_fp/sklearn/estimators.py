@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import Any, ParamSpec
 
 import numpy as np
-from scipy.sparse import csr_matrix, hstack
+from scipy.sparse import csr_matrix, hstack  # type: ignore[import-untyped]
 
 from treelib_fp.api import grow, grow_forest
 from treelib_fp.api.forests import FOR_CLASSES, FOR_NUMBERS

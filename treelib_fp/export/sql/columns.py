@@ -70,7 +70,8 @@ class Column:
         tests = [self._compared("=", level) for level in levels if self._is_wide(level)]
         groups = groupby(self._cell, [x for x in levels if not self._is_wide(x)])
         if len(groups) == 1 and not tests:
-            return _listing(*groups.popitem(), self.dialect, negated)
+            cell, alike = groups.popitem()
+            return _listing(cell, alike, self.dialect, negated)
         tests += [_listing(cell, alike, self.dialect) for cell, alike in groups.items()]
         return "NOT " * negated + either(tests)
 

@@ -16,7 +16,6 @@ from treelib_fp.export.arms import Inexpressible, stored
 from treelib_fp.table.scalars import Sort, noun, plain, sort_of
 from treelib_fp.table.wording import brief
 
-
 _TYPES: dict[Sort, str] = {
     "number": "DOUBLE PRECISION",
     "date": "DATE",
