@@ -187,7 +187,12 @@ def version_2():
     counted, unknown = (evolve(made.leaf(2.5, 4), observations=x) for x in (3.0, None))
     quantile = tl.Leaf(9.0, 4.0, 0.5, tl.Quantile(4.0, 9.0, 0.5), 2.0)
     layout = tl.Layout((Feature("x"),), ("x", "years", "y"), ("y",), auxiliary=("years",))
+    stump = made.tree_of(made.branch(tl.Threshold("x", 1.5), made.leaf(2, 0), made.leaf(1, 3)))
+    scores = tl.ClassScores(3, 3.0, 1.0, 2 / 3, 0.25, 1.0, stump.classes, ((2.0, 0.0), (0.0, 1.0)))
+    flag = tl.Layout((Feature("x", booleans=True),), ("x",))
     return {
+        "forest": tl.Forest([stump, made.tree_of(made.leaf(4, 2))], scores),
+        "booleans": evolve(stump, layout=flag),
         "observations": made.tree_of(made.branch(tl.Threshold("x", 1.5), counted, unknown)),
         "quantile": made.tree_of(quantile, classes=()),
         "auxiliary": tl.Tree(tl.Leaf(0.5, 2.0, 0.0, Events(2.0, 3.0, 6.0, 0.0)), layout),
@@ -199,6 +204,30 @@ def test_stored_files_of_version_2_still_load(name, tree):
     text = (STORED.with_name("version_2") / f"{name}.json").read_text()
     assert tl.from_json(text) == tree
     assert tl.to_json(tree) == text
+
+
+def test_a_stored_forest_predicts_and_keeps_its_scores():
+    forest = tl.from_json((STORED.with_name("version_2") / "forest.json").read_text())
+    assert tl.predict_proba(forest, {"x": [1, 2]})[:, 0] == pytest.approx([5 / 6, 11 / 24])
+    assert forest.out_of_bag == version_2()["forest"].out_of_bag
+    grown = tl.grow_forest({"x": range(9)}, [0.5, 2.0, 3.0] * 3, trees=3)
+    assert (again(grown), again(grown).out_of_bag) == (grown, grown.out_of_bag)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda x: x["trees"].clear(), "no trees"),
+        (lambda x: x["trees"][1]["nodes"][0].pop("risk"), "tree 1: node 0: it lacks"),
+        (lambda x: x["trees"][0].update(classes=[]), "tree 0: .* is unknown"),
+        (lambda x: x.update(nodes=[]), "is unknown"),
+        (lambda x: x["out_of_bag"]["confusion"].pop(), "out_of_bag: its confusion"),
+    ],
+)
+def test_a_damaged_forest_says_where(change, message):
+    change(document := json.loads(tl.to_json(version_2()["forest"])))
+    with pytest.raises(tl.DataError, match=message):
+        tl.from_json(json.dumps(document))
 
 
 def test_nodes_may_come_in_any_order_after_their_parents():
@@ -316,6 +345,9 @@ UNSUITED = re.compile("SHAP values need|this tree has no class prob|only classes
 
 def use(tree, rows):
     """Make every public call. The library's own refusals count as working."""
+    if isinstance(tree, tl.Forest):
+        assert str(tree)
+        return use(tree.trees[0], rows)
     calls = [str, repr, hash, tl.to_text, tl.to_html, tl.to_dot, tl.importances, tl.depth]
     calls += [lambda tree: str(tl.rules(tree)), again, pickle.dumps, tl.shap_base]
     calls += [partial(tl.to_sql, dialect=name, output="leaf") for name in DIALECTS]
@@ -332,6 +364,7 @@ def use(tree, rows):
         except (tl.DataError, TypeError) as error:
             if isinstance(error, TypeError) and not UNSUITED.match(str(error)):
                 raise
+    return None
 
 
 @pytest.mark.filterwarnings("ignore::treelib_fp.DataWarning", "ignore::RuntimeWarning")

@@ -231,3 +231,13 @@ def test_many_shared_rows_get_what_each_gets_alone(threads, monkeypatch):
     tree = tl.grow(x, y, tl.cart_regression(max_depth=6, missing=tl.fractions))
     with kernels.compiled(threads == 2):
         assert tl.predict(tree, x, threads=threads).tolist() == [tl.predict_one(tree, r) for r in x]
+
+
+@pytest.mark.parametrize("tally", [{1.0, 2.0}, frozenset([1, 2]), {0: 1.0, 1: 2.0}, b"ab"])
+def test_a_tally_that_is_no_sequence_of_weights_gives_no_probabilities(tally):
+    layout = tl.Layout((tl.Feature("x"),), ("x",))
+    tree = tl.Tree(tl.Leaf("a", 3.0, 0.0, tally), layout, ("a", "b"))
+    assert tl.predict(tree, {"x": [1]}).tolist() == ["a"]
+    for model in tree, tl.Forest([tree]):
+        with pytest.raises(TypeError, match="has no class probabilities"):
+            tl.predict_proba(model, {"x": [1]})

@@ -11,8 +11,9 @@ from toolz import concat, unique
 
 from treelib_fp.arrays import Array, Floats2, Index, Ints
 from treelib_fp.errors import PartError
-from treelib_fp.inference.landings import Routing
+from treelib_fp.inference.landings import Ends, Routing
 from treelib_fp.inference.predictor import Predictor, natural, predictor_of, reading_layout
+from treelib_fp.inference.router import arrangement_of
 from treelib_fp.kernels import expect, in_threads
 from treelib_fp.table.table import Table
 from treelib_fp.tree.checks import trees_of
@@ -21,7 +22,7 @@ from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.values import Name, vote
 
-_BLOCK = 2**14
+_BLOCK = 2**15
 """The most rows that a thread takes through all the trees at a time."""
 
 _FEW = 1_000
@@ -38,7 +39,9 @@ def answers_of(tree: Tree, table: Table, index: Index) -> Floats2:
 
     That is a column for each class, or for each target. The tree keeps nothing.
     """
-    return _Voter.of(tree).answers(table, index).reshape(len(index), -1)
+    predictor = Predictor.of(tree)
+    voter = _Voter(predictor.routing, _values(predictor))
+    return voter.answers(predictor.ends(table, index)).reshape(len(index), -1)
 
 
 @frozen(eq=False)
@@ -54,20 +57,23 @@ class _Voter:
     @staticmethod
     def of(tree: Tree) -> _Voter:
         predictor, flat = Predictor.of(tree), tree.flat
-        if not tree.classes and predictor.models:
-            return _Voter(predictor.routing, predictor)
-        values = predictor.require_shares() if tree.classes else _numbers(predictor.values)
-        if not (np.isin(flat.missing, (0, 1)).all() and np.isin(flat.unseen, (0, 1)).all()):
+        shares_out = any((x != (x > 0)).any() for x in (flat.missing, flat.unseen))
+        if isinstance(values := _values(predictor), Predictor) or shares_out:
             return _Voter(predictor.routing, values)
         ends = (flat.children == 0) | np.logical_or(*flat.stops())
         exits, values = _distinct(values, ends.nonzero()[0], len(tree.classes))
         return _Voter(Routing.of(flat, tree.layout, exits), values)
 
-    def answers(self, table: Table, index: Index) -> Array:
-        ends = self.routing.ends(table, index)
+    def answers(self, ends: Ends) -> Array:
         if isinstance(self.values, Predictor):
             return _numbers(self.values.predicted(ends))
         return ends.mean(self.values)
+
+
+def _values(predictor: Predictor) -> Array | Predictor:
+    if predictor.classes:
+        return predictor.require_shares()
+    return predictor if predictor.models else _numbers(predictor.values)
 
 
 def _numbers(answers: Array) -> Array:
@@ -133,10 +139,12 @@ class Ensemble:
         """The mean of the trees' answers, which are added in their order whatever the threads."""
 
         def block(rows: slice) -> Array:
-            matrix = np.ascontiguousarray(table.matrix[rows])
+            matrix = np.asfortranarray(table.matrix[rows])
             part = Table(matrix, table.fields, table.layout, table.weights[rows])
             index = np.arange(len(matrix), dtype=np.int32)
-            answers = (voter.answers(part, index) for voter in self.voters)
+            answers = (
+                x.answers(x.routing.ends_of_block(part, index, arrangement)) for x in self.voters
+            )
             total = next(answers)
             for each in answers:
                 if each.shape != total.shape and len(index):
@@ -145,6 +153,7 @@ class Ensemble:
                 total += each.reshape(total.shape)
             return total / len(self.voters)
 
+        arrangement = arrangement_of(table, self.reading)
         expect(len(table) * len(self.voters) * 10)
         if self.models or any(each.routing.router.calls_back for each in self.voters):
             threads = 1  # users' code stays in its thread

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from treelib_fp.arrays import (
     constant,
 )
 from treelib_fp.inference.router import Router, asking_order
-from treelib_fp.inference.routing_table import RoutingTable, spread
+from treelib_fp.inference.routing_table import RoutingTable, descend, spread
 from treelib_fp.kernels import expect, in_threads, kernel
 from treelib_fp.table.table import Table
 from treelib_fp.tree.flat import FlatTree
@@ -116,6 +116,15 @@ class Routing(NamedTuple):
             states += self.start
         np.invert(routing.run(table, matrix, index, states, threads), out=states)
         return Ends(table, index, states, self.forks, routing, matrix, threads)
+
+    def ends_of_block(self, table: Table, index: Index, arrangement: Hashable) -> Ends:
+        """As `ends`, and quicker, for all the rows of a small table that is held by column."""
+        routing, matrix = self.router.on(table, self.layout, arrangement)
+        states = np.full(len(index), self.start, np.int32)
+        if len(index) > 1 and self.start >= 0:
+            descend(routing.cuts, routing.links, matrix.T, self.start, states)
+        np.invert(routing.run(table, matrix, index, states), out=states)
+        return Ends(table, index, states, self.forks, routing, matrix, 1)
 
 
 @define(eq=False)

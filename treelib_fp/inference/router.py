@@ -1,6 +1,6 @@
 """`Route` for many rows at once: the routes of branches as questions for the kernel."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -66,6 +66,16 @@ def asking_order(flat: FlatTree) -> tuple[Ints, Ints]:
     return first, others
 
 
+def arrangement_of(table: Table, layout: Layout) -> Hashable:
+    """What is equal for tables whose cells mean the same, or `None` if it has codes of its own."""
+    for name, each in table.fields.items():
+        if each.levels is not None:
+            feature = layout.by_name.get(name)
+            if feature is None or not 0 < len(feature.levels) == len(each.levels):
+                return None
+    return frozenset([(name, each.position) for name, each in table.fields.items()])
+
+
 @frozen(eq=False)
 class Router:
     """A tree's questions, which can be put to any table that is read by its layout.
@@ -116,13 +126,20 @@ class Router:
         others = (split for split in self._splits() if type(split) not in usual)
         return any(isinstance(split.conditions[0], Described) for split in others)
 
-    def on(self, table: Table, layout: Layout) -> tuple[RoutingTable, Strided2]:
+    def on(
+        self, table: Table, layout: Layout, arrangement: Hashable = None
+    ) -> tuple[RoutingTable, Strided2]:
         """A routing table, and the table's matrix in its terms.
 
         Every table codes the levels of the tree's `layout` alike. Dates and huge integers are
         coded by their rank in their own table, so they are ranked anew among the values that the
-        questions name, unless a new routing table is less work.
+        questions name, unless a new routing table is less work. The table's `arrangement_of`, if
+        it has one, spares a look at each column.
         """
+        if arrangement is not None:
+            if arrangement not in self._tables:
+                self._tables[arrangement] = self.on(table, layout)[0]
+            return self._tables[arrangement], table.matrix
         fields, matrix = {name: table.fields[name] for name in self.tested}, table.matrix
         ranked = {
             name: each.levels
@@ -133,7 +150,7 @@ class Router:
             few = sum(map(len, ranked.values())) <= len(self.cuts) + len(self.questions)
             if not few or not all(fields[name].feature.ordered for name in ranked):
                 return self._tabulated(fields), matrix
-            matrix = matrix.copy()
+            matrix = matrix.copy("K")
         for name, levels in ranked.items():
             theirs, ours = fields[name], self._ranked(name)
             values = theirs.decode(np.arange(len(levels)))

@@ -44,6 +44,7 @@ Question: TypeAlias = tuple[Split, Sequence[Surrogate], Sequence[int], int, int]
 
 ROWS_PER_THREAD = 30_000
 _ABREAST = 64
+_TOGETHER = 12
 _PAUSED = -(2**31)
 """`_PAUSED + i` is where a kernel leaves a row that only question `i`'s own `route` can place."""
 
@@ -237,6 +238,42 @@ def advance(
             states[entry] = state
             moving[np.uint32(count)] = entry
             count += int(state >= 0)
+
+
+@kernel
+def descend(cuts: Floats, links: Index2, columns: Floats2, start: int, states: OutIndex) -> None:
+    """Take all rows from `start` together, and set `states` to where `advance` must go on.
+
+    Rows are divided at a threshold as in training, at half the cost of their single steps. That
+    ends where they are few, or the question has more than two answers. `columns` is the matrix.T.
+    """
+    size = len(states)
+    rows, groups = np.empty(2 * size, np.uint32), np.empty((size + 2, 3), np.int32)
+    for row in range(size):
+        rows[row] = row
+    groups[0, 0], groups[0, 1], groups[0, 2], top = start, 0, size, 1
+    while top:
+        top -= 1
+        state, first, stop = int(groups[top, 0]), int(groups[top, 1]), int(groups[top, 2])
+        at = np.uint32(max(state, 0))
+        cut, left, right, missing = cuts[at], links[at, 1], links[at, 2], links[at, 3]
+        two_ways = cut == cut and missing in (left, right)
+        if state < 0 or stop - first < _TOGETHER or not two_ways:
+            for entry in range(first, stop):
+                states[rows[np.uint32(entry)]] = state
+            continue
+        across = size if first < size else -size  # they move to the other half of `rows`
+        low, high, column = first + across, stop + across - 1, np.uint32(links[at, 0])
+        for entry in range(first, stop):
+            row = rows[np.uint32(entry)]
+            cell = columns[column, row]
+            above = int(cell > cut) if missing == left else 1 - int(cell <= cut)
+            rows[np.uint32(low)] = rows[np.uint32(high)] = row
+            low, high = low + 1 - above, high - above
+        groups[top, 0], groups[top, 1], groups[top, 2] = right, low, stop + across
+        top += int(low < stop + across)
+        groups[top, 0], groups[top, 1], groups[top, 2] = left, first + across, low
+        top += int(low > first + across)
 
 
 @kernel
