@@ -108,7 +108,9 @@ def test_the_training_rate_is_the_one_that_was_seen(options):
 
 @pytest.mark.parametrize("by_class", [False, True])
 def test_the_weights_of_rows_stay_in_the_training_rate(by_class):
-    weights = np.where(BIRDS["sex"] == "male", 2.5, 1) if by_class else np.linspace(1, 2, len(BIRDS))
+    weights = (
+        np.where(BIRDS["sex"] == "male", 2.5, 1) if by_class else np.linspace(1, 2, len(BIRDS))
+    )
     tree = tl.grow(BIRDS, "sex", tl.cart(max_depth=1), weights=weights)
     found = tl.segments(tree, BIRDS, "sex", positive="male", weights=weights)
     assert column(found, "train_rate") == pytest.approx(column(found, "rate"))
@@ -116,7 +118,9 @@ def test_the_weights_of_rows_stay_in_the_training_rate(by_class):
 
 def test_a_tree_of_rates_gives_events_per_unit_of_exposure():
     data = {"x": [0, 0, 1, 1], "years": [1.0, 3.0, 2.0, 2.0], "claims": [0, 0, 3, 7]}
-    config = tl.cart(statistic=tl.rates(exposure="years"), impurity=tl.poisson_deviance, max_depth=1)
+    config = tl.cart(
+        statistic=tl.rates(exposure="years"), impurity=tl.poisson_deviance, max_depth=1
+    )
     none, some = tl.segments(tl.grow(data, "claims", config), data, "claims")
     assert (none.rate, none.low, some.rate, some.train_rate, some.lift) == (0, 0, 2.5, 2.5, 2)
     for events, end in (0, none.high), (10, some.low), (10, some.high):
@@ -158,7 +162,7 @@ def test_users_text_stays_text_in_a_notebook():
 
 def test_a_long_table_is_cut_at_a_prompt_and_whole_in_print():
     x = {"x": range(100)}
-    found = tl.segments(tl.grow(x, np.arange(100.0), tl.cart_regression()), x)
+    found = tl.segments(tl.grow(x, np.arange(100.0) * 37 % 100, tl.cart_regression()), x)
     assert "… and 40 more" in repr(found)
     assert len(str(found).splitlines()) == 102
 

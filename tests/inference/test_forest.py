@@ -9,10 +9,10 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 from attrs import evolve, frozen
-from made import DAYS, Either, any_records, any_tree, mean_of
 from sklearn import metrics
 
 import treelib_fp as tl
+from tests.inference.made import DAYS, Either, any_records, any_tree, mean_of
 from treelib_fp.kernels import compiled
 from treelib_fp.tree.flat import STACKS
 from treelib_fp.tree.packing import Packed
@@ -190,7 +190,11 @@ def test_packing_loses_no_bit(target, weight):
     again = pickle.loads(pickle.dumps(Packed.of(flat))).flat()
 
     def bits(array):
-        return array.dtype, array.shape, array.tolist() if array.dtype == object else array.tobytes()
+        return (
+            array.dtype,
+            array.shape,
+            array.tolist() if array.dtype == object else array.tobytes(),
+        )
 
     for name in STACKS:
         assert mapped(bits, getattr(again, name)) == mapped(bits, getattr(flat, name))

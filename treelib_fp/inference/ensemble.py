@@ -22,8 +22,8 @@ from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.values import Name, vote
 
-_BLOCK = 2**15
-"""The most rows that a thread takes through all the trees at a time."""
+_BLOCK, _CELLS = 2**15, 2**23
+"""The most rows, and cells, that a thread takes through all the trees at a time."""
 
 _FEW = 1_000
 """Fewer rows than this do not repay a thread."""
@@ -78,8 +78,9 @@ def _values(predictor: Predictor) -> Array | Predictor:
 
 def _numbers(answers: Array) -> Array:
     if answers.dtype.kind not in "fi":
+        stray = next((x for x in answers.flat if type(x) is not float), answers.item(0))
         raise TypeError(
-            f"a forest averages probabilities or numbers, but a tree answers {answers.item(0)!r}. "
+            f"a forest averages probabilities or numbers, but a tree answers {stray!r}. "
             "Predict with each of forest.trees, and combine their answers yourself"
         )
     return answers.astype(float, copy=False)
@@ -158,7 +159,8 @@ class Ensemble:
         if self.models or any(each.routing.router.calls_back for each in self.voters):
             threads = 1  # users' code stays in its thread
         threads = max(min(threads, len(table) // _FEW), 1)
-        blocks = threads * (len(table) // (threads * _BLOCK) + 1)
+        needed = max(len(table) // _BLOCK, table.matrix.size // _CELLS)
+        blocks = threads * (needed // threads + 1)
         cuts = [
             slice(len(table) * i // blocks, len(table) * (i + 1) // blocks) for i in range(blocks)
         ]

@@ -31,9 +31,12 @@ class Packed:
             if array.dtype.hasobject:
                 blank = array.tobytes() == _NONE * array.size  # objects lie in it as addresses
                 return _Narrowed(None if blank else array.copy(), "O", "O", array.shape)
-            narrow = _narrowed(array)
+            narrow, filled = _narrowed(array), None
+            if narrow.ndim == 2 and narrow.dtype == float:  # most nodes have few of the classes
+                mask = (narrow != 0) | np.signbit(narrow)
+                narrow, filled = narrow[mask], np.packbits(mask)
             data = kept.setdefault(data := narrow.tobytes(), data)
-            return _Narrowed(data, narrow.dtype, array.dtype, array.shape)
+            return _Narrowed(data, narrow.dtype, array.dtype, array.shape, filled)
 
         return cls(flat.names, {name: mapped(pack, getattr(flat, name)) for name in STACKS})
 
@@ -46,17 +49,26 @@ class Packed:
 
 @frozen(eq=False, weakref_slot=False)
 class _Narrowed:
-    """An array's numbers as bytes, or its objects, or `None` if that is what they all are."""
+    """An array's numbers as bytes, or its objects, or `None` if that is what they all are.
+
+    If there are `filled` bits, the data has only those cells, and the others are 0.
+    """
 
     data: bytes | Array | None
     narrow: Any
     wide: Any
     shape: tuple[int, ...]
+    filled: Array | None = None
 
     def widened(self) -> Array:
         if not isinstance(self.data, bytes):
             return np.empty(self.shape, object) if self.data is None else self.data
-        return np.frombuffer(self.data, self.narrow).astype(self.wide).reshape(self.shape)
+        numbers = np.frombuffer(self.data, self.narrow).astype(self.wide)
+        if self.filled is None:
+            return numbers.reshape(self.shape)
+        array = np.zeros(self.shape)
+        array.ravel()[np.unpackbits(self.filled, count=array.size).view(bool)] = numbers
+        return array
 
 
 def _narrowed(array: Array) -> Array:
