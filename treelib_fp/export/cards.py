@@ -33,6 +33,9 @@ from treelib_fp.tree.wording import (
     size_text,
 )
 
+WIDTH = 30
+"""The letters in a line, which hold any float whole."""
+
 Role: TypeAlias = Literal["title", "plain", "minor", "given", "record"]
 Line: TypeAlias = tuple[str, Role]
 
@@ -123,17 +126,17 @@ class Picture(NamedTuple):
     def box(self, card: Card) -> list[Line]:
         """The lines in a node's box. The rate of a class of interest outranks the answer."""
         lines: list[Line]
-        figures, size = ", ".join(card.figures), ", ".join(filter(None, [card.size, card.share]))
+        size, seen = f"{card.size}{card.share and ', '}{card.share}", ", ".join(card.figures)
         if self.outline.positive is None:
             lines = [(card.number, "minor"), (card.question or card.answer, "title")]
-            lines += [(figures, "plain")]
+            lines += [(text, "plain") for text in (card.figures if len(seen) > WIDTH else [seen])]
+        elif card.question:
+            lines = [(card.question, "title"), (seen, "plain")]
         else:
-            heading = card.question or f"{card.number} → {card.answer}".lstrip()
-            lines = [(heading, "title" if card.question else "minor")]
-            lines += [(figures, "plain" if card.question else "title")]
+            lines = [(f"{card.number} → {card.answer}".lstrip(), "minor"), (seen, "title")]
         lines += [(card.mark, "minor"), (size, "minor"), (card.entry.hidden, "minor")]
         lines += [(card.given, "given")]
-        return [(line, role) for text, role in lines for line in wrapped(text)]
+        return [(line, role) for text, role in lines if text for line in wrapped(text)]
 
     def way(self, card: Card) -> list[Line]:
         """The lines on the way to a node: its condition, and why the record went there."""
@@ -141,13 +144,13 @@ class Picture(NamedTuple):
         if entry.parent is None:
             text, width = entry.way if entry.at else "", 70
         else:
-            text, width = entry.way.removeprefix("= "), 30
+            text, width = entry.way.removeprefix("= "), WIDTH
         lines: list[Line] = [(text, "plain"), (card.turn, "record")]
-        return [(line, role) for text, role in lines for line in wrapped(text, width)]
+        return [(line, role) for text, role in lines if text for line in wrapped(text, width)]
 
 
-def wrapped(text: str, width: int = 30) -> tuple[str, ...]:
-    """Text as a few short lines. The width holds any float whole."""
+def wrapped(text: str, width: int = WIDTH) -> tuple[str, ...]:
+    """Text as a few short lines."""
     if len(text) <= width:
         return (text,) if text else ()
     glued = re.sub(r"… (\d+) more", "…\0\\1\0more", text)  # No text that is shown has a NUL.

@@ -74,22 +74,22 @@ def _row(outline: Outline, card: Card, note: str = "") -> str:
         way = f'<details class="tl-levels"><summary>{way}</summary>{escape(full)}</details>'
     answer = card.answer and f" → <b>{escape(card.answer)}</b>"
     turn = card.turn and f' <b class="tl-turn">{escape(card.turn)}</b>'
-    size, *rest = map(escape, outline.summary(entry))
+    figures = escape(", ".join(outline.summary(entry)))
     shade = f' style="background:{card.fill};color:{INK}"' if card.fill != WHITE else ""
     given = escape(card.given)
     return (
         f'<span class="tl-way">{way}{answer}{turn} {note or entry.hidden}</span>'
         f'<span class="tl-number">{card.number}</span>'
         f'<span class="tl-bar">{_painted(card.bar)}</span>'
-        f'<span class="tl-figures"><span{shade}>{", ".join([size, *rest])}</span></span>'
+        f'<span class="tl-figures"><span{shade}>{figures}</span></span>'
         + (given and f'<span class="tl-given">{given}</span>{_chart(card)}')
     )
 
 
 def _widths(picture: Picture) -> str:
-    """The columns of figures are as wide as their texts, up to a limit."""
+    """The columns of figures are as wide as the first texts, up to a limit."""
     cards = picture.cards
-    figures = max(len(", ".join(picture.outline.summary(x.entry))) for x in cards[:2000])
+    figures = max(len(", ".join(picture.outline.summary(x.entry))) for x in cards[:200])
     given = max(len(card.given) for card in cards)
     return f"--figures:{min(figures, 60) + 1}ch;--given:{min(given, 40)}ch"
 

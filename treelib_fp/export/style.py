@@ -1,6 +1,7 @@
 """The colours of a tree's pictures, and what they mean."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import floor, isfinite, log10
 from typing import NamedTuple, TypeAlias
 
@@ -181,6 +182,7 @@ def _span(node: Leaf) -> tuple[float, float] | None:
     return moments[0].mean - spread, moments[0].mean + spread
 
 
+@lru_cache(1024)
 def _mixed(one: str, other: str, share: float) -> str:
     pairs = zip(bytes.fromhex(one[1:]), bytes.fromhex(other[1:]), strict=True)
     return "#" + bytes(round(a + (b - a) * share) for a, b in pairs).hex()
