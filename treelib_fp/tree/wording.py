@@ -183,7 +183,7 @@ def seen_shares(tree: Tree, node: Node) -> tuple[float, ...]:
     """The classes' shares of a node's training weight. There are none unless it counted them."""
     tally = node.tally
     if tree.classes and isinstance(tally, tuple) and (total := sum(tally)):
-        return tuple([weight / total for weight in tally])
+        return tuple([float(weight / total) for weight in tally])
     return ()
 
 
