@@ -64,10 +64,10 @@ def probes(model, x):
 def assert_same(model, rows):
     ours = tl.from_sklearn(model)
     if not ours.classes:
-        np.testing.assert_allclose(tl.predict(ours, rows), model.predict(rows), 1e-14, 1e-14)
+        np.testing.assert_array_equal(tl.predict(ours, rows), model.predict(rows))
         return
     assert ours.classes == tuple(model.classes_)
-    np.testing.assert_allclose(tl.predict_proba(ours, rows), model.predict_proba(rows), 0, 1e-14)
+    np.testing.assert_array_equal(tl.predict_proba(ours, rows), model.predict_proba(rows))
     assert tl.predict(ours, rows).tolist() == model.predict(rows).tolist()
 
 

@@ -126,7 +126,6 @@ def _flat(
         surrogates=np.empty(len(order), object),
         weights=weights,
         impurities=impurities,
-        probabilities=None,
         observations=counts.astype(float),
         **figures,
     )
@@ -142,11 +141,18 @@ def _breadth_first(sides: Array) -> Ints:
 
 
 def _class_figures(shares: Array, weights: Floats, classes: tuple[Any, ...]) -> dict[str, Any]:
+    """The shares are stated where the tallies would not give them back to the last bit."""
     tallies = shares * weights[:, None]
     whole = tallies.round()
     tallies = np.where(abs(tallies - whole) <= tallies * 1e-15, whole, tallies)
-    risks = tallies.sum(axis=1) - tallies.max(axis=1)
-    return {"values": taken(stacked(classes), shares.argmax(1)), "tallies": tallies, "risks": risks}
+    totals = tallies.cumsum(axis=1)[:, -1]
+    inexact = (tallies / totals[:, None] != shares).any(axis=1, keepdims=True)
+    return {
+        "values": taken(stacked(classes), shares.argmax(axis=1)),
+        "tallies": tallies,
+        "risks": totals - tallies.max(axis=1),
+        "probabilities": np.where(inexact, shares, np.nan) if inexact.any() else None,
+    }
 
 
 def _number_figures(
@@ -156,6 +162,7 @@ def _number_figures(
     figures: dict[str, Any] = {
         "values": np.ascontiguousarray(values[:, 0] if values.shape[1] == 1 else values),
         "risks": weights * impurities * values.shape[1],
+        "probabilities": None,
     }
     is_squared = estimator.criterion in ("squared_error", "friedman_mse")
     if is_squared and estimator.n_outputs_ == 1 and estimator.monotonic_cst is None:
