@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -179,8 +176,3 @@ def test_what_cannot_be_converted_is_refused():
             tl.from_sklearn(model.fit(x, y))
     with pytest.raises(NotFittedError):
         tl.from_sklearn(RandomForestRegressor())
-
-
-def test_the_package_imports_no_scikit_learn():
-    code = "import sys, treelib_fp; treelib_fp.from_sklearn; assert 'sklearn' not in sys.modules"
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -105,9 +105,10 @@ def test_every_cell_is_read_or_refused_as_predict_does(kind, levels, cut, na):
 def test_a_record_may_have_names_or_not():
     tree = made.stump(X, tl.Threshold("x", 1))
     records = [[2], (2, "a"), np.array([2.0]), pd.Series({"x": 2}), namedtuple("R", "z x")(0, 2)]
+    records += [np.rec.fromrecords([(0, 2)], names="y,x")[0], {'\ufeff"x"': 2, None: [" "]}]
     assert_agrees(tree, [*records, make_dataclass("R", ["x"])(2)])
-    for record in ("2", [1, 2, 3]):
-        with pytest.raises(ValueError, match=r"a record is|the tree expects"):
+    for record in ("2", None, [1, 2, 3], {"x": "1", "y": "5", None: ["a"]}):
+        with pytest.raises(ValueError, match=r"a record is|the tree expects|more values"):
             module_of(tree).predict(record)
 
 
@@ -115,7 +116,7 @@ def test_an_absent_key_is_missing_unless_it_seems_to_be_named_otherwise():
     tree = made.stump(X, tl.Threshold("x", 1))
     predict, rows = module_of(tree).predict, [{}, {"y": "a", "id": 7}, {"x": 0}]
     assert list(map(predict, rows)) == tl.predict(tree, rows).tolist() == ["c", "c", "a"]
-    for record in ({"X ": 0, "y": "a"}, {"\ufeffx": 0, "y": "a"}, {"width": 0}):
+    for record in ({"X ": 0, "y": "a"}, {"width": 0}):
         with pytest.raises(ValueError, match=r"column 'x': the record has .* instead"):
             predict(record)
 

@@ -38,11 +38,11 @@ MISSING = Missing()
 def read(record: Any) -> dict[Any, Any]:
     """The values that the tree tests, each of its feature's kind or MISSING."""
     values, row = by_name(record), {}
+    if any(str(cell).strip() for cell in values.get(None) or ()):  # as csv.DictReader lists them
+        raise ValueError(f"the record has more values than column names: {values[None]!r}")
     for name, (reader, *options) in FEATURES.items():
         try:
-            if name not in values:
-                check_absent(name, values)
-            value = cleaned(values.get(name))
+            value = cleaned(values[name] if name in values else elsewhere(name, values))
             row[name] = value if value is MISSING else reader(value, *options)
         except ValueError as error:
             raise ValueError(f"column {name!r}: {error}") from None
@@ -55,22 +55,27 @@ def by_name(record: Any) -> Any:
         return record if type(record) is dict else dict(record)
     if is_dataclass(record):
         return {name: getattr(record, name) for name in record.__dataclass_fields__}
-    if isinstance(record, str | bytes | set):
+    if isinstance(record, str | bytes | set) or not hasattr(record, "__len__"):
         raise ValueError(f"a record is a mapping or a sequence of values, got {record!r}")
     others = [name for name in COLUMNS if name not in TARGET]
-    names = getattr(record, "_fields", COLUMNS if len(record) == len(COLUMNS) else others)
+    names = getattr(record, "_fields", getattr(getattr(record, "dtype", None), "names", None))
+    names = names or (COLUMNS if len(record) == len(COLUMNS) else others)
     if len(record) != len(names):
         raise ValueError(f"a row has {len(record)} values, but the tree expects {others}")
     return dict(zip(names, record, strict=True))
 
 
-def check_absent(name: Any, values: Any) -> None:
+def elsewhere(name: Any, values: Any) -> Any:
     """An absent key is a missing value, unless the record seems to name its columns otherwise."""
-    strange = {str(key).strip(' "\ufeff').casefold(): key for key in values if key not in COLUMNS}
+    for marked in f"\ufeff{name}", f'\ufeff"{name}"':  # as spreadsheets start a file
+        if marked in values:
+            return values[marked]
+    strange = {str(key).strip().casefold(): key for key in values if key not in COLUMNS}
     alike = get_close_matches(str(name).casefold(), strange, cutoff=0.8)
     if alike or 0 < len(strange) == len(values):
         keys = [strange[each] for each in alike or strange]
         raise ValueError(f"the record has {keys} instead. Pass None where it is missing")
+    return None
 
 
 def cleaned(value: Any) -> Any:
