@@ -1,5 +1,10 @@
 """Prediction, scoring, SHAP values and the scikit-learn adapter."""
 
+import pickle
+import tracemalloc
+from functools import partial
+from itertools import product
+
 import numpy as np
 from attrs import evolve
 
@@ -133,3 +138,38 @@ def adapter():
         theirs, same = timed(lambda model=model, x=x: tl.predict(model.tree_, x))
         assert np.array_equal(labels, same)
         yield Result(f"`TreeClassifier.predict`, {rows:,} x 20", "our `predict`", ours, theirs, 0.9)
+
+
+@benchmark
+def forests():
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+    for (rows, columns), classes in product([(5_000, 20), (50_000, 20), (5_000, 200)], [2, 0]):
+        x, y = numbers(2 * rows, columns, classes)
+        peer = RandomForestClassifier if classes else RandomForestRegressor
+        model = peer(max_features="sqrt", n_jobs=-1).fit(x[:rows], y[:rows])
+        forest, new = tl.grow_forest(x[:rows], y[:rows]), x[rows:]
+        about = f"100 trees, {rows:,} x {columns}, {'classes' if classes else 'regression'}"
+        for threads in sorted({1, kernels.cores()}):
+            ours = partial(tl.predict, threads=threads)
+            theirs = model.set_params(n_jobs=threads).predict
+            work, note = f"`predict`, {about}", f"threads={threads}"
+            yield race(work, "scikit-learn", ours, theirs, (forest, new), 2, note)
+        yield race(f"first {work}", "scikit-learn", predict_afresh, theirs, (forest.trees, new), None)
+        nodes = sum(each.tree_.node_count for each in model.estimators_)
+        sizes = memory_in_use(forest, new) / 1e6, nodes * (64 + 8 * max(classes, 1)) / 1e6
+        yield Result(f"memory after `predict`, {about}", "scikit-learn", *sizes, 1, unit="MB")
+
+
+def predict_afresh(trees, x):
+    return tl.predict(tl.Forest(trees), x)
+
+
+def memory_in_use(forest, x):
+    stored = pickle.dumps(forest)
+    tracemalloc.start()
+    tl.predict(copy := pickle.loads(stored), x)
+    size = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert len(copy.trees) == len(forest.trees)
+    return size

@@ -161,7 +161,7 @@ def test_users_text_stays_text_in_a_notebook():
 
 
 def test_a_long_table_is_cut_at_a_prompt_and_whole_in_print():
-    x = {"x": range(100)}
+    x = {"x": np.arange(100) / 7}
     found = tl.segments(tl.grow(x, np.arange(100.0) * 37 % 100, tl.cart_regression()), x)
     assert "… and 40 more" in repr(found)
     assert len(str(found).splitlines()) == 102

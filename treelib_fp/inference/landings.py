@@ -80,7 +80,7 @@ class Routing(NamedTuple):
     @staticmethod
     def of(flat: FlatTree, layout: Layout, exits: Index | None = None) -> Routing:
         """A node's exit is its id, or its entry of `exits` in a tree that shares no row out."""
-        bare, others = asking_order(flat)
+        bare, others = order = asking_order(flat, by_row=exits is None)
         count, branches = len(flat), np.append(bare, others)
         stops = ~(np.arange(count, dtype=np.int32) if exits is None else exits)
         states = stops.copy()
@@ -105,7 +105,7 @@ class Routing(NamedTuple):
             halved = (left > 0) & (right > 0) & (flat.children[bare] == 2)
             halves[: len(bare)] = np.stack([halved, left * halved, right * halved], axis=1)
         forks = Forks(children, bounds_of(sizes), targets, shares, halves)
-        return Routing(Router.of(flat, states, *onward), states.item(0), forks, layout)
+        return Routing(Router.of(flat, order, states, *onward), states.item(0), forks, layout)
 
     def ends(self, table: Table, index: Index, threads: int = 1) -> Ends:
         """Send some rows of a table down."""

@@ -57,11 +57,14 @@ def route(
     return np.subtract(_FIRST, states, out=states)
 
 
-def asking_order(flat: FlatTree) -> tuple[Ints, Ints]:
-    """The branches in the order of their questions: the bare thresholds, and then the others."""
+def asking_order(flat: FlatTree, *, by_row: bool = True) -> tuple[Ints, Ints]:
+    """The branches in the order of their questions: the bare thresholds, and then the others.
+
+    That order is worth some work only if rows are to go down `by_row`, and not together.
+    """
     bare = ~np.isnan(flat.splits.cuts) & ~flat.surrogates.astype(bool)
     first, others = bare.nonzero()[0], (~bare & (flat.children > 0)).nonzero()[0]
-    if len(first) > _CACHED:  # a child beside its parent in memory saves 5% at 25,000 nodes
+    if by_row and len(first) > _CACHED:  # a child beside its parent saves 5% at 25,000 nodes
         first = first[flat.preorder[first].argsort(kind="stable")]
     return first, others
 
@@ -92,12 +95,12 @@ class Router:
     _sorted: dict[Name, Array] = field(factory=dict, init=False)
 
     @classmethod
-    def of(cls, flat: FlatTree, states: Index, missing: Index, unseen: Index) -> "Router":
-        """The router in which the way to node `n` leads to `states[n]`.
+    def of(cls, flat: FlatTree, order: tuple[Ints, Ints], states: Index, missing: Index, unseen: Index) -> "Router":
+        """The router in which the way to node `n` leads to `states[n]`, given `asking_order`.
 
         A row that no test of branch `n` can place gets the state `missing[n]` or `unseen[n]`.
         """
-        bare, others = asking_order(flat)
+        bare, others = order
         lefts, links = flat.bounds[bare], np.empty((len(bare), 4), np.int32)
         links.T[:] = flat.splits.features[bare], states[lefts], states[lefts + 1], missing[bare]
         questions: list[Any] = [

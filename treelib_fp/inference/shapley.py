@@ -118,7 +118,7 @@ class _Steps(NamedTuple):
 def _steps(tree: Tree) -> _Steps:
     flat, (values, shape) = tree.flat, _explained(predictor_of(tree))
     count, parents, nodes = len(flat), flat.parents[1:], np.arange(1, len(flat))
-    branches, questions = np.concatenate(asking_order(flat)), np.zeros(count, np.int64)
+    branches, questions = np.concatenate(asked := asking_order(flat)), np.zeros(count, np.int64)
     questions[branches] = np.arange(len(branches))
     answers = UNSEEN - 1 - np.arange(count, dtype=np.int32)
     players, teams = _players(flat)
@@ -141,7 +141,7 @@ def _steps(tree: Tree) -> _Steps:
     order = np.append(2 * flat.preorder[1:], 2 * flat.preorder[stops] + 1).argsort()
     longest = min(len(flat.levels) - 1, len(np.unique(players[branches])))
     return _Steps(
-        router=Router.of(flat, answers, *np.full((count, 2), (MISSING, UNSEEN), np.int32).T),
+        router=Router.of(flat, asked, answers, *np.full((count, 2), (MISSING, UNSEEN), np.int32).T),
         questions=np.arange(len(branches), dtype=np.int32),
         ways=np.stack(ways, axis=1).take(order, axis=0),
         shares=np.stack(shares, axis=1).take(order, axis=0),

@@ -52,8 +52,12 @@ def require_tree(tree: Tree) -> Tree:
 def trees_of(model: Tree | Forest) -> Iterator[Tree]:
     """A tree alone, or the trees of a forest, whose arrays last only as long as they are in use."""
     if not isinstance(model, Forest):
-        return iter([require_tree(model)])
-    return (require_tree(tree.unpacked()) for tree in model.trees)
+        yield require_tree(model)
+        return
+    check_heading(model.layout, model.classes, model.costs)
+    for tree in map(Tree.unpacked, model.trees):
+        tree.derived(_check_nodes)
+        yield tree
 
 
 def not_a_tree(given: object, expected: str) -> TypeError:
@@ -82,6 +86,10 @@ def class_position(classes: tuple[Any, ...], positive: Any) -> int:
 def check_tree(tree: Tree) -> None:
     """Raise a `DataError` that says what does not fit, and at which path."""
     check_heading(tree.layout, tree.classes, tree.costs)
+    _check_nodes(tree)
+
+
+def _check_nodes(tree: Tree) -> None:
     if tree.is_flat and _suits(tree.flat, tree.layout, len(tree.classes)):
         return
     require(isinstance(tree.root, Node), "a tree's root must be a node, not {}", tree.root)
