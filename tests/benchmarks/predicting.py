@@ -155,7 +155,9 @@ def forests():
             theirs = model.set_params(n_jobs=threads).predict
             work, note = f"`predict`, {about}", f"threads={threads}"
             yield race(work, "scikit-learn", ours, theirs, (forest, new), 2, note)
-        yield race(f"first {work}", "scikit-learn", predict_afresh, theirs, (forest.trees, new), None)
+        yield race(
+            f"first {work}", "scikit-learn", predict_afresh, theirs, (forest.trees, new), None
+        )
         nodes = sum(each.tree_.node_count for each in model.estimators_)
         sizes = memory_in_use(forest, new) / 1e6, nodes * (64 + 8 * max(classes, 1)) / 1e6
         yield Result(f"memory after `predict`, {about}", "scikit-learn", *sizes, 1, unit="MB")

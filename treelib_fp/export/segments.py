@@ -104,7 +104,7 @@ def segments(
         )
     weighted = not np.allclose(each := table.weights / table.counts, each[0], rtol=1e-9, atol=0)
     seen, sizes = trained(tree, weighted=weighted), ended.observations
-    before = _ending(flat, seen.weights)
+    before = _ending(flat, seen.weights).clip(0)
     share, train_share = (ratio(x, x.sum()) for x in (ended.weights, before))
     columns = {"n": _whole(sizes), "share": share, "train_share": train_share}
     psi = _stability(share, train_share, sizes.sum())
@@ -122,7 +122,7 @@ def segments(
         notes.insert(0, f"The {kind}{of} is {text} in all; low to high is its 95% interval.")
     if seen.reweighed:
         notes.append("The training figures count rows, without the weights of their classes.")
-    elif not weighted and tree.derived(is_weighted) and not np.isnan(flat.observations[0]):
+    elif tree.derived(is_weighted):
         notes.append("The training figures are by weight.")
 
     nodes = ((flat.children == 0) | (sizes > 0) | (before > 0)).nonzero()[0]

@@ -9,7 +9,7 @@ import numpy as np
 from attrs import frozen
 from toolz import concat, unique
 
-from treelib_fp.arrays import Array, Floats2, Index, Ints
+from treelib_fp.arrays import Array, Floats2, Index, Ints, take
 from treelib_fp.errors import PartError
 from treelib_fp.inference.landings import Ends, Routing
 from treelib_fp.inference.predictor import Predictor, natural, predictor_of, reading_layout
@@ -125,7 +125,7 @@ class Ensemble:
         mean = self.mean(table, threads)
         if not self.classes:
             return mean
-        return natural(self.classes, labels=True).take(vote(mean, self.costs))
+        return take(natural(self.classes, labels=True), vote(mean, self.costs))
 
     def probabilities(self, table: Table, threads: int) -> Floats2:
         """Each row's class probabilities."""

@@ -81,13 +81,16 @@ class Measured:
         if self.through:  # squares are taken about the nearest mean, so that none cancel
             wholes = np.nan_to_num(evolve(self, exposure=None).means)
             steps = (weights * (wholes - wholes[flat.parents]) ** 2)[1:]
-            sums += ended.weights * (means - wholes) ** 2
-            sums += np.bincount(flat.parents[1:], steps, len(flat))
+            between = np.bincount(flat.parents[1:], steps, len(flat))
+            sums = sums + between + ended.weights * (means - wholes) ** 2
         return ratio(self._gathered(sums), weights)
 
     def _amounts(self) -> Floats:
         if (target := self.table.rows.target).size != len(target):
-            raise TypeError(f"nodes are measured on one target, not on {target.shape[1]}")
+            raise TypeError(
+                f"nodes are measured on one target, not {target.shape[1]}: name one column, "
+                "or leave the target out"
+            )
         return target.ravel()
 
 
@@ -114,9 +117,7 @@ def measured(
     [[2.0, 2.0], [0.0, 1.0], [0.0, 1.0], [2.0, 0.0]]
     """
     predictor, layout, exposure = predictor_of(tree), tree.layout, None
-    if target is None and weights is None:
-        table = read_input(data, layout, predictor.tested)
-    elif target is None:
+    if target is None:
         table = read_input(data, layout, predictor.tested, weights=weights, counts=counts)
     else:
         names = exposure_of(tree)

@@ -95,7 +95,9 @@ class Router:
     _sorted: dict[Name, Array] = field(factory=dict, init=False)
 
     @classmethod
-    def of(cls, flat: FlatTree, order: tuple[Ints, Ints], states: Index, missing: Index, unseen: Index) -> "Router":
+    def of(
+        cls, flat: FlatTree, order: tuple[Ints, Ints], states: Index, missing: Index, unseen: Index
+    ) -> "Router":
         """The router in which the way to node `n` leads to `states[n]`, given `asking_order`.
 
         A row that no test of branch `n` can place gets the state `missing[n]` or `unseen[n]`.
