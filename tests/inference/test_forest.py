@@ -216,3 +216,12 @@ def test_a_forest_in_use_is_no_larger_than_scikit_learns(classes):
     size = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert size <= nodes * (64 + 8 * max(classes, 1))
+
+
+def test_a_lead_within_rounding_wins_only_with_exact_ties():
+    leaf = tl.Leaf("a", 0.6, 0.5, (0.3, 0.1 + 0.2))
+    tree, rows = tl.Tree(leaf, tl.Layout((tl.Feature("x"),), ("x",)), "ab"), {"x": [1]}
+    exact = tl.Forest([tree], exact_ties=True)
+    assert tl.predict_one(tl.Forest([tree]), {"x": 1}) == "a"
+    for forest in exact, tl.from_json(tl.to_json(exact)), pickle.loads(pickle.dumps(exact)):
+        assert (*tl.predict(forest, rows), tl.evaluate(forest, rows, ["b"]).accuracy) == ("b", 1)

@@ -60,6 +60,7 @@ def to_json(tree: Tree | Forest) -> str:
     if (scores := tree.out_of_bag) is not None:
         names = _SCORES[bool(tree.classes)]
         members["out_of_bag"] = _dump({name: encode(getattr(scores, name)) for name in names})
+    members |= {"exact_ties": "true"} if tree.exact_ties else {}
     members["trees"] = _lines((f"{{{_pairs(body, ', ')}}}" for body in bodies), " ")
     return "{\n " + _pairs(members, ",\n ") + "\n}\n"
 
@@ -160,7 +161,7 @@ reads up to version 2. Upgrade treelib_fp.
                 trees.append(tree_of(_members(body, _BODY)).packed())
         with _reporting(lambda: "out_of_bag"):
             scores = _scores(data["out_of_bag"], classes, decode) if "out_of_bag" in data else None
-        return Forest(trees, scores)
+        return Forest(trees, scores, _flag(data, "exact_ties"))
 
 
 @contextmanager
@@ -196,7 +197,7 @@ def _parsed(text: str | bytes) -> dict[str, Any]:
     newer = "its format version is {}, and this release reads up to version {}. Upgrade treelib_fp."
     require(version <= VERSION, newer, version, VERSION)
     if "trees" in data:
-        return _members(data, _HEADING | {"trees"}, {"auxiliary", "out_of_bag"})
+        return _members(data, _HEADING | {"trees"}, {"auxiliary", "out_of_bag", "exact_ties"})
     return _members(data, _HEADING | _BODY, {"auxiliary"})
 
 
@@ -215,6 +216,11 @@ def _list(data: Any) -> list[Any]:
     return data
 
 
+def _flag(data: dict[str, Any], key: str) -> bool:
+    require(type(flag := data.get(key, False)) is bool, f"{key} is {{}}, not true or false", flag)
+    return bool(flag)
+
+
 def _float(data: Any, decode: Decoder) -> float:
     if type(data) is float:
         return data
@@ -227,8 +233,7 @@ def _shares(data: Any, decode: Decoder) -> tuple[float, ...] | None:
 
 
 def _feature(data: Any, decode: Decoder) -> Feature:
-    booleans = _members(data, {"name", "kind", "levels"}, {"booleans"}).get("booleans", False)
-    require(type(booleans) is bool, "booleans is {}, not true or false", booleans)
+    booleans = _flag(_members(data, {"name", "kind", "levels"}, {"booleans"}), "booleans")
     return Feature(decode(data["name"]), data["kind"], decode(_list(data["levels"])), booleans)
 
 
@@ -282,9 +287,8 @@ def _row(data: Any, decode: Decoder) -> tuple[Any, ...]:
         _members(data, _BRANCH, _BRANCH_MAY)
         surrogates = tuple([_surrogate(each, decode) for each in _list(data.get("surrogates", []))])
         missing, unseen = _shares(data["missing"], decode), _shares(data["unseen"], decode)
-        require(type(data["learned"]) is bool, "learned is {}, not true or false", data["learned"])
         children, split = len(_list(data["children"])), decode(data["split"])
-        fallback = Fallback(missing, unseen, surrogates, data["learned"])
+        fallback = Fallback(missing, unseen, surrogates, _flag(data, "learned"))
     else:
         _members(data, _LEAF, _LEAF_MAY)
     value, tally = decode(data["value"]), decode(data["tally"])

@@ -109,6 +109,7 @@ class Ensemble:
     needed: tuple[Name, ...]
     reading: Layout
     models: bool
+    exact_ties: bool
 
     @staticmethod
     def of(forest: Forest) -> Ensemble:
@@ -118,14 +119,20 @@ class Ensemble:
         models = [each.values.needed for each in voters if isinstance(each.values, Predictor)]
         needed = tuple(unique(concat([tested, *models])))
         reading = reading_layout(forest.layout, needed)
-        return Ensemble(voters, forest.classes, forest.costs, tested, needed, reading, bool(models))
+        rest = reading, bool(models), forest.exact_ties
+        return Ensemble(voters, forest.classes, forest.costs, tested, needed, *rest)
 
     def predict(self, table: Table, threads: int) -> Array:
         """Each row's number, or the label that its mean probabilities call for."""
         mean = self.mean(table, threads)
         if not self.classes:
             return mean
-        return take(natural(self.classes, labels=True), vote(mean, self.costs))
+        return take(natural(self.classes, labels=True), self.winners(mean))
+
+    def winners(self, shares: Floats2) -> Any:
+        """The position of the label for each row of probabilities."""
+        exact = self.exact_ties and self.costs is None
+        return shares.argmax(axis=1) if exact else vote(shares, self.costs)
 
     def probabilities(self, table: Table, threads: int) -> Floats2:
         """Each row's class probabilities."""

@@ -154,7 +154,8 @@ def evaluate(
     if isinstance(predictor, Predictor):
         answers = _distinct_answers(predictor, predictor.ends(table, threads=workers))
     else:
-        answers = _own_answers(predictor.probabilities(table, workers), tree.costs)
+        shares = predictor.probabilities(table, workers)
+        answers = _Answers(shares, predictor.winners(shares), np.arange(len(table)))
     if position is None:
         return _class_scores(table, answers)
     if cutoff is not None:
@@ -166,7 +167,8 @@ def evaluate(
 def scores_of(tree: Tree, table: Table, averaged: Floats2) -> ClassScores | NumberScores:
     """The scores of `evaluate`, from each row's mean answer of trees such as this one."""
     if tree.classes:
-        return _class_scores(table, _own_answers(averaged, tree.costs))
+        labels = vote(averaged, tree.costs)
+        return _class_scores(table, _Answers(averaged, labels, np.arange(len(table))))
     exposure = () if Predictor.of(tree).models else _scored_exposure(tree)
     return _number_scores(table, averaged, exposure)
 
@@ -267,10 +269,6 @@ def _cut(shares: Floats2, position: int, cutoff: float, costs: Any) -> Array:
         return np.full(len(shares), position)
     best = vote(shares[:, others]) if costs is None else vote(shares, np.array(costs)[:, others])
     return np.where(shares[:, position] >= cutoff, position, others[best])
-
-
-def _own_answers(shares: Floats2, costs: Any) -> _Answers:
-    return _Answers(shares, vote(shares, costs), np.arange(len(shares)))
 
 
 def _distinct_answers(predictor: Predictor, ends: Ends) -> _Answers:

@@ -39,10 +39,13 @@ class Forest(Remembering):
 
     `out_of_bag` has the scores of `evaluate` on the training rows, each predicted by the trees that
     did not see it. It is `None` if there were no such rows, and takes no part in equality.
+    With `exact_ties` and no costs, classes tie only if their probabilities are equal to the last
+    bit, as in scikit-learn.
     """
 
     trees: tuple[Tree, ...] = field(converter=_packed, validator=_check_trees, eq=_unpacked)
     out_of_bag: Any = field(default=None, eq=False)
+    exact_ties: bool = False
 
     @property
     def layout(self) -> Layout:
@@ -65,7 +68,7 @@ class Forest(Remembering):
         return self.trees[0].costs
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Forest, (self.trees, self.out_of_bag)
+        return Forest, (self.trees, self.out_of_bag, self.exact_ties)
 
     def __repr__(self) -> str:
         return (
