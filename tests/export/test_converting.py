@@ -105,6 +105,14 @@ def test_a_tie_goes_to_the_first_class():
     assert_same(RandomForestClassifier(2, bootstrap=False).fit(x, y), x)
 
 
+def test_classes_that_only_rounding_tells_apart_are_told_apart():
+    model = RandomForestClassifier(3).fit([[0], [0]], [0, 1])
+    for tree, shares in zip(model.estimators_, [(0.7, 0.3), (0.6, 0.4), (0.2, 0.8)], strict=True):
+        tree.tree_.value[0, 0] = shares
+    assert model.predict([[0]]) == 1
+    assert_same(model, [[0]])
+
+
 def test_integers_beyond_the_floats_are_rounded_once():
     for step in range(4):
         low = 2**60 + step * 2**38

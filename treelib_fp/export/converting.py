@@ -47,7 +47,7 @@ def from_sklearn(
         Tree(_flat(each, layout.columns, classes, targets), layout, classes)
         for each in (estimator.estimators_ if is_forest else [estimator])
     ]
-    return Forest(trees) if is_forest else trees[0]
+    return Forest(trees, exact_ties=bool(classes)) if is_forest else trees[0]
 
 
 def _is_forest(estimator: Any) -> bool:
