@@ -19,6 +19,7 @@ EXPORTS = {
     "rules": tl.rules,
     "to_json": tl.to_json,
     "to_sql": lambda tree: tl.to_sql(evolve(tree), dialect="postgres"),
+    "to_python": lambda tree: tl.to_python(evolve(tree)),
     "to_dot": tl.to_dot,
     "to_html": lambda tree: tl.to_html(tree, max_nodes=None),
     "plot": _plot,

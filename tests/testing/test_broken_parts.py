@@ -125,8 +125,8 @@ def mean_with(**members):
 
 
 class Lagging(type(tl.medians())):
-    def summary(self, rows):
-        return rows.target.mean(), 0.0
+    def running(self, rows, bounds):
+        return np.roll(super().running(rows, bounds), 1, axis=1)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,8 @@ def test_tallies_are_as_impurities_get_them(counts, moments):
 
 
 def test_tallies_shrink_and_have_absent_classes():
-    assert find(tallies(), lambda counts: not counts.all()).tolist() in ([0, 1], [1, 0])
+    absent, present = sorted(find(tallies(), lambda counts: not counts.all()))
+    assert absent == 0 < present <= 1
 
 
 @pytest.mark.parametrize("kind", KINDS)
