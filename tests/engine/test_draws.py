@@ -32,9 +32,20 @@ def test_a_random_threshold_is_even_over_the_range_and_not_over_the_rows():
     assert np.histogram(cuts, bins=4, range=(0, 100))[0].min() > 35
 
 
+@pytest.mark.filterwarnings("ignore:this data probably")
 @pytest.mark.parametrize("choose", [tl.best, tl.random_features(2)])
 def test_a_surrogate_cuts_between_bins(choose):
     x = np.arange(100.0)
     config = tl.cart(max_depth=1, bins=4, missing=tl.surrogates(), choose=choose)
     root = tl.grow({"x": x, "twin": x}, (x >= 50) & (x != 77), config).root
     assert root.fallback.surrogates[0].split.value == root.split.value == 49.5
+
+
+def test_a_tree_is_the_same_to_the_bit_alone_or_beside_others():
+    draw = np.random.default_rng(0)
+    x, y, weights = draw.normal(size=(200, 3)), draw.integers(10, size=200), draw.random(200) + 1
+    x[::5, 0], config = np.nan, tl.cart(missing=tl.fractions, max_depth=4)
+    alone, together = (
+        tl.grow_forest(x, y, config, weights=weights, trees=4, threads=n) for n in (4, 1)
+    )
+    assert alone == together

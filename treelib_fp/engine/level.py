@@ -160,8 +160,11 @@ class Level:
     def of(cls, fit: Fit, frontier: Frontier, tops: Sequence[Top], roots: Ints) -> "Level":
         """The nodes of a frontier, with their figures."""
         totals = totals_of(sums := frontier.sums, frontier.origins)
-        figures = fit.impurities(totals), fit.config.statistic.risks(totals), frontier.observations
-        return cls(fit, frontier, tops, roots, sums, totals, *figures, frontier.fell)
+        # NumPy adds up a lone column in another order, which would show in a figure's last bit.
+        some = totals if (size := len(roots)) > 1 else totals.take(np.zeros(2, np.intp))
+        figures = fit.impurities(some)[:size], fit.config.statistic.risks(some)[:size]
+        counts = frontier.observations, frontier.fell
+        return cls(fit, frontier, tops, roots, sums, totals, *figures, *counts)
 
     def __len__(self) -> int:
         return len(self.roots)

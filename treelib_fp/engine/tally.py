@@ -143,7 +143,9 @@ def observations(rows: Rows, bounds: Ints, weights: Floats) -> Floats:
         return weights
     if counts is None:
         return np.full(len(weights), np.nan)
-    return np.add.reduceat(np.append(rows.counts, 0.0), bounds[:-1]) * (weights > 0)
+    found, filled = np.zeros(len(weights)), bounds[1:] > bounds[:-1]
+    found[filled] = np.add.reduceat(rows.counts, bounds[:-1][filled])
+    return found * (weights > 0)
 
 
 @helper
