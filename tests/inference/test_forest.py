@@ -225,3 +225,11 @@ def test_a_lead_within_rounding_wins_only_with_exact_ties():
     assert tl.predict_one(tl.Forest([tree]), {"x": 1}) == "a"
     for forest in exact, tl.from_json(tl.to_json(exact)), pickle.loads(pickle.dumps(exact)):
         assert (*tl.predict(forest, rows), tl.evaluate(forest, rows, ["b"]).accuracy) == ("b", 1)
+
+
+def test_a_row_that_stops_gets_each_trees_branch():
+    forest = tl.grow_forest(BIRDS, "species", tl.id3(), features=["island", "sex"], trees=3)
+    rows = {"island": ["Dream", "Atlantis", "Biscoe"] * 9, "sex": ["male", "female", None] * 9}
+    assert -1 in tl.apply(forest.trees[0], rows)
+    expected = sum(tl.predict_proba(tree, rows) for tree in forest.trees) / 3
+    assert np.array_equal(tl.predict_proba(forest, rows), expected)
