@@ -48,7 +48,7 @@ def test_rows_on_and_beside_a_threshold_go_as_in_predict(db, kind, dtype):
 
 def test_it_reads_as_the_tree_does():
     tree = tl.grow(tl.datasets.penguins(), "species", tl.cart(max_leaves=4))
-    assert tl.to_sql(tree).split("\n") == [
+    assert tl.to_sql(tree, dialect="ansi").split("\n") == [
         "CASE",
         '  WHEN "flipper_length_mm" > 206.5 THEN CASE',
         "    WHEN \"island\" IN ('Dream', 'Torgersen') THEN 'Chinstrap'",
@@ -70,4 +70,4 @@ def test_what_plain_sql_cannot_do_is_refused_with_the_reason():
         with pytest.raises(tl.DataError, match=reason):
             tl.to_sql(tree, dialect="ansi")
     with pytest.raises(TypeError, match="Forest"):
-        tl.to_sql(tl.Forest([made.chain(1)]))
+        tl.to_sql(tl.Forest([made.chain(1)]), dialect="ansi")

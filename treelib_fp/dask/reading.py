@@ -111,7 +111,7 @@ class Partitions(NamedTuple):
             try:
                 source = evolve(source_of(frame), blanks=told.blanks, declared=told.declared)
                 own = [given(source, each.name, "target") for each in targets]
-                labels = own, weights_of(source, weighing and weighing.name), None
+                labels: Any = own, weights_of(source, weighing and weighing.name), None
                 source, labels, weights = counted(source, labels)
                 observed = weights if counts else constant(1.0, len(weights))
                 part = Partition(number, source, labels[0], weights, observed)

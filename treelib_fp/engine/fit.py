@@ -103,7 +103,7 @@ class Fit:
                     usual[feature.kind] = number
             self.plan_of.append(number)
         for number, plan in enumerate(self.plans):
-            if len(plan) == 1 and not config.bins and batch_form(type(plan[0])) == (OneCut, True):
+            if len(plan) == 1 and not config.bins and batch_form(plan[0]) == (OneCut, True):
                 self.halving[number] = plan[0]
 
     @property

@@ -221,12 +221,13 @@ class RowFrontier:
 
     def _groups(self, divisions: Divisions, where: Routed) -> Sequence[slice]:
         """The runs of the divisions whose children are grown apart, if any are."""
-        features, width = len(self.fit.plan_of) or 1, len(self.sums)
+        features: float = len(self.fit.plan_of) or 1
+        width = len(self.sums)
         cells = where.bounds.item(-1) * features
         if cells < 2 * GROUP_CELLS and cells * width < MOST_CELLS:
             return []
         entries, own = np.diff(where.bounds[divisions.bounds]), self.ordering()
-        loads = divisions.children * features * width
+        loads: Array = divisions.children * features * width
         if self.sparse:
             features, loads = max(self._searched_features, 1), loads * 8 / width
         elif len(own.counted):

@@ -63,7 +63,7 @@ def _alike(columns: Columns) -> Iterable[tuple[int, Columns]]:
 
 
 def _lifted(strategy: Any, columns: Columns) -> Iterable[Candidates]:
-    form, is_whole = batch_form(type(strategy))  # type: ignore[arg-type]
+    form, is_whole = batch_form(strategy)
     if not is_whole:
         return _column_by_column(strategy, columns)
     return {Cuts: swept, Pattern: _patterned, OneCut: _one_cut}[form](strategy, columns)  # type: ignore[operator, no-any-return]
@@ -109,7 +109,7 @@ def _column_by_column(strategy: Strategy, columns: Columns) -> Iterator[Candidat
 
 def _is_a_run(splits: Splits) -> bool:
     is_ascending = type(splits.numbers) is range and splits.numbers.step > 0
-    return is_ascending and batch_form(type(splits.offer))[0] in (Cuts, Pattern)
+    return is_ascending and batch_form(splits.offer)[0] in (Cuts, Pattern)
 
 
 def _within(offer: Any, columns: Columns, wanted: Array) -> Iterator[Candidates]:

@@ -15,7 +15,7 @@ from treelib_fp.protocols.parts import is_ours
 from treelib_fp.protocols.statistic import Answers, OneHot, RowStatistic, Statistic, Totals
 from treelib_fp.protocols.views import Schema
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.flat import stacked, taken
+from treelib_fp.tree.stacks import stacked, taken
 from treelib_fp.tree.values import MARGIN, Moments, Name, vote
 
 MOST_CLASSES = 1_000

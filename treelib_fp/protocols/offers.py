@@ -198,10 +198,14 @@ class OneCut(ABC):
         return [Threshold(column.name, column.values.item(number))]
 
 
-@lru_cache(64)
-def batch_form(kind: type) -> tuple[type | None, bool]:
+def batch_form(strategy: object) -> tuple[Any, bool]:
     """Which batch form tallies a strategy's splits, and whether it also says which are offered."""
+    kind: type = type(strategy)
+    return _form_of(kind)
 
+
+@lru_cache(64)
+def _form_of(kind: type) -> tuple[type | None, bool]:
     def inherits(form: type, *names: str) -> bool:
         return all(getattr(kind, name) is getattr(form, name) for name in names)
 

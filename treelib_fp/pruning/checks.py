@@ -17,8 +17,8 @@ from treelib_fp.protocols.parts import checked
 from treelib_fp.pruning.losses import class_weights, moments_in
 from treelib_fp.pruning.training import Training
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.flat import taken, unstacked
 from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.stacks import taken, unstacked
 
 _SAMPLE = 32
 """How many nodes are asked."""

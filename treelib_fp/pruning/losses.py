@@ -17,8 +17,9 @@ from treelib_fp.options import function_of
 from treelib_fp.protocols.parts import declared, fault
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.flat import FlatTree, unstacked
+from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.stacks import unstacked
 from treelib_fp.tree.values import Moments, vote
 
 Loss: TypeAlias = Callable[[Array, Rows], ArrayLike]

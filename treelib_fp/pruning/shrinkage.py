@@ -11,9 +11,9 @@ from treelib_fp.inference.predictor import Predictor, natural
 from treelib_fp.options import number_from
 from treelib_fp.pruning.losses import brier_loss, squared_loss
 from treelib_fp.pruning.training import Training
-from treelib_fp.tree.flat import FlatTree, stacked, taken, unstacked
+from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.stacks import mapped
+from treelib_fp.tree.stacks import mapped, stacked, taken, unstacked
 from treelib_fp.tree.values import vote
 
 

@@ -15,11 +15,11 @@ from treelib_fp.protocols.config import inherited
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.spec.records import Place, Record, Records
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.flat import unstacked
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.nodes import Branch, Leaf, Node
 from treelib_fp.tree.route import place
 from treelib_fp.tree.splits import Fallback, Split, levels_named
+from treelib_fp.tree.stacks import unstacked
 from treelib_fp.tree.values import as_tuple, at_least
 from treelib_fp.vectorize import vectorize
 

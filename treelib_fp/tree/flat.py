@@ -18,8 +18,6 @@ from treelib_fp.tree.splits import Fallback, Shares, Split, Surrogate, Threshold
 from treelib_fp.tree.stacks import Stack, fill, mapped, objects, stacked, taken, unstacked
 from treelib_fp.tree.values import Name, Tally, as_tally
 
-__all__ = ["Columns", "FlatSplits", "FlatTree", "Stack", "objects", "stacked", "taken", "unstacked"]
-
 
 class Columns(NamedTuple):
     """The fields of nodes as Python values, in breadth-first order: the way between the two forms.

@@ -11,7 +11,7 @@ from treelib_fp.tree.nodes import Tree
 def to_sql(
     tree: Tree,
     *,
-    dialect: Literal["ansi", "sqlite", "duckdb", "postgres"] = "ansi",
+    dialect: Literal["ansi", "sqlite", "duckdb", "postgres"],
     output: Literal["prediction", "probability", "leaf"] = "prediction",
     of: object = None,
 ) -> str:
