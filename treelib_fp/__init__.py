@@ -5,38 +5,280 @@
 'no'
 """
 
-from treelib_fp import api as _api
 from treelib_fp import datasets, spec
-from treelib_fp import export as _export
-from treelib_fp import inference as _inference
-from treelib_fp import parts as _parts
-from treelib_fp import presets as _presets
-from treelib_fp import protocols as _protocols
-from treelib_fp import pruning as _pruning
-from treelib_fp import table as _table
-from treelib_fp import tree as _tree
-from treelib_fp.api import *
+from treelib_fp.api.editing import force_split, refit
+from treelib_fp.api.forests import grow_forest
+from treelib_fp.api.growing import grow, prepare
+from treelib_fp.api.learning import rank_splits, tally
+from treelib_fp.api.predicting import predict, predict_proba
+from treelib_fp.api.pruning import loss_table, prune
 from treelib_fp.errors import DataError, DataWarning, PartError, SlowPartWarning, TreelibError
-from treelib_fp.export import *
-from treelib_fp.inference import *
-from treelib_fp.parts import *
-from treelib_fp.presets import *
-from treelib_fp.protocols import *
-from treelib_fp.pruning import *
-from treelib_fp.table import *
-from treelib_fp.tree import *
-
-# isort: split
-from treelib_fp.api import predict, predict_proba  # type: ignore[assignment]
+from treelib_fp.export.converting import from_sklearn
+from treelib_fp.export.dot import to_dot
+from treelib_fp.export.html import to_html
+from treelib_fp.export.json_format import from_json, to_json
+from treelib_fp.export.leaf_rules import Rule, rules
+from treelib_fp.export.plots import plot, plot_losses
+from treelib_fp.export.python import to_python
+from treelib_fp.export.segments import Segment, segments
+from treelib_fp.export.sql import to_sql
+from treelib_fp.inference.batch import apply
+from treelib_fp.inference.evaluation import ClassScores, NumberScores, evaluate
+from treelib_fp.inference.explanation import Explanation, Step, explain
+from treelib_fp.inference.shapley import shap_base, shap_values
+from treelib_fp.inference.single import predict_one, predict_proba_one
+from treelib_fp.parts.choosers import best, best_gain_ratio, best_positive
+from treelib_fp.parts.costs import with_costs
+from treelib_fp.parts.draws import random_features, random_thresholds
+from treelib_fp.parts.impurities import entropy, gini, misclassification, tsallis, variance
+from treelib_fp.parts.missing import fractions, learned_side, own_branch
+from treelib_fp.parts.monotonic import monotone
+from treelib_fp.parts.quantile import Median, Quantile, absolute_error, medians, pinball, quantiles
+from treelib_fp.parts.scores import (
+    adjusted_gain,
+    blend,
+    chi_square,
+    child_rows,
+    gain,
+    gain_ratio,
+    hellinger,
+    split_information,
+    twoing,
+    with_penalties,
+    with_vetoes,
+)
+from treelib_fp.parts.statistics import Events, class_counts, moments, poisson_deviance, rates
+from treelib_fp.parts.strategies import (
+    c45_thresholds,
+    chained,
+    for_column,
+    midpoint,
+    multiway,
+    one_vs_rest,
+    subsets,
+    thresholds,
+)
+from treelib_fp.parts.surrogate import surrogates
+from treelib_fp.presets import c45, cart, cart_regression, classifier, id3, regressor
+from treelib_fp.protocols.choosing import Chooser, Contest
+from treelib_fp.protocols.config import Choose, Config, Impurity, Inherit, Pruner, Score, Search
+from treelib_fp.protocols.missing import Choice, Missing
+from treelib_fp.protocols.offers import Cuts, Gap, Pattern, Strategy
+from treelib_fp.protocols.parts import seeded
+from treelib_fp.protocols.statistic import OneHot, RowStatistic, Statistic, Totals
+from treelib_fp.protocols.views import Candidate, Column, OpenNode, Schema, Winner
+from treelib_fp.pruning.ahead import lookahead, training_cost
+from treelib_fp.pruning.chains import cut_where, in_turn
+from treelib_fp.pruning.complexity import Subtree, cost_complexity, pruning_path
+from treelib_fp.pruning.edits import cut
+from treelib_fp.pruning.losses import (
+    Loss,
+    TallyLoss,
+    brier_loss,
+    log_loss,
+    misclassification_loss,
+    squared_loss,
+)
+from treelib_fp.pruning.merging import merge_alike
+from treelib_fp.pruning.pessimistic import collapse, pessimistic
+from treelib_fp.pruning.reduced import reduced_error
+from treelib_fp.pruning.shrinkage import shrink
+from treelib_fp.pruning.training import Site, Training
+from treelib_fp.pruning.validation import LossTable, cross_validated, least_loss, one_standard_error
+from treelib_fp.table.grouping import partition
+from treelib_fp.table.table import Prepared, Rows
+from treelib_fp.tree.conditions import Absent, Described, NoneOf, OneOf, Range
+from treelib_fp.tree.folds import depth, fold, importances, leaves, map_leaves, node_at, walk
+from treelib_fp.tree.forest import Forest
+from treelib_fp.tree.layout import Feature, Layout
+from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
+from treelib_fp.tree.splits import (
+    Fallback,
+    IsMissing,
+    Multiway,
+    Split,
+    Subset,
+    Surrogate,
+    Threshold,
+)
+from treelib_fp.tree.text import to_text
+from treelib_fp.tree.values import Moments, Tally
 
 __all__ = [
+    "Absent",
+    "Branch",
+    "Candidate",
+    "Choice",
+    "Choose",
+    "Chooser",
+    "ClassScores",
+    "Column",
+    "Config",
+    "Contest",
+    "Cuts",
     "DataError",
     "DataWarning",
+    "Described",
+    "Events",
+    "Explanation",
+    "Fallback",
+    "Feature",
+    "Forest",
+    "Gap",
+    "Impurity",
+    "Inherit",
+    "IsMissing",
+    "Layout",
+    "Leaf",
+    "Loss",
+    "LossTable",
+    "Median",
+    "Missing",
+    "Moments",
+    "Multiway",
+    "Node",
+    "NoneOf",
+    "NumberScores",
+    "OneHot",
+    "OneOf",
+    "OpenNode",
     "PartError",
+    "Pattern",
+    "Prepared",
+    "Pruner",
+    "Quantile",
+    "Range",
+    "RowStatistic",
+    "Rows",
+    "Rule",
+    "Schema",
+    "Score",
+    "Search",
+    "Segment",
+    "Site",
     "SlowPartWarning",
+    "Split",
+    "Statistic",
+    "Step",
+    "Strategy",
+    "Subset",
+    "Subtree",
+    "Surrogate",
+    "Tally",
+    "TallyLoss",
+    "Threshold",
+    "Totals",
+    "Training",
+    "Tree",
     "TreelibError",
+    "Winner",
+    "absolute_error",
+    "adjusted_gain",
+    "apply",
+    "best",
+    "best_gain_ratio",
+    "best_positive",
+    "blend",
+    "brier_loss",
+    "c45",
+    "c45_thresholds",
+    "cart",
+    "cart_regression",
+    "chained",
+    "chi_square",
+    "child_rows",
+    "class_counts",
+    "classifier",
+    "collapse",
+    "cost_complexity",
+    "cross_validated",
+    "cut",
+    "cut_where",
     "datasets",
+    "depth",
+    "entropy",
+    "evaluate",
+    "explain",
+    "fold",
+    "for_column",
+    "force_split",
+    "fractions",
+    "from_json",
+    "from_sklearn",
+    "gain",
+    "gain_ratio",
+    "gini",
+    "grow",
+    "grow_forest",
+    "hellinger",
+    "id3",
+    "importances",
+    "in_turn",
+    "learned_side",
+    "least_loss",
+    "leaves",
+    "log_loss",
+    "lookahead",
+    "loss_table",
+    "map_leaves",
+    "medians",
+    "merge_alike",
+    "midpoint",
+    "misclassification",
+    "misclassification_loss",
+    "moments",
+    "monotone",
+    "multiway",
+    "node_at",
+    "one_standard_error",
+    "one_vs_rest",
+    "own_branch",
+    "partition",
+    "pessimistic",
+    "pinball",
+    "plot",
+    "plot_losses",
+    "poisson_deviance",
+    "predict",
+    "predict_one",
+    "predict_proba",
+    "predict_proba_one",
+    "prepare",
+    "prune",
+    "pruning_path",
+    "quantiles",
+    "random_features",
+    "random_thresholds",
+    "rank_splits",
+    "rates",
+    "reduced_error",
+    "refit",
+    "regressor",
+    "rules",
+    "seeded",
+    "segments",
+    "shap_base",
+    "shap_values",
+    "shrink",
     "spec",
+    "split_information",
+    "squared_loss",
+    "subsets",
+    "surrogates",
+    "tally",
+    "thresholds",
+    "to_dot",
+    "to_html",
+    "to_json",
+    "to_python",
+    "to_sql",
+    "to_text",
+    "training_cost",
+    "tsallis",
+    "twoing",
+    "variance",
+    "walk",
+    "with_costs",
+    "with_penalties",
+    "with_vetoes",
 ]
-for _package in _api, _export, _inference, _parts, _presets, _protocols, _pruning, _table, _tree:
-    __all__ += [name for name in _package.__all__ if name not in __all__]

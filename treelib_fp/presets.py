@@ -6,32 +6,19 @@ from typing import Any, TypeVar, Unpack
 
 from attrs import evolve
 
-from treelib_fp.parts import (
-    adjusted_gain,
-    best,
-    best_gain_ratio,
-    best_positive,
-    c45_thresholds,
-    class_counts,
-    entropy,
-    fractions,
-    gain,
-    gini,
-    learned_side,
-    moments,
-    multiway,
-    own_branch,
-    subsets,
-    thresholds,
-    variance,
-)
+from treelib_fp.parts.choosers import best, best_gain_ratio, best_positive
+from treelib_fp.parts.impurities import entropy, gini, variance
+from treelib_fp.parts.missing import fractions, learned_side, own_branch
+from treelib_fp.parts.scores import adjusted_gain, gain
+from treelib_fp.parts.statistics import class_counts, moments
+from treelib_fp.parts.strategies import c45_thresholds, multiway, subsets, thresholds
 from treelib_fp.protocols.config import AnyTally, Changes, Config
 from treelib_fp.protocols.keywords import unknown_keyword
 from treelib_fp.protocols.parts import options_of, replaced
-from treelib_fp.pruning import cross_validated, in_turn, shrink
+from treelib_fp.pruning.chains import in_turn
 from treelib_fp.pruning.pessimistic import collapse, pessimistic
-
-__all__ = ["c45", "cart", "cart_regression", "classifier", "id3", "regressor"]
+from treelib_fp.pruning.shrinkage import shrink
+from treelib_fp.pruning.validation import cross_validated
 
 _ID3 = Config(
     statistic=class_counts(),

@@ -26,7 +26,7 @@ from attrs import evolve
 import treelib_fp as tl
 from tests.export import made
 from tests.export.databases import DIALECTS
-from treelib_fp.parts import Events
+from treelib_fp.parts.statistics import Events
 from treelib_fp.tree.layout import Feature
 
 STORED = Path(__file__).parent / "version_1"

@@ -6,7 +6,8 @@ from attrs import evolve
 
 import treelib_fp as tl
 from tests.export import made
-from treelib_fp.parts import Events, Median
+from treelib_fp.parts.quantile import Median
+from treelib_fp.parts.statistics import Events
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.wording import literal, percent
 

@@ -20,7 +20,7 @@ from treelib_fp.inference.ensemble import answers_of
 from treelib_fp.inference.evaluation import scores_of
 from treelib_fp.kernels import expect, in_threads, thread_count
 from treelib_fp.options import number
-from treelib_fp.parts import random_features
+from treelib_fp.parts.draws import random_features
 from treelib_fp.presets import cart, cart_regression
 from treelib_fp.protocols.choosing import Chooser
 from treelib_fp.protocols.config import Config

@@ -14,7 +14,7 @@ from treelib_fp.engine.propose import propose
 from treelib_fp.engine.score import scores_of
 from treelib_fp.engine.tally import tally as tallied
 from treelib_fp.engine.training import TableTraining
-from treelib_fp.parts import class_counts, moments
+from treelib_fp.parts.statistics import class_counts, moments
 from treelib_fp.protocols.binding import schema_of
 from treelib_fp.protocols.choosing import denoised
 from treelib_fp.protocols.config import Config

@@ -3,8 +3,8 @@
 import sys
 from typing import Any, Protocol, overload
 
-from treelib_fp import inference
 from treelib_fp.arrays import Array
+from treelib_fp.inference import batch
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.nodes import Tree
 
@@ -57,7 +57,7 @@ def predict_proba(tree: Tree | Forest, data: object, *, threads: int | None = No
 
 def _predictor(data: Any) -> Any:
     if not is_partitioned(data):
-        return inference
+        return batch
     from treelib_fp import dask
 
     return dask

@@ -11,7 +11,7 @@ from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError
 from treelib_fp.kernels import thread_count
-from treelib_fp.parts import with_costs
+from treelib_fp.parts.costs import with_costs
 from treelib_fp.presets import cart, cart_regression
 from treelib_fp.protocols.config import Config, Pruner
 from treelib_fp.protocols.parts import declared, parts_of

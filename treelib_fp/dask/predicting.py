@@ -7,9 +7,9 @@ import dask
 import pandas as pd
 from dask.dataframe import DataFrame
 
-from treelib_fp import inference
 from treelib_fp.arrays import Array
 from treelib_fp.dask.reading import narrowed
+from treelib_fp.inference import batch
 from treelib_fp.inference.ensemble import ready
 from treelib_fp.kernels import thread_count
 from treelib_fp.table.roles import require_features
@@ -22,13 +22,13 @@ from treelib_fp.tree.values import Name
 def predict(tree: Tree | Forest, data: DataFrame, threads: int | None = None) -> Any:
     """A Dask Series, or with several targets a Dask DataFrame."""
     needed, names = ready(tree).needed, tree.layout.target
-    return _lazily(inference.predict, tree, data, needed, names, threads)
+    return _lazily(batch.predict, tree, data, needed, names, threads)
 
 
 def predict_proba(tree: Tree | Forest, data: DataFrame, threads: int | None = None) -> Any:
     """A Dask DataFrame with a column for each class, named by text as Parquet needs."""
     needed = ready(tree).tested
-    return _lazily(inference.predict_proba, tree, data, needed, tree.classes, threads)
+    return _lazily(batch.predict_proba, tree, data, needed, tree.classes, threads)
 
 
 def _lazily(

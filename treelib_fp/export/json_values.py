@@ -21,7 +21,8 @@ import attrs
 import numpy as np
 
 from treelib_fp.errors import DataError
-from treelib_fp.parts import Events, Median, Quantile
+from treelib_fp.parts.quantile import Median, Quantile
+from treelib_fp.parts.statistics import Events
 from treelib_fp.table.scalars import EXACT
 from treelib_fp.tree.conditions import Absent, Described, NoneOf, OneOf, Range
 from treelib_fp.tree.splits import IsMissing, Multiway, Subset, Threshold

@@ -16,8 +16,8 @@ from toolz import concat, groupby, unique
 from treelib_fp.arrays import in_windows
 from treelib_fp.errors import DataError, name_of
 from treelib_fp.options import function, number_from
-from treelib_fp.parts import thresholds
 from treelib_fp.parts.scores import FREE_LEVELS, adjusted_gain, gain, with_vetoes
+from treelib_fp.parts.strategies import thresholds
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.offers import Strategy, strategies_for
 from treelib_fp.protocols.parts import checked, fault

@@ -11,7 +11,7 @@ from attrs import evolve
 from treelib_fp.arrays import Floats
 from treelib_fp.errors import DataError
 from treelib_fp.inference.predictor import Predictor
-from treelib_fp.parts import entropy, gini, misclassification, variance
+from treelib_fp.parts.impurities import entropy, gini, misclassification, variance
 from treelib_fp.protocols.config import Impurity
 from treelib_fp.protocols.parts import checked
 from treelib_fp.pruning.losses import class_weights, moments_in

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from attrs import evolve
 
 from treelib_fp.errors import DataError
-from treelib_fp.parts import gain
+from treelib_fp.parts.scores import gain
 from treelib_fp.protocols.choosing import Priority, priority
 from treelib_fp.pruning.chains import in_turn, phases
 from treelib_fp.pruning.checks import require_own_rows

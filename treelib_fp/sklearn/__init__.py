@@ -1,7 +1,7 @@
 """Trees and forests as scikit-learn estimators. This needs the extra `sklearn`."""
 
 from treelib_fp.errors import optional
-from treelib_fp.export import from_sklearn
+from treelib_fp.export.converting import from_sklearn
 
 optional("sklearn", "sklearn")
 

@@ -10,9 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from treelib_fp.arrays import Array, Floats, Floats2
 from treelib_fp.errors import DataError
-from treelib_fp.inference import evaluate, predict, predict_proba
+from treelib_fp.inference.batch import predict, predict_proba
+from treelib_fp.inference.evaluation import evaluate
 from treelib_fp.parts.options import UnknownClasses
-from treelib_fp.protocols import Config
+from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.keywords import advice_on
 from treelib_fp.protocols.parts import options_of, replaced
 from treelib_fp.sklearn.inputs import (

@@ -9,14 +9,14 @@ from typing import Any, ParamSpec
 import numpy as np
 from scipy.sparse import csr_matrix, hstack  # type: ignore[import-untyped]
 
-from treelib_fp.api import grow, grow_forest
-from treelib_fp.api.forests import FOR_CLASSES, FOR_NUMBERS
+from treelib_fp.api.forests import FOR_CLASSES, FOR_NUMBERS, grow_forest
+from treelib_fp.api.growing import grow
 from treelib_fp.arrays import Array, Ints
-from treelib_fp.inference import apply
+from treelib_fp.inference.batch import apply
 from treelib_fp.inference.predictor import predictor_of
 from treelib_fp.kernels import thread_count
 from treelib_fp.presets import cart, cart_regression
-from treelib_fp.protocols import Config
+from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.keywords import unknown_keyword
 from treelib_fp.protocols.parts import seeded
 from treelib_fp.sklearn.base import Classifier, Estimator, Regressor

@@ -12,7 +12,7 @@ from treelib_fp.errors import DataError, DataWarning
 from treelib_fp.parts.costs import Costs
 from treelib_fp.parts.options import UnknownClasses
 from treelib_fp.parts.statistics import class_counts
-from treelib_fp.protocols import Config
+from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.parts import mapped
 from treelib_fp.table.frames import library_of
 from treelib_fp.table.scalars import in_order, plain, sort_of

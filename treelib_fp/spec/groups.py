@@ -9,10 +9,11 @@ import numpy as np
 from attrs import asdict, evolve, field, frozen
 
 from treelib_fp.arrays import Floats, read_only
-from treelib_fp.protocols import Candidate, Column, Config, OpenNode, Totals, Winner
 from treelib_fp.protocols.choosing import denoised, first_best
-from treelib_fp.protocols.config import inherited
+from treelib_fp.protocols.config import Config, inherited
 from treelib_fp.protocols.parts import checked, fault
+from treelib_fp.protocols.statistic import Totals
+from treelib_fp.protocols.views import Candidate, Column, OpenNode, Winner
 from treelib_fp.spec.records import Place, Record, Records
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.layout import Feature, Layout

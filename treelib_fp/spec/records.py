@@ -7,8 +7,8 @@ import numpy as np
 from attrs import evolve, frozen
 
 from treelib_fp.arrays import Array, read_only
-from treelib_fp.protocols import OneHot, RowStatistic
 from treelib_fp.protocols.parts import checked, fault
+from treelib_fp.protocols.statistic import OneHot, RowStatistic
 from treelib_fp.pruning.training import Training
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.values import Name, Path

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from attrs import evolve
 
-from treelib_fp.protocols import Config, Winner
+from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.parts import bound, declared
+from treelib_fp.protocols.views import Winner
 from treelib_fp.pruning.training import Site
 from treelib_fp.spec.groups import Group
 from treelib_fp.table.table import Rows

@@ -10,10 +10,11 @@ from attrs import frozen
 from toolz import concat, take
 
 from treelib_fp.arrays import Ints, bounds_of
-from treelib_fp.protocols import Config, Winner
 from treelib_fp.protocols.binding import bind
 from treelib_fp.protocols.choosing import first_best
+from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.keywords import unknown_keyword
+from treelib_fp.protocols.views import Winner
 from treelib_fp.pruning.training import Site, Training
 from treelib_fp.spec import missing
 from treelib_fp.spec.budget import subtree_within
@@ -40,7 +41,9 @@ def grow(data: Any, target: Any, config: Config, **reading: Unpack[Reading]) -> 
         raise unknown_keyword(keyword, Reading.__annotations__)
     with np.errstate(all="ignore"):
         training = RecordTraining.read(data, target, config, **reading)
-        return training.refuse() if config.search is not None or config.bins else training.fit()
+        origin = training.site.rows.table.origin
+        is_binned = config.bins or (origin and origin.prepared.bins)
+        return training.refuse() if config.search is not None or is_binned else training.fit()
 
 
 @frozen(eq=False, repr=False)

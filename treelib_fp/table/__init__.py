@@ -10,8 +10,3 @@
 Data that is `prepared` takes the second step once. A Dask DataFrame takes the same steps on a
 sketch of each column.
 """
-
-from treelib_fp.table.grouping import partition
-from treelib_fp.table.table import Prepared, Rows
-
-__all__ = ["Prepared", "Rows", "partition"]

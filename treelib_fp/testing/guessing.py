@@ -11,8 +11,10 @@ from toolz import dissoc
 
 import treelib_fp as tl
 from treelib_fp.errors import name_of
-from treelib_fp.protocols import Candidate, Config, Statistic
+from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.parts import parts_of
+from treelib_fp.protocols.statistic import Statistic
+from treelib_fp.protocols.views import Candidate
 from treelib_fp.testing.judging import Law, Names, Test, Trial, error_of, judge, quietly
 from treelib_fp.testing.samples import (
     CLASSES,

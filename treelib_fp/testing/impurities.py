@@ -2,8 +2,8 @@
 
 from typing import Unpack
 
-from treelib_fp.protocols import Statistic
 from treelib_fp.protocols.config import Impurity
+from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.testing.guessing import Shape, best_guess, guesses_for, require_function, try_laws
 from treelib_fp.testing.judging import (
     DETERMINISTIC,

@@ -17,7 +17,7 @@ from toolz import groupby, unique
 from treelib_fp.arrays import Floats
 from treelib_fp.errors import DataWarning, SlowPartWarning
 from treelib_fp.kernels import compiled
-from treelib_fp.protocols import Config
+from treelib_fp.protocols.config import Config
 from treelib_fp.spec.groups import Group
 from treelib_fp.spec.records import Record
 from treelib_fp.spec.recursion import tally

@@ -12,8 +12,7 @@ from toolz import dissoc, valmap
 
 import treelib_fp as tl
 from treelib_fp.arrays import Floats, read_only
-from treelib_fp.protocols import Config
-from treelib_fp.protocols.config import Choose, Impurity, Score
+from treelib_fp.protocols.config import Choose, Config, Impurity, Score
 from treelib_fp.table.read import Reading
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.values import Moments, Name

@@ -11,8 +11,8 @@ from toolz import concat, take
 
 import treelib_fp as tl
 from treelib_fp.arrays import Floats
-from treelib_fp.protocols import Statistic
 from treelib_fp.protocols.config import Score
+from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.spec.groups import Proposal
 from treelib_fp.spec.recursion import propose, tally
 from treelib_fp.testing.guessing import (

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from treelib_fp.arrays import Floats
-from treelib_fp.protocols import RowStatistic, Statistic
+from treelib_fp.protocols.statistic import RowStatistic, Statistic
 from treelib_fp.spec.groups import Group
 from treelib_fp.spec.recursion import tally
 from treelib_fp.testing.comparing import close

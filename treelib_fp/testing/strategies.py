@@ -7,8 +7,8 @@ from typing import Any, Unpack
 from toolz import groupby, valmap
 
 import treelib_fp as tl
-from treelib_fp.protocols import Statistic
 from treelib_fp.protocols.offers import Strategy
+from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.spec.groups import Group
 from treelib_fp.spec.recursion import tally
 from treelib_fp.testing.guessing import (

@@ -8,7 +8,8 @@ from typing import Unpack
 from attrs import evolve
 
 import treelib_fp as tl
-from treelib_fp.protocols import Config, Cuts
+from treelib_fp.protocols.config import Config
+from treelib_fp.protocols.offers import Cuts
 from treelib_fp.protocols.parts import parts_of
 from treelib_fp.pruning.training import Training
 from treelib_fp.testing.comparing import assert_same_tree, close
