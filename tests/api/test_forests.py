@@ -216,6 +216,9 @@ def test_calls_that_take_one_tree_say_so():
         lambda: tl.refit(forest, X, LABELS, tl.cart()),
         lambda: tl.force_split(forest, (), tl.Threshold(0, 0), X, LABELS, tl.cart()),
         lambda: tl.pruning_path(forest),
+        lambda: tl.cut(forest, ()),
+        lambda: tl.cost_complexity(0.01)(forest),
+        lambda: tl.collapse(forest),
     ):
         with pytest.raises(TypeError, match=r"forest\.trees"):
             call()

@@ -10,7 +10,7 @@ from treelib_fp.errors import name_of
 from treelib_fp.options import function_of, takes
 from treelib_fp.protocols.config import Pruner
 from treelib_fp.protocols.parts import checked, declared
-from treelib_fp.pruning.training import Training, tree_from
+from treelib_fp.pruning.training import Training, one_tree, tree_from
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.folds import fold, with_children
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
@@ -36,7 +36,7 @@ class cut_where:
             cut = checked("test", self.test, self._holds, branch)
             return Leaf(*branch.figures) if cut else branch
 
-        return evolve(tree, root=fold(tree, lambda leaf: leaf, on_branch))
+        return evolve(tree, root=fold(one_tree(tree), lambda leaf: leaf, on_branch))
 
     def _holds(self, branch: Branch) -> bool:
         if isinstance(said := self.test(branch), Leaf | Branch):

@@ -8,7 +8,7 @@ from attrs import evolve, field, frozen
 from treelib_fp.arrays import Floats
 from treelib_fp.options import number_from
 from treelib_fp.pruning.losses import TallyLoss
-from treelib_fp.pruning.training import Training
+from treelib_fp.pruning.training import Training, one_tree
 from treelib_fp.pruning.weakest import alphas_of, path_of, pruned_at
 from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.nodes import Node, Tree
@@ -40,7 +40,7 @@ class cost_complexity:
     loss: TallyLoss | None = field(default=None, kw_only=True, converter=_tally_loss)
 
     def __call__(self, tree: Tree, training: Training | None = None) -> Tree:
-        risks = _risks(tree, self.loss)
+        risks = _risks(one_tree(tree), self.loss)
         return pruned_at(tree, alphas_of(tree.flat, risks), self.cp * abs(risks[0]))
 
     def futile_risk(self, root_risk: float) -> float:

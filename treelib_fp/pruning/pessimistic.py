@@ -14,7 +14,7 @@ from toolz import concat
 from treelib_fp.errors import DataError
 from treelib_fp.pruning.checks import require_own_rows
 from treelib_fp.pruning.refitting import batches
-from treelib_fp.pruning.training import Site, Training
+from treelib_fp.pruning.training import Site, Training, one_tree
 from treelib_fp.pruning.weakest import kept
 from treelib_fp.tree.folds import with_children
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
@@ -35,7 +35,7 @@ class Collapse:
     """Make a leaf of every branch that saves no risk: for classes, no training errors."""
 
     def __call__(self, tree: Tree, training: Training | None = None) -> Tree:
-        flat, risks = tree.flat, tree.flat.risks
+        flat, risks = one_tree(tree).flat, tree.flat.risks
         of_leaves = flat.summed_up(np.where(flat.children, 0.0, risks))
         return kept(tree, ~at_least(of_leaves, risks - NO_FEWER_ERRORS * _least_error(tree)))
 

@@ -15,6 +15,7 @@ from treelib_fp.protocols.views import Schema, Winner
 from treelib_fp.pruning.folds import Fold, dealt_folds
 from treelib_fp.pruning.refitting import refitted
 from treelib_fp.table.table import Rows
+from treelib_fp.tree.checks import not_a_tree
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
 from treelib_fp.tree.splits import Division, Split
@@ -170,6 +171,13 @@ class Training:
     def branch(self, sites: Sequence[Site], splits: Sequence[Split]) -> list[Branch | None]:
         """Each split as a branch with leaves, or `None` where the limits or its score forbid it."""
         self.refuse()
+
+
+def one_tree(tree: Tree) -> Tree:
+    """What a pruner was called with, unless that is a forest or the like."""
+    if not isinstance(tree, Tree):
+        raise not_a_tree(tree, "a Tree")
+    return tree
 
 
 def tree_from(role: str, part: Callable[..., Tree], *args: Any) -> Tree:

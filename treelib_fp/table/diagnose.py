@@ -213,6 +213,8 @@ def giveaways(table: Table, fields: Sequence[Field], apart: Collection[str]) -> 
         given: Any = table.target if keyword == "target" else table.weights
         classes = len(table.classes) if keyword == "target" else 0
         for values in [given] if given.ndim == 1 else given.T:
+            if values.min() == values.max():  # as what is left of weights of 0 and 1
+                continue
             for field in _candidates(table.matrix, fields, values, classes):
                 feature, cells = field.feature, table.matrix[:, field.position]
                 steps = [step for step in (len(cells) // 2**7, len(cells) // 2**12) if step > 1]
