@@ -151,7 +151,7 @@ def boosting():
 
 
 def held_out(sources, peer, titles):
-    """Both defaults by 5-fold cross-validation, on tables that played no part in choosing ours."""
+    """The default settings by 5-fold cross-validation, on tables that ours were not chosen on."""
     classifies, found = hasattr(peer, "predict_proba"), []
     config = FOR_CLASSES if classifies else FOR_NUMBERS
     our_answer = tl.predict_proba if classifies else tl.predict
@@ -161,7 +161,9 @@ def held_out(sources, peer, titles):
         ours, theirs, truth = [], [], []
         for frame, encoded, y, train, test in folds(source, classifies):
             with warnings.catch_warnings(action="ignore", category=tl.DataWarning):
-                forest = tl.grow_forest(frame.iloc[train], y[train], config)
+                forest = tl.grow_forest(
+                    frame.iloc[train], y[train], config, trees=peer.n_estimators
+                )
             peer.fit(encoded[train], y[train])
             ours.append(our_answer(forest, frame.iloc[test]))
             theirs.append(their_answer(encoded[test]))
@@ -176,7 +178,7 @@ def held_out(sources, peer, titles):
 def held_out_classes():
     from sklearn.ensemble import RandomForestClassifier
 
-    peer = RandomForestClassifier(n_jobs=cores(), random_state=0)
+    peer = RandomForestClassifier(50, n_jobs=cores(), random_state=0)
     yield from held_out(CLASSES["untuned"], peer, ["accuracy", "Brier score"])
 
 
@@ -184,7 +186,7 @@ def held_out_classes():
 def held_out_numbers():
     from sklearn.ensemble import RandomForestRegressor
 
-    peer = RandomForestRegressor(n_jobs=cores(), random_state=0)
+    peer = RandomForestRegressor(50, n_jobs=cores(), random_state=0)
     yield from held_out(NUMBERS["untuned"], peer, ["R²"])
 
 
