@@ -219,6 +219,7 @@ def test_calls_that_take_one_tree_say_so():
         lambda: tl.cut(forest, ()),
         lambda: tl.cost_complexity(0.01)(forest),
         lambda: tl.collapse(forest),
+        lambda: tl.shrink()(forest),
     ):
         with pytest.raises(TypeError, match=r"forest\.trees"):
             call()

@@ -122,6 +122,11 @@ def test_its_keywords_hold_in_every_call():
         tl.grow(data, "y", na=["-"])
 
 
+def test_a_target_drops_out_of_the_features_that_it_was_prepared_with():
+    data = tl.prepare(FRAME, features=["few", "amount", "x"])
+    assert tl.grow(data, "amount", tl.cart_regression(max_depth=0)).features == ("few", "x")
+
+
 def test_a_value_that_cannot_be_read_matters_only_where_it_counts():
     raw = {"x": [1, 2, "oops", 4], "y": ["a", "a", "b", "b"]}
     data, weights = tl.prepare(raw), [1, 1, 0, 1]

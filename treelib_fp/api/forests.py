@@ -172,8 +172,10 @@ class Harvest:
         table, rows = self.table, sums[0].nonzero()[0]
         if len(rows) < len(table):
             table, sums = table.take(rows), sums[:, rows]
+        means = (sums[1:] / sums[0]).T
+        means = means.round(12) if table.classes else means  # lest rounding break the AUC's ties
         with suppress(TypeError):  # `evaluate` has no score for such a statistic
-            return scores_of(self.trees[0].unpacked(), table, (sums[1:] / sums[0]).T)
+            return scores_of(self.trees[0].unpacked(), table, means)
         return None
 
 

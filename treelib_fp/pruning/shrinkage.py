@@ -10,7 +10,7 @@ from treelib_fp.errors import AMBIGUOUS_WEIGHTS, DataError
 from treelib_fp.inference.predictor import Predictor, natural
 from treelib_fp.options import number_from
 from treelib_fp.pruning.losses import brier_loss, squared_loss
-from treelib_fp.pruning.training import Training
+from treelib_fp.pruning.training import Training, one_tree
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.stacks import mapped, stacked, taken, unstacked
@@ -40,7 +40,7 @@ class shrink:
     runs_last = True
 
     def __call__(self, tree: Tree, training: Training | None = None) -> Tree:
-        flat = tree.flat
+        flat = one_tree(tree).flat
         counts, strengths = flat.observations, np.full(len(flat), float(self.strength))
         if self.by_noise:
             strengths = strengths * _noise(tree) + bool(tree.classes)

@@ -215,7 +215,8 @@ def roles_of(
     labels = targets, *rest = labels_of(source, target, classifies, weights, groups)
     ignored, extra = names_of(source, ignore, "ignore"), names_of(source, declared, DECLARED)
     others = {*ignored, *extra}
-    if features is None:
+    is_standing = source.prepared and features is source.prepared.reading.get("features")
+    if features is None or is_standing:  # not chosen with this target in mind
         every = filter(None, (*targets, *rest))
         others.update(x.origin for x in every if not x.apart or is_telling(x.origin))
     chosen = source.names if features is None else names_of(source, features, "features")
