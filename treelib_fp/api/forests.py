@@ -34,7 +34,7 @@ from treelib_fp.table.table import Table
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.nodes import Tree
 
-BATCH_ROWS, BATCH_CELLS = 2**17, 2**24
+BATCH_ROWS, BATCH_CELLS = 2**18, 2**24
 """Trees are grown together up to so many rows, and so many rows times features or classes."""
 
 FOR_CLASSES = cart(choose=random_features("sqrt"))
