@@ -62,6 +62,7 @@ REGRESSIONS = {
 def test_a_classifier_is_as_in_memory(config):
     tree = assert_as_in_memory(table(), "label", config, features=FEATURES, weights="w")
     assert tree.classes == ("no", "odd", "yes")
+    assert len(tree.class_factors) == 3 * (config is CLASSIFIERS["balanced"])
 
 
 @pytest.mark.parametrize("config", REGRESSIONS.values(), ids=REGRESSIONS)

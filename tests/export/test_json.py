@@ -193,6 +193,7 @@ def version_2():
     return {
         "forest": tl.Forest([stump, made.tree_of(made.leaf(4, 2))], scores),
         "booleans": evolve(stump, layout=flag),
+        "class_factors": evolve(stump, class_factors=(1.0, 0.5)),
         "observations": made.tree_of(made.branch(tl.Threshold("x", 1.5), counted, unknown)),
         "quantile": made.tree_of(quantile, classes=()),
         "auxiliary": tl.Tree(tl.Leaf(0.5, 2.0, 0.0, Events(2.0, 3.0, 6.0, 0.0)), layout),

@@ -115,6 +115,9 @@ def _without_rows(tree: Tree, pruner: Pruner, held_out: Rows | None = None) -> T
     weight = tree.flat.weights.item(0)
     schema = Schema(tree.layout, tree.classes, weight, (*by_class,), lambda name: training.refuse())
     config = _plain(tree) if tree.costs is None else with_costs(_plain(tree), tree.costs)
+    if tree.class_factors:  # so that a tree which the pruner makes of these nodes keeps them
+        statistic: Any = config.statistic
+        config = evolve(config, statistic=evolve(statistic, class_factors=tree.class_factors))
     training: Training = Training(config, schema, None, held_out=held_out).changed(prune=pruner)
     return training
 

@@ -10,6 +10,7 @@ from treelib_fp.export.style import ACCENT, Key, Palette, Patch, root_shares
 from treelib_fp.inference.explanation import explain
 from treelib_fp.inference.predictor import predictor_of
 from treelib_fp.inference.single import predict_proba_one
+from treelib_fp.parts.quantile import Median, medians
 from treelib_fp.table.read import read_record
 from treelib_fp.tree.conditions import OneOf
 from treelib_fp.tree.nodes import Tree
@@ -109,7 +110,7 @@ class Picture(NamedTuple):
                     mark,
                     palette.fill(entry),
                     palette.bar(node),
-                    _given_text(given, at, focus) if given else "",
+                    _given_text(given, entry, focus) if given else "",
                     given.chart(at, split, palette) if given and split else None,
                     *steps.get(at, (0.0, "")),
                 )
@@ -209,21 +210,23 @@ def _classes_text(classes: tuple[Any, ...], tally: Sequence[float], focus: int |
     return f"{figure(most := max(tally))} are {literal(classes[tally.index(most)])}"
 
 
-def _given_text(given: Given, at: int, focus: int | None) -> str:
+def _given_text(given: Given, entry: Entry, focus: int | None) -> str:
     """What the given rows that get to a node are like, and how many they are."""
-    weight, rows, seen = (
-        given.weights.item(at),
-        given.observations.item(at),
-        given.seen[at].tolist(),
-    )
+    at = entry.at
+    weight, rows = given.weights.item(at), given.observations.item(at)
+    seen = given.seen[at].tolist()
     size = f"n={figure(rows)}" if rows == rows else f"weight {figure(weight)}"
     if not weight or not seen:
         return f"data: {size}"
     if classes := given.table.classes:
         return f"data: {_classes_text(classes, seen, focus)}, {size}"
-    mean, variance = seen
-    name = "rate" if given.table.layout.auxiliary else "mean"
-    return f"data: {name} {figure(mean, variance**0.5 or None)}, {size}"
+    if isinstance(entry.figures.tally, Median) and len(seen) == 2:
+        return f"data: median {figure(float(medians().summary(given.rows(at))[0]))}, {size}"
+    kind = "rate" if given.table.layout.auxiliary else "mean"
+    texts = [figure(x, y**0.5 or None) for x, y in zip(seen[::2], seen[1::2], strict=True)]
+    if given.names:
+        texts = [f"{name_text(x)} {y}" for x, y in zip(given.names, texts, strict=True)]
+    return f"data: {kind} {', '.join(texts)}, {size}"
 
 
 def _steps(tree: Tree, record: Any) -> dict[int, tuple[float, str]]:

@@ -4,6 +4,7 @@ from math import ceil, isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
+from attrs import evolve
 
 from treelib_fp.arrays import Array, Floats, Floats2, Ints
 from treelib_fp.export.style import GREY, Palette, Patch
@@ -14,6 +15,7 @@ from treelib_fp.tree.conditions import Described, Range
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.route import place
 from treelib_fp.tree.splits import Split, features_of
+from treelib_fp.tree.values import Name
 from treelib_fp.tree.wording import count, figure, literal
 
 BINS, LEVELS = 20, 60
@@ -50,7 +52,8 @@ class _Axis(NamedTuple):
 class Given(NamedTuple):
     """Rows that have gone down a tree. Those through a node are a run of `landings`.
 
-    `seen` has for each node the weight of each class, or a mean and a variance, or nothing.
+    `seen` has for each node the weight of each class, or the mean and the variance of each target
+    in turn, or nothing. `names` has the targets' names, if the tree has several to tell apart.
     """
 
     tree: Tree
@@ -60,6 +63,7 @@ class Given(NamedTuple):
     weights: Floats
     observations: Floats
     seen: Floats2
+    names: tuple[Name, ...]
 
     @classmethod
     def of(cls, tree: Tree, **options: Any) -> "Given":
@@ -68,21 +72,29 @@ class Given(NamedTuple):
         ranks, target = flat.preorder[found.landings.nodes], found.table.target
         order, sizes = ranks.argsort(kind="stable"), flat.summed_up(np.ones(len(flat), np.int64))
         runs = ranks[order].searchsorted(np.stack([flat.preorder, flat.preorder + sizes], axis=1))
-        if target is None or target.ndim > 1:
+        if target is None:
             seen = np.empty((len(flat), 0))
+        elif tree.classes:
+            seen = found.tallies
         else:
-            seen = found.tallies if tree.classes else np.c_[found.means, found.variances]
-        landings = found.landings.take(order)
-        return cls(tree, found.table, landings, runs, found.weights, found.observations, seen)
+            columns = target.T if target.ndim > 1 else [target]
+            each = (evolve(found, table=evolve(found.table, target=x)) for x in columns)
+            seen = np.hstack([np.c_[x.means, x.variances] for x in each])
+        figures = found.weights, found.observations, seen, _names(tree, options.get("target"))
+        return cls(tree, found.table, found.landings.take(order), runs, *figures)
+
+    def rows(self, at: int) -> Rows:
+        """The rows that pass through a node, each with the weight of its share there."""
+        index, _, shares = self.landings.take(slice(*self.runs[at]))
+        return Rows(self.table, index, self.table.weights[index] * shares)
 
     def chart(self, at: int, split: Split, palette: Palette) -> Chart | None:
         """The chart of a branch, unless it has no rows or its split describes itself."""
-        table, (index, _, shares) = self.table, self.landings.take(slice(*self.runs[at]))
-        if not len(index) or isinstance(split.conditions[0], Described):
+        table, rows = self.table, self.rows(at)
+        if not rows.size or isinstance(split.conditions[0], Described):
             return None
-        rows = Rows(table, index, table.weights[index] * shares)
         field = table.fields[features_of(split)[0]]
-        cells = table.cells(field.feature.name)[index]
+        cells = table.cells(field.feature.name)[rows.index]
         known = ~np.isnan(cells)
         axis = _Axis(np.empty(0, np.int64), 0, [], [])
         if known.any() and field.feature.kind in ("category", "ordinal"):
@@ -101,6 +113,14 @@ class Given(NamedTuple):
             [(x / bars, text) for x, text in labels],
             0.95 / bars if len(axis.labels) == axis.bars and not field.feature.ordered else 1.0,
         )
+
+
+def _names(tree: Tree, target: object) -> tuple[Name, ...]:
+    """Those of a tree's several targets that `target` names, in the order of reading."""
+    own, asked = tree.layout.target, target if isinstance(target, list | tuple) else [target]
+    if len(own) < 2 or not all(isinstance(x, str) and x in own for x in asked):
+        return ()
+    return own if len(asked) == len(own) else tuple(asked)
 
 
 def _bars(rows: Rows, bar_of: Ints, bars: int, palette: Palette) -> list[Patch]:

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from treelib_fp.errors import DataError
 from treelib_fp.export.json_values import Decoder, Encoder
 from treelib_fp.inference.evaluation import ClassScores, NumberScores
-from treelib_fp.tree.checks import check_columns, check_heading, require, trees_of
+from treelib_fp.tree.checks import check_columns, check_factors, check_heading, require, trees_of
 from treelib_fp.tree.flat import Columns, FlatTree
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.layout import Feature, Layout
@@ -22,6 +22,7 @@ FORMAT, VERSION = "treelib_fp", 2
 
 _HEADING = {"format", "version", "features", "columns", "target", "na", "classes", "costs"}
 _BODY = {"answers", "nodes"}
+_BODY_MAY = {"class_factors"}
 _SCORES = (
     ("rows", "weight", "rmse", "mae", "r2"),
     ("rows", "weight", "accuracy", "majority", "log_loss", "auc", "confusion"),
@@ -74,7 +75,9 @@ def _body(tree: Tree, encode: Encoder) -> dict[str, str]:
     for place, row, (first, end) in zip(places, rows, families, strict=True):
         nodes[place] = _dump(_node_data(row, places[first:end], encode))
     answers = next(x for x in tests if all(map(tests[x], columns.values)))
-    return {"answers": _dump(answers), "nodes": _lines(nodes)}
+    factors = [*map(float, tree.class_factors)]
+    optional = {"class_factors": _dump(factors)} if factors else {}
+    return optional | {"answers": _dump(answers), "nodes": _lines(nodes)}
 
 
 def _lines(items: Iterable[str], indent: str = "  ") -> str:
@@ -150,7 +153,10 @@ reads up to version 2. Upgrade treelib_fp.
         def tree_of(body: dict[str, Any]) -> Tree:
             columns = _columns(body, classes, decode)
             check_columns(columns, layout, len(classes))
-            return Tree(FlatTree.of(columns, tuple(layout.by_name)), layout, classes, costs)
+            factors = [_float(each, decode) for each in _list(body.get("class_factors", []))]
+            flat = FlatTree.of(columns, tuple(layout.by_name))
+            check_factors(tree := Tree(flat, layout, classes, costs, factors))
+            return tree
 
         if "trees" not in data:
             return tree_of(data)
@@ -158,7 +164,7 @@ reads up to version 2. Upgrade treelib_fp.
         require(bool(_list(data["trees"])), "its forest has no trees")
         with _reporting(lambda: f"tree {len(trees)}"):
             for body in data["trees"]:
-                trees.append(tree_of(_members(body, _BODY)).packed())
+                trees.append(tree_of(_members(body, _BODY, _BODY_MAY)).packed())
         with _reporting(lambda: "out_of_bag"):
             scores = _scores(data["out_of_bag"], classes, decode) if "out_of_bag" in data else None
         return Forest(trees, scores, _flag(data, "exact_ties"))
@@ -198,7 +204,7 @@ def _parsed(text: str | bytes) -> dict[str, Any]:
     require(version <= VERSION, newer, version, VERSION)
     if "trees" in data:
         return _members(data, _HEADING | {"trees"}, {"auxiliary", "out_of_bag", "exact_ties"})
-    return _members(data, _HEADING | _BODY, {"auxiliary"})
+    return _members(data, _HEADING | _BODY, _BODY_MAY | {"auxiliary"})
 
 
 def _members(data: Any, required: Set[str], optional: Set[str] = frozenset()) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.tables import Tabular
 from treelib_fp.tree.values import brief
-from treelib_fp.tree.wording import figure, is_weighted, literal, name_text, percent
+from treelib_fp.tree.wording import figure, literal, name_text, percent
 
 LEVEL, Z = 0.95, 1.959963984540054
 """The intervals' confidence level, and the half-width of the normal one in standard errors."""
@@ -102,8 +102,7 @@ def segments(
             "the weights are whole numbers, and the segments depend on what they mean. Pass "
             "counts=True if a weight of 7 is seven observations, or counts=False if it is one"
         )
-    weighted = not np.allclose(each := table.weights / table.counts, each[0], rtol=1e-9, atol=0)
-    seen, sizes = trained(tree, weighted=weighted), ended.observations
+    seen, sizes = trained(tree), ended.observations
     before = _ending(flat, seen.weights).clip(0)
     share, train_share = (ratio(x, x.sum()) for x in (ended.weights, before))
     columns = {"n": _whole(sizes), "share": share, "train_share": train_share}
@@ -120,10 +119,10 @@ def segments(
         of = "" if position is None else f" of {literal(tree.classes[position])}"
         text = figure(overall) if position is None else percent(overall, 1)
         notes.insert(0, f"The {kind}{of} is {text} in all; low to high is its 95% interval.")
-    if seen.reweighed:
-        notes.append("The training figures count rows, without the weights of their classes.")
-    elif tree.derived(is_weighted):
+    if not np.allclose(seen.weights, flat.observations, rtol=1e-6, atol=0):
         notes.append("The training figures are by weight.")
+    if tree.class_factors:
+        notes.append("Class weights are taken out of the training figures.")
 
     nodes = ((flat.children == 0) | (sizes > 0) | (before > 0)).nonzero()[0]
     nodes = nodes[flat.preorder[nodes].argsort()]

@@ -13,7 +13,6 @@ from treelib_fp.kernels import thread_count
 from treelib_fp.table.read import read_input, read_labelled
 from treelib_fp.table.table import Table
 from treelib_fp.tree.flat import FlatTree
-from treelib_fp.tree.folds import unweighted
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.stacks import unstacked
 
@@ -144,20 +143,15 @@ class Trained(NamedTuple):
     weights: Floats
     means: Floats2
     bases: Floats
-    reweighed: bool = False
-    """Whether the tree's own figures have class weights in them, which these do not."""
 
 
-def trained(tree: Tree, *, weighted: bool = False) -> Trained:
-    """What a tree's tallies say of its rows. If `weighted`, class weights stay in the figures."""
-    flat = tree.flat
+def trained(tree: Tree) -> Trained:
+    """What a tree's tallies say of its rows, by their own weights and not their classes'."""
+    flat, factors = tree.flat, tree.class_factors
     if tree.classes:
-        tallies = flat.class_weights(len(tree.classes))
-        counts = None if weighted else tree.derived(unweighted)
-        seen = tallies if counts is None else counts
+        seen = flat.class_weights(len(tree.classes)) / np.array(factors or 1.0)
         totals = seen.sum(axis=1)
-        weights = flat.weights if counts is None else totals
-        return Trained(weights, ratio(seen, totals[:, None]), totals, counts is not None)
+        return Trained(totals if factors else flat.weights, ratio(seen, totals[:, None]), totals)
     fields = {} if not isinstance(flat.tallies, tuple) else _fields(flat.tallies)
     if {"events", "exposure"} <= fields.keys():
         rates = ratio(fields["events"], fields["exposure"])

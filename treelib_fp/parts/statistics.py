@@ -90,7 +90,7 @@ class class_counts(Elementwise):
     weights: Pairs | Literal["balanced"] | None = field(default=None, converter=_class_weights)
     errors: Costs | None = field(default=None, converter=_costs)
     classes: tuple[Any, ...] = ()
-    factors: tuple[float, ...] = ()
+    class_factors: tuple[float, ...] = ()
     classifies = True
 
     def bind(self, schema: Schema) -> Self:
@@ -108,7 +108,7 @@ class class_counts(Elementwise):
             named = dict(self.weights)
             require_classes(named, schema.classes, "class_counts(weights=...)")
             factors = [named.get(label, 1.0) for label in schema.classes]
-        return evolve(self, classes=schema.classes, factors=tuple(factors))
+        return evolve(self, classes=schema.classes, class_factors=tuple(map(float, factors)))
 
     def among(self, present: Sequence[Any]) -> Self:
         """Without the weights of the classes that are not `present`."""
@@ -121,7 +121,8 @@ class class_counts(Elementwise):
         return self.errors.matrix if self.errors else None
 
     def weigh(self, rows: Rows) -> Array:
-        return rows.weights * np.take(self.factors, rows.target) if self.factors else rows.weights
+        factors = self.class_factors
+        return rows.weights * np.take(factors, rows.target) if factors else rows.weights
 
     def numbers(self, target: Array, rows: Rows) -> OneHot:
         return OneHot(target, len(self.classes))

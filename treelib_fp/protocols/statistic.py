@@ -92,6 +92,9 @@ class Statistic(ABC):
     costs: tuple[tuple[float, ...], ...] | None = None
     """What `Tree.costs` is set to."""
 
+    class_factors: tuple[float, ...] = ()
+    """What `weigh` multiplies the rows of each class by. The tree keeps it, for its rates."""
+
     @abstractmethod
     def numbers(self, target: Array, rows: Rows) -> Sequence[Array] | OneHot:
         """One array for each number of the tally, with an entry per row, before weighting."""

@@ -81,7 +81,8 @@ class Training:
 
     def tree(self, root: Node | FlatTree) -> Tree:
         """A root as a tree of this table."""
-        return Tree(root, self.schema.layout, self.schema.classes, self.config.statistic.costs)
+        schema, statistic = self.schema, self.config.statistic
+        return Tree(root, schema.layout, schema.classes, statistic.costs, statistic.class_factors)
 
     def fit(self) -> Tree:
         """The tree that the configuration gives: its search, then its pruner."""

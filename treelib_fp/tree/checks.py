@@ -89,7 +89,16 @@ def check_tree(tree: Tree) -> None:
     _check_nodes(tree)
 
 
+def check_factors(tree: Tree) -> None:
+    """Check what the weights of the classes were multiplied by."""
+    factors = tree.class_factors
+    fit = len(factors) in (0, len(tree.classes))
+    fit = fit and all(isinstance(x, _NUMBER) and 0 < float(x) < inf for x in factors)
+    require(fit, "class_factors needs a positive number for each class, not {}", factors)
+
+
 def _check_nodes(tree: Tree) -> None:
+    check_factors(tree)
     if tree.is_flat and _suits(tree.flat, tree.layout, len(tree.classes)):
         return
     require(isinstance(tree.root, Node), "a tree's root must be a node, not {}", tree.root)

@@ -6,7 +6,6 @@ from typing import TypeVar, overload
 import numpy as np
 from attrs import evolve
 
-from treelib_fp.arrays import Floats2
 from treelib_fp.tree.checks import not_a_tree, trees_of
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.forest import Forest
@@ -117,36 +116,6 @@ def with_children(branch: Branch, children: tuple[Node, ...]) -> Branch:
     if all(new is old for new, old in zip(children, branch.children, strict=True)):
         return branch
     return Branch(branch.split, children, branch.fallback, *branch.figures)
-
-
-def unweighted(tree: Tree) -> Floats2 | None:
-    """The observations of each class at each flat node, if the tallies have class weights in them.
-
-    That shows where a node's observations are its tally times one factor for each class. It is
-    `None` if the classes weigh alike, or if the rows of one class do not.
-
-    >>> import treelib_fp as tl
-    >>> config = tl.cart(statistic=tl.class_counts(weights="balanced"))
-    >>> unweighted(tl.grow(tl.datasets.play_tennis(), "play", config))[0]
-    array([5., 9.])
-    """
-    if not tree.classes:
-        return None
-    tallies, observations = tree.flat.class_weights(len(tree.classes)), tree.flat.observations
-    with np.errstate(all="ignore"):
-        totals, present = tallies.sum(axis=1), tallies[0] > 0
-        each, shares = (
-            totals / totals[0] * observations[0],
-            tallies[:, present] / tallies[0, present],
-        )
-    if not np.isfinite(each + observations).all() or np.allclose(each, observations, 1e-9, 0):
-        return None
-    sizes, _, rank, _ = np.linalg.lstsq(shares, observations, rcond=1e-9)
-    counts = np.zeros_like(tallies)
-    counts[:, present] = shares * sizes.round()
-    fits = np.allclose(counts.sum(axis=1), observations, 1e-9, 0)
-    whole = np.where(np.isclose(counts, counts.round(), 1e-9, 0), counts.round(), counts)
-    return whole if fits and rank == len(sizes) and sizes.round().min() > 0 else None
 
 
 def importances(tree: Tree | Forest) -> dict[Name, float]:

@@ -209,13 +209,16 @@ class Tree(Remembering):
     """A root, and what is needed to read its input and its answers. It holds data only.
 
     `classes` is empty unless the tree classifies. `costs[true][predicted]`, if set, picks the
-    label of a row that is shared out among several leaves.
+    label of a row that is shared out among several leaves. `class_factors` has what training
+    multiplied the weights of each class's rows by, if anything. It changes no answer, and takes
+    no part in equality.
     """
 
     _root: Node | FlatTree | Packed
     layout: Layout
     classes: tuple[Any, ...] = field(default=(), converter=as_tuple)
     costs: tuple[tuple[float, ...], ...] | None = None
+    class_factors: tuple[float, ...] = field(default=(), converter=as_tuple)
     __match_args__ = ("root", "layout", "classes", "costs")
 
     @cached_property
@@ -270,7 +273,7 @@ class Tree(Remembering):
         return tuple(self.layout.by_name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tree, (self._root, self.layout, self.classes, self.costs)
+        return Tree, (self._root, self.layout, self.classes, self.costs, self.class_factors)
 
     def __repr__(self) -> str:
         top = self._opened()

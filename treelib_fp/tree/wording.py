@@ -6,14 +6,13 @@ from functools import lru_cache
 from heapq import nlargest
 from itertools import repeat
 from math import floor, isfinite, log10, sqrt
-from operator import mul
+from operator import truediv
 from typing import Any, cast
 
 import numpy as np
 
 from treelib_fp.tree.conditions import Absent, Condition, Described, NoneOf, OneOf, Range
 from treelib_fp.tree.flat import FlatTree
-from treelib_fp.tree.folds import unweighted
 from treelib_fp.tree.nodes import Node, Tree
 from treelib_fp.tree.splits import Split, features_of
 from treelib_fp.tree.values import Moments, Name
@@ -188,19 +187,13 @@ def seen_shares(tree: Tree, node: Node) -> tuple[float, ...]:
 
 
 def rate_of(tree: Tree, node: Node, position: int) -> float | None:
-    """A class's share of a node's training rows, without any class weights that can be undone."""
+    """A class's share of a node's training rows, by their own weights and not their classes'."""
     if not (shares := seen_shares(tree, node)):
         return None
-    if not (factors := tree.derived(_rows_per_weight)):
+    if not tree.class_factors:
         return shares[position]
-    return shares[position] * factors[position] / sum(map(mul, shares, factors))
-
-
-def _rows_per_weight(tree: Tree) -> list[float]:
-    if (counts := tree.derived(unweighted)) is None:
-        return []
-    tally = tree.flat.figures(slice(1))[3][0]
-    return [rows / (weight or 1) for rows, weight in zip(counts[0].tolist(), tally, strict=True)]
+    own: list[float] = [*map(truediv, shares, tree.class_factors)]
+    return own[position] / sum(own)
 
 
 def shares_of(tree: Tree, node: Node) -> tuple[float, ...]:
