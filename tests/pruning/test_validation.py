@@ -300,3 +300,15 @@ def test_a_tree_that_is_cut_already_is_cut_no_further_than_the_whole_one(preset,
     )
     larger = [step.tree for step in path if step.leaves > len(tl.leaves(best))][-1]
     assert splits(tl.prune(larger, pruner, records, "y", config)) == splits(best)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_second_pass_in_a_chain_chooses_as_it_would_alone(seed):
+    def grown(*steps):
+        return tl.grow(noisy(200, tl.cart(), seed), "y", tl.cart(prune=tl.in_turn(*steps)))
+
+    least, cut = tl.cross_validated(folds=3), tl.cost_complexity(cp=0.005)
+    strict = evolve(least, rule=tl.one_standard_error)
+    assert grown(least, least) == grown(least)
+    assert grown(cut, least, least) == grown(cut, least)
+    assert grown(least, strict) == grown(strict, least) == grown(strict)

@@ -12,7 +12,7 @@ from treelib_fp.arrays import Array, Floats
 from treelib_fp.errors import name_of
 from treelib_fp.options import function_of, number_from
 from treelib_fp.protocols.parts import checked, fault
-from treelib_fp.pruning.chains import fitted_to
+from treelib_fp.pruning.chains import fitted_to, in_turn, steps_of
 from treelib_fp.pruning.checks import require_own_rows
 from treelib_fp.pruning.folds import Fold, forward_folds
 from treelib_fp.pruning.heldout import held_out, measured_risks
@@ -125,7 +125,11 @@ class cross_validated:
             return tree
         require_own_rows(tree, training)
         rows, whole = training.site.rows, tree
-        if training.held_out is not None:  # a finished tree may be cut already, unlike the folds'
+        earlier = tuple(steps_of(training.config.prune))[:-1]
+        others = [step for step in earlier if not isinstance(step, cross_validated)]
+        if training.held_out is not None or len(others) < len(earlier):
+            # The tree may be a choice among sizes already, so its own path would bias another.
+            training = training.changed(prune=in_turn(steps=(*others, self)))
             (whole,) = fitted_to(training, [rows])
         alpha, _ = self._validated(whole, training, counting=self.rule is not least_loss)
         risks = self._risks(tree, rows, self._loss(tree, training))
