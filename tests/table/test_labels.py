@@ -203,6 +203,7 @@ Y = FRAME.y.to_numpy()
         (np.exp(-Y), False, None, "y"),
         (np.column_stack([FRAME.x + FRAME.z, Y.round()]), False, None, "y"),
         (Y > 0, True, None, "y"),
+        (abs(Y) > 1, True, None, "y"),
         (np.select([Y < -1, Y < 1], ["low", "mid"], "high"), True, None, "y"),
         (FRAME.city.isin(["Oslo", "Riga"]).tolist(), True, None, "city"),
         ("y", False, 1 / FRAME.w.to_numpy(), "w"),
@@ -251,3 +252,28 @@ def test_the_shortcut_for_arrays_changes_nothing(target, classifies):
 def test_swapped_labels_are_not_another_order():
     frame = pd.DataFrame({"x": [1, 2, 3, 4], "y": [0, 1, 1, 0]})
     assert read(frame, 1 - frame.y).target.tolist() == [1, 0, 0, 1]
+
+
+KINDS = [FRAME.y + 9, FRAME.y.round() + 9, (FRAME.y * 30).round().astype(int) + 300]
+
+
+@pytest.mark.parametrize("y", KINDS)
+def test_a_series_made_before_a_sort_is_warned_of(y):
+    frame = FRAME.assign(y=y)
+    moved = frame.sort_values("x").reset_index(drop=True)
+    for target in y > y.median(), np.log(y), frame.city == "Oslo":
+        with pytest.warns(DataWarning, match=f"named '{target.name}'.*reordered"):
+            read(moved, target, None)
+    polars = pl.DataFrame(frame.to_dict("list"))
+    with pytest.warns(DataWarning, match="reordered"):
+        read(polars.sort("x"), polars["y"] > y.median())
+
+
+@pytest.mark.parametrize("y", [*KINDS, KINDS[0] * 1e6, (KINDS[0] * 1e6).round()])
+def test_a_series_made_from_this_data_is_not(y):
+    made = [(y - y.mean()).abs() > y.std(), y % 2, pd.qcut(y, 4, labels=False), np.log(y)]
+    made += [y.shift(1).fillna(0), y.shift(-3) > y, y.cumsum(), y == y.max()]
+    made += [y.where(FRAME.z > -1).fillna(0), y.rolling(30, min_periods=1).mean()]
+    with warnings.catch_warnings(action="error"):
+        for target in made:
+            assert "y" not in read(FRAME.assign(y=y), target.astype(float), False).fields

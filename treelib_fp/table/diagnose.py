@@ -1,19 +1,20 @@
 """The one error for data that cannot be read, and the one warning for data that looks wrong."""
 
+from __future__ import annotations
+
 import re
 import sys
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence, Sized
 from itertools import chain
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from treelib_fp.arrays import Array, is_unit
 from treelib_fp.errors import DataError, DataWarning
 from treelib_fp.table.columns import Column, Dense
-from treelib_fp.table.roles import Given, Roles
 from treelib_fp.table.scalars import looks_like_date, looks_like_number, number, twins
 from treelib_fp.table.sources import BYTE_ORDER_MARK, Source
 from treelib_fp.table.table import Field, Table
@@ -21,11 +22,15 @@ from treelib_fp.table.wording import some, together
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.values import Name
 
+if TYPE_CHECKING:
+    from treelib_fp.table.roles import Given, Roles
+
 MANY = 20
 """Fewer rows or levels than this say nothing."""
 
 FEW_ROWS_EACH = 4
 RARE = 0.01
+LAGS = 12
 COUNTER = "looks like a row counter or an identifier"
 _SOURCE = "alone gives the {}, which may have been made from it"
 _HEADER = "If row 0 is a header, pass rows[1:] with names=rows[0]."
@@ -93,6 +98,49 @@ def warn_if_strange(feature: Feature, column: Column, cells: Array) -> None:
             f"most rows hold values that the tree does not know: {feature.name!r} has {some(new)}, "
             f"and the tree {some(feature.levels)}. Were they recoded?"
         )
+
+
+def warn_if_stale(keyword: str, name: Name, column: Column, own: Array, theirs: Array) -> None:
+    """Warn if a Series has nothing to do with the column whose name it has, as after a sort.
+
+    `own` and `theirs` are the `contents` of the two. A sample of the rows is judged.
+    """
+    rows = np.random.default_rng(0).choice(len(own), min(len(own), 2**11), replace=False)
+    _, ranks, sizes = np.unique(theirs[rows], return_inverse=True, return_counts=True)
+    if len(rows) < 2 * MANY or len(rows) - sizes.max() < MANY // 2:
+        return
+    cells = column.floats() if isinstance(column, Dense) and column.kind == "number" else own
+    order = own[rows].argsort()
+    changes = np.diff(ranks[order])[np.diff(own[rows[order]]) == 0]
+    with np.errstate(all="ignore"):
+        # Equal cells prove that it is no function. Without them, whole numbers could be codes.
+        if not (changes.any() or (len(changes) < MANY and (cells[rows] % 1 > 0).any())):
+            return
+        keys = _derivations(cells, rows, smooth=len(sizes) > MANY)
+        if any(_follows(ranks[key.argsort(kind="stable")]) for key in keys):
+            return
+    _warn(
+        f"the {keyword} is named {name!r}, but is no closer to that column than chance. If it was "
+        "made before the rows were reordered, they are paired wrongly: make it from this data. "
+        "If it is right, rename it"
+    )
+
+
+def _derivations(cells: Array, rows: Array, smooth: bool) -> Iterator[Array]:
+    """What a Series may rightly follow: cells, remainders, lags, changes, or time if `smooth`."""
+    yield cells[rows]
+    yield cells[rows] % 2
+    for lag in (*range(-LAGS, 0), *range(1, LAGS + 1)):
+        lagged = cells.take(rows + lag, mode="wrap")
+        yield from (lagged, lagged - cells[rows])
+    if smooth:
+        yield rows
+
+
+def _follows(ranks: Array) -> bool:
+    """Whether neighbours are more alike than chance makes them, by 3.5 standard errors."""
+    centred = ranks - ranks.mean()
+    return bool(centred[1:] @ centred[:-1] * len(ranks) ** 0.5 > 3.5 * (centred @ centred))
 
 
 def _warn(message: str) -> None:
@@ -232,7 +280,7 @@ def _candidates(matrix: Array, fields: Sequence[Field], values: Array, classes: 
     along = values[::step].take(cells.argsort(kind="stable"))
     if classes:
         changes = along[:, 1:] != along[:, :-1]
-        fits = [int(np.count_nonzero(each)) < classes for each in changes]
+        fits = [int(np.count_nonzero(each)) < 2 * classes - 1 for each in changes]
     else:
         fits = [sorted(each) in (each, each[::-1]) for each in along.tolist()]
     if np.count_nonzero(lacking := cells != cells):
@@ -241,18 +289,29 @@ def _candidates(matrix: Array, fields: Sequence[Field], values: Array, classes: 
 
 
 def _decides(feature: Feature, cells: Array, values: Array, classes: int) -> bool:
-    """Whether each level has one value, or the values only rise, only fall, or are cut out."""
+    """Whether each level has one value, or the values only rise, only fall, or are cut out.
+
+    Each class but one may be cut out on both sides, as by `abs(x) > 1`.
+    """
     order = cells.argsort()[: np.count_nonzero(cells == cells)]
     cells, values = cells[order], values[order]
     rises, falls = values[1:] > values[:-1], values[1:] < values[:-1]
     if ((rises | falls) & (cells[1:] == cells[:-1])).any():
         return False
     ups, downs = np.count_nonzero(rises), np.count_nonzero(falls)
-    return bool(feature.levels or not ups or not downs or ups + downs < classes)
+    return bool(feature.levels or not ups or not downs or ups + downs < 2 * classes - 1)
 
 
 def _is_no_accident(feature: Feature, cells: Array, values: Array) -> bool:
-    """Whether enough rows differ from the commonest value, and share a level or a class."""
+    """Whether enough rows differ from the commonest value, and share a level or a class.
+
+    A few stray rows do not make a class's second side.
+    """
     rows = np.unique(values[cells == cells], return_counts=True)[1]
     kinds = len(feature.levels) or (len(rows) if values.dtype.kind == "i" else 0)
+    if kinds and not feature.levels:
+        along = values[cells.argsort()[: rows.sum()]]
+        runs = np.diff(np.flatnonzero(np.diff(along, prepend=-1, append=-1)))
+        if len(runs) > kinds and runs.min() < MANY // 4:
+            return False
     return bool(rows.sum() - rows.max(initial=0) >= MANY // 2 and rows.sum() >= 3 * kinds)

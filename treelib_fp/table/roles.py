@@ -10,6 +10,7 @@ from attrs import evolve
 from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
 from treelib_fp.table.columns import Column, Declared, contents, unhashable
+from treelib_fp.table.diagnose import warn_if_stale
 from treelib_fp.table.frames import library_of, matched, shared_index
 from treelib_fp.table.scalars import NO_BLANKS, Blanks, plain
 from treelib_fp.table.sources import (
@@ -89,7 +90,8 @@ def given(source: Source, what: Any, keyword: str) -> Given:
     except DataError as error:
         raise DataError(f"the {keyword}: {error}.") from None
     if origin is not None and origin in source.places and not source.positional:
-        own, theirs = contents(source.column_at(source.places[origin])), contents(column)
+        namesake = source.column_at(source.places[origin])
+        own, theirs = contents(namesake), contents(column)
         if np.array_equal(own, theirs):
             return given(source, origin, keyword)
         if from_data and _is_shuffled(own, theirs):
@@ -97,6 +99,10 @@ def given(source: Source, what: Any, keyword: str) -> Given:
                 f"the {keyword} is column {origin!r} with its rows in another order. Pass "
                 f"{origin!r} or, if that is meant, ignore it and pass the values .to_numpy()"
             )
+        if from_data and (
+            source.index is None or np.array_equal(source.index, np.arange(len(own)))
+        ):
+            warn_if_stale(keyword, origin, namesake, own, theirs)
     return Given(keyword, column.cleaned(source.blanks), True, origin)
 
 
