@@ -1,8 +1,10 @@
+import pickle
 import random
 from datetime import datetime, timedelta
 from math import inf, nextafter
 
 import numpy as np
+import pandas as pd
 import pytest
 from attrs import evolve
 
@@ -44,6 +46,56 @@ def test_rows_on_and_beside_a_threshold_go_as_in_predict(db, kind, dtype):
     rows = [{"x": x} for x in [*cells.tolist(), *(cells + 1).tolist()]]
     db.load({"x": kind}, rows)
     assert_agrees(db, made.tree_of(node), rows, "ansi")
+
+
+@pytest.mark.parametrize(
+    ("texts", "read"),
+    [
+        (["9", "20", "100", "300"], float),
+        ([str(2**60 + x) for x in range(4)], int),
+        ([f"2024-01-05T{x:02}:00:00" for x in (8, 9, 15, 16)], datetime.fromisoformat),
+    ],
+)
+def test_text_that_was_read_as_values_is_refused_also_once_stored(texts, read):
+    grown = (tl.grow({"x": x}, list("aabb"), tl.cart()) for x in (texts, list(map(read, texts))))
+    tree, clean = grown
+    assert tree == clean
+    assert tl.to_sql(tree, dialect="sqlite") == tl.to_sql(clean, dialect="sqlite")
+    assert '"x"' in tl.to_sql(clean, dialect="ansi")
+    for each in tree, tl.from_json(tl.to_json(tree)), pickle.loads(pickle.dumps(tree)):
+        with pytest.raises(tl.DataError, match=r"'x' was text .* sqlite, duckdb or postgres"):
+            tl.to_sql(each, dialect="ansi")
+
+
+def test_only_a_tested_column_of_text_is_refused():
+    data = {"x": [1, 2, 3, 4], "z": ["1", "2", "1", "2"]}
+    assert '"x" ' in tl.to_sql(tl.grow(data, list("aabb"), tl.cart()), dialect="ansi")
+    with pytest.raises(tl.DataError, match="'z' was text"):
+        tl.to_sql(tl.grow(data, list("abab"), tl.cart(), ordered={"z": [1, 2]}), dialect="ansi")
+
+
+def test_unsigned_integers_stay_exact(db):
+    if db.dialect == "sqlite":
+        pytest.skip("SQLite has no unsigned integers")
+    rows = [{"x": 2**63 + x} for x in (0, 1, 2, 3, 2**63 - 2, 2**63 - 1)]
+    tree = tl.grow({"x": np.array([x["x"] for x in rows], np.uint64)}, list("aabbba"), tl.cart())
+    db.load({"x": "UBIGINT" if db.dialect == "duckdb" else "NUMERIC(20)"}, rows)
+    assert_agrees(db, tree, rows, "ansi")
+
+
+@pytest.mark.parametrize("labels", ["aabb", "abab"])
+@pytest.mark.parametrize("day", ["2020-01-01", "1950-01-01"])
+@pytest.mark.parametrize(
+    ("unit", "steps"),
+    [("ns", [100, 1500, 2100, 3000]), *[(x, [-2, -1, 1, 2]) for x in ("us", "ms", "s")]],
+)
+def test_times_of_any_precision_go_as_in_predict(unit, steps, day, labels):
+    frame = pd.DataFrame({"x": np.datetime64(day, unit) + np.array(steps)})
+    tree = tl.grow(frame, list(labels), tl.cart())
+    with pytest.importorskip("duckdb").connect(config={"threads": 1}) as connection:
+        connection.register("t", frame)
+        found = connection.execute(f"SELECT {tl.to_sql(tree, dialect='ansi')} FROM t").fetchall()
+    assert [x for (x,) in found] == tl.predict(tree, frame).tolist()
 
 
 def test_it_reads_as_the_tree_does():

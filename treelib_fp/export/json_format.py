@@ -88,9 +88,12 @@ def _pairs(members: dict[str, str], between: str) -> str:
     return between.join(f'"{key}": {text}' for key, text in members.items())
 
 
+_FEATURE_FLAGS = "booleans", "from_text"
+
+
 def _feature_data(feature: Feature, encode: Encoder) -> dict[str, Any]:
     data = {"name": encode(feature.name), "kind": feature.kind, "levels": encode(feature.levels)}
-    return data | {"booleans": True} if feature.booleans else data
+    return data | {key: True for key in _FEATURE_FLAGS if getattr(feature, key)}
 
 
 def _answer_tests(classes: tuple[Any, ...]) -> dict[str, Callable[[Any], bool]]:
@@ -239,8 +242,9 @@ def _shares(data: Any, decode: Decoder) -> tuple[float, ...] | None:
 
 
 def _feature(data: Any, decode: Decoder) -> Feature:
-    booleans = _flag(_members(data, {"name", "kind", "levels"}, {"booleans"}), "booleans")
-    return Feature(decode(data["name"]), data["kind"], decode(_list(data["levels"])), booleans)
+    members = _members(data, {"name", "kind", "levels"}, {*_FEATURE_FLAGS})
+    flags = [_flag(members, key) for key in _FEATURE_FLAGS]
+    return Feature(decode(data["name"]), data["kind"], decode(_list(data["levels"])), *flags)
 
 
 def _heading(data: dict[str, Any], decode: Decoder) -> tuple[Layout, tuple[Any, ...], Any]:

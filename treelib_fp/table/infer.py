@@ -32,16 +32,17 @@ def infer(name: Name, column: Column) -> tuple[Feature, Column]:
         column = column.coded()
     if column.declared and column.declared.ordered and column.declared.levels:
         return ordinal(name, column, column.declared.levels), column
+    was_text = _is_text(column)
     if not column.declared:
         if numbers := spelt_numbers(column):
-            return Feature(name), numbers
+            return Feature(name, from_text=True), numbers
         column = parsed(name, column)
     sort = sort_of_column(name, column)
     if column.values and (column.declared or sort not in get_args(Kind)):
         return Feature(name, "category", levels_of(column.values)), column
     if sort == "time" and any(each.tzinfo for each in column.values):
         raise DataError(f"column {name!r} has times of day with a time zone: remove the zone.")
-    return Feature(name, cast(Kind, sort)), column
+    return Feature(name, cast(Kind, sort), from_text=was_text), column
 
 
 def ordinal(name: Name, column: Coded, levels: Sequence[Any]) -> Feature:
@@ -52,7 +53,8 @@ def ordinal(name: Name, column: Coded, levels: Sequence[Any]) -> Feature:
             f"column {name!r} holds {some(in_order(strays))}, but its order has only "
             f"{some(levels, 12)}. Add to ordered[{name!r}] or, if that means missing, to na."
         )
-    return Feature(name, "ordinal", tuple(levels))
+    from_text = _is_text(column) and not set(column.values) <= set(levels)
+    return Feature(name, "ordinal", tuple(levels), from_text=from_text)
 
 
 def levels_of(values: Iterable[Any]) -> tuple[Any, ...]:

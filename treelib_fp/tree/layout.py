@@ -23,12 +23,14 @@ class Feature:
     """A column's name and kind, and the levels of a category or an ordinal, in order.
 
     With `booleans`, a number feature also takes False and True as 0 and 1, as scikit-learn does.
+    `from_text` says that training read its values from text. It takes no part in equality.
     """
 
     name: Name = field(eq=typed)
     kind: Kind = "number"
     levels: tuple[Any, ...] = field(default=(), eq=typed)
     booleans: bool = field(default=False, repr=False)
+    from_text: bool = field(default=False, repr=False, eq=False)
 
     __reduce__ = _without_caches
 

@@ -17,9 +17,9 @@ def to_sql(
 ) -> str:
     """An expression over the features' columns that equals `predict`, `predict_proba` or `apply`.
 
-    `"ansi"` is a plain CASE for columns that have the types they had in training. The other
-    dialects read any cell as `predict` does. `of` picks the class of a probability, or one of
-    several targets.
+    `"ansi"` is a plain CASE for columns that have the types they had in training, and refuses
+    one whose text was read as numbers or dates. The other dialects read any cell as `predict`
+    does. `of` picks the class of a probability, or one of several targets.
 
     >>> import sqlite3, treelib_fp as tl
     >>> tree = tl.grow(tl.datasets.play_tennis(), "play", tl.id3(max_depth=1))

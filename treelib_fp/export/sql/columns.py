@@ -4,6 +4,7 @@ A test is SQL that can stand beside AND or OR. It is true, or else is false or N
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime, time
 from functools import cached_property
 from math import floor, inf, nextafter
 from typing import Any
@@ -95,8 +96,16 @@ class Column:
             # The float may round an integer cell onto it, and a narrow float cell the integer.
             both = (f"{left} {relation} {constant(each)}" for each in (value, int(value)))
             return f"({(' OR ' if relation == '>' else ' AND ').join(both)})"
+        elif self.dialect.is_plain and (after := _next_microsecond(value)) is not None:
+            # `after` stops nanoseconds. A column of seconds or milliseconds rounds constants, and
+            # there `before` decides, as it rounds down even from halfway between two cells.
+            has_fraction = isinstance(value, datetime) and value.microsecond
+            before = value - value.resolution if has_fraction else value
+            onward = "AND {} >= {}" if relation == ">" else "OR {} < {}"
+            first = f"{left} {relation} {self.dialect.cut(before)}"
+            return f"({first} {onward.format(left, constant(after))})"
         elif self.sort == "number" and not isinstance(value, float):
-            value = _rounded_down(value)
+            value = _whole(value) if self.dialect.is_plain else _rounded_down(value)
         return f"{left} {relation} {self.dialect.cut(value)}"
 
 
@@ -106,6 +115,22 @@ def _listing(cell: str, values: Sequence[Any], dialect: Dialect, negated: bool =
     if len(values) == 1:
         return f"{cell} {'<>' if negated else '='} {constants}"
     return f"{cell} {'NOT ' * negated}IN ({constants})"
+
+
+def _next_microsecond(cut: Any) -> datetime | time | None:
+    """What follows a cut of a type that a database may hold to the nanosecond."""
+    if isinstance(cut, time) and cut < time.max:
+        return (datetime.combine(datetime.min, cut) + time.resolution).time()
+    if isinstance(cut, datetime) and cut.tzinfo is None and cut < datetime.max:
+        return cut + datetime.resolution
+    return None
+
+
+def _whole(cut: float) -> int | float:
+    """As `_rounded_down`, but a cut beyond 64 signed bits keeps its digits."""
+    if abs(cut) >= 2**127:
+        raise Inexpressible(f"standard SQL may round {cut}. Grow the tree on floats in its place.")
+    return floor(cut) if abs(cut) >= EXACT else _rounded_down(cut)
 
 
 def _rounded_down(cut: float) -> int | float:
@@ -135,6 +160,12 @@ def _column(feature: Feature, blanks: Blanks, dialect: Dialect) -> Column:
         raise Inexpressible(
             f"column {feature.name!r} holds {noun(sort)}, for which {dialect.name} has no type. "
             "Grow the tree on text or numbers in its place."
+        )
+    if dialect.is_plain and feature.from_text and sort != "text":
+        raise Inexpressible(
+            f"column {feature.name!r} was text in training, each cell read as {noun(sort)}, and "
+            "standard SQL would compare it as text. Use the dialect sqlite, duckdb or postgres or, "
+            "if the database does not hold it as text, convert the column before growing the tree."
         )
     texts = {value for each, value in blanks.spellings if each == "text"}
     stripped = dialect.stripped.format(name)
