@@ -102,8 +102,8 @@ def _without_config(tree: Tree, pruner: Pruner, rows: Rows) -> Tree:
     """Prune with rows that can only be held out, unless it takes the config to weigh them."""
     if tree.classes and is_weighted(tree) and _readers(pruner):
         raise DataError(
-            "the tree was grown with weights, and does not remember whether some were class "
-            "weights, which these rows need too: call prune(tree, pruner, data, target, config) "
+            "the tree was grown with weights, and if some were class weights, "
+            "these rows need them too: call prune(tree, pruner, data, target, config) "
             "with the config that grew it"
         )
     return _without_rows(tree, pruner, rows).finished(tree)
