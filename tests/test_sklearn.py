@@ -116,17 +116,6 @@ def test_a_declared_order_of_classes_does_not_upset_the_metrics():
     assert cross_val_score(TreeClassifier(), X, y, cv=2, scoring="roc_auc").min() > 0.9
 
 
-@pytest.mark.parametrize("model", [TreeClassifier(), ForestClassifier(trees=2, sample=None)])
-@pytest.mark.parametrize(("low", "high"), [("lo", "hi"), (2, 1), (True, False)])
-def test_a_tie_goes_to_the_first_of_the_sorted_classes(model, low, high):
-    y = pd.Series(pd.Categorical([low, high, low], [low, high]))
-    x = np.array([[0.0], [0.0], [1.0]])
-    model = clone(model).fit(x, y)
-    likeliest = model.classes_[model.predict_proba(x).argmax(axis=1)]
-    assert model.predict(x).tolist() == likeliest.tolist() == [high, high, low]
-    assert model.score(x, y, [1, 2, 1]) == 0.75
-
-
 def test_reading_options_reach_grow():
     model = TreeRegressor(na=["?"], ignore=[0]).fit([[1, "1"], [2, "?"], [3, "2"]], [0, 1, 0])
     assert model.feature_importances_.tolist() == [0, 1]

@@ -12,7 +12,6 @@ from treelib_fp.arrays import Array, Floats, Floats2
 from treelib_fp.errors import DataError
 from treelib_fp.inference.batch import predict, predict_proba
 from treelib_fp.inference.evaluation import evaluate
-from treelib_fp.inference.predictor import predictor_of
 from treelib_fp.parts.options import UnknownClasses
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.keywords import advice_on
@@ -29,9 +28,7 @@ from treelib_fp.sklearn.inputs import (
 from treelib_fp.table.frames import index_of, library_of, matched
 from treelib_fp.table.scalars import in_order
 from treelib_fp.tree.folds import importances
-from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.stacks import objects
-from treelib_fp.tree.values import at_least
 
 _OF_GROW = "counts", "ignore", "categorical", "ordered", "na", "threads"
 
@@ -155,31 +152,14 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Array:
-        """Each row's label, as one of `classes_`. Of equally likely ones, it is the first there."""
+        """Each row's label, as one of `classes_`."""
         labels = super().predict(X)
-        if self._is_reordered:
-            shares = self.predict_proba(X)
-            given = labels[:, None] == self.classes_.astype(labels.dtype)
-            tied = given & at_least(shares, shares.max(axis=1, keepdims=True))
-            labels = np.where(tied.any(axis=1), self.classes_[shares.argmax(axis=1)], labels)
         return labels if labels.dtype == self.classes_.dtype else labels.astype(self.classes_.dtype)
 
-    @property
-    def _is_reordered(self) -> bool:
-        """Whether the model breaks ties of probabilities in another order than `classes_`."""
-        model = self._model
-        if self._columns == sorted(self._columns) or model.costs is not None:
-            return False
-        return not isinstance(model, Tree) or predictor_of(model).shares is not None
-
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy of `predict`, for labels of any type that `fit` takes."""
+        """The accuracy, for labels of any type that `fit` takes."""
         scores: Any = self._evaluated(X, y, sample_weight)
-        if not self._is_reordered:
-            return float(scores.accuracy)
-        y, weights = (matched(x, index_of(X), "y") for x in (target_of(y), sample_weight))
-        weights = weights_of(weights, len(y), counts=True)
-        return float(np.average(self.predict(X) == np.ravel(np.asarray(y)), weights=weights))
+        return float(scores.accuracy)
 
     def predict_proba(self, X: Any) -> Floats2:
         """Each row's probabilities, in the order of `classes_`."""
