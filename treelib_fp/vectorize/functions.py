@@ -157,7 +157,7 @@ def inner(a: Any, b: Any) -> Any:
 
 
 def _of_matrix(function: Rule, *operands: Any) -> Any:
-    """A function of one square matrix, which LAPACK works out item by item as in a plain call."""
+    """A function of one square matrix, and perhaps of right-hand sides."""
     a, *others = (np.moveaxis(b, -1, 0) for b in batches_of(operands))
     if a.ndim != 3 or any(b.ndim not in (2, 3) for b in others):
         raise ValueError("only one matrix")
@@ -175,7 +175,8 @@ def _of_matrix(function: Rule, *operands: Any) -> Any:
 
 
 RULES |= {
-    **{f: partial(_of_matrix, f) for f in (solve, inv, det, slogdet)},
+    **{f: partial(_of_matrix, f) for f in (inv, det, slogdet)},
+    solve: partial(_of_matrix, quick.solve),
     **{f.outer: partial(_outer, f) for f in (np.add, np.subtract, np.multiply)},
     **{f.outer: partial(_outer, f) for f in (np.maximum, np.minimum)},
     np.nansum: lambda a, *axis, **more: np.sum(np.where(np.isnan(a), False, a), *axis, **more),

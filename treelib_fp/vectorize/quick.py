@@ -108,3 +108,28 @@ def sort(batch: Array, axis: int) -> Array:
         for i in range(end, 0, -1):
             rows[i - 1], rows[i] = np.fmin(rows[i - 1], rows[i]), np.maximum(rows[i - 1], rows[i])
     return np.array(rows)
+
+
+def solve(a: Array, b: Array) -> Array:
+    """`np.linalg.solve` of (items, n, n) and (items, n, k). LAPACK takes a lock for each item.
+
+    Elimination needs no exchange of rows where a matrix is symmetric and clearly positive definite,
+    as normal equations are. The other items are left to LAPACK.
+    """
+    size = a.shape[1]
+    is_usual = a.dtype == b.dtype == float and a.shape[:2] == b.shape[:2] and a.shape[2] == size
+    if not is_usual or len(a) <= LONG or not 0 < size <= FEW_ROWS:
+        return np.linalg.solve(a, b)
+    given = np.moveaxis(a, 0, -1)
+    rows = np.ascontiguousarray(np.concatenate([given, np.moveaxis(b, 0, -1)], axis=1))
+    is_safe = (given == given.swapaxes(0, 1)).all(axis=(0, 1))
+    for i in range(size):
+        is_safe &= rows[i, i] > 1e-4 * abs(given[i, i])
+        rows[i, i + 1 :] /= rows[i, i]
+        rows[i + 1 :, i + 1 :] -= rows[i + 1 :, i, None] * rows[i, i + 1 :]
+    for i in range(size - 1, 0, -1):
+        rows[:i, size:] -= rows[:i, i, None] * rows[i, size:]
+    found = np.moveaxis(rows[:, size:], -1, 0)
+    if len(rest := np.flatnonzero(~is_safe)):
+        found[rest] = np.linalg.solve(a[rest], b[rest])
+    return found
