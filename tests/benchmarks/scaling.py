@@ -71,7 +71,9 @@ OF_DATA = {
     "`evaluate`": tl.evaluate,
     "`shap_values`": lambda tree, x, y: tl.shap_values(tree, x),
     "`refit`": lambda tree, x, y: tl.refit(tree, x, y, tl.cart()),
-    "`prune` by `pessimistic`": lambda tree, x, y: tl.prune(tree, tl.pessimistic(), x, y),
+    "`prune` by `pessimistic`": lambda tree, x, y: tl.prune(
+        tree, tl.pessimistic(), x, y, tl.cart(max_depth=6)
+    ),
     "`tally`": lambda tree, x, y: tl.tally(x, y),
     "`rank_splits`": lambda tree, x, y: tl.rank_splits(x, y, tl.cart()),
     "`loss_table`": lambda tree, x, y: tl.loss_table(x, y, tl.cart(max_depth=4)),
