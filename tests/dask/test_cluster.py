@@ -1,5 +1,8 @@
 """On two worker processes, reading Parquet."""
 
+import os
+import signal
+
 import dask.dataframe as dd
 import numpy as np
 import pytest
@@ -57,7 +60,7 @@ def test_losing_a_worker_changes_no_bit(client, lazy):
             held = client.has_what()
             address = max(held, key=lambda worker: len(held[worker]))
             nannies = client.cluster.workers.values()
-            next(each for each in nannies if each.worker_address == address).process.process.kill()
+            os.kill(next(x.pid for x in nannies if x.worker_address == address), signal.SIGKILL)
             lost.extend(held[address])
 
     expected = tl.grow(lazy, "x", config)
