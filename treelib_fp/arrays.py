@@ -37,7 +37,6 @@ Codes2: TypeAlias = Annotated[NDArray[np.uint8], Form("uint8", 2)]
 
 Strided: TypeAlias = Annotated[NDArray[np.float64], Form("float64", 1, "A")]
 Strided2: TypeAlias = Annotated[NDArray[np.float64], Form("float64", 2, "A")]
-Strided3: TypeAlias = Annotated[NDArray[np.float64], Form("float64", 3, "A")]
 StridedIndex: TypeAlias = Annotated[NDArray[np.int32], Form("int32", 1, "A")]
 
 StridedInts: TypeAlias = Annotated[NDArray[np.int64], Form("int64", 1, "A")]

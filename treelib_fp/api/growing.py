@@ -15,7 +15,7 @@ from treelib_fp.kernels import crew, thread_count
 from treelib_fp.options import number
 from treelib_fp.presets import classifier, regressor
 from treelib_fp.protocols.config import Config
-from treelib_fp.protocols.keywords import unknown_keyword
+from treelib_fp.protocols.keywords import require_reading
 from treelib_fp.pruning.training import Training
 from treelib_fp.table.prepared import prepared
 from treelib_fp.table.read import Reading, read_training
@@ -73,8 +73,7 @@ def prepare(data: Any, bins: int | None = None, **reading: Unpack[Reading]) -> P
     >>> [grow(days, target, tl.id3()).root.split.feature for target in ("play", "humidity")]
     ['outlook', 'temp']
     """
-    for keyword in reading.keys() - Reading.__annotations__.keys():
-        raise unknown_keyword(keyword, ["bins", *Reading.__annotations__])
+    require_reading(reading, "bins")
     if bins is not None:
         number(bins, "bins", 2, Integral)
     return prepared(data, bins, reading)
@@ -98,9 +97,7 @@ def check_arguments(config: Config | None, reading: Reading) -> None:
     """Refuse what is no configuration, and keywords that are not those of reading."""
     if config is not None and not isinstance(config, Config):
         raise TypeError(f"config must be a Config, such as cart() or id3(); got {config!r}")
-    for keyword in reading:
-        if keyword not in Reading.__annotations__:
-            raise unknown_keyword(keyword, [*Reading.__annotations__, "threads", "progress"])
+    require_reading(reading, "threads", "progress")
 
 
 def trained(job: Callable[[TableTraining], T], table: Table, config: Config, running: Running) -> T:

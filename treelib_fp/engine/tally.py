@@ -25,7 +25,7 @@ from treelib_fp.arrays import (
     sizes_of,
 )
 from treelib_fp.kernels import helper, kernel
-from treelib_fp.protocols.entries import ENTRY, Numbers, unsigned
+from treelib_fp.protocols.entries import ENTRY, IN_ORDER, Numbers, unsigned
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.statistic import OneHot, RowStatistic, Statistic
 from treelib_fp.table.table import Rows
@@ -104,7 +104,7 @@ def tally(
     """Tally each group of rows, whose targets are `target`, or are measured from `origins`."""
     if isinstance(statistic, RowStatistic):
         summaries = Summaries(statistic, rows)
-        sums = summaries.totals(np.empty(0, np.int32), bounds[:-1], bounds[1:])
+        sums = summaries.totals(IN_ORDER, bounds[:-1], bounds[1:])
         return Tallied(sums, None, sums, summaries)
     weights = rows.weights
     if statistic.centred and origins is None:

@@ -1,9 +1,10 @@
 """What to say of a keyword that is not ours: a misspelling, or scikit-learn's or rpart's."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 from treelib_fp.protocols.config import Changes
+from treelib_fp.table.read import Reading
 
 _OURS = {
     "criterion": "impurity=entropy, or another impurity",
@@ -63,3 +64,10 @@ def advice_on(keyword: str, known: Collection[str]) -> str | None:
     for near in get_close_matches(keyword, [*known, *Changes.__annotations__], 1, 0.75):
         return f"did you mean {near}{', in the preset' if known and near not in known else ''}?"
     return None
+
+
+def require_reading(keywords: Iterable[str], *others: str) -> None:
+    """Refuse keywords that are not those of reading. The call itself also takes the `others`."""
+    for keyword in keywords:
+        if keyword not in Reading.__annotations__:
+            raise unknown_keyword(keyword, [*Reading.__annotations__, *others])

@@ -13,7 +13,7 @@ from treelib_fp.arrays import Ints, bounds_of
 from treelib_fp.protocols.binding import bind
 from treelib_fp.protocols.choosing import first_best
 from treelib_fp.protocols.config import Config
-from treelib_fp.protocols.keywords import unknown_keyword
+from treelib_fp.protocols.keywords import require_reading
 from treelib_fp.protocols.views import Winner
 from treelib_fp.pruning.training import Site, Training
 from treelib_fp.spec import missing
@@ -37,8 +37,7 @@ def grow(data: Any, target: Any, config: Config, **reading: Unpack[Reading]) -> 
     """
     if not isinstance(config, Config):
         raise TypeError(f"config must be a Config, such as cart() or id3(); got {config!r}")
-    for keyword in reading.keys() - Reading.__annotations__.keys():
-        raise unknown_keyword(keyword, Reading.__annotations__)
+    require_reading(reading)
     with np.errstate(all="ignore"):
         training = RecordTraining.read(data, target, config, **reading)
         origin = training.site.rows.table.origin
