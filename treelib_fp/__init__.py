@@ -63,7 +63,7 @@ from treelib_fp.presets import c45, cart, cart_regression, classifier, id3, regr
 from treelib_fp.protocols.choosing import Chooser, Contest
 from treelib_fp.protocols.config import Choose, Config, Impurity, Inherit, Pruner, Score, Search
 from treelib_fp.protocols.missing import Choice, Missing
-from treelib_fp.protocols.offers import Cuts, Gap, Pattern, Strategy
+from treelib_fp.protocols.offers import Cuts, Gap, OneCut, Pattern, Strategy
 from treelib_fp.protocols.parts import seeded
 from treelib_fp.protocols.statistic import OneHot, RowStatistic, Statistic, Totals
 from treelib_fp.protocols.views import Candidate, Column, OpenNode, Schema, Winner
@@ -139,6 +139,7 @@ __all__ = [
     "Node",
     "NoneOf",
     "NumberScores",
+    "OneCut",
     "OneHot",
     "OneOf",
     "OpenNode",

@@ -49,3 +49,15 @@ def test_a_tree_is_the_same_to_the_bit_alone_or_beside_others():
         tl.grow_forest(x, y, config, weights=weights, trees=4, threads=n) for n in (4, 1)
     )
     assert alone == together
+
+
+class Middle(tl.OneCut):
+    def shares(self, keys, features):
+        return np.full(len(keys), 0.5)
+
+
+def test_a_one_cut_of_a_users_own():
+    data, config = {"x": [0, 1, 2, 3, 100], "y": [*"ababb"]}, tl.cart(split_numeric=Middle())
+    tree = tl.grow(data, "y", config)
+    assert (tree.root.split.value, tree.root.children[0].split.value) == (50, 1.5)
+    assert_same_tree(tree, tl.spec.grow(data, "y", config))
