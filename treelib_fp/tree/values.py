@@ -2,7 +2,7 @@
 
 import operator
 import reprlib
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
@@ -23,6 +23,41 @@ _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 70
 brief = _BRIEF.repr
 """A value as a message shows it: its `repr`, cut short."""
+
+
+class Description(NamedTuple):
+    """How a tally or a value reads, in text, rules, pictures and `segments`.
+
+    Give one as the property `description`. Only `figures` is needed.
+
+    >>> class Sales(NamedTuple):
+    ...     sold: float
+    ...     visits: float
+    ...     @property
+    ...     def description(self):
+    ...         return Description({"rate": self.sold / self.visits, "visits": self.visits}, "rate")
+    >>> Sales(10.0, 40.0).description.figures
+    {'rate': 0.25, 'visits': 40.0}
+    """
+
+    figures: Mapping[str, Any]
+    """Numbers, tuples of numbers or words, by name."""
+    answer: str | None = None
+    """The name of the figure that a node answers with, unless its answer was adjusted."""
+    spread: Any = None
+    """A standard deviation about that figure. It sets its digits, and is drawn as a bar."""
+    interval: tuple[float, float] | None = None
+    """The 95% interval of that figure, which is printed, and drawn in place of the spread."""
+    title: str = ""
+    """The words before the target's name that say what is predicted, such as "effect on"."""
+    infinite: str = "inf"
+    """The words for an infinite answer."""
+    curve: tuple[Sequence[float], Sequence[float]] | None = None
+    """A step function to draw: where each step starts, and its height."""
+    terms: Sequence[Mapping[str, Any]] = ()
+    """A value's rows of a table below the tree. The first column names the row."""
+    measure: Callable[[Any], Any] | None = None
+    """From other `Rows` to a tally of this kind, for `segments` and the `data=` of a picture."""
 
 
 class Moments(NamedTuple):
