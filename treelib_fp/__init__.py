@@ -102,7 +102,7 @@ from treelib_fp.tree.splits import (
     Threshold,
 )
 from treelib_fp.tree.text import to_text
-from treelib_fp.tree.values import Moments, Tally
+from treelib_fp.tree.values import Description, Moments, Tally
 
 __all__ = [
     "Absent",
@@ -119,6 +119,7 @@ __all__ = [
     "DataError",
     "DataWarning",
     "Described",
+    "Description",
     "Events",
     "Explanation",
     "Fallback",
