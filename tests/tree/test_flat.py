@@ -108,3 +108,16 @@ def test_rounding_earns_a_feature_no_importance():
         tl.Threshold("x", 0.5), leaves, tl.Fallback(), 0.0, 3.0, np.nextafter(0.7, 1), ()
     )
     assert tl.importances(tl.Tree(root, tl.Layout((tl.Feature("x"),), ("x",)))) == {"x": 0}
+
+
+def test_a_p_value_lasts_as_long_as_its_branch():
+    plain = tl.grow(tl.datasets.play_tennis(), "play", tl.id3())
+    tree = evolve(plain, root=evolve(plain.root, p_value=0.01))
+    flat = evolve(tree, root=tree.flat)
+    for each in (flat, flat.packed(), pickle.loads(pickle.dumps(tree))):
+        assert each == tree != plain
+        assert each.root.p_value == 0.01
+    assert plain.flat.p_values is None
+    assert np.isnan(tree.flat.pruned(np.zeros(len(tree.flat), bool)).p_values).all()
+    with pytest.raises(tl.DataError, match="its p-value is 2"):
+        tl.predict(evolve(plain, root=evolve(plain.root, p_value=2)), tl.datasets.play_tennis())

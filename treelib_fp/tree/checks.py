@@ -139,8 +139,10 @@ def check_heading(layout: Layout, classes: tuple[Any, ...], costs: Any) -> None:
 
 def check_columns(columns: Columns, layout: Layout, classes: int) -> None:
     """Check the nodes of a tree with this many classes."""
-    for at, (count, split, fallback, _, *figures) in enumerate(zip(*columns, strict=True)):
+    nodes = zip(*columns[:-1], columns.p_values or [None] * len(columns.children), strict=True)
+    for at, (count, split, fallback, _, *figures, p_value) in enumerate(nodes):
         try:
+            require(p_value is None or 0 <= p_value <= 1, "its p-value is {}", p_value)
             _check_figures(classes, *figures)
             if count or split is not None or fallback is not None:
                 _check_branch(count, split, fallback, layout)

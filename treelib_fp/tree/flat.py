@@ -23,6 +23,7 @@ class Columns(NamedTuple):
     """The fields of nodes as Python values, in breadth-first order: the way between the two forms.
 
     `children` counts each node's children. A leaf has `None` for its split and its fallback.
+    `p_values` may be left empty where no branch has one.
     """
 
     children: Sequence[int]
@@ -35,6 +36,7 @@ class Columns(NamedTuple):
     risks: Sequence[float]
     probabilities: Sequence[Shares | None]
     observations: Sequence[float | None]
+    p_values: Sequence[float | None] = ()
 
 
 class FlatSplits(NamedTuple):
@@ -117,7 +119,7 @@ class FlatTree:
 
     `tallies` is (nodes, classes) for classes, and `Moments` of arrays for a mean. `probabilities`
     is `None` or has NaN rows where nodes answer with their tally's shares. `observations` is NaN
-    where the weights left that open.
+    where the weights left that open. `p_values` is `None`, or is NaN where a node has none.
     """
 
     names: tuple[Name, ...]
@@ -134,6 +136,7 @@ class FlatTree:
     risks: Floats
     probabilities: Floats2 | None
     observations: Floats
+    p_values: Floats | None = None
 
     def __attrs_post_init__(self) -> None:
         for name in STACKS:
@@ -148,7 +151,7 @@ class FlatTree:
         stop = Fallback()
         fallbacks = [each or stop for each in columns.fallbacks]
         missing, unseen, learned, surrogates = Fallbacks.of(fallbacks, columns.children)
-        stated = columns.probabilities
+        stated, p_values = columns.probabilities, np.array(columns.p_values, float)
         unset = [np.nan] * len(next(filter(None, stated), ()))
         return cls(
             names=names,
@@ -165,6 +168,7 @@ class FlatTree:
             risks=np.array(columns.risks, float),
             probabilities=np.array([each or unset for each in stated], float) if unset else None,
             observations=np.array(columns.observations, float),
+            p_values=None if np.isnan(p_values).all() else p_values,
         )
 
     def columns(self) -> Columns:
@@ -180,7 +184,9 @@ class FlatTree:
         fallbacks = np.full(len(self), None)
         fallbacks[branches] = objects(map(make, *own), len(branches))
         splits = self.splits.objects(self.names)
-        return Columns(self.children.tolist(), splits, fallbacks.tolist(), *self.figures())
+        tested = [np.nan] * len(self) if self.p_values is None else self.p_values.tolist()
+        asked = self.children.tolist(), splits, fallbacks.tolist()
+        return Columns._make([*asked, *self.figures(), [p if p == p else None for p in tested]])
 
     def figures(self, nodes: Array | slice = slice(None)) -> tuple[list[Any], ...]:
         """A list for each field of `Leaf`, with an entry for each of some nodes."""
@@ -288,6 +294,7 @@ class FlatTree:
             splits=FlatSplits(*map(blanked, self.splits, (-1, np.nan, None))),
             learned=self.learned & splits,
             surrogates=blanked(self.surrogates, None),
+            p_values=mapped(lambda p_values: blanked(p_values, np.nan), self.p_values),
         ).take(kept.nonzero()[0])
 
     def take(self, nodes: Array | slice) -> "FlatTree":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, reduce
-from itertools import accumulate, compress, pairwise, starmap
+from itertools import accumulate, compress, pairwise, repeat, starmap
 from math import isclose
 from numbers import Real
 from operator import add, attrgetter
@@ -108,7 +108,10 @@ class Leaf(_Node):
 
 @frozen(eq=False, repr=False, getstate_setstate=False, weakref_slot=False)
 class Branch(_Node):
-    """A node that asks. It also has the figures that it would have as a `Leaf`."""
+    """A node that asks. It also has the figures that it would have as a `Leaf`.
+
+    `p_value` is that of the test which chose its feature, if one did, adjusted for the others.
+    """
 
     split: Split
     children: tuple[Node, ...] = field(converter=as_tuple)
@@ -120,6 +123,7 @@ class Branch(_Node):
     risk: float = Factory(_usual_risk, takes_self=True)
     probabilities: tuple[float, ...] | None = None
     observations: float | None = Factory(attrgetter("weight"), takes_self=True)
+    p_value: float | None = None
 
     @property
     def route(self) -> Route:
@@ -162,17 +166,19 @@ def breadth_first(root: Any) -> list[Any]:
 def columns_of(root: _Node) -> Columns:
     """The fields of the nodes from a root down."""
     nodes = breadth_first(root)
-    return Columns(
+    columns = (
         tuple([len(node.children) for node in nodes]),
         tuple([node.split if isinstance(node, Branch) else None for node in nodes]),
         tuple([node.fallback if isinstance(node, Branch) else None for node in nodes]),
         *[tuple(map(attrgetter(name), nodes)) for name in _FIGURES],
+        tuple([node.p_value if isinstance(node, Branch) else None for node in nodes]),
     )
+    return Columns._make(columns)
 
 
 def assembled(columns: Columns) -> Node:
     """The inverse of `columns_of`: the root of the nodes that have these fields."""
-    counts, splits, fallbacks, *figures = columns
+    counts, splits, fallbacks, *figures, p_values = columns
     kinds: list[Any] = [Branch if count else Leaf for count in counts]
     nodes = tuple(map(object.__new__, kinds))
     families = starmap(slice, pairwise(accumulate(filter(None, counts), initial=1)))
@@ -182,6 +188,7 @@ def assembled(columns: Columns) -> Node:
         split=compress(splits, counts),
         children=map(nodes.__getitem__, families),
         fallback=compress(fallbacks, counts),
+        p_value=compress(p_values or repeat(None), counts),
     )
     fill(nodes, _Node, **dict(zip(_FIGURES, figures, strict=True)))
     root: Node = nodes[0]
