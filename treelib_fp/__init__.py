@@ -91,6 +91,7 @@ from treelib_fp.tree.conditions import Absent, Described, NoneOf, OneOf, Range
 from treelib_fp.tree.folds import depth, fold, importances, leaves, map_leaves, node_at, walk
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.layout import Feature, Layout
+from treelib_fp.tree.linear import Linear, Term
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
 from treelib_fp.tree.splits import (
     Fallback,
@@ -131,6 +132,7 @@ __all__ = [
     "IsMissing",
     "Layout",
     "Leaf",
+    "Linear",
     "Loss",
     "LossTable",
     "Median",
@@ -168,6 +170,7 @@ __all__ = [
     "Surrogate",
     "Tally",
     "TallyLoss",
+    "Term",
     "Threshold",
     "Totals",
     "Training",
