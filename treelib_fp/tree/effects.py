@@ -1,0 +1,45 @@
+"""What a node of a causal tree holds."""
+
+from math import inf, pi, sqrt, tan
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Effect(NamedTuple):
+    """The mean of the treated less that of the controls, among rows that chose no split.
+
+    `freedom` is the degrees of freedom of the standard error. A node with too few rows of an arm
+    has none: it repeats its parent's effect and means, and its standard error is infinite.
+    """
+
+    effect: float
+    standard_error: float
+    treated_weight: float
+    treated_mean: float
+    control_weight: float
+    control_mean: float
+    freedom: float = inf
+
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        """The confidence interval of the effect, by Student's t.
+
+        >>> [round(end, 3) for end in Effect(5.0, 1.0, 6.0, 7.0, 6.0, 2.0, 10.0).interval()]
+        [2.772, 7.228]
+        """
+        if not isinstance(level, Real) or not 0 < level < 1:
+            raise ValueError(f"level must be between 0 and 1, such as 0.95; got {level!r}")
+        reach = _student(level, self.freedom) * self.standard_error if self.freedom else inf
+        return self.effect - reach, self.effect + reach
+
+
+def _student(level: float, freedom: float) -> float:
+    """The t that is exceeded in size with probability `1 - level`, to about five digits.
+
+    The angle whose tangent is t / sqrt(freedom) has the density cos ** (freedom - 1).
+    """
+    freedom = min(max(freedom, 1), 1e8)
+    angles = np.linspace(0, min(pi / 2, 8 / sqrt(freedom)), 2049)
+    areas = np.append(0, (np.cos((angles[1:] + angles[:-1]) / 2) ** (freedom - 1)).cumsum())
+    return sqrt(freedom) * tan(np.interp(level * areas[-1], areas, angles))
