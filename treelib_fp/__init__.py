@@ -88,6 +88,7 @@ from treelib_fp.pruning.validation import LossTable, cross_validated, least_loss
 from treelib_fp.table.grouping import partition
 from treelib_fp.table.table import Prepared, Rows
 from treelib_fp.tree.conditions import Absent, Described, NoneOf, OneOf, Range
+from treelib_fp.tree.effects import Effect
 from treelib_fp.tree.folds import depth, fold, importances, leaves, map_leaves, node_at, walk
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.layout import Feature, Layout
@@ -121,6 +122,7 @@ __all__ = [
     "DataWarning",
     "Described",
     "Description",
+    "Effect",
     "Events",
     "Explanation",
     "Fallback",
