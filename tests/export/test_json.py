@@ -207,6 +207,17 @@ def test_stored_files_of_version_2_still_load(name, tree):
     assert tl.to_json(tree) == text
 
 
+GROWN = json.loads((STORED.with_name("version_2") / "answers.json").read_text())
+
+
+@pytest.mark.parametrize("name", GROWN)
+def test_what_release_0_2_grew_opens_whole(name):
+    model = tl.from_json(text := (STORED.with_name("version_2") / name).read_text())
+    predict = tl.predict_proba if model.classes else tl.predict
+    np.testing.assert_allclose(predict(model, tl.datasets.penguins()[3::70]), GROWN[name], 1e-12)
+    assert tl.to_json(model) == text
+
+
 def test_a_stored_forest_predicts_and_keeps_its_scores():
     forest = tl.from_json((STORED.with_name("version_2") / "forest.json").read_text())
     assert tl.predict_proba(forest, {"x": [1, 2]})[:, 0] == pytest.approx([5 / 6, 11 / 24])
