@@ -115,7 +115,7 @@ def with_children(branch: Branch, children: tuple[Node, ...]) -> Branch:
     """A branch with other children: the branch itself if they are the ones it has."""
     if all(new is old for new, old in zip(children, branch.children, strict=True)):
         return branch
-    return Branch(branch.split, children, branch.fallback, *branch.figures)
+    return Branch(branch.split, children, branch.fallback, *branch.figures, branch.p_value)
 
 
 def importances(tree: Tree | Forest) -> dict[Name, float]:
