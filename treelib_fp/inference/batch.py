@@ -33,8 +33,8 @@ def predict_proba(tree: Tree | Forest, data: object, *, threads: int | None = No
     array([[0.6, 0.4]])
     """
     predictor = ready(tree)
-    predictor.require_shares()
-    table = read_input(data, predictor.reading, predictor.tested)
+    predictor.require_probabilities()
+    table = read_input(data, predictor.reading, predictor.needed)
     return predictor.probabilities(table, thread_count(threads))
 
 

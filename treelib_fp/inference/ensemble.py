@@ -65,13 +65,13 @@ class _Voter:
         return _Voter(Routing.of(flat, tree.layout, exits), values)
 
     def answers(self, ends: Ends) -> Array:
-        if isinstance(self.values, Predictor):
-            return _numbers(self.values.predicted(ends))
-        return ends.mean(self.values)
+        if not isinstance(values := self.values, Predictor):
+            return ends.mean(values)
+        return values.chances(ends) if values.classes else _numbers(values.predicted(ends))
 
 
 def _values(predictor: Predictor) -> Array | Predictor:
-    if predictor.classes:
+    if predictor.classes and not predictor.linear:
         return predictor.require_shares()
     return predictor if predictor.models else _numbers(predictor.values)
 
@@ -138,7 +138,7 @@ class Ensemble:
         """Each row's class probabilities."""
         return self.mean(table, threads)
 
-    def require_shares(self) -> None:
+    def require_probabilities(self) -> None:
         """Refuse a forest that has no class probabilities."""
         if not self.classes:
             raise TypeError("this forest has no class probabilities. Use predict or predict_one.")

@@ -13,10 +13,12 @@ from toolz import unique
 from treelib_fp.arrays import Array, Floats2, Index, Ints, groups, read_only, take
 from treelib_fp.errors import PartError
 from treelib_fp.inference.landings import Ends, Landings, Routing
+from treelib_fp.inference.lines import scores_at, scores_of
 from treelib_fp.table.table import Rows, Table
 from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.layout import Feature, Layout
+from treelib_fp.tree.linear import Linear, Lines, lines_of, linked
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.stacks import objects, taken, unstacked
 from treelib_fp.tree.values import Name, vote
@@ -45,11 +47,12 @@ class Predictor:
     layout: Layout
     classes: tuple[Any, ...] = ()
     costs: tuple[tuple[float, ...], ...] | None = None
+    linear: Lines | None = None
 
     @staticmethod
     def of(tree: Tree) -> Predictor:
         """A new predictor for a tree whose parts fit."""
-        return Predictor(tree.flat, tree.layout, tree.classes, tree.costs)
+        return Predictor(tree.flat, tree.layout, tree.classes, tree.costs, lines_of(tree))
 
     @cached_property
     def routing(self) -> Routing:
@@ -98,8 +101,8 @@ class Predictor:
 
     @cached_property
     def shares(self) -> Floats2 | None:
-        """The nodes' class probabilities, if they have them."""
-        if not self.classes:
+        """The nodes' class probabilities, if they have them and give all their rows the same."""
+        if not self.classes or self.linear:
             return None
         tallies, stated = self.flat.class_weights(len(self.classes)), self.flat.probabilities
         with np.errstate(invalid="ignore"):
@@ -108,8 +111,17 @@ class Predictor:
             shares = np.where(np.isnan(stated), shares, stated)
         return None if np.isnan(shares).any() else read_only(np.ascontiguousarray(shares))
 
+    def require_probabilities(self) -> None:
+        """Refuse a tree that gives rows no class probabilities."""
+        if not (self.classes and self.linear):
+            self.require_shares()
+
     def require_shares(self) -> Floats2:
         """The nodes' class probabilities."""
+        if self.classes and self.linear:
+            raise TypeError(
+                "this needs nodes with fixed probabilities, but those of a Linear vary by row"
+            )
         if self.shares is None:
             raise TypeError(
                 "this tree has no class probabilities: its root answers "
@@ -132,10 +144,34 @@ class Predictor:
 
     def probabilities(self, table: Table, threads: int) -> Floats2:
         """Each row's class probabilities."""
-        return self.ends(table, threads=threads).mean(self.require_shares())
+        return self.chances(self.ends(table, threads=threads))
+
+    def chances(self, ends: Ends) -> Floats2:
+        """The class probabilities that rows are given where they end."""
+        if self.classes and self.linear:
+            return linked(self.linear.link, scores_of(self.linear, ends))
+        return ends.mean(self.require_shares())
+
+    def chances_at(self, nodes: Array, rows: Rows) -> Floats2:
+        """The class probabilities that the node `nodes[i]` gives row `i`."""
+        if self.classes and self.linear:
+            return linked(self.linear.link, scores_at(self.linear, nodes, rows))
+        return self.require_shares().take(nodes, axis=0)
+
+    def winners(self, shares: Floats2) -> Any:
+        """The position of the label for each row of probabilities."""
+        return vote(shares, self.costs)
+
+    def _answered(self, lines: Lines, scores: Floats2) -> Array:
+        answers = linked(lines.link, scores)
+        if not self.classes:
+            return answers
+        return take(natural(self.classes, labels=True), self.winners(answers))
 
     def predicted(self, ends: Ends) -> Array:
         """What rows are given where they end."""
+        if self.linear:
+            return self._answered(self.linear, scores_of(self.linear, ends))
         if self.models:
             return self._modelled(ends)
         if self.numbers is not None:
@@ -144,7 +180,7 @@ class Predictor:
         def blended(rows: Ints) -> Array:
             if self.shares is None:
                 return self.values.take(ends.largest(rows, self.flat.preorder))
-            winners = vote(ends.averaged(rows, self.shares), self.costs)
+            winners = self.winners(ends.averaged(rows, self.shares))
             return take(self.values[len(self.flat) :], winners)
 
         return ends.given(self.values, blended)
@@ -169,6 +205,8 @@ class Predictor:
 
     def answers(self, nodes: Array, rows: Rows) -> Array:
         """What the node `nodes[i]` predicts for row `i`: its value, or its model's result."""
+        if self.linear:
+            return self._answered(self.linear, scores_at(self.linear, nodes, rows))
         if not self.models or not len(nodes):
             return self.values.take(nodes, axis=0)
         places, parts = [], []
@@ -191,7 +229,8 @@ def reading_layout(layout: Layout, needed: Sequence[Name]) -> Layout:
 
 
 def _is_model(value: Any) -> bool:
-    return isinstance(value, Model) and callable(getattr(type(value), "predict", None))
+    predicts = isinstance(value, Model) and callable(getattr(type(value), "predict", None))
+    return predicts or type(value) is Linear
 
 
 def _predicted(model: Model, rows: Rows) -> Array:

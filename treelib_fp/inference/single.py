@@ -59,9 +59,9 @@ def predict_proba_one(tree: Tree | Forest, record: object) -> dict[Any, float]:
     >>> predict_proba_one(tree, {"outlook": "sunny"})
     {'no': 0.6, 'yes': 0.4}
     """
-    if isinstance(tree, Forest):
+    router = None if isinstance(tree, Forest) else require_tree(tree).derived(_record_router)
+    if router is None or router.predictor.linear:
         return dict(zip(tree.classes, _as_batch(predict_proba, tree, record), strict=True))
-    router = require_tree(tree).derived(_record_router)
     shares = router.predictor.require_shares()
     ends = router.ends(record)
     mean = shares[ends[0][0]] if len(ends) == 1 else _averaged(ends, shares)

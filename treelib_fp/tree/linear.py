@@ -107,6 +107,11 @@ class Linear:
         each = "a number for each class" if self.link == "softmax" else "one number"
         require(fits, f"under the {self.link} link, each of {{}} must be {each}", amounts)
 
+    @property
+    def features(self) -> tuple[Name, ...]:
+        """The columns that it reads."""
+        return tuple(dict.fromkeys(term.feature for term in self.terms))
+
 
 def linked(link: Link, scores: Floats2) -> Array:
     """The answer for each row of scores: a number, or a probability for each class.
