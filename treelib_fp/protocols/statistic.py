@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import copy
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from attrs import define
@@ -14,9 +14,13 @@ from treelib_fp.arrays import Array, Floats, Floats2, Index, Ints, bounds_of, re
 from treelib_fp.errors import PartError
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.table.table import Rows
+from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.stacks import Stack, stacked
 from treelib_fp.tree.values import Name, native
 from treelib_fp.vectorize import Call, Disagreement, vectorize
+
+if TYPE_CHECKING:
+    from treelib_fp.pruning.training import Training
 
 FEW_TALLIES = 8
 """Up to this many, plain calls of a statistic's methods cost no more than a batch."""
@@ -122,6 +126,18 @@ class Statistic(ABC):
     def shaped(self, rows: Rows) -> Self:
         """The statistic once it has seen what its own results look like."""
         return self
+
+    def strata(self, rows: Rows) -> Ints | None:
+        """For each row a number from 0 up. Folds and halves are even within each, as in a class."""
+        return None
+
+    def choosing(self, training: "Training") -> "Training":
+        """What `honest` chooses the splits with, given the training of the half that does so."""
+        return training
+
+    def estimated(self, tree: Tree, rows: Rows) -> Tree:
+        """A tree that `honest` refitted to rows which chose no split, with what more they tell."""
+        return tree
 
     def orderings(self, totals: Totals) -> Array:
         """Keys to sort levels by where there are too many to try every subset.

@@ -42,10 +42,14 @@ class Drawn(Rows):
     distinct: Ints
 
 
-def dealt_folds(rows: Rows, count: int, seed: int) -> Iterator[Fold]:
-    """Folds that hold out each observation once, with any groups whole. None is empty."""
+def dealt_folds(rows: Rows, count: int, seed: int, strata: Ints | None = None) -> Iterator[Fold]:
+    """Folds that hold out each observation once, with any groups whole. None is empty.
+
+    They are even within each of the `strata`, or else within each class.
+    """
+    strata = _strata(rows) if strata is None else strata
     if rows.table.groups is not None:
-        groups, strata = _groups(rows), _strata(rows)
+        groups = _groups(rows)
         rarest = np.zeros(groups.max() + 1, np.int64)  # a group counts for its rarest class
         np.maximum.at(rarest, groups, _rarity(strata, groups))
         which, folds, _ = _dealt(np.arange(len(rarest)), rarest, np.ones_like(rarest), count, seed)
@@ -53,7 +57,7 @@ def dealt_folds(rows: Rows, count: int, seed: int) -> Iterator[Fold]:
         for fold in range(folds.max() + 1):
             yield Fold(rows.take(folds != fold), rows.take(folds == fold))
         return
-    counts, strata = _observations(rows), _strata(rows)
+    counts = _observations(rows)
     which, folds, sizes = _dealt(kinds_of(rows, counts), strata, counts, count, seed)
     for fold in range(folds.max() + 1):
         held, own = np.zeros_like(counts), (folds == fold).nonzero()[0]
