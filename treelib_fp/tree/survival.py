@@ -1,0 +1,202 @@
+"""`Curve`, the tally of a survival tree's nodes, and how rows say that an event happened."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import repeat
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from attrs import frozen
+from numpy.typing import ArrayLike
+
+from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, read_only
+from treelib_fp.errors import DataError
+from treelib_fp.tree.stacks import fill, objects
+from treelib_fp.tree.steps import Steps
+from treelib_fp.tree.values import Description, Name, brief, native
+
+if TYPE_CHECKING:
+    from treelib_fp.table.table import Rows
+
+
+@frozen(init=False, eq=False, repr=False, getstate_setstate=False, weakref_slot=False)
+class Curve:
+    """The share that is still without the event as time goes on (Kaplan and Meier 1958).
+
+    It is made from some `times`, in any order, with the weight that `ended` in the event at each,
+    and the weight that was `censored`. `event_value` is the value of the event column that marks an
+    event, or `None` for 1 and True.
+
+    >>> curve = Curve(times=[2, 3, 5, 8], ended=[1, 0, 1, 1], censored=[0, 1, 0, 0])
+    >>> curve, curve.at([0, 2, 6])
+    (Curve(events=3.0, median=5.0), array([1.   , 0.75 , 0.375]))
+    """
+
+    # The curves of a tree are runs of one course, so that it holds each row once, and not once for
+    # each node above it. A curve's steps are worked out when they are first read.
+    _course: Floats2
+    _start: int
+    _stop: int
+    event_value: Any
+
+    def __init__(
+        self, times: ArrayLike, ended: ArrayLike, censored: ArrayLike, event_value: Any = None
+    ) -> None:
+        columns = [amounts_from(each) for each in (times, ended, censored)]
+        if len({each.shape for each in columns}) > 1 or columns[0].ndim != 1:
+            raise DataError("a curve needs times, ended and censored as three lists of one length")
+        if np.isinf(course := read_only(np.array(columns))).any():
+            raise DataError("a curve's times and weights must be finite")
+        self.__setstate__((course, 0, len(columns[0]), event_value))
+
+    @cached_property
+    def _steps(self) -> Steps:
+        run = self._course[:, self._start : self._stop]
+        return Steps.of(run, np.array([0]), np.array([run.shape[1]]))
+
+    @property
+    def times(self) -> Floats:
+        """The distinct times at which something ended or was censored, in order."""
+        return np.asarray(self._steps.table[0])
+
+    @property
+    def ended(self) -> Floats:
+        """The weight of the events at each of the `times`."""
+        return np.asarray(self._steps.table[1])
+
+    @property
+    def censored(self) -> Floats:
+        """The weight that was last seen, without the event, at each of the `times`."""
+        return np.asarray(self._steps.table[2])
+
+    @property
+    def at_risk(self) -> Floats:
+        """The weight that was still followed just before each of the `times`."""
+        return (self.ended + self.censored)[::-1].cumsum()[::-1]
+
+    @property
+    def heights(self) -> Floats:
+        """The chance of surviving past each of the `times`."""
+        return np.asarray(self._steps.table[3])
+
+    @property
+    def events(self) -> float:
+        """The weight of all the events."""
+        return float(self.ended.sum())
+
+    @property
+    def median(self) -> float:
+        """The first time at which the curve is under a half, or infinity if it stays above.
+
+        Where it rests at a half, it is the middle of that stretch, which ends at the last time.
+        """
+        return float(self._steps.own_medians()[0])
+
+    def at(self, times: ArrayLike) -> Any:
+        """The chance of surviving past some times. After its last time a curve stays level."""
+        return np.append(1.0, self.heights)[self.times.searchsorted(amounts_from(times), "right")]
+
+    @property
+    def description(self) -> Description:
+        return Description(
+            {"median": self.median, "events": self.events},
+            "median",
+            title="median",
+            infinite="not reached",
+            curve=(self.times, self.heights),  # type: ignore[arg-type]
+            measure=self._measure,
+        )
+
+    def _measure(self, rows: "Rows") -> "Curve":
+        course = course_of(rows, rows.table.layout.auxiliary[0], self.event_value)
+        return Curve(course[0], course[1], course[2], self.event_value)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Curve):
+            return NotImplemented
+        same = self.event_value == other.event_value
+        return same and np.array_equal(self._steps.table, other._steps.table)
+
+    def __hash__(self) -> int:
+        return hash((len(self.times), self.events))
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._course, self._start, self._stop, self.event_value
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        for name, value in zip(_FIELDS, state, strict=True):
+            object.__setattr__(self, name, value)
+
+    def __repr__(self) -> str:
+        return f"Curve(events={self.events!r}, median={self.median!r})"
+
+
+_FIELDS = "_course", "_start", "_stop", "event_value"
+
+
+def curves_of(course: Floats2, starts: Ints, stops: Ints, event_value: Any) -> Array:
+    """The curve of each run of a course's columns."""
+    curves = list(map(object.__new__, repeat(Curve, len(starts))))
+    columns = repeat(read_only(course)), starts.tolist(), stops.tolist(), repeat(event_value)
+    fill(curves, Curve, **dict(zip(_FIELDS, columns, strict=True)))
+    return objects(curves, len(curves))
+
+
+def runs_of(curves: Sequence[Curve]) -> tuple[Floats2, Ints, Ints]:
+    """The inverse of `curves_of`, for any curves: one course, and where each starts and stops."""
+    courses = list(map(attrgetter("_course"), curves))
+    _, firsts, which = np.unique(list(map(id, courses)), return_index=True, return_inverse=True)
+    distinct = [courses[at] for at in firsts.tolist()]
+    offsets = bounds_of(np.array([each.shape[1] for each in distinct]))[which]
+    starts, stops = (offsets + list(map(attrgetter(name), curves)) for name in _FIELDS[1:3])
+    return np.concatenate(distinct, axis=1), starts, stops
+
+
+def amounts_from(given: ArrayLike) -> Array:
+    """Times or weights as floats. NumPy would count a duration in whatever unit it has."""
+    amounts = np.asarray(given)
+    if amounts.dtype.kind not in "biuf" or not (amounts >= 0).all():
+        raise DataError(f"expected plain numbers from 0 up, such as days, got {brief(given)}")
+    return amounts + np.float64(0)
+
+
+def course_of(rows: "Rows", event: Name, event_value: Any) -> Floats2:
+    """The times of some rows, the weights of their events, and those of the censored."""
+    if (times := rows.target).ndim > 1:
+        raise DataError(
+            f"the target of a survival tree is one column of times, got {times.shape[1]}. "
+            "Name the column that says whether the event happened as event="
+        )
+    if rows.size and (least := times.min()) < 0:
+        raise DataError(
+            f"a survival time cannot be negative, but the target holds {least:g}. "
+            "Drop those rows, or give them weight 0"
+        )
+    ended = rows.weights * events_of(rows, event, event_value)
+    return np.array([times + 0.0, ended, rows.weights - ended])
+
+
+def events_of(rows: "Rows", event: Name, event_value: Any) -> Bools:
+    """Whether each row's time is that of its event, and not that at which it was last seen."""
+    if np.isnan(cells := rows.table.cells(event)[rows.index]).any():
+        raise DataError(
+            f"the event column {event!r} has missing values, so those times could be events or "
+            "censored. Drop those rows, or give them weight 0"
+        )
+    codes = np.unique(cells)
+    values = list(map(rows.table.fields[event].value, codes.tolist()))
+    if event_value is None and not set(values) <= {0, 1}:
+        raise DataError(
+            f"the event column {event!r} is not binary, with 1 or True for an event and 0 or False "
+            f"for a censored time: it holds {listed(values)}. Say which value marks the event, as "
+            f"in event={event!r}, event_value=...; all others then count as censored"
+        )
+    marks = 1 if event_value is None else native(event_value)
+    return np.isin(cells, codes[np.array([each == marks for each in values], bool)])
+
+
+def listed(values: Sequence[Any]) -> str:
+    """Some values of an event column, for a message."""
+    shown = [f"{each:g}" if type(each) is float else brief(each) for each in values[:6]]
+    return ", ".join(shown) + ", ..." * (len(values) > 6)
