@@ -103,6 +103,7 @@ from treelib_fp.tree.splits import (
     Surrogate,
     Threshold,
 )
+from treelib_fp.tree.survival import Curve
 from treelib_fp.tree.text import to_text
 from treelib_fp.tree.values import Description, Moments, Tally
 
@@ -117,6 +118,7 @@ __all__ = [
     "Column",
     "Config",
     "Contest",
+    "Curve",
     "Cuts",
     "DataError",
     "DataWarning",
