@@ -12,6 +12,7 @@ import numpy as np
 from attrs import field, frozen
 
 from treelib_fp.arrays import Array, Floats, Floats2
+from treelib_fp.errors import DataError
 from treelib_fp.tree.checks import require
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.nodes import Leaf, Tree
@@ -154,6 +155,20 @@ class Lines(NamedTuple):
 def lines_of(tree: Tree) -> Lines | None:
     """A tree's linear values, if it has any. It is a `DataError` if they do not suit the tree."""
     return tree.derived(_lines)
+
+
+def require_separable(tree: Tree) -> Tree:
+    """The tree, unless its nodes were fitted together, so that none can be changed alone."""
+    values = tree.flat.values
+    if getattr(values, "dtype", None) == np.dtype(object) and any(
+        type(value) is Linear and value.joint for value in values.flat
+    ):
+        raise DataError(
+            "this tree's leaves and slopes were fitted together, so pruning or editing its nodes "
+            "would leave a wrong model. shared_slopes() sizes the tree itself: grow it with "
+            "prune=None, and with a lower max_leaves or max_slopes for a smaller one"
+        )
+    return tree
 
 
 def _lines(tree: Tree) -> Lines | None:
