@@ -115,7 +115,7 @@ def test_a_p_value_lasts_as_long_as_its_branch():
     tree = evolve(plain, root=evolve(plain.root, p_value=0.01))
     flat = evolve(tree, root=tree.flat)
     for each in (flat, flat.packed(), pickle.loads(pickle.dumps(tree))):
-        assert each == tree != plain
+        assert each == tree == plain
         assert each.root.p_value == 0.01
     assert plain.flat.p_values is None
     assert np.isnan(tree.flat.pruned(np.zeros(len(tree.flat), bool)).p_values).all()

@@ -7,12 +7,14 @@ from itertools import groupby
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
-from attrs import define
+from attrs import define, evolve
 
 from treelib_fp.arrays import Array, Bools, Floats, Ints, OutInts, Strided2
 from treelib_fp.kernels import helper, kernel
 from treelib_fp.protocols.parts import checked, fault
+from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.protocols.views import Candidate, OpenNode, Schema, Winner
+from treelib_fp.table.table import Rows
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.values import MARGIN, Path
 
@@ -102,10 +104,20 @@ def key_of(path: Path, root: int) -> Array:
 
 
 class Nodes(Protocol):
-    """A batch of nodes. `keys` are hashes of their paths, from which to draw at random."""
+    """A batch of nodes. `keys` are hashes of their paths, from which to draw at random.
+
+    `rows` has their rows end to end, and the bounds, for a chooser that `needs_rows`. In `memo` it
+    may keep what it has worked out, until they are decided.
+    """
 
     @property
     def schema(self) -> Schema: ...
+    @property
+    def statistic(self) -> Statistic: ...
+    @property
+    def rows(self) -> tuple[Rows, Ints]: ...
+    @property
+    def memo(self) -> dict[Any, Any]: ...
     @property
     def paths(self) -> Sequence[Path]: ...
     @property
@@ -167,11 +179,18 @@ class Contest:
         return self.entrants.measure(function)
 
 
+class Chosen(NamedTuple):
+    """Each node's chosen feature or -1, and the p-value that its branch keeps, or NaN."""
+
+    features: Ints
+    p_values: Floats
+
+
 class Chooser(ABC):
     """A `choose` part that is written in its batch form."""
 
     @abstractmethod
-    def batch(self, contest: Contest) -> Ints:
+    def batch(self, contest: Contest) -> Ints | Chosen:
         """For each node the position of the chosen feature, or -1 to make it a leaf."""
 
     def considers(self, nodes: Nodes, possible: Bools) -> Bools:
@@ -183,11 +202,16 @@ class Chooser(ABC):
 
     def __call__(self, node: OpenNode, winners: Sequence[Winner]) -> Winner | None:
         by_name = {winner.feature: winner for winner in winners}
-        lone = _Lone(node, [by_name.get(name) for name in node.schema.layout.by_name])
+        lone = _Lone(node, [by_name.get(name) for name in node.schema.layout.by_name], {})
         scores = np.array([[each.score if each else -np.inf for each in lone.winners]])
-        kept = self.considers(lone, scores > -np.inf)
-        contest = Contest(np.where(kept, scores, -np.inf), lone, lone)
-        return lone.winners[chosen] if (chosen := self.batch(contest).item()) >= 0 else None
+        possible = np.ones(scores.shape, bool)
+        searched = self.considers(lone, possible)
+        while (barren := searched & possible & (scores == -np.inf)).any():
+            searched = searched | self.considers(lone, possible := possible & ~barren)
+        found = self.batch(Contest(np.where(searched, scores, -np.inf), lone, lone))
+        (chosen,), (p_value,) = found if isinstance(found, Chosen) else (found, [np.nan])
+        pick: Winner | None = lone.winners[chosen] if chosen >= 0 else None
+        return evolve(pick, p_value=float(p_value)) if pick and p_value == p_value else pick
 
 
 class _Lone(NamedTuple):
@@ -195,6 +219,15 @@ class _Lone(NamedTuple):
 
     node: OpenNode
     winners: Sequence[Any]
+    memo: dict[Any, Any]
+
+    @property
+    def statistic(self) -> Statistic:
+        return self.node.statistic
+
+    @property
+    def rows(self) -> tuple[Rows, Ints]:
+        return self.node.rows, np.array([0, self.node.rows.size])
 
     @property
     def schema(self) -> Schema:
@@ -236,8 +269,9 @@ def as_chooser(choose: Callable[..., Winner | None]) -> Chooser:
 class _NodeByNode(Chooser):
     choose: Callable[..., Winner | None]
 
-    def batch(self, contest: Contest) -> Ints:
+    def batch(self, contest: Contest) -> Ints | Chosen:
         choose, chosen = self.choose, np.full(len(contest.scores), -1)
+        p_values = np.full(len(chosen), np.nan)
         nodes, features = np.nonzero(contest.scores > -np.inf)
         views = contest.entrants.views(nodes, features)
         entrants = zip(nodes.tolist(), features.tolist(), views, strict=True)
@@ -250,4 +284,5 @@ class _NodeByNode(Chooser):
                     what = f"returned {pick!r}, which is not one of the winners"
                     raise fault("chooser", choose, what, winners[0].node, winners)
                 chosen[node] = own[names.index(pick.feature)]
-        return chosen
+                p_values[node] = getattr(pick, "p_value", None)
+        return chosen if np.isnan(p_values).all() else Chosen(chosen, p_values)

@@ -63,6 +63,7 @@ class OpenNode:
     state: Any = field(default=None, repr=False)
     _rows: Callable[[], Rows] | None = field(default=None, repr=False)
     tree_key: int = field(default=0, repr=False)
+    statistic: Statistic = field(default=None, repr=False, kw_only=True)
 
     @property
     def depth(self) -> int:
@@ -190,7 +191,11 @@ class Candidate:
 
 @frozen(eq=False)
 class Winner(Candidate):
-    """A feature's best candidate, with its score and the number of candidates that were allowed."""
+    """A feature's best candidate, with its score and the number of candidates that were allowed.
+
+    A chooser that tests features returns its pick with a `p_value`, which the branch keeps.
+    """
 
     score: float
     allowed: int
+    p_value: float | None = None

@@ -103,8 +103,8 @@ class Group:
         """The group as the node that parts are asked about."""
         path, state, schema = self.place.path, self.place.state, self.place.training.schema
         state = None if state is None else read_only(np.array(state, float))
-        figures = self.tally, self.weight, self.impurity
-        return OpenNode(path, *figures, schema, state, lambda: self.rows)
+        figures, statistic = (self.tally, self.weight, self.impurity), self.config.statistic
+        return OpenNode(path, *figures, schema, state, lambda: self.rows, statistic=statistic)
 
     # Limits
 
@@ -209,7 +209,8 @@ class Group:
         if not isinstance(pick, Candidate) or pick.feature not in by_feature:
             what = f"returned {pick!r}, which is not one of the winners"
             raise fault("chooser", choose, what, *given)
-        return by_feature[pick.feature]
+        winner, side = by_feature[pick.feature]
+        return Scored(evolve(winner, p_value=getattr(pick, "p_value", None)), side)
 
     # Partition
 
@@ -230,4 +231,5 @@ class Group:
 
     def branch(self, divided: Divided, children: Iterable[Node]) -> Branch:
         """The group as a branch above its children's finished subtrees."""
-        return Branch(divided.winner.split, tuple(children), divided.fallback, *self.leaf.figures)
+        winner, fallback, _ = divided
+        return Branch(winner.split, tuple(children), fallback, *self.leaf.figures, winner.p_value)

@@ -57,7 +57,7 @@ class _Node:
         if self is other or self.weight != other.weight:
             return self is other
         ours, theirs = columns_of(self), columns_of(other)
-        return ours == theirs and typed(ours.values) == typed(theirs.values)
+        return ours[:-1] == theirs[:-1] and typed(ours.values) == typed(theirs.values)
 
     def __hash__(self) -> int:
         nodes = breadth_first(self)
@@ -110,7 +110,8 @@ class Leaf(_Node):
 class Branch(_Node):
     """A node that asks. It also has the figures that it would have as a `Leaf`.
 
-    `p_value` is that of the test which chose its feature, if one did, adjusted for the others.
+    `p_value` is that of the test which chose its feature, if one did, adjusted for the others. It
+    changes no answer, and takes no part in equality.
     """
 
     split: Split
