@@ -83,6 +83,10 @@ def every_type():
     return made.tree_of(node, *features, classes=())
 
 
+def current(text):
+    return re.sub(r'"version": \d', '"version": 3', text)
+
+
 def again(tree):
     return tl.from_json(tl.to_json(tree), types=TYPES)
 
@@ -91,7 +95,7 @@ def again(tree):
 def test_a_loaded_tree_equals_the_original(seed):
     text = tl.to_json(tree := made.made(seed, sharing=True))
     assert tl.from_json(text.encode("ascii"), types=TYPES) == tree
-    assert json.loads(text, parse_constant=pytest.fail)["version"] == 2
+    assert json.loads(text, parse_constant=pytest.fail)["version"] == 3
 
 
 def test_labels_and_levels_keep_their_types():
@@ -133,7 +137,7 @@ def test_in_version_1_the_observations_are_the_weight(path):
     if path.stem != "answers":
         tree = tl.from_json(text := path.read_text(), types=TYPES)
         assert all(node.observations == node.weight for _, node in tl.walk(tree))
-        assert tl.to_json(tree) == text.replace('"version": 1', '"version": 2')
+        assert tl.to_json(tree) == current(text)
 
 
 @pytest.mark.parametrize(
@@ -151,7 +155,7 @@ def test_in_version_1_the_observations_are_the_weight(path):
 def test_odd_figures_that_version_1_allowed_still_load_and_print(leaf, classes):
     root = tl.Branch(tl.Threshold("x", 1), [leaf, leaf], tl.Fallback(), *leaf.figures)
     text = tl.to_json(made.tree_of(root, classes=classes))
-    tree = tl.from_json(text.replace('"version": 2', '"version": 1'))
+    tree = tl.from_json(text.replace('"version": 3', '"version": 1'))
     assert tl.to_json(tree) == text
     assert (len(str(tree).splitlines()), len(str(tl.rules(tree)).splitlines())) == (3, 2)
 
@@ -176,7 +180,7 @@ def test_a_hand_built_leaf_that_version_1_allowed_still_loads_and_predicts(sound
     odd = evolve(sound, **change)
     root = tl.Branch(tl.Threshold("x", 1), [odd, sound], tl.Fallback(), *sound.figures)
     text = tl.to_json(evolve(made.tree_of(root, classes="ab" * (sound is COUNTS)), costs=costs))
-    tree = tl.from_json(text.replace('"version": 2', '"version": 1'))
+    tree = tl.from_json(text.replace('"version": 3', '"version": 1'))
     assert tl.to_json(tree) == text
     assert (len(str(tree).splitlines()), tl.to_html(tree).count('"tl-way"')) == (3, 3)
     assert tl.predict(tree, {"x": [0, 2]}).tolist() == [odd.value, sound.value]
@@ -204,7 +208,7 @@ def version_2():
 def test_stored_files_of_version_2_still_load(name, tree):
     text = (STORED.with_name("version_2") / f"{name}.json").read_text()
     assert tl.from_json(text) == tree
-    assert tl.to_json(tree) == text
+    assert tl.to_json(tree) == current(text)
 
 
 GROWN = json.loads((STORED.with_name("version_2") / "answers.json").read_text())
@@ -215,7 +219,7 @@ def test_what_release_0_2_grew_opens_whole(name):
     model = tl.from_json(text := (STORED.with_name("version_2") / name).read_text())
     predict = tl.predict_proba if model.classes else tl.predict
     np.testing.assert_allclose(predict(model, tl.datasets.penguins()[3::70]), GROWN[name], 1e-12)
-    assert tl.to_json(model) == text
+    assert tl.to_json(model) == current(text)
 
 
 def test_a_stored_forest_predicts_and_keeps_its_scores():
@@ -288,7 +292,7 @@ TEXT = tl.to_json(made.chain(2))
         (TEXT, "tree.json", "the JSON text itself"),
         (TEXT, "[" * 10**5, "RecursionError"),
         ('"treelib_fp"', '"other"', 'lacks "format"'),
-        ('"version": 2', '"version": 3', "version is 3.*Upgrade"),
+        ('"version": 3', '"version": 4', "version is 4.*Upgrade"),
         ('"costs": null', '"costs": null, "costs": null', "repeated"),
         ('"costs": null', '"costs": null, "more": 1', r"\['more'\] is unknown"),
         ('"costs": null', '"costs": [[1]]', "each of 2 classes"),

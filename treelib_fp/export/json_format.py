@@ -14,15 +14,16 @@ from treelib_fp.tree.checks import check_columns, check_factors, check_heading, 
 from treelib_fp.tree.flat import Columns, FlatTree
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.layout import Feature, Layout
+from treelib_fp.tree.linear import lines_of
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import Fallback, Surrogate
 from treelib_fp.tree.values import brief
 
-FORMAT, VERSION = "treelib_fp", 2
+FORMAT, VERSION = "treelib_fp", 3
 
 _HEADING = {"format", "version", "features", "columns", "target", "na", "classes", "costs"}
-_BODY = {"answers", "nodes"}
-_BODY_MAY = {"class_factors"}
+_HEADING_MAY = {"auxiliary", "shared"}
+_BODY, _BODY_MAY = {"answers", "nodes"}, {"class_factors"}
 _SCORES = (
     ("rows", "weight", "rmse", "mae", "r2"),
     ("rows", "weight", "accuracy", "majority", "log_loss", "auc", "confusion"),
@@ -30,7 +31,7 @@ _SCORES = (
 _LEAF = {"value", "weight", "impurity", "tally", "risk"}
 _BRANCH = _LEAF | {"split", "children", "missing", "unseen", "learned"}
 _LEAF_MAY = {"observations", "probabilities"}
-_BRANCH_MAY = _LEAF_MAY | {"surrogates"}
+_BRANCH_MAY = _LEAF_MAY | {"surrogates", "p_value"}
 _SURROGATE = {"split", "children", "agreement", "adjusted"}
 
 _dump = json.JSONEncoder(allow_nan=False, check_circular=False).encode
@@ -55,6 +56,7 @@ def to_json(tree: Tree | Forest) -> str:
         **({"auxiliary": _dump(encode(layout.auxiliary))} if layout.auxiliary else {}),
         "classes": _dump(encode(tree.classes)),
         "costs": _dump(costs and [encode(tuple(map(float, row))) for row in costs]),
+        **({"shared": _lines(_dump(x) for _, x in encode.shared.values())} if encode.shared else {}),
     }
     if not isinstance(tree, Forest):
         return "{\n " + _pairs(members | bodies[0], ",\n ") + "\n}\n"
@@ -108,7 +110,7 @@ def _answer_tests(classes: tuple[Any, ...]) -> dict[str, Callable[[Any], bool]]:
 
 
 def _node_data(row: Sequence[Any], children: Sequence[int], encode: Encoder) -> dict[str, Any]:
-    _, split, fallback, value, weight, impurity, tally, risk, probabilities, observations = row
+    _, split, fallback, value, weight, impurity, tally, risk, probabilities, observations, p = row
     data = {
         "value": encode(value),
         "weight": weight,
@@ -124,6 +126,8 @@ def _node_data(row: Sequence[Any], children: Sequence[int], encode: Encoder) -> 
         data["split"], data["children"] = encode(split), children
         data["missing"], data["unseen"] = fallback.missing, fallback.unseen
         data["learned"] = fallback.learned
+        if p is not None:
+            data["p_value"] = p
         if fallback.surrogates:
             data["surrogates"] = [
                 {
@@ -140,10 +144,10 @@ def _node_data(row: Sequence[Any], children: Sequence[int], encode: Encoder) -> 
 def from_json(text: str | bytes, *, types: Iterable[type] = ()) -> Any:
     """The `Tree` or `Forest` that `to_json` wrote. `types` lists your own enums and classes in it.
 
-    >>> from_json('{"format": "treelib_fp", "version": 3}')
+    >>> from_json('{"format": "treelib_fp", "version": 4}')
     Traceback (most recent call last):
-    treelib_fp.errors.DataError: cannot load the tree: its format version is 3, and this release \
-reads up to version 2. Upgrade treelib_fp.
+    treelib_fp.errors.DataError: cannot load the tree: its format version is 4, and this release \
+reads up to version 3. Upgrade treelib_fp.
     """
     if not isinstance(text, str | bytes | bytearray):
         raise TypeError(f"expected JSON text, such as path.read_text(); got {brief(text)}")
@@ -152,6 +156,7 @@ reads up to version 2. Upgrade treelib_fp.
         data = _parsed(text)
         layout, classes, costs = _heading(data, decode)
         check_heading(layout, classes, costs)
+        decode.shared.extend(decode(_list(data.get("shared", []))))
 
         def tree_of(body: dict[str, Any]) -> Tree:
             columns = _columns(body, classes, decode)
@@ -159,6 +164,7 @@ reads up to version 2. Upgrade treelib_fp.
             factors = [_float(each, decode) for each in _list(body.get("class_factors", []))]
             flat = FlatTree.of(columns, tuple(layout.by_name))
             check_factors(tree := Tree(flat, layout, classes, costs, factors))
+            lines_of(tree)  # checks them
             return tree
 
         if "trees" not in data:
@@ -206,8 +212,8 @@ def _parsed(text: str | bytes) -> dict[str, Any]:
     newer = "its format version is {}, and this release reads up to version {}. Upgrade treelib_fp."
     require(version <= VERSION, newer, version, VERSION)
     if "trees" in data:
-        return _members(data, _HEADING | {"trees"}, {"auxiliary", "out_of_bag", "exact_ties"})
-    return _members(data, _HEADING | _BODY, _BODY_MAY | {"auxiliary"})
+        return _members(data, _HEADING | {"trees"}, _HEADING_MAY | {"out_of_bag", "exact_ties"})
+    return _members(data, _HEADING | _BODY, _HEADING_MAY | _BODY_MAY)
 
 
 def _members(data: Any, required: Set[str], optional: Set[str] = frozenset()) -> dict[str, Any]:
@@ -304,9 +310,9 @@ def _row(data: Any, decode: Decoder) -> tuple[Any, ...]:
     value, tally = decode(data["value"]), decode(data["tally"])
     weight, impurity = _float(data["weight"], decode), _float(data["impurity"], decode)
     risk, shares = _float(data["risk"], decode), _shares(data.get("probabilities"), decode)
-    observations = data.get("observations", weight)
-    observations = None if observations is None else _float(observations, decode)
-    return children, split, fallback, value, weight, impurity, tally, risk, shares, observations
+    rows = None if (x := data.get("observations", weight)) is None else _float(x, decode)
+    p_value = _float(data["p_value"], decode) if "p_value" in data else None
+    return children, split, fallback, value, weight, impurity, tally, risk, shares, rows, p_value
 
 
 def _surrogate(data: Any, decode: Decoder) -> Surrogate:

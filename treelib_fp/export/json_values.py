@@ -25,6 +25,8 @@ from treelib_fp.parts.quantile import Median, Quantile
 from treelib_fp.parts.statistics import Events
 from treelib_fp.table.scalars import EXACT
 from treelib_fp.tree.conditions import Absent, Described, NoneOf, OneOf, Range
+from treelib_fp.tree.effects import Effect
+from treelib_fp.tree.linear import Linear, Term
 from treelib_fp.tree.splits import IsMissing, Multiway, Subset, Threshold
 from treelib_fp.tree.values import Moments, Tally, brief
 
@@ -61,6 +63,9 @@ _RECORDS: dict[type, tuple[str, tuple[str, ...]]] = {
     Median: ("median", ("weight", "median", "deviation")),
     Quantile: ("quantile", ("weight", "quantile", "loss")),
     Events: ("events", ("weight", "events", "exposure", "deviance")),
+    Effect: ("effect", Effect._fields),
+    Linear: ("linear", ("intercept", "terms", "link", "joint")),
+    Term: ("term", ("feature", "slope", "centre", "spread", "low", "high", "level")),
     Threshold: ("threshold", ("feature", "value")),
     Subset: ("subset", ("feature", "values", "others")),
     Multiway: ("multiway", ("feature", "values")),
@@ -72,6 +77,12 @@ _RECORDS: dict[type, tuple[str, tuple[str, ...]]] = {
     Described: ("described", ("features", "text")),
 }
 """The library's own types: the tag and the fields."""
+
+_SOUND: dict[str, Callable[[Any], bool]] = {
+    "effect": lambda x: {*map(type, x)} <= {int, float} and all(x[i] >= 0 for i in (1, 2, 4, 6)),
+    "linear": lambda x: type(x.joint) is bool,
+}
+"""What must be true of them that their constructors do not check."""
 
 _PANDAS: dict[str, Callable[[Any], tuple[Any, ...]]] = {
     "Interval": lambda x: (x.left, x.right, x.closed),
@@ -99,14 +110,22 @@ def _fields(value: Any) -> dict[str, Any] | None:
 
 @attrs.frozen
 class Encoder:
-    """From a value to JSON data. It keeps the users' types that it has met, by name."""
+    """From a value to JSON data. It keeps the users' types that it has met, by name.
+
+    Terms are written once for all the nodes that have them: `shared` has their number and data.
+    """
 
     types: dict[str, type] = attrs.Factory(dict)
+    shared: dict[Any, tuple[int, Any]] = attrs.Factory(dict)
 
     def __call__(self, value: Any) -> Any:
         kind = type(value)
         if (kind is float and isfinite(value)) or kind is str or kind is bool or value is None:
             return value
+        if kind is tuple and value and all(type(each) is Term for each in value):
+            if value not in self.shared:
+                self.shared[value] = len(self.shared), [*map(self, value)]
+            return {"shared": self.shared[value][0]}
         if kind is tuple or kind is Tally:
             return [
                 each if type(each) is float and isfinite(each) else self(each) for each in value
@@ -162,6 +181,7 @@ class Decoder:
     """From JSON data to a value. Of users' types, it builds only those that it is given."""
 
     types: Mapping[str, Any] = attrs.field(converter=_by_name)
+    shared: list[Any] = attrs.Factory(list)
 
     def __call__(self, data: Any) -> Any:
         if type(data) is list:
@@ -174,8 +194,12 @@ class Decoder:
             raise DataError(f"a tagged value has one key, but this has {brief(list(data))}")
         [(tag, body)] = data.items()
         if tag in _BUILDERS and type(body) is dict and body.keys() == _BUILDERS[tag][1]:
-            return _BUILDERS[tag][0](**{name: self(each) for name, each in body.items()})
+            value = _BUILDERS[tag][0](**{name: self(each) for name, each in body.items()})
+            if tag not in _SOUND or _SOUND[tag](value):
+                return value
         match tag, body:
+            case "shared", _ if type(body) is int and 0 <= body < len(self.shared):
+                return self.shared[body]
             case _, str() if tag in _PARSERS:
                 return _PARSERS[tag](body)
             case _, list() if tag in _COLLECTIONS:
