@@ -60,7 +60,7 @@ from treelib_fp.parts.strategies import (
 )
 from treelib_fp.parts.surrogate import surrogates
 from treelib_fp.presets import c45, cart, cart_regression, classifier, id3, regressor
-from treelib_fp.protocols.choosing import Chooser, Contest
+from treelib_fp.protocols.choosing import Chooser, Chosen, Contest
 from treelib_fp.protocols.config import Choose, Config, Impurity, Inherit, Pruner, Score, Search
 from treelib_fp.protocols.missing import Choice, Missing
 from treelib_fp.protocols.offers import Cuts, Gap, OneCut, Pattern, Strategy
@@ -114,6 +114,7 @@ __all__ = [
     "Choice",
     "Choose",
     "Chooser",
+    "Chosen",
     "ClassScores",
     "Column",
     "Config",
