@@ -1,8 +1,8 @@
 """The steps of growing a tree, one call each, for learners."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 
@@ -23,7 +23,58 @@ from treelib_fp.table.read import Reading, read_training
 from treelib_fp.tree.splits import Split
 from treelib_fp.tree.stacks import unstacked
 from treelib_fp.tree.tables import Tabular
-from treelib_fp.tree.values import MARGIN, Name
+from treelib_fp.tree.values import MARGIN, Name, Tally
+
+
+class ClassCounts(Tally):
+    """A `Tally` that knows its `classes`. Two of them add, subtract and compare class by class.
+
+    >>> some = ClassCounts({"no": 3, "yes": 2}) + ClassCounts({"yes": 4})
+    >>> some, some["yes"], some / some.sum()
+    (ClassCounts({'no': 3, 'yes': 6}), 6.0, array([0.33333333, 0.66666667]))
+    """
+
+    classes: tuple[Any, ...]
+
+    def __new__(cls, counts: Mapping[Any, float] | Iterable[tuple[Any, float]]) -> Self:
+        by_class = dict(counts)
+        self = super().__new__(cls, map(float, by_class.values()))
+        vars(self)["classes"] = tuple(by_class)
+        return self
+
+    def to_dict(self) -> dict[Any, float]:
+        """Each class with its weight."""
+        return dict(zip(self.classes, self, strict=True))
+
+    def _with(self, other: "ClassCounts", sign: int) -> "ClassCounts":
+        ours, theirs = self.to_dict(), other.to_dict()
+        return ClassCounts({x: ours.get(x, 0) + sign * theirs.get(x, 0) for x in ours | theirs})
+
+    def __add__(self, other: Any) -> Any:
+        return self._with(other, 1) if isinstance(other, ClassCounts) else self.array + other
+
+    def __sub__(self, other: Any) -> Any:
+        return self._with(other, -1) if isinstance(other, ClassCounts) else self.array - other
+
+    def __eq__(self, other: object) -> Any:
+        if isinstance(other, ClassCounts) and self.classes != other.classes:
+            return False
+        return super().__eq__(other)
+
+    def __ne__(self, other: object) -> Any:
+        return not self == other if isinstance(other, ClassCounts) else super().__ne__(other)
+
+    __hash__ = Tally.__hash__
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.to_dict()[key] if isinstance(key, str) else super().__getitem__(key)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ClassCounts, (self.to_dict(),)
+
+    def __repr__(self) -> str:
+        shown = {label: int(x) if x.is_integer() else x for label, x in self.to_dict().items()}
+        return f"ClassCounts({shown!r})"
 
 
 def tally(data: Any, target: Any, **reading: Unpack[Reading]) -> Any:

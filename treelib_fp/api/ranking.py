@@ -1,0 +1,196 @@
+"""Every candidate split of one node, with the figures that a learner works out by hand."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+
+from treelib_fp.api.growing import preset_for, table_for, trained
+from treelib_fp.api.learning import ClassCounts
+from treelib_fp.engine.candidates import Candidates
+from treelib_fp.engine.fit import Running
+from treelib_fp.engine.level import split_of, totals_of
+from treelib_fp.engine.propose import propose
+from treelib_fp.engine.score import scores_of
+from treelib_fp.engine.training import TableTraining
+from treelib_fp.errors import DataError, name_of
+from treelib_fp.protocols.choosing import denoised
+from treelib_fp.protocols.config import Config
+from treelib_fp.pruning.checks import require_own_rows
+from treelib_fp.pruning.edits import _site_at as site_at
+from treelib_fp.pruning.training import Site
+from treelib_fp.table.read import Reading
+from treelib_fp.tree.checks import require_tree
+from treelib_fp.tree.nodes import Branch, Tree
+from treelib_fp.tree.splits import Split
+from treelib_fp.tree.tables import Tabular
+from treelib_fp.tree.values import MARGIN, Name, Path
+from treelib_fp.tree.wording import FEW, condition_text, figure, literal, missing_text
+
+
+class Ranked(NamedTuple):
+    """A candidate. `missing` is the child that took the rows without the value.
+
+    `weights`, `impurities` and, for classes, `counts` have an entry for each child. `measures` has
+    the figure by which the chooser compares features, if that is not the score, under its name.
+    """
+
+    feature: Name
+    split: Split
+    score: float
+    impurity_after: float
+    missing: int | None
+    weights: tuple[float, ...]
+    impurities: tuple[float, ...]
+    counts: tuple[ClassCounts, ...]
+    measures: dict[str, float]
+    chosen: bool = False
+
+
+class Ranking(Tabular[Ranked]):
+    """Candidates, best first, as a table with a line for each child."""
+
+    __slots__ = ()
+
+    SHOWN = 15
+
+    def as_dict(self, row: Ranked) -> dict[str, Any]:
+        plain = row._asdict() | {"split": repr(row.split), "counts": [*map(list, row.counts)]}
+        plain |= {"weights": list(row.weights), "impurities": list(row.impurities)}
+        return plain | plain.pop("measures")  # type: ignore[no-any-return]
+
+    def _shown(self, most: int) -> tuple[list[list[str]], list[bool], list[str]]:
+        lines = _Lines(chain.from_iterable(map(_lines, self[:most])))
+        cells, figures, notes = lines._shown(len(lines))
+        return cells, figures, notes + [f"… and {len(self) - most:,} more"] * (len(self) > most)
+
+
+class _Lines(Tabular[dict[str, str]]):
+    def cells(self, row: dict[str, str]) -> dict[str, str]:
+        return row
+
+
+def _lines(row: Ranked) -> Iterator[dict[str, str]]:
+    """A line for each child, of which the first also has the candidate's own figures."""
+    own = {"score": row.score, **row.measures, "impurity_after": row.impurity_after}
+    texts = [condition_text(each, brief=True) for each in row.split.conditions]
+    if row.missing == len(texts):
+        texts.append(missing_text(row.split))
+    elif row.missing is not None and texts[row.missing] != missing_text(row.split):
+        texts[row.missing] += " or missing"
+    for i, text in enumerate(texts):
+        line = {name.replace("_", " "): "" if i else figure(x) for name, x in own.items()}
+        size = {"counts": _counted(row.counts[i])} if row.counts else {"n": figure(row.weights[i])}
+        mark = "<- chosen" * (row.chosen and not i)
+        yield line | {"child": text} | size | {"impurity": figure(row.impurities[i]), "": mark}
+
+
+def _counted(counts: ClassCounts) -> str:
+    """All of a few classes, or the heaviest of many."""
+    pairs = list(counts.to_dict().items())
+    if len(pairs) > FEW:
+        pairs = sorted((each for each in pairs if each[1]), key=lambda each: -each[1])
+    texts = [f"{literal(label)}: {figure(weight)}" for label, weight in pairs[:FEW]]
+    return ", ".join(texts + ["…"] * (len(pairs) > FEW))
+
+
+def rank_splits(
+    data: Any,
+    target: Any,
+    config: Config | None = None,
+    *,
+    path: Path = (),
+    tree: Tree | None = None,
+    **reading: Unpack[Reading],
+) -> Ranking:
+    """Every split that the config allows at the node at `path`, highest score first.
+
+    The path is one of `tree` or, without that, of the tree that `grow` gives for these arguments.
+    The split that greedy growth makes there, if it makes one, is marked as `chosen`.
+
+    >>> import treelib_fp as tl
+    >>> first = rank_splits(tl.datasets.play_tennis(), "play", tl.id3(), path=(2,))[0]
+    >>> first.feature, round(first.score, 3), first.weights, first.chosen
+    ('humidity', 0.971, (3.0, 2.0), True)
+    """
+
+    def job(training: TableTraining) -> Ranking:
+        if tree is None and isinstance(path, tuple | list) and not path:
+            return _ranking(training, training.site)
+        grown = training.fit() if tree is None else _own(require_tree(tree), training)
+        return _ranking(training, site_at(grown, path, training))
+
+    table = table_for(data, target, config, reading)
+    return trained(job, table, config or preset_for(table), Running())
+
+
+def _own(tree: Tree, training: TableTraining) -> Tree:
+    """The tree, if these are the rows that grew it."""
+    features = training.schema.layout.by_name
+    if odd := [each.name for each in tree.layout.features if features.get(each.name) != each]:
+        raise DataError(
+            f"the data does not have the feature {odd[0]!r} as the tree does. "
+            "Pass the data and the keywords that grew it"
+        )
+    require_own_rows(tree, training)
+    return tree
+
+
+def _ranking(training: TableTraining, site: Site) -> Ranking:
+    _, _, tasks = training.opened([site])
+    batches = (each for task in tasks for each in propose(task()))
+    found = dict(chain.from_iterable(map(_ranked, batches)))
+    ranked = [found[order] for order in sorted(found)]
+    scores = np.array([each.score for each in ranked])
+    order = np.argsort(-scores)
+    drops = -np.diff(scores[order], prepend=scores[order[:1]])
+    tiers = (drops > MARGIN * abs(scores[order])).cumsum()
+    ranked = [ranked[i] for i in order[np.lexsort((order, tiers))].tolist()]
+    limit, depth = training.config.max_depth, len(site.path) + 1
+    shallow = training.changed(max_depth=depth if limit is None else min(limit, depth))
+    (stump,) = shallow.grow([site])
+    if isinstance(stump, Branch):
+        for at in [i for i, each in enumerate(ranked) if each.split == stump.split][:1]:
+            ranked[at] = ranked[at]._replace(chosen=True)
+    return Ranking(ranked)
+
+
+def _ranked(batch: Candidates) -> Iterator[tuple[tuple[int, ...], Ranked]]:
+    """The candidates that are allowed, each with its place in the order that settles ties."""
+    scores = scores_of(batch)
+    if not len(kept := np.flatnonzero(scores > -np.inf)):
+        return
+    batch, level = batch.take(kept), batch.columns.level
+    fit, before = level.fit, level.impurities.item(0)
+    runs, offsets = batch.located(np.arange(len(kept)))
+    numbers, weights = batch.firsts[runs] + offsets, batch.sums[0]
+    cuts, others = batch.make(batch.columns, runs, numbers)
+    impurities = fit.impurity(batch.children(), check=False).reshape(weights.shape)
+    impurities = np.where(abs(impurities) <= MARGIN * abs(before), 0.0, impurities)
+    after = ((weights * impurities).sum(axis=0) / weights.sum(axis=0)).tolist()
+    measures = {}
+    if (measure := getattr(fit.config.choose, "ranks_by", None)) is not None:
+        measures[name_of(measure)] = fit.job.lift(measure, "score")(batch).tolist()
+    about = batch.columns.features[runs].tolist(), numbers.tolist(), scores[kept].tolist()
+    children = map(tuple, weights.T.tolist()), map(tuple, impurities.T.tolist()), _counts(batch)
+    for i, (feature, number, score, *below) in enumerate(zip(*about, *children, strict=True)):
+        field = fit.job.fields[feature]
+        split = split_of(field, cuts.item(i), None if others is None else others[i])
+        score = denoised(score, batch.sums[:, :, i], before) + 0.0
+        own = {name: each[i] for name, each in measures.items()}
+        ranked = Ranked(field.feature.name, split, score, after[i], batch.place, *below, own)
+        yield (feature, batch.rank, number, batch.place or 0), ranked
+
+
+def _counts(batch: Candidates) -> list[tuple[ClassCounts, ...]]:
+    """Each candidate's children by class, where there are classes."""
+    fit, (width, ways, size) = batch.columns.level.fit, batch.sums.shape
+    if not (classes := fit.schema.classes):
+        return [()] * size
+    totals = totals_of(batch.sums.reshape(width, -1), None)
+    stored = fit.config.statistic.answers(totals).stacks().tallies.reshape(ways, size, -1)
+    return [
+        tuple([ClassCounts(zip(classes, child, strict=True)) for child in children])
+        for children in stored.swapaxes(0, 1).tolist()
+    ]
