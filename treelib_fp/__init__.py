@@ -9,9 +9,10 @@ from treelib_fp import datasets, spec
 from treelib_fp.api.editing import force_split, refit
 from treelib_fp.api.forests import grow_forest
 from treelib_fp.api.growing import grow, prepare
-from treelib_fp.api.learning import rank_splits, tally
+from treelib_fp.api.learning import tally
 from treelib_fp.api.predicting import predict, predict_proba
 from treelib_fp.api.pruning import loss_table, prune
+from treelib_fp.api.ranking import rank_splits
 from treelib_fp.errors import DataError, DataWarning, PartError, SlowPartWarning, TreelibError
 from treelib_fp.export.converting import from_sklearn
 from treelib_fp.export.dot import to_dot
