@@ -1,29 +1,27 @@
-"""The steps of growing a tree, one call each, for learners."""
+"""Tallying rows and parting them, one call each, for learners."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
-from typing import Any, NamedTuple, Self, Unpack
+from typing import Any, Self, Unpack
 
 import numpy as np
 
-from treelib_fp.api.growing import preset_for, table_for, trained
-from treelib_fp.engine.candidates import Candidates
-from treelib_fp.engine.fit import Running
-from treelib_fp.engine.level import split_of, totals_of
-from treelib_fp.engine.propose import propose
-from treelib_fp.engine.score import scores_of
+from treelib_fp.engine.level import totals_of
 from treelib_fp.engine.tally import tally as tallied
-from treelib_fp.engine.training import TableTraining
+from treelib_fp.errors import DataError
+from treelib_fp.inference.router import route
 from treelib_fp.parts.statistics import class_counts, moments
 from treelib_fp.protocols.binding import schema_of
-from treelib_fp.protocols.choosing import denoised
-from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.parts import bound
+from treelib_fp.table import grouping
 from treelib_fp.table.read import Reading, read_training
-from treelib_fp.tree.splits import Split
+from treelib_fp.table.sources import source_of
+from treelib_fp.table.table import Table
+from treelib_fp.tree.checks import require_tree
+from treelib_fp.tree.layout import Layout
+from treelib_fp.tree.nodes import Branch, Leaf, Tree
+from treelib_fp.tree.splits import Fallback, Split, features_of
 from treelib_fp.tree.stacks import unstacked
-from treelib_fp.tree.tables import Tabular
-from treelib_fp.tree.values import MARGIN, Name, Tally
+from treelib_fp.tree.values import Name, Tally
 
 
 class ClassCounts(Tally):
@@ -78,11 +76,11 @@ class ClassCounts(Tally):
 
 
 def tally(data: Any, target: Any, **reading: Unpack[Reading]) -> Any:
-    """The weight of each class, in sorted order; or the `Moments` of a numeric target.
+    """The weight of each class that the rows have, or the `Moments` of a numeric target.
 
     >>> import treelib_fp as tl
     >>> tally(tl.datasets.play_tennis(), "play")
-    array([5., 9.])
+    ClassCounts({'no': 5, 'yes': 9})
     """
     reading["features"] = ()
     table = read_training(data, target, classifies=None, strict=False, **reading)
@@ -90,79 +88,51 @@ def tally(data: Any, target: Any, **reading: Unpack[Reading]) -> Any:
     sums, origins, _, _ = tallied(
         statistic, table.rows.target, table.rows, np.array([0, len(table)])
     )
-    totals = totals_of(sums, origins)
-    if table.classes:
-        return statistic.tally(totals.at(0))
-    return unstacked(statistic.answers(totals).stacks().tallies)[0]
+    (found,) = unstacked(statistic.answers(totals_of(sums, origins)).stacks().tallies)
+    return ClassCounts(zip(table.classes, found, strict=True)) if table.classes else found
 
 
-class Ranked(NamedTuple):
-    """A candidate for the root. `missing` is the child that took the rows without the value."""
+def partition(
+    data: Any, column: Name | Split, **reading: Unpack[Reading]
+) -> dict[Any, tuple[Any, ...]]:
+    """The records by their value of a column, or by the position of their child under a split.
 
-    feature: Name
-    split: Split
-    score: float
-    impurity_after: float
-    missing: int | None
-
-
-class Ranking(Tabular[Ranked]):
-    """Candidates, best first, as a table."""
-
-    __slots__ = ()
-
-    SHOWN = 30
-
-    def as_dict(self, row: Ranked) -> dict[str, Any]:
-        return row._asdict() | {"split": repr(row.split)}
-
-    def cells(self, row: Ranked) -> dict[str, str]:
-        place = "" if row.missing is None else f", missing to child {row.missing}"
-        figures = {"score": f"{row.score:.4g}", "impurity after": f"{row.impurity_after:.4g}"}
-        return figures | {"split": f"{row.split!r}{place}"}
-
-
-def rank_splits(
-    data: Any, target: Any, config: Config | None = None, **reading: Unpack[Reading]
-) -> Ranking:
-    """Every candidate for the root that the configuration allows, best first.
+    `None` has the records that lack the value, or that the split cannot place. Records and plain
+    rows come back as they are, and the rows of a frame or of a dict of columns as dicts.
 
     >>> import treelib_fp as tl
-    >>> first = rank_splits(tl.datasets.play_tennis(), "play", tl.id3())[0]
-    >>> first.feature, round(first.score, 3), round(first.impurity_after, 3)
-    ('outlook', 0.247, 0.694)
+    >>> rows = [("sunny", 30), ("rainy", 12), ("sunny", None)]
+    >>> partition(rows, 0)
+    {'rainy': (('rainy', 12),), 'sunny': (('sunny', 30), ('sunny', None))}
+    >>> partition(rows, tl.Threshold(1, 20))
+    {0: (('rainy', 12),), 1: (('sunny', 30),), None: (('sunny', None),)}
     """
-    table = table_for(data, target, config, reading)
-    return trained(_ranking, table, config or preset_for(table), Running())
+    split: Any = column
+    if isinstance(split, type) or not hasattr(split, "conditions"):
+        return grouping.partition(data, column, **reading)
+    data = list(data) if isinstance(data, Iterator) else data
+    records = grouping._records(data, source_of(data))
+    parts: dict[Any, list[Any]] = {child: [] for child in range(len(split.conditions))}
+    if records:
+        reading["features"] = ()
+        # Each row's position stands in for a target, and so tells which rows have a weight.
+        positions, names = np.arange(len(records), dtype=float), features_of(split)
+        table = read_training(data, positions, classifies=False, declared=names, **reading)
+        for row, child in zip(table.rows.target.tolist(), _children(table, split), strict=True):
+            parts.setdefault(child if child >= 0 else None, []).append(records[int(row)])
+    return {child: tuple(part) for child, part in parts.items()}
 
 
-def _ranking(training: TableTraining) -> Ranking:
-    _, _, tasks = training.opened([training.site])
-    batches = (each for task in tasks for each in propose(task()))
-    found = dict(chain.from_iterable(map(_ranked, batches)))
-    ranked = [found[order] for order in sorted(found)]
-    scores = np.array([each.score for each in ranked])
-    order = np.argsort(-scores)
-    drops = -np.diff(scores[order], prepend=scores[order[:1]])
-    tiers = (drops > MARGIN * abs(scores[order])).cumsum()
-    return Ranking(ranked[i] for i in order[np.lexsort((order, tiers))].tolist())
-
-
-def _ranked(batch: Candidates) -> Iterator[tuple[tuple[int, ...], Ranked]]:
-    """The candidates that are allowed, each with its place in the order that settles ties."""
-    scores = scores_of(batch)
-    if not len(kept := np.flatnonzero(scores > -np.inf)):
-        return
-    batch, level = batch.take(kept), batch.columns.level
-    runs, offsets = batch.located(np.arange(len(kept)))
-    numbers, weights = batch.firsts[runs] + offsets, batch.sums[0]
-    cuts, others = batch.make(batch.columns, runs, numbers)
-    impurities = level.fit.impurity(batch.children(), check=False).reshape(weights.shape)
-    after = ((weights * impurities).sum(axis=0) / weights.sum(axis=0)).tolist()
-    about = batch.columns.features[runs].tolist(), numbers.tolist(), scores[kept].tolist()
-    for i, (feature, number, score) in enumerate(zip(*about, strict=True)):
-        field = level.fit.job.fields[feature]
-        split = split_of(field, cuts.item(i), None if others is None else others[i])
-        score = denoised(score, batch.sums[:, :, i], level.impurities.item(0))
-        order = feature, batch.rank, number, batch.place or 0
-        yield order, Ranked(field.feature.name, split, score, after[i], batch.place)
+def _children(table: Table, split: Split) -> list[int]:
+    """Each row's child, or a negative number where the split cannot place it."""
+    features = tuple(field.feature for field in table.fields.values())
+    leaf = Leaf(0.0, 1.0, 0.0, ())
+    stump = Branch(split, [leaf] * len(split.conditions), Fallback(), *leaf.figures)
+    try:
+        require_tree(Tree(stump, Layout(features, tuple(table.fields))))
+    except DataError as error:
+        if any(np.isnan(table.cells(name)).all() for name in table.fields):  # so of no known kind
+            return [-1] * len(table)
+        reason = str(error).partition(": ")[2]
+        raise DataError(f"{split!r} does not suit the data: {reason}") from None
+    return list(route(table, table.rows.index, np.array([0, len(table)]), [split]).tolist())
