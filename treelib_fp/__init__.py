@@ -9,7 +9,7 @@ from treelib_fp import datasets, spec
 from treelib_fp.api.editing import force_split, refit
 from treelib_fp.api.forests import grow_forest
 from treelib_fp.api.growing import grow, prepare
-from treelib_fp.api.learning import tally
+from treelib_fp.api.learning import ClassCounts, partition, tally
 from treelib_fp.api.predicting import predict, predict_proba
 from treelib_fp.api.pruning import loss_table, prune
 from treelib_fp.api.ranking import rank_splits
@@ -86,7 +86,6 @@ from treelib_fp.pruning.reduced import reduced_error
 from treelib_fp.pruning.shrinkage import shrink
 from treelib_fp.pruning.training import Site, Training
 from treelib_fp.pruning.validation import LossTable, cross_validated, least_loss, one_standard_error
-from treelib_fp.table.grouping import partition
 from treelib_fp.table.table import Prepared, Rows
 from treelib_fp.tree.conditions import Absent, Described, NoneOf, OneOf, Range
 from treelib_fp.tree.effects import Effect
@@ -116,6 +115,7 @@ __all__ = [
     "Choose",
     "Chooser",
     "Chosen",
+    "ClassCounts",
     "ClassScores",
     "Column",
     "Config",
