@@ -17,6 +17,7 @@ from treelib_fp.table.wording import some
 from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.conditions import NoneOf, OneOf, Range
 from treelib_fp.tree.layout import Feature
+from treelib_fp.tree.linear import require_separable
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import Split, features_of
 from treelib_fp.tree.values import Path
@@ -144,6 +145,7 @@ def reopened(
     groups: Any,
 ) -> Tree:
     """Do a job on the training of some rows, which are read as the tree reads them."""
+    require_separable(tree)
     if not isinstance(config, Config):
         raise TypeError(f"config must be a Config, such as cart() or id3(); got {config!r}")
     if config.statistic.classifies != bool(tree.classes):

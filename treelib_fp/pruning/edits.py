@@ -13,6 +13,7 @@ from treelib_fp.pruning.checks import require_own_rows
 from treelib_fp.pruning.training import Site, Training
 from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.folds import leaves, node_at, with_children
+from treelib_fp.tree.linear import require_separable
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
 from treelib_fp.tree.splits import Split
 from treelib_fp.tree.values import Path
@@ -22,7 +23,7 @@ def _ancestors(tree: Tree, path: Path) -> list[Branch]:
     """The branches on the way to a path, from the root down."""
     if not hasattr(path, "__len__") or not all(hasattr(step, "__index__") for step in path):
         raise TypeError(f"a path is a tuple of child positions, such as () or (0,); got {path!r}")
-    node_at(require_tree(tree), path)
+    node_at(require_separable(require_tree(tree)), path)
     node, found = tree.root, []
     for step in path:
         assert isinstance(node, Branch)

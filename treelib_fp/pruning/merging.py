@@ -14,6 +14,7 @@ from treelib_fp.protocols.parts import checked
 from treelib_fp.pruning.checks import can_be_measured, impurity_of, measured_with
 from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.folds import fold, with_children
+from treelib_fp.tree.linear import require_separable
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
 from treelib_fp.tree.splits import Fallback, Multiway, Shares, Subset
 from treelib_fp.tree.values import Moments, vote
@@ -40,7 +41,7 @@ def merge_alike(
     >>> merge_alike(tree).root.split
     Subset(feature='outlook', values=('overcast', 'rainy'), others=('sunny',))
     """
-    regroups = can_be_measured(require_tree(tree))
+    regroups = can_be_measured(require_separable(require_tree(tree)))
     if regroups and impurity is not None and not measured_with(tree, impurity):
         raise ValueError(f"the tree was not grown with the impurity {name_of(impurity)}")
     measure = impurity or impurity_of(tree)

@@ -17,6 +17,7 @@ from treelib_fp.pruning.refitting import refitted
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.checks import not_a_tree
 from treelib_fp.tree.flat import FlatTree
+from treelib_fp.tree.linear import require_separable
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
 from treelib_fp.tree.splits import Division, Split
 from treelib_fp.tree.values import Path
@@ -103,7 +104,7 @@ class Training:
         """A grown tree after its pruner and the last step of `inherit`."""
         prune, inherit = self.config.prune, self.config.inherit
         if prune is not None:
-            tree = tree_from("pruner", prune, tree, self)
+            tree = tree_from("pruner", prune, require_separable(tree), self)
         settled = declared(inherit, "settled")
         return tree if settled is None else checked("inherit", inherit, settled, tree)
 
@@ -175,10 +176,10 @@ class Training:
 
 
 def one_tree(tree: Tree) -> Tree:
-    """What a pruner was called with, unless that is a forest or the like."""
+    """What a pruner was called with, unless that is a forest, or cannot be changed in part."""
     if not isinstance(tree, Tree):
         raise not_a_tree(tree, "a Tree")
-    return tree
+    return require_separable(tree)
 
 
 def tree_from(role: str, part: Callable[..., Tree], *args: Any) -> Tree:
