@@ -30,11 +30,11 @@ class Effect(NamedTuple):
         """
         if not isinstance(level, Real) or not 0 < level < 1:
             raise ValueError(f"level must be between 0 and 1, such as 0.95; got {level!r}")
-        reach = _student(level, self.freedom) * self.standard_error if self.freedom else inf
+        reach = student_t(level, self.freedom) * self.standard_error if self.freedom else inf
         return self.effect - reach, self.effect + reach
 
 
-def _student(level: float, freedom: float) -> float:
+def student_t(level: float, freedom: float) -> float:
     """The t that is exceeded in size with probability `1 - level`, to about five digits.
 
     The angle whose tangent is t / sqrt(freedom) has the density cos ** (freedom - 1).
