@@ -23,7 +23,7 @@ from treelib_fp.engine.level import Divisions, Level, totals_of
 from treelib_fp.engine.propose import propose
 from treelib_fp.engine.score import BATCH, RUN, Winners, score
 from treelib_fp.kernels import kernel
-from treelib_fp.protocols.choosing import Contest
+from treelib_fp.protocols.choosing import Chosen, Contest
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.missing import LEFT_OUT, ROLE, Choice, Choices
 from treelib_fp.protocols.parts import bound, checked, declared, fault
@@ -55,9 +55,13 @@ def choose(winners: Winners) -> Divisions | None:
     """How to divide the nodes that are to be split, if any is."""
     level, config = winners.level, winners.level.fit.config
     contest = Contest(read_only(winners.scores).T, level, winners)
-    chosen = np.asarray(checked("chooser", config.choose, level.fit.chooser.batch, contest))
+    found = checked("chooser", config.choose, level.fit.chooser.batch, contest)
+    chosen, p_values = found if isinstance(found, Chosen) else (found, None)
     least = -np.inf if config.min_gain is None else config.min_gain * (1 - MARGIN)
-    return divisions_of(winners, chosen, float(least))
+    divisions = divisions_of(winners, np.asarray(chosen), float(least))
+    if divisions is None or p_values is None:
+        return divisions
+    return divisions._replace(p_values=np.take(p_values, divisions.nodes))
 
 
 def divisions_of(winners: Winners, chosen: Array, least: float) -> Divisions | None:

@@ -32,6 +32,9 @@ def flat_trees(
     eldest, children, splits, ways = branching = _branching(levels, starts, size)
     if type(fit.config.missing).settled is not Missing.settled:
         _settle(fit.config.missing, levels, starts, branching)
+    p_values = np.full(size, np.nan) if any(map(_is_tested, levels[1:])) else None
+    for level in filter(_is_tested, levels[1:]):
+        p_values[level.divisions.nodes + starts[level.above]] = level.divisions.p_values  # type: ignore[index]
     if branches is not None:
         is_leaf = np.ones(size, bool)
         is_leaf[[starts[level] + node for level, node in branches]] = False
@@ -64,6 +67,7 @@ def flat_trees(
         risks=joined([level.risks for level in levels]),
         probabilities=probabilities,
         observations=joined([level.observations for level in levels]),
+        p_values=None if p_values is None else np.where(children, p_values, np.nan)[order],
     )
     return [every] if roots == 1 else [every.take(slice(*x)) for x in pairwise(bounds.tolist())]
 
@@ -72,12 +76,16 @@ _LEAF: Any = 0, -1, np.nan, None, False, None
 """A leaf's children, feature, cut and other split, and its `learned` and `surrogates`."""
 
 
+def _is_tested(level: Level) -> bool:
+    return level.divisions.p_values is not None
+
+
 def _branching(levels: Sequence[Level], starts: dict[Level, int], size: int) -> _Branching:
     counts, shares = np.zeros((2, size), np.int64), np.zeros((2, size))
     splits = FlatSplits(np.full(size, -1), np.full(size, np.nan), np.empty(size, object))
     ways = Fallbacks(shares[0], shares[1], np.zeros(size, bool), np.empty(size, object))
     for level in levels[1:]:
-        nodes, bounds, features, cuts, others, fallbacks, _, _ = level.divisions
+        nodes, bounds, features, cuts, others, fallbacks, *_ = level.divisions
         at, start = nodes + starts[level.above], starts[level]
         counts[0, at], counts[1, at] = bounds[:-1] + start, bounds[1:] - bounds[:-1]
         splits.features[at], splits.cuts[at], ways.learned[at] = features, cuts, fallbacks.learned

@@ -10,7 +10,7 @@ from attrs import define, field
 from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, ranges, read_only
 from treelib_fp.engine.fit import Fit
 from treelib_fp.protocols.choosing import child_keys, key_of
-from treelib_fp.protocols.statistic import Tallies, Totals
+from treelib_fp.protocols.statistic import Statistic, Tallies, Totals
 from treelib_fp.protocols.views import OpenNode, Schema
 from treelib_fp.table.table import Field, Rows
 from treelib_fp.tree.flat import Fallbacks
@@ -38,6 +38,7 @@ class Divisions(NamedTuple):
     fallbacks: Fallbacks
     scores: Floats
     unplaced: Bools | None
+    p_values: Floats | None = None
 
     @classmethod
     def of(cls, divisions: Sequence[Division | None]) -> "Divisions":
@@ -72,6 +73,7 @@ class Divisions(NamedTuple):
             Fallbacks(missing[below], unseen[below], learned[which], taken(surrogates, which)),
             self.scores[which],
             taken(self.unplaced, which),
+            taken(self.p_values, which),
         )
 
     def split(self, i: int, fields: Sequence[Field]) -> Split:
@@ -174,6 +176,20 @@ class Level:
         return self.fit.schema
 
     @property
+    def statistic(self) -> Statistic:
+        return self.fit.config.statistic
+
+    @property
+    def rows(self) -> tuple[Rows, Ints]:
+        if self.frontier.rows_at is None:
+            raise LookupError("these nodes' rows are not at hand")
+        return self.frontier.rows, self.frontier.bounds  # type: ignore[attr-defined]
+
+    @property
+    def memo(self) -> dict[Any, Any]:
+        return self._known.setdefault("memo", {})  # type: ignore[no-any-return]
+
+    @property
     def weights(self) -> Floats:
         weights: Floats = self.totals.weight
         return weights
@@ -232,6 +248,7 @@ class Level:
                 None if self.states is None else read_only(self.states[:, node]),
                 (rows_at := self.frontier.rows_at) and partial(rows_at, node),
                 self.tops[self.roots[node]].key,
+                statistic=self.statistic,
             )
         return view
 

@@ -49,7 +49,7 @@ class Routed(NamedTuple):
 
 def routed(job: Job, rows: Rows, bounds: Ints, divisions: Divisions) -> Routed:
     """Ask each entry the question of its node, whose entries are within `bounds`."""
-    nodes, families, features, cuts, others, fallbacks, _, _ = divisions
+    nodes, families, features, cuts, others, fallbacks, *_ = divisions
     if others is None and fallbacks.surrogates is None:
         child = np.empty(len(rows.index), np.int32)
     else:

@@ -157,7 +157,7 @@ def _players(flat: FlatTree) -> tuple[Ints, list[list[int]]]:
     column_of = {name: column for column, name in enumerate(flat.names)}
     numbers = {frozenset([name]): column for name, column in column_of.items()}
     players = flat.splits.features.astype(np.int64)
-    for node in (np.isnan(flat.splits.cuts) & (flat.children > 0)).nonzero()[0].tolist():
+    for node in ((players < 0) & (flat.children > 0)).nonzero()[0].tolist():
         team = frozenset(features_of(flat.splits.others[node]))
         players[node] = numbers.setdefault(team, len(numbers))
     return players, [[column_of[name] for name in team] for team in numbers if len(team) > 1]

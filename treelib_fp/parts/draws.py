@@ -13,7 +13,7 @@ from treelib_fp.errors import name_of
 from treelib_fp.kernels import kernel
 from treelib_fp.options import function
 from treelib_fp.parts.choosers import best
-from treelib_fp.protocols.choosing import Chooser, Contest, Nodes, as_chooser, scrambled
+from treelib_fp.protocols.choosing import Chooser, Chosen, Contest, Nodes, as_chooser, scrambled
 from treelib_fp.protocols.config import Choose
 from treelib_fp.protocols.offers import OneCut
 
@@ -51,7 +51,7 @@ class random_features(Chooser):
         _draw(seeds.view(np.int64), possible, self._size(possible.shape[1]), drawn)
         return as_chooser(self.choose).considers(nodes, drawn)
 
-    def batch(self, contest: Contest) -> Ints:
+    def batch(self, contest: Contest) -> Ints | Chosen:
         return as_chooser(self.choose).batch(contest)
 
     def _size(self, features: int) -> int:

@@ -139,7 +139,7 @@ def _importances(flat: FlatTree) -> list[float]:
     amounts = flat.weights * flat.impurities
     drops = amounts - np.bincount(flat.parents[1:], amounts[1:], len(flat))
     drops[drops <= MARGIN * abs(amounts)] = 0
-    cutting = ~np.isnan(flat.splits.cuts)
+    cutting = flat.splits.features >= 0
     sums = np.bincount(flat.splits.features[cutting], drops[cutting], len(flat.names))
     credit = dict(zip(flat.names, sums.tolist(), strict=True))
     others = ((flat.children > 0) & ~cutting).nonzero()[0].tolist()
