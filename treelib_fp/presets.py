@@ -1,12 +1,13 @@
 """The classic algorithms. Each is only a configuration, and takes any keyword of `Config`."""
 
 from collections.abc import Callable
-from inspect import Parameter, Signature
+from inspect import Parameter, Signature, signature
 from typing import Any, TypeVar, Unpack
 
 from attrs import evolve
 
 from treelib_fp.parts.choosers import best, best_gain_ratio, best_positive
+from treelib_fp.parts.conditional import lower_end, significant, two_sample
 from treelib_fp.parts.impurities import entropy, gini, variance
 from treelib_fp.parts.missing import fractions, learned_side, own_branch
 from treelib_fp.parts.scores import adjusted_gain, gain
@@ -48,6 +49,15 @@ _CART = evolve(
 _CART_REGRESSION = evolve(_CART, statistic=moments(), impurity=variance)
 _CLASSIFIER = evolve(_CART, prune=in_turn(cross_validated(), shrink(100, by_noise=True)))
 _REGRESSOR = evolve(_CART_REGRESSION, prune=_CLASSIFIER.prune)
+_CTREE = evolve(
+    _CART,
+    score=two_sample(),
+    split_numeric=thresholds.placed(lower_end),
+    choose=significant(),
+    min_leaf=7,
+    min_split=20,
+)
+_CTREE_REGRESSION = evolve(_CTREE, statistic=moments(), impurity=variance)
 
 Preset = TypeVar("Preset", bound=Callable[..., Config])
 
@@ -59,11 +69,18 @@ def _changed(config: Config, changes: Any) -> Config:
     return replaced(config, **changes) if changes else config
 
 
+def _tested(config: Config, alpha: float, changes: Any) -> Config:
+    if "choose" in changes and significant(alpha) != config.choose:
+        raise TypeError(f"alpha belongs to the chooser: put significant({alpha!r}) in choose=")
+    return _changed(config, {"choose": significant(alpha), **changes})
+
+
 def _listing_keywords(preset: Preset) -> Preset:
     """Let `help` and notebooks show each keyword with the value that the preset gives it."""
-    values = options_of(preset()).items()
+    *own, _ = signature(preset).parameters.values()
+    values = options_of(preset(**{x.name: x.name for x in own if x.default is x.empty})).items()
     keywords = [Parameter(name, Parameter.KEYWORD_ONLY, default=value) for name, value in values]
-    vars(preset)["__signature__"] = Signature(keywords, return_annotation=Config)
+    vars(preset)["__signature__"] = Signature(own + keywords, return_annotation=Config)
     return preset
 
 
@@ -112,3 +129,19 @@ def classifier(**changes: Unpack[Changes[AnyTally]]) -> Config:
 def regressor(**changes: Unpack[Changes[AnyTally]]) -> Config:
     """`cart_regression()`, sized by cross-validation and shrunk: what `grow` takes for amounts."""
     return _changed(_REGRESSOR, changes)
+
+
+@_listing_keywords
+def ctree(*, alpha: float = 0.05, **changes: Unpack[Changes[AnyTally]]) -> Config:
+    """Splits only where a test finds a feature related to the class, as partykit's `ctree` does.
+
+    >>> ctree(alpha=0.01).choose
+    significant(alpha=0.01)
+    """
+    return _tested(_CTREE, alpha, changes)
+
+
+@_listing_keywords
+def ctree_regression(*, alpha: float = 0.05, **changes: Unpack[Changes[AnyTally]]) -> Config:
+    """`ctree()` for a numeric target."""
+    return _tested(_CTREE_REGRESSION, alpha, changes)

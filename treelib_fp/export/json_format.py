@@ -56,7 +56,9 @@ def to_json(tree: Tree | Forest) -> str:
         **({"auxiliary": _dump(encode(layout.auxiliary))} if layout.auxiliary else {}),
         "classes": _dump(encode(tree.classes)),
         "costs": _dump(costs and [encode(tuple(map(float, row))) for row in costs]),
-        **({"shared": _lines(_dump(x) for _, x in encode.shared.values())} if encode.shared else {}),
+        **(
+            {"shared": _lines(_dump(x) for _, x in encode.shared.values())} if encode.shared else {}
+        ),
     }
     if not isinstance(tree, Forest):
         return "{\n " + _pairs(members | bodies[0], ",\n ") + "\n}\n"
