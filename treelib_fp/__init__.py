@@ -60,7 +60,16 @@ from treelib_fp.parts.strategies import (
     thresholds,
 )
 from treelib_fp.parts.surrogate import surrogates
-from treelib_fp.presets import c45, cart, cart_regression, classifier, id3, regressor
+from treelib_fp.presets import (
+    c45,
+    cart,
+    cart_regression,
+    classifier,
+    ctree,
+    ctree_regression,
+    id3,
+    regressor,
+)
 from treelib_fp.protocols.choosing import Chooser, Chosen, Contest
 from treelib_fp.protocols.config import Choose, Config, Impurity, Inherit, Pruner, Score, Search
 from treelib_fp.protocols.missing import Choice, Missing
@@ -203,6 +212,8 @@ __all__ = [
     "collapse",
     "cost_complexity",
     "cross_validated",
+    "ctree",
+    "ctree_regression",
     "cut",
     "cut_where",
     "datasets",
