@@ -29,6 +29,7 @@ from treelib_fp.inference.explanation import Explanation, Step, explain
 from treelib_fp.inference.shapley import shap_base, shap_values
 from treelib_fp.inference.single import predict_one, predict_proba_one
 from treelib_fp.parts.choosers import best, best_gain_ratio, best_positive
+from treelib_fp.parts.conditional import lower_end, significant, two_sample
 from treelib_fp.parts.costs import with_costs
 from treelib_fp.parts.draws import random_features, random_thresholds
 from treelib_fp.parts.impurities import entropy, gini, misclassification, tsallis, variance
@@ -242,6 +243,7 @@ __all__ = [
     "log_loss",
     "lookahead",
     "loss_table",
+    "lower_end",
     "map_leaves",
     "medians",
     "merge_alike",
@@ -282,6 +284,7 @@ __all__ = [
     "shap_base",
     "shap_values",
     "shrink",
+    "significant",
     "spec",
     "split_information",
     "squared_loss",
@@ -297,6 +300,7 @@ __all__ = [
     "to_text",
     "training_cost",
     "tsallis",
+    "two_sample",
     "twoing",
     "variance",
     "walk",
