@@ -73,3 +73,10 @@ def test_the_rows_without_a_value_are_shown_with_their_child():
     text = str(tl.rank_splits(PENGUINS, "species", tl.cart(), features=["sex"]))
     assert "sex = male or missing" in text
     assert "sex is missing or missing" not in text
+
+
+def test_c45_also_shows_the_gain_ratio():
+    ranking = tl.rank_splits(DAYS, "play", tl.c45())
+    ratios = [each["gain_ratio"] for each in ranking.to_dicts()]
+    assert ratios == pytest.approx([0.1564, 0.1518, 0.0488, 0.0188], abs=1e-4)
+    assert "gain ratio" in str(ranking)

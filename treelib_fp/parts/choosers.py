@@ -5,7 +5,7 @@ from attrs import frozen
 
 from treelib_fp.arrays import Bools, Floats2, Ints
 from treelib_fp.parts.impurities import TINY
-from treelib_fp.parts.scores import split_information
+from treelib_fp.parts.scores import gain_ratio, split_information
 from treelib_fp.protocols.choosing import (
     Chooser,
     Contest,
@@ -50,6 +50,8 @@ class BestGainRatio(Chooser):
     node's weight, as in J48. Scores are taken to be in bits. A numeric target has units of its own,
     so there the node's whole impurity counts as one bit.
     """
+
+    ranks_by = staticmethod(gain_ratio)
 
     def batch(self, contest: Contest) -> Ints:
         if not contest.features:
