@@ -151,7 +151,7 @@ def evaluate(
     )
     if not tree.classes:
         return _number_scores(table, predictor.predict(table, workers), exposure)
-    if isinstance(predictor, Predictor):
+    if isinstance(predictor, Predictor) and not predictor.linear:
         answers = _distinct_answers(predictor, predictor.ends(table, threads=workers))
     else:
         shares = predictor.probabilities(table, workers)

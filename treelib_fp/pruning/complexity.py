@@ -11,6 +11,7 @@ from treelib_fp.pruning.losses import TallyLoss
 from treelib_fp.pruning.training import Training, one_tree
 from treelib_fp.pruning.weakest import alphas_of, path_of, pruned_at
 from treelib_fp.tree.checks import require_tree
+from treelib_fp.tree.linear import require_separable
 from treelib_fp.tree.nodes import Node, Tree
 
 
@@ -79,7 +80,7 @@ def pruning_path(tree: Tree, *, loss: TallyLoss | None = None) -> tuple[Subtree,
     Subtree(cp=0.0, alpha=0.0, leaves=5, risk=0.0)
     Subtree(cp=0.25, alpha=1.25, leaves=1, risk=5.0)
     """
-    risks = _risks(require_tree(tree), _tally_loss(loss))
+    risks = _risks(require_separable(require_tree(tree)), _tally_loss(loss))
     alphas, unit = alphas_of(tree.flat, risks), abs(risks.item(0)) or 1.0
     steps = zip(*(each.tolist() for each in path_of(tree.flat, alphas, risks)), strict=True)
     return tuple(

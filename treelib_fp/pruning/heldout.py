@@ -81,7 +81,7 @@ def _visits(tree: Tree, rows: Rows, wanted: Bools) -> Iterator[tuple[int, Landin
         entries, nodes = _climb(landings.nodes, tree.flat.parents, wanted)
         visits = Landings(landings.rows[entries], nodes, take(landings.shares, entries))
         if tree.classes:
-            answers = predictor.require_shares().take(nodes, axis=0)
+            answers = predictor.chances_at(nodes, rows.take(visits.rows))
         else:
             answers = predictor.answers(nodes, rows.take(visits.rows))
         yield len(landings.nodes), visits, answers

@@ -27,6 +27,7 @@ from treelib_fp.pruning.losses import (
 from treelib_fp.pruning.training import Training
 from treelib_fp.pruning.weakest import alphas_of, path_of, pruned_at
 from treelib_fp.table.table import Rows
+from treelib_fp.tree.linear import require_separable
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.tables import Tabular
 from treelib_fp.tree.values import MARGIN
@@ -137,7 +138,7 @@ class cross_validated:
 
     def table(self, tree: Tree, training: Training) -> LossTable:
         """The held-out loss of each step of the tree's pruning path."""
-        require_own_rows(tree, training)
+        require_own_rows(require_separable(tree), training)
         _, columns = self._validated(tree, training, counting=True)
         return LossTable(map(SizeLoss, *(each.tolist() for each in columns)))
 
