@@ -1,6 +1,7 @@
 """The edits that read rows, and the way from a finished tree and data back to a training."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from treelib_fp.api.growing import trained
@@ -9,9 +10,10 @@ from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError, name_of
 from treelib_fp.kernels import thread_count
 from treelib_fp.protocols.config import Config
-from treelib_fp.pruning.chains import phases
 from treelib_fp.pruning.checks import are_own, can_be_measured, counted, impurity_of, measured_with
 from treelib_fp.pruning.edits import forced
+from treelib_fp.pruning.honesty import edited, reestimated
+from treelib_fp.pruning.training import Training
 from treelib_fp.table.read import read_labelled
 from treelib_fp.table.wording import some
 from treelib_fp.tree.checks import require_tree
@@ -49,12 +51,13 @@ def force_split(
     """
     _require_split(require_tree(tree), split)
 
-    def job(training: TableTraining) -> Tree:
+    def edit(tree: Tree, training: Training) -> Tree:
         require_same_measures(tree, training)
         own = counted(tree, training.site.rows, counts is not None)
-        edited = training.tree(forced(own, path, split, training).root)
-        return training.changed(prune=None).finished(edited)
+        regrown = training.tree(forced(own, path, split, training).root)
+        return training.changed(prune=None).finished(regrown)
 
+    job = partial(edited, tree, edit)
     return reopened(job, tree, data, target, config, threads, weights, counts, groups)
 
 
@@ -97,23 +100,19 @@ def refit(
 
     A node that gets no rows, or rows that give it no value, answers as its parent does. A multiway
     branch gains a leaf for each new level. `config` gives the impurity, and any class weights,
-    costs, shrinkage or constraints.
+    costs, shrinkage or constraints. An honest tree needs new rows: of those that grew it, the half
+    that chose its splits stays out.
 
     >>> import treelib_fp as tl
     >>> days = tl.datasets.play_tennis()
     >>> refit(tl.grow(days, "play", tl.id3()), days[:7], "play", tl.id3()).root.tally
     (3.0, 4.0)
     """
-
-    def job(training: TableTraining) -> Tree:
-        (root,) = training.refit([training.site], [tree.root])
-        _, last = phases(training.config.prune)
-        return training.changed(prune=last).finished(training.tree(root))
-
-    return reopened(job, require_tree(tree), data, target, config, threads, weights, counts, groups)
+    job = partial(reestimated, require_tree(tree))
+    return reopened(job, tree, data, target, config, threads, weights, counts, groups)
 
 
-def require_same_measures(tree: Tree, training: TableTraining) -> None:
+def require_same_measures(tree: Tree, training: Training) -> None:
     """Refuse a configuration whose nodes could not stand beside the tree's.
 
     An impurity may depend on the rows that it is bound to, so only the tree's own can tell.

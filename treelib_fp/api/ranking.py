@@ -18,7 +18,7 @@ from treelib_fp.errors import DataError, name_of
 from treelib_fp.protocols.choosing import denoised
 from treelib_fp.protocols.config import Config
 from treelib_fp.pruning.checks import require_own_rows
-from treelib_fp.pruning.edits import _site_at as site_at
+from treelib_fp.pruning.edits import site_at
 from treelib_fp.pruning.training import Site
 from treelib_fp.table.read import Reading
 from treelib_fp.tree.checks import require_tree

@@ -29,7 +29,7 @@ def require_own_rows(tree: Tree, training: Training) -> None:
     rows, weight = training.site.rows, tree.flat.weights.item(0)
     (tally,) = unstacked(taken(tree.flat.tallies, slice(1)))
     (found,) = training.leaves(rows, np.array([0, rows.size]))
-    if not isclose(found.weight, weight) or not _close(found.tally, tally):
+    if not isclose(found.weight, weight) or not are_close(found.tally, tally):
         raise DataError(
             f"the tree was grown on rows of weight {weight:g} and tally {tally}, and "
             f"these have {found.weight:g} and {found.tally}. Pass the data, weights and config "
@@ -70,11 +70,11 @@ def _arriving(tree: Tree, rows: Rows, amounts: Floats) -> Floats:
     return tree.flat.summed_up(np.bincount(nodes, amounts[which] * shares, len(tree.flat)))
 
 
-def _close(a: Any, b: Any, scale: float = 0.0) -> bool:
+def are_close(a: Any, b: Any, scale: float = 0.0) -> bool:
     """Whether two tallies agree, up to rounding at the size of their largest numbers."""
     if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b):
         scale = max((abs(each) for each in a if isinstance(each, float)), default=0.0)
-        return all(_close(x, y, scale) for x, y in zip(a, b, strict=True))
+        return all(are_close(x, y, scale) for x, y in zip(a, b, strict=True))
     if isinstance(a, float) and isinstance(b, float):
         return not abs(a - b) > 1e-6 * max(abs(a), scale)
     return type(a) is type(b) and not isinstance(a, tuple)

@@ -56,7 +56,7 @@ def forced(tree: Tree, path: Path, split: Split, training: Training) -> Tree:
     """The tree with a split at a path, whatever the limits say, and new subtrees below it."""
     require_own_rows(tree, training)
     pruner, last = phases(training.config.prune)
-    node = _regrown(tree, _site_at(tree, path, training), split, training, pruner)
+    node = _regrown(tree, site_at(tree, path, training), split, training, pruner)
     if last.steps:  # they need the answers above the node as those were before they ran
         fresh = training.tree(training.refit([training.site], [tree.root])[0])
         node = node_at(last(_grafted(fresh, path, node), training), path)
@@ -85,7 +85,8 @@ def _regrown(tree: Tree, site: Site, split: Split, training: Training, pruner: i
     return with_children(branch, tuple(children))
 
 
-def _site_at(tree: Tree, path: Path, training: Training) -> Site:
+def site_at(tree: Tree, path: Path, training: Training) -> Site:
+    """The rows of a training that reach the node at a path."""
     site = training.site
     for branch, step in zip(_ancestors(tree, path), path, strict=True):
         site = training.divide([site], [branch])[0][step]

@@ -96,6 +96,7 @@ def _as_subset(
         [_pooled([branch.children[at] for at in group], tree, impurity) for group in groups],
         Fallback(joined(old.missing), joined(old.unseen), surrogates, old.learned),
         *branch.figures,
+        branch.p_value,
     )
 
 

@@ -51,11 +51,17 @@ class _Draft:
     parent: Node | None
     covered: bool
     division: Division | None = None
+    p_value: float | None = None
     children: Sequence["_Draft"] = ()
 
 
 def refitted(
-    training: "Training", rows: Rows, bounds: Ints, roots: Sequence[Node], supersets: bool
+    training: "Training",
+    rows: Rows,
+    bounds: Ints,
+    roots: Sequence[Node],
+    supersets: bool,
+    keep_risks: bool,
 ) -> tuple[Node, ...]:
     """Each subtree with the figures that its group of rows gives it."""
     every = [_Draft(root, None, supersets) for root in roots]
@@ -63,22 +69,29 @@ def refitted(
     while work:
         rows, bounds, drafts = work.pop()
         if len(runs := batches(sizes_of(bounds).tolist(), (x.node for x in drafts))) > 1:
-            for run in runs:
-                ends = bounds[run.start : run.stop + 1]
-                work.append((rows.take(slice(ends[0], ends[-1])), ends - ends[0], drafts[run]))
-        elif below := _step(training, rows, bounds, drafts):
+            work += [_of(run, rows, bounds, drafts) for run in runs]
+        elif below := _step(training, rows, bounds, drafts, keep_risks):
             work.append((*training.partition(rows, bounds, [x.division for x in drafts]), below))
             every += below
     for draft in reversed(every):
         if draft.division is not None:
             split, fallback, _ = draft.division
-            draft.node = Branch(
-                split, [x.node for x in draft.children], fallback, *draft.node.figures
-            )
+            children = [x.node for x in draft.children]
+            draft.node = Branch(split, children, fallback, *draft.node.figures, draft.p_value)
     return tuple(draft.node for draft in every[: len(roots)])
 
 
-def _step(training: "Training", rows: Rows, bounds: Ints, drafts: Sequence[_Draft]) -> list[_Draft]:
+def _of(
+    run: slice, rows: Rows, bounds: Ints, drafts: Sequence[_Draft]
+) -> tuple[Rows, Ints, list[_Draft]]:
+    """Some of the drafts, after their rows and the bounds of those."""
+    ends = bounds[run.start : run.stop + 1]
+    return rows.take(slice(ends[0], ends[-1])), ends - ends[0], [*drafts[run]]
+
+
+def _step(
+    training: "Training", rows: Rows, bounds: Ints, drafts: Sequence[_Draft], keep_risks: bool
+) -> list[_Draft]:
     """Re-estimate some nodes, and return the drafts of their children."""
     asking: list[Node] = []
     for draft, leaf in zip(drafts, _estimated(training, rows, bounds, drafts), strict=True):
@@ -87,11 +100,13 @@ def _step(training: "Training", rows: Rows, bounds: Ints, drafts: Sequence[_Draf
             and leaf.weight > 0
             and isclose(leaf.weight, draft.node.weight, rel_tol=MARGIN)
         )
+        leaf = evolve(leaf, risk=draft.node.risk) if keep_risks else leaf
         draft.node, node = (draft.node, leaf) if stays else (leaf, draft.node)
         asking.append(node)
     for draft, node, placed in zip(drafts, *_placed(rows, bounds, asking), strict=True):
         if isinstance(node, Branch):
             draft.division = Division(node.split, _renewed(node.fallback, placed), len(placed))
+            draft.p_value = node.p_value
             as_before = node.fallback.learned or at_least(sum(placed), draft.node.weight)
             draft.children = [
                 _Draft(x, draft.node, draft.covered and as_before) for x in node.children
@@ -107,11 +122,10 @@ def _estimated(
     try:
         leaves = iter(training.leaves(rows, np.unique(bounds)) if rows.size else ())
     except PartError:
-        if len(drafts) > 1:
-            groups = (rows.take(slice(*ends)) for ends in pairwise(bounds.tolist()))
+        if half := len(drafts) // 2:
+            runs = slice(0, half), slice(half, len(drafts))
             return [
-                _estimated(training, own, np.array([0, own.size]), [each])[0]
-                for own, each in zip(groups, drafts, strict=True)
+                x for run in runs for x in _estimated(training, *_of(run, rows, bounds, drafts))
             ]
         if (parent := drafts[0].parent) is None or statistic.classifies:
             raise
@@ -217,6 +231,7 @@ def _widened(branch: Branch, feature: Feature, levels: Sequence[Any]) -> Branch:
         moved(branch.children, _empty(branch, classifies=False)),
         Fallback(missing, unseen, surrogates, fallback.learned),
         *branch.figures,
+        branch.p_value,
     )
 
 

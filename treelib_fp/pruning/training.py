@@ -1,5 +1,6 @@
 """What pruners and searches get in place of the engine."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple, NoReturn, Self
@@ -35,6 +36,18 @@ class Site(NamedTuple):
     state: Any = None
     whole: float | None = None
     key: int = 0
+
+
+class Halving(ABC):
+    """A search that keeps some rows from all that shapes the tree, as `honest` does.
+
+    Its training keeps the `search` and the pruner, which it must run itself. Pruners and edits of
+    the finished tree get its `halves` too.
+    """
+
+    @abstractmethod
+    def halves(self, training: "Training") -> tuple["Training", Rows]:
+        """The training that shapes the tree, with another `search`, and the rows kept from it."""
 
 
 @frozen(eq=False, repr=False)
@@ -89,6 +102,8 @@ class Training:
         """The tree that the configuration gives: its search, then its pruner."""
         if (search := self.config.search) is None:
             (tree,) = self.greedy(None, declared(self.config.prune, "futile_risk"))
+        elif isinstance(search, Halving):
+            return tree_from("search", search, self)
         else:
             tree = tree_from("search", search, self.changed(search=None, prune=None))
         return self.finished(tree)
@@ -132,7 +147,12 @@ class Training:
         return found
 
     def refit(
-        self, sites: Sequence[Site], nodes: Sequence[Node], *, supersets: bool = False
+        self,
+        sites: Sequence[Site],
+        nodes: Sequence[Node],
+        *,
+        supersets: bool = False,
+        keep_risks: bool = False,
     ) -> tuple[Node, ...]:
         """Each subtree with its figures estimated afresh from its site's rows.
 
@@ -141,11 +161,12 @@ class Training:
         weight 0 and answers as its parent does. `supersets` promises that each site holds all the
         rows that its subtree had, so that the parts which no further row reaches can be kept.
         """
-        return refitted(self, *joined(sites), nodes, supersets) if sites else ()
+        return refitted(self, *joined(sites), nodes, supersets, keep_risks) if sites else ()
 
     def folds(self, count: int, seed: int) -> Iterator[Fold]:
         """Up to `count` seeded folds of the site: the rows to learn from, and those held out."""
-        return dealt_folds(self.site.rows, count, seed)
+        rows = self.site.rows
+        return dealt_folds(rows, count, seed, self.config.statistic.strata(rows))
 
     def greedy(
         self, sites: Sequence[Site] | None, futile: Callable[[float], float] | None = None

@@ -8,8 +8,9 @@ import numpy as np
 
 
 class Effect(NamedTuple):
-    """The mean of the treated less that of the controls, among rows that chose no split.
+    """A treatment's effect and its standard error, from rows that chose no split.
 
+    The means are as they were seen. The effect is their difference, adjusted for the features.
     `freedom` is the degrees of freedom of the standard error. A node with too few rows of an arm
     has none: it repeats its parent's effect and means, and its standard error is infinite.
     """

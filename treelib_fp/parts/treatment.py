@@ -1,0 +1,247 @@
+"""The effect of a treatment in a randomised trial: its statistic, impurity and score."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+from attrs import evolve, field, frozen
+
+from treelib_fp.arrays import Array, Bools, Floats, Ints
+from treelib_fp.errors import DataError, PartError
+from treelib_fp.inference.contrasts import units_of, with_effects
+from treelib_fp.options import number_from
+from treelib_fp.parts.impurities import TINY
+from treelib_fp.parts.prognosis import prognosis_of, with_target
+from treelib_fp.parts.statistics import Elementwise, moments, one_target
+from treelib_fp.protocols.statistic import Answers, Totals
+from treelib_fp.protocols.views import Candidate
+from treelib_fp.table.table import Rows
+from treelib_fp.table.wording import some
+from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.values import Name, at_least
+
+if TYPE_CHECKING:
+    from treelib_fp.pruning.training import Training
+
+CONTROLS = "control", "placebo", "untreated", "no", "false"
+"""Labels that can only be those of the control arm."""
+
+
+class Arms(NamedTuple):
+    """The tally of a trial while splits are chosen. `loss` is per unit of weight."""
+
+    treated_weight: float
+    treated_mean: float
+    treated_variance: float
+    control_weight: float
+    control_mean: float
+    control_variance: float
+    loss: float
+
+    @property
+    def effect(self) -> float:
+        """The mean of the treated less that of the controls."""
+        return self.treated_mean - self.control_mean
+
+
+class Trial(NamedTuple):
+    """All the rows: the `cell` that marks the treated, their `share`, and the `mean` outcome."""
+
+    cell: float
+    share: float
+    mean: float
+    effect: float
+
+
+@frozen(kw_only=True)
+class effects(Elementwise):
+    """Both arms of a trial. A node predicts the mean of the treated less that of the controls.
+
+    `treated` is the label of that arm in the column `treatment`. The risk is the R-loss of Nie and
+    Wager (2021): the least sum over e of (y - mean y - e (treated - share treated))².
+    Under `honest`, nodes hold an `Effect`. To `adjust` is then to take from every outcome what
+    the half that chooses the splits learns of it from the features, which cuts the noise.
+
+    >>> import treelib_fp as tl
+    >>> config = tl.cart(statistic=effects(treatment="pill"), impurity=effect_loss)
+    >>> tl.grow({"x": [0] * 4, "pill": [1, 1, 0, 0], "y": [5, 7, 1, 3]}, "y", config).root.value
+    4.0
+    """
+
+    treatment: Name
+    treated: Any = None
+    adjust: bool = True
+    trial: Trial = field(default=Trial(1.0, 0.5, 0.0, 0.0), repr=False)
+    prognosis: Floats | None = field(default=None, eq=False, repr=False)
+
+    centred = True
+    needs_rows = True
+
+    @property
+    def columns(self) -> tuple[Name, ...]:  # type: ignore[override]
+        return (self.treatment,)
+
+    def shaped(self, rows: Rows) -> Self:
+        outcome, cell = one_target(rows, self), self._treated_cell(rows)
+        weights, is_treated = moments().weigh(rows), self._cells(rows) == cell
+        treated, control = (
+            np.average(outcome[x], weights=weights[x]) for x in (is_treated, ~is_treated)
+        )
+        share, effect = float(weights[is_treated].sum() / rows.weight), float(treated - control)
+        return evolve(self, trial=Trial(cell, share, float(control + share * effect), effect))
+
+    def _cells(self, rows: Rows) -> Array:
+        return rows.table.cells(self.treatment)[rows.index]
+
+    def _treated_cell(self, rows: Rows) -> float:
+        cells, column = self._cells(rows), f"the treatment column {self.treatment!r}"
+        if blank := np.isnan(cells).sum():
+            raise DataError(f"{column} is missing in {blank:,} of the rows. Drop those")
+        distinct: list[float] = np.unique(cells).tolist()
+        labels = list(map(rows.table.fields[self.treatment].value, distinct))
+        if len(labels) != 2:
+            found = "one arm" if len(labels) == 1 else f"{len(labels):,} arms"
+            advice = ". Keep the rows of the two to compare, or merge some" * (len(labels) > 2)
+            raise DataError(
+                f"{column} has {found}, {some(labels)}, and an effect needs two{advice}"
+            )
+        if self.treated is not None:
+            if self.treated not in labels:
+                raise DataError(f"treated={self.treated!r}, but {column} has {some(labels)}")
+            return distinct[labels.index(self.treated)]
+        if sum(controls := [_is_control(*labels), _is_control(*labels[::-1])]) != 1:
+            raise DataError(
+                f"{column} has {some(labels)}, which does not tell which arm is treated. "
+                f"Say so: treated={labels[0]!r} or treated={labels[1]!r}"
+            )
+        return distinct[controls.index(False)]
+
+    def _is_treated(self, rows: Rows) -> Bools:
+        is_treated: Bools = self._cells(rows) == self.trial.cell
+        return is_treated
+
+    def strata(self, rows: Rows) -> Ints:
+        return self._is_treated(rows).astype(np.int64)
+
+    def numbers(self, target: Array, rows: Rows) -> Sequence[Array]:
+        treated = self._is_treated(rows)
+        ones, others = treated * target, ~treated * target
+        return treated, ones, ones * ones, ~treated, others, others * others
+
+    def tally(self, totals: Totals) -> Arms:
+        (weight, sums, origin), share = totals, self.trial.share
+        (treated, one, ones), (control, other, others) = _arm(sums[:3]), _arm(sums[3:])
+        offset = origin - self.trial.mean
+        # What is left of the arms' means once the best effect is taken out.
+        level = share * (one + offset) + (1 - share) * (other + offset)
+        between = treated * control * level**2 / (treated * (1 - share) ** 2 + control * share**2)
+        loss = (treated * ones + control * others + between) / weight
+        loss = np.where(loss > 1e-26 * (origin**2 + self.trial.effect**2), loss, 0.0)
+        return Arms(treated, origin + one, ones, control, origin + other, others, loss)
+
+    def value(self, tally: Arms) -> Any:
+        return tally.effect
+
+    def risk(self, tally: Arms) -> Any:
+        return (tally.treated_weight + tally.control_weight) * tally.loss
+
+    def answers(self, totals: Totals) -> Answers:
+        if not totals.sums[::3].all():
+            raise PartError(
+                "a node has rows of one arm only, and so no effect. The score must keep both arms "
+                "in every child, as effect_gain() does"
+            )
+        return super().answers(totals)
+
+    def loss(self, answers: Array, rows: Rows) -> Any:
+        """Each row's R-loss, less that of one effect for all, with which most noise cancels."""
+        _, share, mean, effect = self.trial
+        exposed, outcome = self._is_treated(rows) - share, rows.target - mean
+        return (outcome - answers * exposed) ** 2 - (outcome - effect * exposed) ** 2
+
+    def orderings(self, totals: Totals) -> Array:
+        """By the effect. An arm that a level lacks counts as that of all the levels."""
+        weights, sums = totals.sums[::3], totals.sums[1::3]
+        overall = sums.sum(-1, keepdims=True) / np.maximum(weights.sum(-1, keepdims=True), TINY)
+        means = np.where(weights > 0, sums / np.maximum(weights, TINY), overall)
+        keys: Array = means[:1] - means[1:]
+        return keys
+
+    def choosing(self, training: "Training") -> "Training":
+        rows = training.site.rows
+        self._require_enough(rows, "the half that chooses the splits")
+        prognosis = prognosis_of(training, self._is_treated(rows)) if self.adjust else None
+        own = evolve(self, prognosis=prognosis)
+        rows = with_target(rows, own._adjusted(rows))
+        return training.at(training.site._replace(rows=rows)).changed(statistic=own.shaped(rows))
+
+    def estimated(self, tree: Tree, rows: Rows) -> Tree:
+        self._require_enough(rows, "the rows that estimate the effects")
+        return with_effects(tree, rows, self._is_treated(rows), self._adjusted(rows))
+
+    def _adjusted(self, rows: Rows) -> Floats:
+        return rows.target if self.prognosis is None else rows.target - self.prognosis[rows.index]
+
+    def _require_enough(self, rows: Rows, which: str) -> None:
+        (units, copies), is_treated = units_of(rows), self._is_treated(rows)
+        treated, control = (copies[np.unique(units[x])].sum() for x in (is_treated, ~is_treated))
+        if not at_least(min(treated, control), 2):
+            what = "observations" if rows.table.groups is None else "groups"
+            raise DataError(
+                f"there are too few {what}: {treated:g} treated and {control:g} of the controls "
+                f"are in {which}. That takes 2 of each, so a trial needs at least 4 of each"
+            )
+
+
+def _is_control(label: Any, other: Any) -> bool:
+    if isinstance(label, Real) and isinstance(other, Real):
+        return (label == 0 and float(other) > 0) or (label, other) == (-1, 1)
+    return isinstance(label, str) and label.lower() in CONTROLS
+
+
+def _arm(sums: Any) -> tuple[Any, Any, Any]:
+    """A weight, a mean and a variance, which is 0 if only rounding is left of it."""
+    weight = np.maximum(sums[0], TINY)
+    mean = sums[1] / weight
+    return sums[0], mean, np.maximum(sums[2] / weight - mean * mean * (1 + 1e-12), 0.0)
+
+
+def effect_loss(tally: Arms) -> Any:
+    """The mean R-loss; for `effects(...)`."""
+    if not isinstance(tally, Arms):
+        raise TypeError("effect_loss needs statistic=effects(treatment=...)")
+    return tally.loss
+
+
+@frozen(kw_only=True)
+class effect_gain:
+    """The honest criterion of Athey and Imbens (2016), for `effects(...)`.
+
+    It is the variance of the children's effects, less twice what the split adds to the variance of
+    their estimates: once for the luck of these rows, and once for the noise of the other half. A
+    split of more than two levels has more luck, and pays once for each. Every child needs `min_arm`
+    observations of each arm.
+    """
+
+    min_arm: float = field(default=10, validator=number_from(1))
+
+    def __call__(self, candidate: Candidate) -> Any:
+        children, unit = candidate.children, candidate.node.schema.row_weight
+        if not isinstance(candidate.parent, Arms):
+            raise TypeError("effect_gain() needs statistic=effects(treatment=...)")
+        shares = candidate.weights / candidate.weights.sum()
+        found = np.stack([child.effect for child in children])
+        spread = shares @ (found - shares @ found) ** 2
+        noise = shares @ np.stack(list(map(_noise, children))) - _noise(candidate.parent)
+        gain = spread - np.maximum(candidate.levels, 2) * unit * np.maximum(noise, 0)
+        least = np.stack([np.minimum(x.treated_weight, x.control_weight) for x in children]).min()
+        return np.where(
+            at_least(least, self.min_arm * unit), candidate.placed_share * gain, -np.inf
+        )
+
+
+def _noise(arms: Arms) -> Any:
+    """The variance of the effect's estimate, if a unit of weight is an observation."""
+    treated, control = np.maximum(arms.treated_weight, TINY), np.maximum(arms.control_weight, TINY)
+    return arms.treated_variance / treated + arms.control_variance / control

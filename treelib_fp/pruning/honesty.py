@@ -1,0 +1,115 @@
+"""Honest trees: some rows shape a tree, and others give its answers (Athey and Imbens 2016).
+
+An honest tree's risks stay those of the rows that shaped it, so a pruner that reads only risks
+never sees the others.
+"""
+
+from math import isclose
+from numbers import Integral
+
+from attrs import evolve, field, frozen
+
+from treelib_fp.errors import DataError, name_of
+from treelib_fp.options import function_of, number_from
+from treelib_fp.protocols.config import Pruner, Search
+from treelib_fp.pruning.chains import phases
+from treelib_fp.pruning.checks import are_close
+from treelib_fp.pruning.training import Halving, Training
+from treelib_fp.table.table import Rows
+from treelib_fp.tree.nodes import Tree
+
+
+@frozen(repr=False)
+class honest(Halving):
+    """Grow and prune on one half of the rows, and estimate every node from the other half.
+
+    The halves are dealt as two folds are. `search` takes the place of greedy growth in the first.
+
+    >>> import treelib_fp as tl
+    >>> tl.grow(tl.datasets.penguins(), "species", tl.cart(search=honest())).root.weight
+    172.0
+    """
+
+    search: Search | None = field(default=None, validator=function_of("training"))
+    seed: int = field(default=0, kw_only=True, validator=number_from(0, Integral))
+
+    needs_rows = True
+
+    def halves(self, training: Training) -> tuple[Training, Rows]:
+        chooses, estimates = next(training.folds(2, self.seed))
+        own = training.at(training.site._replace(rows=chooses, whole=None))
+        return own.changed(search=self.search), estimates
+
+    def __call__(self, training: Training) -> Tree:
+        own, estimates = self.halves(training)
+        own = _choosing(own)
+        return _answered(_estimated(own.fit(), training, estimates, own), training)
+
+    def __repr__(self) -> str:
+        inside = "" if self.search is None else f"{name_of(self.search)}, "
+        return f"honest({inside}seed={self.seed})"
+
+
+def choosing(training: Training) -> Training:
+    """The training that shapes the tree: this one, unless its search is honest."""
+    search = training.config.search
+    return _choosing(search.halves(training)[0]) if isinstance(search, Halving) else training
+
+
+def edited(tree: Tree, edit: Pruner, training: Training) -> Tree:
+    """A tree after an edit that reads its rows: for an honest tree, those that shaped it."""
+    if not isinstance(search := training.config.search, Halving):
+        return edit(tree, training)
+    if (halves := _own_halves(tree, search, training)) is None:
+        raise DataError(
+            "to stay honest, a tree is reshaped only on the half of the rows that chose its "
+            "splits, and these are not the rows that grew it. Pass the data, weights and config "
+            "that did, and refit to other rows last of all"
+        )
+    own, estimates = halves
+    shaped = edit(own.tree(*own.refit([own.site], [tree.root])), own)
+    return _answered(_estimated(shaped, training, estimates, own), training)
+
+
+def pruned(tree: Tree, pruner: Pruner, training: Training) -> Tree:
+    """A finished tree after a pruner, which may take the rows for its own or for held-out ones."""
+
+    def run(pruner: Pruner, tree: Tree, training: Training) -> Tree:
+        return evolve(training, held_out=training.site.rows).changed(prune=pruner).finished(tree)
+
+    if not isinstance(training.config.search, Halving):
+        return run(pruner, tree, training)
+    shaping, last = phases(pruner)
+    return run(last, edited(tree, lambda *given: run(shaping, *given), training), training)
+
+
+def reestimated(tree: Tree, training: Training) -> Tree:
+    """A tree with the figures that the rows give it, less any that chose an honest one's splits."""
+    if not isinstance(search := training.config.search, Halving):
+        return _answered(training.tree(*training.refit([training.site], [tree.root])), training)
+    own, rows = _own_halves(tree, search, training) or (training, training.site.rows)
+    return _answered(_estimated(tree, training, rows, own), training)
+
+
+def _choosing(half: Training) -> Training:
+    return half.config.statistic.choosing(half.changed(prune=phases(half.config.prune)[0]))
+
+
+def _estimated(tree: Tree, training: Training, rows: Rows, chooser: Training) -> Tree:
+    (root,) = training.refit([training.site._replace(rows=rows)], [tree.root], keep_risks=True)
+    return chooser.config.statistic.estimated(training.tree(root), rows)
+
+
+def _answered(tree: Tree, training: Training) -> Tree:
+    """The tree after the steps that only set its answers."""
+    return training.changed(prune=phases(training.config.prune)[1]).finished(tree)
+
+
+def _own_halves(tree: Tree, search: Halving, training: Training) -> tuple[Training, Rows] | None:
+    """The training that shaped a tree and the rows that estimated it, if these rows have those."""
+    own, rows = search.halves(training)
+    if not isclose(rows.weight, tree.root.weight):
+        return None
+    own = _choosing(own)
+    is_own = are_close(_estimated(tree, training, rows, own).root.tally, tree.root.tally)
+    return (own, rows) if is_own else None
