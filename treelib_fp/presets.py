@@ -13,13 +13,16 @@ from treelib_fp.parts.missing import fractions, learned_side, own_branch
 from treelib_fp.parts.scores import adjusted_gain, gain
 from treelib_fp.parts.statistics import class_counts, moments
 from treelib_fp.parts.strategies import c45_thresholds, multiway, subsets, thresholds
+from treelib_fp.parts.treatment import effect_gain, effect_loss, effects
 from treelib_fp.protocols.config import AnyTally, Changes, Config
 from treelib_fp.protocols.keywords import unknown_keyword
 from treelib_fp.protocols.parts import options_of, replaced
 from treelib_fp.pruning.chains import in_turn
+from treelib_fp.pruning.honesty import honest
 from treelib_fp.pruning.pessimistic import collapse, pessimistic
 from treelib_fp.pruning.shrinkage import shrink
 from treelib_fp.pruning.validation import cross_validated
+from treelib_fp.tree.values import Name
 
 _ID3 = Config(
     statistic=class_counts(),
@@ -145,3 +148,20 @@ def ctree(*, alpha: float = 0.05, **changes: Unpack[Changes[AnyTally]]) -> Confi
 def ctree_regression(*, alpha: float = 0.05, **changes: Unpack[Changes[AnyTally]]) -> Config:
     """`ctree()` for a numeric target."""
     return _tested(_CTREE_REGRESSION, alpha, changes)
+
+
+@_listing_keywords
+def causal(*, treatment: Name, treated: Any = None, **changes: Unpack[Changes[AnyTally]]) -> Config:
+    """The honest tree of a randomised trial, which predicts effects (Athey and Imbens 2016).
+
+    `treatment` is the column with each row's arm, and `treated` the label of the one that was.
+    """
+    config = cart(
+        statistic=effects(treatment=treatment, treated=treated),
+        impurity=effect_loss,
+        score=effect_gain(),
+        choose=best_positive,
+        search=honest(),
+        prune=cross_validated(folds=5),
+    )
+    return _changed(config, changes)

@@ -56,19 +56,20 @@ def choosing(training: Training) -> Training:
     return _choosing(search.halves(training)[0]) if isinstance(search, Halving) else training
 
 
+def as_chosen(tree: Tree, training: Training) -> tuple[Tree, Training]:
+    """A tree with the figures that the rows which shaped it give, and the training of those."""
+    return _reopened(tree, training)[:2]
+
+
 def edited(tree: Tree, edit: Pruner, training: Training) -> Tree:
     """A tree after an edit that reads its rows: for an honest tree, those that shaped it."""
-    if not isinstance(search := training.config.search, Halving):
-        return edit(tree, training)
-    if (halves := _own_halves(tree, search, training)) is None:
-        raise DataError(
-            "to stay honest, a tree is reshaped only on the half of the rows that chose its "
-            "splits, and these are not the rows that grew it. Pass the data, weights and config "
-            "that did, and refit to other rows last of all"
-        )
-    own, estimates = halves
-    shaped = edit(own.tree(*own.refit([own.site], [tree.root])), own)
-    return _answered(_estimated(shaped, training, estimates, own), training)
+    tree, own, estimates = _reopened(tree, training)
+    tree = edit(tree, own)
+    return (
+        tree
+        if estimates is None
+        else _answered(_estimated(tree, training, estimates, own), training)
+    )
 
 
 def pruned(tree: Tree, pruner: Pruner, training: Training) -> Tree:
@@ -89,6 +90,19 @@ def reestimated(tree: Tree, training: Training) -> Tree:
         return _answered(training.tree(*training.refit([training.site], [tree.root])), training)
     own, rows = _own_halves(tree, search, training) or (training, training.site.rows)
     return _answered(_estimated(tree, training, rows, own), training)
+
+
+def _reopened(tree: Tree, training: Training) -> tuple[Tree, Training, Rows | None]:
+    if not isinstance(search := training.config.search, Halving):
+        return tree, training, None
+    if (halves := _own_halves(tree, search, training)) is None:
+        raise DataError(
+            "to stay honest, a tree is reshaped only on the half of the rows that chose its "
+            "splits, and these are not the rows that grew it. Pass the data, weights and config "
+            "that did, and refit to other rows last of all"
+        )
+    own, estimates = halves
+    return own.tree(*own.refit([own.site], [tree.root])), own, estimates
 
 
 def _choosing(half: Training) -> Training:
