@@ -61,6 +61,7 @@ from treelib_fp.parts.strategies import (
     thresholds,
 )
 from treelib_fp.parts.surrogate import surrogates
+from treelib_fp.parts.treatment import Arms, effect_gain, effect_loss, effects
 from treelib_fp.presets import (
     c45,
     cart,
@@ -120,6 +121,7 @@ from treelib_fp.tree.values import Description, Moments, Tally
 
 __all__ = [
     "Absent",
+    "Arms",
     "Branch",
     "Candidate",
     "Choice",
@@ -221,6 +223,9 @@ __all__ = [
     "cut_where",
     "datasets",
     "depth",
+    "effect_gain",
+    "effect_loss",
+    "effects",
     "entropy",
     "evaluate",
     "explain",
