@@ -84,6 +84,7 @@ from treelib_fp.pruning.ahead import lookahead, training_cost
 from treelib_fp.pruning.chains import cut_where, in_turn
 from treelib_fp.pruning.complexity import Subtree, cost_complexity, pruning_path
 from treelib_fp.pruning.edits import cut
+from treelib_fp.pruning.honesty import honest
 from treelib_fp.pruning.losses import (
     Loss,
     TallyLoss,
@@ -241,6 +242,7 @@ __all__ = [
     "grow",
     "grow_forest",
     "hellinger",
+    "honest",
     "id3",
     "importances",
     "in_turn",
