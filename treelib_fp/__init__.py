@@ -97,7 +97,7 @@ from treelib_fp.pruning.merging import merge_alike
 from treelib_fp.pruning.pessimistic import collapse, pessimistic
 from treelib_fp.pruning.reduced import reduced_error
 from treelib_fp.pruning.shrinkage import shrink
-from treelib_fp.pruning.training import Site, Training
+from treelib_fp.pruning.training import Halving, Site, Training
 from treelib_fp.pruning.validation import LossTable, cross_validated, least_loss, one_standard_error
 from treelib_fp.table.table import Prepared, Rows
 from treelib_fp.tree.conditions import Absent, Described, NoneOf, OneOf, Range
@@ -147,6 +147,7 @@ __all__ = [
     "Feature",
     "Forest",
     "Gap",
+    "Halving",
     "Impurity",
     "Inherit",
     "IsMissing",
