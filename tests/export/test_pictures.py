@@ -18,7 +18,7 @@ from treelib_fp.export.layouts import tidy
 from treelib_fp.export.style import COLOURS, GREY, Palette
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.text import Outline
-from treelib_fp.tree.wording import literal
+from treelib_fp.tree.wording import literal, root_summary
 
 pyplot.switch_backend("agg")
 
@@ -148,14 +148,14 @@ def test_pictures_take_a_path_or_a_node():
 
 def test_a_bar_shows_what_was_seen():
     tree = made.tree_of(evolve(made.leaf(40, 60), probabilities=(0.25, 0.75)))
-    assert [x.right for x in Palette.of(Outline.of(tree), []).bar(tree.root)] == [0.4, 1]
+    assert [x.right for x in Palette(Outline.of(tree), []).bar(root_summary(tree))] == [0.4, 1]
     assert {"n=100", "a 40.0%", "adjusted to 25.0%"} <= set(words(tl.plot(tree)))
 
 
 def test_no_two_classes_share_a_colour_other_than_grey():
-    palette = Palette.of(Outline.of(tree := awkward()), [])
+    palette = Palette(Outline.of(tree := awkward()), [])
     assert [colour for _, colour in palette.legend[0][1:]] == [*COLOURS, GREY]
-    assert palette.bar(tree.root)[-1].right == pytest.approx(1)
+    assert palette.bar(root_summary(tree))[-1].right == pytest.approx(1)
 
 
 def test_the_table_of_cross_validation_is_drawn():

@@ -33,7 +33,7 @@ def _closed_figures():
 
 
 def cards(tree, positive=None, path=(), **overlay):
-    return Picture.of(Outline.of(tree, path, None, positive), overlay, named=True).cards
+    return Picture(Outline.of(tree, path, None, positive), overlay, named=True).cards
 
 
 def shown(export, tree, **options):
@@ -99,14 +99,14 @@ def test_shades_tell_low_rates_apart_though_a_sliver_has_the_highest():
 
 def test_every_box_has_one_percentage_and_it_means_the_same():
     two = loans((1, 9), (6, 4))
-    assert [card.figures for card in cards(two)] == [(f"bad {x}.0%",) for x in (35, 10, 60)]
+    assert re.findall(r"\w+ [\d.]+%", tl.to_dot(two)) == [f"nbad {x}.0%" for x in (35, 10, 60)]
     for target, preset in ("species", tl.cart), ("body_mass_g", tl.cart_regression):
         rows = [row for row in PENGUINS if row[target]]
         tree = tl.grow(rows, target, preset(max_leaves=6, prune=tl.shrink(5)))
-        picture = Picture.of(Outline.of(tree), {}, named=False)
+        picture = Picture(Outline.of(tree), {}, named=False)
         for card in picture.cards:
             (share,) = re.findall(r"([\d.]+)%", str(picture.box(card)))
-            expected = 100 * card.entry.figures.weight / tree.root.weight
+            expected = 100 * card.entry.summary.node.weight / tree.root.weight
             assert float(share) == pytest.approx(expected, abs=0.5)
 
 
@@ -115,7 +115,7 @@ def test_leaves_are_numbered_as_apply_does_in_any_part_of_the_tree():
     sizes = np.bincount(tl.apply(tree, PENGUINS))
     expected = {(f"leaf {leaf}", f"n={size}") for leaf, size in enumerate(sizes)}
     parts = [card for child in (0, 1) for card in cards(tree, path=(child,)) if card.number]
-    assert {(card.number, card.size) for card in parts} == expected
+    assert {(card.number, card.entry.summary.size) for card in parts} == expected
     assert all("leaf 6" in shown(export, tree, path=(1,)) for export in PICTURES)
     assert not any(card.number for card in cards(tree.root))
 

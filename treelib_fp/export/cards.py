@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from textwrap import wrap
 from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 
+import numpy as np
+
 from treelib_fp.export.charts import Chart, Given
-from treelib_fp.export.style import ACCENT, Key, Palette, Patch, root_shares
+from treelib_fp.export.style import ACCENT, GIVEN, GREY, INK, Key, Palette
 from treelib_fp.inference.explanation import explain
 from treelib_fp.inference.predictor import predictor_of
 from treelib_fp.inference.single import predict_proba_one
-from treelib_fp.parts.quantile import Median, medians
 from treelib_fp.table.read import read_record
+from treelib_fp.table.table import Rows
 from treelib_fp.tree.conditions import OneOf
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.route import Record, Route, Turn
@@ -19,25 +21,21 @@ from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.text import SUBTREE, Entry, Outline
 from treelib_fp.tree.wording import (
     FEW,
-    adjustment,
-    answer_text,
-    class_of,
+    amount_text,
     condition_text,
     figure,
     is_weighted,
     literal,
     name_text,
+    notes_of,
     percent,
-    rate_of,
-    seen_shares,
     share_text,
-    size_text,
 )
 
 WIDTH = 30
 """The letters in a line, which hold any float whole."""
 
-Role: TypeAlias = Literal["title", "plain", "minor", "given", "record"]
+Role: TypeAlias = Literal["title", "plain", "minor", "given", "record", "note"]
 Line: TypeAlias = tuple[str, Role]
 
 
@@ -55,102 +53,124 @@ class Card(NamedTuple):
     """A node in a picture, with a word or "" for each thing that may be said of it.
 
     `number` names a leaf, `question` is what a branch reads, and `answer` what another node says.
-    `size`, `share` and `figures` describe its training rows; `mark` says if its answer was moved.
-    `given` describes the rows of `data` that get here, and `chart` how its split divides them.
-    `reach` is the share of `record` that gets here, and `turn` says why.
+    `given` describes the rows of `data` that get here. `chart` shows how its split divides them,
+    or a leaf's curve. `reach` is the share of `record` that gets here, and `turn` says why.
     """
 
     entry: Entry
     number: str
     question: str
     answer: str
-    size: str
-    share: str
-    figures: tuple[str, ...]
-    mark: str
     fill: str
-    bar: list[Patch]
     given: str
     chart: Chart | None
     reach: float
     turn: str
 
 
-class Picture(NamedTuple):
-    """A card for each node that is shown, each before its children, and the legend."""
+class Picture:
+    """A card for each node that is shown, each before its children, the legend and any notes.
 
-    outline: Outline
-    cards: list[Card]
-    legend: list[list[Key]]
+    The way to each node is `named` with its feature, or not. `focus` is the class whose rate every
+    node gives: that of interest, or else the rarer of two.
+    """
 
-    @classmethod
-    def of(cls, outline: Outline, overlay: Overlay, *, named: bool) -> "Picture":
-        """The picture of an outline. The way to each node is `named` with its feature, or not."""
+    def __init__(self, outline: Outline, overlay: Overlay, *, named: bool) -> None:
         tree, entries = outline.tree, list(outline.entries(brief=True, named=named))
-        record, given = _read(outline, overlay)
-        palette = Palette.of(outline, [entry.figures for entry in entries])
-        steps = {} if record is None else _steps(tree, record)
-        focus, whole = _focus(outline), tree.flat.weights.item(0)
-        unit = "weight" if tree.derived(is_weighted) else "rows"
-        cards = []
-        for entry in entries:
-            at, node = entry.at, entry.figures
-            split = tree.flat.splits.split(at, tree.flat.names) if entry.shown else None
-            is_leaf = not (entry.shown or entry.hidden or outline.title == SUBTREE)
-            size, seen, mark = _figures(outline, entry, focus)
-            cards.append(
-                Card(
-                    entry,
-                    f"leaf {tree.flat.leaf_ids.item(at)}" if is_leaf else "",
-                    ", ".join(map(name_text, features_of(split))) if split else "",
-                    "" if entry.shown else answer_text(tree, node),
-                    size,
-                    _part(node.weight, whole, unit) if focus is None else "",
-                    seen,
-                    mark,
-                    palette.fill(entry),
-                    palette.bar(node),
-                    _given_text(given, entry, focus) if given else "",
-                    given.chart(at, split, palette) if given and split else None,
-                    *steps.get(at, (0.0, "")),
-                )
-            )
-        legend = palette.legend
+        record, self.given = _read(outline, overlay)
+        self.outline, self.focus = outline, outline.positive
+        self.palette = Palette(outline, [entry.summary for entry in entries])
+        if self.focus is None and len(shares := self.palette.root.shares) == 2:
+            self.focus = int(shares[1] <= shares[0])
+        self.unit = "weight" if tree.derived(is_weighted) else "rows"
+        self.steps = {} if record is None else _steps(tree, record)
+        self.cards = list(map(self._card, entries))
+        self.notes = notes_of(entry.summary for entry in entries)
+        self.legend: list[list[Key]] = self.palette.legend
         if record is not None:
-            legend.append([(_record_text(outline, record, outline.start in steps), ACCENT)])
-        if given:
-            legend.append([("data: the rows given, beside those of training", None)])
+            self.legend.append([(_record_text(outline, record, self.cards[0].reach > 0), ACCENT)])
+        if self.given:
+            colour = GIVEN if self.palette.frame and self.given.measure else None
+            self.legend.append([("data: the rows given, beside those of training", colour)])
         if outline.width:
-            legend.append([(f"the top of {outline.size_text}", None)])
-        return cls(outline, cards, legend)
+            self.legend.append([(f"the top of {outline.size_text}", None)])
+
+    def _card(self, entry: Entry) -> Card:
+        flat, at, given = self.outline.tree.flat, entry.at, self.given
+        rows, number, question, answer, chart = given and given.rows(at), "", "", "", None
+        if entry.shown and (split := flat.splits.split(at, flat.names)):
+            question = ", ".join(map(name_text, features_of(split)))
+            chart = given.chart(rows, split, self.palette) if given and rows is not None else None
+        else:
+            answer = entry.summary.answer()
+            if not entry.hidden and self.outline.title != SUBTREE:
+                number = f"leaf {flat.leaf_ids.item(at)}"
+            chart = self._curves(entry, rows) if entry.summary.description.curve else None
+        text = "" if given is None or rows is None else _given_text(given, rows, self.focus)
+        step = self.steps.get(at, (0.0, ""))
+        return Card(entry, number, question, answer, self.palette.fill(entry), text, chart, *step)
+
+    def _curves(self, entry: Entry, rows: Rows | None) -> Chart:
+        """A leaf's curve, over that of all rows and that of the rows given."""
+        curves = {GREY: self.palette.root.description, INK: entry.summary.description}
+        if self.given and self.given.measure and rows is not None and rows.size:
+            curves[GIVEN] = self.given.measure(rows)
+        lines = [
+            (colour, self.palette.steps(each)) for colour, each in curves.items() if each.curve
+        ]
+        labels = [*zip((0.0, 1.0), map(figure, self.palette.frame[0]), strict=True)]
+        return Chart([], [], labels, 1.0, lines)
+
+    def figures(self, card: Card) -> tuple[list[str], str, str]:
+        """What a node's rows were like, what its answer was moved to or from, and their share."""
+        said, focus, ends, mark = card.entry.summary, self.focus, not card.entry.shown, ""
+        if focus is not None and said.shares:
+            rate = said.shares[focus] if self.outline.positive is None else said.rate(focus) or 0.0
+            mark = said.mark(focus, rate, 1) if ends else ""
+            return [share_text(said.tree.classes[focus], rate, 1)], mark, ""
+        if said.shares:
+            texts = [_classes_text(said.tree.classes, said.node.tally)]
+            if said.node.probabilities and ends and (own := said.own) is not None:
+                chance = float(percent(said.probabilities[own])[:-1]) / 100  # No second percentage.
+                mark = said.mark(own, said.shares[own]) and f"chance adjusted to {chance:g}"
+        elif (texts := said.texts(ends)) and texts[0].startswith("adjusted from "):
+            mark = texts.pop(0)
+        share = min(said.node.weight / (self.palette.root.node.weight or 1), 1)
+        return texts, mark, f"{percent(share)} of {self.unit}"
 
     def box(self, card: Card) -> list[Line]:
         """The lines in a node's box. The rate of a class of interest outranks the answer."""
         lines: list[Line]
-        size, seen = f"{card.size}{card.share and ', '}{card.share}", ", ".join(card.figures)
-        if self.outline.positive is None:
-            lines = [(card.number, "minor"), (card.question or card.answer, "title")]
-            lines += [(text, "plain") for text in (card.figures if len(seen) > WIDTH else [seen])]
-        elif card.question:
-            lines = [(card.question, "title"), (seen, "plain")]
-        else:
+        entry, (figures, mark, share) = card.entry, self.figures(card)
+        seen, test = ", ".join(figures), self.outline.test(entry)
+        if self.outline.positive is not None and not card.question:
             lines = [(f"{card.number} → {card.answer}".lstrip(), "minor"), (seen, "title")]
-        lines += [(card.mark, "minor"), (size, "minor"), (card.entry.hidden, "minor")]
-        lines += [(card.given, "given")]
-        return [(line, role) for text, role in lines if text for line in wrapped(text)]
+        else:
+            lines = [(card.number, "minor"), (card.question or card.answer, "title")]
+            lines += [(test, "minor")]
+            lines += [(x, "plain") for x in figures] if len(seen) > WIDTH else [(seen, "plain")]
+        size = f"{entry.summary.size}{share and ', '}{share}"
+        lines += [(mark, "minor"), (size, "minor"), (entry.hidden, "minor"), (card.given, "given")]
+        return _fitted(lines, WIDTH)
 
     def way(self, card: Card) -> list[Line]:
         """The lines on the way to a node: its condition, and why the record went there."""
-        entry = card.entry
-        if entry.parent is None:
-            text, width = entry.way if entry.at else "", 70
-        else:
-            text, width = entry.way.removeprefix("= "), WIDTH
-        lines: list[Line] = [(text, "plain"), (card.turn, "record")]
-        return [(line, role) for text, role in lines if text for line in wrapped(text, width)]
+        if (entry := card.entry).parent is None:
+            return _fitted([(entry.way if entry.at else "", "plain"), (card.turn, "record")], 70)
+        return _fitted([(entry.way.removeprefix("= "), "plain"), (card.turn, "record")], WIDTH)
 
 
-def wrapped(text: str, width: int = WIDTH) -> tuple[str, ...]:
+def _fitted(lines: list[Line], width: int) -> list[Line]:
+    fitted: list[Line] = []
+    for line in lines:
+        if len(line[0]) > width:
+            fitted += [(text, line[1]) for text in wrapped(line[0], width)]
+        elif line[0]:
+            fitted.append(line)
+    return fitted
+
+
+def wrapped(text: str, width: int) -> tuple[str, ...]:
     """Text as a few short lines."""
     if len(text) <= width:
         return (text,) if text else ()
@@ -172,61 +192,28 @@ def _read(outline: Outline, overlay: Overlay) -> tuple[Any, Given | None]:
     return record, Given.of(outline.tree, **options) if options else None
 
 
-def _focus(outline: Outline) -> int | None:
-    """The class whose rate every node gives: that of interest, or else the rarer of two."""
-    if outline.positive is None and len(shares := root_shares(outline.tree)) == 2:
-        return int(shares[1] <= shares[0])
-    return outline.positive
-
-
-def _part(weight: float, whole: float, unit: str) -> str:
-    return f"{percent(min(weight / (whole or 1), 1))} of {unit}"
-
-
-def _figures(outline: Outline, entry: Entry, focus: int | None) -> tuple[str, tuple[str, ...], str]:
-    """A node's size, what its rows were like, and what its answer was moved to or from."""
-    tree, node, ends = outline.tree, entry.figures, not entry.shown
-    if not (shares := seen_shares(tree, node)):
-        size, *rest = outline.summary(entry)
-        mark = rest.pop(0) if rest and rest[0].startswith("adjusted from ") else ""
-        return size, tuple(rest), mark
-    if focus is not None:
-        rate = shares[focus] if outline.positive is None else rate_of(tree, node, focus) or 0.0
-        seen, mark = share_text(tree.classes[focus], rate, 1), adjustment(node, focus, rate, 1)
-    else:
-        seen, mark = _classes_text(tree.classes, node.tally, None), ""
-        if (own := class_of(tree, node)) is not None and adjustment(node, own, shares[own]):
-            chance = float(percent(node.shares[own])[:-1]) / 100  # The percentage is of the rows.
-            mark = f"adjusted to p={chance:g}"
-    return size_text(tree, node), (seen,), mark if ends else ""
-
-
-def _classes_text(classes: tuple[Any, ...], tally: Sequence[float], focus: int | None) -> str:
-    """The rate of one class, or the amount of each in the legend's order, or of the largest."""
-    if focus is not None:
-        return share_text(classes[focus], tally[focus] / sum(tally), 1)
+def _classes_text(classes: tuple[Any, ...], tally: Sequence[float]) -> str:
+    """The amount of each class in the legend's order, or of the largest."""
     if len(tally) <= FEW:
-        return " / ".join(figure(round(each, 1) or each) for each in tally)
+        return " / ".join([figure(round(x, 1) or x if x % 1 else x) for x in tally])
     return f"{figure(most := max(tally))} are {literal(classes[tally.index(most)])}"
 
 
-def _given_text(given: Given, entry: Entry, focus: int | None) -> str:
-    """What the given rows that get to a node are like, and how many they are."""
-    at = entry.at
-    weight, rows = given.weights.item(at), given.observations.item(at)
-    seen = given.seen[at].tolist()
-    size = f"n={figure(rows)}" if rows == rows else f"weight {figure(weight)}"
-    if not weight or not seen:
-        return f"data: {size}"
-    if classes := given.table.classes:
-        return f"data: {_classes_text(classes, seen, focus)}, {size}"
-    if isinstance(entry.figures.tally, Median) and len(seen) == 2:
-        return f"data: median {figure(float(medians().summary(given.rows(at))[0]))}, {size}"
-    kind = "rate" if given.table.layout.auxiliary else "mean"
-    texts = [figure(x, y**0.5 or None) for x, y in zip(seen[::2], seen[1::2], strict=True)]
-    if given.names:
-        texts = [f"{name_text(x)} {y}" for x, y in zip(given.names, texts, strict=True)]
-    return f"data: {kind} {', '.join(texts)}, {size}"
+def _given_text(given: Given, rows: Rows, focus: int | None) -> str:
+    """What some of the given rows are like, and how many they are."""
+    table, texts = rows.table, []
+    if rows.size and table.target is not None and (classes := table.classes):
+        tally = np.bincount(rows.target, rows.weights, len(classes)).tolist()
+        texts = [_classes_text(classes, tally)]
+        if focus is not None:
+            texts = [share_text(classes[focus], tally[focus] / sum(tally), 1)]
+    elif rows.size and table.target is not None:
+        seen = given.described(rows)
+        for name, x in seen.figures.items():
+            texts.append(f"{name} {(name == seen.answer and seen.text) or amount_text(x)}")
+    known = table.counts is not None
+    size = f"n={figure(float(rows.counts.sum()))}" if known else f"weight {figure(rows.weight)}"
+    return f"data: {', '.join([*texts, size])}"
 
 
 def _steps(tree: Tree, record: Any) -> dict[int, tuple[float, str]]:

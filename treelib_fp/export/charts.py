@@ -1,22 +1,23 @@
 """How a split divides the rows that a picture was given: a histogram, or a bar for each level."""
 
+from collections.abc import Callable, Sequence
 from math import ceil, isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import evolve
 
-from treelib_fp.arrays import Array, Floats, Floats2, Ints
-from treelib_fp.export.style import GREY, Palette, Patch
+from treelib_fp.arrays import Array, Floats, Ints
+from treelib_fp.export.style import GREY, Palette, Patch, Point
 from treelib_fp.inference.landings import Landings
-from treelib_fp.inference.measuring import measured
-from treelib_fp.table.table import Field, Rows, Table
+from treelib_fp.inference.measuring import Measured, measured
+from treelib_fp.parts.quantile import Median, medians
+from treelib_fp.table.table import Field, Rows
 from treelib_fp.tree.conditions import Described, Range
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.route import place
 from treelib_fp.tree.splits import Split, features_of
-from treelib_fp.tree.values import Name
-from treelib_fp.tree.wording import count, figure, literal
+from treelib_fp.tree.values import Description, Name
+from treelib_fp.tree.wording import count, figure, literal, measure_of, name_text, root_summary
 
 BINS, LEVELS = 20, 60
 """About how many bars a histogram has, and the most levels that get one: the heaviest."""
@@ -31,13 +32,14 @@ TAIL = 0.01
 class Chart(NamedTuple):
     """Bars, the places of the split's cuts, and words under the axis, each at its place.
 
-    A label may take up the share `room` of the axis.
+    A label may take up the share `room` of the axis. `lines` are curves, each with its colour.
     """
 
     bars: list[Patch]
     cuts: list[float]
     labels: list[tuple[float, str]]
     room: float
+    lines: Sequence[tuple[str, list[Point]]] = ()
 
 
 class _Axis(NamedTuple):
@@ -52,45 +54,55 @@ class _Axis(NamedTuple):
 class Given(NamedTuple):
     """Rows that have gone down a tree. Those through a node are a run of `landings`.
 
-    `seen` has for each node the weight of each class, or the mean and the variance of each target
-    in turn, or nothing. `names` has the targets' names, if the tree has several to tell apart.
+    `names` has the targets' names, if the tree has several to tell apart.
     """
 
     tree: Tree
-    table: Table
+    found: Measured
     landings: Landings
     runs: Ints
-    weights: Floats
-    observations: Floats
-    seen: Floats2
+    measure: Callable[[Rows], Description] | None
     names: tuple[Name, ...]
 
     @classmethod
-    def of(cls, tree: Tree, **options: Any) -> "Given":
+    def of(cls, tree: Tree, data: Any, target: Any = None, **options: Any) -> "Given":
         """The rows `data`, with their `target` and `weights` if they have any."""
-        flat, found = tree.flat, measured(tree, **options)
-        ranks, target = flat.preorder[found.landings.nodes], found.table.target
+        measure = None if target is None else measure_of(tree)
+        if isinstance(root_summary(tree).node.tally, Median) and target is not None:
+            measure = _median
+        flat, found = tree.flat, measured(tree, data, target, **options)
+        ranks = flat.preorder[found.landings.nodes]
         order, sizes = ranks.argsort(kind="stable"), flat.summed_up(np.ones(len(flat), np.int64))
         runs = ranks[order].searchsorted(np.stack([flat.preorder, flat.preorder + sizes], axis=1))
-        if target is None:
-            seen = np.empty((len(flat), 0))
-        elif tree.classes:
-            seen = found.tallies
-        else:
-            columns = target.T if target.ndim > 1 else [target]
-            each = (evolve(found, table=evolve(found.table, target=x)) for x in columns)
-            seen = np.hstack([np.c_[x.means, x.variances] for x in each])
-        figures = found.weights, found.observations, seen, _names(tree, options.get("target"))
-        return cls(tree, found.table, found.landings.take(order), runs, *figures)
+        own, asked = tree.layout.target, target if isinstance(target, list | tuple) else [target]
+        named = len(own) > 1 and all(isinstance(x, str) and x in own for x in asked)
+        names = (own if len(asked) == len(own) else tuple(asked)) if named else ()
+        return cls(tree, found, found.landings.take(order), runs, measure, names)
 
     def rows(self, at: int) -> Rows:
         """The rows that pass through a node, each with the weight of its share there."""
-        index, _, shares = self.landings.take(slice(*self.runs[at]))
-        return Rows(self.table, index, self.table.weights[index] * shares)
+        (index, _, shares), table = self.landings.take(slice(*self.runs[at])), self.found.table
+        return Rows(table, index, table.weights[index] * shares)
 
-    def chart(self, at: int, split: Split, palette: Palette) -> Chart | None:
+    def described(self, rows: Rows) -> Description:
+        """Some rows' numeric target: by the tree's own measure, or else its mean or its rate."""
+        if self.measure and rows.target.ndim == 1:
+            return self.measure(rows)
+        targets, exposure = rows.target.reshape(rows.size, -1), self.found.exposure
+        means = np.average(targets, 0, rows.weights)
+        spreads = np.average((targets - means) ** 2, 0, rows.weights) ** 0.5
+        if exposure is not None:
+            means /= np.average(exposure[rows.index], weights=rows.weights)
+        texts = [
+            figure(x, y or None) for x, y in zip(means.tolist(), spreads.tolist(), strict=True)
+        ]
+        texts = [f"{name_text(x)} {y}" for x, y in zip(self.names, texts, strict=False)] or texts
+        name = "mean" if exposure is None else "rate"
+        return Description({name: means.item(0)}, name, text=", ".join(texts))
+
+    def chart(self, rows: Rows, split: Split, palette: Palette) -> Chart | None:
         """The chart of a branch, unless it has no rows or its split describes itself."""
-        table, rows = self.table, self.rows(at)
+        table = rows.table
         if not rows.size or isinstance(split.conditions[0], Described):
             return None
         field = table.fields[features_of(split)[0]]
@@ -108,38 +120,33 @@ class Given(NamedTuple):
             bar_of[~known], bars = bars + apart, bars + apart + 1
             labels = [*labels, (bars - 0.5, "NA")]
         return Chart(
-            _bars(rows.take(bar_of >= 0), bar_of[bar_of >= 0], bars, palette),
+            self._bars(rows, bar_of, bars, palette),
             [cut / bars for cut in axis.cuts],
             [(x / bars, text) for x, text in labels],
             0.95 / bars if len(axis.labels) == axis.bars and not field.feature.ordered else 1.0,
         )
 
-
-def _names(tree: Tree, target: object) -> tuple[Name, ...]:
-    """Those of a tree's several targets that `target` names, in the order of reading."""
-    own, asked = tree.layout.target, target if isinstance(target, list | tuple) else [target]
-    if len(own) < 2 or not all(isinstance(x, str) and x in own for x in asked):
-        return ()
-    return own if len(asked) == len(own) else tuple(asked)
-
-
-def _bars(rows: Rows, bar_of: Ints, bars: int, palette: Palette) -> list[Patch]:
-    """Bars as high as their rows' weight, in the colours that nodes of those rows would have."""
-    totals = np.bincount(bar_of, rows.weights, bars)
-    table, highest, patches = rows.table, totals.max(), []
-    for bar in totals.nonzero()[0].tolist():
-        some, height = rows.take(bar_of == bar), totals.item(bar) / highest
-        if table.target is None or table.target.ndim > 1 or table.layout.auxiliary:
+    def _bars(self, rows: Rows, bar_of: Ints, bars: int, palette: Palette) -> list[Patch]:
+        """Bars as high as their rows' weight, in the colours of nodes of those rows."""
+        totals = np.bincount(bar_of[bar_of >= 0], rows.weights[bar_of >= 0], bars)
+        table, highest, patches = rows.table, totals.max(), []
+        single = table.target is not None and table.target.ndim == 1
+        for bar in totals.nonzero()[0].tolist():
+            some, height = rows.take(bar_of == bar), totals.item(bar) / highest
             parts = [(GREY, 0.0, height)]
-        elif palette.scale:
-            values = some.target if palette.positive is None else some.target == palette.positive
-            parts = [(palette.shade(np.average(values, weights=some.weights)), 0.0, height)]
-        elif table.classes:
-            parts = palette.stacked(np.bincount(some.target, some.weights / highest).tolist())
-        else:
-            parts = [(GREY, 0.0, height)]
-        patches += [Patch(colour, bar / bars, (bar + 1) / bars, *ends) for colour, *ends in parts]
-    return patches
+            if single and palette.positive is not None:
+                rate = np.average(some.target == palette.positive, weights=some.weights)
+                parts = [(palette.shade(rate), 0.0, height)]
+            elif single and table.classes:
+                parts = palette.stacked(np.bincount(some.target, some.weights / highest).tolist())
+            elif single and palette.scale and (seen := self.described(some)).answer:
+                parts = [(palette.shade(seen.figures[seen.answer]), 0.0, height)]
+            patches += [Patch(x, bar / bars, (bar + 1) / bars, *ends) for x, *ends in parts]
+        return patches
+
+
+def _median(rows: Rows) -> Description:
+    return Description({"median": float(medians().summary(rows)[0])}, "median")
 
 
 def _levels(tree: Tree, split: Split, field: Field, cells: Floats, weights: Floats) -> _Axis:

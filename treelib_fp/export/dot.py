@@ -1,11 +1,10 @@
 """A tree in Graphviz's DOT language."""
 
-from collections.abc import Iterable
 from html import escape
 from typing import Any, Unpack
 
 from treelib_fp.export.cards import Line, Overlay, Picture, wrapped
-from treelib_fp.export.style import ACCENT, GREY, Key
+from treelib_fp.export.style import ACCENT, GREY
 from treelib_fp.tree.nodes import Node, Tree
 from treelib_fp.tree.text import Outline
 from treelib_fp.tree.values import Path
@@ -15,27 +14,27 @@ _HEAD = f"""digraph tree {{
   node [shape=box, style="rounded,filled", color="{GREY}", fontname=Helvetica, fontsize=11];
   edge [arrowhead=none, color="{GREY}", fontname=Helvetica, fontsize=10];"""
 
-# Graphviz reads backslash escapes and HTML entities even in plain labels.
-_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+
+def _label(lines: list[Line], margin: str = "") -> str:
+    """Graphviz reads backslash escapes and HTML entities even in plain labels."""
+    text = f"{margin}\n{margin}".join([text for text, _ in lines])
+    text = text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+    return f'label="{margin}{text}{margin}"'.replace("\n", "\\n")
 
 
-def _label(lines: Iterable[Line], margin: str = "") -> str:
-    texts = (margin + text.translate(_ESCAPES) + margin for text, _ in lines)
-    return 'label="' + "\\n".join(texts) + '"'
-
-
-def _legend(groups: list[list[Key]]) -> str:
-    """A table with a row of keys for each group."""
+def _legend(picture: Picture) -> str:
+    """A table with the notes, and a row of keys for each group."""
 
     def cells(text: str, colour: str | None) -> str:
         size = 'fixedsize="true" width="12" height="12"'
         swatch = f'<td bgcolor="{colour}" border="1" color="{GREY}" {size}></td>'
-        words = escape(wrapped(text, 70)[0]).replace("\\", "\\\\")
-        return f'{swatch if colour else ""}<td align="left">{words} </td>'
+        return f'{swatch if colour else ""}<td align="left">{escape(wrapped(text, 70)[0])} </td>'
 
-    rows = ("".join(cells(*key) for key in group) for group in groups)
+    notes = "".join(f'{escape(line)} <br align="left"/>' for line in picture.notes)
+    rows = [f'<td><font face="Courier">{notes}</font></td>'] * bool(notes)
+    rows += ["".join(cells(*key) for key in group) for group in picture.legend]
     tables = "".join(f'<tr><td><table border="0"><tr>{x}</tr></table></td></tr>' for x in rows)
-    return f'  graph [label=<<table border="0">{tables}</table>>];'
+    return f'  graph [label=<<table border="0">{tables}</table>>];'.replace("\\", "\\\\")
 
 
 def to_dot(
@@ -54,7 +53,7 @@ def to_dot(
     >>> to_dot(tree).splitlines()[6]
     '  0 -> 1 [label=" overcast "];'
     """
-    picture = Picture.of(Outline.of(tree, path, max_depth, positive), overlay, named=False)
+    picture = Picture(Outline.of(tree, path, max_depth, positive), overlay, named=False)
     lines = [_HEAD, *["  graph [rankdir=LR, nodesep=0.1];"] * horizontal]
     for position, card in enumerate(picture.cards):
         way, parent = picture.way(card), card.entry.parent
@@ -63,6 +62,6 @@ def to_dot(
         lines.append(f'  {position} [{label}, fillcolor="{card.fill}"{pen}];')
         if parent is not None:
             lines.append(f"  {parent} -> {position} [{_label(way, ' ')}{pen}];")
-    if picture.legend:
-        lines.append(_legend(picture.legend))
+    if picture.legend or picture.notes:
+        lines.append(_legend(picture))
     return "\n".join([*lines, "}\n"])

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from attrs import Factory, define
 
 from treelib_fp.export.cards import Card, Line, wrapped
 from treelib_fp.export.charts import Chart
-from treelib_fp.export.style import ACCENT, GREY, INK, SOFT, WHITE, Key, Patch
+from treelib_fp.export.style import ACCENT, GREY, INK, SOFT, WHITE, Key, Patch, Point
 
 LINE, PAD, BAR, GAP = 12.0, 5.0, 6.0, 10.0
 AXIS = 10.0
@@ -20,6 +20,7 @@ class Font(NamedTuple):
     size: float
     weight: str
     colour: str
+    families: tuple[str, ...] = ()
 
 
 FONTS: dict[str, Font] = {
@@ -29,9 +30,8 @@ FONTS: dict[str, Font] = {
     "given": Font(8.5, "normal", "#003B26"),
     "record": Font(8.5, "bold", ACCENT),
     "axis": Font(7.0, "normal", SOFT),
+    "note": Font(8.5, "normal", INK, ("monospace",)),
 }
-
-Point: TypeAlias = tuple[float, float]
 
 
 class Shape(NamedTuple):
@@ -81,9 +81,9 @@ class Drawing:
             )
             self.marks.append(Shape(_corners(*part), SOFT, edge, colour))
 
-    def bar(self, card: Card, left: float, top: float, width: float) -> None:
-        if card.bar:
-            self.paint([Patch("#F2F2F2", 0, 1), *card.bar], left, top, width, BAR)
+    def bar(self, bar: list[Patch], left: float, top: float, width: float) -> None:
+        if bar:
+            self.paint([Patch("#F2F2F2", 0, 1), *bar], left, top, width, BAR)
 
     def chart(self, chart: Chart, left: float, top: float, width: float, height: float) -> None:
         """Bars above their labels. A label is left out if an earlier one is in its way."""
@@ -92,11 +92,13 @@ class Drawing:
         self.paint([Patch(GREY, 0, 1, 0, 0)], left, top, width, height, edge=0.3)
         cuts = [Patch(INK, x, x, -0.06, 1.04) for x in chart.cuts]
         self.paint(cuts, left, top, width, height, edge=1.2)
+        for colour, corners in chart.lines:
+            points = [(left + x * width, top + (1 - y) * height) for x, y in corners]
+            self.marks.append(Shape(points + points[::-1], colour, 0.6 if colour == GREY else 1.1))
         taken: list[Point] = []
+        room = width / 2 * chart.room
         for place, text in chart.labels:
-            while (half := self.measure(text, FONTS["axis"]) / 2) > width / 2 * chart.room and len(
-                text
-            ) > 2:
+            while (half := self.measure(text, FONTS["axis"]) / 2) > room and len(text) > 2:
                 text = text[:-2] + "…"
             x = min(max(place * width, half), width - half)
             if all(abs(x - other) > half + reach + 1 for other, reach in taken):
@@ -113,9 +115,12 @@ class Drawing:
         (left, top), (right, bottom) = np.min(points, axis=0), np.max(points, axis=0)
         return left, top, right, bottom
 
-    def legend(self, groups: Sequence[Sequence[Key]]) -> None:
-        """The keys below all else, in centred rows. A group starts a row unless it fits in one."""
+    def legend(self, groups: Sequence[Sequence[Key]], notes: Sequence[str]) -> None:
+        """The notes and then the keys, centred. A group starts a row unless it fits in one."""
         left, _, right, bottom = self.bounds()
+        lines: list[Line] = [(text, "note") for text in notes]
+        self.write((left + right - self.widest(lines)) / 2, bottom + GAP, lines, "left")
+        bottom += LINE * len(lines) + GAP * bool(lines)
         room = max(right - left, 360)
         rows: list[list[tuple[float, str, str | None]]] = [[]]
         for group in groups:

@@ -1,7 +1,6 @@
 """A tree as collapsible HTML with no script and nothing to fetch: the notebook display."""
 
 from collections.abc import Iterable
-from functools import partial
 from html import escape
 from typing import Any, Unpack
 
@@ -40,7 +39,10 @@ border-left:1px solid #8885}
 .tl-tree .tl-bar{flex:none;position:relative;width:6em;height:.75em;background:#8883}
 .tl-tree .tl-chart{flex:none;position:relative;width:9em;align-self:start;margin:2px 1px}
 .tl-tree .tl-chart[title]{height:2em}
-.tl-tree i,.tl-tree u{position:absolute}
+.tl-tree .tl-bar:empty{background:none}
+.tl-tree i,.tl-tree u,.tl-tree svg{position:absolute}
+.tl-tree svg{width:100%;height:100%;overflow:visible;fill:none;background:#8881}
+.tl-tree polyline{vector-effect:non-scaling-stroke}
 .tl-tree .tl-chart i,.tl-tree .tl-key i{box-shadow:0 0 0 .5px #888}
 .tl-tree u{height:100%;border-left:1.5px solid}
 .tl-tree .tl-path{background:#7A5CF022;box-shadow:inset 3px 0 #7A5CF0}
@@ -62,35 +64,38 @@ def _chart(card: Card) -> str:
     """The labels of the axis are the chart's tooltip."""
     if card.chart is None:
         return '<span class="tl-chart"></span>'
-    bars, cuts, labels, _ = card.chart
+    bars, cuts, labels, _, curves = card.chart
     lines = "".join(f'<u style="left:{x:.1%}"></u>' for x in cuts)
-    title = escape(f"{card.question}: {' | '.join(text for _, text in sorted(labels))}")
+    for colour, corners in curves:
+        points = " ".join(f"{x:.3f},{1 - y:.3f}" for x, y in corners)
+        pen = f'stroke="{colour.replace(INK, "currentColor")}" points="{points}"'
+        lines += f'<svg viewBox="0 0 1 1" preserveAspectRatio="none"><polyline {pen}/></svg>'
+    title = escape(f"{card.question or 'curve'}: {' | '.join(x for _, x in sorted(labels))}")
     return f'<span class="tl-chart" title="{title}">{_painted(bars)}{lines}</span>'
 
 
-def _row(outline: Outline, card: Card, note: str = "") -> str:
-    entry, way = card.entry, escape(card.entry.way)
-    if " more}" in way and (full := outline.in_full(entry)) != entry.way:
+def _row(picture: Picture, card: Card, note: str = "") -> str:
+    entry, way, outline = card.entry, escape(card.entry.way), picture.outline
+    if " more}" in way:
+        full = outline.heading(False) if entry.parent is None else next(outline.ways_to(entry.at))
         way = f'<details class="tl-levels"><summary>{way}</summary>{escape(full)}</details>'
     answer = card.answer and f" → <b>{escape(card.answer)}</b>"
     turn = card.turn and f' <b class="tl-turn">{escape(card.turn)}</b>'
-    figures = escape(", ".join(outline.summary(entry)))
     shade = f' style="background:{card.fill};color:{INK}"' if card.fill != WHITE else ""
-    given = escape(card.given)
+    bar = _painted(picture.palette.bar(entry.summary))
     return (
         f'<span class="tl-way">{way}{answer}{turn} {note or entry.hidden}</span>'
-        f'<span class="tl-number">{card.number}</span>'
-        f'<span class="tl-bar">{_painted(card.bar)}</span>'
-        f'<span class="tl-figures"><span{shade}>{figures}</span></span>'
-        + (given and f'<span class="tl-given">{given}</span>{_chart(card)}')
+        f'<span class="tl-number">{card.number}</span><span class="tl-bar">{bar}</span>'
+        f'<span class="tl-figures"><span{shade}>{escape(outline.figures(entry))}</span></span>'
+        + (card.given and f'<span class="tl-given">{escape(card.given)}</span>')
+        + (_chart(card) if card.given or picture.palette.frame else "")
     )
 
 
 def _widths(picture: Picture) -> str:
     """The columns of figures are as wide as the first texts, up to a limit."""
-    cards = picture.cards
-    figures = max(len(", ".join(picture.outline.summary(x.entry))) for x in cards[:200])
-    given = max(len(card.given) for card in cards)
+    figures = max(len(picture.outline.figures(card.entry)) for card in picture.cards[:200])
+    given = max(len(card.given) for card in picture.cards)
     return f"--figures:{min(figures, 60) + 1}ch;--given:{min(given, 40)}ch"
 
 
@@ -99,21 +104,21 @@ def _parts(picture: Picture, opened: int) -> list[list[str]]:
     parts: list[list[str]] = [[]]
     around: list[list[str]] = []  # The part in which each unclosed branch is written.
     for card in picture.cards:
-        entry, row = card.entry, partial(_row, picture.outline, card)
+        entry, row = card.entry, _row(picture, card)
         kind = 'class="tl-row tl-path"' if card.reach else 'class="tl-row"'
         while len(around) > entry.depth:
             around.pop().append("</details>")
         part = around[-1] if around else parts[0]
         if entry.shown and entry.depth and entry.depth % NESTING == 0:
             name = f"part {len(parts) + 1}"
-            part.append(f"<div {kind}>{row(f'… see {name}')}</div>")
+            part.append(f"<div {kind}>{_row(picture, card, f'… see {name}')}</div>")
             parts.append(part := [f"<p>{name}</p>"])
         if entry.shown:
             start = "<details open>" if entry.depth < opened or card.reach else "<details>"
-            part.append(f"{start}<summary {kind}>{row()}</summary>")
+            part.append(f"{start}<summary {kind}>{row}</summary>")
             around.append(part)
         else:
-            part.append(f"<div {kind}>{row()}</div>")
+            part.append(f"<div {kind}>{row}</div>")
     for part in around:
         part.append("</details>")
     return parts
@@ -137,7 +142,7 @@ def to_html(
     """
     outline = Outline.of(tree, path, None, positive)
     shown = outline if max_nodes is None else evolve(outline, size=max_nodes)
-    picture = Picture.of(shown, overlay, named=True)
+    picture = Picture(shown, overlay, named=True)
     legend = "".join(
         f'<span class="tl-key">{_painted([Patch(colour, 0, 1)])}</span>{escape(text)}'
         if colour
@@ -145,6 +150,8 @@ def to_html(
         for text, colour in concat(picture.legend)
     )
     body = "\n".join(concat(_parts(picture, len(evolve(outline, size=SCREEN).levels()) - 1)))
+    if notes := "\n".join(picture.notes):
+        body += f"\n<pre>{escape(notes)}</pre>"
     # The other two classes keep a notebook from reading a formula between two dollar signs.
     start = f'<div class="tl-tree tex2jax_ignore mathjax_ignore" style="{_widths(picture)}">'
     html = f"{start}{_STYLE}\n<p>{outline.size_text}{legend}</p>\n{body}\n</div>"

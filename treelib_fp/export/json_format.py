@@ -7,6 +7,8 @@ from itertools import pairwise
 from math import isfinite
 from typing import Any, NoReturn
 
+import numpy as np
+
 from treelib_fp.errors import DataError
 from treelib_fp.export.json_values import Decoder, Encoder
 from treelib_fp.inference.evaluation import ClassScores, NumberScores
@@ -17,6 +19,7 @@ from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.linear import lines_of
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import Fallback, Surrogate
+from treelib_fp.tree.survival import Curve
 from treelib_fp.tree.values import brief
 
 FORMAT, VERSION = "treelib_fp", 3
@@ -29,9 +32,9 @@ _SCORES = (
     ("rows", "weight", "accuracy", "majority", "log_loss", "auc", "confusion"),
 )
 _LEAF = {"value", "weight", "impurity", "tally", "risk"}
-_BRANCH = _LEAF | {"split", "children", "missing", "unseen", "learned"}
+_BRANCH = _LEAF - {"tally"} | {"split", "children", "missing", "unseen", "learned"}
 _LEAF_MAY = {"observations", "probabilities"}
-_BRANCH_MAY = _LEAF_MAY | {"surrogates", "p_value"}
+_BRANCH_MAY = _LEAF_MAY | {"tally", "surrogates", "p_value"}
 _SURROGATE = {"split", "children", "agreement", "adjusted"}
 
 _dump = json.JSONEncoder(allow_nan=False, check_circular=False).encode
@@ -77,7 +80,8 @@ def _body(tree: Tree, encode: Encoder) -> dict[str, str]:
     places, nodes = flat.preorder.tolist(), [""] * len(flat)
     rows, families = zip(*columns, strict=True), pairwise(flat.bounds.tolist())
     for place, row, (first, end) in zip(places, rows, families, strict=True):
-        nodes[place] = _dump(_node_data(row, places[first:end], encode))
+        pools = type(row[6]) is Curve and row[6] == _pooled(columns.tallies[first:end])
+        nodes[place] = _dump(_node_data(row, places[first:end], pools, encode))
     answers = next(x for x in tests if all(map(tests[x], columns.values)))
     factors = [*map(float, tree.class_factors)]
     optional = {"class_factors": _dump(factors)} if factors else {}
@@ -111,13 +115,21 @@ def _answer_tests(classes: tuple[Any, ...]) -> dict[str, Callable[[Any], bool]]:
     }
 
 
-def _node_data(row: Sequence[Any], children: Sequence[int], encode: Encoder) -> dict[str, Any]:
+def _pooled(tallies: Sequence[Any]) -> Curve | None:
+    """The curve of all the rows of some curves. A branch that has just this does not store it."""
+    if {*map(type, tallies)} != {Curve}:
+        return None
+    times, ended, censored = np.hstack([(x.times, x.ended, x.censored) for x in tallies])
+    return Curve(times, ended, censored, tallies[0].event_value)
+
+
+def _node_data(row: Any, children: list[int], pools: bool, encode: Encoder) -> dict[str, Any]:
     _, split, fallback, value, weight, impurity, tally, risk, probabilities, observations, p = row
     data = {
         "value": encode(value),
         "weight": weight,
         "impurity": impurity if isfinite(impurity) else encode(impurity),
-        "tally": encode(tally),
+        **({} if pools else {"tally": encode(tally)}),
         "risk": risk if isfinite(risk) else encode(risk),
     }
     if observations != weight:
@@ -284,21 +296,24 @@ def _columns(data: dict[str, Any], classes: tuple[Any, ...], decode: Decoder) ->
     require(bool(nodes), "it has no nodes")
     require(answers in tests, "answers must be one of {}, not {}", list(tests), answers)
     stray = f"its value {{}} is not among the {answers}"
-    rows, queue, waiting = [], [0], set(range(1, len(nodes)))
+    rows, queue, waiting = {}, [0], set(range(1, len(nodes)))
     with _reporting(lambda: f"node {position}"):
         for position in queue:
-            rows.append(row := _row(nodes[position], decode))
+            rows[position] = row = _row(nodes[position], decode)
             require(tests[answers](row[3]), stray, row[3])
             for child in nodes[position].get("children", ()):
                 later = type(child) is int and child > position and child in waiting
                 require(later, "its child {} is not a later node with no other parent", child)
                 waiting.remove(child)
                 queue.append(child)
+        for position in [at for at in reversed(queue) if "tally" not in nodes[at]]:
+            rows[position][6] = curve = _pooled([rows[at][6] for at in nodes[position]["children"]])
+            require(curve is not None, "it lacks ['tally']")
     require(not waiting, "no branch leads to node {}", min(waiting, default=0))
-    return Columns(*zip(*rows, strict=True))
+    return Columns(*zip(*rows.values(), strict=True))
 
 
-def _row(data: Any, decode: Decoder) -> tuple[Any, ...]:
+def _row(data: Any, decode: Decoder) -> list[Any]:
     """A node's entry in each of the `Columns`."""
     children, split, fallback = 0, None, None
     if type(data) is dict and ("split" in data or "children" in data):
@@ -309,12 +324,12 @@ def _row(data: Any, decode: Decoder) -> tuple[Any, ...]:
         fallback = Fallback(missing, unseen, surrogates, _flag(data, "learned"))
     else:
         _members(data, _LEAF, _LEAF_MAY)
-    value, tally = decode(data["value"]), decode(data["tally"])
+    value, tally = decode(data["value"]), decode(data.get("tally"))
     weight, impurity = _float(data["weight"], decode), _float(data["impurity"], decode)
     risk, shares = _float(data["risk"], decode), _shares(data.get("probabilities"), decode)
     rows = None if (x := data.get("observations", weight)) is None else _float(x, decode)
     p_value = _float(data["p_value"], decode) if "p_value" in data else None
-    return children, split, fallback, value, weight, impurity, tally, risk, shares, rows, p_value
+    return [children, split, fallback, value, weight, impurity, tally, risk, shares, rows, p_value]
 
 
 def _surrogate(data: Any, decode: Decoder) -> Surrogate:

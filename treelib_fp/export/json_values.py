@@ -28,6 +28,7 @@ from treelib_fp.tree.conditions import Absent, Described, NoneOf, OneOf, Range
 from treelib_fp.tree.effects import Effect
 from treelib_fp.tree.linear import Linear, Term
 from treelib_fp.tree.splits import IsMissing, Multiway, Subset, Threshold
+from treelib_fp.tree.survival import Curve
 from treelib_fp.tree.values import Moments, Tally, brief
 
 
@@ -64,6 +65,7 @@ _RECORDS: dict[type, tuple[str, tuple[str, ...]]] = {
     Quantile: ("quantile", ("weight", "quantile", "loss")),
     Events: ("events", ("weight", "events", "exposure", "deviance")),
     Effect: ("effect", Effect._fields),
+    Curve: ("curve", ("times", "ended", "censored", "event_value")),
     Linear: ("linear", ("intercept", "terms", "link", "joint")),
     Term: ("term", ("feature", "slope", "centre", "spread", "low", "high", "level")),
     Threshold: ("threshold", ("feature", "value")),
@@ -132,6 +134,10 @@ class Encoder:
             ]
         if kind is int and abs(value) <= EXACT:
             return value
+        if kind is Curve:  # whose numbers are mostly whole, and shorter as such
+            arrays = {name: getattr(value, name).tolist() for name in _RECORDS[kind][1][:3]}
+            body = {k: [x if x % 1 or x > EXACT else int(x) for x in v] for k, v in arrays.items()}
+            return {"curve": body | {"event_value": self(value.event_value)}}
         if kind in _RECORDS:
             tag, fields = _RECORDS[kind]
             return {tag: {name: self(getattr(value, name)) for name in fields}}

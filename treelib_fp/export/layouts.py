@@ -52,13 +52,14 @@ def downwards(picture: Picture, drawing: Drawing) -> None:
     cards = picture.cards
     texts, ways = list(map(picture.box, cards)), list(map(picture.way, cards))
     barred = picture.outline.positive is None  # A rate is in the shade already.
+    bars = [picture.palette.bar(card.entry.summary) if barred else [] for card in cards]
+    plots = [
+        0.0 if x.chart is None else PLOT * (1 + bool(x.chart.lines)) + AXIS + PAD for x in cards
+    ]
     widths, heights = [], []
-    for card, lines in zip(cards, texts, strict=True):
-        widths.append(max(drawing.widest(lines), PANEL if card.chart else NARROWEST) + 2 * PAD)
-        below = PLOT + AXIS + PAD if card.chart else 0.0
-        heights.append(
-            LINE * len(lines) + (BAR + 2) * bool(barred and card.bar) + below + 2 * PAD - 2
-        )
+    for lines, bar, plot in zip(texts, bars, plots, strict=True):
+        widths.append(max(drawing.widest(lines), PANEL if plot else NARROWEST) + 2 * PAD)
+        heights.append(LINE * len(lines) + (BAR + 2) * bool(bar) + plot + 2 * PAD - 2)
     rooms = [max(x, drawing.widest(way)) + GAP for x, way in zip(widths, ways, strict=True)]
     depths = [card.entry.depth for card in cards]
     above, tallest = np.zeros((2, max(depths) + 1))
@@ -66,9 +67,8 @@ def downwards(picture: Picture, drawing: Drawing) -> None:
     np.maximum.at(tallest, depths, heights)
     tops = np.cumsum(above + tallest + FORK) - tallest - FORK
     centres = tidy([card.entry.parent for card in cards], rooms)
-    for card, lines, way, x, width, height in zip(
-        cards, texts, ways, centres, widths, heights, strict=True
-    ):
+    nodes = zip(cards, texts, ways, bars, plots, centres, widths, heights, strict=True)
+    for card, lines, way, bar, plot, x, width, height in nodes:
         top, left = tops[depth := card.entry.depth], x - width / 2
         start = top - LINE * len(way) - 2
         if (parent := card.entry.parent) is not None:
@@ -80,12 +80,11 @@ def downwards(picture: Picture, drawing: Drawing) -> None:
         own = [line for line in lines if line[1] != "given"]
         drawing.write(x, top + PAD - 2, own)
         y = top + PAD + LINE * len(own)
-        if barred:
-            drawing.bar(card, left + PAD, y, width - 2 * PAD)
-        drawing.write(x, y + (BAR + 2) * bool(barred and card.bar), lines[len(own) :])
+        drawing.bar(bar, left + PAD, y, width - 2 * PAD)
+        drawing.write(x, y + (BAR + 2) * bool(bar), lines[len(own) :])
         if card.chart:
-            y = top + height - PLOT - AXIS - PAD + 2
-            drawing.chart(card.chart, left + PAD, y, width - 2 * PAD, PLOT)
+            y = top + height - plot + 2
+            drawing.chart(card.chart, left + PAD, y, width - 2 * PAD, plot - AXIS - PAD)
 
 
 class _Plan(NamedTuple):
@@ -103,8 +102,9 @@ class _Plan(NamedTuple):
     edge: float
 
 
-def _plan(cards: Sequence[Card], drawing: Drawing, letters: int, table: float) -> _Plan:
+def _plan(picture: Picture, drawing: Drawing, letters: int, table: float) -> _Plan:
     """The rows if conditions are wrapped at some letters, and a table of some width follows."""
+    cards, curved = picture.cards, bool(picture.palette.frame)
     ways: list[list[Line]] = [
         [(text, "plain" if x.entry.at else "title") for text in wrapped(x.entry.way, letters)]
         for x in cards
@@ -112,9 +112,10 @@ def _plan(cards: Sequence[Card], drawing: Drawing, letters: int, table: float) -
     middles, bottom = np.zeros(len(cards)), 0.0
     for i in _in_order([card.entry.parent for card in cards]):
         height = LINE * len(ways[i]) + (4 if cards[0].given else 2)
+        height = max(height, PLOT + AXIS + PAD) if curved and cards[i].chart else height
         middles[i], bottom = bottom + height / 2, bottom + height
     widths = np.array([drawing.widest(way) + 2 * PAD for way in ways])
-    reaches = widths + [sum(drawing.widest([x]) + PAD for x in _aside(card)) for card in cards]
+    reaches = widths + [sum(drawing.widest([x]) + PAD for x in _aside(picture, y)) for y in cards]
     depths, slide = np.array([card.entry.depth for card in cards]), SLIDE * (bottom + 4 * GAP)
     spare = slide - 3 * GAP - reaches - table
     step = float(np.clip((spare / np.maximum(depths, 0.1)).min(), 18, 64))
@@ -131,7 +132,7 @@ def sideways(picture: Picture, drawing: Drawing) -> None:
     cards = picture.cards
     panel = (PANEL + 2 * GAP) * any(card.chart for card in cards)
     table = panel + _table(picture, drawing, 0, [])
-    plans = [_plan(cards, drawing, letters, table) for letters in (76, 52, 36)]
+    plans = [_plan(picture, drawing, letters, table) for letters in (76, 52, 36)]
     _, ways, middles, widths, step, edge = min(plans, key=lambda plan: plan.extent)
     for i, (card, y) in enumerate(zip(cards, middles, strict=True)):
         left, height = card.entry.depth * step, LINE * len(ways[i])
@@ -141,22 +142,25 @@ def sideways(picture: Picture, drawing: Drawing) -> None:
         drawing.box(card, left, y - height / 2, widths[i], height)
         drawing.write(left + PAD, y - height / 2, ways[i], "left")
         x = left + widths[i]
-        for line in _aside(card):
+        for line in _aside(picture, card):
             drawing.write(x + PAD, y - LINE / 2, [line], "left")
             x += PAD + drawing.widest([line])
         if card.chart:
             drawing.lines.append(Shape([(x + PAD, y), (edge, y)], FAINT, 0.6))
-            drawing.chart(card.chart, edge + PAD, y - 12, PANEL, 16)
+            tall = PLOT if card.chart.lines else 16
+            drawing.chart(card.chart, edge + PAD, y - tall / 2 - 4, PANEL, tall)
         elif not card.question:
             pen = (ACCENT, 1.0) if card.reach else ("#C8C8C8", 0.6)
             drawing.lines.append(Shape([(x + 2, y), (edge + panel - PAD, y)], *pen))
     _table(picture, drawing, edge + panel, middles.tolist())
 
 
-def _aside(card: Card) -> list[Line]:
+def _aside(picture: Picture, card: Card) -> list[Line]:
     """What follows a node's condition. A leaf's figures are in the table."""
-    figures = ", ".join([*card.figures[:1], card.share or card.size]) if card.question else ""
-    lines: list[Line] = [(card.turn, "record"), (figures, "minor")]
+    figures, _, share = picture.figures(card)
+    texts = *figures[:1], share or card.entry.summary.size, picture.outline.test(card.entry)
+    seen = ", ".join(filter(None, texts)) if card.question else ""
+    lines: list[Line] = [(card.turn, "record"), (seen, "minor")]
     return [(wrapped(text, 90)[0], role) for text, role in lines if text]
 
 
@@ -164,14 +168,13 @@ def _table(picture: Picture, drawing: Drawing, left: float, middles: Sequence[fl
     """Draw the figures of the nodes whose heights are given. The result is the table's width."""
     rated, rows = picture.outline.positive is not None, []
     for card in picture.cards:
+        figures, mark, share = picture.figures(card)
         cells: list[Line] = [
             (card.number or card.entry.hidden, "minor"),
             (f"→ {card.answer}", "minor") if rated else (card.answer, "title"),
-            (", ".join(card.figures), "title" if rated else "plain"),
-            (card.mark, "minor"),
-            (card.size, "minor"),
-            (card.share, "minor"),
+            (", ".join(figures), "title" if rated else "plain"),
         ]
+        cells += [(text, "minor") for text in (mark, card.entry.summary.size, share)]
         rows.append([("" if card.question else text, role) for text, role in cells])
         rows[-1].append((card.given, "given"))
     x = left
@@ -183,8 +186,8 @@ def _table(picture: Picture, drawing: Drawing, left: float, middles: Sequence[fl
         if position == 2:  # The bar goes beside the figure that it shows.
             for card, y in zip(picture.cards, middles, strict=False):
                 if not card.question:
-                    drawing.bar(card, x, y - BAR / 2, NARROWEST)
-            x += NARROWEST + GAP
+                    drawing.bar(picture.palette.bar(card.entry.summary), x, y - BAR / 2, NARROWEST)
+            x += (NARROWEST + GAP) * (not picture.palette.frame)
     return x - left
 
 

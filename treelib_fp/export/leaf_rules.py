@@ -12,25 +12,20 @@ from treelib_fp.export.regions import EVERYTHING, NOTHING, Partition, Region, di
 from treelib_fp.table.read import record_reader
 from treelib_fp.tree.checks import class_position, require_tree
 from treelib_fp.tree.conditions import Absent, Condition, Described, OneOf
-from treelib_fp.tree.nodes import Leaf, Tree
+from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.route import Record, Route
 from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.tables import Tabular
-from treelib_fp.tree.text import as_leaves
 from treelib_fp.tree.values import Name, typed
 from treelib_fp.tree.wording import (
-    adjustment,
-    answer_text,
-    class_of,
+    Summary,
     condition_text,
     is_weighted,
     learned_child,
     missing_text,
+    notes_of,
     percent,
-    rate_of,
-    seen_shares,
-    shares_of,
-    summary_texts,
+    summaries,
     target_text,
 )
 
@@ -57,21 +52,20 @@ class Rule:
     leaf: int
     rate: float | None
     _positive: int | None = field(eq=False, repr=False)
-    _tree: Tree = field(eq=False, repr=False)
     _at: int = field(eq=False, repr=False)
-    _figures: Leaf = field(eq=False, repr=False)
+    _summary: Summary = field(eq=False, repr=False)
 
     def share(self, record: Mapping[Any, Any] | Sequence[Any]) -> float:
         """How much of a record reaches the leaf: 0 or 1, unless the tree shares it out."""
-        route_at, reader_of = self._tree.derived(_routes_and_readers)
-        flat, at, steps = self._tree.flat, self._at, []
+        route_at, reader_of = (tree := self._summary.tree).derived(_routes_and_readers)
+        flat, at, steps = tree.flat, self._at, []
         while at:
             parent = flat.parents.item(at)
             steps.append((route_at(parent), at - flat.bounds.item(parent)))
             at = parent
         clean = reader_of(frozenset(name for route, _ in steps for name in route.features))(record)
         return prod(
-            dict(route.follow(clean, self._tree.layout).way).get(child, 0.0)
+            dict(route.follow(clean, tree.layout).way).get(child, 0.0)
             for route, child in reversed(steps)
         )
 
@@ -84,16 +78,15 @@ class Rule:
         return " and ".join(map(self._condition_text, self.conditions))
 
     def __str__(self) -> str:
-        tree, leaf, tests = self._tree, self._figures, self.text
-        target, answer = target_text(tree), answer_text(tree, leaf)
-        answer = f"{target} = {answer}" if target else answer
-        size, *rest = summary_texts(tree, leaf, answered=True, positive=self._positive)
-        own = class_of(tree, leaf) if self._positive is None else None
-        if own is not None and (seen := seen_shares(tree, leaf)):
-            mark = adjustment(leaf, own, seen[own])
-            rest = [f"confidence {percent(seen[own])}{mark and f' ({mark})'}"]
-        unit = " by weight" if tree.derived(is_weighted) else ""
-        figures = ", ".join([size, f"support {percent(self.support)}{unit}", *rest])
+        leaf, tests, target = self._summary, self.text, target_text(self._summary.tree)
+        answer = f"{target}{' = ' if not leaf.model.text else ': '}" * bool(target) + leaf.answer()
+        if self._positive is None and leaf.shares and (own := leaf.own) is not None:
+            mark = leaf.mark(own, leaf.shares[own])
+            rest = [f"confidence {percent(leaf.shares[own])}{mark and f' ({mark})'}"]
+        else:
+            rest = leaf.texts(True, positive=self._positive)
+        unit = " by weight" if leaf.tree.derived(is_weighted) else ""
+        figures = ", ".join([leaf.size, f"support {percent(self.support)}{unit}", *rest])
         return f"{f'if {tests} then' if tests else 'always'} {answer}  [{figures}]"
 
     def _condition_text(self, condition: Condition) -> str:
@@ -119,16 +112,20 @@ class Rules(Tabular[Rule]):
 
     def as_dict(self, row: Rule) -> dict[str, Any]:
         names = ["value", "observations", "weight", "support"]
-        names += ["confidence"] * bool(row._tree.classes) + ["rate"] * (row._positive is not None)
+        names += ["confidence"] * bool(row._summary.tree.classes)
+        names += ["rate"] * (row._positive is not None)
         return {"leaf": row.leaf, "rule": row.text} | {name: getattr(row, name) for name in names}
 
     def cells(self, row: Rule) -> dict[str, str]:
-        cells = super().cells(row)
+        cells = super().cells(row) | {"value": row._summary.answer()}
         cells["rule"] = cells.pop("rule")  # The longest goes last.
         return cells
 
+    def notes(self) -> Sequence[str]:
+        return notes_of(rule._summary for rule in self)
+
     def __str__(self) -> str:
-        return "\n".join(map(str, self))
+        return "\n".join([*map(str, self), *self.notes()])
 
 
 _SOME = 0.5
@@ -207,7 +204,7 @@ def rules(tree: Tree, *, positive: Any = None) -> Rules:
 def rules_at(tree: Tree, nodes: Ints, position: int | None = None) -> Iterator[Rule]:
     """The rules of some nodes in preorder, with the rate of the class at `position`."""
     flat = tree.flat
-    leaves, total = as_leaves(flat, nodes), flat.weights.item(0) or 1.0
+    leaves, total = summaries(tree, nodes), flat.weights.item(0) or 1.0
     stack: list[tuple[int, dict[Any, _Clause]]] = [(0, {})]
     while stack:
         at, clauses = stack.pop()
@@ -216,8 +213,8 @@ def rules_at(tree: Tree, nodes: Ints, position: int | None = None) -> Iterator[R
             stack += reversed(list(below))
         if at not in leaves:
             continue
-        leaf, said = leaves[at], clauses.items()
-        own, shares = class_of(tree, leaf), shares_of(tree, leaf)
+        summary, said = leaves[at], clauses.items()
+        leaf, own, shares = summary.node, summary.own, summary.probabilities
         yield Rule(
             tuple([each for _, clause in said for each in clause.conditions]),
             tuple(
@@ -227,6 +224,6 @@ def rules_at(tree: Tree, nodes: Ints, position: int | None = None) -> Iterator[R
             *(leaf.value, leaf.weight, leaf.observations, leaf.weight / total),
             shares[own] if shares and own is not None else None,
             flat.leaf_ids.item(at),
-            None if position is None else rate_of(tree, leaf, position),
-            *(position, tree, at, leaf),
+            None if position is None else summary.rate(position),
+            *(position, at, summary),
         )

@@ -37,13 +37,13 @@ def _ruler(families: list[str]) -> Callable[[str, Font], float]:
     from matplotlib import font_manager, textpath
 
     @cache
-    def advance(letter: str, weight: str) -> float:
-        font = font_manager.FontProperties(family=families, size=10, weight=weight)
+    def advance(letter: str, weight: str, *first: str) -> float:
+        font = font_manager.FontProperties(family=[*first, *families], size=10, weight=weight)
         measure = textpath.text_to_path.get_text_width_height_descent
         width = measure(f"|{letter}|", font, False)[0] - measure("||", font, False)[0]
         return 1.05 * float(width) / 10  # Hinting widens small text.
 
-    return cache(lambda text, font: font.size * sum(advance(x, font.weight) for x in text))
+    return cache(lambda text, x: x.size * sum(advance(y, x.weight, *x.families) for y in text))
 
 
 def _draw(ax: Axes, drawing: Drawing, families: list[str], scale: float) -> None:
@@ -56,9 +56,10 @@ def _draw(ax: Axes, drawing: Drawing, families: list[str], scale: float) -> None
         ax.add_collection(
             PolyCollection(points, closed=shapes is not lines, facecolors=fills, **pens)
         )
-    for x, y, text, (size, weight, colour), align in drawing.words:
+    for x, y, text, (size, weight, colour, first), align in drawing.words:
         if size * scale >= 1:  # matplotlib has no smaller text.
-            font = {"family": families, "size": size * scale, "weight": weight, "color": colour}
+            font = {"family": [*first, *families], "size": size * scale, "weight": weight}
+            font["color"] = colour
             ax.text(x, y + 0.35 * size, text, font, ha=align, parse_math=False, usetex=False)
 
 
@@ -89,9 +90,9 @@ def plot(
     fonts = [*pyplot.rcParams["font.family"], *(name for name in _CJK_FONTS if name in installed)]
     outline, drawing = Outline.of(tree, path, max_depth, positive), Drawing(_ruler(fonts))
     outline = outline.top(MOST) if max_depth is None else outline
-    picture = Picture.of(outline, overlay, named=horizontal)
+    picture = Picture(outline, overlay, named=horizontal)
     (sideways if horizontal else downwards)(picture, drawing)
-    drawing.legend(picture.legend)
+    drawing.legend(picture.legend, picture.notes)
     left, top, right, bottom = drawing.bounds()
     width, height = right - left + 2 * GAP, bottom - top + 2 * GAP
     if ax is None:

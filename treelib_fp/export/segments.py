@@ -1,23 +1,36 @@
 """A tree's leaves as the segments of a table: how large each is, and what happens in it."""
 
-from collections.abc import Iterable, Sequence
-from math import lgamma, nan, pi, sqrt
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+from math import nan
 from typing import Any, NamedTuple
 
 import numpy as np
+from toolz import merge
 
-from treelib_fp.arrays import Array, Floats
+from treelib_fp.arrays import Array, Floats, Ints
 from treelib_fp.errors import DataError
 from treelib_fp.export.leaf_rules import rules_at
 from treelib_fp.inference.evaluation import predicts_rates
 from treelib_fp.inference.measuring import Measured, Trained, measured, ratio, trained
+from treelib_fp.table.table import Rows
 from treelib_fp.tree.checks import class_position, require_tree
+from treelib_fp.tree.effects import student_t
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.tables import Tabular
-from treelib_fp.tree.values import brief
-from treelib_fp.tree.wording import figure, literal, name_text, percent
+from treelib_fp.tree.values import Description, brief
+from treelib_fp.tree.wording import (
+    amount_text,
+    describes_itself,
+    figure,
+    literal,
+    measure_of,
+    name_text,
+    notes_of,
+    percent,
+)
 
 LEVEL, Z = 0.95, 1.959963984540054
 """The intervals' confidence level, and the half-width of the normal one in standard errors."""
@@ -28,7 +41,8 @@ class Segment(NamedTuple):
 
     `n` counts their observations, and `share` is their part of all the weight. `lift` is the `rate`
     or `mean` over that of all rows, and `drift` is `share - train_share`. A figure that was not
-    asked for is `None`, and one for which there are no rows is NaN.
+    asked for is `None`, and one for which there are no rows is NaN. `others` has the figures of a
+    tally that describes itself, by name. They are attributes too, as in `segment.median`.
     """
 
     leaf: int
@@ -44,25 +58,35 @@ class Segment(NamedTuple):
     train_rate: float | None = None
     train_mean: float | None = None
     drift: float | None = None
+    others: tuple[tuple[str, Any], ...] = ()
+
+    def __getattr__(self, name: str) -> Any:
+        return (
+            dict(self.others)[name]
+            if name in dict(self.others)
+            else object.__getattribute__(self, name)
+        )
 
 
 class Segments(Tabular[Segment]):
     """A table of segments. `psi` is the population stability index of their shares."""
 
     psi: float
+    _columns: Sequence[str]
     _remarks: Sequence[str]
     _of_class: bool
 
     def as_dict(self, row: Segment) -> dict[str, Any]:
-        return {name: value for name, value in row._asdict().items() if value is not None}
+        values = row._asdict() | dict(row.others)
+        return {name: values[name] for name in self._columns}
 
     def cells(self, row: Segment) -> dict[str, str]:
         def text(name: str, value: float) -> str:
             if name in ("lift", "drift"):
                 return format(value, ".2f" if name == "lift" else "+z.1%")
-            if name.endswith("share") or (self._of_class and name != "n"):
+            if name.endswith("share") or (self._of_class and name not in ("n", "value")):
                 return percent(value, 1)
-            return figure(value)
+            return value if name == "value" else amount_text(value, brief=True)
 
         _, _, *figures = self.as_dict(row).items()
         texts = {x.replace("_", " "): text(x, y) if y == y else "" for x, y in figures}
@@ -94,6 +118,7 @@ def segments(
     ('outlook = sunny', 5, 0.6, 0.23, 0.88)
     """
     flat, position = require_tree(tree).flat, _position(tree, positive, target is not None)
+    measure = None if target is None else measure_of(tree)
     ended = measured(tree, data, target, weights=weights, counts=counts, threads=threads).ended
     if not len(table := ended.table):
         raise DataError("data has no rows. If it is an iterator or a file's reader, is it used up?")
@@ -105,35 +130,67 @@ def segments(
     seen, sizes = trained(tree), ended.observations
     before = _ending(flat, seen.weights).clip(0)
     share, train_share = (ratio(x, x.sum()) for x in (ended.weights, before))
-    columns = {"n": _whole(sizes), "share": share, "train_share": train_share}
+    nodes = ((flat.children == 0) | (sizes > 0) | (before > 0)).nonzero()[0]
+    nodes = nodes[flat.preorder[nodes].argsort()]
+    rules = list(rules_at(tree, nodes))
+    said = [rule._summary for rule in rules]
+    now: dict[str, Any] = {"n": _whole(sizes)[nodes], "share": share[nodes]}
+    then: dict[str, Any] = {"share": train_share[nodes]}
     psi = _stability(share, train_share, sizes.sum())
     notes = [f"All rows: n={figure(sizes.sum())}, PSI {psi:.3f} against the training shares."]
-    kind = "rate" if tree.classes or predicts_rates(tree) else "mean"
-    if position is not None or (target is not None and not tree.classes):
-        columns[f"train_{kind}"] = _training_means(flat, seen, position or 0)
-    if target is None:
-        columns["drift"] = share - train_share
-    else:
-        means, low, high, overall = _estimates(ended, position, kind == "rate")
-        columns |= {kind: means, "low": low, "high": high, "lift": ratio(means, overall)}
-        of = "" if position is None else f" of {literal(tree.classes[position])}"
-        text = figure(overall) if position is None else percent(overall, 1)
-        notes.insert(0, f"The {kind}{of} is {text} in all; low to high is its 95% interval.")
+    if describes_itself(said[0].node.tally):
+        pairs = zip(
+            said, flat.children[nodes], strict=True
+        )  # A branch's are of more than stop there.
+        then |= _figures([Description() if stop else x.description for x, stop in pairs])
+        if measure:
+            now |= _figures([measure(x) if x.size else Description() for x in _rows(ended, nodes)])
+    elif position is not None or (target is not None and not tree.classes):
+        kind = "rate" if tree.classes or predicts_rates(tree) else "mean"
+        then[kind] = _training_means(flat, seen, position or 0)[nodes]
+        if target is not None:
+            means, low, high, overall = _estimates(ended, position, kind == "rate")
+            found = {kind: means, "low": low, "high": high, "lift": ratio(means, overall)}
+            now |= {name: column[nodes] for name, column in found.items()}
+            of = "" if position is None else f" of {literal(tree.classes[position])}"
+            text = figure(overall) if position is None else percent(overall, 1)
+            notes.insert(0, f"The {kind}{of} is {text} in all; low to high is its 95% interval.")
     if not np.allclose(seen.weights, flat.observations, rtol=1e-6, atol=0):
         notes.append("The training figures are by weight.")
     if tree.class_factors:
         notes.append("Class weights are taken out of the training figures.")
 
-    nodes = ((flat.children == 0) | (sizes > 0) | (before > 0)).nonzero()[0]
-    nodes = nodes[flat.preorder[nodes].argsort()]
-    named = zip(nodes.tolist(), rules_at(tree, nodes), strict=True)
-    texts = [_rule_text(flat, at, rule.text) for at, rule in named]
-    lists = {name: column[nodes].tolist() for name, column in columns.items()}
-    lists |= {"leaf": flat.leaf_ids[nodes].tolist(), "rule": texts}
-    fields: Iterable[Any] = (lists.get(name, [None] * len(nodes)) for name in Segment._fields)
-    result = Segments(map(Segment, *fields))
-    result.psi, result._remarks, result._of_class = psi, tuple(notes), bool(tree.classes)
+    texts = [
+        _rule_text(flat, at, rule.text) for at, rule in zip(nodes.tolist(), rules, strict=True)
+    ]
+    columns = {"leaf": flat.leaf_ids[nodes], "rule": texts} | now
+    columns |= {f"train_{name}": column for name, column in then.items()}
+    columns |= {"drift": (share - train_share)[nodes]} if target is None else {}
+    columns |= {"value": [x.answer() for x in said]} if any(x.model.text for x in said) else {}
+    lists = {name: x if type(x) is list else x.tolist() for name, x in columns.items()}
+    fields = [lists.pop(name, repeat(None)) for name in Segment._fields[:-1]]
+    others = zip(*[zip(repeat(name), x) for name, x in lists.items()], strict=True)
+    result = Segments(map(Segment, *fields, others if lists else repeat(())))
+    result.psi, result._columns, result._of_class = psi, tuple(columns), bool(tree.classes)
+    result._remarks = *notes, *notes_of(said)
     return result
+
+
+def _rows(ended: Measured, nodes: Ints) -> Iterator[Rows]:
+    """The rows that end at each of some nodes."""
+    landings, table = ended.landings.take(ended.landings.nodes.argsort(kind="stable")), ended.table
+    for ends in landings.nodes.searchsorted(np.c_[nodes, nodes + 1]).tolist():
+        index, _, shares = landings.take(slice(*ends))
+        yield Rows(table, index, table.weights[index] * shares)
+
+
+def _figures(descriptions: Sequence[Description]) -> dict[str, list[Any]]:
+    """A column for each figure, and for the ends of any interval."""
+    rows = [
+        {**x.figures, **dict(zip(("low", "high"), x.interval or (), strict=False))}
+        for x in descriptions
+    ]
+    return {name: [row.get(name, nan) for row in rows] for name in merge(rows)}
 
 
 def _position(tree: Tree, positive: Any, needed: bool) -> int | None:
@@ -211,25 +268,7 @@ def _estimates(
         reach = np.sqrt(pull * means + pull**2 / 4)
         return means, (means + pull / 2 - reach).clip(0), means + pull / 2 + reach, overall
     freedom = np.where(size > 2 - 1e-9, size - 1, nan)
-    reach = _student(freedom) * np.sqrt(ended.variances / freedom)
+    distinct, which = np.unique(np.nan_to_num(freedom).round(6), return_inverse=True)
+    widths = np.array([student_t(LEVEL, each) for each in distinct.tolist()])[which]
+    reach = widths * np.sqrt(ended.variances / freedom)
     return means, means - reach, means + reach, overall
-
-
-def _student(freedom: Floats) -> Floats:
-    """The half-width of Student's interval in standard errors.
-
-    With t = sqrt(freedom) * tan(angle), the density of the angle is a power of its cosine. Newton's
-    method climbs from the normal quantile to the angle below which that holds `LEVEL`.
-
-    >>> _student(np.array([1.0, 10.0])).round(4)
-    array([12.7062,  2.2281])
-    """
-    distinct, which = np.unique(freedom.clip(max=1e7), return_inverse=True)
-    points, weights = np.polynomial.legendre.leggauss(16)
-    wholes = np.exp([lgamma(x / 2) - lgamma(x / 2 + 0.5) for x in distinct.tolist()]) * sqrt(pi) / 2
-    angles, powers = np.arctan(Z / np.sqrt(distinct)), distinct - 1
-    for _ in range(7):
-        heights = np.cos(angles * (points[:, None] + 1) / 2) ** powers
-        angles += (LEVEL * wholes - angles / 2 * (weights @ heights)) / np.cos(angles) ** powers
-    widths: Floats = (np.sqrt(distinct) * np.tan(angles))[which]
-    return widths

@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from treelib_fp.tree.values import Description
+from treelib_fp.tree.wording import figure
+
 
 class Effect(NamedTuple):
     """A treatment's effect and its standard error, from rows that chose no split.
@@ -33,6 +36,14 @@ class Effect(NamedTuple):
             raise ValueError(f"level must be between 0 and 1, such as 0.95; got {level!r}")
         reach = student_t(level, self.freedom) * self.standard_error if self.freedom else inf
         return self.effect - reach, self.effect + reach
+
+    def describe_in(self, tree: object) -> Description:
+        """The effect with its standard error and interval, or else why it has none."""
+        figures = {"effect": self.effect, "se": self.standard_error}
+        if self.freedom:
+            return Description(figures, "effect", interval=self.interval(), title="effect on")
+        text = f"{figure(self.effect)} (its parent's: too few rows)"
+        return Description({"effect": self.effect}, "effect", text=text, title="effect on")
 
 
 def student_t(level: float, freedom: float) -> float:

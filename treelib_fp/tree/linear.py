@@ -14,10 +14,11 @@ from attrs import field, frozen
 from treelib_fp.arrays import Array, Floats, Floats2
 from treelib_fp.errors import DataError
 from treelib_fp.tree.checks import require
+from treelib_fp.tree.formulas import formula
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.nodes import Leaf, Tree
 from treelib_fp.tree.stacks import unstacked
-from treelib_fp.tree.values import Name, native, typed
+from treelib_fp.tree.values import Description, Name, native, typed
 
 Link: TypeAlias = Literal["identity", "logistic", "softmax"]
 
@@ -107,6 +108,10 @@ class Linear:
         fits = len(sizes) == 1 and (None in sizes) == (self.link != "softmax")
         each = "a number for each class" if self.link == "softmax" else "one number"
         require(fits, f"under the {self.link} link, each of {{}} must be {each}", amounts)
+
+    def describe_in(self, tree: Tree) -> Description:
+        """Its intercept, with its terms beside it or in a table that all the nodes share."""
+        return formula(self, tree)
 
     @property
     def features(self) -> tuple[Name, ...]:

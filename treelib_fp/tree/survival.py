@@ -97,14 +97,14 @@ class Curve:
         """The chance of surviving past some times. After its last time a curve stays level."""
         return np.append(1.0, self.heights)[self.times.searchsorted(amounts_from(times), "right")]
 
-    @property
-    def description(self) -> Description:
+    def describe_in(self, tree: object) -> Description:
+        """Its median and events in text, and its steps in pictures."""
         return Description(
-            {"median": self.median, "events": self.events},
+            {"median": (median := self.median), "events": self.events},
             "median",
+            text="not reached" if median == np.inf else "",
             title="median",
-            infinite="not reached",
-            curve=(self.times, self.heights),  # type: ignore[arg-type]
+            curve=(np.append(0.0, self.times), np.append(1.0, self.heights)),
             measure=self._measure,
         )
 

@@ -1,22 +1,20 @@
 """A tree as indented text, and the outline of it that pictures draw too."""
 
 from collections.abc import Iterator
-from math import inf, isclose
+from math import inf, isclose, isnan
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import evolve, fields_dict, frozen
+from attrs import evolve, frozen
 
 from treelib_fp.arrays import Ints, ranges
 from treelib_fp.tree.checks import class_position, require_tree
-from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.layout import Feature, Layout
-from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree, preorder
+from treelib_fp.tree.nodes import Branch, Node, Tree, preorder
 from treelib_fp.tree.splits import features_of
-from treelib_fp.tree.stacks import fill
 from treelib_fp.tree.values import Path, Tally
-from treelib_fp.tree.wording import answer_text, child_texts, count, summary_texts, target_text
+from treelib_fp.tree.wording import Summary, child_texts, count, notes_of, summaries, target_text
 
 SCREEN, WIDE = 64, 12
 """The most nodes in the top of a tree, and the most children of one branch there."""
@@ -26,14 +24,14 @@ SUBTREE = "subtree"
 
 
 class Entry(NamedTuple):
-    """Node `at` of the flat tree, with its `figures` as a leaf.
+    """Node `at` of the flat tree, with what is said of it.
 
     `parent` is a position in the outline, and `way` leads from it. `shown` of the node's children
     are in the outline too, and `hidden` says what is left out below it.
     """
 
     at: int
-    figures: Leaf
+    summary: Summary
     depth: int
     parent: int | None
     way: str
@@ -106,42 +104,44 @@ class Outline:
         flat = self.tree.flat
         whole = (self.start, self.depth, self.size) == (0, None, inf)
         nodes = np.arange(len(flat)) if whole else np.concatenate(self.levels())
-        figures = as_leaves(flat, nodes)
-        stack: list[tuple[int, int, int | None, str]] = [(self.start, 0, None, self._way(brief))]
+        said, way = summaries(self.tree, nodes), self.heading(brief)
+        stack: list[tuple[int, int, int | None, str]] = [(self.start, 0, None, way)]
         for position in range(len(nodes)):
             at, depth, parent, way = stack.pop()
             children, first = flat.children.item(at), flat.bounds.item(at)
-            shown = min(children, self.width or children) if first in figures else 0
+            shown = min(children, self.width or children) if first in said else 0
             hidden = ""
             if more := children - shown:
                 rest = count(more, "more child", "more children")
                 hidden = f"… {rest if shown else self._leaves_text(at)}"
-            yield Entry(at, figures[at], depth, parent, way, shown, hidden)
+            yield Entry(at, said[at], depth, parent, way, shown, hidden)
             if shown:
                 ways = child_texts(flat, at, shown, brief=brief, named=named)
                 for child in reversed(range(shown)):
                     stack.append((first + child, depth + 1, position, ways[child]))
 
-    def summary(self, entry: Entry, brief: bool = True) -> tuple[str, ...]:
-        """A node's size, and what its training rows were like."""
-        return summary_texts(
-            self.tree, entry.figures, answered=not entry.shown, brief=brief, positive=self.positive
-        )
+    def figures(self, entry: Entry, brief: bool = True) -> str:
+        """A node's size, what its training rows were like, and the p-value of its split."""
+        texts = entry.summary.texts(not entry.shown, brief, self.positive)
+        return ", ".join([entry.summary.size, *texts, *filter(None, [self.test(entry)])])
 
-    def in_full(self, entry: Entry) -> str:
-        """The way to a node, with every level."""
-        if entry.parent is None:
-            return self._way(brief=False)
+    def test(self, entry: Entry) -> str:
+        """The p-value of a split that is shown, if a test chose it."""
+        p_values = self.tree.flat.p_values
+        if p_values is None or not entry.shown or isnan(p := p_values.item(entry.at)):
+            return ""
+        return "p<0.001" if p < 0.001 else f"p={p:.3g}"
+
+    def ways_to(self, at: int, brief: bool = False) -> Iterator[str]:
+        """The way to a node, and then that to each node above it."""
         flat = self.tree.flat
-        child = entry.at - flat.bounds.item(parent := flat.parents.item(entry.at))
-        return child_texts(flat, parent, child + 1)[child]
-
-    def _way(self, brief: bool) -> str:
-        """Which rows get to the first node."""
-        flat, at, ways = self.tree.flat, self.start, []
         while at:
             child, at = at - flat.bounds.item(flat.parents[at]), flat.parents.item(at)
-            ways.append(child_texts(flat, at, child + 1, brief=brief)[child])
+            yield child_texts(flat, at, child + 1, brief=brief)[child]
+
+    def heading(self, brief: bool) -> str:
+        """Which rows get to the first node."""
+        ways = list(self.ways_to(self.start, brief))
         clauses = [f"({way})" if " or " in way and len(ways) > 1 else way for way in ways]
         return " and ".join(reversed(clauses)) or self.title
 
@@ -173,30 +173,24 @@ def to_text(
 
 def shortened(tree: Tree | Node) -> str:
     """What `print` shows: as many levels as fit a screen, with long sets cut short."""
-    text = _indented(top := Outline.of(tree).top(), brief=True)
-    return f"{text}\n{top.size_text}; to_text(tree) shows them all" if top.width else text
+    return _indented(Outline.of(tree).top(), brief=True)
 
 
 def _indented(outline: Outline, brief: bool) -> str:
-    lines = []
+    lines, entries = [], list(outline.entries(brief=brief))
     slots = [("", "")]  # For each node to come: the start of its line, and of those below it.
-    for entry in outline.entries(brief=brief):
-        _, node, _, _, way, shown, hidden = entry
+    for entry in entries:
+        _, summary, _, _, way, shown, hidden = entry
         start, below = slots.pop()
-        answer = "" if shown else f" → {answer_text(outline.tree, node)}"
-        summary = ", ".join(outline.summary(entry, brief))
-        lines.append(f"{start}{way}{answer}  [{summary}]{hidden and ' '}{hidden}")
+        answer = "" if shown else f" → {summary.answer(brief)}"
+        figures = outline.figures(entry, brief)
+        lines.append(f"{start}{way}{answer}  [{figures}]{hidden and ' '}{hidden}")
         if shown:
             slots.append((below + "└─ ", below + "   "))
             slots += [(below + "├─ ", below + "│  ")] * (shown - 1)
-    return "\n".join(lines)
-
-
-def as_leaves(flat: FlatTree, nodes: Ints) -> dict[int, Leaf]:
-    """The figures of some nodes, each as a leaf."""
-    leaves = [object.__new__(Leaf) for _ in range(len(nodes))]
-    fill(leaves, Leaf, **dict(zip(fields_dict(Leaf), flat.figures(nodes), strict=True)))
-    return dict(zip(nodes.tolist(), leaves, strict=True))
+    if outline.width:
+        lines.append(f"{outline.size_text}; to_text(tree) shows them all")
+    return "\n".join([*lines, *notes_of(entry.summary for entry in entries)])
 
 
 def _leaves_below(tree: Tree) -> Ints:

@@ -2,11 +2,12 @@
 
 import operator
 import reprlib
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from treelib_fp.arrays import Array, read_only
 
@@ -26,38 +27,30 @@ brief = _BRIEF.repr
 
 
 class Description(NamedTuple):
-    """How a tally or a value reads, in text, rules, pictures and `segments`.
+    """How a tally or a value reads. Its method `describe_in(tree)` returns one.
 
-    Give one as the property `description`. Only `figures` is needed.
+    Text, rules, pictures and `segments` know nothing else of it. A tally gives `figures` by name:
+    numbers, tuples of numbers or words. The rest is optional.
 
-    >>> class Sales(NamedTuple):
-    ...     sold: float
-    ...     visits: float
-    ...     @property
-    ...     def description(self):
-    ...         return Description({"rate": self.sold / self.visits, "visits": self.visits}, "rate")
-    >>> Sales(10.0, 40.0).description.figures
-    {'rate': 0.25, 'visits': 40.0}
+    - `answer` names the figure that a node answers with. `spread` is a standard deviation about
+      that, and `interval` its 95% interval. `text` is the answer in words, in place of a number.
+    - `title` goes before the target's name to say what is predicted, as "effect on" does.
+    - `curve` is a step function to draw: where each step starts, and its height.
+    - `measure(rows)` gives the tally of other `Rows`.
+    - `notes` are lines that go below the tree, once however many nodes have them.
+
+    Of a value's description, only `text` and `notes` are read.
     """
 
-    figures: Mapping[str, Any]
-    """Numbers, tuples of numbers or words, by name."""
+    figures: Mapping[str, Any] = {}
     answer: str | None = None
-    """The name of the figure that a node answers with, unless its answer was adjusted."""
     spread: Any = None
-    """A standard deviation about that figure. It sets its digits, and is drawn as a bar."""
     interval: tuple[float, float] | None = None
-    """The 95% interval of that figure, which is printed, and drawn in place of the spread."""
+    text: str = ""
     title: str = ""
-    """The words before the target's name that say what is predicted, such as "effect on"."""
-    infinite: str = "inf"
-    """The words for an infinite answer."""
-    curve: tuple[Sequence[float], Sequence[float]] | None = None
-    """A step function to draw: where each step starts, and its height."""
-    terms: Sequence[Mapping[str, Any]] = ()
-    """A value's rows of a table below the tree. The first column names the row."""
+    curve: tuple[ArrayLike, ArrayLike] | None = None
     measure: Callable[[Any], Any] | None = None
-    """From other `Rows` to a tally of this kind, for `segments` and the `data=` of a picture."""
+    notes: tuple[str, ...] = ()
 
 
 class Moments(NamedTuple):

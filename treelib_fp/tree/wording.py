@@ -1,24 +1,28 @@
 """Values, conditions and figures in words. Whatever is read by people is worded here."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from enum import Enum
 from functools import lru_cache
-from heapq import nlargest
 from itertools import repeat
 from math import floor, isfinite, log10, sqrt
 from operator import truediv
 from typing import Any, cast
 
 import numpy as np
+from attrs import fields_dict
 
+from treelib_fp.arrays import Ints
 from treelib_fp.tree.conditions import Absent, Condition, Described, NoneOf, OneOf, Range
 from treelib_fp.tree.flat import FlatTree
-from treelib_fp.tree.nodes import Node, Tree
+from treelib_fp.tree.nodes import Leaf, Node, Tree
 from treelib_fp.tree.splits import Split, features_of
-from treelib_fp.tree.values import Moments, Name
+from treelib_fp.tree.stacks import fill
+from treelib_fp.tree.values import Description, Moments, Name, Tally
 
-FEW = 5
-"""How many levels or classes a brief wording lists."""
+FEW, LONG = 5, 80
+"""How many levels, classes or numbers a brief wording lists, and the most letters of a value."""
+
+_BLANK = Description()
 
 # Most nodes of a large tree are small, so the same few figures come up again and again.
 _remembered = lru_cache(4096, typed=True)
@@ -95,6 +99,11 @@ def count(number: int, one: str, many: str) -> str:
     return f"{number} {one if number == 1 else many}"
 
 
+def few(texts: list[str]) -> list[str]:
+    """The first of many texts, and how many more there are."""
+    return [*texts[:FEW], f"… {len(texts) - FEW} more"] if len(texts) > FEW + 1 else texts
+
+
 def condition_text(condition: Condition, *, brief: bool = False, named: bool = True) -> str:
     """A condition in words, with its feature if `named`. `brief` shortens a long set of levels.
 
@@ -119,10 +128,8 @@ def condition_text(condition: Condition, *, brief: bool = False, named: bool = T
     equal, among = ("=", "in") if isinstance(condition, OneOf) else ("!=", "not in")
     if len(values := condition.values) == 1:
         return f"{name}{equal} {literal(values[0])}"
-    texts: Iterable[str] = map(literal, values)
-    if brief and len(values) > FEW + 1:
-        texts = *map(literal, values[:FEW]), f"… {len(values) - FEW} more"
-    return f"{name}{among} {{{', '.join(texts)}}}"
+    texts = [*map(literal, values)]
+    return f"{name}{among} {{{', '.join(few(texts) if brief else texts)}}}"
 
 
 def child_texts(
@@ -160,53 +167,26 @@ def learned_child(flat: FlatTree, at: int) -> int | None:
     return None if stated else route.missing[0][0]
 
 
-def target_text(tree: Tree) -> str:
-    """The name of what a tree predicts, or nothing if the target had no name."""
-    return ", ".join(name_text(name) for name in tree.layout.target if not isinstance(name, int))
+def amount_text(amount: Any, spread: Any = None, brief: bool = False) -> str:
+    """A figure, a tuple of them or any other value. `brief` cuts a long one short.
+
+    >>> amount_text((2 / 3, "a")), amount_text((0.5,) * 9, brief=True)
+    ('(0.6667, a)', '(0.5, 0.5, 0.5, 0.5, 0.5, … 4 more)')
+    """
+    if isinstance(amount, float):
+        return figure(amount, spread)
+    if type(amount) in (tuple, Tally):
+        texts = [*map(amount_text, amount, spread or repeat(None), repeat(brief))]
+        text = f"({', '.join(few(texts) if brief else texts)})"
+    else:
+        text = literal(amount)
+    return f"{text[: LONG - 1]}…" if brief and len(text) > LONG else text
 
 
 def moments_of(node: Node) -> tuple[Moments, ...]:
     """The moments of each numeric target. There are none if the tally is of another sort."""
-    if isinstance(node.tally, Moments):
-        return (node.tally,)
-    several = isinstance(node.tally, tuple) and all(isinstance(x, Moments) for x in node.tally)
-    return node.tally if several else ()
-
-
-def spread_of(moments: Moments) -> float:
-    """A standard deviation."""
-    return sqrt(max(moments.variance, 0.0))
-
-
-def seen_shares(tree: Tree, node: Node) -> tuple[float, ...]:
-    """The classes' shares of a node's training weight. There are none unless it counted them."""
-    tally = node.tally
-    if tree.classes and isinstance(tally, tuple) and (total := sum(tally)):
-        return tuple([float(weight / total) for weight in tally])
-    return ()
-
-
-def rate_of(tree: Tree, node: Node, position: int) -> float | None:
-    """A class's share of a node's training rows, by their own weights and not their classes'."""
-    if not (shares := seen_shares(tree, node)):
-        return None
-    if not tree.class_factors:
-        return shares[position]
-    own: list[float] = [*map(truediv, shares, tree.class_factors)]
-    return own[position] / sum(own)
-
-
-def shares_of(tree: Tree, node: Node) -> tuple[float, ...]:
-    """The class probabilities that a node answers with, if it has them."""
-    return (tree.classes and node.probabilities) or seen_shares(tree, node)
-
-
-def class_of(tree: Tree, node: Node) -> int | None:
-    """The position of the class that a node answers with, if it answers with one."""
-    try:
-        return tree.classes.index(node.value)
-    except ValueError:
-        return None
+    several = node.tally if type(node.tally) is tuple else (node.tally,)
+    return several if all(isinstance(x, Moments) for x in several) else ()
 
 
 def is_weighted(tree: Tree) -> bool:
@@ -214,126 +194,202 @@ def is_weighted(tree: Tree) -> bool:
     return not np.allclose(tree.flat.weights, tree.flat.observations, rtol=1e-6, atol=0)
 
 
-def size_text(tree: Tree, node: Node) -> str:
-    """A node's number of observations if that is known, and its weight if the tree has weights."""
-    if node.observations is None:
-        return f"weight {figure(node.weight)}"
-    rows = f"n={figure(node.observations)}"
-    return f"{rows}, weight {figure(node.weight)}" if tree.derived(is_weighted) else rows
+def target_text(tree: Tree) -> str:
+    """What a tree predicts, or nothing if the target had no name."""
+    names = ", ".join(name_text(name) for name in tree.layout.target if not isinstance(name, int))
+    title = tree.derived(_title)
+    return f"{title} {names or 'target'}" if title else names
 
 
-def adjustment(node: Node, position: int, seen: float, decimals: int = 0) -> str:
-    """The probability that a node gives a class, if that reads otherwise than the share seen."""
-    given = percent(node.shares[position], decimals)
-    return "" if given == percent(seen, decimals) else f"adjusted to {given}"
+def _title(tree: Tree) -> str:
+    return root_summary(tree).description.title
 
 
-def _rate_texts(tree: Tree, node: Node, marked: bool, positive: int) -> list[str]:
-    """The share seen of one class. It has a decimal, as such a class is often rare."""
-    if (rate := rate_of(tree, node, positive)) is None:
-        return []
-    text = share_text(tree.classes[positive], rate, 1)
-    mark = marked and adjustment(node, positive, rate, 1)
-    return [f"{text} ({mark})" if mark else text]
+def root_summary(tree: Tree) -> "Summary":
+    """That of all the training rows."""
+    return summaries(tree, np.array([0]))[0]
 
 
-def _class_texts(tree: Tree, node: Node, marked: bool, brief: bool) -> list[str]:
-    """The shares seen. The mark goes to the node's own class, or else to another that moved."""
-    classes, shares = tree.classes, seen_shares(tree, node)
-    texts = {at: share_text(classes[at], share) for at, share in enumerate(shares) if share > 0}
-    if brief and len(texts) > FEW + 1:
-        largest = {at: texts[at] for at in nlargest(FEW, texts, key=shares.__getitem__)}
-        texts = largest | {-1: f"… {len(texts) - FEW} more"}
-    if marked and shares and node.probabilities is not None:
-        for at in (class_of(tree, node), *texts):
-            if at is not None and at >= 0 and (mark := adjustment(node, at, shares[at])):
-                texts[at] = f"{share_text(classes[at], shares[at])} ({mark})"
-                break
-    return [*texts.values()]
+def summaries(tree: Tree, nodes: Ints) -> dict[int, "Summary"]:
+    """Those of some nodes of the flat tree."""
+    leaves = [object.__new__(Leaf) for _ in range(len(nodes))]
+    fill(leaves, Leaf, **dict(zip(fields_dict(Leaf), tree.flat.figures(nodes), strict=True)))
+    return dict(zip(nodes.tolist(), map(Summary, repeat(tree), leaves), strict=True))
 
 
-def _fields(node: Node) -> dict[str, Any]:
-    """A tally's figures by name, each a tuple with an entry for each target."""
-    tally = node.tally
-    if not node.weight or not isinstance(tally, tuple):
-        return {}
-    if type(tally) is Moments:  # the usual case, which prints a fifth faster this way
-        return {"mean": (tally.mean,), "sd": (spread_of(tally),)}
-    if moments := moments_of(node):
-        return {"mean": tuple([x.mean for x in moments]), "sd": tuple(map(spread_of, moments))}
-    pairs = zip(getattr(type(tally), "_fields", ()), tally, strict=False)
-    fields = {name: (value,) for name, value in pairs if name != "weight"}
-    match fields:
-        case {"events": (float(events),), "exposure": (float(exposure),)} if exposure:
-            return {"rate": (events / exposure,), **fields}
-    return fields
+def notes_of(nodes: Iterable["Summary"]) -> list[str]:
+    """The lines that go below some nodes."""
+    notes = {each.notes: None for node in nodes for each in (node.model, node.description)}
+    return [line for lines in notes for line in lines]
 
 
-_CENTRES = ("mean", "median", "quantile", "rate")
-"""The figures of a tally that a node answers with, unless its answer was adjusted."""
+def describes_itself(item: Any) -> bool:
+    """Whether a tally or a value has a `Description` of its own."""
+    return type(item) not in (float, str, Moments) and hasattr(type(item), "describe_in")
 
 
-def _numbers_text(numbers: Sequence[Any], spreads: Sequence[float] = ()) -> str:
-    if len(numbers) != 1:
-        return f"({', '.join(map(figure, numbers, spreads or repeat(None)))})"
-    return figure(numbers[0], *spreads) if isinstance(numbers[0], float) else literal(numbers[0])
+def measure_of(tree: Tree) -> Callable[[Any], Description] | None:
+    """What describes other rows as a tree's tallies describe its own, if they do."""
+    root = root_summary(tree)
+    if not describes_itself(root.node.tally):
+        return None
+    if (measure := root.description.measure) is None:
+        raise TypeError(
+            f"this tree cannot measure the {target_text(tree) or 'target'} on other rows. Leave "
+            "the target out to see its own figures, or first put theirs in it with "
+            "refit(tree, rows, target, config)"
+        )
+    return lambda rows: described(measure(rows), tree)
 
 
-def _numbers(value: Any) -> tuple[float, ...]:
-    """An answer's number for each target. There are none if it is something else."""
-    if isinstance(value, float):
-        return (value,)
-    return value if type(value) is tuple and all(isinstance(x, float) for x in value) else ()
+def described(tally: Any, tree: Tree) -> Description:
+    """A tally's own description, or else its means and their spreads, or the fields of a tuple."""
+    if type(tally) is Moments:
+        sd = sqrt(max(tally.variance, 0.0))
+        return Description({"mean": tally.mean, "sd": sd}, "mean", sd)
+    if describes_itself(tally):
+        if not isinstance(own := tally.describe_in(tree), Description):
+            raise TypeError(f"{type(tally).__name__}.describe_in must return a Description")
+        return own
+    if type(tally) is tuple and {*map(type, tally)} == {Moments}:
+        means, sds = zip(*(described(x, tree).figures.values() for x in tally), strict=True)
+        return Description({"mean": means, "sd": sds}, "mean", sds)
+    names = getattr(type(tally), "_fields", ()) if isinstance(tally, tuple) else ()
+    figures = {name: getattr(tally, name) for name in names if name != "weight"}
+    match figures:
+        case {"events": float(events), "exposure": float(exposure)} if exposure:
+            figures = {"rate": events / exposure, **figures}
+    first = next(iter(figures), None)
+    return Description(figures, first if first in ("mean", "median", "quantile", "rate") else None)
+
+
+class Summary:
+    """What is said of a node: the `shares` of the classes that it saw, or its `description`.
+
+    `model` is that of its value.
+    """
+
+    __slots__ = "description", "model", "node", "shares", "tree"
+
+    def __init__(self, tree: Tree, node: Node) -> None:
+        self.tree, self.node, tally = tree, node, node.tally
+        counted = tree.classes and isinstance(tally, tuple) and (total := sum(tally))
+        self.shares = tuple([float(weight / total) for weight in tally]) if counted else ()
+        self.description = described(tally, tree) if node.weight and not tree.classes else _BLANK
+        self.model = described(node.value, tree) if describes_itself(node.value) else _BLANK
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Summary, (self.tree, self.node)
+
+    @property
+    def own(self) -> int | None:
+        """The position of the class that it answers with, if it answers with one."""
+        classes = self.tree.classes
+        return classes.index(self.node.value) if self.node.value in classes else None
+
+    @property
+    def probabilities(self) -> tuple[float, ...]:
+        """Those that it answers with, if it has them."""
+        return (self.tree.classes and self.node.probabilities) or self.shares
+
+    def rate(self, position: int) -> float | None:
+        """A class's share of its training rows, by their own weights and not their classes'."""
+        if not (self.shares and self.tree.class_factors):
+            return self.shares[position] if self.shares else None
+        own: list[float] = [*map(truediv, self.shares, self.tree.class_factors)]
+        return own[position] / sum(own)
+
+    @property
+    def size(self) -> str:
+        """Its number of observations if that is known, and its weight if the tree has weights."""
+        if (rows := self.node.observations) is None:
+            return f"weight {figure(self.node.weight)}"
+        weighted = self.tree.derived(is_weighted)
+        return f"n={figure(rows)}" + (f", weight {figure(self.node.weight)}" if weighted else "")
+
+    def answer(self, brief: bool = True) -> str:
+        """What it answers. A number gets the digits that the spread of its rows calls for."""
+        value, (figures, name, spread, _, text) = self.node.value, self.description[:5]
+        if self.model.text or self.tree.classes:
+            return self.model.text or literal(value)
+        if name is None or not _alike(value, seen := figures[name]):
+            return amount_text(value, None, brief)
+        if spread == 0 and type(value) is float:
+            spread = abs(value - seen)
+        return text if text and value == seen else amount_text(value, spread, brief)
+
+    def mark(self, position: int, seen: float, decimals: int = 0) -> str:
+        """The probability that it gives a class, if that reads otherwise than the share seen."""
+        if self.model.text or (given := self.probabilities[position]) == seen:
+            return ""
+        text = percent(given, decimals)
+        return "" if text == percent(seen, decimals) else f"adjusted to {text}"
+
+    def texts(
+        self, answered: bool, brief: bool = True, positive: int | None = None, marked: bool = False
+    ) -> list[str]:
+        """What its training rows were like, or its value if the tally has no words.
+
+        A `marked` node says if shrinkage or bounds moved its answer from that. So does one that is
+        `answered`: its answer is shown already, and is not repeated. Of the classes, only the one
+        at position `positive` is given, if there is one.
+        """
+        if self.shares:
+            return self._class_texts(marked or answered, brief, positive)
+        figures, name, spread, interval, text = self.description[:5]
+        texts = [
+            f"{key} {amount_text(x, None, brief)}" for key, x in figures.items() if key != name
+        ]
+        texts = few(texts) if brief else texts
+        if interval:
+            texts.append(f"95% CI {figure(interval[0])} to {figure(interval[1])}")
+        if name is None:
+            return texts if texts or answered else [f"value {self.answer(brief)}"]
+        comparable = (marked or answered) and _alike(self.node.value, figures[name])
+        if answered and comparable and self.node.value == figures[name]:
+            return texts
+        seen = text or amount_text(figures[name], spread, brief)
+        if not comparable or (answer := self.answer(brief)) == seen:
+            return texts if comparable and answered else [f"{name} {seen}", *texts]
+        if answered:
+            return [f"adjusted from {name} {seen}", *texts]
+        return [f"{name} {seen} (adjusted to {answer})", *texts]
+
+    def _class_texts(self, marked: bool, brief: bool, positive: int | None) -> list[str]:
+        """The mark goes to the node's own class, or else to another that moved.
+
+        A class of interest has a decimal, as it is often rare.
+        """
+        classes, decimals = self.tree.classes, int(positive is not None)
+        seen = {at: share for at, share in enumerate(self.shares) if share > 0}
+        if positive is not None:
+            seen = {positive: self.rate(positive) or 0.0}
+        elif brief and len(seen) > FEW + 1:
+            seen = dict(sorted(seen.items(), key=lambda pair: -pair[1]))
+        texts = {at: share_text(classes[at], share, decimals) for at, share in seen.items()}
+        if marked and (decimals or self.node.probabilities is not None):
+            for at in seen if decimals or self.own is None else (self.own, *seen):
+                if mark := self.mark(at, share := seen.get(at, 0.0), decimals):
+                    texts[at] = f"{share_text(classes[at], share, decimals)} ({mark})"
+                    break
+        return few([*texts.values()]) if brief else [*texts.values()]
+
+
+def _alike(one: Any, other: Any) -> bool:
+    """Whether both are floats, or tuples of as many floats."""
+    if type(one) is type(other) is tuple:
+        return len(one) == len(other) and all(isinstance(x, float) for x in (*one, *other))
+    return isinstance(one, float) and isinstance(other, float)
 
 
 def answer_text(tree: Tree, node: Node) -> str:
-    """What a node answers. A number gets the digits that the spread of its rows calls for."""
-    if tree.classes or not (numbers := _numbers(node.value)):
-        return literal(node.value)
-    if not node.weight or len(moments := moments_of(node)) != len(numbers):
-        return _numbers_text(numbers)
-    spreads = [spread_of(x) or abs(y - x.mean) for y, x in zip(numbers, moments, strict=True)]
-    return _numbers_text(numbers, spreads)
+    return Summary(tree, node).answer()
 
 
-def _number_texts(tree: Tree, node: Node, answered: bool, marked: bool) -> list[str]:
-    """A mean and its spread, or the fields of a statistic's own tally."""
-    if not (fields := _fields(node)):
-        return []
-    (name, centre), *others = fields.items()
-    texts = [f"{key} {_numbers_text(numbers)}" for key, numbers in others]
-    answers = _numbers(node.value) if marked and name in _CENTRES else ()
-    if answered and answers and answers == _numbers(centre):
-        return texts
-    seen = _numbers_text(centre, others[0][1] if moments_of(node) else ())
-    if not answers or (answer := answer_text(tree, node)) == seen:
-        return texts if answers and answered else [f"{name} {seen}", *texts]
-    moved = f"adjusted from {name} {seen}" if answered else f"{name} {seen} (adjusted to {answer})"
-    return [moved, *texts]
+def shares_of(tree: Tree, node: Node) -> tuple[float, ...]:
+    return Summary(tree, node).probabilities
 
 
-def summary_texts(
-    tree: Tree,
-    node: Node,
-    *,
-    answered: bool = False,
-    brief: bool = False,
-    marked: bool = False,
-    positive: int | None = None,
-) -> tuple[str, ...]:
-    """A node's size and what its training rows were like, or its value if the tally has no words.
-
-    A `marked` node says if shrinkage or bounds moved its answer from that. So does one that is
-    `answered`: its answer is shown already, and is not repeated. Of the classes, only the one at
-    position `positive` is given, if there is one.
-    """
-    marked = marked or answered
-    if positive is not None:
-        texts = _rate_texts(tree, node, marked, positive)
-    elif tree.classes:
-        texts = _class_texts(tree, node, marked, brief)
-    else:
-        texts = _number_texts(tree, node, answered, marked)
-    if not texts and not answered:
-        texts = [f"value {answer_text(tree, node)}"]
-    return size_text(tree, node), *texts
+def summary_texts(tree: Tree, node: Node, *, brief: bool, marked: bool) -> list[str]:
+    summary = Summary(tree, node)
+    return [summary.size, *summary.texts(False, brief, marked=marked)]
