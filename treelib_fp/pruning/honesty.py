@@ -6,6 +6,7 @@ never sees the others.
 
 from math import isclose
 from numbers import Integral
+from typing import TypeVar, cast
 
 from attrs import evolve, field, frozen
 
@@ -17,6 +18,8 @@ from treelib_fp.pruning.checks import are_close
 from treelib_fp.pruning.training import Halving, Training
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.nodes import Tree
+
+T = TypeVar("T", bound=Training)
 
 
 @frozen(repr=False)
@@ -50,15 +53,17 @@ class honest(Halving):
         return f"honest({inside}seed={self.seed})"
 
 
-def choosing(training: Training) -> Training:
+def choosing(training: T) -> T:
     """The training that shapes the tree: this one, unless its search is honest."""
     search = training.config.search
-    return _choosing(search.halves(training)[0]) if isinstance(search, Halving) else training
+    return (
+        cast(T, _choosing(search.halves(training)[0])) if isinstance(search, Halving) else training
+    )
 
 
-def as_chosen(tree: Tree, training: Training) -> tuple[Tree, Training]:
+def as_chosen(tree: Tree, training: T) -> tuple[Tree, T]:
     """A tree with the figures that the rows which shaped it give, and the training of those."""
-    return _reopened(tree, training)[:2]
+    return cast(tuple[Tree, T], _reopened(tree, training)[:2])
 
 
 def edited(tree: Tree, edit: Pruner, training: Training) -> Tree:
