@@ -11,8 +11,9 @@ from treelib_fp.parts.conditional import lower_end, significant, two_sample
 from treelib_fp.parts.impurities import entropy, gini, variance
 from treelib_fp.parts.missing import fractions, learned_side, own_branch
 from treelib_fp.parts.scores import adjusted_gain, gain
-from treelib_fp.parts.statistics import class_counts, moments
+from treelib_fp.parts.statistics import class_counts, moments, poisson_deviance
 from treelib_fp.parts.strategies import c45_thresholds, multiway, subsets, thresholds
+from treelib_fp.parts.survival import survival
 from treelib_fp.parts.treatment import effect_gain, effect_loss, effects
 from treelib_fp.protocols.config import AnyTally, Changes, Config
 from treelib_fp.protocols.keywords import unknown_keyword
@@ -120,6 +121,17 @@ def cart(**changes: Unpack[Changes[AnyTally]]) -> Config:
 def cart_regression(**changes: Unpack[Changes[AnyTally]]) -> Config:
     """Binary splits by squared error, for a numeric target."""
     return _changed(_CART_REGRESSION, changes)
+
+
+def cart_survival(
+    *, event: Name, event_value: Any = None, **changes: Unpack[Changes[AnyTally]]
+) -> Config:
+    """Binary splits by proportional hazards, for times to an event (LeBlanc and Crowley 1992).
+
+    `event` and `event_value` are those of `survival`. A curve needs rows, so `min_leaf` is 10.
+    """
+    statistic = survival(event=event, event_value=event_value)
+    return _changed(cart(statistic=statistic, impurity=poisson_deviance, min_leaf=10), changes)
 
 
 @_listing_keywords

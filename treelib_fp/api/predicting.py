@@ -3,8 +3,10 @@
 import sys
 from typing import Any, Protocol, overload
 
+from numpy.typing import ArrayLike
+
 from treelib_fp.arrays import Array
-from treelib_fp.inference import batch
+from treelib_fp.inference import batch, survival
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.nodes import Tree
 
@@ -53,6 +55,25 @@ def predict_proba(tree: Tree | Forest, data: object, *, threads: int | None = No
     array([[0.6, 0.4]])
     """
     return _predictor(data).predict_proba(tree, data, threads=threads)
+
+
+def predict_survival(
+    tree: Tree | Forest, data: object, times: ArrayLike, *, threads: int | None = None
+) -> Array:
+    """Each row's chance of surviving past some times, with a column for each if there is a list.
+
+    A forest, or a row that is shared among leaves, gets the mean of its leaves' curves.
+
+    >>> import treelib_fp as tl
+    >>> data = {"x": [0, 0, 1, 1], "days": [2, 3, 8, 9], "died": [1, 1, 1, 0]}
+    >>> tree = tl.grow(data, "days", tl.cart_survival(event="died", min_leaf=2))
+    >>> predict_survival(tree, {"x": [0, 1]}, [2, 8])
+    array([[0.5, 0. ],
+           [1. , 0.5]])
+    """
+    if is_partitioned(data):
+        raise TypeError("predict_survival takes rows in memory: call it in data.map_partitions")
+    return survival.predict_survival(tree, data, times, threads=threads)
 
 
 def _predictor(data: Any) -> Any:

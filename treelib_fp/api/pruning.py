@@ -10,9 +10,10 @@ from treelib_fp.api.growing import preset_for, table_for, trained
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError
+from treelib_fp.inference.curves import root_curve
 from treelib_fp.kernels import thread_count
 from treelib_fp.parts.costs import with_costs
-from treelib_fp.presets import cart, cart_regression
+from treelib_fp.presets import cart, cart_regression, cart_survival
 from treelib_fp.protocols.config import Config, Pruner
 from treelib_fp.protocols.parts import declared, parts_of
 from treelib_fp.protocols.views import Schema
@@ -44,7 +45,8 @@ def prune(
 
     A pruner that reads rows needs `data` and `target` too: held-out rows for `reduced_error`, and
     for the others the rows that grew the tree. Those need the `config` that grew it as well, unless
-    that is plain `cart()` or `cart_regression()`. So does `reduced_error`, for weighted classes.
+    that is plain `cart()`, `cart_regression()` or `cart_survival()`. So does `reduced_error`, for
+    weighted classes.
 
     >>> import treelib_fp as tl
     >>> tree = tl.grow(tl.datasets.penguins(), "species", tl.cart())
@@ -77,14 +79,18 @@ def prune(
 
     if config is not None:
         return reopened(job, tree, data, target, config, threads, weights, counts, groups)
-    table = read_labelled(data, target, tree.layout, tree.classes, new_classes=True, **weighing)
+    plain = _plain(tree)
+    reading = {"declared": plain.statistic.columns, "new_classes": True, **weighing}
+    table = read_labelled(data, target, tree.layout, tree.classes, **reading)
     if table.classes != tree.classes:  # a class that the tree lacks is an error in every subtree
         known = table.rows.take(table.rows.target < len(tree.classes))
         return _without_config(tree, pruner, known)
-    return trained(job, table, _plain(tree), Running(thread_count(threads)))
+    return trained(job, table, plain, Running(thread_count(threads)))
 
 
 def _plain(tree: Tree) -> Config:
+    if (curve := root_curve(tree.flat)) is not None:
+        return cart_survival(event=tree.layout.auxiliary[0], event_value=curve.event_value)
     return cart() if tree.classes else cart_regression()
 
 

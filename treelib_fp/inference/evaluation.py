@@ -2,16 +2,19 @@
 
 from math import isclose, isnan, nan
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from attrs import evolve, field, frozen
 
 from treelib_fp.arrays import Array, Floats2
 from treelib_fp.errors import DataError
+from treelib_fp.inference.concordance import concordance
+from treelib_fp.inference.curves import root_curve
 from treelib_fp.inference.ensemble import ready
 from treelib_fp.inference.landings import Ends
 from treelib_fp.inference.predictor import Predictor
+from treelib_fp.inference.survival import hazard_ratios
 from treelib_fp.kernels import thread_count
 from treelib_fp.options import number
 from treelib_fp.table.read import read_labelled
@@ -20,6 +23,7 @@ from treelib_fp.tree.checks import class_position, trees_of
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.stacks import taken, unstacked
+from treelib_fp.tree.survival import course_of
 from treelib_fp.tree.tables import aligned
 from treelib_fp.tree.values import Name, brief, typed, vote
 from treelib_fp.tree.wording import figure, literal
@@ -104,7 +108,30 @@ class NumberScores:
         )
 
 
-def _size_text(scores: ClassScores | NumberScores) -> str:
+@frozen
+class SurvivalScores:
+    """A survival tree's score, with the weight of the `events` that it rests on.
+
+    Of the pairs of rows in which one is known to end first, `concordance` is the share where
+    `hazard_ratios` gives that one the higher risk. Ties count half, so chance is 0.5.
+    """
+
+    rows: int
+    weight: float
+    events: float
+    concordance: float
+
+    def __str__(self) -> str:
+        return (
+            f"rows         {_size_text(self)}\nevents       {figure(self.events)}\n"
+            f"concordance  {self.concordance:.4f}"
+        )
+
+
+Scores: TypeAlias = ClassScores | NumberScores | SurvivalScores
+
+
+def _size_text(scores: Scores) -> str:
     weighed = "" if scores.weight == scores.rows else f"  (weight {figure(scores.weight)})"
     return f"{scores.rows}{weighed}"
 
@@ -118,12 +145,13 @@ def evaluate(
     positive: Any = None,
     cutoff: float | None = None,
     threads: int | None = None,
-) -> ClassScores | NumberScores:
+) -> Scores:
     """Score a tree or a forest on labelled rows. `target` and `weights` are given as to `grow`.
 
     `positive` names a class, and adds its precision, recall and PR-AUC. With a `cutoff`, a row is
     given that class if its probability is at least so much, and else the best of the others.
-    A tree of `rates(exposure=...)` is scored on each row's rate times its exposure.
+    A tree of `rates(exposure=...)` is scored on each row's rate times its exposure. For a
+    survival tree, `data` must have the event column too.
 
     >>> import treelib_fp as tl
     >>> days = tl.datasets.play_tennis()
@@ -138,19 +166,21 @@ def evaluate(
     predictor, workers = ready(tree), thread_count(threads)
     position = None if positive is None else class_position(tree.classes, positive)
     _check_cutoff(cutoff, position)
-    exposure = () if tree.classes or predictor.models else _scored_exposure(next(trees_of(tree)))
+    first = next(trees_of(tree))
+    declared = () if tree.classes or predictor.models else _scored_columns(first)
     table = read_labelled(
         data,
         target,
         predictor.reading,
         tree.classes,
         needed=predictor.needed,
-        declared=exposure,
+        declared=declared,
         weights=weights,
         new_classes=True,
     )
     if not tree.classes:
-        return _number_scores(table, predictor.predict(table, workers), exposure)
+        scored = predictor if root_curve(first.flat) is None else ready(tree.derived(hazard_ratios))
+        return scores_of(first, table, scored.predict(table, workers))
     if isinstance(predictor, Predictor) and not predictor.linear:
         answers = _distinct_answers(predictor, predictor.ends(table, threads=workers))
     else:
@@ -164,12 +194,14 @@ def evaluate(
     return evolve(scores, cutoff=None if cutoff is None else float(cutoff))
 
 
-def scores_of(tree: Tree, table: Table, averaged: Floats2) -> ClassScores | NumberScores:
+def scores_of(tree: Tree, table: Table, averaged: Floats2) -> Scores:
     """The scores of `evaluate`, from each row's mean answer of trees such as this one."""
     if tree.classes:
         labels = vote(averaged, tree.costs)
         return _class_scores(table, _Answers(averaged, labels, np.arange(len(table))))
-    exposure = () if Predictor.of(tree).models else _scored_exposure(tree)
+    if (curve := root_curve(tree.flat)) is not None:
+        return _survival_scores(table, averaged.ravel(), *tree.layout.auxiliary, curve.event_value)
+    exposure = () if Predictor.of(tree).models else _scored_columns(tree)
     return _number_scores(table, averaged, exposure)
 
 
@@ -200,14 +232,19 @@ def exposure_of(tree: Tree) -> tuple[Name, ...]:
     )
 
 
-def _scored_exposure(tree: Tree) -> tuple[Name, ...]:
-    if (auxiliary := tree.layout.auxiliary) != (exposure := exposure_of(tree)):
+def columns_of(tree: Tree) -> tuple[Name, ...]:
+    """The column, if any, that goes with a tree's target: an exposure, or that of the events."""
+    return exposure_of(tree) if root_curve(tree.flat) is None else tree.layout.auxiliary
+
+
+def _scored_columns(tree: Tree) -> tuple[Name, ...]:
+    if (auxiliary := tree.layout.auxiliary) != columns_of(tree):
         raise TypeError(
             f"evaluate has no score for this tree: its statistic reads {brief(list(auxiliary))} "
             "besides the target, so its values need not estimate the target. "
             "Score predict(tree, data) with a measure that suits the statistic"
         )
-    return exposure
+    return auxiliary
 
 
 def exposures(table: Table, name: Name) -> Array:
@@ -301,6 +338,12 @@ def _average_precision(scores: Array, positives: Array, sizes: Array) -> float:
     positives, sizes = np.bincount(rank, positives), np.bincount(rank, sizes)
     precisions = positives.cumsum() / sizes.cumsum()
     return float(np.average(precisions, weights=positives)) if positives.any() else nan
+
+
+def _survival_scores(table: Table, risks: Array, event: Name, event_value: Any) -> SurvivalScores:
+    times, ended, _ = course_of(table.rows, event, event_value)
+    index = concordance(times, ended > 0, risks.round(12), table.weights)  # rounding breaks ties
+    return SurvivalScores(len(table), float(table.weights.sum()), float(ended.sum()), index)
 
 
 def _number_scores(table: Table, expected: Array, exposure: tuple[Name, ...]) -> NumberScores:

@@ -6,7 +6,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from treelib_fp.arrays import Array, Floats, Floats2
-from treelib_fp.inference.evaluation import exposure_of, exposures
+from treelib_fp.inference.evaluation import columns_of, exposure_of, exposures
 from treelib_fp.inference.landings import Landings
 from treelib_fp.inference.predictor import predictor_of
 from treelib_fp.kernels import thread_count
@@ -123,7 +123,7 @@ def measured(
         table = read_labelled(
             *(data, target, layout, tree.classes),
             needed=predictor.tested,
-            declared=names,
+            declared=columns_of(tree),
             weights=weights,
             counts=counts,
             new_classes=True,

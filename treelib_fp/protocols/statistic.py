@@ -124,8 +124,24 @@ class Statistic(ABC):
         return rows.weights
 
     def shaped(self, rows: Rows) -> Self:
-        """The statistic once it has seen what its own results look like."""
+        """The statistic once it has seen the rows of a tree that is to be grown.
+
+        It is asked about the whole table, and then again about each fold and each sample. Those are
+        grown together, which is quicker, only if it then returns itself.
+        """
         return self
+
+    def describe(self, rows: Rows, starts: Ints, stops: Ints) -> Answers:
+        """The values and tallies that a grown tree's nodes keep, if their sums cannot tell those.
+
+        Node `i` has the rows `starts[i]:stops[i]`. One that has none keeps its parent's value.
+        """
+        raise NotImplementedError
+
+    @property
+    def describes(self) -> bool:
+        """Whether it has a `describe` of its own."""
+        return type(self).describe is not Statistic.describe
 
     def strata(self, rows: Rows) -> Ints | None:
         """For each row a number from 0 up. Folds and halves are even within each, as in a class."""
@@ -308,14 +324,14 @@ class RowStatistic(Statistic):
         return np.concatenate(found, axis=1)
 
     def tally(self, totals: Totals) -> Any:
-        return totals.sums if self._form is None else self._form(*totals.sums)
+        return self._form(*totals.sums) if self._form else totals.sums
 
     def shaped(self, rows: Rows) -> Self:
-        if type(self).tally is not RowStatistic.tally:
+        if type(self).tally is not RowStatistic.tally or self._form is not None:
             return self
         summary, shaped = checked("statistic", self, self.summary, rows), copy(self)
-        if isinstance(summary, tuple) and hasattr(summary, "_make"):
-            object.__setattr__(shaped, "_form", type(summary))
+        is_named = isinstance(summary, tuple) and hasattr(summary, "_make")
+        object.__setattr__(shaped, "_form", is_named and type(summary))
         return shaped
 
     def numbers(self, target: Array, rows: Rows) -> Sequence[Array]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treelib_fp.arrays import Array, Bools, Floats, Floats2, Index, Ints, read_only, take
+from treelib_fp.inference.curves import expected_events, root_curve
 from treelib_fp.inference.landings import Landings
 from treelib_fp.inference.predictor import Predictor
 from treelib_fp.kernels import kernel
@@ -77,11 +78,14 @@ def measured_risks(tree: Tree, rows: Rows, loss: Loss) -> Floats2:
 def _visits(tree: Tree, rows: Rows, wanted: Bools) -> Iterator[tuple[int, Landings, Array]]:
     """Batches of so many places where rows end, then the wanted nodes above, and their answers."""
     predictor = Predictor.of(tree)
+    expected = None if root_curve(tree.flat) is None else expected_events(tree.flat, rows.target)
     for landings in _batches(predictor.landings(rows), _BATCH // max(len(tree.classes), 1) or 1):
         entries, nodes = _climb(landings.nodes, tree.flat.parents, wanted)
         visits = Landings(landings.rows[entries], nodes, take(landings.shares, entries))
         if tree.classes:
             answers = predictor.chances_at(nodes, rows.take(visits.rows))
+        elif expected is not None:
+            answers = expected(nodes, visits.rows)
         else:
             answers = predictor.answers(nodes, rows.take(visits.rows))
         yield len(landings.nodes), visits, answers

@@ -1,7 +1,8 @@
 """Losses: what the answers of a tree cost on some rows.
 
 A loss is any function `loss(answers, rows)` that returns a number for each row, before weighting.
-`answers` has each row's class probabilities or, if the tree has no classes, its prediction.
+`answers` has each row's class probabilities or, if the tree has no classes, its prediction. A
+survival tree answers with the events that it expects of the row by the row's own time.
 """
 
 from collections.abc import Callable

@@ -7,6 +7,7 @@ from attrs import evolve, field, frozen
 
 from treelib_fp.arrays import Array, Floats
 from treelib_fp.errors import AMBIGUOUS_WEIGHTS, DataError
+from treelib_fp.inference.curves import root_curve
 from treelib_fp.inference.predictor import Predictor, natural
 from treelib_fp.options import number_from
 from treelib_fp.pruning.losses import brier_loss, squared_loss
@@ -41,6 +42,11 @@ class shrink:
 
     def __call__(self, tree: Tree, training: Training | None = None) -> Tree:
         flat = one_tree(tree).flat
+        if root_curve(flat) is not None:
+            raise DataError(
+                "a survival tree cannot be shrunk: its medians are those of its curves, which are "
+                "as they were observed. Raise min_leaf, or shrink hazard_ratios(tree)"
+            )
         counts, strengths = flat.observations, np.full(len(flat), float(self.strength))
         if self.by_noise:
             strengths = strengths * _noise(tree) + bool(tree.classes)

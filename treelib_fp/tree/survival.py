@@ -95,7 +95,15 @@ class Curve:
 
     def at(self, times: ArrayLike) -> Any:
         """The chance of surviving past some times. After its last time a curve stays level."""
-        return np.append(1.0, self.heights)[self.times.searchsorted(amounts_from(times), "right")]
+        return np.append(1.0, self.heights)[self._passed(times)]
+
+    def hazard(self, times: ArrayLike) -> Any:
+        """The cumulative hazard at some times: the sum of events over the weight then at risk."""
+        jumps = self.ended / np.where(self.ended > 0, self.at_risk, 1)
+        return np.append(0.0, jumps.cumsum())[self._passed(times)]
+
+    def _passed(self, times: ArrayLike) -> Any:
+        return self.times.searchsorted(amounts_from(times), "right")
 
     def describe_in(self, tree: object) -> Description:
         """Its median and events in text, and its steps in pictures."""
