@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from attrs import field, frozen
 
-from treelib_fp.arrays import Bools, Floats2, Ints
+from treelib_fp.arrays import Bools
 from treelib_fp.errors import DataError
 from treelib_fp.options import number
 from treelib_fp.parts.independence import independence
@@ -14,9 +14,6 @@ from treelib_fp.protocols.choosing import Chooser, Chosen, Contest, Nodes
 from treelib_fp.protocols.offers import Gap
 from treelib_fp.protocols.views import Candidate
 from treelib_fp.tree.values import MARGIN
-
-TIED = 1e-9
-"""Logarithms of p-values this close, in proportion, are equal."""
 
 
 def _alpha(alpha: float) -> float:
@@ -69,28 +66,15 @@ class significant(Chooser):
     def _leaders(self, nodes: Nodes, possible: Bools) -> list[Chosen]:
         """Each node's best feature, and then its runner-up."""
         rows, bounds = nodes.rows
-        if self.alpha < 1 and (groups := rows.table.groups) is not None:
-            if groups.max() + 1 < len(groups):
-                raise DataError(
-                    f"{self!r} tests rows as if they were independent, and groups= says that they "
-                    "are not, so its p-values would be too small. Pass one row for each group, or "
-                    "alpha=1 with prune=cross_validated()"
-                )
+        if self.alpha < 1 and (ids := rows.table.groups) is not None and ids.max() + 1 < len(ids):
+            raise DataError(
+                f"{self!r} tests rows as if they were independent, and groups= says that they "
+                "are not, so its p-values would be too small. Pass one row for each group, or "
+                "alpha=1 with prune=cross_validated()"
+            )
         tests = independence(rows, bounds, nodes.statistic, nodes.schema, possible)
-        logs, p_values = np.where(tests.freedom > 0, tests.logs, np.inf), tests.p_values
-        found = []
-        for _ in range(min(logs.shape[1], 2)):
-            at = np.arange(len(logs)), _last_least(logs)
-            found.append(Chosen(at[1], p_values[at]))
-            logs[at], p_values[at] = np.inf, np.nan
-        return found
-
-
-def _last_least(logs: Floats2) -> Ints:
-    least = logs.min(axis=1, keepdims=True)
-    ties = logs <= least + TIED * np.maximum(-least, 1)
-    last: Ints = logs.shape[1] - 1 - ties[:, ::-1].argmax(axis=1)
-    return last
+        leaders = tests.leaders(2)
+        return list(map(Chosen, leaders.T, np.take_along_axis(tests.p_values, leaders, 1).T))
 
 
 @frozen

@@ -18,7 +18,6 @@ from treelib_fp.arrays import (
     Index,
     Ints,
     Ints2,
-    OutFloats,
     OutFloats2,
     OutFloats3,
     OutInts,
@@ -33,6 +32,9 @@ from treelib_fp.protocols.statistic import OneHot, RowStatistic, Statistic, Tota
 from treelib_fp.protocols.views import Schema
 from treelib_fp.table.table import Rows, Table
 from treelib_fp.tree.layout import Feature
+
+TIED = 1e-9
+"""Logarithms of p-values this close, in proportion, are equal."""
 
 COLLINEAR = 1.5e-8
 """One of several targets is left out if the earlier ones leave less than this of its variance."""
@@ -55,6 +57,16 @@ class Independence(NamedTuple):
         with np.errstate(all="ignore"):
             found = -np.expm1(tested.sum(axis=1)[:, None] * np.log1p(-np.exp(self.logs)))
         return np.where(tested, found, np.nan)
+
+    def leaders(self, count: int) -> Ints2:
+        """Up to `count` features for each node, most significant first. The last wins a tie."""
+        logs = np.where(self.freedom > 0, self.logs, 1.0)[:, ::-1]
+        found = np.empty((len(logs), min(count, logs.shape[1])), np.int64)
+        for place in found.T:
+            least = logs.min(axis=1, keepdims=True)
+            place[:] = (logs <= least + TIED * np.maximum(-least, 1)).argmax(axis=1)
+            logs[np.arange(len(logs)), place] = np.inf
+        return logs.shape[1] - 1 - found
 
 
 def independence(
