@@ -13,6 +13,7 @@ from treelib_fp.api.learning import ClassCounts, partition, tally
 from treelib_fp.api.predicting import predict, predict_proba
 from treelib_fp.api.pruning import loss_table, prune
 from treelib_fp.api.ranking import rank_splits
+from treelib_fp.api.significance import FeatureTest, rank_features
 from treelib_fp.errors import DataError, DataWarning, PartError, SlowPartWarning, TreelibError
 from treelib_fp.export.converting import from_sklearn
 from treelib_fp.export.dot import to_dot
@@ -145,6 +146,7 @@ __all__ = [
     "Explanation",
     "Fallback",
     "Feature",
+    "FeatureTest",
     "Forest",
     "Gap",
     "Halving",
@@ -283,6 +285,7 @@ __all__ = [
     "quantiles",
     "random_features",
     "random_thresholds",
+    "rank_features",
     "rank_splits",
     "rates",
     "reduced_error",
