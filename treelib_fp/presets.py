@@ -13,7 +13,7 @@ from treelib_fp.parts.missing import fractions, learned_side, own_branch
 from treelib_fp.parts.scores import adjusted_gain, gain
 from treelib_fp.parts.statistics import class_counts, moments, poisson_deviance
 from treelib_fp.parts.strategies import c45_thresholds, multiway, subsets, thresholds
-from treelib_fp.parts.survival import survival
+from treelib_fp.parts.survival import log_rank, survival
 from treelib_fp.parts.treatment import effect_gain, effect_loss, effects
 from treelib_fp.protocols.config import AnyTally, Changes, Config
 from treelib_fp.protocols.keywords import unknown_keyword
@@ -123,6 +123,7 @@ def cart_regression(**changes: Unpack[Changes[AnyTally]]) -> Config:
     return _changed(_CART_REGRESSION, changes)
 
 
+@_listing_keywords
 def cart_survival(
     *, event: Name, event_value: Any = None, **changes: Unpack[Changes[AnyTally]]
 ) -> Config:
@@ -160,6 +161,22 @@ def ctree(*, alpha: float = 0.05, **changes: Unpack[Changes[AnyTally]]) -> Confi
 def ctree_regression(*, alpha: float = 0.05, **changes: Unpack[Changes[AnyTally]]) -> Config:
     """`ctree()` for a numeric target."""
     return _tested(_CTREE_REGRESSION, alpha, changes)
+
+
+@_listing_keywords
+def ctree_survival(
+    *,
+    event: Name,
+    event_value: Any = None,
+    alpha: float = 0.05,
+    **changes: Unpack[Changes[AnyTally]],
+) -> Config:
+    """`ctree()` for times to an event, by log-rank tests.
+
+    `event` and `event_value` are those of `survival`.
+    """
+    statistic = log_rank(event=event, event_value=event_value)
+    return _tested(evolve(_CTREE_REGRESSION, statistic=statistic), alpha, changes)
 
 
 @_listing_keywords
