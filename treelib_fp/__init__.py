@@ -71,6 +71,7 @@ from treelib_fp.presets import (
     classifier,
     ctree,
     ctree_regression,
+    ctree_survival,
     id3,
     regressor,
 )
@@ -223,6 +224,7 @@ __all__ = [
     "cross_validated",
     "ctree",
     "ctree_regression",
+    "ctree_survival",
     "cut",
     "cut_where",
     "datasets",
