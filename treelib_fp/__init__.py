@@ -34,6 +34,7 @@ from treelib_fp.parts.conditional import lower_end, significant, two_sample
 from treelib_fp.parts.costs import with_costs
 from treelib_fp.parts.draws import random_features, random_thresholds
 from treelib_fp.parts.impurities import entropy, gini, misclassification, tsallis, variance
+from treelib_fp.parts.levels import multiway, one_vs_rest, subsets
 from treelib_fp.parts.missing import fractions, learned_side, own_branch
 from treelib_fp.parts.monotonic import monotone
 from treelib_fp.parts.quantile import Median, Quantile, absolute_error, medians, pinball, quantiles
@@ -56,9 +57,6 @@ from treelib_fp.parts.strategies import (
     chained,
     for_column,
     midpoint,
-    multiway,
-    one_vs_rest,
-    subsets,
     thresholds,
 )
 from treelib_fp.parts.surrogate import surrogates

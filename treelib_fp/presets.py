@@ -9,10 +9,11 @@ from attrs import evolve
 from treelib_fp.parts.choosers import best, best_gain_ratio, best_positive
 from treelib_fp.parts.conditional import lower_end, significant, two_sample
 from treelib_fp.parts.impurities import entropy, gini, variance
+from treelib_fp.parts.levels import multiway, subsets
 from treelib_fp.parts.missing import fractions, learned_side, own_branch
 from treelib_fp.parts.scores import adjusted_gain, gain
 from treelib_fp.parts.statistics import class_counts, moments, poisson_deviance
-from treelib_fp.parts.strategies import c45_thresholds, multiway, subsets, thresholds
+from treelib_fp.parts.strategies import c45_thresholds, thresholds
 from treelib_fp.parts.survival import log_rank, survival
 from treelib_fp.parts.treatment import effect_gain, effect_loss, effects
 from treelib_fp.protocols.config import AnyTally, Changes, Config

@@ -50,7 +50,7 @@ def test_for_targets_of_any_offset_and_scale(trial):
 
 @for_all(20, changed(built_in(kinds=["category"]), split_categorical=st.just(tl.subsets)))
 def test_where_levels_are_put_in_order_for_subsets(trial):
-    with patch("treelib_fp.parts.strategies.EXACT_LEVELS", 2):
+    with patch("treelib_fp.parts.levels.EXACT_LEVELS", 2):
         equals_specification(trial)
 
 

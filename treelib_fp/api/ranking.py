@@ -165,7 +165,7 @@ def _ranked(batch: Candidates) -> Iterator[tuple[tuple[int, ...], Ranked]]:
     fit, before = level.fit, level.impurities.item(0)
     runs, offsets = batch.located(np.arange(len(kept)))
     numbers, weights = batch.firsts[runs] + offsets, batch.sums[0]
-    cuts, others = batch.make(batch.columns, runs, numbers)
+    splits, places = batch.make(batch.columns, runs, numbers), batch.columns.places
     impurities = fit.impurity(batch.children(), check=False).reshape(weights.shape)
     impurities = np.where(abs(impurities) <= MARGIN * abs(before), 0.0, impurities)
     after = ((weights * impurities).sum(axis=0) / weights.sum(axis=0)).tolist()
@@ -176,11 +176,12 @@ def _ranked(batch: Candidates) -> Iterator[tuple[tuple[int, ...], Ranked]]:
     children = map(tuple, weights.T.tolist()), map(tuple, impurities.T.tolist()), _counts(batch)
     for i, (feature, number, score, *below) in enumerate(zip(*about, *children, strict=True)):
         field = fit.job.fields[feature]
-        split = split_of(field, cuts.item(i), None if others is None else others[i])
+        split = split_of(splits, i, fit.job.fields)
+        place = None if places is None or places[runs[i]] < 0 else places.item(runs[i])
         score = denoised(score, batch.sums[:, :, i], before) + 0.0
         own = {name: each[i] for name, each in measures.items()}
-        ranked = Ranked(field.feature.name, split, score, after[i], batch.place, *below, own)
-        yield (feature, batch.rank, number, batch.place or 0), ranked
+        ranked = Ranked(field.feature.name, split, score, after[i], place, *below, own)
+        yield (feature, batch.rank, number, place or 0), ranked
 
 
 def _counts(batch: Candidates) -> list[tuple[ClassCounts, ...]]:

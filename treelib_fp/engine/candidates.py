@@ -1,6 +1,6 @@
 """A batch of candidates, as the arguments of a score: all at once, or one by one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,27 +13,29 @@ from treelib_fp.arrays import (
     Floats2,
     Ints,
     OutFloats,
+    bounds_of,
+    groups,
     ranges,
     read_only,
+    sizes_of,
 )
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.level import split_of, totals_of
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.entries import ENTRY, FEATURE, NODE, Numbers
+from treelib_fp.protocols.missing import LEFT_OUT
 from treelib_fp.protocols.statistic import AUDITED, Tallies
 from treelib_fp.protocols.views import Candidate
+from treelib_fp.tree.flat import FlatSplits
 from treelib_fp.tree.splits import Threshold
-from treelib_fp.tree.stacks import objects
+from treelib_fp.tree.stacks import objects, taken
 from treelib_fp.tree.values import MARGIN
 from treelib_fp.vectorize import Call
 
 BLOCK_SUMS = 2**18
 """Sums per child in a batch: enough to repay a call of the score, few enough to stay in cache."""
 
-Made: TypeAlias = tuple[Floats, Array | None]
-"""Splits as `Divisions` has them: the cuts, and the other splits where those are NaN."""
-
-Maker: TypeAlias = Callable[[Columns, Ints, Ints], Made]
+Maker: TypeAlias = Callable[[Columns, Ints, Ints], FlatSplits]
 """From columns, and the position and number of some of their splits, to those splits."""
 
 
@@ -42,16 +44,29 @@ def window(width: int) -> int:
     return max(BLOCK_SUMS // width, min(2**12, 2**22 // width), 64)
 
 
-def made(columns: Columns, which: Ints, splits: Sequence[Any]) -> Made:
+def made(columns: Columns, which: Ints, splits: Sequence[Any]) -> FlatSplits:
     """Splits of these columns, with the thresholds among them as cuts."""
-    job, cuts, others = columns.level.fit.job, np.full(len(splits), np.nan), objects(splits)
-    for i, (feature, split) in enumerate(
-        zip(columns.features[which].tolist(), splits, strict=True)
-    ):
-        is_cut = type(split) is Threshold and type(split.value) is float and job.floats[feature]
-        if is_cut and split.feature == job.fields[feature].feature.name:
-            cuts[i], others[i] = split.value, None
-    return cuts, others
+    job, size = columns.level.fit.job, len(splits)
+    flat = FlatSplits(np.full(size, -1), np.full(size, np.nan), objects(splits))
+    for i, (at, split) in enumerate(zip(columns.features[which].tolist(), splits, strict=True)):
+        is_cut = type(split) is Threshold and type(split.value) is float and job.floats[at]
+        if is_cut and split.feature == job.fields[at].feature.name:
+            flat.features[i], flat.cuts[i], flat.others[i] = at, split.value, None
+    return flat
+
+
+def merged(parts: Sequence[tuple[Ints, FlatSplits]], size: int) -> FlatSplits:
+    """Several batches of splits as one. Each comes with the positions that it takes."""
+    features, cuts, others, sides = np.full(size, -1), np.full(size, np.nan), None, None
+    for where, part in parts:
+        features[where], cuts[where] = part[:2]
+        if part.others is not None:
+            others = np.empty(size, object) if others is None else others
+            others[where] = part.others
+        if part.sides is not None:
+            sides = np.zeros((size, part.sides.shape[1]), np.uint8) if sides is None else sides
+            sides[where] = part.sides
+    return FlatSplits(features, cuts, others, sides)  # type: ignore[arg-type]
 
 
 @define(eq=False)
@@ -60,7 +75,7 @@ class Candidates:
 
     Run `r` has the candidates `bounds[r]:bounds[r + 1]`, which are numbered from `firsts[r]` on,
     one by one or by their `offsets`. `sums` is (width, children, candidates). Their splits have
-    `ways` conditions, and the rows without a value are in child `place` or left out.
+    `ways` conditions, and the rows without a value are in the columns' `places`.
 
     `kind` is the type of all the splits, if that is known without making them, and `levels` how
     many levels those of each run name. `allowed` masks what a strategy withheld, and `sized` says
@@ -74,7 +89,6 @@ class Candidates:
     sums: Array
     ways: int
     kind: type | None = None
-    place: int | None = None
     sized: bool = False
     levels: Ints | None = None
     offsets: Ints | None = None
@@ -89,7 +103,7 @@ class Candidates:
     def unplaced(self) -> Floats | None:
         """The weight that each run's splits leave out, if they leave out any."""
         missing = self.columns.missing
-        return None if missing is None or self.place is not None else missing[0]
+        return None if missing is None or self.columns.places is not None else missing[0]
 
     def spread(self, by_run: Array) -> Array:
         """From an entry per run to one per candidate, or to one for all."""
@@ -115,7 +129,7 @@ class Candidates:
             offsets = within if self.offsets is None else self.offsets[index]
             sums = self.sums.take(index, axis=-1)
         levels = None if self.levels is None else self.levels[runs]
-        about = self.ways, self.kind, self.place, self.sized, levels, offsets
+        about = self.ways, self.kind, self.sized, levels, offsets
         return Candidates(
             self.columns.take(runs), self.make, firsts, bounds, sums, *about, rank=self.rank
         )
@@ -132,32 +146,48 @@ class Candidates:
             True
         )
 
-    def placed(self, place: int | None) -> "Candidates":
-        """Candidates that hold only the rows with a value, with the others in one place."""
-        if place is None or self.columns.missing is None:
-            return self
-        own = [np.zeros((len(self.sums), 1, self.size))] * (place == self.ways)
-        sums = np.concatenate([self.sums, *own], axis=1)
-        sums[:, place] += self.spread(self.columns.missing)
-        return evolve(self, sums=sums, place=place)
+    def in_each_place(self) -> Iterator["Candidates"]:
+        """Candidates that hold only the rows with a value, once for each place of the others."""
+        for runs, columns in self.columns.placings(self.ways):
+            if runs is None:
+                yield self if columns is self.columns else evolve(self, columns=columns)
+                continue
+            counts = sizes_of(self.bounds)[runs]
+            sums = self.sums.take(ranges(self.bounds[runs], counts), axis=-1)
+            about = self.ways, self.kind, False, taken(self.levels, runs)
+            own = Candidates(columns, self.make, self.firsts[runs], bounds_of(counts), sums, *about)
+            yield own.with_missing()
+
+    def with_missing(self) -> "Candidates":
+        """These, which hold only the rows with a value, with the others added in their places."""
+        places, missing = self.columns.places, self.columns.missing
+        assert places is not None
+        if places[-1] == self.ways:
+            self.sums = np.concatenate([self.sums, np.zeros_like(self.sums[:, :1])], axis=1)
+        for place, runs in groups(places):  # the runs of each are together
+            if place != LEFT_OUT:
+                own = self.bounds[runs[0] : runs[-1] + 2]
+                self.sums[:, place, own[0] : own[-1]] += missing[:, runs].repeat(sizes_of(own), 1)  # type: ignore[index]
+        return self
 
     def fields(self, index: Ints) -> list[tuple[Any, ...]]:
         """The fields of some of them as a `Candidate`."""
         columns, level, unplaced = self.columns, self.columns.level, self.unplaced
+        fields = level.fit.job.fields
         runs, offsets = self.located(index)
-        cuts, others = self.make(columns, runs, self.firsts[runs] + offsets)
+        splits = self.make(columns, runs, self.firsts[runs] + offsets)
         found = []
         for at, (i, run) in enumerate(zip(index.tolist(), runs.tolist(), strict=True)):
             node, sums = columns.spans.item(run, NODE), self.sums[:, :, i]
-            field, view = level.fit.job.fields[columns.spans.item(run, FEATURE)], level.view(node)
+            view, left_out = level.view(node), 0.0 if unplaced is None else unplaced.item(run)
             found.append((
-                field.feature.name,
-                split_of(field, cuts.item(at), None if others is None else others[at]),
+                fields[columns.spans.item(run, FEATURE)].feature.name,
+                split_of(splits, at, fields),
                 view,
-                view.tally if unplaced is None else level.tally(columns.known[:, run], node),
+                level.tally(columns.known[:, run], node) if left_out else view.tally,
                 tuple([level.tally(child, node) for child in sums.T]),
                 read_only(sums[0].copy()),
-                0.0 if unplaced is None else unplaced.item(run),
+                left_out,
                 level.fit.config.impurity,
                 0 if self.levels is None else self.levels.item(run),
             ))  # fmt: skip
@@ -199,12 +229,14 @@ class Candidates:
 
     def parents(self) -> Floats:
         """The impurity of the rows that each run's splits place."""
-        columns = self.columns
-        if self.unplaced is None:
-            return columns.level.impurities.take(columns.spans[:, NODE])
-        origins = columns.level.totals.origin
+        columns, level = self.columns, self.columns.level
+        whole: Floats = level.impurities.take(columns.spans[:, NODE])
+        if (unplaced := self.unplaced) is None:
+            return whole
+        origins = level.totals.origin
         origins = None if origins is None else origins.take(columns.nodes, axis=-1)
-        return columns.level.fit.impurities(totals_of(columns.known, origins), check=False)
+        known = level.fit.impurities(totals_of(columns.known, origins), check=False)
+        return np.where(unplaced, known, whole)
 
 
 @kernel

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 from attrs import define, evolve
 
 from treelib_fp.arrays import (
     Array,
+    Bools,
+    Floats,
     Ints,
     Ints2,
     OutFloats,
@@ -18,17 +19,18 @@ from treelib_fp.arrays import (
     groups,
     read_only,
 )
+from treelib_fp.engine.candidates import Candidates, merged
 from treelib_fp.engine.fit import Fit
 from treelib_fp.engine.level import Divisions, Level, totals_of
 from treelib_fp.engine.propose import propose
-from treelib_fp.engine.score import BATCH, RUN, Winners, score
+from treelib_fp.engine.score import BATCH, ORDER, PLACED, RUN, UNPLACED, Winners, score
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.choosing import Chosen, Contest
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.missing import LEFT_OUT, ROLE, Choice, Choices
 from treelib_fp.protocols.parts import bound, checked, declared, fault
 from treelib_fp.protocols.views import Winner
-from treelib_fp.tree.flat import Fallbacks
+from treelib_fp.tree.flat import Fallbacks, FlatSplits
 from treelib_fp.tree.splits import Multiway
 from treelib_fp.tree.values import MARGIN
 
@@ -67,44 +69,28 @@ def choose(winners: Winners) -> Divisions | None:
 def divisions_of(winners: Winners, chosen: Array, least: float) -> Divisions | None:
     """The splits and fallbacks of each node's `chosen` feature, where its score reaches `least`."""
     level, batches, config = winners.level, winners.batches, winners.level.fit.config
-    forms = [_form(batches[number]) for number in range(len(batches))]
+    forms = [(x.sums.shape[1], x.ways) for x in map(batches.get, range(len(batches)))]  # type: ignore[union-attr]
     picks, scores, count = np.empty((8, len(level) + 1), np.int64), np.empty(len(level)), -1
     if chosen.dtype.kind in "iu" and chosen.shape == scores.shape:
         given = np.ascontiguousarray(chosen, np.int64), winners.scores, winners.kept
-        count = _picked(*given, np.array(forms or _NO_FORMS), least, picks, scores)
+        count = _picked(*given, np.array(forms or [(0, 0)]), least, picks, scores)
     if count < 0:
         raise fault("chooser", config.choose, f"chose the features {chosen}", winners.scores.T)
     if not count:
         return None
     nodes, features, numbers, runs, ways, places, unplaced, _ = picks[:, :count]
     bounds = picks[-1, : count + 1]
-    cuts, others, weights = _made(winners, numbers, runs, bounds)
-    multiway = np.zeros(count, bool)
-    if others is not None:
-        multiway[:] = [type(each) is Multiway for each in others]
-    partly = unplaced > 0 if any(form[3] for form in forms) else None
-    about = nodes, bounds, features, cuts, others
+    splits, weights, multiway = _made(winners, numbers, runs, bounds)
+    partly = unplaced > 0 if np.count_nonzero(unplaced) else None
+    about = nodes, bounds, features, splits
     bare = Divisions(*about, _NO_FALLBACKS, scores[:count], partly)
-    choices = Choices(
-        bounds,
-        weights,
-        places,
-        ways,
-        multiway,
-        partial(_Rivals(level, bare, {}).choice, weights, places),
-    )
+    one = partial(_Rivals(level, bare, {}).choice, weights, places)
+    choices = Choices(bounds, weights, places, ways, multiway, one)
     fallbacks = checked(ROLE, config.missing, config.missing.fallbacks, choices)
     return Divisions(*about, fallbacks, bare.scores, partly)
 
 
 _NO_FALLBACKS = Fallbacks.of([], [])
-_NO_FORMS = [(0, 0, 0, 0)]
-
-
-def _form(batch: Any) -> tuple[int, int, int, bool]:
-    """A batch's children, ways and place, and whether it leaves rows out."""
-    place = LEFT_OUT if batch.place is None else batch.place
-    return batch.sums.shape[1], batch.ways, place, batch.unplaced is not None
 
 
 @kernel
@@ -119,36 +105,45 @@ def _picked(
 ) -> int:
     """List each node that is to be split with its feature, batch, run, ways and place, whether it
     leaves rows out, and its first child. Returns how many there are, or -1 if one is no winner.
+
+    `forms` has each batch's children and ways.
     """
     count = picks[7, 0] = 0
     for node, feature in enumerate(chosen):
         if feature >= len(top) or (feature >= 0 and top[feature, node] == -np.inf):
             return -1
         if feature >= 0 and top[feature, node] >= least:
-            batch = kept[feature, node, BATCH]
+            batch, mark = kept[feature, node, BATCH], kept[feature, node, ORDER] & 2**24 - 1
             picks[0, count], picks[1, count], scores[count] = node, feature, top[feature, node]
             picks[2, count], picks[3, count] = batch, kept[feature, node, RUN]
-            for i in range(1, 4):
-                picks[3 + i, count] = forms[batch, i]
+            picks[4, count], picks[5, count] = forms[batch, 1], max(mark - PLACED, LEFT_OUT)
+            picks[6, count] = mark == UNPLACED
             picks[7, count + 1] = picks[7, count] + forms[batch, 0]
             count += 1
     return count
 
 
-def _made(winners: Winners, numbers: Ints, runs: Ints, bounds: Ints) -> tuple[Array, Any, Array]:
-    """The cuts and other splits of some winners, and the weights that they place in each child."""
+def _made(
+    winners: Winners, numbers: Ints, runs: Ints, bounds: Ints
+) -> tuple[FlatSplits, Floats, Bools]:
+    """Some winners' splits, the weights that they place in each child, and which are multiway."""
     if len(winners.batches) == 1:
-        batch = winners.batches[0]
-        return *batch.make(batch.columns, runs, batch.firsts[runs]), batch.sums[0].T[runs].ravel()
-    cuts, others, weights = np.empty(len(runs)), None, np.empty(bounds[-1])
+        splits, weights, multiway = _of_batch(winners.batches[0], runs)
+        return splits, weights.ravel(), multiway
+    parts, weights, multiway = [], np.empty(bounds[-1]), np.empty(len(runs), bool)
     for number, where in groups(numbers):
-        batch, own = winners.batches[number], runs[where]
-        cuts[where], splits = batch.make(batch.columns, own, batch.firsts[own])
-        weights[bounds[where] + np.arange(batch.sums.shape[1])[:, None]] = batch.sums[0][:, own]
-        if splits is not None:
-            others = np.full(len(runs), None) if others is None else others
-            others[where] = splits
-    return cuts, others, weights
+        splits, placed, multiway[where] = _of_batch(winners.batches[number], runs[where])
+        weights[bounds[where, None] + np.arange(placed.shape[1])] = placed
+        parts.append((where, splits))
+    return merged(parts, len(runs)), weights, multiway
+
+
+def _of_batch(batch: Candidates, runs: Ints) -> tuple[FlatSplits, Array, Bools]:
+    splits = batch.make(batch.columns, runs, batch.firsts[runs])
+    multiway = np.full(len(runs), batch.kind is Multiway)
+    if batch.kind is None:
+        multiway[:] = [type(each) is Multiway for each in splits.others]
+    return splits, batch.sums[0].T[runs], multiway
 
 
 @define(eq=False)

@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
-from attrs import define
+from attrs import define, evolve
 
-from treelib_fp.arrays import Array, Floats2, Index, Ints, Ints2, OutInts2, read_only
+from treelib_fp.arrays import Array, Bools, Floats2, Index, Ints, Ints2, OutInts2, read_only
 from treelib_fp.engine.level import Level
 from treelib_fp.engine.tally import Tallier
 from treelib_fp.errors import DataError, name_of
 from treelib_fp.kernels import kernel, once
-from treelib_fp.protocols.entries import BEGIN, ENTRY, FEATURE, MIDDLE, NODE, SIZE
+from treelib_fp.protocols.entries import BEGIN, END, ENTRY, FEATURE, MIDDLE, NODE, SIZE
+from treelib_fp.protocols.missing import LEFT_OUT, places_of
+from treelib_fp.protocols.offers import Values
 from treelib_fp.protocols.views import Column, Schema
 from treelib_fp.table.table import Field
 
@@ -24,7 +26,9 @@ class Columns:
     """Column `c` has the span `spans[c]` among the `keys`: see `protocols.entries`.
 
     Its entries with a value add up to `known[:, c]`, and the others to `missing[:, c]`, which is
-    `None` if no column has any. `cells(features, entries)` gives their smallest and largest cells.
+    `None` if no column has any. `places` has the child that those go to, or `LEFT_OUT` where there
+    are none; without it, they are left out. `cells(features, entries)` gives the entries' smallest
+    and largest cells.
     """
 
     level: Level
@@ -34,6 +38,7 @@ class Columns:
     spans: Ints2
     known: Floats2
     missing: Floats2 | None
+    places: Ints | None = None
 
     @property
     def schema(self) -> Schema:
@@ -59,7 +64,41 @@ class Columns:
         else:
             spans, known = self.spans.take(which, axis=0), self.known.take(which, axis=1)
         missing = None if self.missing is None else self.missing[:, which]
-        return Columns(self.level, self.numbers, self.cells, self.keys, spans, known, missing)
+        places = None if self.places is None else self.places[which]
+        return Columns(
+            self.level, self.numbers, self.cells, self.keys, spans, known, missing, places
+        )
+
+    @property
+    def lacking(self) -> Bools:
+        """Which of them have entries without a value."""
+        lacking: Bools = self.spans[:, END] > self.spans[:, MIDDLE]
+        return lacking
+
+    def placings(self, ways: int) -> Iterator[tuple[Ints | None, "Columns"]]:
+        """The columns once for each place of their missing rows under a split of so many ways.
+
+        Each batch has equally many children, and comes with its positions here, unless it is all.
+        """
+        if self.missing is None or not len(some := (lacking := self.lacking).nonzero()[0]):
+            yield None, self if self.missing is None else evolve(self, missing=None)
+            return
+        offered = places_of(self.level.fit.config.missing, ways)
+        if None in offered:
+            yield None, self
+        whole = some[:0] if None in offered else (~lacking).nonzero()[0]
+        inner = [place for place in offered if place not in (None, ways)]
+        for rest, places in (whole, inner), (some[:0], [ways] * (ways in offered)):
+            if len(which := np.concatenate([rest, *[some] * len(places)])):
+                placed = self.take(which)
+                placed.places = np.repeat(
+                    [LEFT_OUT, *places], [len(rest), *[len(some)] * len(places)]
+                )
+                yield which, placed
+
+    def values(self) -> Values:
+        """The columns as a `Pattern` sees them."""
+        return Values(self.sizes, len(self.known), self.level.statistic, self.value_sums)
 
     def ranges(self) -> Ints2:
         """Where each value of each column begins and ends among the keys."""

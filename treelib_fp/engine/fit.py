@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from threading import get_ident
 from typing import Any, NamedTuple
 
@@ -16,6 +17,9 @@ from treelib_fp.protocols.parts import declared
 from treelib_fp.protocols.statistic import Tallies, Totals
 from treelib_fp.protocols.views import Schema
 from treelib_fp.table.table import Field
+from treelib_fp.tree.groupings import MOST_LEVELS, Grouping
+from treelib_fp.tree.splits import Multiway, Subset
+from treelib_fp.tree.stacks import objects
 from treelib_fp.vectorize import Vectorized, vectorize
 
 
@@ -54,6 +58,19 @@ class Job:
         self.positions = np.array([each.position for each in self.fields], np.int64)
         self.floats = np.array([each.levels is None for each in self.fields], bool)
 
+    @cached_property
+    def narrow(self) -> Ints:
+        """How many levels each feature has, if it is a category whose splits are kept as sides."""
+        sizes = np.array([0 if x.feature.ordered else len(x.feature.levels) for x in self.fields])
+        narrow: Ints = sizes * (sizes <= MOST_LEVELS)
+        return narrow
+
+    @cached_property
+    def groupings(self) -> dict[type, Array]:
+        """For each kind of split, that of each feature."""
+        features = [each.feature for each in self.fields]
+        return {kind: objects(Grouping(kind, x) for x in features) for kind in (Subset, Multiway)}
+
     def scratch(self, *shape: int) -> Array:
         """An array that is this thread's until it asks again. Fresh memory is slow to page in."""
         size, thread = math.prod(shape), get_ident()
@@ -84,7 +101,7 @@ class Fit:
     score: Vectorized = field(init=False)
     chooser: Chooser = field(init=False)
     plans: list[tuple[Strategy, ...]] = field(init=False, factory=list)
-    plan_of: list[int] = field(init=False, factory=list)
+    plan_of: Ints = field(init=False)
     halving: dict[int, Any] = field(init=False, factory=dict)
 
     def __attrs_post_init__(self) -> None:
@@ -93,6 +110,7 @@ class Fit:
         self.score = self.job.lift(config.score, "score")
         self.chooser = as_chooser(config.choose)
         usual: dict[str, int] = {}  # by kind, where the strategy treats all its features alike
+        numbers = []
         for feature in self.schema.layout.features:
             if (number := usual.get(feature.kind)) is None:
                 plan = strategies_for(strategy := config.strategy(feature), feature)
@@ -101,7 +119,8 @@ class Fit:
                 number = self.plans.index(plan)
                 if declared(strategy, "for_feature") is None:
                     usual[feature.kind] = number
-            self.plan_of.append(number)
+            numbers.append(number)
+        self.plan_of = np.array(numbers, np.int64)
         for number, plan in enumerate(self.plans):
             if len(plan) == 1 and not config.bins and batch_form(plan[0]) == (OneCut, True):
                 self.halving[number] = plan[0]

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from treelib_fp.arrays import Array, Floats, Ints, OutInts
+from treelib_fp.engine.candidates import merged
 from treelib_fp.engine.level import Level, totals_of
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.missing import Missing, fallback_from
 from treelib_fp.tree.flat import Fallbacks, FlatSplits, FlatTree
+from treelib_fp.tree.stacks import taken
 
 
 class _Branching(NamedTuple):
@@ -38,7 +40,7 @@ def flat_trees(
     if branches is not None:
         is_leaf = np.ones(size, bool)
         is_leaf[[starts[level] + node for level, node in branches]] = False
-        for array, blank in zip((children, *splits, *ways[2:]), _LEAF, strict=True):
+        for array, blank in zip((children, *splits[:3], *ways[2:]), _LEAF, strict=True):
             array[is_leaf] = blank  # type: ignore[index]
     order: Any = slice(None)  # one level after another is breadth first already
     bounds = np.zeros(roots + 1, np.int64)
@@ -55,7 +57,7 @@ def flat_trees(
     every = FlatTree(
         names=tuple(fit.schema.layout.by_name),
         children=children[order],
-        splits=FlatSplits(*[each[order] for each in splits]),
+        splits=taken(splits, order),
         missing=missing,
         unseen=unseen,
         learned=learned,
@@ -82,18 +84,19 @@ def _is_tested(level: Level) -> bool:
 
 def _branching(levels: Sequence[Level], starts: dict[Level, int], size: int) -> _Branching:
     counts, shares = np.zeros((2, size), np.int64), np.zeros((2, size))
-    splits = FlatSplits(np.full(size, -1), np.full(size, np.nan), np.empty(size, object))
     ways = Fallbacks(shares[0], shares[1], np.zeros(size, bool), np.empty(size, object))
+    parts = []
     for level in levels[1:]:
-        nodes, bounds, features, cuts, others, fallbacks, *_ = level.divisions
+        nodes, bounds, _, splits, fallbacks, *_ = level.divisions
         at, start = nodes + starts[level.above], starts[level]
         counts[0, at], counts[1, at] = bounds[:-1] + start, bounds[1:] - bounds[:-1]
-        splits.features[at], splits.cuts[at], ways.learned[at] = features, cuts, fallbacks.learned
+        ways.learned[at] = fallbacks.learned
+        parts.append((at, splits))
         shares[:, start : start + len(level)] = fallbacks[:2]
-        if others is not None:
-            splits.others[at], splits.features[at[np.isnan(cuts)]] = others, -1
         if fallbacks.surrogates is not None:
             ways.surrogates[at] = fallbacks.surrogates  # type: ignore[index]
+    if (splits := merged(parts, size)).others is None:
+        splits = splits._replace(others=np.empty(size, object))
     return _Branching(counts[0], counts[1], splits, ways)
 
 

@@ -13,8 +13,8 @@ from treelib_fp.protocols.choosing import child_keys, key_of
 from treelib_fp.protocols.statistic import Statistic, Tallies, Totals
 from treelib_fp.protocols.views import OpenNode, Schema
 from treelib_fp.table.table import Field, Rows
-from treelib_fp.tree.flat import Fallbacks
-from treelib_fp.tree.splits import Division, Split, Threshold
+from treelib_fp.tree.flat import Fallbacks, FlatSplits
+from treelib_fp.tree.splits import Division, Split
 from treelib_fp.tree.stacks import objects, taken
 from treelib_fp.tree.values import Path
 
@@ -26,15 +26,14 @@ class Divisions(NamedTuple):
     """How to divide some `nodes`, in ascending order. The children of the `i`-th are numbered
     `bounds[i]:bounds[i + 1]`.
 
-    Its split is a threshold at `cuts[i]` on `features[i]` or, where that cut is NaN, `others[i]`.
-    `unplaced` says where it was scored without some of the rows.
+    Its split is the `i`-th of `splits`, and was found for `features[i]`. `unplaced` says where it
+    was scored without some of the rows.
     """
 
     nodes: Ints
     bounds: Ints
     features: Ints
-    cuts: Floats
-    others: Array | None
+    splits: FlatSplits
     fallbacks: Fallbacks
     scores: Floats
     unplaced: Bools | None
@@ -47,7 +46,8 @@ class Divisions(NamedTuple):
         splits, fallbacks, children = ([each[i] for each in divisions if each] for i in range(3))
         bounds, unset = bounds_of(np.array(children, np.int64)), np.full(len(nodes), np.nan)
         ways = Fallbacks.of(fallbacks, children)  # type: ignore[arg-type]
-        return cls(nodes, bounds, 0 * nodes, unset, objects(splits), ways, unset, None)
+        flat = FlatSplits(np.full(len(nodes), -1), unset, objects(splits))
+        return cls(nodes, bounds, 0 * nodes, flat, ways, unset, None)
 
     @property
     def children(self) -> Ints:
@@ -68,8 +68,7 @@ class Divisions(NamedTuple):
             self.nodes[which],
             bounds_of(counts),
             self.features[which],
-            self.cuts[which],
-            taken(self.others, which),
+            taken(self.splits, which),
             Fallbacks(missing[below], unseen[below], learned[which], taken(surrogates, which)),
             self.scores[which],
             taken(self.unplaced, which),
@@ -78,15 +77,13 @@ class Divisions(NamedTuple):
 
     def split(self, i: int, fields: Sequence[Field]) -> Split:
         """One split as an object."""
-        if (cut := self.cuts.item(i)) != cut and self.others is not None:
-            return self.others[i]  # type: ignore[no-any-return]
-        return Threshold(fields[self.features[i]].feature.name, cut)
+        return split_of(self.splits, i, fields)
 
 
-def split_of(field: Field, cut: float, other: Any) -> Split:
-    """A threshold on a field or, if the cut is NaN, the other split."""
-    split: Split = other if cut != cut else Threshold(field.feature.name, cut)
-    return split
+def split_of(splits: FlatSplits, i: int, fields: Sequence[Field]) -> Split:
+    """One of some splits as an object. Here `others` is `None` if they are all thresholds."""
+    at = splits.features.item(i)
+    return splits.split(i, {at: fields[at].feature.name})  # type: ignore[arg-type, return-value]
 
 
 class Top(NamedTuple):

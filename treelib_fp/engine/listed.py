@@ -9,7 +9,7 @@ import numpy as np
 from attrs import evolve
 
 from treelib_fp.arrays import Array, Index, Ints
-from treelib_fp.engine.candidates import Candidates, Made, Maker, made
+from treelib_fp.engine.candidates import Candidates, Maker, made
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.tally import Tallier, tally
 from treelib_fp.errors import DataError
@@ -20,6 +20,7 @@ from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.table.table import Field, Table
 from treelib_fp.tree.checks import check_split
 from treelib_fp.tree.conditions import Described
+from treelib_fp.tree.flat import FlatSplits
 from treelib_fp.tree.splits import Split, Threshold, features_of, levels_named
 
 MOST_ROUTED = 2**20
@@ -27,14 +28,6 @@ MOST_ROUTED = 2**20
 
 _Units = tuple[Tallier, Index, Ints, Ints]
 """What a split sends whole, a column's values or its rows: each is a range of a tallier's keys."""
-
-
-def in_each_place(candidates: Candidates) -> Iterator[Candidates]:
-    """Candidates that hold only the rows with a value, once for each place of the others."""
-    columns = candidates.columns
-    if columns.missing is None:
-        return iter([candidates])
-    return map(candidates.placed, places_of(columns.level.fit.config.missing, candidates.ways))
 
 
 def listed(
@@ -55,7 +48,7 @@ def listed(
         yield from _cut(strategy, columns, cut, splits)
 
 
-def _numbered(splits: Sequence[Split], columns: Columns, which: Ints, numbers: Ints) -> Made:
+def _numbered(splits: Sequence[Split], columns: Columns, which: Ints, numbers: Ints) -> FlatSplits:
     return made(columns, which, [splits[number] for number in numbers.tolist()])
 
 
@@ -83,7 +76,7 @@ def cut_at(columns: Columns, ends: Ints, make: Maker, numbers: Ints) -> Iterator
         left = _prefix_sums(columns, ends[kept])
         sums = np.ascontiguousarray(np.stack([left, columns.known - left], axis=1))
         runs = columns, make, numbers[kept], np.arange(len(kept) + 1)
-        yield from in_each_place(Candidates(*runs, sums, 2, Threshold))
+        yield from Candidates(*runs, sums, 2, Threshold).in_each_place()
 
 
 def _cells(field: Field, values: Sequence[Any]) -> list[float]:
@@ -144,7 +137,7 @@ def _routed(
             yield from _tallied(column, units, child, ways, make, np.array(some), named)
 
 
-def by_sides(column: Columns, sides: Array, make: Maker, named: int) -> Iterator[Candidates]:
+def by_sides(column: Columns, sides: Array, make: Maker, named: Ints) -> Iterator[Candidates]:
     """The candidates of one column, from the child of each of its values under each split."""
     *_, units = _values(column)
     child = np.full((len(sides), len(units[2])), MISSING)
@@ -156,7 +149,7 @@ def by_sides(column: Columns, sides: Array, make: Maker, named: int) -> Iterator
 def _values(column: Columns) -> tuple[Table, Index, _Units]:
     """A table with a row for each of a column's values, and one for those that lack it."""
     cells, ranges = column.value_cells()[1], column.ranges()
-    if column.missing is not None:
+    if column.lacking.item():
         cells = np.append(cells, np.nan)
         ranges = np.hstack([ranges, column.spans[:, MIDDLE : END + 1].T])
     field = evolve(column.level.fit.job.fields[column.features[0]], position=0)
@@ -191,10 +184,10 @@ def _tallied(
             if lack and place is None:
                 owners.known, owners.missing = _grouped(units, own < 0, 2).swapaxes(0, 1)
             else:
-                owners.missing = None
+                owners.missing, owners.places = None, None if place is None else 0 * which + place
             sums = _grouped(units, own if place is None else np.where(own < 0, place, own), count)
             runs = owners, make, numbers[which], np.arange(len(which) + 1)
-            yield Candidates(*runs, sums, ways, place=place, levels=named[which])
+            yield Candidates(*runs, sums, ways, levels=named[which])
 
 
 def _grouped(units: _Units, group: Array, groups: int) -> Array:

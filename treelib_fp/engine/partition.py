@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from treelib_fp.arrays import (
+    Bools,
+    Codes2,
     Floats,
     Index,
     Ints,
@@ -19,7 +21,7 @@ from treelib_fp.arrays import (
 from treelib_fp.engine.fit import Job
 from treelib_fp.engine.level import Divisions
 from treelib_fp.errors import DataError
-from treelib_fp.inference.router import MISSING, route
+from treelib_fp.inference.router import MISSING, UNSEEN, route
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.entries import ENTRY, unsigned
 from treelib_fp.table.table import Rows
@@ -49,33 +51,33 @@ class Routed(NamedTuple):
 
 def routed(job: Job, rows: Rows, bounds: Ints, divisions: Divisions) -> Routed:
     """Ask each entry the question of its node, whose entries are within `bounds`."""
-    nodes, families, features, cuts, others, fallbacks, *_ = divisions
-    if others is None and fallbacks.surrogates is None:
+    nodes, families, _, (features, cuts, others, sides), fallbacks, *_ = divisions
+    if fallbacks.surrogates is not None:
+        features = np.where(fallbacks.surrogates.astype(bool), -1, features)
+    if (others is None and fallbacks.surrogates is None) or features.min(initial=0) >= 0:
         child = np.empty(len(rows.index), np.int32)
     else:
-        child, cuts = _by_objects(job, rows, bounds, divisions)
+        child = _by_objects(job, rows, bounds, divisions, features < 0)
     missing, unseen = fallbacks.missing, fallbacks.unseen
     sizes, fell = np.zeros(len(missing) + 1, np.int64), np.empty(len(nodes), np.int64)
-    asked = rows.table.matrix, rows.index, bounds, nodes, job.positions, features, cuts
-    shares = _route(*asked, families, missing, unseen, child, sizes, fell)
+    asked = job.positions, features, cuts, _NO_SIDES if sides is None else sides
+    entries = rows.table.matrix, rows.index, bounds, nodes
+    shares = _route(*entries, *asked, families, missing, unseen, child, sizes, fell)
     return Routed(child, sizes, fell, shares)
 
 
-def _by_objects(job: Job, rows: Rows, bounds: Ints, divisions: Divisions) -> tuple[Index, Floats]:
-    """The children under splits that are objects or have surrogates, and the cuts left to ask."""
+def _by_objects(job: Job, rows: Rows, bounds: Ints, divisions: Divisions, which: Bools) -> Index:
+    """The children under the splits that are objects or have surrogates."""
     splits: list[Any] = [None] * (len(bounds) - 1)
-    fallbacks: list[Fallback] = [_NONE] * len(splits)
-    cuts, stand_ins = divisions.cuts.copy(), divisions.fallbacks.surrogates
-    if stand_ins is not None:
-        cuts[stand_ins.astype(bool)] = np.nan
-    for i in np.flatnonzero(np.isnan(cuts)).tolist():
+    fallbacks, stand_ins = [_NONE] * len(splits), divisions.fallbacks.surrogates
+    for i in which.nonzero()[0].tolist():
         splits[node := divisions.nodes[i]] = divisions.split(i, job.fields)
         if stand_ins is not None and stand_ins[i]:
             fallbacks[node] = Fallback(surrogates=stand_ins[i])
-    threads = job.running.threads
-    return route(rows.table, rows.index, bounds, splits, fallbacks, threads=threads), cuts
+    return route(rows.table, rows.index, bounds, splits, fallbacks, threads=job.running.threads)
 
 
+_NO_SIDES = np.empty((0, 0), np.uint8)
 _NONE = Fallback()
 
 
@@ -88,6 +90,7 @@ def _route(
     positions: Ints,
     features: Ints,
     cuts: Floats,
+    sides: Codes2,
     families: Ints,
     missing: Floats,
     unseen: Floats,
@@ -95,25 +98,30 @@ def _route(
     starts: OutInts,
     fell: OutInts,
 ) -> bool:
-    """Fill in `child` where there is a cut, and count the entries that each child will get."""
+    """Fill in `child` where there is a feature, and count the entries that each child will get."""
     shares = False
     for i, node in enumerate(nodes):
         entries, cut = range(unsigned(bounds[node]), bounds[node + 1]), cuts[i]
         first, lacking, strays = families[i] + 1, 0, 0
-        if cut == cut:
-            column, above = unsigned(positions[features[i]]), 0
+        column, is_cut = unsigned(positions[features[i]]), features[i] >= 0 and cut == cut
+        if is_cut:
             for entry in entries:  # no jump waits for the cell, so the waits for memory overlap
                 cell = matrix[int(index[entry]) & ENTRY, column]
                 child[entry] = int(cell > cut) + MISSING * int(cell != cell)
+            above = 0
             for entry in entries:
                 above, lacking = above + int(child[entry] > 0), lacking + int(child[entry] < 0)
             starts[first], starts[first + 1] = len(entries) - above - lacking, above
-        else:
+        elif features[i] >= 0:
             for entry in entries:
-                if child[entry] >= 0:
-                    starts[first + int(child[entry])] += 1
-                lacking += int(child[entry] == MISSING)
-                strays += int(child[entry] < MISSING)
+                cell = matrix[int(index[entry]) & ENTRY, column]
+                side = int(sides[i, int(cell) if cell == cell else 0]) or int(sides[i, -1])
+                child[entry] = MISSING if cell != cell else side - 1 if side else UNSEEN
+        for entry in range(0) if is_cut else entries:
+            if child[entry] >= 0:
+                starts[first + int(child[entry])] += 1
+            lacking += int(child[entry] == MISSING)
+            strays += int(child[entry] < MISSING)
         fell[i] = lacking + strays
         for to in range(families[i], families[i + 1]):
             starts[to + 1] += starts[to] + lacking * (missing[to] > 0) + strays * (unseen[to] > 0)

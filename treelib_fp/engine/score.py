@@ -36,6 +36,10 @@ ALLOWED, ORDER, BATCH, RUN = range(4)
 """What is kept of a feature at a node: how many candidates were allowed, and of the best its place
 in the order that settles ties, and where it is in `Winners.batches`."""
 
+UNPLACED, WHOLE, PLACED = range(3)
+"""The low 24 bits of `ORDER`: rows were left out, none lacks the value, or `PLACED` plus the child
+that those are in."""
+
 _IN_ORDER = np.empty(0, np.int64)
 
 Proposer = Callable[[Columns], Iterable[Candidates]]
@@ -54,6 +58,13 @@ def scores_of(candidates: Candidates, check: bool = True) -> Floats:
     if len(kept := np.flatnonzero(allowed)):
         scores[kept] = level.fit.score(candidates.take(kept))
     return scores
+
+
+def _marks(batch: Candidates) -> Ints:
+    """The low bits of each run's `ORDER`, or nothing if all are `WHOLE`."""
+    if (places := batch.columns.places) is not None:
+        return places + PLACED
+    return _IN_ORDER if batch.unplaced is None else np.where(batch.unplaced, UNPLACED, WHOLE)
 
 
 @define(eq=False)
@@ -94,7 +105,8 @@ class Winners:
                 _IN_ORDER if batch.offsets is None else batch.offsets,
                 columns.spans,
                 self.level.impurities,
-                (batch.rank << 56) + (batch.place or 0),
+                batch.rank << 56,
+                _marks(batch),
                 number,
                 self.scores,
                 self.kept,
@@ -103,7 +115,7 @@ class Winners:
             ):
                 scores_of(batch)
                 raise Disagreement(self.level.fit.config.score)
-            about = batch.ways, batch.kind, batch.place, True, batch.levels
+            about = batch.ways, batch.kind, True, batch.levels
             self.batches[number] = Candidates(
                 columns, batch.make, numbers, np.arange(runs + 1), best, *about
             )
@@ -195,6 +207,7 @@ def _keep_best(
     spans: Ints2,
     impurities: Floats,
     order: int,
+    marks: Ints,
     batch: int,
     top: OutStrided2,
     kept: OutStridedInts3,
@@ -228,7 +241,8 @@ def _keep_best(
         if is_negligible(best, impurities[node]):
             first, best = _best_denoised(scores, sums, start, stop, impurities[node])
         numbers[run] = firsts[run] + (offsets[first] if len(offsets) else first - start)
-        rank, known = order + (numbers[run] << 24), top[feature, node]
+        rank = order + (numbers[run] << 24) + (marks[run] if len(marks) else WHOLE)
+        known = top[feature, node]
         if best == -np.inf:
             continue
         kept[feature, node, ALLOWED] = allowed + (

@@ -17,7 +17,7 @@ from treelib_fp.arrays import (
     in_windows,
     ranges,
 )
-from treelib_fp.engine.candidates import Candidates, Made, made, window
+from treelib_fp.engine.candidates import Candidates, made, merged, window
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Job
 from treelib_fp.engine.running import running_counts, running_sums
@@ -32,10 +32,10 @@ from treelib_fp.protocols.entries import (
     SIZE,
     Numbers,
 )
-from treelib_fp.protocols.missing import places_of
 from treelib_fp.protocols.offers import Cuts, Gap, keeps
 from treelib_fp.protocols.parts import checked
 from treelib_fp.protocols.statistic import RowStatistic
+from treelib_fp.tree.flat import FlatSplits
 from treelib_fp.tree.splits import Threshold
 from treelib_fp.tree.values import MARGIN
 from treelib_fp.vectorize import warn_slow
@@ -46,30 +46,27 @@ MANY_PREFIXES = 10_000
 
 def swept(cuts: Cuts, columns: Columns, every: bool = False) -> Iterator[Candidates]:
     """The cuts that a strategy offers, or `every` cut, as far as `min_leaf` allows them."""
-    make, policy = partial(_thresholds, cuts), columns.level.fit.config.missing
+    make = partial(_thresholds, cuts)
     sweep = _added_up if type(columns.numbers) is Numbers else _summed_afresh
-    for place in (None,) if columns.missing is None else places_of(policy, 2):
-        least = _least(columns, place)
+    for _, placed in columns.placings(2):
+        apart = placed.places is not None and placed.places[0] == 2  # in a child of their own
+        least = None if apart else _least(placed)  # since a third child may make up for one
         if cuts.least and not every:
-            own = cuts.least_of(columns.known[0], columns.schema)
-            least = np.maximum(np.zeros((2, len(columns.spans))) if least is None else least, own)
-        for some, firsts, bounds, sums in sweep(columns, _leaving(columns, least), place):
-            candidates = Candidates(
-                some, make, firsts, bounds, sums, 2, Threshold, place, place != 2
-            )
-            if place == 2:
-                candidates.place = None
-                candidates = candidates.placed(2)
-            yield candidates
+            own = cuts.least_of(placed.known[0], placed.schema)
+            least = np.maximum(np.zeros((2, len(placed.spans))) if least is None else least, own)
+        places = None if apart else placed.places
+        for some, firsts, bounds, sums in sweep(placed, _leaving(placed, least), places):
+            candidates = Candidates(some, make, firsts, bounds, sums, 2, Threshold, not apart)
+            yield candidates.with_missing() if apart else candidates
 
 
-def _least(columns: Columns, place: int | None) -> Floats2 | None:
+def _least(columns: Columns) -> Floats2 | None:
     """The weight with a value that `min_leaf` asks of each side of each column's cuts."""
-    if (by_node := columns.level.least) is None or place == 2:  # a third child may make up for one
+    if (by_node := columns.level.least) is None:
         return None
     least = np.array([by_node[columns.nodes]] * 2)
-    if place is not None and columns.missing is not None:
-        least[place] -= columns.missing[0] * (1 + 1e-10)
+    if columns.places is not None and columns.missing is not None:
+        least -= (columns.places == [[0], [1]]) * (columns.missing[0] * (1 + 1e-10))
     return least
 
 
@@ -121,15 +118,15 @@ def _runs(keys: Index, spans: Ints2, weights: Strided, least: Floats2, runs: Out
 _Swept = Iterator[tuple[Columns, Ints, Ints, Floats2]]
 
 
-def _added_up(columns: Columns, runs: Runs, place: int | None) -> _Swept:
+def _added_up(columns: Columns, runs: Runs, places: Ints | None) -> _Swept:
     """A window of cuts at a time; a column may go on from one window to the next."""
     firsts, counts, cursors, below = runs
     numbers, totals, bounds = columns.numbers, columns.known, bounds_of(counts)
     assert isinstance(numbers, Numbers)
     if below is None:
         below = numbers.totals(columns.keys, columns.spans[:, BEGIN], cursors)
-    if place in (0, 1):
-        totals, below = totals + columns.missing, below + columns.missing * (place == 0)  # type: ignore[operator]
+    if places is not None:
+        totals, below = totals + columns.missing, below + columns.missing * (places == 0)  # type: ignore[operator]
     running = running_counts if numbers.counts else running_sums
     sweep = partial(running, columns.keys, columns.spans, *numbers[:3], totals, cursors, below)
     total, room, scratch = bounds.item(-1), window(numbers.width), columns.level.fit.job.scratch
@@ -148,7 +145,7 @@ def _added_up(columns: Columns, runs: Runs, place: int | None) -> _Swept:
         yield columns.take(slice(low, high)), numbered, own, sums
 
 
-def _summed_afresh(columns: Columns, runs: Runs, place: int | None) -> _Swept:
+def _summed_afresh(columns: Columns, runs: Runs, places: Ints | None) -> _Swept:
     """For a statistic that does not add up: it runs up each column, and then down."""
     summaries, having = columns.numbers, np.flatnonzero(runs.counts)
     assert isinstance(summaries, Summaries)
@@ -160,10 +157,10 @@ def _summed_afresh(columns: Columns, runs: Runs, place: int | None) -> _Swept:
         cuts, known = ranges(bounds_of(some.sizes)[:-1] + firsts, counts), middle - begin
         below, sides = some.ranges()[1, cuts] - begin.repeat(counts), []
         for child, sizes in enumerate([below, known.repeat(counts) - below]):
-            extra = (end - middle) * (place == child)
+            extra = (end - middle) * (places is not None and places[which] == child)
             bounds = bounds_of(extra + known)
             order = -ranges(1 - middle, known) if child else ranges(begin, known)
-            if place == child:
+            if extra.any():
                 order = np.insert(order, bounds_of(known)[:-1].repeat(extra), ranges(middle, extra))
             running = summaries.running(columns.keys[order] & ENTRY, bounds)
             sides.append(running.take((bounds[:-1] + extra - 1).repeat(counts) + sizes, axis=1))
@@ -182,7 +179,7 @@ def _warn_if_quadratic(statistic: RowStatistic, job: Job, prefixes: int) -> None
             warn_slow(statistic.summary, slow)
 
 
-def _thresholds(cuts: Cuts, columns: Columns, which: Ints, numbers: Ints) -> Made:
+def _thresholds(cuts: Cuts, columns: Columns, which: Ints, numbers: Ints) -> FlatSplits:
     """The threshold after value `numbers[i]` of column `which[i]`."""
     job, schema, gaps = columns.level.fit.job, columns.schema, np.empty((3, len(which)), np.int64)
     _gaps(columns.keys, columns.spans, which, numbers, gaps)
@@ -198,15 +195,17 @@ def _thresholds(cuts: Cuts, columns: Columns, which: Ints, numbers: Ints) -> Mad
         values[floats] = cuts.values(lows[floats], highs[floats], features[floats], schema)
     is_placed = (lows <= values) & (values < highs)
     if np.count_nonzero(is_placed) == len(which):
-        return values, None
-    rest, others = np.flatnonzero(~is_placed), np.full(len(which), None)
+        return FlatSplits(features, values, None)  # type: ignore[arg-type]
+    rest = np.flatnonzero(~is_placed)
     fields = [job.fields[feature] for feature in features[rest].tolist()]
     ends = zip(fields, lows[rest].tolist(), highs[rest].tolist(), strict=True)
     splits = [
         cuts.across(Gap(x.value(low), x.value(high), x.feature, schema)) for x, low, high in ends
     ]
-    values[rest], others[rest] = made(columns, which[rest], splits)
-    return values, others
+    placed = FlatSplits(features, values, None)  # type: ignore[arg-type]
+    return merged(
+        [(np.arange(len(which)), placed), (rest, made(columns, which[rest], splits))], len(which)
+    )
 
 
 @kernel

@@ -2,13 +2,13 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import field, frozen
 
-from treelib_fp.arrays import Array, Floats, Index, Index2, Ints, Strided2, sizes_of
-from treelib_fp.inference.routing_table import Question, RoutingTable, tabulated
+from treelib_fp.arrays import Array, Bools, Floats, Index, Index2, Ints, Strided2, sizes_of
+from treelib_fp.inference.routing_table import Question, RoutingTable, finder, tabulated
 from treelib_fp.table.table import Field, Table
 from treelib_fp.tree.conditions import Described, NoneOf, OneOf, Range
 from treelib_fp.tree.flat import FlatTree
@@ -64,9 +64,57 @@ def asking_order(flat: FlatTree, *, by_row: bool = True) -> tuple[Ints, Ints]:
     """
     bare = ~np.isnan(flat.splits.cuts) & ~flat.surrogates.astype(bool)
     first, others = bare.nonzero()[0], (~bare & (flat.children > 0)).nonzero()[0]
+    if flat.splits.sides is not None:
+        others = others[(~_by_sides(flat)[others]).argsort(kind="stable")]
     if by_row and len(first) > _CACHED:  # a child beside its parent saves 5% at 25,000 nodes
         first = first[flat.preorder[first].argsort(kind="stable")]
     return first, others
+
+
+def _by_sides(flat: FlatTree) -> Bools:
+    """Which branches need only their sides to place a row."""
+    return flat.splits.grouped & ~flat.surrogates.astype(bool)
+
+
+class Listings(NamedTuple):
+    """The runs of levels that some questions have in a `RoutingTable`, as codes of `features`."""
+
+    features: Mapping[int, Feature]
+    codes: Floats
+    onward: Index
+
+    @classmethod
+    def of(
+        cls, flat: FlatTree, nodes: Ints, states: Index, unseen: Index
+    ) -> tuple["Listings", Ints]:
+        """Those of branches that have sides, and the bounds of the runs."""
+        assert flat.splits.sides is not None
+        sides = flat.splits.sides.take(nodes, axis=0)
+        named, last = sides > 0, sides.shape[1] - 1
+        named[:, last] = True
+        runs, codes = np.divmod(cells := named.ravel().nonzero()[0], last + 1)
+        children, owners = sides.take(cells), nodes.take(runs)
+        onward = np.where(children, states[flat.bounds[owners] + children - 1], unseen[owners])
+        examples = dict(zip(flat.splits.features[nodes].tolist(), nodes.tolist(), strict=True))
+        features = {at: flat.splits.others[node].feature for at, node in examples.items()}
+        found = cls(features, np.where(codes < last, codes, np.nan), onward)
+        return found, runs.searchsorted(np.arange(len(nodes) + 1))
+
+    def cells(self, links: Index2, fields: Mapping[Name, Field]) -> tuple[Floats, Index]:
+        """The runs' levels as the cells of some fields, and their states. `links` are theirs."""
+        recoded = {at: x for at, x in self.features.items() if x != fields[x.name].feature}
+        if not recoded:
+            return self.codes, self.onward
+        cells, runs = self.codes.copy(), np.arange(len(links)).repeat(links[:, 2] - links[:, 1])
+        for at, feature in recoded.items():
+            own = (links[runs, 0] == at) & ~np.isnan(cells)
+            found = np.fromiter(finder(fields[feature.name])(feature.levels), float)
+            cells[own] = found[cells[own].astype(np.intp)]
+        order = np.lexsort((cells, runs))
+        return cells[order], self.onward[order]
+
+
+_NO_LISTINGS = Listings({}, np.empty(0), np.empty(0, np.int32))
 
 
 def arrangement_of(table: Table, layout: Layout) -> Hashable:
@@ -83,13 +131,15 @@ def arrangement_of(table: Table, layout: Layout) -> Hashable:
 class Router:
     """A tree's questions, which can be put to any table that is read by its layout.
 
-    First come the bare thresholds, as `cuts` and as `links` whose column is a position in `names`.
-    Then come `questions`. A routing table is kept for each arrangement of columns met so far.
+    First come the bare thresholds and the splits that have `listings`, as `cuts` and as `links`
+    whose column is a position in `names`. Then come `questions`.
+    A routing table is kept for each arrangement of columns met so far.
     """
 
     names: tuple[Name, ...]
     cuts: Floats
     links: Index2
+    listings: Listings
     questions: Sequence[Question]
     _tables: dict[Any, RoutingTable] = field(factory=dict, init=False)
     _sorted: dict[Name, Array] = field(factory=dict, init=False)
@@ -105,6 +155,13 @@ class Router:
         bare, others = order
         lefts, links = flat.bounds[bare], np.empty((len(bare), 4), np.int32)
         links.T[:] = flat.splits.features[bare], states[lefts], states[lefts + 1], missing[bare]
+        cuts, listings = flat.splits.cuts[bare], _NO_LISTINGS
+        if flat.splits.sides is not None:
+            listed, others = np.split(others, [np.count_nonzero(_by_sides(flat))])
+            listings, runs = Listings.of(flat, listed, states, unseen)
+            more = flat.splits.features[listed], runs[:-1], runs[1:], missing[listed]
+            links = np.concatenate([links, np.transpose(more)], dtype=np.int32)
+            cuts, links = np.append(cuts, flat.splits.cuts[listed]), np.ascontiguousarray(links)
         questions: list[Any] = [
             (
                 flat.splits.split(node, flat.names),
@@ -115,7 +172,7 @@ class Router:
             )
             for node in others.tolist()
         ]
-        return cls(flat.names, flat.splits.cuts[bare], links, questions)
+        return cls(flat.names, cuts, links, listings, questions)
 
     @cached_property
     def tested(self) -> tuple[Name, ...]:
@@ -169,17 +226,19 @@ class Router:
         return self._tables[key], matrix
 
     def _tabulated(self, fields: Mapping[Name, Field]) -> RoutingTable:
-        rest = tabulated(self.questions, fields, len(self.cuts))
+        listed = self.listings.cells(self.links[np.isnan(self.cuts)], fields)
+        rest = tabulated(self.questions, fields, len(self.cuts), len(listed[0]))
+        levels, onward = map(np.append, listed, (rest.levels, rest.onward))
         cuts, links = np.append(self.cuts, rest.cuts), np.concatenate([self.links, rest.links])
         positions = [fields[name].position if name in fields else 0 for name in self.names]
         links[: len(self.cuts), 0] = np.array(positions, np.int32)[self.links[:, 0]]
         for name, each in fields.items():
-            if each.levels is not None or each.feature.kind == "ordinal":
+            if each.feature.ordered and (each.levels is not None or each.feature.levels):
                 at = self._cutting(name)
                 cuts[at] = list(map(each.cut, cuts[at].tolist()))
-        cuts = self.cuts if np.array_equal(cuts, self.cuts) else cuts  # the usual case, kept once
+        cuts = self.cuts if cuts.tobytes() == self.cuts.tobytes() else cuts  # usually kept once
         links = self.links if np.array_equal(links, self.links) else links
-        return rest._replace(cuts=cuts, links=links)
+        return RoutingTable(cuts, links, levels, onward, rest.routed)
 
     def _cutting(self, name: Name) -> Ints:
         """The bare thresholds on a feature."""

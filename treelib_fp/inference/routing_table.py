@@ -93,13 +93,14 @@ class RoutingTable(NamedTuple):
 
 
 def tabulated(
-    questions: Sequence[Question], fields: Mapping[Name, Field], first: int = 0
+    questions: Sequence[Question], fields: Mapping[Name, Field], first: int = 0, taken: int = 0
 ) -> RoutingTable:
     """Questions that are numbered from `first`, for a matrix with these fields.
 
+    Their runs of levels are placed after as many as are `taken`.
     Surrogates, and the conditions of a split of another kind, become further questions.
     """
-    queue, finder = list(questions), cache(lambda name: _finder(fields[name]))
+    queue, find = list(questions), cache(lambda name: finder(fields[name]))
     cuts: list[float] = []
     links: list[int] = []
     levels: list[float] = []
@@ -124,11 +125,11 @@ def tabulated(
         elif type(split) is Subset or type(split) is Multiway:
             named, children, other = listing(split)
             start = len(levels)
-            levels += *finder(split.feature)(named), nan
+            levels += *find(split.feature)(named), nan
             onward += *map(states.__getitem__, children), unseen if other is None else states[other]
             runs += [start] * (len(named) + 1)
             cuts.append(nan)
-            links += fields[split.feature].position, start, len(levels), missing
+            links += fields[split.feature].position, taken + start, taken + len(levels), missing
         elif isinstance((conditions := split.conditions)[0], Described):
             routed[at := first + len(cuts)] = split, (), states, missing, unseen
             cuts.append(inf)
@@ -159,7 +160,7 @@ def _tested(condition: Any, yes: int, no: int, ask: Callable[..., int]) -> int:
     return yes
 
 
-def _finder(field: Field) -> Callable[[Iterable[Any]], Iterable[float]]:
+def finder(field: Field) -> Callable[[Iterable[Any]], Iterable[float]]:
     """A function from values to the cells that hold them, with NaN where no cell does."""
     feature, levels = field.feature, field.levels
     if feature.kind in ("category", "ordinal"):

@@ -106,10 +106,10 @@ class Monotone:
 
     def _signs_of(self, flat: FlatTree) -> Ints:
         """The direction of each node's split."""
-        features, cuts, others = flat.splits
+        features, _, others, _ = flat.splits
         by_feature = np.array([*(self.signs.get(name, 0) for name in flat.names), 0])
         signs: Ints = by_feature[features]
-        rest = np.flatnonzero(np.isnan(cuts))
+        rest = np.flatnonzero(features < 0)
         signs[rest] = list(map(self._sign, others[rest]))
         return signs
 

@@ -14,9 +14,10 @@ from treelib_fp.arrays import (
 )
 from treelib_fp.options import number_from
 from treelib_fp.parts.choosers import best
+from treelib_fp.parts.levels import multiway
 from treelib_fp.parts.missing import fractions, to_heaviest
 from treelib_fp.parts.statistics import class_counts
-from treelib_fp.parts.strategies import multiway, thresholds
+from treelib_fp.parts.strategies import thresholds
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.missing import Choice, Missing
 from treelib_fp.protocols.offers import Cuts

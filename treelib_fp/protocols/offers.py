@@ -7,20 +7,20 @@ its winners become objects.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from functools import cached_property, lru_cache
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 from attrs import define, frozen
 
-from treelib_fp.arrays import Array, Floats, Ints
+from treelib_fp.arrays import Array, Floats, Floats2, Ints, bounds_of
 from treelib_fp.protocols.choosing import key_of
 from treelib_fp.protocols.parts import checked, declared, fault
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.protocols.views import Column, Schema
-from treelib_fp.tree.conditions import Plain
+from treelib_fp.tree.groupings import grouped
 from treelib_fp.tree.layout import Feature
-from treelib_fp.tree.splits import Split, Threshold
+from treelib_fp.tree.splits import Split, Subset, Threshold
 from treelib_fp.tree.values import at_least
 
 Strategy: TypeAlias = Callable[[Column], Iterable[Split]]
@@ -78,36 +78,63 @@ class Splits:
         return *others, *self
 
 
+@define(eq=False)
+class Values:
+    """The distinct values of many columns, end to end. Column `c` has `sizes[c]`, at least two.
+
+    `sums` is (width, values), on a grid on which adding and subtracting within a column is exact.
+    """
+
+    sizes: Ints
+    width: int
+    statistic: Statistic
+    _sums: Callable[[], Floats2]
+
+    @classmethod
+    def of(cls, column: Column) -> "Values":
+        return cls(np.array([column.size]), len(column.sums), column.statistic, lambda: column.sums)
+
+    @cached_property
+    def sums(self) -> Floats2:
+        return self._sums()
+
+    @cached_property
+    def bounds(self) -> Ints:
+        """Where each column's values begin, and where the last one's end."""
+        return bounds_of(self.sizes)
+
+
 class Pattern(Offer):
     """Splits that group a column's values, and whose tallies follow from the values' sums."""
 
-    @abstractmethod
-    def count(self, values: int, width: int, statistic: Statistic) -> int:
-        """How many splits a column of two or more values has; `width` is `len(column.sums)`."""
+    kind: ClassVar[type] = Subset
+    """The splits' type. A `Multiway` has a child for each value."""
+
+    open_ended: ClassVar[bool] = False
+    """Whether a subset names only its first side, so that new levels take the second."""
 
     @abstractmethod
-    def children(self, sums: Array, statistic: Statistic) -> Array:
-        """From (width, columns, values) sums to (width, children, columns, splits) sums.
+    def counts(self, values: Values) -> Ints:
+        """How many splits each column has."""
 
-        The sums lie on a grid on which adding and subtracting them is exact.
-        """
+    @abstractmethod
+    def sides(self, values: Values, columns: Ints, numbers: Ints) -> Array:
+        """Each value's child under split `numbers[i]` of column `columns[i]`, end to end."""
 
-    def named(self, values: int) -> int:
+    @abstractmethod
+    def children(self, values: Values, counts: Ints) -> Array:
+        """The sums of all the splits, as (width, children, splits). They have equally many."""
+
+    def named(self, sizes: Ints) -> Ints:
         """How many of a column's values each split names: its `Candidate.levels`."""
-        return values
-
-    def sides(self, column: Column) -> Array:
-        """Each value's child under each split, as (splits, values), for tallies that do not add."""
-
-        def child(conditions: Sequence[Plain], value: Any) -> int:
-            return [each.holds(value, column.feature) for each in conditions].index(True)
-
-        splits: Any = (self.split(column, number) for number in Pattern.numbered(self, column))
-        return np.array([[child(x.conditions, value) for value in column.values] for x in splits])
+        return np.ones_like(sizes) if self.open_ended else sizes
 
     def numbered(self, column: Column) -> range:
-        width, values = column.sums.shape
-        return range(self.count(values, width, column.statistic) if values > 1 else 0)
+        return range(self.counts(Values.of(column)).item() if column.size > 1 else 0)
+
+    def split(self, column: Column, number: int) -> Split:
+        sides = self.sides(Values.of(column), np.zeros(1, np.int64), np.array([number])) + 1
+        return grouped(self.kind, column.name, column.values, sides.tolist(), self.open_ended)
 
 
 class Gap(NamedTuple):
@@ -211,7 +238,7 @@ def _form_of(kind: type) -> tuple[type | None, bool]:
 
     if issubclass(kind, Cuts) and inherits(Cuts, "split"):
         return Cuts, inherits(Cuts, "numbered", "__call__")
-    if issubclass(kind, Pattern) and keeps(kind, "children", "split"):
+    if issubclass(kind, Pattern) and inherits(Pattern, "split"):
         return Pattern, inherits(Pattern, "numbered", "__call__")
     if issubclass(kind, OneCut):
         return OneCut, inherits(OneCut, "__call__")

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import evolve, frozen
 
-from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, read_only
+from treelib_fp.arrays import Array, Bools, Codes2, Floats, Floats2, Ints, bounds_of, read_only
+from treelib_fp.tree.groupings import Grouping
 from treelib_fp.tree.route import Route
 from treelib_fp.tree.splits import Fallback, Shares, Split, Surrogate, Threshold
 from treelib_fp.tree.stacks import Stack, fill, mapped, objects, stacked, taken, unstacked
@@ -42,13 +43,15 @@ class Columns(NamedTuple):
 class FlatSplits(NamedTuple):
     """A split or none for each node.
 
-    Where `cuts[n]` is not NaN it is `Threshold(names[features[n]], cuts[n])`, the usual case, which
-    needs no object. Otherwise it is `others[n]`, which is `None` for a leaf.
+    The usual ones need no object. Where `cuts[n]` is not NaN the split is
+    `Threshold(names[features[n]], cuts[n])`. Where only `features[n]` is not -1, it has the
+    `sides[n]` of the `Grouping` `others[n]`. Otherwise it is `others[n]`, or `None` for a leaf.
     """
 
     features: Ints
     cuts: Floats
     others: Array
+    sides: Codes2 | None = None
 
     @classmethod
     def of(cls, splits: Sequence[Split | None], names: Sequence[Name]) -> "FlatSplits":
@@ -64,8 +67,16 @@ class FlatSplits(NamedTuple):
 
     def split(self, node: int, names: Sequence[Name]) -> Split | None:
         """One of them as an object."""
-        cut = self.cuts.item(node)
-        return self.others[node] if cut != cut else Threshold(names[self.features[node]], cut)
+        if (cut := self.cuts.item(node)) == cut:
+            return Threshold(names[self.features[node]], cut)
+        split: Split | Grouping | None = self.others[node]
+        return split.split(self.sides[node].tobytes()) if isinstance(split, Grouping) else split  # type: ignore[index]
+
+    @property
+    def grouped(self) -> Bools:
+        """Which of them are kept as sides."""
+        grouped: Bools = (self.features >= 0) & np.isnan(self.cuts)
+        return grouped
 
     def objects(self, names: Sequence[Name]) -> list[Split | None]:
         """All of them as objects."""
@@ -75,6 +86,9 @@ class FlatSplits(NamedTuple):
         fill(thresholds, Threshold, feature=features, value=self.cuts[cutting].tolist())
         splits = self.others.copy()
         splits[cutting] = objects(thresholds, len(thresholds))
+        if self.sides is not None:
+            sides = self.sides[grouped := self.grouped].view(f"V{self.sides.shape[1]}")[:, 0]
+            splits[grouped] = objects(map(cache(Grouping.split), splits[grouped], sides.tolist()))
         return unstacked(splits)
 
 
@@ -291,7 +305,7 @@ class FlatTree:
         return evolve(
             self,
             children=self.children * splits,
-            splits=FlatSplits(*map(blanked, self.splits, (-1, np.nan, None))),
+            splits=FlatSplits(*map(blanked, self.splits, (-1, np.nan, None)), self.splits.sides),
             learned=self.learned & splits,
             surrogates=blanked(self.surrogates, None),
             p_values=mapped(lambda p_values: blanked(p_values, np.nan), self.p_values),

@@ -32,7 +32,7 @@ class Packed:
                 blank = array.tobytes() == _NONE * array.size  # objects lie in it as addresses
                 return _Narrowed(None if blank else array.copy(), "O", "O", array.shape)
             narrow, filled = _narrowed(array), None
-            if narrow.ndim == 2 and narrow.dtype == float:  # most nodes have few of the classes
+            if narrow.ndim == 2 and narrow is array:  # most nodes have few classes or levels
                 mask = (narrow != 0) | np.signbit(narrow)
                 narrow, filled = narrow[mask], np.packbits(mask)
             data = kept.setdefault(data := narrow.tobytes(), data)
@@ -66,7 +66,7 @@ class _Narrowed:
         numbers = np.frombuffer(self.data, self.narrow).astype(self.wide)
         if self.filled is None:
             return numbers.reshape(self.shape)
-        array = np.zeros(self.shape)
+        array = np.zeros(self.shape, self.wide)
         array.ravel()[np.unpackbits(self.filled, count=array.size).view(bool)] = numbers
         return array
 

@@ -1,0 +1,85 @@
+"""Proposing groups of a column's values: a `Pattern` adds up the values' sums."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from treelib_fp.arrays import Array, Ints, bounds_of, groups, in_windows
+from treelib_fp.engine.candidates import Candidates, made, merged, window
+from treelib_fp.engine.columns import Columns
+from treelib_fp.engine.listed import by_sides
+from treelib_fp.protocols.entries import Numbers
+from treelib_fp.protocols.offers import Pattern
+from treelib_fp.protocols.parts import checked, fault
+from treelib_fp.tree.flat import FlatSplits
+from treelib_fp.tree.groupings import grouped
+from treelib_fp.tree.splits import Multiway
+
+
+def patterned(pattern: Pattern, columns: Columns) -> Iterator[Candidates]:
+    """A pattern's candidates."""
+    if not len(several := (columns.sizes > 1).nonzero()[0]):
+        return
+    columns = columns.take(several)
+    columns.require_single_values(pattern)
+    if type(columns.numbers) is not Numbers:
+        for column in range(len(several)):
+            yield from _afresh(pattern, columns.take(slice(column, column + 1)))
+    elif pattern.kind is Multiway:
+        for ways, equals in groups(columns.sizes):
+            yield from _added_up(pattern, columns.take(equals), ways)
+    else:
+        yield from _added_up(pattern, columns, 2)
+
+
+def _added_up(pattern: Pattern, columns: Columns, ways: int) -> Iterator[Candidates]:
+    """From the sums of the values, a window of candidates at a time."""
+    width, make = len(columns.known), partial(_splits, pattern)
+    counts = checked("strategy", pattern, pattern.counts, columns.values())
+    for some in in_windows(np.maximum(counts, columns.sizes), window(width)):
+        own, bounds = columns.take(some), bounds_of(counts[some])
+        sums = checked("strategy", pattern, pattern.children, own.values(), counts[some])
+        if sums.shape != (width, ways, bounds[-1]):
+            raise fault("strategy", pattern, f"returned the shape {sums.shape}", own.values())
+        runs = own, make, 0 * bounds[1:], bounds, np.ascontiguousarray(sums)
+        named = pattern.named(own.sizes)
+        yield from Candidates(*runs, ways, pattern.kind, levels=named).in_each_place()
+
+
+def _afresh(pattern: Pattern, column: Columns) -> Iterator[Candidates]:
+    """One column, for a statistic that does not add up."""
+    values = column.values()
+    numbers = np.arange(checked("strategy", pattern, pattern.counts, values).item())
+    sides = checked("strategy", pattern, pattern.sides, values, 0 * numbers, numbers)
+    make, named = partial(_splits, pattern), pattern.named(values.sizes)
+    return by_sides(column, sides.reshape(len(numbers), -1), make, named)
+
+
+def _splits(pattern: Pattern, columns: Columns, which: Ints, numbers: Ints) -> FlatSplits:
+    """Split `numbers[i]` of column `which[i]`: as sides, if its feature is narrow enough."""
+    job, own, size = columns.level.fit.job, columns.take(which), len(which)
+    sides = checked("strategy", pattern, pattern.sides, own.values(), np.arange(size), numbers) + 1
+    features, cells, is_narrow = own.features, own.value_cells()[1], job.narrow[own.features] > 0
+    if is_narrow.all():
+        return _as_sides(pattern, own, cells, sides)
+    wide, narrow = (~is_narrow).nonzero()[0], is_narrow.nonzero()[0]
+    ends, listed, splits = list(pairwise(bounds_of(own.sizes).tolist())), sides.tolist(), []
+    for i in wide.tolist():
+        field, (start, stop) = job.fields[features[i]], ends[i]
+        named = field.feature.name, field.decode(cells[start:stop]).tolist(), listed[start:stop]
+        splits.append(grouped(pattern.kind, *named, pattern.open_ended))
+    parts = [(wide, made(own, wide, splits))]
+    if len(narrow):
+        kept = is_narrow.repeat(own.sizes)
+        parts.append((narrow, _as_sides(pattern, own.take(narrow), cells[kept], sides[kept])))
+    return merged(parts, size)
+
+
+def _as_sides(pattern: Pattern, columns: Columns, cells: Array, sides: Array) -> FlatSplits:
+    job, features, size = columns.level.fit.job, columns.features.copy(), len(columns.spans)
+    rows = np.zeros((size, job.narrow.max() + 1), np.uint8)
+    rows[np.arange(size).repeat(columns.sizes), cells.astype(np.intp)] = sides
+    rows[:, -1] = 2 * pattern.open_ended
+    return FlatSplits(features, np.full(size, np.nan), job.groupings[pattern.kind][features], rows)
