@@ -13,10 +13,11 @@ from treelib_fp.inference.contrasts import units_of
 from treelib_fp.inference.predictor import Predictor
 from treelib_fp.parts.choosers import best_positive
 from treelib_fp.parts.impurities import variance
+from treelib_fp.parts.levels import subsets
 from treelib_fp.parts.missing import learned_side
 from treelib_fp.parts.scores import adjusted_gain
 from treelib_fp.parts.statistics import moments
-from treelib_fp.parts.strategies import subsets, thresholds
+from treelib_fp.parts.strategies import thresholds
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.views import Candidate
 from treelib_fp.table.table import Rows
