@@ -54,7 +54,9 @@ def _afresh(pattern: Pattern, column: Columns) -> Iterator[Candidates]:
     numbers = np.arange(checked("strategy", pattern, pattern.counts, values).item())
     sides = checked("strategy", pattern, pattern.sides, values, 0 * numbers, numbers)
     make, named = partial(_splits, pattern), pattern.named(values.sizes)
-    return by_sides(column, sides.reshape(len(numbers), -1), make, named)
+    for candidates in by_sides(column, sides.reshape(len(numbers), -1), make, named):
+        candidates.kind = pattern.kind
+        yield candidates
 
 
 def _splits(pattern: Pattern, columns: Columns, which: Ints, numbers: Ints) -> FlatSplits:

@@ -192,6 +192,11 @@ def monotone(config: Config, directions: Mapping[Name, int], *, positive: Any = 
         raise ValueError(f"directions must map features to 1, -1 or 0, got {directions!r}")
     if config.inherit is not None:
         raise ValueError(f"the configuration has inherit={config.inherit!r} already")
+    if config.statistic.describes:
+        raise ValueError(
+            f"monotone cannot hold {config.statistic!r} to an order: its answers come from each "
+            "node's rows once the tree is grown, and not from the sums that choose the splits"
+        )
     if positive is not None and not config.statistic.classifies:
         raise ValueError(f"positive={positive!r} names a class, but this is a regression")
     signs = tuple((name, int(sign)) for name, sign in directions.items())
