@@ -73,19 +73,19 @@ class lookahead:
 
     def __call__(self, training: Training) -> Tree:
         config, top = training.config, training.site
-        wary = _wary(training, min(self.min_share, 0.5 / max(_most_leaves(config), 2)))
+        wary = _wary(training, min(self.min_share, 0.5 / max(most_leaves(config, "lookahead()"), 2)))
         (greedy,) = training.grow([top])
         budget = Budget(partial(_priced, self.cost), config.max_leaves)
         task = _Task(top, budget, budget.better(budget.whole(greedy), greedy))
         return training.tree(*_searched(wary, [task], self.candidates))
 
 
-def _most_leaves(config: Config) -> float:
+def most_leaves(config: Config, search: str) -> float:
     """The most leaves that a binary tree may have, if that is few enough to search."""
     leaves, depth = config.max_leaves or inf, inf if config.max_depth is None else config.max_depth
     if leaves > MOST_LEAVES and depth > MOST_DEPTH:
         raise DataError(
-            f"lookahead() searches for small trees, but got max_leaves={config.max_leaves} and "
+            f"{search} searches for small trees, but got max_leaves={config.max_leaves} and "
             f"max_depth={config.max_depth}. Set max_leaves to {MOST_LEAVES} or less, or max_depth "
             f"to {MOST_DEPTH} or less"
         )

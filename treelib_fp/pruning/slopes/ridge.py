@@ -1,0 +1,170 @@
+"""A linear, logistic or softmax model that gains one column at a time, fitted by ridge regression.
+
+Arrays have the rows along their last axis. Weights count observations.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from attrs import define, field
+
+from treelib_fp.arrays import Floats, Floats2, Ints
+from treelib_fp.tree.linear import Link
+
+LEAST_CURVATURE = 0.02
+"""When columns are compared, no row counts as surer than this, as in LogitBoost."""
+
+INTERCEPT_PENALTY = 1e-3
+"""Keeps the score of a class without rows finite."""
+
+STIFFNESS = 10
+"""In regression a penalty counts so many times the share of the variance that is unexplained."""
+
+MOST_STEPS = 20
+
+EXACT = 1e-14
+"""A fit that leaves this share of the variance has nothing more to explain."""
+
+
+class Fitted(NamedTuple):
+    """What some scores leave: the loss, and for each row the errors and the loss's curvature."""
+
+    loss: float
+    errors: Floats2
+    curvatures: Floats2
+
+
+@define(eq=False)
+class Ridge:
+    """`target` is (scores, rows): a standardised number, or an indicator for each score's class.
+
+    The model's columns are the first of `_room`, and `coefficients` is (columns, scores).
+    """
+
+    link: Link
+    target: Floats2
+    weights: Floats
+    coefficients: Floats2 = field(init=False)
+    penalties: Floats = field(init=False)
+    fitted: Fitted = field(init=False)
+    _room: Floats2 = field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        start = self.target @ self.weights
+        if self.link == "identity":
+            start = np.zeros(1)
+        elif self.link == "logistic":
+            start = np.log((start + 0.5) / (self.weights.sum() - start + 0.5))
+        else:
+            start = np.log(start + 0.5) - np.log(start + 0.5).mean()
+        self.coefficients, self.penalties = start[None], np.array([INTERCEPT_PENALTY])
+        self._room = np.ones((1, len(self.weights)))
+        self.fitted = self._fitted(self.coefficients)
+
+    @property
+    def columns(self) -> Floats2:
+        return self._room[: len(self.coefficients)]
+
+    @property
+    def freedom(self) -> int:
+        """How many free numbers a column adds."""
+        return max(len(self.target) - 1, 1)
+
+    @property
+    def noise(self) -> float:
+        """What a column of pure noise is expected to gain, for each free number."""
+        if self.link != "identity":
+            return 1.0
+        spare = max(float(self.weights.sum()) - len(self.coefficients), 1)
+        return max(2 * self.fitted.loss / spare, EXACT)
+
+    @property
+    def stiffness(self) -> float:
+        """What the penalties are multiplied by. Data without noise are not shrunk."""
+        return STIFFNESS * self.noise if self.link == "identity" else 1.0
+
+    def add(self, column: Floats, penalty: float) -> int:
+        """Take in a column, with coefficients of 0, and return its position."""
+        if (count := len(self.coefficients)) == len(self._room):
+            self._room = np.concatenate([self._room, np.empty((count + 7, len(column)))])
+        self._room[count] = column
+        self.coefficients = np.vstack([self.coefficients, np.zeros(len(self.target))])
+        self.penalties = np.append(self.penalties, penalty)
+        return count
+
+    def curvature(self) -> Floats:
+        """One curvature for each row, whatever the number of classes."""
+        return np.maximum(self.fitted.curvatures.sum(axis=0) / self.freedom, LEAST_CURVATURE)
+
+    def gains(self, candidates: Floats2, squares: Floats2) -> tuple[Floats, Floats2]:
+        """Rao's score statistic of each candidate column, and the way its coefficients would go."""
+        weights, columns = self.weights * self.curvature(), self.columns
+        weighted = columns * weights
+        gram = weighted @ columns.T + np.diag(self.stiffness * self.penalties)
+        overlaps, pulls = (
+            weighted @ candidates.T,
+            candidates @ (self.fitted.errors * self.weights).T,
+        )
+        apart = squares @ weights - (overlaps * np.linalg.solve(gram, overlaps)).sum(axis=0)
+        gains = (pulls**2).sum(axis=1) / (np.maximum(apart, 0) + 2 * self.stiffness)
+        return gains, pulls
+
+    def fit(self, bounds: Floats2, enough: float, free: slice | Ints = slice(None)) -> None:
+        """Take Newton steps, until one takes off no more than the share `enough` of the loss.
+
+        Only the `free` coefficients move, and `bounds @ coefficients` stays at or above 0. With
+        more than two classes the curvature between classes is left out.
+        """
+        for _ in range(MOST_STEPS):
+            penalties, before = self.stiffness * self.penalties, self.coefficients
+            step = np.zeros_like(before)
+            step[free] = self._step(penalties, bounds, free)
+            start = self.fitted.loss + penalties @ (before**2).sum(axis=1) / 2
+            for size in 0.5 ** np.arange(12):
+                fitted = self._fitted(after := before + size * step)
+                if (gain := start - fitted.loss - penalties @ (after**2).sum(axis=1) / 2) >= 0:
+                    self.coefficients, self.fitted = after, fitted
+                    break
+            if gain <= enough * start:
+                return
+
+    def assign(self, coefficients: Floats2) -> None:
+        """Set the coefficients."""
+        self.coefficients, self.fitted = coefficients, self._fitted(coefficients)
+
+    def _step(self, penalties: Floats, bounds: Floats2, free: slice | Ints) -> Floats2:
+        columns, now = self.columns[free], self.coefficients
+        pulls = (self.fitted.errors * self.weights) @ columns.T - (now.T * penalties)[:, free]
+        ridge = np.diag(penalties[free])
+        grams = [(columns * (x * self.weights)) @ columns.T + ridge for x in self.fitted.curvatures]
+        if len(bounds):
+            return _bounded(grams[0], pulls[0], bounds[:, free], -bounds @ now[:, 0])[:, None]
+        steps: Floats2 = np.linalg.solve(grams, pulls[:, :, None])[:, :, 0].T
+        return steps * self.freedom / len(self.target)
+
+    def _fitted(self, coefficients: Floats2) -> Fitted:
+        scores, target, weights = coefficients.T @ self.columns, self.target, self.weights
+        if self.link == "identity":
+            errors = target - scores
+            return Fitted(float(errors[0] ** 2 @ weights) / 2, errors, np.ones_like(errors))
+        top = np.maximum(scores[0], 0) if self.link == "logistic" else scores.max(axis=0)
+        odds = np.exp(scores - top)
+        total = odds.sum(axis=0) + (np.exp(-top) if self.link == "logistic" else 0)
+        loss = (np.log(total) + top - (target * scores).sum(axis=0)) @ weights
+        odds /= total
+        return Fitted(float(loss), target - odds, odds * (1 - odds))
+
+
+def _bounded(gram: Floats2, pull: Floats, bounds: Floats2, least: Floats) -> Floats:
+    """A Newton step with `bounds @ step >= least`: the worst breach is held tight, in turn."""
+    step = unbounded = np.linalg.solve(gram, pull)
+    pushes, held = np.linalg.solve(gram, bounds.T), []
+    for _ in pull:
+        slack = (bounds @ step - least).round(10)
+        if slack.min() >= 0:
+            break
+        held.append(int(slack.argmin()))
+        short = least[held] - bounds[held] @ unbounded
+        forces = np.linalg.lstsq(bounds[held] @ pushes[:, held], short, rcond=None)[0]
+        step = unbounded + pushes[:, held] @ forces
+    return step

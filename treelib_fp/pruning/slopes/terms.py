@@ -1,0 +1,111 @@
+"""The terms that a table offers a linear model, in round numbers."""
+
+from collections.abc import Iterator, Sequence
+from math import floor, log10
+from typing import NamedTuple
+
+import numpy as np
+from attrs import evolve
+
+from treelib_fp.arrays import Floats, Floats2
+from treelib_fp.inference.lines import numbers_of
+from treelib_fp.table.table import Rows
+from treelib_fp.tree.layout import Feature
+from treelib_fp.tree.linear import Term
+from treelib_fp.tree.values import at_least
+
+MOST_LEVELS = 32
+"""Only so many of a category's levels, the heaviest, can have a slope."""
+
+FAR = 5
+"""A value is an outlier if it is so many standard deviations from the mean of the rest."""
+
+RANGES = 1e-150, 1e150
+"""The ranges whose squares and slopes a float holds. Other features are left to the splits."""
+
+
+def places(size: float, digits: int) -> int:
+    """The decimal places that show so many digits of a positive number.
+
+    >>> places(0.5, 2), places(1234, 2)
+    (2, -2)
+    """
+    return digits - 1 - floor(log10(size) + 1e-9)
+
+
+def rounded(number: float, decimals: int) -> float:
+    """As `round`, but the last bits of a sum do not decide which way a half goes."""
+    return round(round(float(number), decimals + 4), decimals) + 0.0
+
+
+def scale_of(term: Term) -> float:
+    """What a term's offsets are divided by, so that one penalty suits all slopes."""
+    return term.spread if term.level is None else 0.5
+
+
+class Candidates(NamedTuple):
+    """Terms with a slope of 0, and for each a row of scaled offsets and a row of their squares."""
+
+    terms: Sequence[Term]
+    columns: Floats2
+    squares: Floats2
+
+    @classmethod
+    def of(cls, features: Sequence[Feature], rows: Rows, least: float) -> "Candidates":
+        """Those of some features. A level, and the others together, must weigh `least`."""
+        terms, columns = [], []
+        for feature in features:
+            for blank in _blanks(feature, rows, least):
+                x = numbers_of(blank, rows)
+                for term in _variants(blank, x, rows.weights):
+                    terms.append(term)
+                    columns.append(term.offsets(x) / scale_of(term))
+        matrix = np.array(columns).reshape(len(terms), rows.size)
+        del columns
+        return cls(terms, matrix, matrix**2)
+
+
+def _blanks(feature: Feature, rows: Rows, least: float) -> list[Term]:
+    if feature.kind != "category":
+        return [Term(feature.name, 0)] if feature.kind in ("number", "ordinal") else []
+    count = len(feature.levels)
+    codes = np.fmin(rows.table.cells(feature.name)[rows.index], count).astype(np.intp)
+    weights = np.bincount(codes, rows.weights, count + 1)[:-1]
+    heaviest = np.argsort(-(weights / rows.weight).round(10), kind="stable")[:MOST_LEVELS]
+    if np.count_nonzero(weights) == 2:  # one tells the other
+        heaviest = weights.nonzero()[0][1:]
+    usable = at_least(np.minimum(weights, weights.sum() - weights), least)
+    return [Term(feature.name, 0, level=feature.levels[x]) for x in heaviest if usable[x]]
+
+
+def _variants(blank: Term, x: Floats, weights: Floats) -> Iterator[Term]:
+    """A term over the whole range of `x` and, if that has outliers, one over that of the rest."""
+    if (whole := _measured(blank, x, weights)) is not None:
+        yield whole
+    inner, inliers = whole, x
+    for _ in range(3 if blank.level is None else 0):
+        if inner is None or not (far := abs(inliers - inner.centre) > FAR * inner.spread).any():
+            break
+        inner = _measured(blank, inliers := np.where(far, np.nan, inliers), weights)
+    if inner is not None and inner != whole:
+        yield _measured(blank, x.clip(inner.low, inner.high), weights) or inner
+
+
+def _measured(blank: Term, x: Floats, weights: Floats) -> Term | None:
+    """The term with the centre, spread and range of the finite values, unless those are alike."""
+    if not (known := np.isfinite(x)).all():
+        x, weights = x[known], weights[known]
+    if not len(x) or not RANGES[0] < (high := x.max()) - (low := x.min()) < RANGES[1]:
+        return None
+    shares, x = weights / weights.sum(), x - low
+    spread = ((x - (mean := x @ shares)) ** 2 @ shares) ** 0.5 or high - low
+    decimals = places(spread, 2)
+    term = evolve(blank, centre=rounded(low + mean, decimals), spread=rounded(spread, decimals))
+    if blank.level is not None:
+        return term
+    return evolve(term, low=_outward(low, decimals, -1), high=_outward(high, decimals, 1))
+
+
+def _outward(end: float, decimals: int, way: int) -> float:
+    near = round(float(end), decimals)
+    return near if (near - end) * way >= 0 else round(near + way * 10.0**-decimals, decimals)
