@@ -19,6 +19,7 @@ from treelib_fp.pruning.training import Training
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.stacks import taken, unstacked
+from treelib_fp.tree.survival import Curve
 
 _SAMPLE = 32
 """How many nodes are asked."""
@@ -28,7 +29,7 @@ def require_own_rows(tree: Tree, training: Training) -> None:
     """Refuse a training whose rows do not add up to the tree's root."""
     rows, weight = training.site.rows, tree.flat.weights.item(0)
     (tally,) = unstacked(taken(tree.flat.tallies, slice(1)))
-    (found,) = training.leaves(rows, np.array([0, rows.size]))
+    found = training.described(training.tree(*training.leaves(rows, np.array([0, rows.size])))).root
     if not isclose(found.weight, weight) or not are_close(found.tally, tally):
         raise DataError(
             f"the tree was grown on rows of weight {weight:g} and tally {tally}, and "
@@ -77,6 +78,8 @@ def are_close(a: Any, b: Any, scale: float = 0.0) -> bool:
         return all(are_close(x, y, scale) for x, y in zip(a, b, strict=True))
     if isinstance(a, float) and isinstance(b, float):
         return not abs(a - b) > 1e-6 * max(abs(a), scale)
+    if isinstance(a, Curve) and isinstance(b, Curve):
+        return np.array_equal(a.times, b.times) and np.allclose(a.heights, b.heights)
     return type(a) is type(b) and not isinstance(a, tuple)
 
 

@@ -60,7 +60,7 @@ def forced(tree: Tree, path: Path, split: Split, training: Training) -> Tree:
     if last.steps:  # they need the answers above the node as those were before they ran
         fresh = training.tree(training.refit([training.site], [tree.root])[0])
         node = node_at(last(_grafted(fresh, path, node), training), path)
-    return _grafted(tree, path, node)
+    return training.described(_grafted(tree, path, node))
 
 
 def _regrown(tree: Tree, site: Site, split: Split, training: Training, pruner: in_turn) -> Node:

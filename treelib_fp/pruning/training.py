@@ -13,6 +13,7 @@ from treelib_fp.errors import DataError, name_of
 from treelib_fp.protocols.config import Config, inherited
 from treelib_fp.protocols.parts import bound, checked, declared, fault, replaced
 from treelib_fp.protocols.views import Schema, Winner
+from treelib_fp.pruning.describing import described
 from treelib_fp.pruning.folds import Fold, dealt_folds
 from treelib_fp.pruning.refitting import refitted
 from treelib_fp.table.table import Rows
@@ -85,8 +86,11 @@ class Training:
         return f"Training({self._site.rows if self._site else '<no rows>'}, {self.config!r})"
 
     def at(self, site: Site) -> Self:
-        """The same training on other rows."""
-        return evolve(self, site=site, held_out=None)
+        """The same training on other rows. At a root, the statistic is `shaped` by those alone."""
+        config, statistic = self.config, self.config.statistic
+        if not site.path and (shaped := statistic.shaped(site.rows)) is not statistic:
+            config = replaced(config, statistic=shaped)
+        return evolve(self, config=config, site=site, held_out=None)
 
     def changed(self, **changes: Any) -> Self:
         """The same training with some keywords of the configuration replaced."""
@@ -106,14 +110,23 @@ class Training:
             return tree_from("search", search, self)
         else:
             tree = tree_from("search", search, self.changed(search=None, prune=None))
-        return self.finished(tree)
+        return self.finished(self.described(tree))
 
     def fits(self, sites: Sequence[Site]) -> list[Tree]:
         """What `fit` gives at each of these sites."""
-        if self.config.search is not None:
+        is_shaped = any(self.at(site).config is not self.config for site in sites[:1])
+        if is_shaped or self.config.search is not None:
             return [self.at(site).fit() for site in sites]
         trees = self.greedy(sites, declared(self.config.prune, "futile_risk"))
-        return [self.at(site).finished(tree) for site, tree in zip(sites, trees, strict=True)]
+        owners = zip(map(self.at, sites), trees, strict=True)
+        return [own.finished(own.described(tree)) for own, tree in owners]
+
+    def described(self, tree: Tree, rows: Rows | None = None) -> Tree:
+        """A tree of the site's rows, or of others, after any `describe` of the statistic."""
+        statistic = self.config.statistic
+        if not statistic.describes:
+            return tree
+        return described(tree, statistic, self.site.rows if rows is None else rows)
 
     def finished(self, tree: Tree) -> Tree:
         """A grown tree after its pruner and the last step of `inherit`."""
@@ -161,7 +174,11 @@ class Training:
         weight 0 and answers as its parent does. `supersets` promises that each site holds all the
         rows that its subtree had, so that the parts which no further row reaches can be kept.
         """
-        return refitted(self, *joined(sites), nodes, supersets, keep_risks) if sites else ()
+        roots = refitted(self, *joined(sites), nodes, supersets, keep_risks) if sites else ()
+        if not self.config.statistic.describes:
+            return roots
+        trees = map(self.described, map(self.tree, roots), (site.rows for site in sites))
+        return tuple(tree.root for tree in trees)
 
     def folds(self, count: int, seed: int) -> Iterator[Fold]:
         """Up to `count` seeded folds of the site: the rows to learn from, and those held out."""
