@@ -1,7 +1,5 @@
 """Strategies that group the levels of a category."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from attrs import frozen
 
@@ -19,8 +17,6 @@ _STEPS = np.arange(1, 2**EXACT_LEVELS)
 _MOVED = np.log2(_STEPS & -_STEPS).astype(np.int64)
 _SIGNS = 2.0 * ((_STEPS ^ _STEPS >> 1) >> _MOVED & 1) - 1
 """At each step of the Gray code one level moves: into the subset, or with -1 out of it."""
-
-_TRACE = 2.0**-200
 
 
 def _positions(values: Values, columns: Ints) -> tuple[Ints, Ints]:
@@ -113,23 +109,19 @@ def _order_count(values: Values) -> int:
 
 def _orders(values: Values) -> Ints2:
     """Each column of many levels as its levels' positions in each order, in place of its values."""
-    orders = np.empty((0, 0), np.int64)
-    for at, is_real in _padded(values):
-        sums = values.sums.take(at, axis=1) * np.where(is_real, 1, _TRACE)
-        keys = values.statistic.orderings(Totals(sums[0], sums[1:]))
-        scale = abs(keys).max(axis=-1, keepdims=True)
-        keys = np.where(is_real, (keys / np.where(scale > 0, scale, 1)).round(10), np.nan)
-        orders = orders if len(orders) else np.empty((len(keys), values.bounds[-1]), np.int64)
-        orders[:, at[is_real]] = keys.argsort(axis=-1, kind="stable")[:, is_real]
+    if not len(many := (values.sizes > EXACT_LEVELS).nonzero()[0]):
+        return np.empty((0, 0), np.int64)
+    sizes, starts = values.sizes[many], values.bounds[many]
+    keys = np.empty((_order_count(values), values.bounds[-1]))
+    for size, alike in groups(sizes):
+        sums = values.sums.take(at := starts[alike, None] + np.arange(size), axis=1)
+        keys[:, at] = values.statistic.orderings(Totals(sums[0], sums[1:]))
+    keys, firsts = keys.take(at := ranges(starts, sizes), axis=1), sizes.cumsum() - sizes
+    scales = np.maximum.reduceat(abs(keys), firsts, axis=1)
+    keys = (keys / np.where(scales > 0, scales, 1).repeat(sizes, axis=1)).round(10)
+    orders, owners = np.empty((len(keys), values.bounds[-1]), np.int64), firsts.repeat(sizes)
+    orders[:, at] = [np.lexsort((each, owners)) - owners for each in keys]
     return orders
-
-
-def _padded(values: Values) -> Iterator[tuple[Ints2, Array]]:
-    """The values of the columns of many levels, in a few matrices, and which are no padding."""
-    many = (values.sizes > EXACT_LEVELS).nonzero()[0]
-    for bits, alike in groups(np.frexp(values.sizes[many] - 1)[1]) if len(many) else ():
-        sizes, steps = values.sizes[many[alike], None], np.arange(1 << bits)
-        yield values.bounds[many[alike], None] + np.minimum(steps, sizes - 1), steps < sizes
 
 
 @kernel

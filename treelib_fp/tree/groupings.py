@@ -34,7 +34,7 @@ def grouped(
     return Subset(feature, parted[1], None if rest else parted[2])
 
 
-@frozen(eq=False)
+@frozen(cache_hash=True)
 class Grouping:
     """What many splits of one category share: their `kind`, which is `Subset` or `Multiway`."""
 
