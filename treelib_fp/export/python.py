@@ -25,6 +25,7 @@ from treelib_fp.export.arms import (
     stored,
 )
 from treelib_fp.export.regions import Region, listed
+from treelib_fp.inference.curves import MIXED
 from treelib_fp.inference.predictor import Predictor, predictor_of
 from treelib_fp.table.scalars import Blanks, plain
 from treelib_fp.tree.checks import require_tree
@@ -163,6 +164,8 @@ def _answers(tree: Predictor, shared: bool) -> tuple[list[str], str]:
             f"its leaves hold models such as {brief(next(iter(tree.models.values())))}, whose "
             "code cannot be copied. Ship the tree itself, with to_json or pickle."
         )
+    if tree.mixes_curves:
+        raise Inexpressible(MIXED)
     values, blend = list(map(_literal, unstacked(tree.flat.values))), "mean"
     if tree.shares is not None:
         blend = "most_probable" if tree.costs is None else "cheapest"

@@ -11,6 +11,7 @@ from toolz import concat, unique
 
 from treelib_fp.arrays import Array, Floats2, Index, Ints, take
 from treelib_fp.errors import PartError
+from treelib_fp.inference.curves import Curves, ratios_of, root_curve
 from treelib_fp.inference.landings import Ends, Routing
 from treelib_fp.inference.predictor import Predictor, natural, predictor_of, reading_layout
 from treelib_fp.inference.router import arrangement_of
@@ -37,7 +38,7 @@ def ready(model: Tree | Forest) -> Predictor | Ensemble:
 def answers_of(tree: Tree, table: Table, index: Index) -> Floats2:
     """What a forest would average of one tree, for some rows of the table that it was grown on.
 
-    That is a column for each class, or for each target. The tree keeps nothing.
+    That is a column for each class, for each target, or of hazard ratios. The tree keeps nothing.
     """
     predictor = Predictor.of(tree)
     voter = _Voter(predictor.routing, _values(predictor))
@@ -73,6 +74,8 @@ class _Voter:
 def _values(predictor: Predictor) -> Array | Predictor:
     if predictor.classes and not predictor.linear:
         return predictor.require_shares()
+    if root_curve(predictor.flat) is not None:
+        return ratios_of(predictor.flat)[0]
     return predictor if predictor.models else _numbers(predictor.values)
 
 
@@ -110,6 +113,7 @@ class Ensemble:
     reading: Layout
     models: bool
     exact_ties: bool
+    curves: Curves | None
 
     @staticmethod
     def of(forest: Forest) -> Ensemble:
@@ -119,11 +123,16 @@ class Ensemble:
         models = [each.values.needed for each in voters if isinstance(each.values, Predictor)]
         needed = tuple(unique(concat([tested, *models])))
         reading = reading_layout(forest.layout, needed)
-        rest = reading, bool(models), forest.exact_ties
+        curves = None
+        if root_curve(next(trees_of(forest)).flat) is not None:
+            curves = Curves.of((tree.flat for tree in trees_of(forest)), forest.layout)
+        rest = reading, bool(models), forest.exact_ties, curves
         return Ensemble(voters, forest.classes, forest.costs, tested, needed, *rest)
 
     def predict(self, table: Table, threads: int) -> Array:
         """Each row's number, or the label that its mean probabilities call for."""
+        if self.curves is not None:
+            return self.curves.medians(table, threads)
         mean = self.mean(table, threads)
         if not self.classes:
             return mean

@@ -12,6 +12,7 @@ from toolz import unique
 
 from treelib_fp.arrays import Array, Floats2, Index, Ints, groups, read_only, take
 from treelib_fp.errors import PartError
+from treelib_fp.inference.curves import Curves, root_curve
 from treelib_fp.inference.landings import Ends, Landings, Routing
 from treelib_fp.inference.lines import scores_at, scores_of
 from treelib_fp.table.table import Rows, Table
@@ -93,9 +94,19 @@ class Predictor:
         return {at: value for at, value in enumerate(values) if type(value) in kinds}
 
     @cached_property
+    def curves(self) -> Curves | None:
+        """The curves of a survival tree, whose medians cannot be averaged."""
+        return None if root_curve(self.flat) is None else Curves.of([self.flat], self.layout)
+
+    @cached_property
+    def mixes_curves(self) -> bool:
+        """Whether it is a survival tree that may share a row among its leaves."""
+        return root_curve(self.flat) is not None and len(self.routing.forks.states) > 0
+
+    @cached_property
     def numbers(self) -> Floats2 | None:
         """The nodes' values with a column for each target, if they can be averaged."""
-        if self.classes or self.values.dtype != float:
+        if self.classes or self.values.dtype != float or self.mixes_curves:
             return None
         return np.ascontiguousarray(self.values[: len(self.flat)].reshape(len(self.flat), -1))
 
@@ -178,6 +189,8 @@ class Predictor:
             return ends.mean(self.values)
 
         def blended(rows: Ints) -> Array:
+            if self.curves is not None:
+                return self.curves.medians(ends.table.take(ends.index[rows]), 1)
             if self.shares is None:
                 return self.values.take(ends.largest(rows, self.flat.preorder))
             winners = self.winners(ends.averaged(rows, self.shares))

@@ -19,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treelib_fp.arrays import Array, Floats, Floats2, Index, Index2, Ints, Ints2, OutFloats3
+from treelib_fp.inference.curves import root_curve
 from treelib_fp.inference.ensemble import ready
 from treelib_fp.inference.predictor import Predictor, predictor_of
 from treelib_fp.inference.router import MISSING, UNSEEN, Router, asking_order
@@ -177,6 +178,11 @@ def _explained(predictor: Predictor) -> tuple[Floats2, tuple[int, ...]]:
     """The numbers to explain at each node, and the shape of one node's."""
     if predictor.shares is not None:
         return predictor.shares, predictor.shares.shape[1:]
+    if root_curve(predictor.flat) is not None:
+        raise TypeError(
+            "SHAP values average what nodes answer, and medians of survival cannot be averaged. "
+            "Explain the risk instead: pass hazard_ratios(tree)"
+        )
     if predictor.numbers is None:
         raise TypeError(
             "SHAP values need nodes that answer with probabilities or fixed numbers, "

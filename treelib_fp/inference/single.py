@@ -42,6 +42,8 @@ def predict_one(tree: Tree | Forest, record: object) -> Any:
     ends = router.ends(record)
     if len(ends) == 1:
         return router.values[ends[0][0]]
+    if predictor.mixes_curves:
+        return _as_batch(predict, tree, record)
     if predictor.shares is not None:
         return tree.classes[vote(_averaged(ends, predictor.shares), tree.costs)]
     if predictor.numbers is not None:

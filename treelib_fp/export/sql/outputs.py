@@ -7,6 +7,7 @@ import numpy as np
 
 from treelib_fp.arrays import Array
 from treelib_fp.export.arms import Inexpressible
+from treelib_fp.inference.curves import MIXED
 from treelib_fp.inference.predictor import Predictor
 from treelib_fp.table.wording import some
 from treelib_fp.tree.stacks import unstacked
@@ -67,6 +68,8 @@ def _averaged(numbers: Array) -> Output:
 
 
 def _numbers(tree: Predictor, of: object) -> Output:
+    if tree.mixes_curves:
+        raise Inexpressible(MIXED)
     if (numbers := tree.numbers) is None:
         raise Inexpressible(
             f"its leaves hold values such as {brief(tree.value(len(tree.flat) - 1))}, which "
