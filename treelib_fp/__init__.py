@@ -97,6 +97,7 @@ from treelib_fp.pruning.merging import merge_alike
 from treelib_fp.pruning.pessimistic import collapse, pessimistic
 from treelib_fp.pruning.reduced import reduced_error
 from treelib_fp.pruning.shrinkage import shrink
+from treelib_fp.pruning.slopes.search import shared_slopes
 from treelib_fp.pruning.training import Halving, Site, Training
 from treelib_fp.pruning.validation import LossTable, cross_validated, least_loss, one_standard_error
 from treelib_fp.table.table import Prepared, Rows
@@ -296,6 +297,7 @@ __all__ = [
     "segments",
     "shap_base",
     "shap_values",
+    "shared_slopes",
     "shrink",
     "significant",
     "spec",
