@@ -1,4 +1,7 @@
-"""Every Python block of the README and the manual runs, and prints what it shows."""
+"""Every Python block of the README and the manual runs, and prints what it shows.
+
+Links lead somewhere, and the reference has every public name as the source has it.
+"""
 
 import doctest
 import re
@@ -11,13 +14,15 @@ from types import ModuleType
 
 import pytest
 
+from tests import reference
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 EXAMPLES = sorted(ROOT.glob("docs/examples/*.py"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_a_page_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
+def test_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     module = ModuleType("page")
     monkeypatch.setitem(sys.modules, "page", module)
@@ -30,8 +35,37 @@ def test_a_page_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
             vars(module).update(test.globs)
         else:
             exec(compile(block, page.name, "exec"), vars(module))
-    for link in re.findall(r"\]\((?!https?:|#)([^)#\s]+)", text):
-        assert (page.parent / link).exists(), link
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.M | re.S)
+
+
+def anchors(page):
+    """The anchors that GitHub makes of a page's headings."""
+    headings = re.findall(r"^#+ (.*)", re.sub(r"\]\([^)]*\)", "]", prose(page)), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_pages_links_lead_to_files_and_headings(page):
+    for link, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose(page)):
+        target = page.parent / link if link else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), f"{link}#{anchor}"
+
+
+def test_the_index_leads_to_every_page():
+    linked = set(re.findall(r"\]\(([\w-]+\.md)", prose(ROOT / "docs/index.md")))
+    assert linked == {page.name for page in ROOT.glob("docs/*.md")} - {"index.md"}
+
+
+def test_the_reference_is_true_to_the_source():
+    for extra in "sklearn", "hypothesis", "distributed":
+        pytest.importorskip(extra)
+    page = reference.PAGE.read_text(encoding="utf-8")
+    assert page == reference.rewritten(page), "run python -m tests.reference"
+    assert not re.findall(r"^\| `(\S+).*\|  \|$", page, re.MULTILINE), "these need a docstring"
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.stem)

@@ -19,6 +19,7 @@ from treelib_fp.protocols.choosing import denoised
 from treelib_fp.protocols.config import Config
 from treelib_fp.pruning.checks import require_own_rows
 from treelib_fp.pruning.edits import site_at
+from treelib_fp.pruning.honesty import as_chosen, choosing
 from treelib_fp.pruning.training import Site
 from treelib_fp.table.read import Reading
 from treelib_fp.tree.checks import require_tree
@@ -116,25 +117,30 @@ def rank_splits(
     """
 
     def job(training: TableTraining) -> Ranking:
-        if tree is None and isinstance(path, tuple | list) and not path:
+        if tree is not None:
+            grown, training = _own(require_tree(tree), training)
+            return _ranking(training, site_at(grown, path, training))
+        training = choosing(training)
+        if isinstance(path, tuple | list) and not path:
             return _ranking(training, training.site)
-        grown = training.fit() if tree is None else _own(require_tree(tree), training)
+        grown = training.fit()
         return _ranking(training, site_at(grown, path, training))
 
     table = table_for(data, target, config, reading)
     return trained(job, table, config or preset_for(table), Running())
 
 
-def _own(tree: Tree, training: TableTraining) -> Tree:
-    """The tree, if these are the rows that grew it."""
+def _own(tree: Tree, training: TableTraining) -> tuple[Tree, TableTraining]:
+    """The tree and the training that chose its splits, if these are the rows that grew it."""
     features = training.schema.layout.by_name
     if odd := [each.name for each in tree.layout.features if features.get(each.name) != each]:
         raise DataError(
             f"the data does not have the feature {odd[0]!r} as the tree does. "
             "Pass the data and the keywords that grew it"
         )
+    tree, training = as_chosen(tree, training)
     require_own_rows(tree, training)
-    return tree
+    return tree, training
 
 
 def _ranking(training: TableTraining, site: Site) -> Ranking:
