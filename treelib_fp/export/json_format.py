@@ -1,17 +1,18 @@
 """A tree or a forest as JSON text, and back. docs/storing.md gives the format."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import pairwise
 from math import isfinite
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
 from treelib_fp.errors import DataError
 from treelib_fp.export.json_values import Decoder, Encoder
-from treelib_fp.inference.evaluation import ClassScores, NumberScores
+from treelib_fp.inference.evaluation import ClassScores, NumberScores, SurvivalScores
 from treelib_fp.tree.checks import check_columns, check_factors, check_heading, require, trees_of
 from treelib_fp.tree.flat import Columns, FlatTree
 from treelib_fp.tree.forest import Forest
@@ -24,18 +25,86 @@ from treelib_fp.tree.values import brief
 
 FORMAT, VERSION = "treelib_fp", 3
 
-_HEADING = {"format", "version", "features", "columns", "target", "na", "classes", "costs"}
-_HEADING_MAY = {"auxiliary", "shared"}
-_BODY, _BODY_MAY = {"answers", "nodes"}, {"class_factors"}
-_SCORES = (
-    ("rows", "weight", "rmse", "mae", "r2"),
-    ("rows", "weight", "accuracy", "majority", "log_loss", "auc", "confusion"),
+Reader: TypeAlias = Callable[[Any, Decoder], Any]
+"""From JSON data to what it stands for. It raises a `DataError` if the data has another shape."""
+
+
+def _plain(kind: type, words: str) -> Reader:
+    def read(data: Any, decode: Decoder) -> Any:
+        if type(data) is not kind:
+            raise DataError(f"expected {words}, got {brief(data)}")
+        return data
+
+    return read
+
+
+def _value(data: Any, decode: Decoder) -> Any:
+    return decode(data)
+
+
+def _float(data: Any, decode: Decoder) -> float:
+    if type(data) is not float:
+        require(type(data := decode(data)) in (int, float), "expected a number, got {}", data)
+    return float(data)
+
+
+def _array(read: Reader) -> Reader:
+    return lambda data, decode: tuple([read(each, decode) for each in _LIST(data, decode)])
+
+
+def _or_null(read: Reader) -> Reader:
+    return lambda data, decode: None if data is None else read(data, decode)
+
+
+def _object(make: Any, required: dict[str, Reader], **optional: Reader) -> Reader:
+    """An object with these keys and no others, as the arguments of `make`."""
+    readers = required | optional
+
+    def read(data: Any, decode: Decoder) -> Any:
+        if not required.keys() <= (keys := _DICT(data, decode).keys()) <= readers.keys():
+            require(not (absent := sorted(required - keys)), "it lacks {}", absent)
+            raise DataError(f"{brief(sorted(keys - readers))} is unknown")
+        return make(**{key: readers[key](each, decode) for key, each in data.items()})
+
+    return read
+
+
+_LIST, _DICT = _plain(list, "an array"), _plain(dict, "an object")
+_INT, _TEXT = _plain(int, "a whole number"), _plain(str, "text")
+_FLAG, _VALUES, _FLOATS = _plain(bool, "true or false"), _array(_value), _array(_float)
+_SHARES, _MATRIX = _or_null(_FLOATS), _array(_FLOATS)
+
+_NODE = {"value": _value, "weight": _float, "impurity": _float, "risk": _float}
+_NODE_MAY = {"observations": _or_null(_float), "probabilities": _SHARES}
+_ASKS = {"split": _value, "children": _array(_INT)}
+_SURROGATE = _object(Surrogate, _ASKS | {"agreement": _float, "adjusted": _float})
+_LEAF = _object(dict, _NODE | {"tally": _value}, **_NODE_MAY)
+_BRANCH = _object(
+    dict,
+    _NODE | _ASKS | {"missing": _SHARES, "unseen": _SHARES, "learned": _FLAG},
+    **_NODE_MAY | {"tally": _value, "surrogates": _array(_SURROGATE), "p_value": _float},
 )
-_LEAF = {"value", "weight", "impurity", "tally", "risk"}
-_BRANCH = _LEAF - {"tally"} | {"split", "children", "missing", "unseen", "learned"}
-_LEAF_MAY = {"observations", "probabilities"}
-_BRANCH_MAY = _LEAF_MAY | {"tally", "surrogates", "p_value"}
-_SURROGATE = {"split", "children", "agreement", "adjusted"}
+_FLAGS = {"booleans": _FLAG, "from_text": _FLAG}
+_FEATURE = _object(Feature, {"name": _value, "kind": _TEXT, "levels": _VALUES}, **_FLAGS)
+_HEADING = {
+    "format": _TEXT,
+    "version": _INT,
+    "features": _array(_FEATURE),
+    "costs": _or_null(_MATRIX),
+}
+_HEADING |= dict.fromkeys(["columns", "target", "na", "classes"], _VALUES)
+_HEADING_MAY = {"auxiliary": _VALUES, "shared": _VALUES}
+_BODY = {"answers": _TEXT, "nodes": _LIST}
+_TREE = _object(dict, _HEADING | _BODY, **_HEADING_MAY, class_factors=_FLOATS)
+_FOREST = _object(
+    dict, _HEADING | {"trees": _LIST}, **_HEADING_MAY, out_of_bag=_DICT, exact_ties=_FLAG
+)
+_MEMBER = _object(dict, _BODY, class_factors=_FLOATS)
+_SCORES: dict[type, tuple[str, ...]] = {
+    NumberScores: ("rows", "weight", "rmse", "mae", "r2"),
+    ClassScores: ("rows", "weight", "accuracy", "majority", "log_loss", "auc", "confusion"),
+    SurvivalScores: ("rows", "weight", "events", "concordance"),
+}
 
 _dump = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
@@ -59,18 +128,16 @@ def to_json(tree: Tree | Forest) -> str:
         **({"auxiliary": _dump(encode(layout.auxiliary))} if layout.auxiliary else {}),
         "classes": _dump(encode(tree.classes)),
         "costs": _dump(costs and [encode(tuple(map(float, row))) for row in costs]),
-        **(
-            {"shared": _lines(_dump(x) for _, x in encode.shared.values())} if encode.shared else {}
-        ),
     }
-    if not isinstance(tree, Forest):
-        return "{\n " + _pairs(members | bodies[0], ",\n ") + "\n}\n"
-    if (scores := tree.out_of_bag) is not None:
-        names = _SCORES[bool(tree.classes)]
-        members["out_of_bag"] = _dump({name: encode(getattr(scores, name)) for name in names})
-    members |= {"exact_ties": "true"} if tree.exact_ties else {}
-    members["trees"] = _lines((f"{{{_pairs(body, ', ')}}}" for body in bodies), " ")
-    return "{\n " + _pairs(members, ",\n ") + "\n}\n"
+    if encode.shared:
+        members["shared"] = _lines(_dump(data) for _, data in encode.shared.values())
+    if isinstance(tree, Forest):
+        if (scores := tree.out_of_bag) is not None:
+            names = _SCORES[type(scores)]
+            members["out_of_bag"] = _dump({name: encode(getattr(scores, name)) for name in names})
+        members |= {"exact_ties": "true"} if tree.exact_ties else {}
+        bodies = [{"trees": _lines((f"{{{_pairs(body, ', ')}}}" for body in bodies), " ")}]
+    return "{\n " + _pairs(members | bodies[0], ",\n ") + "\n}\n"
 
 
 def _body(tree: Tree, encode: Encoder) -> dict[str, str]:
@@ -96,12 +163,9 @@ def _pairs(members: dict[str, str], between: str) -> str:
     return between.join(f'"{key}": {text}' for key, text in members.items())
 
 
-_FEATURE_FLAGS = "booleans", "from_text"
-
-
 def _feature_data(feature: Feature, encode: Encoder) -> dict[str, Any]:
     data = {"name": encode(feature.name), "kind": feature.kind, "levels": encode(feature.levels)}
-    return data | {key: True for key in _FEATURE_FLAGS if getattr(feature, key)}
+    return data | {key: True for key in _FLAGS if getattr(feature, key)}
 
 
 def _answer_tests(classes: tuple[Any, ...]) -> dict[str, Callable[[Any], bool]]:
@@ -142,16 +206,10 @@ def _node_data(row: Any, children: list[int], pools: bool, encode: Encoder) -> d
         data["learned"] = fallback.learned
         if p is not None:
             data["p_value"] = p
-        if fallback.surrogates:
-            data["surrogates"] = [
-                {
-                    "split": encode(each.split),
-                    "children": list(map(int, each.children)),
-                    "agreement": encode(float(each.agreement)),
-                    "adjusted": encode(float(each.adjusted)),
-                }
-                for each in fallback.surrogates
-            ]
+        for each in fallback.surrogates:
+            asks = {"split": encode(each.split), "children": [*map(int, each.children)]}
+            figures = {x: encode(float(getattr(each, x))) for x in ("agreement", "adjusted")}
+            data.setdefault("surrogates", []).append(asks | figures)
     return data
 
 
@@ -167,30 +225,33 @@ reads up to version 3. Upgrade treelib_fp.
         raise TypeError(f"expected JSON text, such as path.read_text(); got {brief(text)}")
     decode = Decoder(types)
     with _reporting(lambda: "cannot load the tree"):
-        data = _parsed(text)
-        layout, classes, costs = _heading(data, decode)
-        check_heading(layout, classes, costs)
-        decode.shared.extend(decode(_list(data.get("shared", []))))
+        data = (_FOREST if "trees" in (parsed := _parsed(text)) else _TREE)(parsed, decode)
+        decode.shared.extend(data.get("shared", ()))
+        names = data["features"], data["columns"], data["target"], data["na"]
+        layout, classes = Layout(*names, data.get("auxiliary", ())), data["classes"]
+        hash(layout.na)  # or the tree could not be hashed
+        check_heading(layout, classes, data["costs"])
 
         def tree_of(body: dict[str, Any]) -> Tree:
-            columns = _columns(body, classes, decode)
-            check_columns(columns, layout, len(classes))
-            factors = [_float(each, decode) for each in _list(body.get("class_factors", []))]
-            flat = FlatTree.of(columns, tuple(layout.by_name))
-            check_factors(tree := Tree(flat, layout, classes, costs, factors))
+            check_columns(columns := _columns(body, classes, decode), layout, len(classes))
+            flat, factors = (
+                FlatTree.of(columns, tuple(layout.by_name)),
+                body.get("class_factors", ()),
+            )
+            check_factors(tree := Tree(flat, layout, classes, data["costs"], factors))
             lines_of(tree)  # checks them
             return tree
 
         if "trees" not in data:
             return tree_of(data)
         trees: list[Tree] = []
-        require(bool(_list(data["trees"])), "its forest has no trees")
+        require(bool(data["trees"]), "its forest has no trees")
         with _reporting(lambda: f"tree {len(trees)}"):
             for body in data["trees"]:
-                trees.append(tree_of(_members(body, _BODY, _BODY_MAY)).packed())
+                trees.append(tree_of(_MEMBER(body, decode)).packed())
         with _reporting(lambda: "out_of_bag"):
             scores = _scores(data["out_of_bag"], classes, decode) if "out_of_bag" in data else None
-        return Forest(trees, scores, _flag(data, "exact_ties"))
+        return Forest(trees, scores, data.get("exact_ties", False))
 
 
 @contextmanager
@@ -225,114 +286,47 @@ def _parsed(text: str | bytes) -> dict[str, Any]:
     require(type(version) is int and version > 0, "{} is not a format version", version)
     newer = "its format version is {}, and this release reads up to version {}. Upgrade treelib_fp."
     require(version <= VERSION, newer, version, VERSION)
-    if "trees" in data:
-        return _members(data, _HEADING | {"trees"}, _HEADING_MAY | {"out_of_bag", "exact_ties"})
-    return _members(data, _HEADING | _BODY, _HEADING_MAY | _BODY_MAY)
+    return dict(data)
 
 
-def _members(data: Any, required: Set[str], optional: Set[str] = frozenset()) -> dict[str, Any]:
-    if type(data) is not dict:
-        raise DataError(f"expected an object, got {brief(data)}")
-    if data.keys() != required and data.keys() - optional != required:
-        require(not (absent := sorted(required - data.keys())), "it lacks {}", absent)
-        raise DataError(f"{brief(sorted(data.keys() - required - optional))} is unknown")
-    return data
-
-
-def _list(data: Any) -> list[Any]:
-    if type(data) is not list:
-        raise DataError(f"expected an array, got {brief(data)}")
-    return data
-
-
-def _flag(data: dict[str, Any], key: str) -> bool:
-    require(type(flag := data.get(key, False)) is bool, f"{key} is {{}}, not true or false", flag)
-    return bool(flag)
-
-
-def _float(data: Any, decode: Decoder) -> float:
-    if type(data) is float:
-        return data
-    require(type(number := decode(data)) in (int, float), "expected a number, got {}", data)
-    return float(number)
-
-
-def _shares(data: Any, decode: Decoder) -> tuple[float, ...] | None:
-    return None if data is None else tuple([_float(each, decode) for each in _list(data)])
-
-
-def _feature(data: Any, decode: Decoder) -> Feature:
-    members = _members(data, {"name", "kind", "levels"}, {*_FEATURE_FLAGS})
-    flags = [_flag(members, key) for key in _FEATURE_FLAGS]
-    return Feature(decode(data["name"]), data["kind"], decode(_list(data["levels"])), *flags)
-
-
-def _heading(data: dict[str, Any], decode: Decoder) -> tuple[Layout, tuple[Any, ...], Any]:
-    features = [_feature(each, decode) for each in _list(data["features"])]
-    keys = "columns", "target", "na", "auxiliary", "classes"
-    columns, target, na, auxiliary, classes = (decode(_list(data.get(key, []))) for key in keys)
-    costs = data["costs"]
-    costs = None if costs is None else tuple(_shares(_list(row), decode) for row in _list(costs))
-    hash(na)  # or the tree could not be hashed
-    return Layout(tuple(features), columns, target, na, auxiliary), classes, costs
-
-
-def _scores(data: Any, classes: tuple[Any, ...], decode: Decoder) -> ClassScores | NumberScores:
-    _, *names = _SCORES[bool(classes)]
-    rows = _members(data, {"rows", *names})["rows"]
-    require(type(rows) is int and rows > 0, "{} is not a number of rows", rows)
-    figures: dict[str, Any] = {x: _float(data[x], decode) for x in names if x != "confusion"}
-    if not classes:
-        return NumberScores(rows, **figures)
-    confusion: Any = tuple(_shares(_list(row), decode) for row in _list(data["confusion"]))
-    square = {len(confusion), *map(len, confusion)} == {len(classes)}
+def _scores(data: Any, classes: tuple[Any, ...], decode: Decoder) -> Any:
+    kind: Any = (
+        ClassScores if classes else SurvivalScores if "events" in data else NumberScores,
+        SurvivalScores,
+    )
+    readers = {x: {"rows": _INT, "confusion": _MATRIX}.get(x, _float) for x in _SCORES[kind]}
+    scores = _object(partial(kind, classes=classes) if classes else kind, readers)(data, decode)
+    require(scores.rows > 0, "{} is not a number of rows", scores.rows)
+    square = not classes or {len(scores.confusion), *map(len, scores.confusion)} == {len(classes)}
     require(square, "its confusion needs a row and a column for each class")
-    return ClassScores(rows, **figures, classes=classes, confusion=confusion)
+    return scores
 
 
-def _columns(data: dict[str, Any], classes: tuple[Any, ...], decode: Decoder) -> Columns:
+def _columns(body: dict[str, Any], classes: tuple[Any, ...], decode: Decoder) -> Columns:
     """The nodes in breadth-first order, whatever their order in the file."""
-    nodes, answers, tests = _list(data["nodes"]), data["answers"], _answer_tests(classes)
-    require(bool(nodes), "it has no nodes")
+    data, answers, tests = body["nodes"], body["answers"], _answer_tests(classes)
+    require(bool(data), "it has no nodes")
     require(answers in tests, "answers must be one of {}, not {}", list(tests), answers)
     stray = f"its value {{}} is not among the {answers}"
-    rows, queue, waiting = {}, [0], set(range(1, len(nodes)))
-    with _reporting(lambda: f"node {position}"):
-        for position in queue:
-            rows[position] = row = _row(nodes[position], decode)
-            require(tests[answers](row[3]), stray, row[3])
-            for child in nodes[position].get("children", ()):
-                later = type(child) is int and child > position and child in waiting
+    nodes, queue, waiting = {}, [0], set(range(1, len(data)))
+    with _reporting(lambda: f"node {at}"):
+        for at in queue:
+            asks = not _ASKS.keys().isdisjoint(_DICT(data[at], decode))
+            nodes[at] = node = (_BRANCH if asks else _LEAF)(data[at], decode)
+            require(tests[answers](node["value"]), stray, node["value"])
+            node.setdefault("observations", node["weight"])
+            if asks:
+                ways = node["missing"], node["unseen"], node.get("surrogates", ())
+                node |= {"fallback": Fallback(*ways, node["learned"])}
+            for child in node.setdefault("children", ()):
+                later = child > at and child in waiting
                 require(later, "its child {} is not a later node with no other parent", child)
                 waiting.remove(child)
                 queue.append(child)
-        for position in [at for at in reversed(queue) if "tally" not in nodes[at]]:
-            rows[position][6] = curve = _pooled([rows[at][6] for at in nodes[position]["children"]])
-            require(curve is not None, "it lacks ['tally']")
+        for at in [at for at in reversed(queue) if "tally" not in nodes[at]]:
+            nodes[at]["tally"] = _pooled([nodes[x]["tally"] for x in nodes[at]["children"]])
+            require(nodes[at]["tally"] is not None, "it lacks ['tally']")
     require(not waiting, "no branch leads to node {}", min(waiting, default=0))
-    return Columns(*zip(*rows.values(), strict=True))
-
-
-def _row(data: Any, decode: Decoder) -> list[Any]:
-    """A node's entry in each of the `Columns`."""
-    children, split, fallback = 0, None, None
-    if type(data) is dict and ("split" in data or "children" in data):
-        _members(data, _BRANCH, _BRANCH_MAY)
-        surrogates = tuple([_surrogate(each, decode) for each in _list(data.get("surrogates", []))])
-        missing, unseen = _shares(data["missing"], decode), _shares(data["unseen"], decode)
-        children, split = len(_list(data["children"])), decode(data["split"])
-        fallback = Fallback(missing, unseen, surrogates, _flag(data, "learned"))
-    else:
-        _members(data, _LEAF, _LEAF_MAY)
-    value, tally = decode(data["value"]), decode(data.get("tally"))
-    weight, impurity = _float(data["weight"], decode), _float(data["impurity"], decode)
-    risk, shares = _float(data["risk"], decode), _shares(data.get("probabilities"), decode)
-    rows = None if (x := data.get("observations", weight)) is None else _float(x, decode)
-    p_value = _float(data["p_value"], decode) if "p_value" in data else None
-    return [children, split, fallback, value, weight, impurity, tally, risk, shares, rows, p_value]
-
-
-def _surrogate(data: Any, decode: Decoder) -> Surrogate:
-    _members(data, _SURROGATE)
-    figures = _float(data["agreement"], decode), _float(data["adjusted"], decode)
-    return Surrogate(decode(data["split"]), tuple(_list(data["children"])), *figures)
+    keys = "split fallback value weight impurity tally risk probabilities observations p_value"
+    columns = ([node.get(key) for node in nodes.values()] for key in keys.split())
+    return Columns._make([[len(node["children"]) for node in nodes.values()], *columns])

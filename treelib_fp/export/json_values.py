@@ -23,6 +23,7 @@ import numpy as np
 from treelib_fp.errors import DataError
 from treelib_fp.parts.quantile import Median, Quantile
 from treelib_fp.parts.statistics import Events
+from treelib_fp.parts.treatment import Arms
 from treelib_fp.table.scalars import EXACT
 from treelib_fp.tree.conditions import Absent, Described, NoneOf, OneOf, Range
 from treelib_fp.tree.effects import Effect
@@ -65,6 +66,7 @@ _RECORDS: dict[type, tuple[str, tuple[str, ...]]] = {
     Quantile: ("quantile", ("weight", "quantile", "loss")),
     Events: ("events", ("weight", "events", "exposure", "deviance")),
     Effect: ("effect", Effect._fields),
+    Arms: ("arms", Arms._fields),
     Curve: ("curve", ("times", "ended", "censored", "event_value")),
     Linear: ("linear", ("intercept", "terms", "link", "joint")),
     Term: ("term", ("feature", "slope", "centre", "spread", "low", "high", "level")),
@@ -82,6 +84,7 @@ _RECORDS: dict[type, tuple[str, tuple[str, ...]]] = {
 
 _SOUND: dict[str, Callable[[Any], bool]] = {
     "effect": lambda x: {*map(type, x)} <= {int, float} and all(x[i] >= 0 for i in (1, 2, 4, 6)),
+    "arms": lambda x: {*map(type, x)} <= {int, float},
     "linear": lambda x: type(x.joint) is bool,
 }
 """What must be true of them that their constructors do not check."""

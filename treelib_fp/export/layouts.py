@@ -1,7 +1,7 @@
 """Where the nodes of a picture go: from the top down, or from left to right."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from toolz import groupby
@@ -87,23 +87,12 @@ def downwards(picture: Picture, drawing: Drawing) -> None:
             drawing.chart(card.chart, left + PAD, y, width - 2 * PAD, plot - AXIS - PAD)
 
 
-class _Plan(NamedTuple):
-    """A row for each node: its condition, the height of its middle, and its box's width.
+def _plan(picture: Picture, drawing: Drawing, letters: int, table: float) -> tuple[Any, ...]:
+    """The rows if conditions are wrapped at some letters, and a table of some width follows.
 
-    Each depth is set in by `step`. The charts and the table begin at `edge`. `extent` is the width
-    of the least slide that holds it all.
+    That is the width of the least slide that holds it all; each node's condition, the height of its
+    middle and its box's width; how far each depth is set in; and where the charts and table begin.
     """
-
-    extent: float
-    ways: list[list[Line]]
-    middles: Floats
-    widths: Floats
-    step: float
-    edge: float
-
-
-def _plan(picture: Picture, drawing: Drawing, letters: int, table: float) -> _Plan:
-    """The rows if conditions are wrapped at some letters, and a table of some width follows."""
     cards, curved = picture.cards, bool(picture.palette.frame)
     ways: list[list[Line]] = [
         [(text, "plain" if x.entry.at else "title") for text in wrapped(x.entry.way, letters)]
@@ -120,7 +109,7 @@ def _plan(picture: Picture, drawing: Drawing, letters: int, table: float) -> _Pl
     spare = slide - 3 * GAP - reaches - table
     step = float(np.clip((spare / np.maximum(depths, 0.1)).min(), 18, 64))
     extent = slide + max((depths * step - spare).max(), 0)
-    return _Plan(extent, ways, middles, widths, step, (depths * step + reaches).max() + GAP)
+    return extent, ways, middles, widths, step, (depths * step + reaches).max() + GAP
 
 
 def sideways(picture: Picture, drawing: Drawing) -> None:
@@ -133,7 +122,7 @@ def sideways(picture: Picture, drawing: Drawing) -> None:
     panel = (PANEL + 2 * GAP) * any(card.chart for card in cards)
     table = panel + _table(picture, drawing, 0, [])
     plans = [_plan(picture, drawing, letters, table) for letters in (76, 52, 36)]
-    _, ways, middles, widths, step, edge = min(plans, key=lambda plan: plan.extent)
+    _, ways, middles, widths, step, edge = min(plans, key=lambda plan: plan[0])
     for i, (card, y) in enumerate(zip(cards, middles, strict=True)):
         left, height = card.entry.depth * step, LINE * len(ways[i])
         if (parent := card.entry.parent) is not None:

@@ -64,7 +64,8 @@ class Palette:
         solid = [x for x, weight in amounts if weight >= SLIVER * nodes[0].node.weight]
         self.scale = _ends(solid if len({*filter(isfinite, solid)}) > 1 else every)
         self.within = min(every, default=0.0), max(every, default=0.0)
-        self.spans = _ends([end for each in nodes for end in _span(each.description)])
+        zero = [0.0] * bool(self.root.description.interval)
+        self.spans = _ends([end for each in nodes for end in _span(each.description)] + zero)
         curves = [x.description.curve for x in (self.root, *nodes) if x.description.curve]
         axes = (np.concatenate([[0], *each]) for each in zip(*curves, strict=True))
         self.frame = [(float(each.min()), float(each.max())) for each in axes]
@@ -97,7 +98,7 @@ class Palette:
             return [Patch(COLOURS[5], 0.0, (self.amount(said) or 0.0) / (self.within[1] or 1))]
         if self.spans and (span := _span(said.description)):
             start, middle, end, zero = [0.02 + 0.96 * _along(x, self.spans) for x in (*span, 0)]
-            ticks = [(COLOURS[5], zero)] * bool(said.description.interval and 0 < zero < 1)
+            ticks = [(COLOURS[5], zero)] * bool(said.description.interval)
             marks = [Patch(colour, x - 0.015, x + 0.015) for colour, x in [*ticks, (INK, middle)]]
             return [Patch(GREY, start, end), *marks]
         return [Patch(*each) for each in self.stacked(said.shares)]
@@ -143,7 +144,7 @@ class Palette:
         if self.spans:
             start, end = (_round(x, self.spans[1] / 10 - self.spans[0] / 10) for x in self.spans)
             span = f"{'95% interval' if own.interval else '± sd'}, on a scale from {start} to {end}"
-            zero = [("0", COLOURS[5])] * bool(own.interval and self.spans[0] < 0 < self.spans[1])
+            zero = [("0", COLOURS[5])] * bool(own.interval)
             groups.append([(own.answer or "mean", INK), (span, GREY), *zero])
         if self.frame:
             low, high = self.frame[1]

@@ -61,13 +61,6 @@ class Moments(NamedTuple):
     variance: float
 
 
-def _elementwise(function: Callable[..., Any], *, reflected: bool = False) -> Callable[..., Any]:
-    def method(self: "Tally", *others: Any) -> Any:
-        return function(*others, self.array) if reflected else function(self.array, *others)
-
-    return method
-
-
 def _comparison(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     as_tuples = getattr(tuple, f"__{function.__name__}__")
 
@@ -79,7 +72,7 @@ def _comparison(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     return method
 
 
-class Tally(tuple[float, ...]):
+class Tally(np.lib.mixins.NDArrayOperatorsMixin, tuple[float, ...]):  # type: ignore[misc]
     """A tuple of numbers that calculates as the array which an impurity is given.
 
     It prints and hashes as a tuple, and compares as one with other tuples.
@@ -95,6 +88,12 @@ class Tally(tuple[float, ...]):
     def array(self) -> Array:
         """The numbers as a read-only array."""
         return read_only(np.array(self, float))
+
+    def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **options: Any) -> Any:
+        if options.get("out", [None])[0] is self:  # `tally += 1` makes a new array
+            del options["out"]
+        arrays = [each.array if isinstance(each, Tally) else each for each in inputs]
+        return getattr(ufunc, method)(*arrays, **options)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.ndarray, name):
@@ -112,17 +111,6 @@ class Tally(tuple[float, ...]):
     __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
     __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
     __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
-    __neg__, __pos__ = _elementwise(np.negative), _elementwise(np.positive)
-    __abs__ = _elementwise(np.abs)
-    __add__, __radd__ = _elementwise(np.add), _elementwise(np.add, reflected=True)
-    __sub__, __rsub__ = _elementwise(np.subtract), _elementwise(np.subtract, reflected=True)
-    __mul__, __rmul__ = _elementwise(np.multiply), _elementwise(np.multiply, reflected=True)
-    __truediv__, __rtruediv__ = _elementwise(np.divide), _elementwise(np.divide, reflected=True)
-    __mod__, __rmod__ = _elementwise(np.mod), _elementwise(np.mod, reflected=True)
-    __pow__, __rpow__ = _elementwise(pow), _elementwise(pow, reflected=True)
-    __matmul__, __rmatmul__ = _elementwise(np.matmul), _elementwise(np.matmul, reflected=True)
-    __floordiv__ = _elementwise(np.floor_divide)
-    __rfloordiv__ = _elementwise(np.floor_divide, reflected=True)
 
 
 def as_tally(tally: Any) -> Any:
