@@ -11,7 +11,6 @@ import re
 from functools import cache, reduce
 from importlib import import_module
 from itertools import pairwise
-from os.path import commonprefix
 from pathlib import Path
 
 import attrs
@@ -115,6 +114,12 @@ def is_current(name, public):
     return name in public or (owner in public and hasattr(getattr(tl, owner, None), member))
 
 
+def kinship(name, other):
+    """Whether two names are defined in one module, and whether in one package."""
+    ours, theirs = definition(name)[0], definition(other)[0]
+    return ours == theirs, ours.rpartition(".")[0] == theirs.rpartition(".")[0]
+
+
 def rewritten(page):
     public = public_names()
     tables = [
@@ -124,7 +129,7 @@ def rewritten(page):
     for name in public:
         if not any(name in table for table in tables):
             places = [
-                (len(commonprefix([definition(name)[0], definition(other)[0]])), i, j)
+                (kinship(name, other), i, j)
                 for i, table in enumerate(tables)
                 for j, other in enumerate(table)
                 if other in public
