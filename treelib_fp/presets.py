@@ -6,6 +6,7 @@ from typing import Any, TypeVar, Unpack
 
 from attrs import evolve
 
+from treelib_fp.parts.beam import best_subsets
 from treelib_fp.parts.choosers import best, best_gain_ratio, best_positive
 from treelib_fp.parts.conditional import lower_end, significant, two_sample
 from treelib_fp.parts.impurities import entropy, gini, variance
@@ -58,6 +59,7 @@ _CTREE = evolve(
     _CART,
     score=two_sample(),
     split_numeric=thresholds.placed(lower_end),
+    split_categorical=best_subsets,
     choose=significant(),
     min_leaf=7,
     min_split=20,

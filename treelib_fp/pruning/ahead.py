@@ -73,7 +73,9 @@ class lookahead:
 
     def __call__(self, training: Training) -> Tree:
         config, top = training.config, training.site
-        wary = _wary(training, min(self.min_share, 0.5 / max(most_leaves(config, "lookahead()"), 2)))
+        wary = _wary(
+            training, min(self.min_share, 0.5 / max(most_leaves(config, "lookahead()"), 2))
+        )
         (greedy,) = training.grow([top])
         budget = Budget(partial(_priced, self.cost), config.max_leaves)
         task = _Task(top, budget, budget.better(budget.whole(greedy), greedy))
