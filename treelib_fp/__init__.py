@@ -29,6 +29,7 @@ from treelib_fp.inference.evaluation import ClassScores, NumberScores, evaluate
 from treelib_fp.inference.explanation import Explanation, Step, explain
 from treelib_fp.inference.shapley import shap_base, shap_values
 from treelib_fp.inference.single import predict_one, predict_proba_one
+from treelib_fp.parts.beam import best_subsets
 from treelib_fp.parts.choosers import best, best_gain_ratio, best_positive
 from treelib_fp.parts.conditional import lower_end, significant, two_sample
 from treelib_fp.parts.costs import with_costs
@@ -206,6 +207,7 @@ __all__ = [
     "best",
     "best_gain_ratio",
     "best_positive",
+    "best_subsets",
     "blend",
     "brier_loss",
     "c45",
