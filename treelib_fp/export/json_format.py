@@ -290,10 +290,7 @@ def _parsed(text: str | bytes) -> dict[str, Any]:
 
 
 def _scores(data: Any, classes: tuple[Any, ...], decode: Decoder) -> Any:
-    kind: Any = (
-        ClassScores if classes else SurvivalScores if "events" in data else NumberScores,
-        SurvivalScores,
-    )
+    kind: Any = ClassScores if classes else SurvivalScores if "events" in data else NumberScores
     readers = {x: {"rows": _INT, "confusion": _MATRIX}.get(x, _float) for x in _SCORES[kind]}
     scores = _object(partial(kind, classes=classes) if classes else kind, readers)(data, decode)
     require(scores.rows > 0, "{} is not a number of rows", scores.rows)
