@@ -135,7 +135,7 @@ def test_thinned_sketches_give_even_bins_with_true_ends(monkeypatch, spelt):
     x = np.sort(np.random.default_rng(0).lognormal(size=12_000))[np.arange(12_000) * 7 % 12_000]
     lazy = cut(pd.DataFrame({"x": list(map(spelt, x)), "y": x > 1}), np.arange(1, 12) / 12)
     training = ShardTraining.read(lazy, "y", tl.cart(bins=20), {})
-    floors, tops = training.remote.table.bins[0]
+    floors, tops = training.remote.plan.bins[0]
     x.sort()
     ends = x.searchsorted(tops, "right")
     assert np.array_equal(x[ends - 1], tops)
@@ -157,7 +157,7 @@ def counted_passes(monkeypatch):
 
 @pytest.mark.parametrize("config", [tl.cart(max_depth=4), tl.cart_regression(max_depth=4)])
 def test_a_level_is_one_pass_that_reads_no_partition(counted_passes, monkeypatch, config):
-    monkeypatch.delattr(levels, "divide_by_values")
+    monkeypatch.delattr(levels, "values")
     tree = tl.grow(cut(table()), "few", config, features=["x", "z", "colour"])
     assert len(counted_passes) == tl.depth(tree) + 1 == 5
 

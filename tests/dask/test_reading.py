@@ -182,7 +182,7 @@ def test_what_the_target_weights_and_groups_come_from_is_left_out_or_warned_of()
 def test_observations_are_counted_as_in_memory(weights, counts):
     frame, reading = table(), {"weights": weights, "counts": counts}
     data = Partitions.of(cut(frame), "label", tl.class_counts(), reading)
-    found = survey.surveyed(data, True, 4).schema
+    found = survey.surveyed(data, True, 4)[0]
     expected = schema_of(read_training(frame, "label", classifies=True, **reading))
     assert found.observations == expected.observations
     assert not found.observations or found.row_weight == pytest.approx(expected.row_weight)

@@ -11,9 +11,10 @@ from toolz import concat, unique
 
 from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, in_windows, ranges
 from treelib_fp.dask import levels
-from treelib_fp.dask.levels import Centres, Keyed, StandIn
-from treelib_fp.dask.passes import each, merged, run, shipped
-from treelib_fp.dask.shards import Sharded
+from treelib_fp.dask.levels import Centres, Keyed
+from treelib_fp.dask.passes import each, merged, run
+from treelib_fp.dask.reading import Partitions
+from treelib_fp.dask.shards import Plan
 from treelib_fp.engine.binning import Ends
 from treelib_fp.engine.fit import Fit
 from treelib_fp.engine.histogram import Histograms
@@ -27,40 +28,35 @@ MOST_BYTES = 2**26
 
 
 class Remote(NamedTuple):
-    """The table on the workers. `stand_ins`, which is there too, has one for each feature."""
+    """The table on the workers: its partitions, their shards, and the plan, here and `there`."""
 
-    table: Sharded
-    stand_ins: Any
-
-    @classmethod
-    def of(cls, table: Sharded) -> "Remote":
-        stand_ins = []
-        for own, bins, binner in zip(table.fields, table.bins, table.plan.binners, strict=True):
-            stand_ins.append(StandIn(own, np.full(binner.lacking + 1, np.nan)))
-            stand_ins[-1].cells[: len(bins.tops)] = bins.tops
-        return cls(table, shipped(stand_ins))
+    partitions: Partitions
+    shards: Bag
+    plan: Plan
+    there: Any
 
     def loads(self, rows: Array, width: int) -> Floats:
         """Twice the share of a message that the bins of nodes with this many rows can take."""
-        sizes = self.table.plan.sizes
+        sizes = self.plan.sizes
         bins = np.minimum(rows * len(sizes), (sizes + 1).sum())
         loads: Floats = 2 * 8 * (width + 1) * bins / MOST_BYTES
         return loads
 
     def tallies(self, placed: Bag, about: Any, nodes: Ints | None, by_bin: bool) -> Any:
         """The tallies of some nodes or of all, yet to be computed."""
-        inputs = self.table.shards, placed, self.table.shipped, about
-        found = each(levels.tally, *inputs, nodes=nodes, by_bin=by_bin)
+        found = each(
+            levels.tally, self.shards, placed, self.there, about, nodes=nodes, by_bin=by_bin
+        )
         return merged(levels.merge_tallies, found)
 
     def frontier(self, fit: Fit, placed: Bag, count: int, depth: int, load: float) -> Frontier:
         """Make the pass that places rows at some nodes. It tallies their bins too, if they fit."""
-        table, config, about = self.table, fit.config, None
+        config, about = fit.config, None
         if config.statistic.centred:
-            centres = each(levels.centres, table.shards, placed, table.shipped)
+            centres = each(levels.centres, self.shards, placed, self.there)
             about = merged(levels.merge_centres, centres)
         may_split = config.max_depth is None or depth < config.max_depth
-        by_bin = may_split and load <= 2 and bool(table.fields)
+        by_bin = may_split and load <= 2 and bool(self.plan.fields)
         found, placed = run(self.tallies(placed, about, None, by_bin), placed)
         sums = np.zeros((len(found.nodes.sums), count))
         sums[:, found.nodes.keys] = found.nodes.sums
@@ -70,7 +66,7 @@ class Remote(NamedTuple):
 
     def root(self, fit: Fit) -> Frontier:
         """The whole table as one node."""
-        return self.frontier(fit, each(levels.root, self.table.shards), 1, 0, 0)
+        return self.frontier(fit, each(levels.root, self.shards), 1, 0, 0)
 
 
 @define(eq=False)
@@ -94,13 +90,13 @@ class ShardFrontier:
     def open(self, level: Level, nodes: Ints, wanted: Bools | None = None) -> list[Any]:
         if self._histograms is None:
             self._nodes, self._histograms = nodes, self._of(nodes)
-        bins = self.remote.table.bins
+        bins = self.remote.plan.bins
         columns = self._histograms.columns(level, nodes, np.arange(len(bins)), Ends.of(bins))
         some = slice(None) if wanted is None else np.flatnonzero(wanted[nodes])
         return [partial(columns.take, some)] if bins else []
 
     def _of(self, nodes: Ints) -> Histograms:
-        plan = self.remote.table.plan
+        plan = self.remote.plan
         features, span = len(plan.sizes), levels.span(plan)
         bins = self.bins or self._tallied(nodes)
         columns = (nodes[:, None] * features + np.arange(features)).ravel()
@@ -115,7 +111,7 @@ class ShardFrontier:
     def _tallied(self, nodes: Ints) -> Keyed:
         """The bins of some nodes, by a pass for each group of them that fits in a message."""
         remote = self.remote
-        if not remote.table.fields:
+        if not remote.plan.fields:
             return Keyed(nodes[:0], self.sums[:, :0])
         about = None if self.origins is None else Centres(self.sums[0], self.origins)
         groups = in_windows(remote.loads(self.sizes[nodes], len(self.sums)), 1)
@@ -129,33 +125,28 @@ class ShardFrontier:
         return [(part[0], partial(self._children, *part)) for part in parts]
 
     def _children(self, divisions: Divisions, load: float) -> Frontier:
-        remote, table = self.remote, self.remote.table
-        inputs = table.shards, self.placed, table.shipped, remote.stand_ins
-        splits = [divisions.split(i, table.fields) for i in range(len(divisions.nodes))]
+        remote, stand_ins, again = self.remote, divisions.fallbacks.surrogates, []
+        splits = [divisions.split(i, remote.plan.fields) for i in range(len(divisions.nodes))]
         about = splits, self._nodes.searchsorted(divisions.nodes), divisions.features
-        stand_ins = divisions.fallbacks.surrogates
-        if stand_ins is None and all(map(self._keeps_bins, *about)):
-            placed = each(levels.divide, *inputs, divisions=divisions)
-        else:
+        if stand_ins is not None or not all(map(self._keeps_bins, *about)):
             splits += [
-                each.split for each in concat(filter(None, [] if stand_ins is None else stand_ins))
+                x.split for x in concat(filter(None, [] if stand_ins is None else stand_ins))
             ]
-            positions = {own.feature.name: at for at, own in enumerate(table.fields)}
-            features = [positions[name] for name in unique(concat(map(features_of, splits)))]
-            values = table.partitions.map(levels.values, table.shipped, features=features)
-            placed = each(levels.divide_by_values, *inputs, values, divisions=divisions)
+            names = list(unique(concat(map(features_of, splits))))
+            again = [remote.partitions.map(levels.values, remote.there, names=names)]
+        placed = each(levels.divide, remote.shards, self.placed, remote.there, *again, by=divisions)
         return remote.frontier(self.fit, placed, divisions.bounds.item(-1), self.depth + 1, load)
 
     def _keeps_bins(self, split: Any, node: int, feature: int) -> bool:
         """Whether all of a node's rows that share a bin of the feature go the same way."""
-        table, (bounds, lacks, codes, _) = self.remote.table, self._histograms
-        if features_of(split) != (table.fields[feature].feature.name,):
+        plan, (bounds, lacks, codes, _) = self.remote.plan, self._histograms
+        if features_of(split) != (plan.fields[feature].feature.name,):
             return False
-        column = node * len(table.fields) + feature
+        column = node * len(plan.fields) + feature
         held = codes[bounds[column] : bounds[column + 1] - lacks[column]]
-        floors, tops = (side[held] for side in table.bins[feature])
+        floors, tops = (side[held] for side in plan.bins[feature])
         if type(split) is Threshold:
-            cut = table.fields[feature].cut(split.value)
+            cut = plan.fields[feature].cut(split.value)
             return not ((floors <= cut) & (cut < tops)).any()
         return type(split) is IsMissing or np.array_equal(floors, tops)
 

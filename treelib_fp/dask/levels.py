@@ -1,7 +1,6 @@
 """What a worker does at each level: send a shard's rows to the children, and tally those."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from attrs import evolve, frozen
@@ -32,6 +31,7 @@ from treelib_fp.engine.tally import centred
 from treelib_fp.errors import DataError
 from treelib_fp.kernels import expect
 from treelib_fp.protocols.entries import Numbers
+from treelib_fp.table.read import conformed
 from treelib_fp.table.table import Field, Rows, Table
 from treelib_fp.tree.values import Name
 
@@ -50,17 +50,10 @@ class Placed(Sized):
     bounds: Ints
     checksum: int
 
-    def moved(self, index: Index, weights: Strided, bounds: Ints) -> "Placed":
-        """Rows of the same shard at other nodes."""
-        return Placed(index, None if is_unit(weights) else weights, bounds, self.checksum)
-
-    def rows(self, table: Table) -> Rows:
-        """Them as rows of a table that is in the shard's order."""
-        return Rows(table, self.index, or_unit(self.weights, len(self.index)))
-
     def at(self, table: Table, nodes: Ints | None = None) -> tuple[Rows, Ints, Ints]:
         """The rows of some nodes or all, their bounds, and the nodes, less those with no rows."""
-        rows, sizes = self.rows(table), sizes_of(self.bounds)
+        rows = Rows(table, self.index, or_unit(self.weights, len(self.index)))
+        sizes = sizes_of(self.bounds)
         if nodes is None:
             nodes = np.flatnonzero(sizes)
         else:
@@ -82,36 +75,6 @@ def has_negative_rows(shard: Shard, plan: Plan) -> bool:
     return plan.statistic.has_negative_rows(shard.table(plan).rows)
 
 
-class StandIn(NamedTuple):
-    """A feature's field, and for each code a cell that stands in for its bin."""
-
-    field: Field
-    cells: Floats
-
-
-def divide(
-    shard: Shard, placed: Placed, plan: Plan, stand_ins: Sequence[StandIn], divisions: Divisions
-) -> Placed:
-    """The children, where each split reads one feature and keeps its bins whole.
-
-    A row is asked one question, so one column can hold the cell that each row is asked about.
-    """
-    cells, bounds = np.zeros(len(placed.index)), placed.bounds.tolist()
-    for node, feature in zip(divisions.nodes.tolist(), divisions.features.tolist(), strict=True):
-        own = slice(bounds[node], bounds[node + 1])
-        cells[own] = stand_ins[feature].cells.take(shard.codes(plan, feature)[placed.index[own]])
-    fields = {each.field.feature.name: each.field for each in stand_ins}
-    table = Table(cells[:, None], fields, plan.layout, or_unit(placed.weights, len(cells)))
-    return _divided(placed, table.rows, list(fields.values()), divisions)
-
-
-def _divided(placed: Placed, rows: Rows, fields: Sequence[Field], divisions: Divisions) -> Placed:
-    expect(rows.size)
-    where = routed(Job(tuple(fields), Running()), rows, placed.bounds, divisions)
-    rows, source = partition(rows, placed.bounds, divisions, where)
-    return placed.moved(placed.index.take(source), rows.weights, where.bounds)
-
-
 @frozen(eq=False)
 class Values(Sized):
     """Some features of a partition that was read again, and by position their codes."""
@@ -121,29 +84,46 @@ class Values(Sized):
     codes: Mapping[int, Array]
 
 
-def values(part: Partition, plan: Plan, features: Sequence[int]) -> Values:
+def values(part: Partition, plan: Plan, names: Collection[Name]) -> Values:
     """Read some features again."""
     expect(len(part.weights))
-    names = {f: plan.binners[f].feature.name for f in features}
-    table = part.table(plan.layout, names.values())
-    codes = {f: plan.binners[f](part.column(names[f])).codes for f in features}
-    return Values(table.matrix, table.fields, codes)
+    read = [(f, name) for f, name in enumerate(plan.layout.by_name) if name in names]
+    codes = {f: plan.binned(f, part.source.column(name))[1] for f, name in read}
+    return Values(*conformed(part.source, plan.layout, names), codes)
 
 
-def divide_by_values(
-    shard: Shard,
-    placed: Placed,
-    plan: Plan,
-    stand_ins: Sequence[StandIn],
-    read: Values | None,
-    divisions: Divisions,
+def divide(
+    shard: Shard, placed: Placed, plan: Plan, *again: Values | None, by: Divisions
 ) -> Placed:
-    """The children under any splits, given the values that those read."""
-    if not read or not all(np.array_equal(x, shard.codes(plan, f)) for f, x in read.codes.items()):
-        raise DataError(_CHANGED)
-    table = evolve(shard.table(plan), matrix=read.matrix, fields=read.fields)
-    fields = [read.fields.get(each.field.feature.name, each.field) for each in stand_ins]
-    return _divided(placed, placed.rows(table), fields, divisions)
+    """The children. Unless each split keeps one feature's bins whole, it needs the values `again`.
+
+    Otherwise a bin's top stands for its rows, and one column holds what each row is asked about.
+    """
+    expect(size := len(placed.index))
+    fields, weights = {x.feature.name: x for x in plan.fields}, or_unit(placed.weights, size)
+    if again:
+        (read,) = again
+        if not read or any(
+            not np.array_equal(x, shard.codes(plan, f)) for f, x in read.codes.items()
+        ):
+            raise DataError(_CHANGED)
+        fields |= read.fields
+        rows = Rows(
+            evolve(shard.table(plan), matrix=read.matrix, fields=fields), placed.index, weights
+        )
+    else:
+        cells, bounds = np.zeros(size), placed.bounds.tolist()
+        tops = [np.append(each.tops, np.nan) for each in plan.bins]
+        for node, feature in zip(by.nodes.tolist(), by.features.tolist(), strict=True):
+            own = slice(bounds[node], bounds[node + 1])
+            cells[own] = tops[feature].take(
+                shard.codes(plan, feature)[placed.index[own]], mode="clip"
+            )
+        rows = Table(cells[:, None], fields, plan.layout, weights).rows
+    where = routed(Job(tuple(fields.values()), Running()), rows, placed.bounds, by)
+    rows, source = partition(rows, placed.bounds, by, where)
+    kept = None if is_unit(rows.weights) else rows.weights
+    return Placed(placed.index.take(source), kept, where.bounds, placed.checksum)
 
 
 @frozen(eq=False)
@@ -264,7 +244,7 @@ def _by_bin(
         found = histograms(shard.narrow, 0, plan.sizes[plan.narrow], *entries, numbers)
         keys = first_keys[:, plan.narrow].ravel().repeat(sizes_of(found.bounds)) + found.codes
         parts.append(Keyed(keys, np.ascontiguousarray(found.sums)))
-    for feature, codes in zip(plan.wide, shard.wide, strict=True):
+    for feature, codes in shard.wide.items():
         keys = first_keys[:, feature].repeat(sizes_of(bounds)) + codes[index]
         parts.append(Keyed.of(keys, numbers))
     return Keyed.merge(parts)

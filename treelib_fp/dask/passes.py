@@ -1,8 +1,8 @@
 """Passes over bags that have one item for each partition, or `None` where it has no rows."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any
 
 import attrs
 import dask
@@ -12,8 +12,6 @@ from dask.bag import Bag
 from dask.base import get_scheduler
 from dask.dataframe import DataFrame
 from dask.sizeof import sizeof
-
-T = TypeVar("T")
 
 FAN_IN = 8
 """How many results one task merges."""
@@ -43,33 +41,23 @@ def bag_of(function: Callable[..., Any], frame: DataFrame, *others: Any) -> Bag:
 
 def each(function: Callable[..., Any], first: Bag, *others: Any, **fixed: Any) -> Bag:
     """A function of the items of some bags, and of values that are `shipped` or `merged`."""
-    return dask.bag.map(_Step(partial(function, **fixed), function.__name__), first, *others)
 
-
-@attrs.frozen
-class _Step:
-    function: Callable[..., Any]
-    name: str
-
-    @property
-    def __name__(self) -> str:
-        """What Dask calls the tasks."""
-        return self.name
-
-    def __call__(self, first: Any, *others: Any) -> Any:
+    @wraps(function)  # which names the tasks
+    def step(first: Any, *others: Any) -> Any:
         with np.errstate(all="ignore"):
-            return None if first is None else self.function(first, *others)
+            return None if first is None else function(first, *others, **fixed)
+
+    return dask.bag.map(step, first, *others)
 
 
-def merged(merge: Callable[[Sequence[T]], T], items: Bag) -> Any:
+def merged(merge: Callable[..., Any], items: Bag, **fixed: Any) -> Any:
     """The items as one, by a reduction on the workers whose order never varies."""
-    step = partial(_merged, merge)
+
+    def step(items: Iterable[Any]) -> Any:
+        present = [item for item in items if item is not None]
+        return merge(present, **fixed) if len(present) > 1 else next(iter(present), None)
+
     return items.reduction(step, step, split_every=FAN_IN, name=merge.__name__)
-
-
-def _merged(merge: Callable[[Sequence[T]], T], items: Iterable[T | None]) -> T | None:
-    present = [item for item in items if item is not None]
-    return merge(present) if len(present) > 1 else next(iter(present), None)
 
 
 def shipped(value: Any) -> Any:

@@ -12,10 +12,8 @@ from treelib_fp.arrays import Strided, constant
 from treelib_fp.dask.passes import bag_of
 from treelib_fp.errors import DataError
 from treelib_fp.protocols.statistic import Statistic
-from treelib_fp.table.columns import Column
 from treelib_fp.table.frames import matched
-from treelib_fp.table.labels import amounts_of, counted, known_classes, observations, only_target
-from treelib_fp.table.read import conformed
+from treelib_fp.table.labels import counted, observations, only_target
 from treelib_fp.table.roles import (
     Given,
     Reading,
@@ -25,10 +23,9 @@ from treelib_fp.table.roles import (
     is_telling,
     lists_columns,
     roles_of,
-    weights_of,
 )
 from treelib_fp.table.sources import Source, source_of
-from treelib_fp.table.table import Field, Table
+from treelib_fp.table.table import Field
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.values import Name
 
@@ -44,24 +41,6 @@ class Partition(NamedTuple):
     weights: Strided
     counts: Strided
 
-    def column(self, name: Name) -> Column:
-        """One clean column."""
-        return self.source.column(name)
-
-    def table(self, layout: Layout, names: Collection[Name]) -> Table:
-        """Some columns, as a layout reads them."""
-        return Table(
-            *conformed(self.source, layout, names), layout, self.weights, counts=self.counts
-        )
-
-    def labelled(self, layout: Layout, names: Collection[Name], classes: tuple[Any, ...]) -> Table:
-        """The same with the target, which is amounts if there are no `classes`."""
-        if classes:
-            _, target = known_classes(self.targets[0], classes, extend=False)
-        else:
-            target = amounts_of(self.targets)
-        return evolve(self.table(layout, names), target=target, classes=classes)
-
 
 class Partitions(NamedTuple):
     """A frame of the columns that are read, of which the target and weights may be `added`."""
@@ -69,19 +48,20 @@ class Partitions(NamedTuple):
     frame: DataFrame
     roles: Roles
     added: Sequence[Name]
+    counts: bool | None
 
     @classmethod
     def of(cls, frame: DataFrame, target: Any, statistic: Statistic, reading: Reading) -> Self:
         """Check the keywords against the frame's names, without reading a row."""
         own, origins = set(frame.columns), set[Name]()
-        keywords: dict[str, Any] = {**reading, "target": target}
+        told: Any = {**reading, "target": target}
         for keyword in ("target", "weights", "groups"):
-            origins.update(filter(is_telling, _names(keywords.get(keyword))))
-            frame, keywords[keyword] = _with_columns(frame, keywords.get(keyword), keyword)
-        target, source = keywords.pop("target"), source_of(frame._meta)
-        roles = roles_of(source, target, statistic.classifies, statistic.columns, **keywords)
+            origins.update(filter(is_telling, _names(told.get(keyword))))
+            frame, told[keyword] = _with_columns(frame, told.get(keyword), keyword)
+        target, source = told.pop("target"), source_of(frame._meta)
+        roles = roles_of(source, target, statistic.classifies, statistic.columns, told)
         targets, weights, _ = roles.labels
-        observations(constant(1.0, 0), roles.counts)  # which checks the keyword
+        observations(constant(1.0, 0), told.get("counts"))  # which checks the keyword
         if statistic.classifies:
             only_target(targets)
         added = [name for name in frame.columns if name not in own]
@@ -92,7 +72,7 @@ class Partitions(NamedTuple):
             roles = roles._replace(features=features, apart=apart)
         names = {*roles.features, *roles.declared, *(x.name for x in (*targets, weights) if x)}
         read = frame.columns[sorted(source.places[name] for name in names)]
-        return cls(narrowed(frame, read), roles, added)
+        return cls(narrowed(frame, read), roles, added, told.get("counts"))
 
     def layout(self, fields: dict[Name, Field]) -> Layout:
         """The tree's layout, which knows nothing of the added columns."""
@@ -104,17 +84,18 @@ class Partitions(NamedTuple):
 
     def map(self, function: Callable[..., Any], *others: Any, **fixed: Any) -> Bag:
         """A function of each `Partition`. Errors count rows within one, and so name it too."""
-        told, (targets, weighing, _), counts, *_ = self.roles
+        told, (targets, weighing, _), counts = self.roles.source, self.roles.labels, self.counts
+        blanks, declared = told.blanks, told.declared
 
         @wraps(function)
         def on_rows(frame: Any, number: int, *others: Any) -> Any:
             try:
-                source = evolve(source_of(frame), blanks=told.blanks, declared=told.declared)
+                source = source_of(frame)._replace(blanks=blanks, declared=declared)
                 own = [given(source, each.name, "target") for each in targets]
-                labels: Any = own, weights_of(source, weighing and weighing.name), None
-                source, labels, weights = counted(source, labels)
+                labels = own, given(source, weighing and weighing.name, "weights"), None
+                source, (rows, *_), weights = counted(source, labels)
                 observed = weights if counts else constant(1.0, len(weights))
-                part = Partition(number, source, labels[0], weights, observed)
+                part = Partition(number, source, rows, weights, observed)
                 return function(part, *others, **fixed) if len(weights) else None
             except DataError as error:
                 raise located(error, number) from None

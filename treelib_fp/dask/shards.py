@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import attrs
 import numpy as np
@@ -15,12 +15,10 @@ from treelib_fp.arrays import (
     Codes2,
     Floats,
     Index,
-    Index2,
     Ints,
     OutFloats,
     OutInts,
     Strided,
-    Strided2,
     constant,
     is_unit,
     read_only,
@@ -28,103 +26,78 @@ from treelib_fp.arrays import (
 from treelib_fp.dask.passes import Sized, each, merged, run, shipped
 from treelib_fp.dask.reading import Partition, Partitions
 from treelib_fp.dask.sketches import joined, picked
-from treelib_fp.dask.survey import Survey
+from treelib_fp.dask.survey import Surveyed
 from treelib_fp.engine.binning import LACKING, Bins, encoded
 from treelib_fp.kernels import expect, kernel
 from treelib_fp.protocols.binding import weights_for
 from treelib_fp.protocols.statistic import Statistic
+from treelib_fp.protocols.views import Schema
 from treelib_fp.table.columns import Column
-from treelib_fp.table.encode import encode as conform
+from treelib_fp.table.encode import encode
+from treelib_fp.table.labels import amounts_of, known_classes
+from treelib_fp.table.read import conformed
 from treelib_fp.table.table import Field, Table
-from treelib_fp.tree.layout import Feature, Layout
+from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.values import Name
-
-
-class Binned(NamedTuple):
-    """A column's `cells` and `codes`, the largest cell of each bin, and its least row or -1."""
-
-    field: Field
-    cells: Floats
-    codes: Array
-    tops: Floats
-    least: Ints
-
-
-@frozen(eq=False)
-class Binner:
-    """A feature, and the largest value of each of its bins if it is ordered."""
-
-    feature: Feature
-    edges: Sequence[Any]
-
-    @property
-    def size(self) -> int:
-        """How many bins it has."""
-        return len(self.edges if self.feature.ordered else self.feature.levels)
-
-    @property
-    def lacking(self) -> int:
-        """The code of a missing cell, which follows all others."""
-        return max(self.size, LACKING)
-
-    def __call__(self, column: Column) -> Binned:
-        feature, cells, levels = conform(self.feature, column)
-        field, cells = Field(feature, 0, levels), np.ascontiguousarray(cells, float)
-        cuts = list(map(field.cut, self.edges)) if feature.ordered else range(self.size)
-        tops = np.array(cuts, float)
-        bins = Bins(tops, tops)
-        if self.size <= LACKING:
-            codes: Array = encoded(cells[:, None], np.zeros(1, np.int64), [bins])[:, 0]
-        else:
-            codes = np.nan_to_num(bins.codes(cells), nan=self.lacking)
-        codes, least = codes.astype(np.int32), np.full(self.lacking + 1, -1)
-        _find_least(cells, codes, np.full(len(least), np.nan), least)
-        return Binned(field, cells, codes, tops, least[: self.size])
-
-    def floors(self, column: Column, binned: Binned) -> Column:
-        """The least value in each bin of a column, as it was given; none for a category."""
-        return picked(column, binned.least[(binned.least >= 0) & self.feature.ordered])
-
-
-@kernel
-def _find_least(cells: Floats, codes: Index, smallest: OutFloats, rows: OutInts) -> None:
-    """Fill in the row of each code's smallest cell. `smallest` starts as NaN."""
-    for row in range(len(cells)):
-        code = np.uint32(codes[row])
-        if not cells[row] >= smallest[code]:
-            smallest[code], rows[code] = cells[row], row
 
 
 @frozen(eq=False)
 class Plan:
-    """What a worker needs to encode a partition. `layout` has the declared columns too."""
+    """What a worker knows of the whole table. `layout` has the declared columns after the features.
+
+    `edges` has the largest value of each of a feature's bins, of which a category has one for each
+    level. Once the shards are made, `bins` has them as cells of `fields`.
+    """
 
     layout: Layout
     classes: tuple[Any, ...]
     statistic: Statistic
-    binners: Sequence[Binner]
     weight: float
+    edges: Sequence[Sequence[Any]]
+    fields: tuple[Field, ...] = ()
+    bins: Sequence[Bins] = ()
 
     @cached_property
     def sizes(self) -> Ints:
-        """How many bins each feature has."""
-        return np.array([binner.size for binner in self.binners], np.int64)
+        """How many bins each feature has. A missing cell's code is that or `LACKING`, if larger."""
+        return np.array(list(map(len, self.edges)), np.int64)
 
     @cached_property
     def narrow(self) -> Ints:
         """The features whose codes fit a byte."""
         return np.flatnonzero(self.sizes <= LACKING)
 
-    @cached_property
-    def wide(self) -> Ints:
-        """The other features."""
-        return np.flatnonzero(self.sizes > LACKING)
+    def binned(self, feature: int, column: Column) -> tuple[Field, Array, Bins, Column]:
+        """A feature's field, codes and bins in a column, and the least value in each of those.
 
-    @cached_property
-    def slots(self) -> Ints:
-        """Each feature's position among the narrow ones, or among the wide ones."""
-        narrow = self.sizes <= LACKING
-        return np.where(narrow, narrow.cumsum(), (~narrow).cumsum()) - 1
+        Cells mean something only beside their field, so those values are as they were given.
+        """
+        own, cells, levels = encode(self.layout.features[feature], column)
+        field, cells = Field(own, 0, levels), np.ascontiguousarray(cells, float)
+        edges, lacking = self.edges[feature], max(self.sizes[feature], LACKING)
+        tops = np.array(list(map(field.cut, edges)) if own.ordered else edges, float)
+        if lacking == LACKING:
+            codes: Array = encoded(cells[:, None], np.zeros(1, np.int64), [Bins(tops, tops)])[:, 0]
+        else:
+            codes = np.nan_to_num(Bins(tops, tops).codes(cells), nan=lacking)
+        codes, floors, rows = (
+            codes.astype(np.int32),
+            np.full(lacking + 1, np.nan),
+            np.full(lacking + 1, -1),
+        )
+        _find_least(cells, codes, floors, rows)
+        floors, rows = floors[: len(tops)] + 0.0 if own.ordered else tops, rows[: len(tops)]
+        bins = Bins(read_only(floors), read_only(tops))
+        return field, codes, bins, picked(column, rows[(rows >= 0) & own.ordered])
+
+
+@kernel
+def _find_least(cells: Floats, codes: Index, smallest: OutFloats, rows: OutInts) -> None:
+    """Fill in each code's smallest cell, which starts as NaN, and its row."""
+    for row in range(len(cells)):
+        code = np.uint32(codes[row])
+        if not cells[row] >= smallest[code]:
+            smallest[code], rows[code] = cells[row], row
 
 
 @frozen(eq=False)
@@ -139,15 +112,15 @@ class Findings(Sized):
 
 @frozen(eq=False)
 class Shard(Sized):
-    """A partition's codes, as (rows, narrow features) and (wide features, rows).
+    """A partition's codes: as (rows, features) for the plan's `narrow` ones, and `wide` by feature.
 
     `matrix` and `fields` hold the declared columns. `weights` and `counts` are `None` where
     all are 1.
     """
 
     narrow: Codes2
-    wide: Index2
-    matrix: Strided2
+    wide: Mapping[int, Index]
+    matrix: Array
     fields: Mapping[Name, Field]
     target: Array
     weights: Strided | None
@@ -158,13 +131,14 @@ class Shard(Sized):
     @checksum.default
     def _checksum(self) -> int:
         """Tells a shard from one that a lost worker's shuffle gave in another order."""
-        arrays = self.narrow, self.wide, self.target, self.matrix.T
+        arrays = self.narrow, *self.wide.values(), self.target, self.matrix.T
         return hash(tuple(zlib.crc32(np.ascontiguousarray(array).data) for array in arrays))
 
     def codes(self, plan: Plan, feature: int) -> Array:
         """One feature's codes."""
-        codes = self.narrow.T if plan.sizes[feature] <= LACKING else self.wide
-        return codes[plan.slots[feature]]  # type: ignore[no-any-return]
+        if feature in self.wide:
+            return self.wide[feature]
+        return self.narrow[:, plan.narrow.searchsorted(feature)]
 
     def table(self, plan: Plan) -> Table:
         """The table that the statistic sees."""
@@ -178,66 +152,56 @@ def or_unit(weights: Strided | None, size: int) -> Strided:
     return constant(1.0, size) if weights is None else weights
 
 
-def encode(part: Partition, plan: Plan) -> Shard:
+def shard(part: Partition, plan: Plan) -> Shard:
     """One partition as a shard."""
-    size = len(part.weights)
-    expect(size * len(plan.binners))
-    table = part.labelled(plan.layout, plan.statistic.columns, plan.classes)
+    _, source, targets, weights, counts = part
+    expect(len(weights) * len(plan.edges))
+    classes, declared = plan.classes, conformed(source, plan.layout, plan.statistic.columns)
+    target = known_classes(targets[0], classes, False)[1] if classes else amounts_of(targets)
+    table = Table(*declared, plan.layout, weights, target, classes, counts)
     weights = weights_for(plan.statistic, table.rows)
-    narrow = np.empty((len(plan.narrow), size), np.uint8)
-    wide, floors = np.empty((len(plan.wide), size), np.int32), []
-    for binner, slot in zip(plan.binners, plan.slots.tolist(), strict=True):
-        column = part.column(binner.feature.name)
-        binned = binner(column)
-        (narrow if binner.size <= LACKING else wide)[slot] = binned.codes
-        floors.append(binner.floors(column, binned))
-    counts = or_unit(table.counts, size)
+    narrow, wide, floors = np.empty((len(plan.narrow), len(weights)), np.uint8), {}, []
+    for feature, size in enumerate(plan.sizes):
+        _, codes, _, least = plan.binned(feature, source.column(plan.layout.features[feature].name))
+        floors.append(least)
+        if size > LACKING:
+            wide[feature] = codes
+        else:
+            narrow[feature - len(wide)] = codes
     sums = np.array([weights.sum(), (weights / counts) @ (weights / plan.weight)])
     # Copies, since a view would keep the whole frame alive.
     kept = None if is_unit(weights) else np.array(weights)
     counted = kept if counts is weights else None if is_unit(counts) else np.array(counts)
-    labels = np.array(table.target), kept, counted
-    return Shard(narrow.T.copy(), wide, table.matrix, table.fields, *labels, Findings(floors, sums))
+    labels = np.array(target), kept, counted
+    return Shard(narrow.T.copy(), wide, *declared, *labels, Findings(floors, sums))
 
 
-def findings_of(shard: Shard) -> Findings:
+def findings(shard: Shard) -> Findings:
     return shard.findings
 
 
-class Sharded(NamedTuple):
-    """The table on the workers, and each feature's field and bins. `shipped` is the plan there."""
-
-    partitions: Partitions
-    shards: Bag
-    plan: Plan
-    shipped: Any
-    fields: tuple[Field, ...]
-    bins: Sequence[Bins]
-    findings: Findings
+def merge_findings(parts: Sequence[Findings], plan: Plan) -> Findings:
+    """The findings of several shards."""
+    columns = map(joined, zip(*(part.floors for part in parts), strict=True))
+    floors = [plan.binned(*each)[-1] for each in enumerate(columns)]
+    return Findings(floors, np.sum([part.sums for part in parts], axis=0))
 
 
-def sharded(partitions: Partitions, survey: Survey, statistic: Statistic) -> Sharded:
-    """Encode the partitions, and keep them on the workers."""
-    schema = survey.schema
-    columns = [survey.columns[name] for name in schema.layout.by_name]
-    binners = [
-        Binner(field.feature, list(map(field.value, tops)) if field.feature.ordered else ())
-        for _, field, _, tops in columns
+def sharded(
+    data: Partitions, schema: Schema, columns: Mapping[Name, Surveyed], statistic: Statistic
+) -> tuple[Bag, Plan, float]:
+    """The shards, their whole plan, and the weight of an observation as the statistic weighs it."""
+    features = [columns[name] for name in schema.layout.by_name]
+    edges = [
+        list(map(field.value, tops)) if field.feature.ordered else range(len(tops))
+        for _, field, _, tops in features
     ]
-    everything = tuple(column.field.feature for column in survey.columns.values())
-    layout = evolve(schema.layout, features=everything)
-    plan = Plan(layout, schema.classes, statistic, binners, schema.weight)
-
-    def merge_findings(parts: Sequence[Findings]) -> Findings:
-        own = map(joined, zip(*(part.floors for part in parts), strict=True))
-        floors = [one.floors(all_, one(all_)) for one, all_ in zip(binners, own, strict=True)]
-        return Findings(floors, np.sum([part.sums for part in parts], axis=0))
-
-    shards = partitions.map(encode, sent := shipped(plan))
-    findings, shards = run(merged(merge_findings, each(findings_of, shards)), shards)
-    fields, bins = [], []
-    for binner, floors, column in zip(binners, findings.floors, columns, strict=True):
-        field, cells, _, tops, least = binner(joined([floors, column.sketch.column]))
-        fields.append(field)
-        bins.append(Bins(read_only(cells[least] + 0.0), read_only(tops)))
-    return Sharded(partitions, shards, plan, sent, tuple(fields), bins, findings)
+    layout = evolve(schema.layout, features=tuple(x.field.feature for x in columns.values()))
+    plan = Plan(layout, schema.classes, statistic, schema.weight, edges)
+    shards = data.map(shard, shipped(plan))
+    found, shards = run(merged(merge_findings, each(findings, shards), plan=plan), shards)
+    both = zip(found.floors, (each.sketch.column for each in features), strict=True)
+    whole = [plan.binned(feature, joined(pair)) for feature, pair in enumerate(both)]
+    plan = evolve(plan, fields=tuple(each[0] for each in whole), bins=[each[2] for each in whole])
+    weight, squares = found.sums.tolist()
+    return shards, plan, squares * (schema.weight / weight)

@@ -1,11 +1,11 @@
 """The first pass: what each column holds, the classes, and the edges of the bins."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import dask
 import numpy as np
-from attrs import evolve, frozen
+from attrs import frozen
 
 from treelib_fp.arrays import Array, Floats, is_unit, read_only
 from treelib_fp.dask.passes import Sized, merged, run
@@ -13,6 +13,7 @@ from treelib_fp.dask.reading import Partition, Partitions, located
 from treelib_fp.dask.sketches import Outcome, Sketch, Sketcher
 from treelib_fp.engine.binning import quantile_bins
 from treelib_fp.errors import DataError
+from treelib_fp.kernels import expect
 from treelib_fp.protocols.views import Schema
 from treelib_fp.table import diagnose
 from treelib_fp.table.columns import Coded, Column
@@ -51,27 +52,15 @@ class Sketches(Sized):
 
 
 class Surveyed(NamedTuple):
-    """A column as the data rules read its sketch, whose values are the `cells` of `field`."""
+    """A column's sketch, whose values are the `cells` of `field`, and each bin's largest cell."""
 
     sketch: Sketch
     field: Field
     cells: Floats
     tops: Floats
-    """The largest cell of each bin."""
 
 
-class Survey(NamedTuple):
-    """The whole table. `columns` has the features, and then the columns that are declared.
-
-    The schema's `observations` are `None` if the weights are ambiguous.
-    """
-
-    schema: Schema
-    columns: Mapping[Name, Surveyed]
-    size: int
-
-
-def surveyed(data: Partitions, classifies: bool, bins: int) -> Survey:
+def surveyed(data: Partitions, classifies: bool, bins: int) -> tuple[Schema, dict[Name, Surveyed]]:
     """Sketch the columns, and apply the data rules to the sketches.
 
     A column that turns out to be a category, though some of its values were left out while they
@@ -84,7 +73,7 @@ def surveyed(data: Partitions, classifies: bool, bins: int) -> Survey:
     while True:
         sketchers = [Sketcher(name, room, None if name in whole else points) for name in names]
         parts = data.map(sketch, sketchers=sketchers, classifies=classifies, roles=roles)
-        found: Sketches | None = run(merged(_merger(sketchers), parts))[0]
+        found = run(merged(merge_sketches, parts, sketchers=sketchers))[0]
         if found is None:
             raise DataError("data has no rows, or each is empty or has a weight of zero")
         require_finite(found.weight)
@@ -100,14 +89,23 @@ def surveyed(data: Partitions, classifies: bool, bins: int) -> Survey:
         return read_only(columns[name].field.decode(columns[name].tops))
 
     observed: tuple[float | None, float | None] = (None, None)
-    if observations(found.telling, roles.counts) is not None:
-        observed = (1.0, found.weight) if roles.counts else (found.squares, float(found.size))
+    if observations(found.telling, data.counts) is not None:
+        observed = (1.0, found.weight) if data.counts else (found.squares, float(found.size))
     layout = data.layout({name: column.field for name, column in columns.items()})
     schema = Schema(
         layout, tuple(classes), found.weight, tuple(classes.values()), values, *observed
     )
-    diagnose.diagnose(_census(schema, found, columns), roles.categorical)
-    return Survey(schema, columns, found.size)
+    useless = {
+        name: diagnose.COUNTER
+        for name, (own, field, cells, _) in columns.items()
+        if name in layout.by_name and own.rows == found.size and not own.repeats
+        if diagnose.is_counter(field, cells, found.size)
+    }
+    weighed = {name: (each.cells, each.sketch.weights) for name, each in columns.items()}
+    seen = layout, schema.classes, found.size, schema.observations or schema.weight
+    diagnose.diagnose(*seen, weighed.__getitem__, roles.categorical, useless | found.giveaways[1])
+    expect(found.size * len(columns))
+    return schema, columns
 
 
 def sketch(
@@ -120,31 +118,29 @@ def sketch(
         classes, target = answers_of(part.targets, classifies, True, True, size)
     if roles.apart:
         rows = np.arange(0, size, 1 + size // SAMPLE)
-        sample = evolve(source, rows=rows if source.rows is None else source.rows[rows])
+        sample = source._replace(rows=rows if source.rows is None else source.rows[rows])
         matrix, fields, _ = encode_all(sample, roles.features, {})
         table = Table(matrix, fields, Layout((), ()), weights[rows], target[rows], classes)
         suspects = diagnose.giveaways(table, list(fields.values()), roles.apart)
-    outcomes = [one.sketch(part.column(one.name), weights) for one in sketchers]
+    outcomes = [one.sketch(source.column(one.name), weights) for one in sketchers]
     columns = [x if isinstance(x, Sketch) else located(x, part.number) for x in outcomes]
     weight = float(weights.sum())
     squares = 1.0 if is_unit(weights) else float(weights @ (weights / weight))
     return Sketches(size, weight, squares, _telling(weights), columns, (size, suspects))
 
 
-def _merger(sketchers: Sequence[Sketcher]) -> Callable[[Sequence[Sketches]], Sketches]:
-    def merge_sketches(parts: Sequence[Sketches]) -> Sketches:
-        by_column = zip(sketchers, *(part.columns for part in parts), strict=True)
-        weight = sum(part.weight for part in parts)
-        return Sketches(
-            sum(part.size for part in parts),
-            weight,
-            sum(part.squares * (part.weight / weight) for part in parts),
-            _telling(np.concatenate([part.telling for part in parts])),
-            [sketcher.merge(own) for sketcher, *own in by_column],
-            max((part.giveaways for part in parts), key=lambda pair: pair[0]),
-        )
-
-    return merge_sketches
+def merge_sketches(parts: Sequence[Sketches], sketchers: Sequence[Sketcher]) -> Sketches:
+    """The sketches of several partitions."""
+    by_column = zip(sketchers, *(part.columns for part in parts), strict=True)
+    weight = sum(part.weight for part in parts)
+    return Sketches(
+        sum(part.size for part in parts),
+        weight,
+        sum(part.squares * (part.weight / weight) for part in parts),
+        _telling(np.concatenate([part.telling for part in parts])),
+        [sketcher.merge(own) for sketcher, *own in by_column],
+        max((part.giveaways for part in parts), key=lambda pair: pair[0]),
+    )
 
 
 def _telling(weights: Array) -> Floats:
@@ -195,17 +191,3 @@ def _column(name: Name, sketch: Sketch, bins: int) -> Surveyed:
     else:
         tops = np.arange(len(feature.levels), dtype=float)
     return Surveyed(sketch, Field(feature, 0, levels), cells, tops)
-
-
-def _census(schema: Schema, found: Sketches, columns: Mapping[Name, Surveyed]) -> diagnose.Census:
-    def column(name: Name) -> tuple[Array, Array]:
-        return columns[name].cells, columns[name].sketch.weights
-
-    counters = {
-        name: diagnose.COUNTER
-        for name, (sketch, field, cells, _) in columns.items()
-        if name in schema.layout.by_name and sketch.rows == found.size and not sketch.repeats
-        if diagnose.is_counter(field, cells, found.size)
-    }
-    observed, useless = schema.observations or schema.weight, counters | found.giveaways[1]
-    return diagnose.Census(schema.layout, schema.classes, found.size, observed, column, useless)

@@ -8,7 +8,7 @@ from dask.dataframe import DataFrame
 
 from treelib_fp.dask import levels
 from treelib_fp.dask.frontier import Remote, rows_refused
-from treelib_fp.dask.passes import each, merged, run
+from treelib_fp.dask.passes import each, merged, run, shipped
 from treelib_fp.dask.reading import Partitions
 from treelib_fp.dask.shards import sharded
 from treelib_fp.dask.survey import surveyed
@@ -17,7 +17,7 @@ from treelib_fp.engine.grow import Growth
 from treelib_fp.engine.level import Top
 from treelib_fp.engine.limits import Limits
 from treelib_fp.errors import DataError
-from treelib_fp.kernels import expect, once
+from treelib_fp.kernels import once
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.parts import bound, declared, parts_of
 from treelib_fp.pruning.training import Site, Training
@@ -71,16 +71,15 @@ class ShardTraining(Training):
         require_tallies_only(config)
         given = evolve(config, bins=config.bins or BINS)
         data = Partitions.of(frame, target, config.statistic, reading)
-        survey = surveyed(data, config.statistic.classifies, config.bins or BINS)
-        expect(survey.size * len(survey.columns))
-        config, schema = bound(given, survey.schema), survey.schema
-        table = sharded(data, survey, config.statistic)
+        schema, columns = surveyed(data, config.statistic.classifies, config.bins or BINS)
+        config = bound(given, schema)
+        shards, plan, row_weight = sharded(data, schema, columns, config.statistic)
         if schema.observations is not None:
-            weight, squares = table.findings.sums.tolist()
-            schema = evolve(schema, row_weight=squares * (schema.weight / weight))
-        negative = merged(any, each(levels.has_negative_rows, table.shards, table.shipped))
-        job, is_floor = Job(table.fields, Running()), once(lambda: not run(negative)[0])
-        return cls(config, schema, None, given, job, Remote.of(table), is_floor)
+            schema = evolve(schema, row_weight=row_weight)
+        remote = Remote(data, shards, plan, shipped(plan))
+        negative = merged(any, each(levels.has_negative_rows, shards, remote.there))
+        job, is_floor = Job(plan.fields, Running()), once(lambda: not run(negative)[0])
+        return cls(config, schema, None, given, job, remote, is_floor)
 
     def running(self, running: Running) -> "ShardTraining":
         """The same training, run in another way. Passes are made from one thread."""
@@ -90,7 +89,7 @@ class ShardTraining(Training):
         raise rows_refused(*filter(None, [self.given.search, self.given.prune]))
 
     def greedy(self, sites: Sequence[Site] | None, futile: Any = None) -> list[Tree]:
-        if sites is not None or self.config.statistic is not self.remote.table.plan.statistic:
+        if sites is not None or self.config.statistic is not self.remote.plan.statistic:
             self.refuse()
         growth = Growth(
             Fit(self.config, self.schema, self.job), Limits([Top()], self.is_floor, futile)

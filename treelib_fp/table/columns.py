@@ -149,13 +149,6 @@ def objects(values: Sequence[Any]) -> Array:
     return np.fromiter(values, object, len(values))
 
 
-def contents(column: Column) -> Array:
-    """A column as integers, by which to tell whether another is a copy of it."""
-    if isinstance(column, Dense):
-        return np.where(column.absent(), -1, column.values.view(f"i{column.values.itemsize}"))
-    return column.spread([hash(repr(plain(value))) for value in column.values], -1, np.int64)
-
-
 def fits_floats(numbers: Array) -> bool:
     """Whether float64 holds every one of these numbers exactly."""
     if numbers.dtype.kind == "f" or numbers.itemsize < 8 or not numbers.size:
@@ -181,7 +174,7 @@ def _distinct(values: Array) -> tuple[Array, Array]:
     else:
         codes = np.empty(len(values), np.int32)
         np.subtract(values, low, out=codes, dtype=np.int64 if whole else float, casting="unsafe")
-    levels = np.arange(int(low), int(high) + 1).astype(values.dtype)
+    levels = np.arange(int(low), int(high) + 1).astype(values.dtype, copy=False)
     if len(levels) <= 2:
         return levels, codes
     held = np.zeros(len(levels), bool)
@@ -194,9 +187,10 @@ def _distinct(values: Array) -> tuple[Array, Array]:
 def from_array(array: Array) -> Column:
     """A one-dimensional array as a column."""
     if type(array) is not np.ndarray:
-        if np.ma.is_masked(array):
-            return _with_holes(from_array(np.asarray(array)), np.ma.getmaskarray(array))
-        array = np.asarray(array)
+        column, holes = from_array(np.asarray(array)), np.ma.getmaskarray(array)
+        if isinstance(column, Dense):
+            return column._replace(holes=holes if holes.any() else None)
+        return column._replace(codes=np.where(holes, -1, column.codes)).held()
     match array.dtype.kind:
         case "f" if array.itemsize != 8:
             return Dense(array.astype(float))
@@ -212,12 +206,6 @@ def from_array(array: Array) -> Column:
                 raise DataError(f"{beyond[0]} is outside the years 1 to 9999. Make it missing")
             return Dense(array, "date" if array.dtype == "M8[D]" else "datetime")
     return from_values(array.tolist())
-
-
-def _with_holes(column: Column, holes: Array) -> Column:
-    if isinstance(column, Dense):
-        return column._replace(holes=holes)
-    return column._replace(codes=np.where(holes, -1, column.codes)).held()
 
 
 def from_values(values: Sequence[Any]) -> Column:
@@ -259,9 +247,10 @@ def packed(values: list[Any]) -> list[Any] | Array:
 
 def from_parts(parts: Sequence[list[Any] | Array]) -> Column:
     """The column of several `packed` parts."""
-    arrays = [part for part in parts if isinstance(part, np.ndarray)]
-    if len(arrays) == len(parts) and len({array.dtype for array in arrays}) == 1:
-        return Dense(np.concatenate(arrays))
+    if len(parts) == 1:
+        return from_values(parts[0]) if isinstance(parts[0], list) else Dense(parts[0])
+    if {list if isinstance(part, list) else part.dtype.kind for part in parts} in ({"f"}, {"i"}):
+        return Dense(np.concatenate(parts))
     lists = (part if isinstance(part, list) else part.tolist() for part in parts)
     return from_values(reduce(iadd, lists, []))
 

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import math
 import re
 import sys
 import warnings
-from collections.abc import Callable, Collection, Iterator, Sequence, Sized
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain
 from types import FrameType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from treelib_fp.arrays import Array, is_unit
 from treelib_fp.errors import DataError, DataWarning
 from treelib_fp.table.columns import Column, Dense
-from treelib_fp.table.scalars import looks_like_date, looks_like_number, number, twins
+from treelib_fp.table.scalars import looks_like_date, looks_like_number, number, plain, twins
 from treelib_fp.table.sources import BYTE_ORDER_MARK, Source
 from treelib_fp.table.table import Field, Table
 from treelib_fp.table.wording import some, together
@@ -32,26 +33,10 @@ FEW_ROWS_EACH = 4
 RARE = 0.01
 LAGS = 12
 COUNTER = "looks like a row counter or an identifier"
-_SOURCE = "alone gives the {}, which may have been made from it"
 _HEADER = "If row 0 is a header, pass rows[1:] with names=rows[0]."
 _IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?id|index|idx|row_?(name|num|number)?s?|unnamed: 0|)|.*[a-z]I[dD]"
 )
-
-
-class Census(NamedTuple):
-    """What `diagnose` needs to know of the rows, which need not be in one place.
-
-    `column(name)` has a feature's cells and their weights. `useless` has the features that are
-    known to be of no use, each with the reason.
-    """
-
-    layout: Layout
-    classes: tuple[Any, ...]
-    size: int
-    observations: float
-    column: Callable[[Name], tuple[Array, Array]]
-    useless: dict[Name, str]
 
 
 def refusal(roles: Roles, problems: Sequence[DataError], header: bool = False) -> DataError:
@@ -60,25 +45,63 @@ def refusal(roles: Roles, problems: Sequence[DataError], header: bool = False) -
     return DataError(f"{error}\n{_HEADER}") if header else error
 
 
-def diagnose(census: Census, categorical: Collection[Name] = (), header: bool = False) -> None:
-    """Give one warning that names everything suspect. The user vouches for `categorical`."""
-    useless, lines = dict(census.useless), []
-    for feature in census.layout.features:
-        if feature.kind != "category":
-            continue
+def diagnose_table(
+    table: Table, apart: Collection[str], categorical: Collection[Name] = (), header: bool = False
+) -> None:
+    """`diagnose` a table in memory. `apart` has the keywords that were given as values."""
+    size, counts = len(table.matrix), table.weights if table.counts is None else table.counts
+    fields = [table.fields[feature.name] for feature in table.layout.features]
+    useless: dict[Name, str] = {}
+    if size >= FEW_ROWS_EACH:
+        above, last = table.matrix[-2:].tolist()  # Two rows rule out most features.
+        _refuse_total(table, [x for x in fields if last[x.position] > 0], above, last)
+    if size >= MANY:
+        whole = [x for x in fields if last[x.position].is_integer()]
+        useless = {x.feature.name: COUNTER for x in whole if _counts(x, table.matrix)}
+        useless |= giveaways(table, fields, apart)
+    seen = size, size if is_unit(counts) else float(counts.sum())
+    diagnose(
+        table.layout,
+        table.classes,
+        *seen,
+        lambda x: (table.cells(x), counts),
+        categorical,
+        useless,
+        header,
+    )
+
+
+def diagnose(
+    layout: Layout,
+    classes: Sequence[Any],
+    size: int,
+    observations: float,
+    column: Callable[[Name], tuple[Array, Array]],
+    categorical: Collection[Name],
+    useless: dict[Name, str],
+    header: bool = False,
+) -> None:
+    """Give one warning that names everything suspect in `size` rows, which may be anywhere.
+
+    `column(name)` has a feature's cells and their weights. The user vouches for `categorical`.
+    `useless` has the features that are already known to be of no use, each with the reason.
+    """
+    too_many, lines = max(MANY - 1, observations / FEW_ROWS_EACH), []
+    for feature in [each for each in layout.features if each.kind == "category"]:
         name, levels = feature.name, feature.levels
-        if _few_rows_each(census, levels):
-            useless[name] = f"has {len(levels):,} levels in {census.size:,} rows"
+        if len(levels) > too_many:
+            useless = useless | {name: f"has {len(levels):,} levels in {size:,} rows"}
         if alike := twins(levels):
             lines.append(
                 f"{name!r} has levels that differ only in case or outer spaces, "
                 f"which count as different: {some(alike)}"
             )
-        if (slips := _slips(census, feature)) and name not in categorical:
+        if name not in categorical and (slips := _slips(feature, column)):
             lines.append(f"{name!r} would be numbers but for a rare {some(slips)}")
-    if _are_amounts(census) and set(census.layout.target).isdisjoint(categorical):
+    are_many = len(classes) > too_many and set(layout.target).isdisjoint(categorical)
+    if are_many and all(type(x) in (int, float) or looks_like_number(str(x)) for x in classes):
         lines.append(
-            f"the target has {len(census.classes):,} classes in {census.size:,} rows, all numbers. "
+            f"the target has {len(classes):,} classes in {size:,} rows, all numbers. "
             "If they are amounts, use cart_regression()"
         )
     if header:
@@ -87,6 +110,32 @@ def diagnose(census: Census, categorical: Collection[Name] = (), header: bool = 
         lines = [f"{name!r} {reason}" for name, reason in useless.items()] + lines
         fix = f"\nTo leave features out, pass ignore={list(useless)!r}." if useless else ""
         _warn("\n- ".join(["this data probably has mistakes:", *lines]) + fix)
+
+
+def _refuse_total(table: Table, fields: Sequence[Field], above: Any, last: Any) -> None:
+    """Refuse a `last` row in which a third of the positive numbers, or more, are sums."""
+    amounts = [(x.feature.name, x.position) for x in fields if x.levels is None]
+    large = {repr(x): table.matrix[:, at] for x, at in amounts if not last[at] < 2 * abs(above[at])}
+    if not table.classes and table.target is not None:
+        target = table.target if table.target.ndim == 1 else table.target[:, 0]
+        if target.item(-1) > 2 * abs(target.item(-2)):
+            large["the target"] = target
+    if large and 3 * len(large) >= len(amounts):
+        sums = {name: count for name, cells in large.items() if (count := _addends(cells))}
+        if 3 * len(sums) >= len(amounts) and sum(sums.values()) >= MANY // 2:
+            raise DataError(
+                f"the last row is the sum of the others, in {', '.join([*sums][:4])}: take that "
+                "total out. If it is a row like any other, move it up"
+            )
+
+
+def _addends(cells: Array) -> int:
+    """How many cells add up to the last, but for rounding. Cells that double would, by accident."""
+    last, above = cells.item(-1), cells[:-1]
+    if not 2.1 * np.fmax.reduce(above) < last < np.inf:
+        return 0
+    is_sum = math.isclose(np.nansum(above), last, rel_tol=1e-3)
+    return int(np.count_nonzero(above > 0)) if is_sum else 0
 
 
 def warn_if_strange(feature: Feature, column: Column, cells: Array) -> None:
@@ -100,21 +149,44 @@ def warn_if_strange(feature: Feature, column: Column, cells: Array) -> None:
         )
 
 
-def warn_if_stale(keyword: str, name: Name, column: Column, own: Array, theirs: Array) -> None:
+def contents(column: Column) -> Array:
+    """A column as integers, by which to tell whether another is a copy of it."""
+    if isinstance(column, Dense):
+        return np.where(column.absent(), -1, column.values.view(f"i{column.values.itemsize}"))
+    return column.spread([hash(repr(plain(value))) for value in column.values], -1, np.int64)
+
+
+def refuse_shuffled(keyword: str, name: Name, own: Array, theirs: Array) -> None:
+    """Refuse a Series with a column's `contents` in another order, but not one such as `1 - y`."""
+    if np.array_equal(np.sort(own), np.sort(theirs)):
+        pairs = set(zip(own.tolist(), theirs.tolist(), strict=True))
+        if not len(pairs) == len(np.unique(own)) < len(own):
+            raise DataError(
+                f"the {keyword} is column {name!r} with its rows in another order. Pass "
+                f"{name!r} or, if that is meant, ignore it and pass the values .to_numpy()"
+            )
+
+
+def warn_if_stale(
+    keyword: str, name: Name, column: Column, own: Array, theirs: Array, foreign: bool
+) -> None:
     """Warn if a Series has nothing to do with the column whose name it has, as after a sort.
 
-    `own` and `theirs` are the `contents` of the two. A sample of the rows is judged.
+    `own` and `theirs` are the `contents` of the two, of which a sample is judged. A Series that is
+    known to be `foreign`, or made from another frame, gets less benefit of the doubt.
     """
     rows = np.random.default_rng(0).choice(len(own), min(len(own), 2**11), replace=False)
     _, ranks, sizes = np.unique(theirs[rows], return_inverse=True, return_counts=True)
-    if len(rows) < 2 * MANY or len(rows) - sizes.max() < MANY // 2:
+    least = MANY // 4 if foreign else MANY // 2
+    if len(rows) < 4 * least or len(rows) - sizes.max() < least:
         return
     cells = column.floats() if isinstance(column, Dense) and column.kind == "number" else own
     order = own[rows].argsort()
     changes = np.diff(ranks[order])[np.diff(own[rows[order]]) == 0]
     with np.errstate(all="ignore"):
         # Equal cells prove that it is no function. Without them, whole numbers could be codes.
-        if not (changes.any() or (len(changes) < MANY and (cells[rows] % 1 > 0).any())):
+        may_differ = len(changes) < MANY and (foreign or (cells[rows] % 1 > 0).any())
+        if not (changes.any() or may_differ):
             return
         keys = _derivations(cells, rows, smooth=len(sizes) > MANY)
         if any(_follows(ranks[key.argsort(kind="stable")]) for key in keys):
@@ -152,11 +224,7 @@ def _warn(message: str) -> None:
     warnings.warn(message, DataWarning, stacklevel=level)
 
 
-def _few_rows_each(census: Census, levels: Sized) -> bool:
-    return len(levels) >= MANY and census.observations < FEW_ROWS_EACH * len(levels)
-
-
-def _slips(census: Census, feature: Feature) -> list[str]:
+def _slips(feature: Feature, column: Callable[[Name], tuple[Array, Array]]) -> list[str]:
     """The words in a category of a few numbers, if they are so rare as to be typing slips."""
     levels = feature.levels
     if len(levels) > 2 * MANY or type(levels[0]) is not str:
@@ -164,15 +232,9 @@ def _slips(census: Census, feature: Feature) -> list[str]:
     words = [level for level in levels if number(level) is None]
     if not 0 < 2 * len(words) <= len(levels) - len(words):
         return []
-    cells, weights = census.column(feature.name)
+    cells, weights = column(feature.name)
     held = np.isin(cells, [feature.codes[word] for word in words])
     return words if weights[held].sum() <= RARE * weights.sum() else []
-
-
-def _are_amounts(census: Census) -> bool:
-    return _few_rows_each(census, census.classes) and all(
-        type(each) in (int, float) or looks_like_number(str(each)) for each in census.classes
-    )
 
 
 def has_header(
@@ -214,20 +276,6 @@ def _is_word(value: Any) -> bool:
     return type(value) is str and not looks_like_number(value) and not looks_like_date(value)
 
 
-def census_of(table: Table, apart: Collection[str]) -> Census:
-    """The census of a table in memory. `apart` has the keywords that were given as values."""
-    size, counts = len(table), table.weights if table.counts is None else table.counts
-    fields = [table.fields[feature.name] for feature in table.layout.features]
-    useless = dict.fromkeys(_counters(table, fields), COUNTER) if size >= MANY else {}
-    useless.update(giveaways(table, fields, apart))
-
-    def column(name: Name) -> tuple[Array, Array]:
-        return table.cells(name), counts
-
-    observations = size if is_unit(counts) else float(counts.sum())
-    return Census(table.layout, table.classes, size, observations, column, useless)
-
-
 def is_counter(field: Field, cells: Array, size: int) -> bool:
     """Whether `size` numbers that all differ are whole, and leave no gap or are named like an id.
 
@@ -242,16 +290,16 @@ def _identifies(name: Name) -> bool:
     return isinstance(name, str) and _IDENTIFIER.fullmatch(name) is not None
 
 
-def _counters(table: Table, fields: Sequence[Field]) -> Iterator[Name]:
-    """A few rows rule out most features, so that hardly any is sorted."""
-    size, first = len(table), table.matrix[0].tolist()
-    for field in [field for field in fields if first[field.position].is_integer()]:
-        name, cells = field.feature.name, table.matrix[:, field.position]
-        few = cells[:: size // MANY].tolist()
-        if len(set(few)) == len(few) and (_identifies(name) or max(few) - min(few) < size):
-            cells = np.sort(cells)
-            if (cells[1:] > cells[:-1]).all() and is_counter(field, cells, size):
-                yield name
+def _counts(field: Field, matrix: Array) -> bool:
+    """Whether a column `is_counter`. A few rows rule out most, so that hardly any is sorted."""
+    size, cells = len(matrix), matrix[:, field.position]
+    few = cells[:: size // MANY].tolist()
+    if len(set(few)) < len(few) or not (
+        max(few) - min(few) < size or _identifies(field.feature.name)
+    ):
+        return False
+    cells = np.sort(cells)
+    return bool((cells[1:] > cells[:-1]).all()) and is_counter(field, cells, size)
 
 
 def giveaways(table: Table, fields: Sequence[Field], apart: Collection[str]) -> dict[Name, str]:
@@ -261,15 +309,17 @@ def giveaways(table: Table, fields: Sequence[Field], apart: Collection[str]) -> 
         given: Any = table.target if keyword == "target" else table.weights
         classes = len(table.classes) if keyword == "target" else 0
         for values in [given] if given.ndim == 1 else given.T:
-            if values.min() == values.max():  # as what is left of weights of 0 and 1
-                continue
-            for field in _candidates(table.matrix, fields, values, classes):
+            candidates = _candidates(table.matrix, fields, values, classes)
+            # What is left of weights of 0 and 1 is all alike.
+            for field in candidates if candidates and values.min() < values.max() else ():
                 feature, cells = field.feature, table.matrix[:, field.position]
                 steps = [step for step in (len(cells) // 2**7, len(cells) // 2**12) if step > 1]
                 samples = ((cells[::step], values[::step]) for step in [*steps, 1])
                 decides = all(_decides(feature, *sample, classes) for sample in samples)
                 if decides and _is_no_accident(feature, cells, values):
-                    found[feature.name] = _SOURCE.format(keyword)
+                    found[feature.name] = (
+                        f"alone gives the {keyword}, which may have been made from it"
+                    )
     return found
 
 
@@ -277,10 +327,10 @@ def _candidates(matrix: Array, fields: Sequence[Field], values: Array, classes: 
     """The fields that a few rows do not rule out, all tried at once: a shortcut for `_decides`."""
     step = 1 + len(matrix) // (160 if classes else 8)
     cells = matrix[::step].T
-    along = values[::step].take(cells.argsort(kind="stable"))
+    along = values[::step].take(cells.argsort())
     if classes:
-        changes = along[:, 1:] != along[:, :-1]
-        fits = [int(np.count_nonzero(each)) < 2 * classes - 1 for each in changes]
+        changes = np.add.reduce(along[:, 1:] != along[:, :-1], axis=1).tolist()
+        fits = [each < 2 * classes - 1 for each in changes]
     else:
         fits = [sorted(each) in (each, each[::-1]) for each in along.tolist()]
     if np.count_nonzero(lacking := cells != cells):

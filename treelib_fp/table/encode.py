@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import time
-from functools import cache
+from functools import lru_cache
 from itertools import count, repeat
 from typing import Any, TypeAlias
 
@@ -16,7 +16,7 @@ from treelib_fp.table.columns import Coded, Column, Dense, fits_floats, objects,
 from treelib_fp.table.diagnose import warn_if_strange
 from treelib_fp.table.infer import infer, levels_of, spelt_numbers
 from treelib_fp.table.roles import names_by_width, require_features
-from treelib_fp.table.scalars import EXACT, Blanks, comparable, noun, plain, sort_of
+from treelib_fp.table.scalars import EXACT, NO_BLANKS, Blanks, comparable, noun, plain, sort_of
 from treelib_fp.table.sources import Source, as_mapping, check_overflow, is_sequence, shape_of, tidy
 from treelib_fp.table.table import Field
 from treelib_fp.table.wording import brief, some
@@ -49,14 +49,15 @@ def encode(feature: Feature, column: Column, subject: str | None = None) -> Enco
         return feature, np.where(codes < 0, np.nan, codes), distinct
     column = column.coded()
     values, places = column.values, feature.codes
-    if not all(type(value) is str and value in places for value in values):
+    usual = _ready(feature, NO_BLANKS)[1]
+    if not all(type(value) is usual and value in places for value in values):
         values = read_values(subject or f"column {feature.name!r}", column, reader_of(feature))
     if feature.kind == "number" and all(type(v) is float or abs(v) <= EXACT for v in values):
         return feature, column.spread(np.array(values, float), np.nan, float), None
-    if new := levels_of(value for value in values if value is not None and value not in places):
-        places = dict(zip((*feature.levels, *new), count()))
+    if new := [value for value in values if value is not None and value not in places]:
+        places = dict(zip((*feature.levels, *levels_of(new)), count()))
     cells = column.spread(list(map(places.get, values, repeat(np.nan))), np.nan, float)
-    return feature, cells, read_only(objects((*feature.levels, *new)))
+    return feature, cells, read_only(objects(list(places)))
 
 
 def read_values(subject: str, column: Coded, read: Reader) -> list[Any]:
@@ -105,10 +106,7 @@ def _level_reader(feature: Feature) -> Reader:
     sorts = {sort_of(level) for level in (levels if feature.ordered else levels[:1])}
     spellable = (False, True) if sorts == {"boolean"} else levels if feature.ordered else ()
     spelt = {str(level): level for level in spellable}
-
-    @cache
-    def twins() -> dict[str, Any]:
-        return {scalars.folded(str(level)): level for level in levels}
+    twins: dict[str, Any] = {}
 
     def read(value: Any) -> Any:
         value = spelt.get(value, value) if value not in codes else value
@@ -117,7 +115,9 @@ def _level_reader(feature: Feature) -> Reader:
             return levels[codes[value]]
         if levels and sort not in sorts:
             raise _wrong_kind(f"{noun(sort_of(levels[0]))} such as {some(levels, 2)}", value)
-        if sort == "text" and (twin := twins().get(scalars.folded(value))) is not None:
+        if not twins:
+            twins.update({scalars.folded(str(level)): level for level in levels})
+        if sort == "text" and (twin := twins.get(scalars.folded(value))) is not None:
             raise DataError(
                 f"{brief(value)} differs only in case or outer spaces from {brief(twin)}, "
                 "which the tree knows. Spell it that way."
@@ -141,7 +141,8 @@ def encode_all(
         array, places = array if rows is None else array[rows], source.places
         if array.dtype != np.float64 or not array.flags.aligned:
             array = array.astype(float, order="K" if known else "F")
-        fields = {name: Field(known.get(name) or Feature(name), places[name]) for name in names}
+        fields = {name: _numbers(name, places[name]) for name in names if name not in known}
+        fields |= {name: Field(feature, places[name]) for name, feature in known.items()}
         return read_only(array), fields, []
     matrix = np.empty((source.size if rows is None else len(rows), len(names)), order="F")
     fields, problems = {}, []
@@ -160,6 +161,12 @@ def encode_all(
     return read_only(matrix), fields, problems
 
 
+@lru_cache(2**10, typed=True)
+def _numbers(name: Name, position: int) -> Field:
+    """Kept, since making these would be a third of the time that a small array takes."""
+    return Field(Feature(name), position)
+
+
 def _as_prepared(
     source: Source, names: Collection[Name], known: Mapping[Name, Feature]
 ) -> tuple[Array, dict[Name, Field]] | None:
@@ -168,10 +175,8 @@ def _as_prepared(
         return None
     fields, rows = {name: prepared.fields[name] for name in names}, source.rows
     alike = all(x is fields[name].feature or x == fields[name].feature for name, x in known.items())
-    if not alike or (source.names, source.blanks) != (
-        prepared.source.names,
-        prepared.source.blanks,
-    ):
+    before = prepared.source
+    if not alike or (source.places, source.blanks) != (before.places, before.blanks):
         return None
     if rows is None:
         return prepared.matrix, fields
@@ -211,9 +216,8 @@ def record_reader(layout: Layout, needed: Collection[Name]) -> Callable[[Any], d
     by_width: dict[int, list[Any]] = {}
 
     def by_position(width: int) -> list[Any]:
-        places = {name: place for place, name in enumerate(names_by_width(layout, width))}
-        by_width[width] = [(name, places[name], *rest) for name, _, *rest in steps]
-        return by_width[width]
+        places = dict(zip(names_by_width(layout, width), count()))
+        return by_width.setdefault(width, [(x, places[x], *rest) for x, _, *rest in steps])
 
     def read(record: Any) -> dict[Name, Any]:
         plan = steps

@@ -52,14 +52,15 @@ def matched(values: Any, index: Any, subject: str, from_data: bool = False) -> A
     if own is None or len(own) != len(index) or own.equals(index):
         return values
     nameless = values.ndim == 1 and not isinstance(values.name, str | tuple)
-    made_up = (nameless and _counts_up(own)) or (not from_data and _counts_up(index))
+    made_up = (nameless and counts_up(own)) or (not from_data and counts_up(index))
     rows = own.get_indexer_for(index) if own.is_unique and index.is_unique else ()
     if not made_up and len(rows) == len(index) and np.min(rows) >= 0:
         return values.iloc[rows]
     raise DataError(_UNMATCHED.format(subject, "data"))
 
 
-def _counts_up(index: Any) -> bool:
+def counts_up(index: Any) -> bool:
+    """Whether the labels are 0, 1, 2, as they are once an index has been reset."""
     return np.array_equal(index, np.arange(len(index)))
 
 
@@ -72,8 +73,13 @@ def shared_index(sequences: Mapping[Any, Any]) -> Any:
     return sequences[labelled[0]].index if labelled else None
 
 
-def open_frame(data: Any) -> tuple[tuple[Name, ...], Callable[[int], Column], Array | None]:
-    """A frame's names, what gives the column at a position, and perhaps all of it as floats."""
+def open_frame(
+    data: Any, whole: bool
+) -> tuple[tuple[Name, ...], Callable[[int], Column], Array | None]:
+    """A frame's names, what gives the column at a position, and perhaps all of it as floats.
+
+    If the `whole` of a short one is wanted, it is copied at once.
+    """
     library = library_of(data)
     if type(data).__name__ == "LazyFrame":
         raise DataError("data is a lazy frame: pass data.collect()")
@@ -90,9 +96,9 @@ def open_frame(data: Any) -> tuple[tuple[Name, ...], Callable[[int], Column], Ar
     kinds = {each.char if isinstance(each, np.dtype) else str(each) for each in types}
     if kinds <= {"d", "l"}:
         floats = data.to_numpy(float)
-        if "l" not in kinds or not (np.abs(floats) >= EXACT).any():
+        if "l" not in kinds or not np.count_nonzero(np.abs(floats) >= EXACT):
             return names, lambda at: Dense(floats[:, at].astype(types[at], copy=False)), floats
-    elif kinds <= {"d", "l", "?", "O", "str"} and len(data) <= SHORT // 4:
+    elif whole and kinds <= {"d", "l", "?", "O", "str"} and len(data) <= SHORT // 4:
         cells = data.to_numpy(object)
         types = [each if isinstance(each, np.dtype) else object for each in types]
         return names, lambda at: from_array(cells[:, at].astype(types[at])), None
@@ -165,8 +171,10 @@ def _from_polars(series: Any) -> Column:
     import polars as pl
 
     kind = series.dtype.base_type()
-    if kind in (pl.Float64, pl.Int64) and not series.null_count():
+    if kind == pl.Float64 or (kind == pl.Int64 and not series.null_count()):
         return Dense(series.to_numpy())
+    if kind == pl.Int64:
+        return Dense(series.fill_null(0).to_numpy(), holes=series.is_null().to_numpy())
     if kind not in (pl.String, pl.Categorical, pl.Enum):
         return _through_narwhals(series)
     declared = Declared() if kind == pl.Categorical else None

@@ -11,7 +11,7 @@ from treelib_fp.table.frames import library_of
 from treelib_fp.table.infer import parsed
 from treelib_fp.table.labels import ranked, weighed
 from treelib_fp.table.prepared import with_prepared
-from treelib_fp.table.roles import Reading, named, names_of, roles_of
+from treelib_fp.table.roles import Reading, as_told, given, names_of
 from treelib_fp.table.scalars import Compound
 from treelib_fp.table.sources import Source, source_of
 from treelib_fp.tree.values import Name
@@ -30,15 +30,15 @@ def partition(data: Any, column: Name, **keywords: Unpack[Reading]) -> dict[Any,
     source = source_of(data)
     if not source.size:
         return {}
-    keywords = with_prepared(source, keywords)
-    told = named(source, keywords.pop("names", None), -1)
-    names_of(told, keywords.pop("features", None), "features")
-    told.name_of(column, "column")
-    roles = roles_of(told, column, True, **keywords)
-    (by,), weights, _ = roles.labels
-    rows = np.flatnonzero(weighed(roles.source, by.column.absent(), weights)[0])
-    values = by.column.coded().take(rows)
-    levels, codes = ranked(by.name, values if values.declared else parsed(by.name, values))
+    told = with_prepared(source, keywords)
+    read = as_told(source, -1, told)[0]
+    for keyword in "features", "ignore":
+        names_of(read, told.get(keyword), keyword)
+    name, weights = read.name_of(column, "column"), given(read, told.get("weights"), "weights")
+    values = read.column(name).coded()
+    rows = np.flatnonzero(weighed(read, values.absent(), weights)[0])
+    values = values.take(rows)
+    levels, codes = ranked(name, values if values.declared else parsed(name, values))
     records = _records(data, source)
     groups: list[list[Any]] = [[] for _ in range(len(levels) + 1)]
     for row, code in zip(rows.tolist(), codes.tolist(), strict=True):

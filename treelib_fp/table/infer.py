@@ -19,6 +19,9 @@ from treelib_fp.tree.values import Name
 MANY = 10
 """More distinct numbers than this are hardly the labels of a category."""
 
+_NUMERAL = re.compile(r"\d|inf", re.I)
+_KINDS = get_args(Kind)
+
 
 def infer(name: Name, column: Column) -> tuple[Feature, Column]:
     """The feature, and the column with its text read as the numbers or dates that it spells.
@@ -38,7 +41,7 @@ def infer(name: Name, column: Column) -> tuple[Feature, Column]:
             return Feature(name, from_text=True), numbers
         column = parsed(name, column)
     sort = sort_of_column(name, column)
-    if column.values and (column.declared or sort not in get_args(Kind)):
+    if column.values and (column.declared or sort not in _KINDS):
         return Feature(name, "category", levels_of(column.values)), column
     if sort == "time" and any(each.tzinfo for each in column.values):
         raise DataError(f"column {name!r} has times of day with a time zone: remove the zone.")
@@ -75,7 +78,7 @@ def spelt_numbers(column: Coded) -> Dense | None:
 
 def parsed(name: Name, column: Coded) -> Coded:
     """A column of text as the numbers or dates that all of it spells, or else as it is."""
-    if not _is_text(column):
+    if not _is_text(column) or not _NUMERAL.search("\n".join(column.values)):
         return column
     for parse in (scalars.plain_number, scalars.moment):
         values = list(takewhile(lambda value: value is not None, map(parse, column.values)))

@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Sequence
+from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
-from attrs import evolve
 
 from treelib_fp.arrays import Array, constant, is_unit, read_only, take
 from treelib_fp.errors import DataError
 from treelib_fp.table import scalars
 from treelib_fp.table.columns import Coded, Column, Declared, Dense
 from treelib_fp.table.diagnose import warn_if_strange
-from treelib_fp.table.encode import Encoded, encode, read_values
-from treelib_fp.table.infer import infer, ordinal, sort_of_column, spelt_numbers
+from treelib_fp.table.encode import Encoded, encode, read_values, reader_of
+from treelib_fp.table.infer import infer, levels_of, ordinal, sort_of_column, spelt_numbers
 from treelib_fp.table.roles import Given, Labels
 from treelib_fp.table.scalars import in_order, sort_of
 from treelib_fp.table.sources import Source
@@ -47,13 +47,13 @@ def counted(source: Source, labels: Labels) -> tuple[Source, Labels, Array]:
         return source, labels, read_only(weights)
     left = [each._replace(column=each.column.take(rows)) for each in needed]
     labels = left[: len(targets)], weighing, left[-1] if groups else None
-    return evolve(source, rows=rows), labels, read_only(take(weights, rows))
+    return source._replace(rows=rows), labels, read_only(take(weights, rows))
 
 
 def weighed(source: Source, suspect: Array, given: Given | None) -> tuple[Array, Array]:
     """Which rows have a weight and some value, and their weights. Only a `suspect` may be empty."""
     empty = suspect.copy()
-    for name in source.names:
+    for name in source.places:
         if not np.count_nonzero(empty):
             break
         empty &= source.column(name).absent()
@@ -159,17 +159,17 @@ def only_target(targets: Sequence[Given]) -> Given:
 def ranked(name: Name, column: Column, *, ignorable: bool = True) -> tuple[tuple[Any, ...], Array]:
     """The values that occur, sorted or as declared, and each row's position among them or -1."""
     if isinstance(column, Dense):
-        values, codes = column.distinct()
-        return tuple(values.tolist()), codes
+        distinct, codes = column.distinct()
+        return tuple(distinct.tolist()), codes
     if column.declared and column.declared.levels:
         feature = ordinal(name, column, column.declared.levels)
+        values = list(map(reader_of(feature), column.values))
+        levels = tuple(sorted(set(values), key=feature.key))
     else:
         sort_of_column(name, column, ignorable=ignorable)
-        feature = Feature(name, "category")
-    _, cells, levels = encode(feature, Coded(column.values, np.arange(len(column.values))))
-    assert levels is not None
-    held = np.array(sorted(set(cells.tolist())), int)
-    return tuple(levels[held].tolist()), column.spread(held.searchsorted(cells), -1, np.int32)
+        values, levels = list(column.values), levels_of(column.values)
+    places = dict(zip(levels, count()))
+    return levels, column.spread([places[value] for value in values], -1, np.int32)
 
 
 def _as_feature(given: Given) -> Encoded:
@@ -199,19 +199,16 @@ def _is_classes(target: Given, strict: bool) -> bool:
         numbers = None if column.declared else _as_numbers(column.values)
         return numbers is None or (len(numbers) <= FEW_CLASSES and all(map(_whole, numbers)))
     feature, cells, levels = _as_feature(target)
-    if feature.levels:
-        return True
     first = set(cells[:10].tolist())
     if len(first) > 2 and not all(map(_whole, first)):  # The usual amounts, without a sort.
         return False
     values = (Dense(cells).distinct()[0] if levels is None else levels).tolist()
-    if len(values) == 2:
+    if feature.levels or len(values) == 2:
         return True
     if feature.kind == "number":
-        if not all(map(_whole, values)):
-            return False
-        codes = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
-        if codes == (len(values) <= FEW_CLASSES):
+        whole = all(map(_whole, values))
+        codes = whole and values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
+        if not whole or codes == (len(values) <= FEW_CLASSES):
             return bool(codes)
     raise DataError(
         f"{target.subject} could be classes or amounts: it holds {some(values, 6)}. {WHICH_CONFIG}"
@@ -220,8 +217,9 @@ def _is_classes(target: Given, strict: bool) -> bool:
 
 def _as_numbers(labels: Sequence[Any]) -> list[Any] | None:
     """The numbers that labels are or spell, if all do."""
-    numbers = [scalars.plain_number(x) if type(x) is str else x for x in labels]
-    return numbers if all(sort_of(each) == "number" for each in numbers) else None
+    read = (scalars.plain_number(x) if type(x) is str else x for x in labels)
+    numbers = list(takewhile(lambda each: sort_of(each) == "number", read))
+    return numbers if len(numbers) == len(labels) else None
 
 
 def _whole(number: Any) -> bool:

@@ -6,13 +6,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from attrs import evolve
 
 from treelib_fp.arrays import Array, read_only
 from treelib_fp.errors import DataError
 from treelib_fp.table.columns import Column, Dense
 from treelib_fp.table.encode import encode_all
-from treelib_fp.table.roles import Reading, as_told, given, listed, named, names_of
+from treelib_fp.table.roles import Reading, as_told, given, listed, names_of
 from treelib_fp.table.sources import Source, is_sequence, sized, source_of
 from treelib_fp.table.table import Prepared
 from treelib_fp.tree.values import Name
@@ -26,26 +25,25 @@ def prepared(data: Any, bins: int | None, reading: Reading) -> Prepared:
     source = source_of(data)
     copied: Any = {keyword: _copy(keyword, value) for keyword, value in reading.items()}
     told = with_prepared(source, copied)
-    source = named(evolve(source, prepared=None), told.pop("names", None), None)
-    source = as_told(source, told.get("na"), told.get("categorical"), told.get("ordered"))[0]
+    source = as_told(source._replace(prepared=None), None, told)[0]
+    told.pop("names", None)
     told["ignore"] = left_out = _left_out(source, told)
     chosen = source.names if told.get("features") is None else told["features"]
     names = dict.fromkeys(x for x in names_of(source, chosen, "features") if x not in left_out)
     columns = [_opened(source, place) for place in range(len(source.names))]
-    source = evolve(source, column_at=partial(_column_at, columns))
+    source = source._replace(column_at=partial(_column_at, columns))
     matrix, fields, _ = encode_all(source, names, {})
     if source.array is not None and np.may_share_memory(matrix, source.array):
         matrix = read_only(matrix.copy("F"))
     cells = (matrix[:, fields[x].position] if x in fields else None for x in source.names)
     columns[:] = map(_detached, columns, cells)
-    return Prepared(evolve(source, array=None), told, matrix, fields, bins)
+    return Prepared(source._replace(array=None), told, matrix, fields, bins)
 
 
 def _left_out(source: Source, told: Reading) -> tuple[Name, ...]:
     """The columns that are no features, even in a call that brings other weights or groups."""
-    keywords = (keyword for keyword in ("weights", "groups") if told.get(keyword) is not None)
-    labels = [given(source, told.get(keyword), keyword) for keyword in keywords]
-    own = [each.name for each in labels if not each.apart and told.get("features") is None]
+    labels = [given(source, told.get(keyword), keyword) for keyword in ("weights", "groups")]
+    own = [each.name for each in labels if each and not each.apart and told.get("features") is None]
     return *names_of(source, told.get("ignore"), "ignore"), *own
 
 

@@ -11,7 +11,7 @@ from treelib_fp.arrays import Array, constant, read_only
 from treelib_fp.errors import DataError
 from treelib_fp.table import labels
 from treelib_fp.table.columns import Dense
-from treelib_fp.table.diagnose import census_of, diagnose, has_header, refusal
+from treelib_fp.table.diagnose import diagnose_table, has_header, refusal
 from treelib_fp.table.encode import encode_all
 from treelib_fp.table.encode import read_record as read_record
 from treelib_fp.table.encode import record_reader as record_reader
@@ -20,17 +20,17 @@ from treelib_fp.table.roles import (
     DECLARED,
     Given,
     Labels,
+    given,
     labels_of,
     names_by_width,
     names_of,
     require_features,
     roles_of,
-    weights_of,
 )
 from treelib_fp.table.roles import Reading as Reading
 from treelib_fp.table.scalars import Blanks
-from treelib_fp.table.sources import MOST_ROWS, Source, is_position, source_of
-from treelib_fp.table.table import Field, Table
+from treelib_fp.table.sources import MOST_ROWS, Source, is_position, places_of, source_of
+from treelib_fp.table.table import Field, Origin, Table
 from treelib_fp.table.wording import some, together
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.values import Name
@@ -57,7 +57,8 @@ def read_training(
     if not reading and not declared and _need_no_reading(data, target):
         return _of_arrays(data, target, classifies, strict)
     source = _with_rows(data)
-    roles = roles_of(source, target, classifies, declared, **with_prepared(source, reading))
+    told = with_prepared(source, reading)
+    roles = roles_of(source, target, classifies, declared, told)
     source, (targets, _, groups), weights = _counted(roles.source, roles.labels)
     matrix, fields, problems = encode_all(source, roles.features + roles.declared, {})
     try:
@@ -69,9 +70,9 @@ def read_training(
     header = has_header(source, targets, roles.features, bool(problems))
     if problems:
         raise refusal(roles, problems, header)
-    rest = labels.observations(weights, roles.counts), *ranks, source.origin
+    rest = labels.observations(weights, told.get("counts")), *ranks, _origin(source)
     table = Table(matrix, fields, roles.layout(fields), weights, answers, classes, *rest)
-    diagnose(census_of(table, roles.apart), roles.categorical, header)
+    diagnose_table(table, roles.apart, roles.categorical, header)
     return table
 
 
@@ -88,18 +89,17 @@ def _need_no_reading(data: Any, target: Any) -> bool:
 
 def _of_arrays(data: Array, target: Array, classifies: bool | None, strict: bool) -> Table:
     """A shortcut that halves the time in which a small array is read."""
-    given, ones = [Given("target", Dense(target), apart=True)], constant(1.0, len(data))
-    classes, answers = labels.answers_of(given, classifies, strict, False, len(data))
+    targets, ones = [Given("target", Dense(target), True)], constant(1.0, len(data))
+    classes, answers = labels.answers_of(targets, classifies, strict, False, len(data))
     table = Table(read_only(data), *_numbered(data.shape[1]), ones, answers, classes, ones)
-    diagnose(census_of(table, ["target"]))
+    diagnose_table(table, ["target"])
     return table
 
 
 @lru_cache(16)
 def _numbered(width: int) -> tuple[dict[Name, Field], Layout]:
-    features = tuple(map(Feature, range(width)))
-    fields = {each.name: Field(each, at) for at, each in enumerate(features)}
-    return fields, Layout(features, tuple(fields))
+    fields: dict[Name, Field] = {at: Field(Feature(at), at) for at in range(width)}
+    return fields, Layout(tuple(each.feature for each in fields.values()), tuple(fields))
 
 
 def read_input(
@@ -115,7 +115,7 @@ def read_input(
         source = _laid_out(source_of(data, needed), layout)
         return Table(*conformed(source, layout, needed), layout, constant(1.0, source.size))
     source = _laid_out(_with_rows(data), layout)
-    source, _, weights = _counted(source, ((), weights_of(source, weights), None))
+    source, _, weights = _counted(source, ((), given(source, weights, "weights"), None))
     observations = labels.observations(weights, counts)
     return Table(*conformed(source, layout, needed), layout, weights, counts=observations)
 
@@ -140,8 +140,8 @@ def read_labelled(
     """
     source, target = _with_target(_with_rows(data), target, layout)
     told = with_prepared(source, Reading(weights=weights, counts=counts, groups=groups))
-    given = labels_of(source, target, bool(classes), told.get("weights"), told.get("groups"))
-    source, (targets, _, groups), weights = _counted(source, given)
+    found = labels_of(source, target, bool(classes), told.get("weights"), told.get("groups"))
+    source, (targets, _, groups), weights = _counted(source, found)
     targets = _as_laid_out(targets, layout)
     if classes:
         classes, answers = labels.known_classes(labels.only_target(targets), classes, new_classes)
@@ -153,7 +153,7 @@ def read_labelled(
     features = (fields[x.name].feature if x.name in needed else x for x in layout.features)
     layout = evolve(layout, features=tuple(features))
     rest = labels.observations(weights, told.get("counts")), *labels.group_ranks(groups)
-    return Table(matrix, fields, layout, weights, answers, classes, *rest, source.origin)
+    return Table(matrix, fields, layout, weights, answers, classes, *rest, _origin(source))
 
 
 def conformed(
@@ -161,13 +161,17 @@ def conformed(
 ) -> tuple[Array, dict[Name, Field]]:
     """The matrix and fields of a tree's `needed` features, and of the `declared` columns."""
     if not source.size:
-        source = Source(tuple(needed), 0, lambda place: Dense(np.empty(0)))
+        source = Source(places_of(needed), 0, lambda place: Dense(np.empty(0)))
     require_features(needed, source.places)
     known = {name: layout.by_name[name] for name in needed}
     matrix, fields, problems = encode_all(source, dict.fromkeys([*known, *declared]), known)
     if problems:
         raise together(problems)
     return matrix, fields
+
+
+def _origin(source: Source) -> Origin | None:
+    return None if source.prepared is None else Origin(source.prepared, source.rows)
 
 
 def _with_rows(data: Any) -> Source:
@@ -177,20 +181,21 @@ def _with_rows(data: Any) -> Source:
     return source
 
 
-def _counted(source: Source, given: Labels) -> tuple[Source, Labels, Array]:
-    source, given, weights = labels.counted(source, given)
+def _counted(source: Source, found: Labels) -> tuple[Source, Labels, Array]:
+    source, found, weights = labels.counted(source, found)
     if not len(weights):
         raise DataError("no rows are left: each is empty or has a weight of zero")
-    return source, given, weights
+    return source, found, weights
 
 
 def _laid_out(source: Source, layout: Layout) -> Source:
     """A source with the tree's spellings of missing and, for plain rows, its names."""
-    names = names_by_width(layout, len(source.names)) if source.positional else source.names
-    if not layout.na and names == source.names:
+    if source.positional and (names := names_by_width(layout, len(source.places))) != source.names:
+        source = source._replace(places=places_of(names))
+    if not layout.na:
         return source
     own = source.prepared.reading.get("na", ()) if source.prepared else ()
-    return evolve(source, names=names, blanks=Blanks.of([*layout.na, *own]))
+    return source._replace(blanks=Blanks.of([*layout.na, *own]))
 
 
 def _with_target(source: Source, target: Any, layout: Layout) -> tuple[Source, Any]:

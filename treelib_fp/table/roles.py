@@ -5,19 +5,18 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
-from attrs import evolve
 
-from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
-from treelib_fp.table.columns import Column, Declared, contents, unhashable
-from treelib_fp.table.diagnose import warn_if_stale
-from treelib_fp.table.frames import library_of, matched, shared_index
+from treelib_fp.table.columns import Column, Declared, unhashable
+from treelib_fp.table.diagnose import contents, refuse_shuffled, warn_if_stale
+from treelib_fp.table.frames import counts_up, index_of, library_of, matched, shared_index
 from treelib_fp.table.scalars import NO_BLANKS, Blanks, plain
 from treelib_fp.table.sources import (
     Source,
     column_of,
     is_position,
     is_sequence,
+    places_of,
     shape_of,
     sized,
     source_of,
@@ -56,22 +55,18 @@ def labels_of(
     source: Source, target: Any, classifies: bool | None, weights: Any = None, groups: Any = None
 ) -> Labels:
     """The target, the weights and the groups, in the order of the source's rows."""
-    if source.index is None:
+    if source.labels is None and (weights is not None or groups is not None):
         shared_index({"target": target, "weights": weights, "groups": groups})
-    return (
-        [given(source, each, "target") for each in _targets(source, target, classifies)],
-        weights_of(source, weights),
-        None if groups is None else given(source, groups, "groups"),
-    )
+    targets = [given(source, each, "target") for each in _targets(source, target, classifies)]
+    return targets, given(source, weights, "weights"), given(source, groups, "groups")
 
 
-def weights_of(source: Source, weights: Any) -> Given | None:
-    """The weights, in which no spelling means missing."""
-    return None if weights is None else given(evolve(source, blanks=NO_BLANKS), weights, "weights")
-
-
-def given(source: Source, what: Any, keyword: str) -> Given:
-    """The column that `what` names, or the values that it holds."""
+def given(source: Source, what: Any, keyword: str) -> Any:
+    """The `Given` column that `what` names, or whose values it holds; or `None` for `None`."""
+    if what is None:
+        return None
+    if keyword == "weights":  # no spelling makes a weight missing
+        source = source._replace(blanks=NO_BLANKS)
     if is_name(source, what):
         name = source.name_of(what, keyword)
         return Given(name, source.column(name), origin=name)
@@ -83,35 +78,25 @@ def given(source: Source, what: Any, keyword: str) -> Given:
         )
     origin = tidy(getattr(values, "name", None)) if library_of(values) else None
     origin = None if unhashable(origin) else origin
-    from_data = is_telling(origin) and origin in source.places
-    values = matched(values, source.index, f"the {keyword}", from_data)
+    has_namesake = origin is not None and origin in source.places and not source.positional
+    from_data = has_namesake and is_telling(origin)
+    index, values = index_of(values), matched(values, source.labels, f"the {keyword}", from_data)
     try:
         column = column_of(values)
     except DataError as error:
         raise DataError(f"the {keyword}: {error}.") from None
-    if origin is not None and origin in source.places and not source.positional:
+    if has_namesake:
         namesake = source.column_at(source.places[origin])
         own, theirs = contents(namesake), contents(column)
         if np.array_equal(own, theirs):
             return given(source, origin, keyword)
-        if from_data and _is_shuffled(own, theirs):
-            raise DataError(
-                f"the {keyword} is column {origin!r} with its rows in another order. Pass "
-                f"{origin!r} or, if that is meant, ignore it and pass the values .to_numpy()"
-            )
-        if from_data and (
-            source.index is None or np.array_equal(source.index, np.arange(len(own)))
-        ):
-            warn_if_stale(keyword, origin, namesake, own, theirs)
+        if from_data:
+            refuse_shuffled(keyword, origin, own, theirs)
+        # pandas hands the very index of a frame on to all that is made from its columns.
+        apart = None if index is None or source.labels is None else not index.is_(source.labels)
+        if from_data and apart is not False and (source.labels is None or counts_up(source.labels)):
+            warn_if_stale(keyword, origin, namesake, own, theirs, bool(apart))
     return Given(keyword, column.cleaned(source.blanks), True, origin)
-
-
-def _is_shuffled(own: Array, theirs: Array) -> bool:
-    """Whether they hold the same values, and not because labels were swapped, as in `1 - y`."""
-    if not np.array_equal(np.sort(own), np.sort(theirs)):
-        return False
-    pairs = set(zip(own.tolist(), theirs.tolist(), strict=True))
-    return not len(pairs) == len(np.unique(own)) < len(own)
 
 
 def is_name(source: Source, what: Any) -> bool:
@@ -131,7 +116,7 @@ def _targets(source: Source, target: Any, classifies: bool | None) -> Sequence[A
     if is_name(source, target):
         return [target]
     target = sized(target)
-    if isinstance(target, list | tuple):
+    if isinstance(target, (list, tuple)):
         if lists_columns(source, target, classifies):
             return target
         rows = (list, np.ndarray) if classifies else (list, np.ndarray, tuple)
@@ -153,7 +138,7 @@ def lists_columns(source: Source, target: Sequence[Any], classifies: bool | None
 
     If it could as well be one value for each row, it is that.
     """
-    if not 0 < len(target) < len(source.names) or unhashable(tuple(target)):
+    if not 0 < len(target) < len(source.places) or unhashable(tuple(target)):
         return False
     if len(set(target)) < len(target):
         return False
@@ -185,7 +170,6 @@ class Roles(NamedTuple):
 
     source: Source
     labels: Labels
-    counts: bool | None
     features: list[Name]
     declared: list[Name]
     ignored: list[Name]
@@ -201,52 +185,47 @@ class Roles(NamedTuple):
 
 
 def roles_of(
-    source: Source,
-    target: Any,
-    classifies: bool | None,
-    declared: Sequence[Name] = (),
-    *,
-    weights: Any = None,
-    counts: bool | None = None,
-    groups: Any = None,
-    features: Iterable[Name] | None = None,
-    ignore: Iterable[Name] = (),
-    categorical: Iterable[Name] = (),
-    ordered: Mapping[Name, Iterable[Any]] | None = None,
-    na: Iterable[Any] = (),
-    names: Iterable[Name] | None = None,
+    source: Source, target: Any, classifies: bool | None, declared: Sequence[Name], told: Reading
 ) -> Roles:
     """Find the columns that the keywords name, in a source that reads as they say."""
-    source, spellings, as_given = as_told(named(source, names, target), na, categorical, ordered)
-    labels = targets, *rest = labels_of(source, target, classifies, weights, groups)
-    ignored, extra = names_of(source, ignore, "ignore"), names_of(source, declared, DECLARED)
+    source, na, categorical = as_told(source, target, told)
+    labels = labels_of(source, target, classifies, told.get("weights"), told.get("groups"))
+    targets, weights, groups = labels
+    ignored = names_of(source, told.get("ignore"), "ignore")
+    extra, features = names_of(source, declared, DECLARED), told.get("features")
     others = {*ignored, *extra}
-    is_standing = source.prepared and features is source.prepared.reading.get("features")
-    if features is None or is_standing:  # not chosen with this target in mind
-        every = filter(None, (*targets, *rest))
-        others.update(x.origin for x in every if not x.apart or is_telling(x.origin))
+    if features is None or (
+        source.prepared and features is source.prepared.reading.get("features")
+    ):
+        every = filter(None, (*targets, weights, groups))  # nobody chose with these in mind
+        others.update([x.origin for x in every if not x.apart or is_telling(x.origin)])
     chosen = source.names if features is None else names_of(source, features, "features")
     chosen = [name for name in chosen if name not in others]
     if clash := [x.name for x in targets if not x.apart and x.name in chosen]:
         raise DataError(f"features lists the target, {some(clash)}: take it out")
-    apart = [str(x.name) for x in (targets[0], rest[0]) if x and x.apart and features is None]
-    return Roles(source, labels, counts, chosen, extra, ignored, as_given, spellings, apart)
+    apart = [str(x.name) for x in (targets[0], weights) if x and x.apart and features is None]
+    return Roles(source, labels, chosen, extra, ignored, categorical, na, apart)
 
 
 def as_told(
-    source: Source, na: Any, categorical: Any, ordered: Mapping[Name, Iterable[Any]] | None
+    source: Source, target: Any, told: Reading
 ) -> tuple[Source, tuple[Any, ...], list[Name]]:
-    """A source that reads as these keywords say, its spellings of missing and its categories."""
-    spellings = tuple([each for each in map(plain, listed(na)) if each is not None])
-    as_given = names_of(source, categorical, "categorical")
-    kinds = dict.fromkeys(as_given, Declared()) | _orders(source, ordered)
-    return evolve(source, blanks=Blanks.of(spellings), declared=kinds), spellings, as_given
+    """A source that reads as the keywords say, its spellings of missing and its categories."""
+    if not told:
+        return source, (), []
+    if unknown := told.keys() - Reading.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    source = _named(source, told.get("names"), target)
+    na = tuple([each for each in map(plain, listed(told.get("na"))) if each is not None])
+    categorical = names_of(source, told.get("categorical"), "categorical")
+    kinds = dict.fromkeys(categorical, Declared()) | _orders(source, told.get("ordered"))
+    return source._replace(blanks=Blanks.of(na), declared=kinds), na, categorical
 
 
 def listed(values: Any) -> tuple[Any, ...]:
     """A keyword's values, where one alone needs no list around it."""
-    if values is None:
-        return ()
+    if values is None or type(values) is tuple:
+        return values or ()
     if isinstance(values, set | frozenset):
         return tuple(sorted(values, key=repr))
     several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
@@ -276,7 +255,7 @@ def _orders(source: Source, ordered: Mapping[Name, Iterable[Any]] | None) -> dic
     return orders
 
 
-def named(source: Source, names: Iterable[Name] | None, target: Any) -> Source:
+def _named(source: Source, names: Iterable[Name] | None, target: Any) -> Source:
     """Plain rows under `names`, which may leave out a target that is given by position."""
     if names is None:
         return source
@@ -297,7 +276,7 @@ def named(source: Source, names: Iterable[Name] | None, target: Any) -> Source:
             f"names has {len(names)} names, but the rows have {width} values. Name every column, "
             "or all but a target that is given by its position, such as -1"
         )
-    return evolve(source, names=tuple(map(tidy, names)))
+    return source._replace(places=places_of(names))
 
 
 def names_by_width(layout: Layout, width: int) -> tuple[Name, ...]:

@@ -9,11 +9,10 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import chain, compress, count, pairwise, repeat
 from operator import contains, iadd, itemgetter
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
-from attrs import evolve
 
 from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
@@ -21,7 +20,7 @@ from treelib_fp.table import columns
 from treelib_fp.table.columns import Column, Declared, from_array, unhashable
 from treelib_fp.table.frames import from_series, index_of, library_of, open_frame, shared_index
 from treelib_fp.table.scalars import NO_BLANKS, Blanks, plain
-from treelib_fp.table.table import Origin, Prepared
+from treelib_fp.table.table import Prepared
 from treelib_fp.table.wording import brief, no_column, some
 from treelib_fp.tree.values import Name, native
 
@@ -30,40 +29,29 @@ CELLS_IN_A_BLOCK = 16_000
 BYTE_ORDER_MARK = "\ufeff"
 
 
-@attrs.define(eq=False, on_setattr=attrs.setters.NO_OP)
-class Source:
-    """Input whose columns have names and are not yet read.
+class Source(NamedTuple):
+    """Input whose columns have names, each with its place, and are not yet read.
 
     It is `positional` if the names stand for positions. `array` is all of it, if it is a matrix of
-    numbers, and `index` has the labels of its rows. `blanks` and `declared` are what the keywords
+    numbers, and `labels` is the index of its rows. `blanks` and `declared` are what the keywords
     say of the values, and `rows` are those that count, or `None` for all. It may be the source
     of data that was `prepared`.
     """
 
-    names: tuple[Name, ...]
+    places: Mapping[Name, int]
     size: int
     column_at: Callable[[int], Column]
     positional: bool = False
     array: Array | None = None
-    index: Any = None
+    labels: Any = None
     blanks: Blanks = NO_BLANKS
-    declared: Mapping[Name, Declared] = attrs.Factory(dict)
+    declared: Mapping[Name, Declared] = {}
     rows: Array | None = None
     prepared: Prepared | None = None
-    places: Mapping[Name, int] = attrs.field(init=False)
-
-    def __attrs_post_init__(self) -> None:
-        self.places = dict(zip(self.names, count()))
-        if len(self.places) < len(self.names):
-            repeated = some([name for name, times in Counter(self.names).items() if times > 1])
-            raise DataError(f"more than one column is named {repeated}: give each its own name")
-        if self.size > MOST_ROWS:
-            raise DataError(f"data has {self.size:,} rows, and the limit is {MOST_ROWS:,}")
 
     @property
-    def origin(self) -> Origin | None:
-        """That of a table which is read from it."""
-        return None if self.prepared is None else Origin(self.prepared, self.rows)
+    def names(self) -> tuple[Name, ...]:
+        return tuple(self.places)
 
     def column(self, name: Name) -> Column:
         """Read one column, and clean it."""
@@ -83,17 +71,28 @@ class Source:
         """The position of a column that is given by name or, in plain rows, by position."""
         place = None if unhashable(column) else self.places.get(tidy(column))
         if place is None and self.positional and is_position(column):
-            width = len(self.names)
+            width = len(self.places)
             return int(column) % width if -width <= column < width else None
         return place
 
     def name_of(self, column: Any, keyword: str) -> Name:
         """The name of a column that a keyword points at."""
+        if type(column) is str and column in self.places:
+            return column
         if (place := self.find(column)) is not None:
             return self.names[place]
         nameless = self.names == tuple(range(len(self.names))) and type(column) is str
         advice = " Plain rows and arrays get names from names=[...]." if nameless else ""
         raise DataError(f"{keyword}: {no_column(column, self.names)}{advice}")
+
+
+def places_of(names: Collection[Name]) -> dict[Name, int]:
+    """The position of each name, once that is `tidy`."""
+    places = dict(zip(names if type(names) is range else map(tidy, names), count()))
+    if len(places) < len(names):
+        repeated = some([name for name, times in Counter(map(tidy, names)).items() if times > 1])
+        raise DataError(f"more than one column is named {repeated}: give each its own name")
+    return places
 
 
 def is_position(column: object) -> bool:
@@ -111,19 +110,26 @@ def tidy(name: Name) -> Name:
 
 def source_of(data: Any, only: Collection[Name] | None = None) -> Source:
     """Open any input. Columns that are not in `only` may be left out."""
+    source = _opened(data, only)
+    if source.size > MOST_ROWS:
+        raise DataError(f"data has {source.size:,} rows, and the limit is {MOST_ROWS:,}")
+    return source
+
+
+def _opened(data: Any, only: Collection[Name] | None) -> Source:
     if isinstance(data, np.ndarray):
         return _from_array(data, only)
     if isinstance(data, list | tuple):
         return _from_rows(data, only)
     if isinstance(data, Prepared):
-        return evolve(data.source, prepared=data)
+        return data.source._replace(prepared=data)
     if isinstance(data, Mapping):
         return _from_columns(data)
     if library_of(data) == "narwhals":
         return source_of(data.to_native(), only)
     if library_of(data):
-        names, column_at, array = open_frame(data)
-        return Source(tuple(map(tidy, names)), len(data), column_at, False, array, index_of(data))
+        names, column_at, array = open_frame(data, whole=only is None)
+        return Source(places_of(names), len(data), column_at, False, array, index_of(data))
     _require_readable(data)
     is_array = hasattr(type(data), "__array__")
     return source_of(np.asarray(data) if is_array else list(data), only)
@@ -165,21 +171,21 @@ def _from_array(array: Array, only: Collection[Name] | None) -> Source:
         array = np.asarray(array)
     numbers = array if type(array) is np.ndarray and array.dtype.kind in "fiu" else None
     size, width = array.shape
-    return Source(tuple(range(width)), size, lambda at: from_array(array[:, at]), True, numbers)
+    return Source(places_of(range(width)), size, lambda at: from_array(array[:, at]), True, numbers)
 
 
 def is_sequence(values: Any) -> bool:
     """Whether it is several values in order."""
-    if isinstance(values, np.ndarray | np.generic):
+    if isinstance(values, (np.ndarray, np.generic)):
         return values.ndim > 0
-    if isinstance(values, str | bytes | Mapping | Set):
+    if isinstance(values, (str, bytes, Mapping, Set)):
         return False
     return isinstance(values, Iterable) or hasattr(type(values), "__array__")
 
 
 def sized(values: Any) -> Any:
     """A sequence of any sort, as a list, a tuple, an array or a frame library's own."""
-    if isinstance(values, np.ndarray | list | tuple):
+    if isinstance(values, (np.ndarray, list, tuple)):
         return values
     if library := library_of(values):
         return values.to_native() if library == "narwhals" else values
@@ -198,7 +204,7 @@ def shape_of(values: Any) -> tuple[int, ...]:
 
 def column_of(values: Any) -> Column:
     """Something `sized` as a column."""
-    if isinstance(values, list | tuple):
+    if isinstance(values, (list, tuple)):
         return columns.from_values(values)
     if len(shape_of(values)) > 1:
         raise DataError(f"its shape is {values.shape}, and it must have one dimension")
@@ -217,9 +223,8 @@ def _from_columns(data: Mapping[Name, Any]) -> Source:
     if len(lengths) > 1:
         shown = ", ".join(f"{name!r} has {length:,}" for length, name in lengths.items())
         raise DataError(f"columns must have one length, but {shown} values")
-    index, ordered = shared_index(own), list(own.values())
-    names, size = tuple(map(tidy, data)), next(iter(lengths), 0)
-    return Source(names, size, lambda at: column_of(ordered[at]), index=index)
+    index, ordered, size = shared_index(own), list(own.values()), next(iter(lengths), 0)
+    return Source(places_of(data), size, lambda at: column_of(ordered[at]), labels=index)
 
 
 def as_mapping(record: Any) -> Mapping[Name, Any] | None:
@@ -274,7 +279,7 @@ def _from_plain_rows(rows: Sequence[Sequence[Any]]) -> Source:
                     "Pass None for a missing value"
                 )
         rows = [row if len(row) == width else [None] * width for row in rows]
-    return evolve(_from_cells(range(width), rows, _flat), positional=True)
+    return _from_cells(range(width), rows, _flat)._replace(positional=True)
 
 
 def _flat(rows: Iterable[Iterable[Any]]) -> list[Any]:
@@ -291,7 +296,7 @@ def _from_cells(
         cells = cells_of(rows[start : start + step])
         for at, part in enumerate(parts):
             part.append(columns.packed(cells[at :: len(names)]))
-    return Source(tuple(map(tidy, names)), len(rows), lambda at: columns.from_parts(parts[at]))
+    return Source(places_of(names), len(rows), lambda at: columns.from_parts(parts[at]))
 
 
 def _all_blank(values: Iterable[Any]) -> bool:

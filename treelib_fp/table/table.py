@@ -88,7 +88,7 @@ class Prepared:
         return Prepared, (self.source, self.reading, self.matrix, self.fields, self.bins)
 
     def __repr__(self) -> str:
-        columns = len(self.source.names)
+        columns = len(self.source.places)
         return f"Prepared(<{len(self):,} rows, {columns:,} columns>, bins={self.bins})"
 
 
