@@ -14,7 +14,6 @@ from treelib_fp.protocols.binding import schema_of
 from treelib_fp.protocols.parts import bound
 from treelib_fp.table import grouping
 from treelib_fp.table.read import Reading, read_training
-from treelib_fp.table.sources import source_of
 from treelib_fp.table.table import Table
 from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.layout import Layout
@@ -111,7 +110,7 @@ def partition(
     if isinstance(split, type) or not hasattr(split, "conditions"):
         return grouping.partition(data, column, **reading)
     data = list(data) if isinstance(data, Iterator) else data
-    records = grouping._records(data, source_of(data))
+    records = grouping.records_of(data)
     parts: dict[Any, list[Any]] = {child: [] for child in range(len(split.conditions))}
     if records:
         reading["features"] = ()

@@ -27,7 +27,7 @@ def predict(tree: Tree | Forest, data: DataFrame, threads: int | None = None) ->
 
 def predict_proba(tree: Tree | Forest, data: DataFrame, threads: int | None = None) -> Any:
     """A Dask DataFrame with a column for each class, named by text as Parquet needs."""
-    needed = ready(tree).tested
+    needed = ready(tree).needed
     return _lazily(batch.predict_proba, tree, data, needed, tree.classes, threads)
 
 
