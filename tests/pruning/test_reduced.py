@@ -87,6 +87,12 @@ def test_it_takes_the_config_of_a_tree_with_costs(plain):
 def test_class_weights_are_never_ignored(weights, reading):
     config = tl.cart(statistic=tl.class_counts(weights=weights), max_depth=1)
     tree, new = tl.grow(rare(0), "y", config, **reading), rare(1)
-    with pytest.raises(tl.DataError, match=r"class weights.* data, target, config\)"):
-        tl.prune(tree, tl.reduced_error(), new, "y", **reading)
+    assert tl.prune(tree, tl.reduced_error(), new, "y", **reading) == tree
     assert len(tl.leaves(tl.prune(tree, tl.reduced_error(), new, "y", config, **reading))) == 2
+
+
+def test_class_weights_apply_beside_a_class_that_the_tree_lacks():
+    grown, new = ({**x, "y": np.where(x["y"], "rare", "usual")} for x in (rare(0), rare(1)))
+    new["y"][0] = "other"
+    tree = tl.grow(grown, "y", tl.cart(statistic=tl.class_counts(weights="balanced"), max_depth=1))
+    assert len(tl.leaves(tl.prune(tree, tl.reduced_error(), new, "y"))) == 2

@@ -9,16 +9,17 @@ from treelib_fp.api.editing import reopened, require_same_measures
 from treelib_fp.api.growing import preset_for, table_for, trained
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
-from treelib_fp.errors import DataError
 from treelib_fp.inference.curves import root_curve
 from treelib_fp.kernels import thread_count
 from treelib_fp.parts.costs import with_costs
+from treelib_fp.parts.statistics import class_counts
 from treelib_fp.presets import cart, cart_regression, cart_survival
 from treelib_fp.protocols.config import Config, Pruner
 from treelib_fp.protocols.parts import declared, parts_of
 from treelib_fp.protocols.views import Schema
 from treelib_fp.pruning.chains import Test, as_pruner, in_turn, steps_of
 from treelib_fp.pruning.checks import counted
+from treelib_fp.pruning.honesty import choosing, pruned
 from treelib_fp.pruning.losses import class_weights
 from treelib_fp.pruning.training import Training
 from treelib_fp.pruning.validation import LossTable, cross_validated
@@ -26,7 +27,6 @@ from treelib_fp.table.read import Reading, read_labelled
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.wording import is_weighted
 
 
 def prune(
@@ -45,8 +45,7 @@ def prune(
 
     A pruner that reads rows needs `data` and `target` too: held-out rows for `reduced_error`, and
     for the others the rows that grew the tree. Those need the `config` that grew it as well, unless
-    that is plain `cart()`, `cart_regression()` or `cart_survival()`. So does `reduced_error`, for
-    weighted classes.
+    that is plain `cart()`, `cart_regression()` or `cart_survival()`.
 
     >>> import treelib_fp as tl
     >>> tree = tl.grow(tl.datasets.penguins(), "species", tl.cart())
@@ -73,9 +72,9 @@ def prune(
         rows = training.site.rows
         own = counted(tree, rows, counts is not None)
         if config is None and not _grows(training, own):
-            return _without_config(own, pruner, rows)
+            return _without_rows(own, pruner, rows).finished(own)
         require_same_measures(own, training)
-        return evolve(training, held_out=rows).changed(prune=pruner).finished(own)
+        return pruned(own, pruner, training)
 
     if config is not None:
         return reopened(job, tree, data, target, config, threads, weights, counts, groups)
@@ -84,35 +83,29 @@ def prune(
     table = read_labelled(data, target, tree.layout, tree.classes, **reading)
     if table.classes != tree.classes:  # a class that the tree lacks is an error in every subtree
         known = table.rows.take(table.rows.target < len(tree.classes))
-        return _without_config(tree, pruner, known)
+        known = evolve(known, weights=plain.statistic.weigh(known))
+        return _without_rows(tree, pruner, known).finished(tree)
     return trained(job, table, plain, Running(thread_count(threads)))
 
 
 def _plain(tree: Tree) -> Config:
+    """The `cart` preset of a tree's kind, with its class weights or its event."""
     if (curve := root_curve(tree.flat)) is not None:
         return cart_survival(event=tree.layout.auxiliary[0], event_value=curve.event_value)
-    return cart() if tree.classes else cart_regression()
+    if not tree.classes:
+        return cart_regression()
+    weights = tuple(zip(tree.classes, tree.class_factors, strict=False)) or None
+    return cart(statistic=class_counts(weights=weights, class_factors=tree.class_factors))
 
 
 def _grows(training: Training, tree: Tree) -> bool:
     """Whether a training grows this very tree. Rows of another weight need not be tried."""
-    is_as_heavy = isclose(training.schema.weight, tree.flat.weights[0])
+    is_as_heavy = isclose(training.site.rows.weight, tree.flat.weights[0])
     return is_as_heavy and tree.costs is None and training.fit().root == tree.root
 
 
 def _readers(pruner: Pruner) -> list[Any]:
     return [part for part in parts_of(pruner) if declared(part, "needs_rows")]
-
-
-def _without_config(tree: Tree, pruner: Pruner, rows: Rows) -> Tree:
-    """Prune with rows that can only be held out, unless it takes the config to weigh them."""
-    if tree.classes and is_weighted(tree) and _readers(pruner):
-        raise DataError(
-            "the tree was grown with weights, and if some were class weights, "
-            "these rows need them too: call prune(tree, pruner, data, target, config) "
-            "with the config that grew it"
-        )
-    return _without_rows(tree, pruner, rows).finished(tree)
 
 
 def _without_rows(tree: Tree, pruner: Pruner, held_out: Rows | None = None) -> Training:
@@ -121,9 +114,6 @@ def _without_rows(tree: Tree, pruner: Pruner, held_out: Rows | None = None) -> T
     weight = tree.flat.weights.item(0)
     schema = Schema(tree.layout, tree.classes, weight, (*by_class,), lambda name: training.refuse())
     config = _plain(tree) if tree.costs is None else with_costs(_plain(tree), tree.costs)
-    if tree.class_factors:  # so that a tree which the pruner makes of these nodes keeps them
-        statistic: Any = config.statistic
-        config = evolve(config, statistic=evolve(statistic, class_factors=tree.class_factors))
     training: Training = Training(config, schema, None, held_out=held_out).changed(prune=pruner)
     return training
 
@@ -149,7 +139,8 @@ def loss_table(
     return trained(_loss_table, table, config or preset_for(table), Running(thread_count(threads)))
 
 
-def _loss_table(training: TableTraining) -> LossTable:
+def _loss_table(whole: Training) -> LossTable:
+    training = choosing(whole)
     steps = in_turn(*steps_of(training.config.prune), cross_validated()).steps
     at, validator = next((i, x) for i, x in enumerate(steps) if isinstance(x, cross_validated))
     tree = training.changed(prune=in_turn(*steps[:at])).fit()
