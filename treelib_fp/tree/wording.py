@@ -202,7 +202,7 @@ def target_text(tree: Tree) -> str:
 
 
 def _title(tree: Tree) -> str:
-    return root_summary(tree).description.title
+    return described(tree.flat.figures(slice(1))[3][0], tree).title
 
 
 def root_summary(tree: Tree) -> "Summary":
