@@ -14,6 +14,8 @@ from math import isfinite
 from typing import Any, NamedTuple
 from uuid import UUID
 
+import numpy as np
+
 from treelib_fp.export import standalone
 from treelib_fp.export.arms import (
     Arms,
@@ -30,6 +32,7 @@ from treelib_fp.inference.predictor import Predictor, predictor_of
 from treelib_fp.table.scalars import Blanks, plain
 from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.layout import Feature
+from treelib_fp.tree.linear import Lines, Term
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.route import Way
 from treelib_fp.tree.stacks import unstacked
@@ -66,17 +69,22 @@ def to_python(tree: Tree) -> str:
     shared = shares_rows(arms)
     answers, blend = _answers(predictor, shared)
     answer = f"{blend}(reached(node_0, read(record)))" if shared else "tree(read(record))"
+    used, whole = ["read", *["first"] * bool(openings), *["reached", blend] * shared], []
+    if predictor.linear:
+        ends = "reached(node_0, row)" if shared else "[(1.0, tree(row))]"
+        link = "softmax(scores({}, row))" if tree.classes else "scores({}, row)[0]"
+        answer, whole = "model(read(record))", [f"def model(row):\n    return {link.format(ends)}"]
+        used += ["scores", *["softmax"] * bool(tree.classes)]
     probabilities = 'raise TypeError("this tree has no class probabilities")'
-    if predictor.shares is not None:
+    if predictor.shares is not None or (predictor.linear and tree.classes):
         answer, probabilities = f"{answer}[0]", f"return dict(zip(CLASSES, {answer}[1]))"
     noun = "label" if tree.classes else "prediction"
     calls = _PREDICT.format(noun=noun, answer=answer, probabilities=probabilities)
     functions = (_functions if shared else _function)(arms, openings, answers)
-    readers = [_reader(predictor.layout.by_name[name]) for name in predictor.tested]
-    roots = ["read", *(each[0] for each in readers), *["first"] * bool(openings)]
-    helpers, names = _copied([*roots, *["reached", blend] * shared])
+    readers = [_reader(predictor.reading.by_name[name]) for name in predictor.needed]
+    helpers, names = _copied([*used, *(each[0] for each in readers)])
     constants = _constants(predictor, readers, names)
-    own = "\n\n\n".join([calls, *functions, *helpers, constants])
+    own = "\n\n\n".join([calls, *whole, *functions, *helpers, constants])
     return f"{_HEADING}\n\n{_imports(own)}\n\n\n{own}\n"
 
 
@@ -159,22 +167,39 @@ def _arms(tree: Predictor) -> tuple[list[Arms], dict[int, list[str]]]:
 
 def _answers(tree: Predictor, shared: bool) -> tuple[list[str], str]:
     """The line by which each node answers, and the function that blends those of a shared row."""
-    if tree.models:
+    if tree.models and not tree.linear:
         raise Inexpressible(
             f"its leaves hold models such as {brief(next(iter(tree.models.values())))}, whose "
             "code cannot be copied. Ship the tree itself, with to_json or pickle."
         )
     if tree.mixes_curves:
         raise Inexpressible(MIXED)
-    values, blend = list(map(_literal, unstacked(tree.flat.values))), "mean"
+    values = (
+        _models(tree, tree.linear) if tree.linear else [*map(_literal, unstacked(tree.flat.values))]
+    )
+    blend = "mean"
     if tree.shares is not None:
         blend = "most_probable" if tree.costs is None else "cheapest"
         values = [f"{x}, {tuple(y)}" for x, y in zip(values, tree.shares.tolist(), strict=True)]
-    elif tree.numbers is None and shared:
+    elif tree.numbers is None and shared and not tree.linear:
         blend = "largest"
         values = [f"{x}, {y}" for x, y in zip(values, tree.flat.preorder.tolist(), strict=True)]
     notes = (f"leaf {x}" if x >= 0 else "stops at the branch" for x in tree.flat.leaf_ids.tolist())
     return [f"return {value}  # {note}" for value, note in zip(values, notes, strict=True)], blend
+
+
+def _models(tree: Predictor, lines: Lines) -> list[str]:
+    """Each node's intercepts and terms, as `standalone.scores` takes them."""
+    terms = ("TERMS" if lines.shared else f"[{', '.join(_terms(x, tree))}]" for x in lines.own)
+    return [f"{tuple(x)}, {y}" for x, y in zip(lines.intercepts.tolist(), terms, strict=True)]
+
+
+def _terms(terms: Iterable[Term], tree: Predictor) -> Iterator[str]:
+    for term in terms:
+        rule = _literal((term.centre, term.low, term.high))
+        if offsets := term.by_level(tree.reading.by_name[term.feature]):
+            rule = _set(f"{_literal(level)}: {offset!r}" for level, offset in offsets.items())
+        yield f"({_literal(term.feature)}, {tuple(np.ravel(term.slope).tolist())}, {rule})"
 
 
 def _function(
@@ -228,7 +253,7 @@ def _constants(tree: Predictor, readers: Sequence[list[str]], used: set[str]) ->
     layout, blanks = tree.layout, Blanks.of(tree.layout.na)
     spellings = [*(value for _, value in blanks.spellings), *blanks.numbers]
     by_sort = {_literal((standalone.sort_of(y), y)) for x in spellings for y in (x, stored(x))}
-    features = zip(map(_literal, tree.tested), map(", ".join, readers), strict=True)
+    features = zip(map(_literal, tree.needed), map(", ".join, readers), strict=True)
     constants = {
         "COLUMNS": ("[]", map(_literal, layout.columns)),
         "TARGET": ("[]", map(_literal, layout.target)),
@@ -236,8 +261,9 @@ def _constants(tree: Predictor, readers: Sequence[list[str]], used: set[str]) ->
         "NA": ("[]", sorted(by_sort)),
         "CLASSES": ("[]", map(_literal, tree.classes)),
         "COSTS": ("[]", (_literal(tuple(row)) for row in tree.costs or ())),
+        "TERMS": ("[]", _terms(shared := tree.linear.shared if tree.linear else (), tree)),
     }
-    wanted = used | ({"CLASSES"} if tree.classes else set())
+    wanted = used | ({"CLASSES"} if tree.classes else set()) | ({"TERMS"} if shared else set())
     lines = [_assigned(name, *parts) for name, parts in constants.items() if name in wanted]
     return "\n".join(lines + [f"MARGIN = {MARGIN}"] * ("MARGIN" in used))
 
@@ -281,6 +307,7 @@ _IMPORTS = {
     "get_close_matches(": "from difflib import get_close_matches",
     "Enum": "from enum import Enum",
     "Fraction(": "from fractions import Fraction",
+    "exp(": "from math import exp",
     "Real": "from numbers import Real",
     "Any": "from typing import Any",
     "UUID(": "from uuid import UUID",

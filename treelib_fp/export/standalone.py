@@ -11,6 +11,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from difflib import get_close_matches
 from enum import Enum
+from math import exp
 from numbers import Real
 from typing import Any
 
@@ -241,3 +242,31 @@ def largest(ends: Any) -> Any:
     """The value that gets most of a row. Each comes with its place from the left, for a tie."""
     ends = sorted(ends, key=lambda end: end[1][1])
     return ends[earliest_best([share for share, _ in ends])][1][0]
+
+
+def scores(ends: Any, row: Any) -> Any:
+    """The mean of some linear models, each of which is its intercepts and its terms.
+
+    A term is a column, its slopes, and either its levels' offsets or its centre and range.
+    """
+
+    def score(totals: Any, terms: Any) -> Any:
+        for name, slopes, rule in terms:
+            if isinstance(rule, dict):
+                offset = rule.get(row[name], 0.0)
+            else:
+                centre, low, high = rule
+                offset = 0.0 if row[name] is MISSING else min(max(row[name], low), high) - centre
+            totals = [total + offset * slope for total, slope in zip(totals, slopes, strict=True)]
+        return tuple(totals)
+
+    return mean((share, score(*model)) for share, model in ends)
+
+
+def softmax(amounts: Any) -> tuple[Any, Any]:
+    """The label and the probabilities for each class's score, or for the second's log-odds."""
+    amounts = [0.0] * (len(CLASSES) - len(amounts)) + [min(max(x, -1e300), 1e300) for x in amounts]
+    odds = [exp(amount - max(amounts)) for amount in amounts]
+    shares = tuple(each / sum(odds) for each in odds)
+    gains = [-cost for cost in mean(zip(shares, COSTS, strict=True))] if COSTS else shares
+    return CLASSES[earliest_best(gains)], shares

@@ -1,29 +1,31 @@
 """Why a tree answers as it does for one record."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise, repeat
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from attrs import field, frozen
 
+from treelib_fp.inference.lines import offsets_of
 from treelib_fp.inference.predictor import predictor_of
-from treelib_fp.inference.single import predict_one
-from treelib_fp.table.read import read_record
+from treelib_fp.inference.single import predict_one, predict_proba_one
+from treelib_fp.table.read import read_input, read_record
 from treelib_fp.tree.conditions import Described, OneOf
+from treelib_fp.tree.layout import Feature
+from treelib_fp.tree.linear import Amount, Lines, Term
 from treelib_fp.tree.nodes import Leaf, Tree
 from treelib_fp.tree.route import Record, Route, Turn
 from treelib_fp.tree.splits import Split, features_of
 from treelib_fp.tree.values import Name, typed
 from treelib_fp.tree.wording import (
-    answer_text,
+    Summary,
+    amount_text,
     condition_text,
     figure,
     literal,
     name_text,
     percent,
-    shares_of,
-    summary_texts,
     target_text,
 )
 
@@ -54,15 +56,32 @@ class Step:
 
 
 @frozen
+class Summand:
+    """What a `Linear` value adds to a record's score: its intercept, or a term of a `feature`."""
+
+    text: str
+    feature: Name | None
+    amount: Amount
+
+    def __str__(self) -> str:
+        sign = "+" * (isinstance(self.amount, float) and self.amount >= 0)
+        return f"{self.text}: {sign}{amount_text(self.amount)}"
+
+
+@frozen
 class Explanation:
-    """A record's steps down a tree, and the prediction that they lead to."""
+    """A record's steps down a tree, and the prediction that they lead to.
+
+    With `Linear` values, the `summands` add up to the record's score.
+    """
 
     steps: tuple[Step, ...]
     prediction: Any = field(eq=typed)
     conclusion: str = field(repr=False)
+    summands: tuple[Summand, ...] = ()
 
     def __str__(self) -> str:
-        return "\n".join([*map(str, self.steps), f"→ {self.conclusion}"])
+        return "\n".join([*map(str, self.steps + self.summands), f"→ {self.conclusion}"])
 
 
 def explain(tree: Tree, record: object) -> Explanation:
@@ -77,16 +96,56 @@ def explain(tree: Tree, record: object) -> Explanation:
     → play: no
     """
     predictor, flat = predictor_of(tree), tree.flat
-    clean = read_record(record, tree.layout, predictor.tested)
+    clean = read_record(record, predictor.reading, predictor.needed)
     prediction = predict_one(tree, record)
     nodes, hows = zip(*_visits(tree, clean), strict=True)
     reached = list(map(Leaf, *flat.figures(np.array(nodes))))
     answering = [not flat.children[at] or at == above for above, at in pairwise((-1, *nodes))]
     steps = tuple(map(_step, repeat(tree), reached, hows, answering))
     whole = not any(step.forked for step in steps) and nodes[-1] not in predictor.models
-    answer = answer_text(tree, reached[-1]) if whole else _mixed_text(tree, prediction)
+    answer = Summary(tree, reached[-1]).answer() if whole else _mixed_text(tree, prediction)
+    summands: tuple[Summand, ...] = ()
+    if lines := predictor.linear:
+        ends = [(at, how.share) for at, how, end in zip(nodes, hows, answering, strict=True) if end]
+        summands, answer = tuple(_summands(tree, lines, ends, clean)), _mixed_text(tree, prediction)
+        if tree.classes:
+            chances = predict_proba_one(tree, record).items()
+            answer += f"  [{', '.join(f'{literal(x)} {percent(share)}' for x, share in chances)}]"
     conclusion = f"{target}: {answer}" if (target := target_text(tree)) else answer
-    return Explanation(steps, prediction, conclusion)
+    return Explanation(steps, prediction, conclusion, summands)
+
+
+def _summands(
+    tree: Tree, lines: Lines, ends: Sequence[tuple[int, float]], record: Record
+) -> Iterator[Summand]:
+    """The intercept and the terms, for a record that ends with these shares at these nodes."""
+
+    def amount(numbers: Any) -> Amount:
+        amounts = (np.ravel(numbers) + 0.0).tolist()
+        return tuple(amounts) if lines.link == "softmax" else amounts[0]
+
+    predictor = predictor_of(tree)
+    rows = read_input([record], predictor.reading, predictor.needed).rows
+    intercept = sum(share * lines.intercepts[node] for node, share in ends)
+    yield Summand("the leaf" if len(ends) == 1 else "the leaves", None, amount(intercept))
+    own = [(term, share) for node, share in ends for term in lines.own[node]]
+    for term, share in [*zip(lines.shared, repeat(1.0)), *own]:
+        text = _term_text(term, predictor.reading.by_name[term.feature], record[term.feature])
+        text += "" if share == 1 else f", for {percent(share)} of the record"
+        yield Summand(text, term.feature, amount(share * offsets_of(term, rows) * term.slope))
+
+
+def _term_text(term: Term, feature: Feature, value: Any) -> str:
+    """A record's value, and what a term takes it for."""
+    if value is None:
+        return f"{name_text(term.feature)} is missing"
+    text = f"{name_text(term.feature)} = {literal(value)}"
+    if (coding := term.coding(feature)) is None:
+        held = min(max(value, term.low), term.high)
+        return text if held == value else f"{text}, held at {literal(held)}"
+    if value not in coding:
+        return f"{text} was not seen"
+    return text if term.level in (None, value) else f"{text}, not {literal(term.level)}"
 
 
 class _How(NamedTuple):
@@ -120,8 +179,9 @@ def _visits(tree: Tree, record: Record) -> Iterator[tuple[int, _How]]:
 
 
 def _step(tree: Tree, node: Leaf, how: _How, marked: bool) -> Step:
-    summary = ", ".join(summary_texts(tree, node, brief=True, marked=marked))
-    return Step(*how, node.value, node.weight, shares_of(tree, node), summary)
+    summary = Summary(tree, node)
+    text = ", ".join([summary.size, *summary.texts(False, marked=marked)])
+    return Step(*how, node.value, node.weight, summary.probabilities, text)
 
 
 def _mixed_text(tree: Tree, prediction: Any) -> str:

@@ -9,6 +9,9 @@ where it is not. In that game feature `f` is worth
                          (zero[g] + t * (one[g] - zero[g])) dt
 
 (Owen 1972). The integrand is a polynomial, so Gauss-Legendre quadrature is exact.
+
+A linear term is one more step below its node, whose `one` is the row's offset and whose `zero` is
+0: a feature that is not known counts as the term's centre.
 """
 
 from collections.abc import Iterator
@@ -21,6 +24,7 @@ import numpy as np
 from treelib_fp.arrays import Array, Floats, Floats2, Index, Index2, Ints, Ints2, OutFloats3
 from treelib_fp.inference.curves import root_curve
 from treelib_fp.inference.ensemble import ready
+from treelib_fp.inference.lines import offsets_of
 from treelib_fp.inference.predictor import Predictor, predictor_of
 from treelib_fp.inference.router import MISSING, UNSEEN, Router, asking_order
 from treelib_fp.kernels import expect, helper, in_threads, kernel, thread_count
@@ -30,8 +34,10 @@ from treelib_fp.tree.checks import trees_of
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.layout import Layout
+from treelib_fp.tree.linear import Lines, Term, lines_of, require_features
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import features_of
+from treelib_fp.tree.values import Name
 
 _STEPS_PER_THREAD = 500_000
 
@@ -40,7 +46,8 @@ def shap_values(tree: Tree | Forest, data: object, *, threads: int | None = None
     """What each feature adds to `shap_base(tree)` to give each row's prediction or probabilities.
 
     The shape is (rows, features), with one more axis for the classes or for several targets.
-    A forest's are the mean of its trees'.
+    A forest's are the mean of its trees'. Where `Linear` values give probabilities, they add up to
+    each class's log-odds or, under the softmax link, to its score.
 
     >>> import treelib_fp as tl
     >>> tree = tl.grow({"x": [1, 2, 3, 4]}, [0.0, 0.0, 0.0, 8.0], tl.cart_regression())
@@ -48,7 +55,7 @@ def shap_values(tree: Tree | Forest, data: object, *, threads: int | None = None
     (2.0, [[-2.0], [6.0]])
     """
     first = next(others := _steps_of(tree))
-    table = read_input(data, tree.layout, ready(tree).tested)
+    table = read_input(data, tree.layout, ready(tree).needed)
     result = np.zeros((len(table), len(tree.features), *first.base.shape))
     count = 0
     for each in chain([first], others):
@@ -65,7 +72,14 @@ def shap_base(tree: Tree | Forest) -> float | Floats:
 
 
 def _steps_of(model: Tree | Forest) -> Iterator["_Steps"]:
-    return (tree.derived(_steps) for tree in trees_of(model))
+    for tree in trees_of(model):
+        if isinstance(model, Forest) and model.classes and lines_of(tree):
+            raise TypeError(
+                "the SHAP values of a tree with slopes add up to log-odds, and a forest averages "
+                "probabilities, so theirs would not add up to its answer. Explain each of "
+                "forest.trees"
+            )
+        yield tree.derived(_steps)
 
 
 def _add_values(steps: "_Steps", table: Table, layout: Layout, threads: int, totals: Array) -> None:
@@ -73,7 +87,7 @@ def _add_values(steps: "_Steps", table: Table, layout: Layout, threads: int, tot
     routing, matrix = steps.router.on(table, layout)
     size, width, outputs = len(table), len(steps.router.names), steps.values.shape[1]
     result = totals.reshape(size, width, outputs)
-    block = _block_size(len(steps.ways) + width + 1)
+    block, rows = _block_size(len(steps.ways) + width + 1), table.rows
 
     def fill(start: int) -> None:
         index = np.arange(start, min(start + block, size), dtype=np.int32)
@@ -81,7 +95,11 @@ def _add_values(steps: "_Steps", table: Table, layout: Layout, threads: int, tot
         routing.run(table, matrix, index[None].repeat(len(steps.questions), axis=0).ravel(), states)
         worth = np.zeros((width + len(steps.teams), outputs, len(index)))
         answers = states.reshape(-1, len(index))
-        _play(answers, steps.ways, steps.shares, steps.values, steps.rules, worth)
+        offsets = np.array(
+            [offsets_of(x, rows.take(slice(start, start + block))) for x in steps.terms]
+        )
+        offsets = offsets.reshape(-1, len(index))
+        _play(answers, offsets, steps.ways, steps.shares, steps.values, steps.rules, worth)
         for player, columns in enumerate(steps.teams, width):
             worth[columns] += worth[player] / len(columns)
         result[start : start + block] += worth[:width].transpose(2, 0, 1)
@@ -104,6 +122,7 @@ class _Steps(NamedTuple):
     has the step's question, the answer that takes it, its depth, its player, and the node that
     answers there or -1. A row of `shares` has its share of a missing value, of an unseen one, and
     of the training weight. The players are the features, and then the `teams` that splits read.
+    The step of `terms[i]` has the question `~i`, and its slopes follow the nodes' in `values`.
     """
 
     router: Router
@@ -114,6 +133,7 @@ class _Steps(NamedTuple):
     values: Floats2
     base: Array
     rules: Floats2
+    terms: tuple[Term, ...] = ()
 
 
 def _steps(tree: Tree) -> _Steps:
@@ -141,7 +161,7 @@ def _steps(tree: Tree) -> _Steps:
     )
     order = np.append(2 * flat.preorder[1:], 2 * flat.preorder[stops] + 1).argsort()
     longest = min(len(flat.levels) - 1, len(np.unique(players[branches])))
-    return _Steps(
+    steps = _Steps(
         router=Router.of(flat, asked, answers, *np.full((count, 2), (MISSING, UNSEEN), np.int32).T),
         questions=np.arange(len(branches), dtype=np.int32),
         ways=np.stack(ways, axis=1).take(order, axis=0),
@@ -151,6 +171,38 @@ def _steps(tree: Tree) -> _Steps:
         base=(covers @ values).reshape(shape),
         rules=_rules((longest + 1) // 2),
     )
+    if (lines := lines_of(tree)) is None:
+        return steps
+    require_features(tree, "SHAP values")
+    return _with_terms(steps._replace(rules=_rules(longest // 2 + 1)), lines, flat.names)
+
+
+def _with_terms(steps: _Steps, lines: Lines, names: tuple[Name, ...]) -> _Steps:
+    """Shared terms are steps from the root, and a node's own follow the step that ends there."""
+    tops = [(0, 1, term) for term in lines.shared or lines.own[0] * (not len(steps.ways))]
+    below = [
+        (at + 1, depth + 1, term)
+        for at, (_, _, depth, _, node) in enumerate(steps.ways.tolist())
+        for term in (lines.own[node] if node >= 0 else ())
+    ]
+    if not (added := tops + below):
+        return steps
+    places, _, terms = zip(*added, strict=True)
+    ways = [
+        (~i, 0, depth, names.index(term.feature), len(steps.values) + i)
+        for i, (_, depth, term) in enumerate(added)
+    ]
+    slopes = np.array([term.slope for term in terms]).reshape(len(terms), -1)
+    return steps._replace(
+        ways=np.insert(steps.ways, places, ways, axis=0),
+        shares=np.insert(steps.shares, places, 0.0, axis=0),
+        values=np.vstack([steps.values, _by_class(lines, slopes)]),
+        terms=terms,
+    )
+
+
+def _by_class(lines: Lines, scores: Floats2) -> Floats2:
+    return np.hstack([-scores, scores]) if lines.link == "logistic" else scores
 
 
 def _players(flat: FlatTree) -> tuple[Ints, list[list[int]]]:
@@ -176,6 +228,9 @@ def _rules(most: int) -> Floats2:
 
 def _explained(predictor: Predictor) -> tuple[Floats2, tuple[int, ...]]:
     """The numbers to explain at each node, and the shape of one node's."""
+    if lines := predictor.linear:
+        scores = _by_class(lines, lines.intercepts)
+        return scores, scores.shape[1:] if predictor.classes else ()
     if predictor.shares is not None:
         return predictor.shares, predictor.shares.shape[1:]
     if root_curve(predictor.flat) is not None:
@@ -194,6 +249,7 @@ def _explained(predictor: Predictor) -> tuple[Floats2, tuple[int, ...]]:
 @kernel
 def _play(
     answers: Index2,
+    offsets: Floats2,
     ways: Ints2,
     shares: Floats2,
     values: Floats2,
@@ -201,15 +257,16 @@ def _play(
     worth: OutFloats3,
 ) -> None:
     if answers.shape[1] == 1:  # compiled apart, without the loops over rows: a quarter quicker
-        _play_rows(1, answers, ways, shares, values, rules, worth)
+        _play_rows(1, answers, offsets, ways, shares, values, rules, worth)
     else:
-        _play_rows(answers.shape[1], answers, ways, shares, values, rules, worth)
+        _play_rows(answers.shape[1], answers, offsets, ways, shares, values, rules, worth)
 
 
 @helper
 def _play_rows(
     rows: int,
     answers: Index2,
+    offsets: Floats2,
     ways: Ints2,
     shares: Floats2,
     values: Floats2,
@@ -243,7 +300,9 @@ def _play_rows(
             path[length], length = player, length + 1
         missing, unseen = shares[way, 0], shares[way, 1]
         zeros[depth] = zeros[earlier] * shares[way, 2]
-        for row in range(rows):
+        for row in range(rows if branch < 0 else 0):
+            ones[depth, row] = ones[earlier, row] * offsets[~branch, row]
+        for row in range(0 if branch < 0 else rows):
             answer = answers[branch, row]
             share = missing if answer == MISSING else unseen if answer == UNSEEN else 0.0
             ones[depth, row] = ones[earlier, row] * (1.0 if answer == child else share)

@@ -1,14 +1,16 @@
 """Folds over a tree or a node, without recursion."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar, overload
+from typing import Any, TypeVar, overload
 
 import numpy as np
 from attrs import evolve
 
-from treelib_fp.tree.checks import not_a_tree, trees_of
+from treelib_fp.arrays import Floats
+from treelib_fp.tree.checks import not_a_tree, require, trees_of
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.forest import Forest
+from treelib_fp.tree.linear import Lines, lines_of, require_features
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree, preorder
 from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.values import MARGIN, Name, Path, brief
@@ -123,22 +125,54 @@ def importances(tree: Tree | Forest) -> dict[Name, float]:
 
     A surrogate is credited with its branch's drop times its adjusted agreement, as in rpart.
     A split on several features divides its credit evenly. All are 0 if nothing is removed.
-    A forest's are the mean of those of its trees that remove any.
+    A forest's are the mean of those of its trees that remove any. With `Linear` values it is the
+    share of the variance of the scores, each split and term taken on its own.
 
     >>> import treelib_fp as tl
     >>> tree = tl.grow(tl.datasets.play_tennis(), "play", tl.id3())
     >>> {name: round(share, 2) for name, share in importances(tree).items()}
     {'outlook': 0.26, 'temp': 0.0, 'humidity': 0.37, 'windy': 0.37}
     """
-    shares = np.array([_importances(each.flat) for each in trees_of(tree)])
+    shares = np.array([_importances(each) for each in trees_of(tree)])
     means = shares.sum(axis=0) / max(np.count_nonzero(shares.any(axis=1)), 1)
     return dict(zip(tree.features, means.tolist(), strict=True))
 
 
-def _importances(flat: FlatTree) -> list[float]:
+def _drops(flat: FlatTree) -> Floats:
     amounts = flat.weights * flat.impurities
     drops = amounts - np.bincount(flat.parents[1:], amounts[1:], len(flat))
-    drops[drops <= MARGIN * abs(amounts)] = 0
+    return np.where(drops <= MARGIN * abs(amounts), 0.0, drops)
+
+
+def _variances(flat: FlatTree, lines: Lines) -> tuple[Floats, list[tuple[Name, float]]]:
+    """The weighted variance of the scores that is due to each branch, and to each term's feature.
+
+    A term's effect is its slope times its spread. Its feature gets the square of the mean effect,
+    and a branch the variance among its children's intercepts and effects.
+    """
+    columns: dict[tuple[Name, Any], Any] = {}
+    for node, terms in enumerate(lines.own if any(lines.own) else [lines.shared]):
+        for term in terms:
+            is_known = term.spread > 0 or not np.any(term.slope)
+            require(is_known, "importances need the spread= of the term of {}", term.feature)
+            own = columns.setdefault((term.feature, term.level), np.zeros_like(lines.intercepts))
+            own[slice(None) if lines.shared else node] += np.multiply(term.slope, term.spread)
+    effects = np.stack([lines.intercepts, *columns.values()], axis=1)
+    if lines.link == "softmax":  # adding the same to every class changes nothing
+        effects -= effects.mean(axis=2, keepdims=True)
+    ends = flat.weights * (flat.children == 0)
+    weights, sums = flat.summed_up(ends), flat.summed_up(effects * ends[:, None, None])
+    means = sums / np.where(weights > 0, weights, 1)[:, None, None]
+    apart = ((means[1:] - means[flat.parents[1:]]) ** 2).sum(axis=(1, 2))
+    squares = (weights[0] * (means[0, 1:] ** 2).sum(axis=1)).tolist()
+    drops = np.bincount(flat.parents[1:], weights[1:] * apart, len(flat)).astype(float)
+    return drops, [(name, square) for (name, _), square in zip(columns, squares, strict=True)]
+
+
+def _importances(tree: Tree) -> list[float]:
+    flat, lines = tree.flat, lines_of(tree)
+    require_features(tree, "importances")
+    drops, of_terms = (_drops(flat), []) if lines is None else _variances(flat, lines)
     cutting = flat.splits.features >= 0
     sums = np.bincount(flat.splits.features[cutting], drops[cutting], len(flat.names))
     credit = dict(zip(flat.names, sums.tolist(), strict=True))
@@ -149,5 +183,7 @@ def _importances(flat: FlatTree) -> list[float]:
     for split, amount in claims:
         for name in (names := features_of(split)):
             credit[name] += amount / len(names)
+    for name, amount in of_terms:
+        credit[name] += amount
     total = sum(credit.values()) or 1.0
     return [amount / total for amount in credit.values()]

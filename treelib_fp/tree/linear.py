@@ -68,6 +68,12 @@ class Term:
             return dict.fromkeys(feature.levels, 0.0) | {self.level: 1.0}
         return {x: float(at) for x, at in feature.codes.items()} if feature.levels else None
 
+    def by_level(self, feature: Feature) -> dict[Any, float] | None:
+        """The offset of each of a feature's levels, or `None` if the feature is a number."""
+        if (coding := self.coding(feature)) is None:
+            return None
+        return dict(zip(coding, self.offsets(np.array([*coding.values()])).tolist(), strict=True))
+
     def offsets(self, x: Floats) -> Floats:
         """What the slope is multiplied by, for each `x`. NaN stands for one that is unknown."""
         return np.where(np.isnan(x), 0.0, x.clip(self.low, self.high) - self.centre)
@@ -174,6 +180,14 @@ def require_separable(tree: Tree) -> Tree:
             "prune=None, and with a lower max_leaves or max_slopes for a smaller one"
         )
     return tree
+
+
+def require_features(tree: Tree, what: str) -> None:
+    """Refuse to give something for each feature, if a term reads a column that is none."""
+    lines = lines_of(tree)
+    for name in (term.feature for term in (lines.terms if lines else ())):
+        complaint = f"{what} are given by feature, and a term reads {{}}, which is not one"
+        require(name in tree.layout.by_name, complaint, name)
 
 
 def _lines(tree: Tree) -> Lines | None:

@@ -29,9 +29,12 @@ def to_sql(
     [(0.4,)]
     """
     optional("sqlglot", "sql")
-    from treelib_fp.export.sql import dialects, outputs, query
+    from treelib_fp.export.sql import dialects, outputs, query, scores
 
     if (database := dialects.DIALECTS.get(dialect)) is None:
         raise ValueError(f"dialect must be one of {list(dialects.DIALECTS)}, got {dialect!r}")
     predictor = predictor_of(require_tree(tree))
+    if predictor.linear and output != "leaf":
+        position = outputs.asked_class(predictor, output, of)
+        return scores.modelled(predictor, predictor.linear, position, database)
     return query.expression(predictor, outputs.chosen(predictor, output, of), database)

@@ -5,13 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treelib_fp.arrays import Array
 from treelib_fp.export.arms import Inexpressible
 from treelib_fp.inference.curves import MIXED
 from treelib_fp.inference.predictor import Predictor
 from treelib_fp.table.wording import some
 from treelib_fp.tree.stacks import unstacked
 from treelib_fp.tree.values import brief
+
+
+class Source(NamedTuple):
+    """A number as the SQL that computes it."""
+
+    sql: str
 
 
 class Output(NamedTuple):
@@ -22,27 +27,32 @@ class Output(NamedTuple):
     """
 
     values: Sequence[Any]
-    amounts: Callable[[int], Iterable[tuple[int, float]]]
+    amounts: Callable[[int], Iterable[tuple[int, float | Source]]]
     options: Sequence[Any] = ()
+
+
+def asked_class(tree: Predictor, output: str, of: object) -> int | None:
+    """Check the options of `to_sql`. For a probability, give the position of its class."""
+    if output == "probability":
+        tree.require_probabilities()
+        if of not in tree.classes:
+            raise ValueError(f"of= must be one of the classes {some(tree.classes, 12)}, got {of!r}")
+        return tree.classes.index(of)
+    if output not in ("prediction", "leaf"):
+        raise ValueError(f"output must be 'prediction', 'probability' or 'leaf', got {output!r}")
+    if of is not None and (output == "leaf" or tree.classes or tree.linear):
+        raise ValueError(f"of={of!r} needs output='probability', or a tree with several targets")
+    return None
 
 
 def chosen(tree: Predictor, output: str, of: object) -> Output:
     """The output that the options of `to_sql` ask for."""
-    if output == "probability":
-        shares = tree.require_shares()
-        if of not in tree.classes:
-            raise ValueError(f"of= must be one of the classes {some(tree.classes, 12)}, got {of!r}")
-        return _averaged(shares[:, tree.classes.index(of)])
-    if output not in ("prediction", "leaf"):
-        raise ValueError(f"output must be 'prediction', 'probability' or 'leaf', got {output!r}")
-    if output == "prediction" and not tree.classes:
-        return _numbers(tree, of)
-    if of is not None:
-        raise ValueError(f"of={of!r} needs output='probability', or a tree with several targets")
+    if (position := asked_class(tree, output, of)) is not None:
+        return averaged(tree.require_shares()[:, position].tolist())
     if output == "leaf":
         ids = tree.flat.leaf_ids.tolist()
         return _largest(tree, ids, [float(leaf >= 0) for leaf in ids])
-    return _labels(tree)
+    return _labels(tree) if tree.classes else _numbers(tree, of)
 
 
 def _largest(tree: Predictor, values: list[Any], counted: list[float]) -> Output:
@@ -62,8 +72,8 @@ def _labels(tree: Predictor) -> Output:
     )
 
 
-def _averaged(numbers: Array) -> Output:
-    values = numbers.tolist()
+def averaged(values: Sequence[float | Source]) -> Output:
+    """A number for each node, of which a row that is shared out gets the mean."""
     return Output(values, lambda at: [(0, values[at])])
 
 
@@ -76,9 +86,9 @@ def _numbers(tree: Predictor, of: object) -> Output:
             "only Python can read. Ask for output='leaf', and look them up by that."
         )
     if numbers.shape[1] == 1 and of is None:
-        return _averaged(numbers[:, 0])
+        return averaged(numbers[:, 0].tolist())
     names = tree.layout.target
     targets = names if len(names) == numbers.shape[1] else tuple(range(numbers.shape[1]))
     if of not in targets:
         raise ValueError(f"of= must be one of the targets {some(targets, 12)}, got {of!r}")
-    return _averaged(numbers[:, targets.index(of)])
+    return averaged(numbers[:, targets.index(of)].tolist())

@@ -7,7 +7,7 @@ from itertools import count
 from treelib_fp.export.arms import Arms, Inexpressible, arms_of, shares_rows
 from treelib_fp.export.sql.columns import branch_tests, columns_of, either
 from treelib_fp.export.sql.dialects import Dialect
-from treelib_fp.export.sql.outputs import Output
+from treelib_fp.export.sql.outputs import Output, Source
 from treelib_fp.inference.predictor import Predictor
 from treelib_fp.tree.route import Way
 from treelib_fp.tree.values import MARGIN, Name
@@ -94,6 +94,10 @@ def _steps(arms: list[Arms], dialect: Dialect) -> tuple[list[str], list[tuple[in
     return moves, choices
 
 
+def _real(number: float | Source, dialect: Dialect) -> str:
+    return number.sql if isinstance(number, Source) else dialect.real(number)
+
+
 def _shared(arms: list[Arms], output: Output, dialect: Dialect, prefix: str) -> str:
     """A query that follows a row down every way that it takes."""
     moves, choices = _steps(arms, dialect)
@@ -109,13 +113,13 @@ def _shared(arms: list[Arms], output: Output, dialect: Dialect, prefix: str) -> 
     return _SHARED.format(
         _=prefix,
         moves=",\n".join(moves),
-        amounts=",\n".join(f"({end}, {option}, {dialect.real(x)})" for end, option, x in amounts),
+        amounts=",\n".join(f"({end}, {option}, {_real(x, dialect)})" for end, option, x in amounts),
         way=_looked_up(f"{prefix}child", choices),
         result=result,
     )
 
 
-def _prefix(names: Sequence[Name]) -> str:
+def prefix_for(names: Sequence[Name]) -> str:
     """A start for the query's own names, so that they hide none of the user's columns."""
     prefixes = (f"tl{number or ''}_" for number in count())
     return next(x for x in prefixes if not any(str(name).lower().startswith(x) for name in names))
@@ -130,9 +134,13 @@ def expression(tree: Predictor, output: Output, dialect: Dialect) -> str:
             "it shares a row that lacks a value among several leaves, which a plain CASE cannot "
             "do. Grow it with missing=learned_side, or use the dialect sqlite, duckdb or postgres."
         )
-    constant = lru_cache(maxsize=None, typed=True)(dialect.constant)
+
+    @lru_cache(maxsize=None, typed=True)
+    def constant(value: object) -> str:
+        return value.sql if isinstance(value, Source) else dialect.constant(value)
+
     lines = list(_case(arms, nesting, lambda at: constant(output.values[at])))
     sql = "\n".join(lines) if len(lines) > 3 else lines[1].removeprefix("  ELSE ")
     if shared:
-        sql = f"COALESCE({sql}, {_shared(arms, output, dialect, _prefix(tree.tested))})"
-    return f"CAST({sql} AS DOUBLE PRECISION)" if type(output.values[0]) is float else sql
+        sql = f"COALESCE({sql}, {_shared(arms, output, dialect, prefix_for(tree.needed))})"
+    return f"CAST({sql} AS DOUBLE PRECISION)" if type(output.values[0]) in (float, Source) else sql
