@@ -4,6 +4,8 @@ The variance is a sum over independent units, each with its leverage taken into 
 McCaffrey 2002). Without weights or groups that is Welch's.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from attrs import evolve
 
@@ -35,27 +37,60 @@ def units_of(rows: Rows) -> tuple[Ints, Floats]:
     return np.arange(rows.size), np.minimum(counts, rows.table.counts[rows.index])
 
 
-def with_effects(tree: Tree, rows: Rows, is_treated: Bools, adjusted: Floats) -> Tree:
-    """The tree with the `Effect` on an `adjusted` outcome that some rows give each node.
+class Prognosis(NamedTuple):
+    """What some `rows` taught of the outcome: its `values` for every row of their table."""
+
+    rows: Rows
+    is_treated: Bools
+    values: Floats
+
+    def slopes(self, tree: Tree) -> Floats:
+        """For each node, the share of it whose removal leaves those rows the least noise."""
+        rows, known = self.rows, self.values[self.rows.index]
+        which, nodes, arms = _landed(tree, rows, self.is_treated)
+        x, y = known[which], (rows.target - rows.target.min())[which]
+        weight, *sums = (
+            _through(tree.flat, nodes, arms * each) for each in (1, x, y, x * y, x * x)
+        )
+        mean = sums[0] / np.where(weight, weight, np.inf)
+        shared, own = (sums[2] - mean * sums[1]).sum(axis=0), (sums[3] - mean * sums[0]).sum(axis=0)
+        slopes: Floats = shared / np.where(own > MARGIN * sums[3].sum(axis=0), own, np.inf)
+        return slopes.clip(0, 1)
+
+
+def with_effects(tree: Tree, rows: Rows, is_treated: Bools, prognosis: Prognosis | None) -> Tree:
+    """The tree with the `Effect` that some rows give each node, adjusted by what others taught.
 
     A node's impurity becomes the risk that the splits below it remove, per unit of its weight.
     """
     flat, (units, copies) = tree.flat, units_of(rows)
-    which, nodes, shares = Predictor.of(tree).landings(rows)
-    arms = np.array([is_treated, ~is_treated])[:, which] * (rows.weights[which] * shares)
-    sums = np.vstack([arms, arms * (adjusted - adjusted.min())[which]])
-    effect, variance, inverse, freedom = _by_node(flat, nodes, units[which], sums, copies)
-    seen = _added(nodes, np.vstack([arms, arms * rows.target[which]]), len(flat))
-    weights, totals = np.split(flat.summed_up(seen.T).T, 2)
+    which, nodes, arms = _landed(tree, rows, is_treated)
+    outcome, expected, slopes = rows.target[which], np.zeros(len(which)), np.zeros(len(flat))
+    if prognosis is not None:
+        expected, slopes = prognosis.values[rows.index[which]], prognosis.slopes(tree)
+    sums = np.vstack([arms, arms * (outcome - outcome.min()), arms * expected])
+    effect, variance, inverse, freedom = _by_node(flat, nodes, units[which], sums, copies, slopes)
+    weights, totals = (_through(flat, nodes, each) for each in (arms, arms * outcome))
     known = freedom > 0
     if (pooled := known & (flat.children == 0)).any():
         usual = np.average(variance[pooled] / inverse[pooled], weights=freedom[pooled]) * inverse
-        variance = variance + np.maximum(usual - variance, 0) * BORROWED / (freedom + BORROWED)
+        variance[1:] += ((usual - variance).clip(0) * BORROWED / (freedom + BORROWED))[1:]
     source = flat.summed_down(np.arange(len(flat)) * known, np.maximum)
     effect, (treated, control) = effect[source], totals[:, source] / weights[:, source]
     errors = np.where(known, np.sqrt(variance), np.inf)
     tallies = Effect(effect, errors, weights[0], treated, weights[1], control, freedom)
     return evolve(tree, root=evolve(flat, values=effect, tallies=tallies, impurities=_gains(flat)))
+
+
+def _landed(tree: Tree, rows: Rows, is_treated: Bools) -> tuple[Array, Array, Floats2]:
+    """Each row, or share of one: its position, its last node, and its weight in each arm."""
+    which, nodes, shares = Predictor.of(tree).landings(rows)
+    arms = np.array([is_treated, ~is_treated])[:, which]
+    return which, nodes, arms * (rows.weights[which] * shares)
+
+
+def _through(flat: FlatTree, nodes: Array, amounts: Floats2) -> Floats2:
+    return flat.summed_up(_added(nodes, amounts, len(flat)).T).T
 
 
 def _gains(flat: FlatTree) -> Floats:
@@ -64,7 +99,9 @@ def _gains(flat: FlatTree) -> Floats:
     return gains
 
 
-def _by_node(flat: FlatTree, nodes: Array, units: Ints, landed: Floats2, copies: Floats) -> Floats2:
+def _by_node(
+    flat: FlatTree, nodes: Array, units: Ints, landed: Floats2, copies: Floats, slopes: Floats
+) -> Floats2:
     """What `_contrasts` gives for every node. Units climb from the nodes where their rows land."""
     width, found = len(copies), np.zeros((4, len(flat)))
     ends = nodes.astype(np.int64) * width + units
@@ -74,7 +111,10 @@ def _by_node(flat: FlatTree, nodes: Array, units: Ints, landed: Floats2, copies:
         keys, places = np.unique(np.append(keys, ends[here]), return_inverse=True)
         sums = _added(places, np.hstack([sums, landed[:, here]]), len(keys))
         at, unit = np.divmod(keys, width)
-        found[:, level] = _contrasts(at - level.start, sums, copies[unit], level.stop - level.start)
+        adjusted = np.vstack([sums[:2], sums[2:4] - slopes[at] * sums[4:]])
+        found[:, level] = _contrasts(
+            at - level.start, adjusted, copies[unit], level.stop - level.start
+        )
         keys = flat.parents[at] * width + unit
     return found
 

@@ -9,7 +9,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from treelib_fp.arrays import Array, Bools, Floats, Floats2, read_only
-from treelib_fp.inference.contrasts import units_of
+from treelib_fp.inference.contrasts import Prognosis, units_of
 from treelib_fp.inference.predictor import Predictor
 from treelib_fp.parts.choosers import best_positive
 from treelib_fp.parts.impurities import variance
@@ -52,8 +52,8 @@ class _Priced:
         return adjusted_gain(candidate) - self.price / candidate.node.weight
 
 
-def prognosis_of(training: "Training", is_treated: Bools) -> Floats:
-    """For every row of the table, what the training's rows say that its features add to the mean.
+def prognosis_of(training: "Training", is_treated: Bools) -> Prognosis:
+    """What the training's rows say that each row's features add to the mean outcome.
 
     A linear fit and a small tree take turns at what the other left.
     """
@@ -87,7 +87,7 @@ def prognosis_of(training: "Training", is_treated: Bools) -> Floats:
         if len(tree.flat) == 1:
             break
         found += Predictor.of(tree).predict(rows.table, 1)
-    return found - found[rows.index] @ shares
+    return Prognosis(rows, is_treated, found - found[rows.index] @ shares)
 
 
 def _numbers(rows: Rows) -> Floats2:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from attrs import evolve, field, frozen
 
-from treelib_fp.arrays import Array, Bools, Floats, Ints
+from treelib_fp.arrays import Array, Bools, Ints
 from treelib_fp.errors import DataError, PartError
-from treelib_fp.inference.contrasts import units_of, with_effects
+from treelib_fp.inference.contrasts import Prognosis, units_of, with_effects
 from treelib_fp.options import number_from
 from treelib_fp.parts.impurities import TINY
 from treelib_fp.parts.prognosis import prognosis_of, with_target
@@ -19,7 +19,7 @@ from treelib_fp.protocols.views import Candidate
 from treelib_fp.table.table import Rows
 from treelib_fp.table.wording import some
 from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.values import Name, at_least
+from treelib_fp.tree.values import Description, Name, at_least
 
 if TYPE_CHECKING:
     from treelib_fp.pruning.training import Training
@@ -44,6 +44,10 @@ class Arms(NamedTuple):
         """The mean of the treated less that of the controls."""
         return self.treated_mean - self.control_mean
 
+    def describe_in(self, tree: object) -> Description:
+        """The effect alone: rows that chose the splits cannot tell its error."""
+        return Description({"effect": self.effect}, "effect", title="effect on")
+
 
 class Trial(NamedTuple):
     """All the rows: the `cell` that marks the treated, their `share`, and the `mean` outcome."""
@@ -52,6 +56,9 @@ class Trial(NamedTuple):
     share: float
     mean: float
     effect: float
+
+
+_UNSEEN = Trial(1.0, 0.5, 0.0, 0.0)
 
 
 @frozen(kw_only=True)
@@ -72,8 +79,8 @@ class effects(Elementwise):
     treatment: Name
     treated: Any = None
     adjust: bool = True
-    trial: Trial = field(default=Trial(1.0, 0.5, 0.0, 0.0), repr=False)
-    prognosis: Floats | None = field(default=None, eq=False, repr=False)
+    trial: Trial = field(default=_UNSEEN, repr=False)
+    prognosis: Prognosis | None = field(default=None, eq=False, repr=False)
 
     centred = True
     needs_rows = True
@@ -83,6 +90,10 @@ class effects(Elementwise):
         return (self.treatment,)
 
     def shaped(self, rows: Rows) -> Self:
+        """It keeps what it first sees, so that folds can be grown together."""
+        return self._seeing(rows) if self.trial is _UNSEEN else self
+
+    def _seeing(self, rows: Rows) -> Self:
         outcome, cell = one_target(rows, self), self._treated_cell(rows)
         weights, is_treated = moments().weigh(rows), self._cells(rows) == cell
         treated, control = (
@@ -96,10 +107,13 @@ class effects(Elementwise):
 
     def _treated_cell(self, rows: Rows) -> float:
         cells, column = self._cells(rows), f"the treatment column {self.treatment!r}"
+        if self.treatment in rows.table.layout.target:
+            raise DataError(f"{column} is the target too. The target is the outcome of the trial")
         if blank := np.isnan(cells).sum():
             raise DataError(f"{column} is missing in {blank:,} of the rows. Drop those")
         distinct: list[float] = np.unique(cells).tolist()
-        labels = list(map(rows.table.fields[self.treatment].value, distinct))
+        values = map(rows.table.fields[self.treatment].value, distinct)
+        labels = [int(x) if isinstance(x, float) and x.is_integer() else x for x in values]
         if len(labels) != 2:
             found = "one arm" if len(labels) == 1 else f"{len(labels):,} arms"
             advice = ". Keep the rows of the two to compare, or merge some" * (len(labels) > 2)
@@ -172,16 +186,14 @@ class effects(Elementwise):
         rows = training.site.rows
         self._require_enough(rows, "the half that chooses the splits")
         prognosis = prognosis_of(training, self._is_treated(rows)) if self.adjust else None
-        own = evolve(self, prognosis=prognosis)
-        rows = with_target(rows, own._adjusted(rows))
-        return training.at(training.site._replace(rows=rows)).changed(statistic=own.shaped(rows))
+        if prognosis is not None:
+            rows = with_target(rows, rows.target - prognosis.values[rows.index])
+        own = evolve(self._seeing(rows), prognosis=prognosis)
+        return training.changed(statistic=own).at(training.site._replace(rows=rows))
 
     def estimated(self, tree: Tree, rows: Rows) -> Tree:
         self._require_enough(rows, "the rows that estimate the effects")
-        return with_effects(tree, rows, self._is_treated(rows), self._adjusted(rows))
-
-    def _adjusted(self, rows: Rows) -> Floats:
-        return rows.target if self.prognosis is None else rows.target - self.prognosis[rows.index]
+        return with_effects(tree, rows, self._is_treated(rows), self.prognosis)
 
     def _require_enough(self, rows: Rows, which: str) -> None:
         (units, copies), is_treated = units_of(rows), self._is_treated(rows)

@@ -8,6 +8,7 @@ from math import isclose
 from numbers import Integral
 from typing import TypeVar, cast
 
+import numpy as np
 from attrs import evolve, field, frozen
 
 from treelib_fp.errors import DataError, name_of
@@ -17,9 +18,12 @@ from treelib_fp.pruning.chains import phases
 from treelib_fp.pruning.checks import are_close
 from treelib_fp.pruning.training import Halving, Training
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.effects import Effect
+from treelib_fp.tree.nodes import Leaf, Tree
 
 T = TypeVar("T", bound=Training)
+
+_ESTIMATES = "effect", "standard_error", "treated_mean", "control_mean"
 
 
 @frozen(repr=False)
@@ -89,6 +93,22 @@ def pruned(tree: Tree, pruner: Pruner, training: Training) -> Tree:
     return run(last, edited(tree, lambda *given: run(shaping, *given), training), training)
 
 
+def pruned_without_rows(tree: Tree, training: Training) -> Tree:
+    """A finished tree after the training's pruner, unless that goes by its honest effects."""
+    found, flat = training.finished(tree), tree.flat
+    if isinstance(flat.tallies, Effect):
+        blank = np.full(len(flat), np.nan)
+        tallies = flat.tallies._replace(**dict.fromkeys(_ESTIMATES, blank))
+        blind = training.finished(evolve(tree, root=evolve(flat, values=blank, tallies=tallies)))
+        if not np.array_equal(found.flat.weights, blind.flat.weights):
+            raise DataError(
+                f"{name_of(training.config.prune)} goes by the estimated effects, and those that "
+                "it keeps would look surer than they are. Call prune(tree, pruner, data, target, "
+                "config), which shows it the half of the rows that chose the splits"
+            )
+    return found
+
+
 def reestimated(tree: Tree, training: Training) -> Tree:
     """A tree with the figures that the rows give it, less any that chose an honest one's splits."""
     if not isinstance(search := training.config.search, Halving):
@@ -130,5 +150,5 @@ def _own_halves(tree: Tree, search: Halving, training: Training) -> tuple[Traini
     if not isclose(rows.weight, tree.root.weight):
         return None
     own = _choosing(own)
-    is_own = are_close(_estimated(tree, training, rows, own).root.tally, tree.root.tally)
-    return (own, rows) if is_own else None
+    again = _estimated(training.tree(Leaf(*tree.root.figures)), training, rows, own)
+    return (own, rows) if are_close(again.root.tally, tree.root.tally) else None
