@@ -24,6 +24,7 @@ from treelib_fp.tree.stacks import unstacked
 from treelib_fp.tree.values import Moments, vote
 
 Loss: TypeAlias = Callable[[Array, Rows], ArrayLike]
+"""From the answers for some rows, and those rows, to each row's unweighted loss."""
 
 
 @frozen(repr=False)
