@@ -102,10 +102,11 @@ class Picture:
             question = ", ".join(map(name_text, features_of(split)))
             chart = given.chart(rows, split, self.palette) if given and rows is not None else None
         else:
-            answer = entry.summary.answer()
+            own, answer = entry.summary.description, entry.summary.answer()
+            answer = f"{own.answer} {answer}" if own.title and own.answer else answer
             if not entry.hidden and self.outline.title != SUBTREE:
                 number = f"leaf {flat.leaf_ids.item(at)}"
-            chart = self._curves(entry, rows) if entry.summary.description.curve else None
+            chart = self._curves(entry, rows) if own.curve else None
         text = "" if given is None or rows is None else _given_text(given, rows, self.focus)
         step = self.steps.get(at, (0.0, ""))
         return Card(entry, number, question, answer, self.palette.fill(entry), text, chart, *step)

@@ -118,7 +118,7 @@ class Drawing:
     def legend(self, groups: Sequence[Sequence[Key]], notes: Sequence[str]) -> None:
         """The notes and then the keys, centred. A group starts a row unless it fits in one."""
         left, _, right, bottom = self.bounds()
-        lines: list[Line] = [(text, "note") for text in notes]
+        lines: list[Line] = [(x + " " * (len(x) // 12), "note") for x in notes]  # hinting widens
         self.write((left + right - self.widest(lines)) / 2, bottom + GAP, lines, "left")
         bottom += LINE * len(lines) + GAP * bool(lines)
         room = max(right - left, 360)

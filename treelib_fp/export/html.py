@@ -20,6 +20,7 @@ _STYLE = r"""<style>
 .tl-tree{font:13px/1.7 system-ui,sans-serif;max-width:90em;overflow-x:auto;text-align:left}
 .tl-tree p{margin:.4em 0;font-size:inherit}
 .tl-tree details{margin:0}
+.tl-tree pre{line-height:1.3}
 .tl-tree details>details,.tl-tree details>div{margin-left:.5em;padding-left:.7em;
 border-left:1px solid #8885}
 .tl-tree .tl-row{display:flex;align-items:baseline;gap:.6em;list-style:none}
@@ -39,7 +40,6 @@ border-left:1px solid #8885}
 .tl-tree .tl-bar{flex:none;position:relative;width:6em;height:.75em;background:#8883}
 .tl-tree .tl-chart{flex:none;position:relative;width:9em;align-self:start;margin:2px 1px}
 .tl-tree .tl-chart[title]{height:2em}
-.tl-tree .tl-bar:empty{background:none}
 .tl-tree i,.tl-tree u,.tl-tree svg{position:absolute}
 .tl-tree svg{width:100%;height:100%;overflow:visible;fill:none;background:#8881}
 .tl-tree polyline{vector-effect:non-scaling-stroke}
@@ -82,10 +82,10 @@ def _row(picture: Picture, card: Card, note: str = "") -> str:
     answer = card.answer and f" → <b>{escape(card.answer)}</b>"
     turn = card.turn and f' <b class="tl-turn">{escape(card.turn)}</b>'
     shade = f' style="background:{card.fill};color:{INK}"' if card.fill != WHITE else ""
-    bar = _painted(picture.palette.bar(entry.summary))
+    bar = f'<span class="tl-bar">{_painted(picture.palette.bar(entry.summary))}</span>'
     return (
         f'<span class="tl-way">{way}{answer}{turn} {note or entry.hidden}</span>'
-        f'<span class="tl-number">{card.number}</span><span class="tl-bar">{bar}</span>'
+        f'<span class="tl-number">{card.number}</span>{"" if picture.palette.frame else bar}'
         f'<span class="tl-figures"><span{shade}>{escape(outline.figures(entry))}</span></span>'
         + (card.given and f'<span class="tl-given">{escape(card.given)}</span>')
         + (_chart(card) if card.given or picture.palette.frame else "")

@@ -22,6 +22,7 @@ def formula(line: "Linear", tree: Tree) -> Description:
     """How a linear value reads in a tree."""
     text = amount_text(line.intercept)
     if table := tree.derived(_shared_table):
+        text = _exact(line.intercept) if isinstance(line.intercept, float) else text
         return Description(text=f"{text} + slopes", notes=table)
     for term in line.terms:
         x = term_text(term) if term.level is None else f"[{term_text(term)}]"
