@@ -108,7 +108,7 @@ def partition(
     """
     split: Any = column
     if isinstance(split, type) or not hasattr(split, "conditions"):
-        return grouping.partition(data, column, **reading)
+        return grouping.partition(data, split, **reading)
     data = list(data) if isinstance(data, Iterator) else data
     records = grouping.records_of(data)
     parts: dict[Any, list[Any]] = {child: [] for child in range(len(split.conditions))}

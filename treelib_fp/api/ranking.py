@@ -8,6 +8,7 @@ import numpy as np
 
 from treelib_fp.api.growing import preset_for, table_for, trained
 from treelib_fp.api.learning import ClassCounts
+from treelib_fp.arrays import Floats2
 from treelib_fp.engine.candidates import Candidates
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.level import split_of, totals_of
@@ -34,7 +35,7 @@ class Ranked(NamedTuple):
     """A candidate. `missing` is the child that took the rows without the value.
 
     `weights`, `impurities` and, for classes, `counts` have an entry for each child. `measures` has
-    the figure by which the chooser compares features, if that is not the score, under its name.
+    the name and value of the figure by which the chooser compares features, unless it is the score.
     """
 
     feature: Name
@@ -44,9 +45,16 @@ class Ranked(NamedTuple):
     missing: int | None
     weights: tuple[float, ...]
     impurities: tuple[float, ...]
-    counts: tuple[ClassCounts, ...]
-    measures: dict[str, float]
+    class_weights: tuple[float, ...]  # those of each child in turn
+    classes: tuple[Any, ...]
+    measures: tuple[tuple[str, float], ...]
     chosen: bool = False
+
+    @property
+    def counts(self) -> tuple[ClassCounts, ...]:
+        """Each child's weight of each class."""
+        children = np.reshape(self.class_weights, (len(self.weights), len(self.classes))).tolist()
+        return tuple(ClassCounts(zip(self.classes, x, strict=True)) for x in children if x)
 
 
 class Ranking(Tabular[Ranked]):
@@ -59,7 +67,8 @@ class Ranking(Tabular[Ranked]):
     def as_dict(self, row: Ranked) -> dict[str, Any]:
         plain = row._asdict() | {"split": repr(row.split), "counts": [*map(list, row.counts)]}
         plain |= {"weights": list(row.weights), "impurities": list(row.impurities)}
-        return plain | plain.pop("measures")  # type: ignore[no-any-return]
+        del plain["class_weights"], plain["classes"], plain["measures"]
+        return plain | dict(row.measures)
 
     def _shown(self, most: int) -> tuple[list[list[str]], list[bool], list[str]]:
         lines = _Lines(chain.from_iterable(map(_lines, self[:most])))
@@ -74,15 +83,16 @@ class _Lines(Tabular[dict[str, str]]):
 
 def _lines(row: Ranked) -> Iterator[dict[str, str]]:
     """A line for each child, of which the first also has the candidate's own figures."""
-    own = {"score": row.score, **row.measures, "impurity_after": row.impurity_after}
+    own = {"score": row.score, **dict(row.measures), "impurity_after": row.impurity_after}
     texts = [condition_text(each, brief=True) for each in row.split.conditions]
     if row.missing == len(texts):
         texts.append(missing_text(row.split))
     elif row.missing is not None and texts[row.missing] != missing_text(row.split):
         texts[row.missing] += " or missing"
+    counts = row.counts
     for i, text in enumerate(texts):
         line = {name.replace("_", " "): "" if i else figure(x) for name, x in own.items()}
-        size = {"counts": _counted(row.counts[i])} if row.counts else {"n": figure(row.weights[i])}
+        size = {"counts": _counted(counts[i])} if counts else {"n": figure(row.weights[i])}
         mark = "<- chosen" * (row.chosen and not i)
         yield line | {"child": text} | size | {"impurity": figure(row.impurities[i]), "": mark}
 
@@ -175,29 +185,28 @@ def _ranked(batch: Candidates) -> Iterator[tuple[tuple[int, ...], Ranked]]:
     impurities = fit.impurity(batch.children(), check=False).reshape(weights.shape)
     impurities = np.where(abs(impurities) <= MARGIN * abs(before), 0.0, impurities)
     after = ((weights * impurities).sum(axis=0) / weights.sum(axis=0)).tolist()
-    measures = {}
+    measures: list[Any] = [()] * len(kept)
     if (measure := getattr(fit.config.choose, "ranks_by", None)) is not None:
-        measures[name_of(measure)] = fit.job.lift(measure, "score")(batch).tolist()
+        measures = [
+            ((name_of(measure), x),) for x in fit.job.lift(measure, "score")(batch).tolist()
+        ]
     about = batch.columns.features[runs].tolist(), numbers.tolist(), scores[kept].tolist()
-    children = map(tuple, weights.T.tolist()), map(tuple, impurities.T.tolist()), _counts(batch)
+    children = (map(tuple, each.T.tolist()) for each in (weights, impurities, _counts(batch)))
     for i, (feature, number, score, *below) in enumerate(zip(*about, *children, strict=True)):
         field = fit.job.fields[feature]
         split = split_of(splits, i, fit.job.fields)
         place = None if places is None or places[runs[i]] < 0 else places.item(runs[i])
         score = denoised(score, batch.sums[:, :, i], before) + 0.0
-        own = {name: each[i] for name, each in measures.items()}
-        ranked = Ranked(field.feature.name, split, score, after[i], place, *below, own)
+        below += fit.schema.classes, measures[i]
+        ranked = Ranked(field.feature.name, split, score, after[i], place, *below)
         yield (feature, batch.rank, number, place or 0), ranked
 
 
-def _counts(batch: Candidates) -> list[tuple[ClassCounts, ...]]:
-    """Each candidate's children by class, where there are classes."""
+def _counts(batch: Candidates) -> Floats2:
+    """For each candidate, along the last axis, the weight of each class in each child in turn."""
     fit, (width, ways, size) = batch.columns.level.fit, batch.sums.shape
-    if not (classes := fit.schema.classes):
-        return [()] * size
+    if not fit.schema.classes:
+        return np.empty((0, size))
     totals = totals_of(batch.sums.reshape(width, -1), None)
-    stored = fit.config.statistic.answers(totals).stacks().tallies.reshape(ways, size, -1)
-    return [
-        tuple([ClassCounts(zip(classes, child, strict=True)) for child in children])
-        for children in stored.swapaxes(0, 1).tolist()
-    ]
+    stored: Floats2 = fit.config.statistic.answers(totals).stacks().tallies
+    return stored.reshape(ways, size, -1).swapaxes(1, 2).reshape(-1, size)
