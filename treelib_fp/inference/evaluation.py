@@ -22,8 +22,8 @@ from treelib_fp.table.table import Table
 from treelib_fp.tree.checks import class_position, trees_of
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.outcomes import course_of, require_events
 from treelib_fp.tree.stacks import taken, unstacked
-from treelib_fp.tree.survival import course_of
 from treelib_fp.tree.tables import aligned
 from treelib_fp.tree.values import Name, brief, typed, vote
 from treelib_fp.tree.wording import figure, literal
@@ -178,9 +178,11 @@ def evaluate(
         weights=weights,
         new_classes=True,
     )
+    if (curve := root_curve(first.flat)) is not None:
+        require_events(table.rows, curve.event_value)
+        predictor = ready(tree.derived(hazard_ratios))
     if not tree.classes:
-        scored = predictor if root_curve(first.flat) is None else ready(tree.derived(hazard_ratios))
-        return scores_of(first, table, scored.predict(table, workers))
+        return scores_of(first, table, predictor.predict(table, workers))
     if isinstance(predictor, Predictor) and not predictor.linear:
         answers = _distinct_answers(predictor, predictor.ends(table, threads=workers))
     else:
@@ -200,7 +202,7 @@ def scores_of(tree: Tree, table: Table, averaged: Floats2) -> Scores:
         labels = vote(averaged, tree.costs)
         return _class_scores(table, _Answers(averaged, labels, np.arange(len(table))))
     if (curve := root_curve(tree.flat)) is not None:
-        return _survival_scores(table, averaged.ravel(), *tree.layout.auxiliary, curve.event_value)
+        return _survival_scores(table, averaged.ravel(), curve.event_value)
     exposure = () if Predictor.of(tree).models else _scored_columns(tree)
     return _number_scores(table, averaged, exposure)
 
@@ -340,8 +342,8 @@ def _average_precision(scores: Array, positives: Array, sizes: Array) -> float:
     return float(np.average(precisions, weights=positives)) if positives.any() else nan
 
 
-def _survival_scores(table: Table, risks: Array, event: Name, event_value: Any) -> SurvivalScores:
-    times, ended, _ = course_of(table.rows, event, event_value)
+def _survival_scores(table: Table, risks: Array, event_value: Any) -> SurvivalScores:
+    times, ended, _ = course_of(table.rows, event_value)
     index = concordance(times, ended > 0, risks.round(12), table.weights)  # rounding breaks ties
     return SurvivalScores(len(table), float(table.weights.sum()), float(ended.sum()), index)
 

@@ -11,13 +11,13 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from treelib_fp.arrays import Array, Floats2, Ints
-from treelib_fp.errors import DataError
 from treelib_fp.parts.statistics import Elementwise, moments, rates
 from treelib_fp.protocols.statistic import Answers, Statistic, Totals
 from treelib_fp.table.table import Rows
+from treelib_fp.tree.outcomes import course_of, events_of, require_events
 from treelib_fp.tree.steps import medians_of
-from treelib_fp.tree.survival import Curve, course_of, curves_of, events_of, listed
-from treelib_fp.tree.values import Moments, Name, brief, native
+from treelib_fp.tree.survival import Curve, curves_of
+from treelib_fp.tree.values import Moments, Name, native
 
 _LEAST = 1e-100
 """Stands for the hazard before the first event, so that a rate has something to divide by."""
@@ -29,7 +29,7 @@ _RESIDUE = 1e-13
 def _check_single(statistic: object, option: Any, value: object) -> None:
     if not isinstance(value, Hashable):
         what = "the name of a column of the data" if option.name == "event" else "one value"
-        raise TypeError(f"{option.name} must be {what}, got {brief(value)}")
+        raise TypeError(f"{option.name} must be {what}, got a {type(value).__name__}")
 
 
 @frozen(kw_only=True)
@@ -62,7 +62,7 @@ class survival(Elementwise):
 
     def shaped(self, rows: Rows) -> Self:
         """With the numbers of every row of the table, from the hazard of these rows alone."""
-        curve, every = Curve(*course_of(rows, self.event, self.event_value)), rows.table.rows
+        curve, every = Curve(*course_of(rows, self.event_value)), rows.table.rows
         numbers = self._numbers(self.strata(every), curve.hazard(every.target))
         return evolve(self, by_row=np.array(numbers, float))
 
@@ -72,17 +72,11 @@ class survival(Elementwise):
 
     def weigh(self, rows: Rows) -> Array:
         """The rows' own weights, once it is clear that they hold an event."""
-        if not self.strata(rows).any():
-            marks = "1 or True" if self.event_value is None else brief(self.event_value)
-            values = listed([*dict.fromkeys(rows[self.event].tolist())])
-            raise DataError(
-                f"there are no events to learn from: {marks} marks one, and the event column "
-                f"{self.event!r} holds only {values}"
-            )
+        require_events(rows, self.event_value)
         return rows.weights
 
     def strata(self, rows: Rows) -> Ints:
-        return events_of(rows, self.event, self.event_value).astype(np.int64)
+        return events_of(rows, self.event_value).astype(np.int64)
 
     def numbers(self, target: Array, rows: Rows) -> Any:
         return self._by_row.take(rows.index, axis=1)
@@ -100,7 +94,7 @@ class survival(Elementwise):
         return self._sums.orderings(totals)
 
     def describe(self, rows: Rows, starts: Ints, stops: Ints) -> Answers:
-        runs = course_of(rows, self.event, self.event_value), starts, stops
+        runs = course_of(rows, self.event_value), starts, stops
         return Answers(medians_of(*runs), curves_of(*runs, self.event_value))
 
     def loss(self, answers: Array, rows: Rows) -> Any:

@@ -1,4 +1,4 @@
-"""`Curve`, the tally of a survival tree's nodes, and how rows say that an event happened."""
+"""`Curve`, the tally of a survival tree's nodes."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,11 +10,12 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import ArrayLike
 
-from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, read_only
+from treelib_fp.arrays import Array, Floats, Floats2, Ints, bounds_of, read_only
 from treelib_fp.errors import DataError
+from treelib_fp.tree.outcomes import course_of
 from treelib_fp.tree.stacks import fill, objects
 from treelib_fp.tree.steps import Steps
-from treelib_fp.tree.values import Description, Name, brief, native
+from treelib_fp.tree.values import Description, brief
 
 if TYPE_CHECKING:
     from treelib_fp.table.table import Rows
@@ -117,8 +118,8 @@ class Curve:
         )
 
     def _measure(self, rows: "Rows") -> "Curve":
-        course = course_of(rows, rows.table.layout.auxiliary[0], self.event_value)
-        return Curve(course[0], course[1], course[2], self.event_value)
+        times, ended, censored = course_of(rows, self.event_value)
+        return Curve(times, ended, censored, self.event_value)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Curve):
@@ -167,44 +168,3 @@ def amounts_from(given: ArrayLike) -> Array:
     if amounts.dtype.kind not in "biuf" or not (amounts >= 0).all():
         raise DataError(f"expected plain numbers from 0 up, such as days, got {brief(given)}")
     return amounts + np.float64(0)
-
-
-def course_of(rows: "Rows", event: Name, event_value: Any) -> Floats2:
-    """The times of some rows, the weights of their events, and those of the censored."""
-    if (times := rows.target).ndim > 1:
-        raise DataError(
-            f"the target of a survival tree is one column of times, got {times.shape[1]}. "
-            "Name the column that says whether the event happened as event="
-        )
-    if rows.size and (least := times.min()) < 0:
-        raise DataError(
-            f"a survival time cannot be negative, but the target holds {least:g}. "
-            "Drop those rows, or give them weight 0"
-        )
-    ended = rows.weights * events_of(rows, event, event_value)
-    return np.array([times + 0.0, ended, rows.weights - ended])
-
-
-def events_of(rows: "Rows", event: Name, event_value: Any) -> Bools:
-    """Whether each row's time is that of its event, and not that at which it was last seen."""
-    if np.isnan(cells := rows.table.cells(event)[rows.index]).any():
-        raise DataError(
-            f"the event column {event!r} has missing values, so those times could be events or "
-            "censored. Drop those rows, or give them weight 0"
-        )
-    codes = np.unique(cells)
-    values = list(map(rows.table.fields[event].value, codes.tolist()))
-    if event_value is None and not set(values) <= {0, 1}:
-        raise DataError(
-            f"the event column {event!r} is not binary, with 1 or True for an event and 0 or False "
-            f"for a censored time: it holds {listed(values)}. Say which value marks the event, as "
-            f"in event={event!r}, event_value=...; all others then count as censored"
-        )
-    marks = 1 if event_value is None else native(event_value)
-    return np.isin(cells, codes[np.array([each == marks for each in values], bool)])
-
-
-def listed(values: Sequence[Any]) -> str:
-    """Some values of an event column, for a message."""
-    shown = [f"{each:g}" if type(each) is float else brief(each) for each in values[:6]]
-    return ", ".join(shown) + ", ..." * (len(values) > 6)
