@@ -61,6 +61,7 @@ from treelib_fp.parts.strategies import (
     thresholds,
 )
 from treelib_fp.parts.surrogate import surrogates
+from treelib_fp.parts.survival import log_rank, survival
 from treelib_fp.parts.treatment import Arms, effect_gain, effect_loss, effects
 from treelib_fp.presets import (
     c45,
@@ -256,6 +257,7 @@ __all__ = [
     "least_loss",
     "leaves",
     "log_loss",
+    "log_rank",
     "lookahead",
     "loss_table",
     "lower_end",
@@ -307,6 +309,7 @@ __all__ = [
     "squared_loss",
     "subsets",
     "surrogates",
+    "survival",
     "tally",
     "thresholds",
     "to_dot",
