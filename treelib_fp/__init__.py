@@ -10,7 +10,7 @@ from treelib_fp.api.editing import force_split, refit
 from treelib_fp.api.forests import grow_forest
 from treelib_fp.api.growing import grow, prepare
 from treelib_fp.api.learning import ClassCounts, partition, tally
-from treelib_fp.api.predicting import predict, predict_proba
+from treelib_fp.api.predicting import predict, predict_proba, predict_survival
 from treelib_fp.api.pruning import loss_table, prune
 from treelib_fp.api.ranking import rank_splits
 from treelib_fp.api.significance import FeatureTest, rank_features
@@ -286,6 +286,7 @@ __all__ = [
     "predict_one",
     "predict_proba",
     "predict_proba_one",
+    "predict_survival",
     "prepare",
     "prune",
     "pruning_path",
