@@ -29,6 +29,7 @@ from treelib_fp.inference.evaluation import ClassScores, NumberScores, evaluate
 from treelib_fp.inference.explanation import Explanation, Step, explain
 from treelib_fp.inference.shapley import shap_base, shap_values
 from treelib_fp.inference.single import predict_one, predict_proba_one
+from treelib_fp.inference.survival import hazard_ratios
 from treelib_fp.parts.beam import best_subsets
 from treelib_fp.parts.choosers import best, best_gain_ratio, best_positive
 from treelib_fp.parts.conditional import lower_end, significant, two_sample
@@ -250,6 +251,7 @@ __all__ = [
     "gini",
     "grow",
     "grow_forest",
+    "hazard_ratios",
     "hellinger",
     "honest",
     "id3",
