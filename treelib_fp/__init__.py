@@ -25,7 +25,7 @@ from treelib_fp.export.python import to_python
 from treelib_fp.export.segments import Segment, segments
 from treelib_fp.export.sql import to_sql
 from treelib_fp.inference.batch import apply
-from treelib_fp.inference.evaluation import ClassScores, NumberScores, evaluate
+from treelib_fp.inference.evaluation import ClassScores, NumberScores, SurvivalScores, evaluate
 from treelib_fp.inference.explanation import Explanation, Step, explain
 from treelib_fp.inference.shapley import shap_base, shap_values
 from treelib_fp.inference.single import predict_one, predict_proba_one
@@ -195,6 +195,7 @@ __all__ = [
     "Subset",
     "Subtree",
     "Surrogate",
+    "SurvivalScores",
     "Tally",
     "TallyLoss",
     "Term",
