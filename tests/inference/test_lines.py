@@ -79,7 +79,7 @@ def test_an_explanation_says_what_each_value_was_taken_for():
     why = tl.explain(stump(tl.Linear(10, terms), tl.Linear(20, terms)), {"x": 9, "z": None})
     assert str(why).splitlines()[-4:] == [
         "the leaves: +15",
-        "x = 9, held at 5.0: +8",
+        "x = 9, held at 5: +8",
         "z is missing: +0",
         "→ y: 23",
     ]

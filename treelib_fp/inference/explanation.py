@@ -57,7 +57,7 @@ class Step:
 
 @frozen
 class Summand:
-    """What a `Linear` value adds to a record's score: its intercept, or a term of a `feature`."""
+    """What `Linear` values add to a record's score: the intercept, or a `feature`'s terms."""
 
     text: str
     feature: Name | None
@@ -129,10 +129,12 @@ def _summands(
     intercept = sum(share * lines.intercepts[node] for node, share in ends)
     yield Summand("the leaf" if len(ends) == 1 else "the leaves", None, amount(intercept))
     own = [(term, share) for node, share in ends for term in lines.own[node]]
+    added: dict[tuple[str, Name], Any] = {}
     for term, share in [*zip(lines.shared, repeat(1.0)), *own]:
-        text = _term_text(term, predictor.reading.by_name[term.feature], record[term.feature])
-        text += "" if share == 1 else f", for {percent(share)} of the record"
-        yield Summand(text, term.feature, amount(share * offsets_of(term, rows) * term.slope))
+        name = term.feature
+        key = _term_text(term, predictor.reading.by_name[name], record[name]), name
+        added[key] = added.get(key, 0) + share * offsets_of(term, rows) * term.slope
+    yield from (Summand(*key, amount(total)) for key, total in added.items())
 
 
 def _term_text(term: Term, feature: Feature, value: Any) -> str:
@@ -143,9 +145,7 @@ def _term_text(term: Term, feature: Feature, value: Any) -> str:
     if (coding := term.coding(feature)) is None:
         held = min(max(value, term.low), term.high)
         return text if held == value else f"{text}, held at {literal(held)}"
-    if value not in coding:
-        return f"{text} was not seen"
-    return text if term.level in (None, value) else f"{text}, not {literal(term.level)}"
+    return text if value in coding else f"{text} was not seen"
 
 
 class _How(NamedTuple):

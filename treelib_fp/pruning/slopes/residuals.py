@@ -77,10 +77,11 @@ def _luck(levels: Any, tally: _Pull) -> Any:
 
 
 def _score(candidate: Candidate) -> Any:
-    """`gain`, in fewer operations, less what is luck."""
-    parent = candidate.parent
-    price = _saving(parent) + _luck(candidate.levels, parent)
-    return (reduce(add, map(_saving, candidate.children)) - price) / candidate.node.weight
+    """What all the node's rows save after a split, less luck. `gain` takes twice the operations."""
+    saved = reduce(add, map(_saving, candidate.children))
+    if candidate.missing_weight > 0:
+        saved = saved + _saving(candidate.node.tally) - _saving(candidate.parent)
+    return saved - _luck(candidate.levels, candidate.parent) if candidate.levels > 2 else saved
 
 
 @frozen
