@@ -12,7 +12,7 @@ import numpy as np
 from attrs import Factory, define, evolve
 
 from treelib_fp.api.growing import refuse_tiny_weights, reporter, table_for, trained
-from treelib_fp.arrays import Floats, Floats2, Index
+from treelib_fp.arrays import Floats, Floats2, Index, read_only
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError, optional
@@ -87,6 +87,7 @@ def grow_forest(
     running, seeds = Running(thread_count(threads)), [_seed(seed, x) for x in range(trees)]
     with reporter(progress, lambda: _bar(trees)) as report:
         table = _table(data, target, config, reading)
+        table = evolve(table, matrix=read_only(np.asfortranarray(table.matrix)))  # read by column
         config = config or (FOR_CLASSES if table.classes else FOR_NUMBERS)
         expect(table.matrix.size * trees * 4)
         plan = Plan(table, config, seeds, sample, report)

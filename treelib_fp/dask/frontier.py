@@ -95,6 +95,9 @@ class ShardFrontier:
         some = slice(None) if wanted is None else np.flatnonzero(wanted[nodes])
         return [partial(columns.take, some)] if bins else []
 
+    def rule_out(self, wanted: Bools, possible: Bools) -> bool:
+        return False
+
     def _of(self, nodes: Ints) -> Histograms:
         plan = self.remote.plan
         features, span = len(plan.sizes), levels.span(plan)

@@ -42,15 +42,17 @@ def considered(level: Level, nodes: Ints) -> Winners:
         return score(level, frontier.open(level, nodes))
     winners, possible = Winners(level), np.zeros((len(level), len(level.fit.plan_of)), bool)
     possible[nodes] = True
-    unsearched = possible.copy()
-    while True:
-        wanted = checked("chooser", chooser, chooser.considers, level, possible) & unsearched
-        if not wanted.any():
-            return winners
+    ask = partial(checked, "chooser", chooser, chooser.considers, level)
+    wanted, unsearched = ask(possible) & possible, possible
+    if frontier.rule_out(wanted, possible := possible.copy()):
+        wanted = ask(possible) & possible
+    while wanted.any():
         score(level, frontier.open(level, nodes, wanted), propose, winners)
         if not (barren := wanted & (-np.inf == winners.scores.T)).any():
-            return winners
+            break
         possible, unsearched = possible & ~barren, unsearched & ~wanted
+        wanted = ask(possible) & possible & unsearched
+    return winners
 
 
 def choose(winners: Winners) -> Divisions | None:

@@ -91,7 +91,7 @@ class Fit:
     """A configuration that is bound to a schema, with its parts in their batch forms.
 
     `plans` are the distinct sequences of strategies, and `plan_of` says which each feature takes.
-    `halving` has the plans that are a lone `OneCut`.
+    `halving` has each plan that is a lone `OneCut`, with a mask of its features that are floats.
     """
 
     config: Config
@@ -102,7 +102,7 @@ class Fit:
     chooser: Chooser = field(init=False)
     plans: list[tuple[Strategy, ...]] = field(init=False, factory=list)
     plan_of: Ints = field(init=False)
-    halving: dict[int, Any] = field(init=False, factory=dict)
+    halving: list[tuple[Any, Bools]] = field(init=False, factory=list)
 
     def __attrs_post_init__(self) -> None:
         config = self.config
@@ -123,12 +123,18 @@ class Fit:
         self.plan_of = np.array(numbers, np.int64)
         for number, plan in enumerate(self.plans):
             if len(plan) == 1 and not config.bins and batch_form(plan[0]) == (OneCut, True):
-                self.halving[number] = plan[0]
+                self.halving.append((plan[0], (self.plan_of == number) & self.job.floats))
 
     @property
     def is_sparse(self) -> bool:
         """Whether only some columns may need sorting, so that not all are kept in order."""
         return type(self.chooser).considers is not Chooser.considers or bool(self.halving)
+
+    @cached_property
+    def by_values(self) -> Bools:
+        """The features whose strategies are all batch forms, which split no lone value."""
+        batched = [all(batch_form(each)[1] for each in plan) for plan in self.plans]
+        return np.array(batched, bool)[self.plan_of]
 
     def impurities(self, totals: Totals, one_hot: bool = False, check: bool = True) -> Floats:
         """The impurity of each of some totals. Without `check`, NaN where there is none."""

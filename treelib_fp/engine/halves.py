@@ -1,45 +1,89 @@
-"""Columns for a `OneCut`, which need no sorting: only the two sides of their one threshold."""
+"""Columns for a `OneCut`, which need no order: only the sums below their one threshold."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import numpy as np
+from attrs import define, field
 
 from treelib_fp.arrays import (
     Floats,
+    Floats2,
     Index,
     Ints,
+    Ints2,
     OutFloats,
     OutFloats2,
-    OutIndex,
+    OutFloats3,
     OutInts2,
+    Strided,
     Strided2,
+    StridedIndex,
+    bounds_of,
 )
-from treelib_fp.engine.sort import Sorted
+from treelib_fp.engine.candidates import Candidates
+from treelib_fp.engine.columns import Columns
+from treelib_fp.engine.level import Level
 from treelib_fp.kernels import kernel
-from treelib_fp.protocols.entries import BEGIN, END, ENTRY, FEATURE, MIDDLE, NODE, SIZE, unsigned
+from treelib_fp.protocols.entries import (
+    BEGIN,
+    END,
+    ENTRY,
+    FEATURE,
+    IN_ORDER,
+    MIDDLE,
+    NODE,
+    SIZE,
+    Numbers,
+    added,
+)
+from treelib_fp.protocols.offers import OneCut
+from treelib_fp.table.table import Rows
+from treelib_fp.tree.flat import FlatSplits
+from treelib_fp.tree.splits import Threshold
 
-_FRESH = -(2**31)
+
+@define(eq=False)
+class Halves(Columns):
+    """Columns without keys. Each of two or more values has a cut, and `sums` on its two sides."""
+
+    cuts: Floats = field(kw_only=True)
+    sums: OutFloats3 = field(kw_only=True)
+
+    def candidates(self) -> Iterator[Candidates]:
+        """One for each of those, numbered as its column."""
+        cuts, bounds = self.cuts, bounds_of(self.sizes >> 1)
+
+        def make(columns: Columns, which: Ints, numbers: Ints) -> FlatSplits:
+            return FlatSplits(columns.features[which], cuts[numbers], None)  # type: ignore[arg-type]
+
+        if bounds[-1]:
+            runs = self.take(slice(None)), make, np.arange(len(cuts)), bounds
+            yield from Candidates(*runs, self.sums, 2, Threshold).in_each_place()
 
 
 def halved(
-    matrix: Strided2,
-    positions: Ints,
-    index: Index,
+    level: Level,
+    strategy: OneCut,
+    numbers: Numbers,
+    wholes: Floats2,
+    rows: Rows,
     bounds: Ints,
     nodes: Ints,
     features: Ints,
-    size: int,
-    cuts_between: Callable[[Floats, Floats], Floats],
-) -> Sorted | None:
-    """These features at these nodes, each as two bins, or `None` if a cell is infinite.
-
-    A column's first key is of its lowest cell, and the last with a value is of its highest.
-    """
-    cells, ends = np.empty(size), np.empty((2, len(nodes)))
-    keys, spans = np.empty(size + 1, np.int32), np.empty((1, len(nodes), 6), np.int64)
-    if not _gather(matrix, positions, index, bounds, nodes, features, cells, ends, spans[0]):
+) -> Halves | None:
+    """These features at these nodes, which add up to `wholes`; `None` if a cell is infinite."""
+    job, size = level.fit.job, len(nodes)
+    cells = job.scratch((bounds[1:] - bounds[:-1]).take(nodes).sum())
+    ends, spans = np.empty((2, size)), np.empty((size, 6), np.int64)
+    matrix = rows.table.matrix, job.positions, rows.index, bounds
+    if (count := _gather(*matrix, nodes, features, cells, ends, spans)) < 0:
         return None
-    return Sorted(keys, spans, _halve(cells, ends, cuts_between(*ends), bounds, keys, spans[0]))
+    cuts = strategy.cuts(level.keys.take(nodes), features, *ends)
+    known, sums = wholes.take(nodes, axis=1), np.empty((numbers.width, 2, count))
+    missing = np.zeros(known.shape)
+    lacks = _halve(cells, cuts, spans, bounds, *numbers[:3], known, missing, sums)
+    own = None, IN_ORDER, spans, known, missing if lacks else None
+    return Halves(level, numbers, *own, cuts=cuts, sums=sums)  # type: ignore[arg-type]
 
 
 @kernel
@@ -53,48 +97,68 @@ def _gather(
     cells: OutFloats,
     ends: OutFloats2,
     spans: OutInts2,
-) -> bool:
-    """Write each column's cells, span, and lowest and highest cell. Says if all are finite."""
-    begin = 0
+) -> int:
+    """Write each column's cells, span, and lowest and highest cell.
+
+    Counts those in which the two differ, or gives up with -1 at an infinite one.
+    """
+    begin, count = 0, 0
     for column, node in enumerate(nodes):
-        start, position = unsigned(bounds[node]), unsigned(positions[features[column]])
-        end, low, high, known = begin + bounds[node + 1] - start, np.inf, -np.inf, 0
-        for i in range(unsigned(end - begin)):
-            cells[unsigned(begin + i)] = matrix[int(index[start + i]) & ENTRY, position]
-        for i in range(unsigned(begin), end):
-            cell = cells[i]
+        start, position = np.uint64(bounds[node]), np.uint64(positions[features[column]])
+        size, low, high, known = bounds[node + 1] - bounds[node], np.inf, -np.inf, 0
+        for i in range(np.uint64(size)):
+            cells[np.uint64(begin) + i] = cell = matrix[np.uint32(index[start + i]), position]
             low, high = cell if cell < low else low, cell if cell > high else high
             known += int(cell == cell)
         if low == -np.inf or high == np.inf:
-            return False
+            return -1
         ends[0, column], ends[1, column] = (low, high) if known else (0.0, 0.0)
         spans[column, NODE], spans[column, FEATURE] = node, features[column]
-        spans[column, BEGIN], spans[column, MIDDLE], spans[column, END] = begin, begin + known, end
-        spans[column, SIZE], begin = int(known > 0) + int(low < high), end
-    return True
+        spans[column, BEGIN], spans[column, MIDDLE] = begin, begin + known
+        spans[column, END], spans[column, SIZE] = begin + size, int(known > 0) + int(low < high)
+        begin, count = begin + size, count + int(low < high)
+    return count
 
 
 @kernel
 def _halve(
-    cells: Floats, ends: OutFloats2, cuts: Floats, bounds: Ints, keys: OutIndex, spans: OutInts2
+    cells: Floats,
+    cuts: Floats,
+    spans: Ints2,
+    bounds: Ints,
+    weights: Strided,
+    slots: StridedIndex,
+    amounts: Strided2,
+    known: OutFloats2,
+    missing: OutFloats2,
+    sums: OutFloats3,
 ) -> bool:
-    """Write the keys at or below each cut, then those above. Says if any row lacks a value."""
-    lacks = False
+    """Move the entries without a value from `known` to `missing`, and add up each side of the cut.
+
+    Says if there are any of the former.
+    """
+    width, dense, at, lacks = len(known), len(amounts) == len(known) - 1, 0, False
+    picked = np.empty(len(weights) + 1, np.int32)
     for column, cut in enumerate(cuts):
-        begin, middle, end = spans[column, BEGIN], spans[column, MIDDLE], spans[column, END]
-        shift, low, high = bounds[spans[column, NODE]] - begin, ends[0, column], ends[1, column]
-        below, above, lacking, lowest, highest = begin, middle - 1, middle, begin, begin
-        for i in range(unsigned(begin), end):
-            cell = cells[i]
-            if np.isnan(cell):
-                keys[lacking], lacking, lacks = i + shift, lacking + 1, True
-                continue
-            keys[unsigned(below)] = keys[unsigned(above)] = i + shift  # one is overwritten later
-            lowest, highest = below if cell == low else lowest, above if cell == high else highest
-            below, above = below + int(cell <= cut), above - int(cell > cut)
-        if low < high:
-            keys[begin], keys[lowest] = keys[lowest], keys[begin]
-            keys[middle - 1], keys[highest] = keys[highest], keys[middle - 1]
-            keys[below] |= _FRESH
-        keys[begin] |= _FRESH
+        begin, end = spans[column, BEGIN], spans[column, END]
+        shift, is_cut = bounds[spans[column, NODE]] - begin, spans[column, SIZE] > 1
+        for is_gaps in range(int(spans[column, MIDDLE] < end), -int(is_cut), -1):
+            count, lacks = 0, lacks or is_gaps > 0
+            for i in range(np.uint64(begin), np.uint64(end)):
+                picked[np.uint64(count)] = int(i) + shift
+                count += int(cells[i] != cells[i] if is_gaps else cells[i] <= cut)
+            for j in range(1, width, 2):
+                k, weight, a, b = min(j + 1, width - 1), 0.0, 0.0, 0.0
+                for i in range(np.uint64(count)):
+                    more = added(int(picked[i]) & ENTRY, j, k, dense, weights, slots, amounts)
+                    weight, a, b = weight + more[0], a + more[1], b + more[2]
+                if is_gaps:
+                    missing[0, column], missing[j, column], missing[k, column] = weight, a, b
+                else:
+                    sums[0, 0, at], sums[j, 0, at], sums[k, 0, at] = weight, a, b
+        for k in range(width):
+            known[k, column] -= missing[k, column]
+            if is_cut:
+                sums[k, 1, at] = known[k, column] - sums[k, 0, at]
+        at += int(is_cut)
     return lacks

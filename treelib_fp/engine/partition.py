@@ -141,7 +141,7 @@ def partition(rows: Rows, bounds: Ints, divisions: Divisions, where: Routed) -> 
     is_plain = is_unit(rows.weights) and not where.shares
     weights = np.empty(0 if is_plain else size)
     plan = where.child, bounds, divisions.nodes, divisions.bounds, *divisions.fallbacks[:2]
-    _deal(rows.index, rows.weights, *plan, where.bounds.copy(), index, source, weights)
+    _deal(rows.index, rows.weights, *plan, where.fell, where.bounds.copy(), index, source, weights)
     index.flags.writeable = weights.flags.writeable = False
     return Rows(rows.table, index, constant(1.0, size) if is_plain else weights), source
 
@@ -156,6 +156,7 @@ def _deal(
     families: Ints,
     missing: Floats,
     unseen: Floats,
+    fell: Ints,
     cursors: OutInts,
     index: OutIndex,
     source: OutIndex,
@@ -164,12 +165,28 @@ def _deal(
     """Write each entry at the cursor of each child that it goes to."""
     for i, node in enumerate(nodes):
         first, last = families[i], families[i + 1]
-        for entry in range(unsigned(bounds[node]), bounds[node + 1]):
+        entries = range(np.uint64(bounds[node]), np.uint64(bounds[node + 1]))
+        if last - first == 2 and not fell[i]:  # with the cursors in registers it is 3x as fast
+            left, right = cursors[first], cursors[first + 1]
+            for entry in entries:
+                side = int(child[entry])
+                at = np.uint64(left + (right - left & -side))
+                index[at], source[at], left, right = (
+                    rows[entry],
+                    entry,
+                    left + 1 - side,
+                    right + side,
+                )
+                if len(new_weights):
+                    new_weights[at] = weights[entry]
+            continue
+        for entry in entries:
             own = int(child[entry])
             for to in range(first + max(own, 0), last if own < 0 else first + own + 1):
                 share = 1.0 if own >= 0 else missing[to] if own == MISSING else unseen[to]
                 if share > 0:
-                    at = unsigned(cursors[unsigned(to)])
-                    cursors[unsigned(to)], index[at], source[at] = at + 1, rows[entry], entry
+                    at = np.uint64(cursors[unsigned(to)])
+                    index[at], source[at] = rows[entry], entry
+                    cursors[unsigned(to)] += 1
                     if len(new_weights):
                         new_weights[at] = weights[entry] * share

@@ -9,6 +9,7 @@ import numpy as np
 from treelib_fp.arrays import Array, Ints
 from treelib_fp.engine.candidates import Candidates, made
 from treelib_fp.engine.columns import Columns
+from treelib_fp.engine.halves import Halves
 from treelib_fp.engine.listed import cut_at, first_above, listed
 from treelib_fp.engine.patterns import patterned
 from treelib_fp.engine.sweep import swept
@@ -26,7 +27,9 @@ def propose(columns: Columns) -> Iterator[Candidates]:
     """Every candidate of the columns, once for each place of the rows without a value."""
     fit = columns.level.fit
     plans = fit.plan_of.take(columns.features) if len(fit.plans) > 1 else None
-    for number, plan in enumerate(fit.plans):
+    if isinstance(columns, Halves):
+        yield from columns.candidates()
+    for number, plan in enumerate(() if isinstance(columns, Halves) else fit.plans):
         alike = columns if plans is None else columns.take((plans == number).nonzero()[0])
         for rank, strategy in enumerate(plan if len(alike.spans) else ()):
             for candidates in _lifted(strategy, alike):
@@ -65,7 +68,7 @@ def _one_cut(strategy: OneCut, columns: Columns) -> Iterator[Candidates]:
         columns = columns.take(np.flatnonzero(is_plain))
         lows, highs = lows[is_plain], highs[is_plain]
     cuts = strategy.cuts(columns.level.keys[columns.nodes], columns.features, lows, highs)
-    above = columns.ranges()[1, ::2] if (columns.sizes == 2).all() else first_above(columns, cuts)
+    above = first_above(columns, cuts)
     splits = FlatSplits(columns.features, cuts, None)  # type: ignore[arg-type]
     yield from cut_at(columns, above, lambda _, __, at: taken(splits, at), np.arange(len(cuts)))
 

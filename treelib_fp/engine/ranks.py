@@ -8,11 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from treelib_fp.arrays import (
+    Bools,
+    Bools2,
     Codes2,
     Index,
     Index2,
     Ints,
+    Ints2,
     Ints3,
+    OutBools2,
     OutIndex,
     OutIndex2,
     OutInts,
@@ -23,8 +27,7 @@ from treelib_fp.engine.sort import Sorted
 from treelib_fp.kernels import helper, kernel
 from treelib_fp.protocols.entries import BEGIN, END, ENTRY, FEATURE, MIDDLE, NODE, SIZE, unsigned
 
-FEW = 40
-"""Up to this many entries, counting the smaller ones beats a radix sort."""
+_PADDING = 2**31 - 1
 
 
 class Ranks(NamedTuple):
@@ -43,11 +46,29 @@ class Ranks(NamedTuple):
             ranks[counted] = codes.T
         return cls(ranks, lacking)
 
-    def sorted(self, index: Index, bounds: Ints, nodes: Ints, features: Ints, size: int) -> Sorted:
-        """These features at these nodes, whose rows are `index` and make `size` keys in all."""
-        keys, spans = np.empty(size + 1, np.int32), np.empty((1, len(nodes), 6), np.int64)
-        lacks = _sort(*self, index, bounds, nodes, features, keys, spans[0])
-        return Sorted(keys, spans, lacks)
+    def sorted(self, index: Index, bounds: Ints, nodes: Ints, features: Ints) -> Sorted:
+        """These features at these nodes, whose rows are `index`.
+
+        Columns of about one length are the rows of a matrix, which NumPy sorts with vectors.
+        """
+        bits, spans = int(self.lacking.max()).bit_length(), np.empty((len(nodes), 6), np.int64)
+        matrices = np.zeros((64, 3), np.int64)
+        keys = np.empty(_arrange(bounds, nodes, features, bits, spans, matrices) + 1, np.int32)
+        _pack(self.ranks, index, bounds, bits, spans, keys)
+        for start, stop, length in matrices[matrices[:, 2] > 0].tolist():
+            words = _words(length, bits)
+            keys[start:stop].view(f"i{4 * words}").reshape(-1, length).sort()
+        return Sorted(keys, spans[None], _unpack(self.lacking, bounds, bits, spans, keys))
+
+    def rule_out(
+        self, index: Index, bounds: Ints, eligible: Bools, wanted: Bools, possible: Bools
+    ) -> bool:
+        """Where a `wanted` feature has one value at a node, make no such feature `possible` there.
+
+        Only `eligible` features are looked at. Says whether any was ruled out.
+        """
+        tied = (eligible & (self.lacking < self.ranks.shape[1])).nonzero()[0]
+        return bool(len(tied)) and _rule_out(self.ranks, index, bounds, tied, wanted, possible)
 
 
 @kernel
@@ -60,71 +81,125 @@ def _rank(keys: Index, spans: Ints3, ranks: OutIndex2, lacking: OutInts) -> None
             ranks[feature, int(keys[k]) & ENTRY] = rank
 
 
+@helper
+def _words(length: int, bits: int) -> int:
+    """How many 32-bit words hold a rank of so many bits above a position in a row of a matrix."""
+    return 1 if length <= 2**31 >> bits else 2
+
+
+@helper
+def _matrix(size: int) -> tuple[int, int]:
+    """The number of the matrix that takes a column, and the length of its rows."""
+    number, length = 0, 8
+    while length < size:  # by doubling, and from 128 on by halves of that
+        is_power = length & length - 1 == 0
+        length += length if length < 128 else length >> 1 if is_power else length // 3
+        number += 1
+    return number, length
+
+
+@helper
+def _shift(length: int) -> int:
+    shift = 3
+    while 1 << shift < length:
+        shift += 1
+    return shift
+
+
 @kernel
-def _sort(
-    ranks: Index2,
-    lacking: Ints,
-    index: Index,
-    bounds: Ints,
-    nodes: Ints,
-    features: Ints,
-    keys: OutIndex,
-    spans: OutInts2,
-) -> bool:
-    """Write each column's keys and span. Says whether any row lacks a value."""
-    longest, begin, lacks = 0, 0, False
-    for node in nodes:
-        longest = max(longest, bounds[node + 1] - bounds[node])
-    packed, counts = np.empty((2, longest), np.int64), np.empty(2**11, np.int32)
+def _arrange(
+    bounds: Ints, nodes: Ints, features: Ints, bits: int, spans: OutInts2, matrices: OutInts2
+) -> int:
+    """Give each matrix its start, stop and length, and each column its row. Counts the words.
+
+    Until it is unpacked, a column's `SIZE` is the length of that row.
+    """
+    last, number, length = -1, 0, 0
     for column, node in enumerate(nodes):
-        start, feature = unsigned(bounds[node]), unsigned(features[column])
-        size, last = unsigned(bounds[node + 1] - start), lacking[feature]
-        for i in range(size):  # a rank above its entry: sorting these is stable
-            packed[0, i] = int(ranks[feature, int(index[start + i]) & ENTRY]) << 32 | start + i
-        half = _by_counting(packed, size) if size <= FEW else _by_radix(packed, size, last, counts)
-        before, values, known = -1, 0, 0
-        for i in range(size):
-            rank = packed[half, i] >> 32
+        if node != last:
+            last, (number, length) = node, _matrix(bounds[node + 1] - bounds[node])
+        spans[column, NODE], spans[column, FEATURE] = node, features[column]
+        spans[column, BEGIN], spans[column, MIDDLE] = matrices[number, 1], number
+        spans[column, SIZE] = matrices[number, 2] = length
+        matrices[number, 1] += length * _words(length, bits)
+    for number in range(1, len(matrices)):
+        matrices[number, 0] = matrices[number - 1, 1]
+        matrices[number, 1] += matrices[number, 0]
+    for column in range(len(spans)):
+        spans[column, BEGIN] += matrices[spans[column, MIDDLE], 0]
+    return int(matrices[-1, 1])
+
+
+@kernel
+def _pack(
+    ranks: Index2, index: Index, bounds: Ints, bits: int, spans: Ints2, keys: OutIndex
+) -> None:
+    """Fill each column's row with its entries' ranks above their positions, and then padding."""
+    for column in range(len(spans)):
+        node, feature, length = spans[column, NODE], spans[column, FEATURE], spans[column, SIZE]
+        start, begin = np.uint64(bounds[node]), np.uint64(spans[column, BEGIN])
+        size, words = bounds[node + 1] - bounds[node], _words(length, bits)
+        own, shift = np.uint64(feature), _shift(length)
+        for i in range(begin + np.uint64(size * words), begin + np.uint64(length * words)):
+            keys[i] = _PADDING
+        if words == 1:
+            for i in range(np.uint64(size)):
+                keys[begin + i] = int(ranks[own, np.uint32(index[start + i])]) << shift | int(i)
+        else:
+            for i in range(np.uint64(size)):
+                at = begin + i + i
+                keys[at], keys[at + np.uint64(1)] = i, ranks[own, np.uint32(index[start + i])]
+
+
+@kernel
+def _unpack(lacking: Ints, bounds: Ints, bits: int, spans: OutInts2, keys: OutIndex) -> bool:
+    """Turn each sorted row into keys, and finish its span. Says whether any row lacks a value."""
+    lacks = False
+    for column in range(len(spans)):
+        node, length, begin = spans[column, NODE], spans[column, SIZE], spans[column, BEGIN]
+        start, size, last = (
+            bounds[node],
+            bounds[node + 1] - bounds[node],
+            lacking[spans[column, FEATURE]],
+        )
+        first, before, values, known, shift = np.uint64(begin), -1, 0, 0, _shift(length)
+        is_wide = _words(length, bits) == 2
+        for i in range(np.uint64(size)):
+            if is_wide:
+                position, rank = int(keys[first + i + i]), int(keys[first + i + i + np.uint64(1)])
+            else:
+                position, rank = (
+                    int(keys[first + i]) & (1 << shift) - 1,
+                    int(keys[first + i]) >> shift,
+                )
             fresh, known = int(rank != before), known + int(rank != last)
-            keys[unsigned(begin + i)] = (packed[half, i] & ENTRY) - (fresh << 31)
+            keys[first + i] = start + position - (fresh << 31)
             before, values = rank, values + fresh
-        spans[column, NODE], spans[column, FEATURE], spans[column, BEGIN] = node, feature, begin
         spans[column, MIDDLE], spans[column, END] = begin + known, begin + size
-        spans[column, SIZE] = values - int(known < size)
-        begin, lacks = begin + size, lacks or known < size
+        spans[column, SIZE], lacks = values - int(known < size), lacks or known < size
     return lacks
 
 
 @helper
-def _by_counting(packed: OutInts2, size: int) -> int:
-    """Sort from the first half into the second, with no jumps. Returns the sorted half."""
-    for i in range(size):
-        smaller = 0
-        for j in range(size):
-            smaller += int(packed[0, j] < packed[0, i])
-        packed[1, unsigned(smaller)] = packed[0, i]
-    return 1
+def _is_constant(ranks: Index2, feature: int, index: Index, start: int, stop: int) -> bool:
+    first, at = ranks[unsigned(feature), int(index[unsigned(start)]) & ENTRY], start + 1
+    while at < stop and ranks[unsigned(feature), int(index[unsigned(at)]) & ENTRY] == first:
+        at += 1
+    return at >= stop
 
 
-@helper
-def _by_radix(packed: OutInts2, size: int, highest: int, counts: OutIndex) -> int:
-    """Sort by the ranks' digits, from half to half. Returns the sorted half."""
-    bits, widest = 1, 11 if size > 512 else 8
-    while highest >> bits:
-        bits += 1
-    passes = -(-bits // widest)
-    width = -(-bits // passes)
-    mask = (1 << width) - 1 & 2**11 - 1
-    for turn in range(passes):
-        half, shift, total = turn & 1, 32 + turn * width & 63, 0
-        for digit in range(mask + 1):
-            counts[digit] = 0
-        for i in range(size):
-            counts[packed[half, i] >> shift & mask] += 1
-        for digit in range(mask + 1):
-            counts[digit], total = total, total + int(counts[digit])
-        for i in range(size):
-            item = packed[half, i]
-            at = int(counts[item >> shift & mask]) & ENTRY
-            counts[item >> shift & mask], packed[half ^ 1, at] = at + 1, item
-    return passes & 1
+@kernel
+def _rule_out(
+    ranks: Index2, index: Index, bounds: Ints, tied: Ints, wanted: Bools2, possible: OutBools2
+) -> bool:
+    changed = False
+    for node in range(len(wanted)):
+        start, stop, at = bounds[node], bounds[node + 1], 0
+        while at < len(tied) and not (
+            wanted[node, tied[at]] and _is_constant(ranks, tied[at], index, start, stop)
+        ):
+            at += 1
+        for feature in tied[: len(tied) * (at < len(tied))]:
+            possible[node, feature] &= not _is_constant(ranks, feature, index, start, stop)
+            changed = True
+    return changed

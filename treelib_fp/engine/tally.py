@@ -1,6 +1,5 @@
 """Step 1, tally: a statistic turns the rows of many nodes into sums."""
 
-import math
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -149,21 +148,19 @@ def observations(rows: Rows, bounds: Ints, weights: Floats) -> Floats:
 
 
 @helper
-def snap(amounts: OutFloats, start: int, stop: int) -> float:
+def snap(amounts: OutFloats, start: int, stop: int, size: float) -> float:
     """Round some amounts to the finest grid on which all their partial sums are exact; add them.
 
     Then one side of a cut is the total less the other, with no residue: an absent class is exactly
-    0, and the order of rows changes no bit. An amount moves by under 2**-51 of their total, and one
-    that is not 0 stays so.
+    0, and the order of rows changes no bit. An amount moves by under 2**-51 of the `size` that
+    their absolute values add up to, and one that is not 0 stays so.
     """
-    size, total = 0.0, 0.0
-    for i in range(unsigned(start), stop):
-        size += abs(amounts[i])
-    step = math.ldexp(1.0, max(math.frexp(size * 1.01)[1] - 52, -1022))
-    for i in range(unsigned(start), stop):
-        steps = np.rint(amounts[i] * (1 / step))
+    exponent, total = max((np.float64(size * 1.01).view(np.int64) >> 52) - 51, 1), 0.0
+    step = np.int64(exponent << 52).view(np.float64)
+    per_unit = 1 / step
+    for i in range(np.uint64(start), np.uint64(stop)):
+        steps = np.rint(amounts[i] * per_unit)
         amounts[i] = step * (steps if steps != 0 else np.sign(amounts[i]))
-    for i in range(unsigned(start), stop):
         total += amounts[i]
     return total
 
@@ -182,7 +179,10 @@ def _are_whole(weights: Strided) -> bool:
 def snap_groups(amounts: OutFloats, bounds: Ints) -> None:
     """`snap` each group of amounts."""
     for group in range(len(bounds) - 1):
-        snap(amounts, bounds[group], bounds[group + 1])
+        size = 0.0
+        for i in range(bounds[group], bounds[group + 1]):
+            size += abs(amounts[i])
+        snap(amounts, bounds[group], bounds[group + 1], size)
 
 
 @kernel
@@ -198,32 +198,42 @@ def _tally(
     """Weigh the amounts and `snap` them where they lie, and the weights into `snapped` if it has
     room. Without amounts the slots count. Says whether all is finite and in range.
     """
+    is_counting = not (len(amounts) or len(snapped))  # whole weights, which integers add faster
+    counts = np.zeros(len(sums), np.int64)
     for group in range(len(bounds) - 1):
-        start, stop = unsigned(bounds[group]), bounds[group + 1]
-        weight = 0.0
-        for i in range(start, stop):
+        start, stop = bounds[group], bounds[group + 1]
+        members, weight = range(np.uint64(start), np.uint64(stop)), 0.0
+        if is_counting:
+            for i in members:
+                if not 0 <= slots[i] < len(sums) - 1:
+                    return False
+                counts[np.uint32(slots[i] + 1)] += int(weights[i])
+            for k in range(1, len(sums)):
+                sums[k, group] = searched[k, group] = counts[k]
+                weight, counts[k] = weight + counts[k], 0
+            sums[0, group] = searched[0, group] = weight
+            continue
+        for i in members:
             weight += weights[i]
-        for i in range(start, stop if len(snapped) else start):
-            snapped[i] = weights[i]
-        sums[0, group] = weight
-        searched[0, group] = snap(snapped, start, stop) if len(snapped) else weight
+        sums[0, group] = searched[0, group] = weight
+        if len(snapped):
+            for i in members:
+                snapped[i] = weights[i]
+            searched[0, group] = snap(snapped, start, stop, weight)
         for j in range(len(amounts)):
-            total = 0.0
-            for i in range(start, stop):
-                amounts[j, i] *= weights[i]
-                total += amounts[j, i]
-            if not abs(total) < np.inf:
+            total, size, own = 0.0, 0.0, amounts[j]
+            for i in members:
+                own[i] = amount = own[i] * weights[i]
+                total, size = total + amount, size + abs(amount)
+            if not size < np.inf:
                 return False
-            sums[j + 1, group], searched[j + 1, group] = total, snap(amounts[j], start, stop)
+            sums[j + 1, group], searched[j + 1, group] = total, snap(own, start, stop, size)
         for i in range(start, start if len(amounts) else stop):
             slot = int(slots[i]) + 1
             if not 0 < slot < len(sums):
                 return False
             sums[slot, group] += weights[i]
-            if len(snapped):
-                searched[slot, group] += snapped[i]
-        for k in range(1, 0 if len(amounts) or len(snapped) else len(sums)):
-            searched[k, group] = sums[k, group]
+            searched[slot, group] += snapped[i]
     return True
 
 

@@ -1,5 +1,6 @@
 """Parts that draw at random. A draw depends only on the seed and the node's tree and path."""
 
+from functools import lru_cache
 from math import isqrt
 from numbers import Integral, Real
 from operator import index
@@ -19,7 +20,12 @@ from treelib_fp.protocols.offers import OneCut
 
 
 def _seeded(keys: Array, seed: int) -> Array:
-    return scrambled(keys ^ scrambled(np.array([seed % 2**64], np.uint64)))
+    return scrambled(keys ^ _key(seed))
+
+
+@lru_cache
+def _key(seed: int) -> Array:
+    return scrambled(np.array([seed % 2**64], np.uint64))
 
 
 def _check_count(part: object, option: object, count: Any) -> None:
