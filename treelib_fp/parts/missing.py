@@ -75,7 +75,7 @@ def _one_child(
 
 @frozen(repr=False)
 class Fractions(Missing):
-    """Score without them, then send a fraction of each down every branch (Quinlan 1993)."""
+    """Rows without the value are shared among the children by weight (Quinlan 1993)."""
 
     def places(self, children: int) -> Sequence[None]:
         return (None,)
@@ -97,5 +97,9 @@ class Fractions(Missing):
 
 
 learned_side = Placed(64)  # the work is quadratic in the children
+"""Rows without the value go to the child where they scored best, or form a child of their own."""
+
 own_branch = Placed(0)
+"""Rows without the value form a last child of their own."""
+
 fractions = Fractions()

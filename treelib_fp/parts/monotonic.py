@@ -19,6 +19,7 @@ from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.protocols.views import Candidate, Schema
 from treelib_fp.tree.flat import FlatTree
+from treelib_fp.tree.linear import lines_of
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import IsMissing, Split, Threshold, features_of
 from treelib_fp.tree.stacks import objects, stacked, unstacked
@@ -96,6 +97,8 @@ class Monotone:
 
     def settled(self, tree: Tree) -> Tree:
         """The tree with every answer within its bounds, those of branches too."""
+        if (lines := lines_of(tree)) and lines.joint:  # the search has held them in order
+            return tree
         flat = tree.flat
         given = _shares(flat)[:, -1] if tree.classes else np.asarray(flat.values, float)
         answers = given.clip(*_bounds(flat, self._signs_of(flat), given))

@@ -171,7 +171,7 @@ thresholds = Thresholds(midpoint)
 """A threshold between every two neighbouring values."""
 
 c45_thresholds = Thresholds(seen_value, tenth_per_class)
-"""Those that keep clear of a column's ends, on values that the table has (Quinlan 1993)."""
+"""Thresholds on values that the table has, and clear of a column's ends (Quinlan 1993)."""
 
 
 @frozen(repr=False)

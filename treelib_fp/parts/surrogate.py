@@ -50,7 +50,7 @@ _CUTS = thresholds.at_least(two_rows)
 
 @frozen(repr=False)
 class surrogates(Missing):
-    """Score without them, then send them by the `most` splits that best mimic the chosen one.
+    """Rows without the value follow the `most` other splits that best mimic the chosen one.
 
     A surrogate must beat sending every row to the heaviest child, which is the last resort. `cuts`
     are its thresholds, and their least weight for each side holds for categories too.

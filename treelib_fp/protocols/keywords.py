@@ -1,4 +1,4 @@
-"""What to say of a keyword that is not ours: a misspelling, or scikit-learn's or rpart's."""
+"""What to say of a keyword that is not ours: a misspelling, or that of another library."""
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
@@ -28,6 +28,9 @@ _OURS = {
     "surrogatestyle": "missing=surrogates()",
     "parms": "impurity=entropy for the split, or with_costs(config, costs) for the loss",
     "cost": "score=with_penalties(score, {name: amount})",
+    "mincriterion": "ctree(alpha=1 - mincriterion)",
+    "minprob": "score=two_sample(min_share)",
+    "mtry": "choose=random_features(count, choose=significant(alpha))",
     "method": "statistic: class_counts(), moments() or rates()",
 }
 """The keywords that a preset takes in their place."""
