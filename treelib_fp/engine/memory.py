@@ -10,12 +10,10 @@ from attrs import define, evolve, field
 from treelib_fp.arrays import (
     Array,
     Bools,
-    Bools2,
     Codes2,
     Floats,
     Floats2,
     Ints,
-    OutInts,
     distinct,
     in_windows,
     sizes_of,
@@ -30,7 +28,7 @@ from treelib_fp.engine.partition import Routed, partition, routed
 from treelib_fp.engine.ranks import Ranks
 from treelib_fp.engine.sort import TASK_CELLS, Descent, Sorted, sort, stripes
 from treelib_fp.engine.tally import Tallier, observations, tally
-from treelib_fp.kernels import in_threads, kernel, once
+from treelib_fp.kernels import in_threads, once
 from treelib_fp.protocols.entries import BEGIN, END, MIDDLE, NODE, Numbers
 from treelib_fp.protocols.offers import OneCut
 from treelib_fp.table.table import Rows, Table
@@ -40,9 +38,6 @@ COUNTED_ROWS = 2**10
 
 COUNTED_TOGETHER = 32
 """The most features that are counted in one pass over a large level's rows."""
-
-COUNTED_ENTRIES = 2**13
-"""Where few features are searched, a level needs this many entries for counting to pay."""
 
 GROUP_CELLS = 2**19
 """Once no node holds much of a level, groups of about this many entries times features are grown
@@ -163,7 +158,7 @@ class RowFrontier:
         return self.ordering().ranks().rule_out(*entries, self.fit.by_values, wanted, possible)
 
     def _some(self, level: Level, nodes: Ints, wanted: Bools | None) -> list[Any]:
-        """Loaders of only the wanted columns: halved, counted or sorted, whichever costs least."""
+        """Loaders of only the wanted columns: halved for a `OneCut`, and otherwise sorted."""
         fit, sizes, tasks = self.fit, sizes_of(self.bounds), []
         if wanted is None:
             (wanted := np.zeros((len(level), len(fit.plan_of)), bool))[nodes] = True
@@ -172,21 +167,17 @@ class RowFrontier:
             for strategy, own in fit.halving:
                 tasks += self._loaders(partial(self._halved, level, strategy), wanted & own, sizes)
                 wanted = wanted & ~own
-            if len(counted := self.ordering().counted) and self.bounds[-1] > COUNTED_ENTRIES:
-                large = (2 * sizes > self.ordering().sizes.mean() + 32).nonzero()[0]
-                mask, wanted = np.ascontiguousarray(wanted[large[:, None], counted]), wanted.copy()
-                wanted[large[:, None], counted] = False
-                for some in in_windows(sizes[large] * mask.sum(axis=1), 4 * TASK_CELLS):
-                    if mask[some].any():
-                        asked = large[some], slice(0, None), mask[some]
-                        tasks.append(partial(self._counted, level, *asked))
         return tasks + self._loaders(partial(self._ranked, level), wanted, sizes)
 
     def _loaders(self, load: Callable[..., Columns], wanted: Bools, sizes: Ints) -> list[Any]:
-        nodes, features = np.empty((2, np.count_nonzero(wanted)), np.int64)
-        if _list(wanted, sizes, nodes, features) <= TASK_CELLS:
+        cells, width = wanted.ravel().nonzero()[0], wanted.shape[1]
+        nodes = cells // width
+        features, sizes = cells - nodes * width, sizes.take(nodes)
+        if sizes.sum() <= TASK_CELLS:
             return [partial(load, nodes, features)] * (len(nodes) > 0)
-        return [partial(load, nodes[x], features[x]) for x in in_windows(sizes[nodes], TASK_CELLS)]
+        return [
+            partial(load, nodes[some], features[some]) for some in in_windows(sizes, TASK_CELLS)
+        ]
 
     def _ranked(self, level: Level, nodes: Ints, features: Ints) -> Columns:
         order = self.ordering().ranks().sorted(self.rows.index, self.bounds, nodes, features)
@@ -198,12 +189,12 @@ class RowFrontier:
             level, nodes, features
         )  # type: ignore[arg-type]
 
-    def _counted(self, level: Level, nodes: Ints, some: slice, *wanted: Bools) -> Columns:
+    def _counted(self, level: Level, nodes: Ints, some: slice) -> Columns:
         _, _, features, codes, sizes, ends, _ = self.ordering()
         assert isinstance(self._tallier, Numbers)
         entries = self.rows.index, self.bounds[nodes], self.bounds[nodes + 1], self._tallier
-        found = histograms(codes, some.start, sizes[some], *entries, *wanted)
-        return found.columns(level, nodes, features[some], ends, *wanted)
+        found = histograms(codes, some.start, sizes[some], *entries)
+        return found.columns(level, nodes, features[some], ends)
 
     def _sorted(self, level: Level, order: Sorted, some: slice) -> Columns:
         (keys, spans, lacks), tallier = order, self._tallier
@@ -274,16 +265,3 @@ class RowFrontier:
             spans = spans.compress(is_divided[spans[0, :, NODE]], axis=1)
         own = own._replace(order=own.order._replace(spans=spans))
         return evolve(self, fit=fit, rows=rows, target=child * is_placed, ordering=lambda: own)
-
-
-@kernel
-def _list(wanted: Bools2, sizes: Ints, nodes: OutInts, features: OutInts) -> int:
-    """List the wanted columns, and count their entries."""
-    column, entries = 0, 0
-    for node in range(len(wanted)):
-        for feature in range(wanted.shape[1]):
-            if column < len(nodes):  # no jump waits for the mask
-                nodes[column], features[column] = node, feature
-            column += int(wanted[node, feature])
-            entries += int(wanted[node, feature]) * sizes[node]
-    return entries
