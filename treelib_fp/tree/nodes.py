@@ -84,7 +84,7 @@ def _usual_risk(node: _Node) -> float:
 
 @frozen(eq=False, getstate_setstate=False, weakref_slot=False)
 class Leaf(_Node):
-    """A node that answers.
+    """A node without children, whose `value` is the prediction for the rows that reach it.
 
     `tally` sums up its training rows: class weights in the order of `Tree.classes`, `Moments`,
     or a statistic's own. `risk` is their total loss under `value`: unless given, the weight outside
@@ -108,7 +108,7 @@ class Leaf(_Node):
 
 @frozen(eq=False, repr=False, getstate_setstate=False, weakref_slot=False)
 class Branch(_Node):
-    """A node that asks. It also has the figures that it would have as a `Leaf`.
+    """A node that sends rows to its children by a split. It also has the figures of a `Leaf`.
 
     `p_value` is that of the test which chose its feature, if one did, adjusted for the others. It
     changes no answer, and takes no part in equality.
@@ -144,6 +144,7 @@ class Branch(_Node):
 
 
 Node: TypeAlias = Leaf | Branch
+"""Any node of a tree."""
 
 
 def preorder(root: Node) -> Iterator[Node]:
