@@ -122,9 +122,15 @@ def _responses(rows: Rows, statistic: Statistic) -> Floats2:
             numbers = np.arange(numbers.width)[:, None] == numbers.slots
         origin = np.zeros(found.shape) if statistic.centred else None
         alone = Totals(np.ones(rows.size), np.array(numbers, float), origin)
-        found = checked("statistic", statistic, statistic.orderings, alone)
-        if not np.isfinite(found).all():
-            raise DataError(f"{statistic!r} says nothing of a single row, so it cannot be tested")
+        found, first = (
+            checked("statistic", statistic, statistic.orderings, each)
+            for each in (alone, alone.take(np.zeros(1, np.int64)))
+        )
+        if not (np.isfinite(found).all() and np.allclose(found[:, :1], first, atol=0)):
+            raise DataError(
+                f"a test needs a response for each row, and {statistic!r} has none for a row on "
+                "its own. Choose features by their scores, as choose=best_positive does"
+            )
     return np.array(found, float, order="C", ndmin=2)
 
 
