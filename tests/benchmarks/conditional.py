@@ -50,7 +50,7 @@ def unrelated(work, random, **changes):
     else:
         config = tl.ctree_regression(**changes)
     if work == "numbers, weights 1 to 9 by a feature":
-        reading = {"weights": 1 + 8 * (data["4 numbers"] == 0), "counts": False}
+        reading = {"weights": random.uniform(1, 2 + 7 * (data["4 numbers"] == 0)), "counts": False}
     return tl.grow(data, y, config, **reading).root
 
 
