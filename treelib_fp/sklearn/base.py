@@ -183,11 +183,11 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R². With an exposure, or another declared column, it is that of `evaluate`."""
+        """R². With a declared column it is that of `evaluate`, or for survival the concordance."""
         check_is_fitted(self)
         if self._config.statistic.columns:
             scores: Any = self._evaluated(X, y, sample_weight)
-            return float(scores.r2)
+            return float(scores.concordance if hasattr(scores, "concordance") else scores.r2)
         index, targets = index_of(X), self._targets
         if column_names(y) != targets and Counter(column_names(y)) == Counter(targets):
             y = y.select(targets) if index_of(y) is None else y[targets]
