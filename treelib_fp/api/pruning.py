@@ -90,7 +90,7 @@ def prune(
 
 def _plain(tree: Tree) -> Config:
     """The `cart` preset of a tree's kind, with its class weights or its event."""
-    if (curve := root_curve(tree.flat)) is not None:
+    if (curve := root_curve(tree.flat)) is not None and tree.layout.auxiliary:
         return cart_survival(event=tree.layout.auxiliary[0], event_value=curve.event_value)
     if not tree.classes:
         return cart_regression()

@@ -1,4 +1,4 @@
-"""Reading the times and events of rows. The event column is the first that was declared."""
+"""Reading the times and events of rows."""
 
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -7,7 +7,8 @@ import numpy as np
 
 from treelib_fp.arrays import Bools, Floats2
 from treelib_fp.errors import DataError
-from treelib_fp.tree.values import brief
+from treelib_fp.tree.layout import Layout
+from treelib_fp.tree.values import Name, brief
 
 if TYPE_CHECKING:
     from treelib_fp.table.table import Rows
@@ -15,13 +16,20 @@ if TYPE_CHECKING:
 _WORDS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 
 
+def event_column(layout: Layout) -> Name:
+    """The name of the column that says whether the event happened."""
+    if not layout.auxiliary:
+        raise DataError("this survival tree does not name its event column in layout.auxiliary")
+    return layout.auxiliary[0]
+
+
 def course_of(rows: "Rows", event_value: Any) -> Floats2:
     """The times of some rows, the weights of their events, and those of the censored."""
-    layout = rows.table.layout
-    if (times := rows.target).ndim > 1 or layout.auxiliary[0] in layout.target:
+    name = event_column(layout := rows.table.layout)
+    if (times := rows.target).ndim > 1 or name in layout.target:
         raise DataError(
             "the target of a survival tree is the one column of times. The column that says "
-            f"whether the event happened, {layout.auxiliary[0]!r}, is named only as event="
+            f"whether the event happened, {name!r}, is named only as event="
         )
     if rows.size and (least := times.min()) < 0:
         raise DataError(
@@ -34,7 +42,7 @@ def course_of(rows: "Rows", event_value: Any) -> Floats2:
 
 def events_of(rows: "Rows", event_value: Any) -> Bools:
     """Whether each row's time is that of its event, and not that at which it was last seen."""
-    name = rows.table.layout.auxiliary[0]
+    name = event_column(rows.table.layout)
     if np.isnan(cells := rows.table.cells(name)[rows.index]).any():
         raise DataError(
             f"the event column {name!r} has missing values, so those times could be events or "
@@ -58,7 +66,7 @@ def require_events(rows: "Rows", event_value: Any) -> None:
         marks = "1 or True" if event_value is None else brief(event_value)
         raise DataError(
             f"these rows have no events: {marks} marks one, and the event column "
-            f"{rows.table.layout.auxiliary[0]!r} holds only {_held(rows)}"
+            f"{event_column(rows.table.layout)!r} holds only {_held(rows)}"
         )
 
 
@@ -73,7 +81,7 @@ def _meaning(value: Any) -> Any:
 
 def _held(rows: "Rows") -> str:
     """The first few values of the event column."""
-    field = rows.table.fields[name := rows.table.layout.auxiliary[0]]
+    field = rows.table.fields[name := event_column(rows.table.layout)]
     values = list(map(field.value, np.unique(rows.table.cells(name)[rows.index])[:7].tolist()))
     shown = [f"{each:g}" if type(each) is float else brief(each) for each in values[:6]]
     return ", ".join(shown) + " and more" * (len(values) > 6)

@@ -154,6 +154,8 @@ def curves_of(course: Floats2, starts: Ints, stops: Ints, event_value: Any) -> A
 
 def runs_of(curves: Sequence[Curve]) -> tuple[Floats2, Ints, Ints]:
     """The inverse of `curves_of`, for any curves: one course, and where each starts and stops."""
+    if set(map(type, curves)) != {Curve}:
+        raise DataError("the tally of every node of a survival tree must be a Curve")
     courses = list(map(attrgetter("_course"), curves))
     _, firsts, which = np.unique(list(map(id, courses)), return_index=True, return_inverse=True)
     distinct = [courses[at] for at in firsts.tolist()]
