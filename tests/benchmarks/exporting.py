@@ -1,5 +1,7 @@
 """Each export beside itself on a small tree, per unit of output: a ratio near 1 is linear."""
 
+from functools import partial
+
 from attrs import evolve
 
 import treelib_fp as tl
@@ -48,6 +50,18 @@ def linear():
     texts = {shape: tl.to_json(tree) for shape, tree in large.items()}
     yield from _scaling("from_json", lambda x: tl.leaves(tl.from_json(x)), tl.to_json(small), texts)
     yield from _scaling("to_sql with shared rows", EXPORTS["to_sql"], *_trees((0.25, 0.75)))
+
+
+@benchmark
+def segments():
+    import pandas as pd
+
+    x, y = numbers(200_000, 8)
+    for leaves in 16, 2000:
+        tree = tl.grow(x[:20_000], y[:20_000], tl.cart(max_leaves=leaves))
+        ours, _ = timed(partial(tl.segments, tree, x, y))
+        peer, _ = timed(lambda t=tree: pd.Series(y).groupby(tl.apply(t, x)).agg(["size", "mean"]))
+        yield Result(f"segments, {leaves} leaves, 200,000 rows", "apply and groupby", ours, peer)
 
 
 @benchmark

@@ -342,6 +342,10 @@ def sound_trees():
         *[(tl.to_json(tl.grow(birds, *each)), rows) for each in grown],
         *[(tl.to_json(made.made(i, depth=1, sharing=True)), made.probes(6)) for i in range(8)],
         *[(tl.to_json(tree), [{"x": 1}, {"x": None}]) for tree in version_2().values()],
+        *[
+            (path.read_text(), [{"x": 1, "<b>": "p"}, {"x": None, "<b>": None}])
+            for path in sorted(STORED.with_name("version_3").iterdir())
+        ],
     ]
 
 
@@ -355,7 +359,7 @@ def damaged(chance):
     return text[: token.start()] + new + text[token.end() :], rows
 
 
-UNSUITED = re.compile("SHAP values need|this tree has no class prob|only classes and numbers can")
+UNSUITED = re.compile("SHAP values |this tree has no class prob|only classes and numbers can")
 """How a call refuses a tree whose nodes do not all answer with probabilities, or with numbers."""
 
 

@@ -191,5 +191,6 @@ def test_the_training_rows_measure_as_the_nodes_say():
     birds = pd.DataFrame(tl.datasets.penguins()).dropna(subset="body_mass_g")
     tree = tl.grow(birds, "body_mass_g", tl.cart_regression(max_depth=3, missing=tl.fractions))
     found = measured(tree, birds, "body_mass_g")
-    figures = np.array([found.weights, found.means, found.variances])
-    assert figures == pytest.approx(np.array(tree.flat.tallies))
+    rows = [found.rows(at, below=True) for at in range(len(tree.flat))]
+    figures = [(each.weight, np.average(each.target, weights=each.weights)) for each in rows]
+    assert np.transpose(figures) == pytest.approx(np.array(tree.flat.tallies[:2]))

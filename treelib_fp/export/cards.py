@@ -6,12 +6,15 @@ from textwrap import wrap
 from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
+from attrs import evolve
 
-from treelib_fp.export.charts import Chart, Given
+from treelib_fp.export.charts import Chart, chart_of, described
 from treelib_fp.export.style import ACCENT, GIVEN, GREY, INK, Key, Palette
 from treelib_fp.inference.explanation import explain
+from treelib_fp.inference.measuring import Measured, measured
 from treelib_fp.inference.predictor import predictor_of
 from treelib_fp.inference.single import predict_proba_one
+from treelib_fp.parts.quantile import Median, medians
 from treelib_fp.table.read import read_record
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.conditions import OneOf
@@ -19,6 +22,7 @@ from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.route import Record, Route, Turn
 from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.text import SUBTREE, Entry, Outline
+from treelib_fp.tree.values import Description, Name
 from treelib_fp.tree.wording import (
     FEW,
     amount_text,
@@ -29,6 +33,7 @@ from treelib_fp.tree.wording import (
     name_text,
     notes_of,
     percent,
+    root_summary,
     share_text,
 )
 
@@ -79,6 +84,7 @@ class Picture:
         tree, entries = outline.tree, list(outline.entries(brief=True, named=named))
         record, self.given = _read(outline, overlay)
         self.outline, self.focus = outline, outline.positive
+        self.names = _names(tree, overlay.get("target"))
         self.palette = Palette(outline, [entry.summary for entry in entries])
         if self.focus is None and len(shares := self.palette.root.shares) == 2:
             self.focus = int(shares[1] <= shares[0])
@@ -97,17 +103,27 @@ class Picture:
 
     def _card(self, entry: Entry) -> Card:
         flat, at, given = self.outline.tree.flat, entry.at, self.given
-        rows, number, question, answer, chart = given and given.rows(at), "", "", "", None
+        rows, number, question, answer, chart = (
+            given and given.rows(at, below=True),
+            "",
+            "",
+            "",
+            None,
+        )
         if entry.shown and (split := flat.splits.split(at, flat.names)):
             question = ", ".join(map(name_text, features_of(split)))
-            chart = given.chart(rows, split, self.palette) if given and rows is not None else None
+            chart = (
+                chart_of(given, rows, split, self.palette) if given and rows is not None else None
+            )
         else:
             own, answer = entry.summary.description, entry.summary.answer()
             answer = f"{own.answer} {answer}" if own.title and own.answer else answer
             if not entry.hidden and self.outline.title != SUBTREE:
                 number = f"leaf {flat.leaf_ids.item(at)}"
             chart = self._curves(entry, rows) if own.curve else None
-        text = "" if given is None or rows is None else _given_text(given, rows, self.focus)
+        text = (
+            _given_text(given, rows, self.focus, self.names) if given and rows is not None else ""
+        )
         step = self.steps.get(at, (0.0, ""))
         return Card(entry, number, question, answer, self.palette.fill(entry), text, chart, *step)
 
@@ -180,17 +196,32 @@ def wrapped(text: str, width: int) -> tuple[str, ...]:
     return tuple(line.replace("\0", " ") for line in lines)
 
 
-def _read(outline: Outline, overlay: Overlay) -> tuple[Any, Given | None]:
+def _read(outline: Outline, overlay: Overlay) -> tuple[Any, Measured | None]:
     """The record and the rows to lay over a tree, if any."""
     if unknown := overlay.keys() - Overlay.__optional_keys__:
         raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
-    options = {name: value for name, value in overlay.items() if value is not None}
+    options: Any = {name: value for name, value in overlay.items() if value is not None}
     if options and outline.title == SUBTREE:
         raise TypeError("a node cannot read a record or data. Pass its tree, and path=")
     record = options.pop("record", None)
     if options and "data" not in options:
         raise TypeError(f"{min(options)}= describes data=, which was not given")
-    return record, Given.of(outline.tree, **options) if options else None
+    given = measured(outline.tree, **options) if options else None
+    if given and isinstance(root_summary(outline.tree).node.tally, Median):
+        given = evolve(given, measure=_median)
+    return record, given
+
+
+def _median(rows: Rows) -> Description:
+    return Description({"median": float(medians().summary(rows)[0])}, "median")
+
+
+def _names(tree: Tree, target: object) -> tuple[Name, ...]:
+    """Those of a tree's several targets that `target` names, in the order of reading."""
+    own, asked = tree.layout.target, target if isinstance(target, list | tuple) else [target]
+    if len(own) < 2 or not all(isinstance(x, str) and x in own for x in asked):
+        return ()
+    return own if len(asked) == len(own) else tuple(asked)
 
 
 def _classes_text(classes: tuple[Any, ...], tally: Sequence[float]) -> str:
@@ -200,7 +231,7 @@ def _classes_text(classes: tuple[Any, ...], tally: Sequence[float]) -> str:
     return f"{figure(most := max(tally))} are {literal(classes[tally.index(most)])}"
 
 
-def _given_text(given: Given, rows: Rows, focus: int | None) -> str:
+def _given_text(given: Measured, rows: Rows, focus: int | None, names: Sequence[Name]) -> str:
     """What some of the given rows are like, and how many they are."""
     table, texts = rows.table, []
     if rows.size and table.target is not None and (classes := table.classes):
@@ -209,7 +240,7 @@ def _given_text(given: Given, rows: Rows, focus: int | None) -> str:
         if focus is not None:
             texts = [share_text(classes[focus], tally[focus] / sum(tally), 1)]
     elif rows.size and table.target is not None:
-        seen = given.described(rows)
+        seen = described(given, rows, names)
         for name, x in seen.figures.items():
             texts.append(f"{name} {(name == seen.answer and seen.text) or amount_text(x)}")
     known = table.counts is not None

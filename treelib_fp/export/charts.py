@@ -1,6 +1,6 @@
 """How a split divides the rows that a picture was given: a histogram, or a bar for each level."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import ceil, isfinite
 from typing import Any, NamedTuple
 
@@ -8,16 +8,14 @@ import numpy as np
 
 from treelib_fp.arrays import Array, Floats, Ints
 from treelib_fp.export.style import GREY, Palette, Patch, Point
-from treelib_fp.inference.landings import Landings
-from treelib_fp.inference.measuring import Measured, measured
-from treelib_fp.parts.quantile import Median, medians
+from treelib_fp.inference.measuring import Measured
 from treelib_fp.table.table import Field, Rows
 from treelib_fp.tree.conditions import Described, Range
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.route import place
 from treelib_fp.tree.splits import Split, features_of
 from treelib_fp.tree.values import Description, Name
-from treelib_fp.tree.wording import count, figure, literal, measure_of, name_text, root_summary
+from treelib_fp.tree.wording import count, figure, literal, name_text
 
 BINS, LEVELS = 20, 60
 """About how many bars a histogram has, and the most levels that get one: the heaviest."""
@@ -51,102 +49,59 @@ class _Axis(NamedTuple):
     labels: list[tuple[float, str]]
 
 
-class Given(NamedTuple):
-    """Rows that have gone down a tree. Those through a node are a run of `landings`.
-
-    `names` has the targets' names, if the tree has several to tell apart.
-    """
-
-    tree: Tree
-    found: Measured
-    landings: Landings
-    runs: Ints
-    measure: Callable[[Rows], Description] | None
-    names: tuple[Name, ...]
-
-    @classmethod
-    def of(cls, tree: Tree, data: Any, target: Any = None, **options: Any) -> "Given":
-        """The rows `data`, with their `target` and `weights` if they have any."""
-        measure = None if target is None else measure_of(tree)
-        if isinstance(root_summary(tree).node.tally, Median) and target is not None:
-            measure = _median
-        flat, found = tree.flat, measured(tree, data, target, **options)
-        ranks = flat.preorder[found.landings.nodes]
-        order, sizes = ranks.argsort(kind="stable"), flat.summed_up(np.ones(len(flat), np.int64))
-        runs = ranks[order].searchsorted(np.stack([flat.preorder, flat.preorder + sizes], axis=1))
-        own, asked = tree.layout.target, target if isinstance(target, list | tuple) else [target]
-        named = len(own) > 1 and all(isinstance(x, str) and x in own for x in asked)
-        names = (own if len(asked) == len(own) else tuple(asked)) if named else ()
-        return cls(tree, found, found.landings.take(order), runs, measure, names)
-
-    def rows(self, at: int) -> Rows:
-        """The rows that pass through a node, each with the weight of its share there."""
-        (index, _, shares), table = self.landings.take(slice(*self.runs[at])), self.found.table
-        return Rows(table, index, table.weights[index] * shares)
-
-    def described(self, rows: Rows) -> Description:
-        """Some rows' numeric target: by the tree's own measure, or else its mean or its rate."""
-        if self.measure and rows.target.ndim == 1:
-            return self.measure(rows)
-        targets, exposure = rows.target.reshape(rows.size, -1), self.found.exposure
-        means = np.average(targets, 0, rows.weights)
-        spreads = np.average((targets - means) ** 2, 0, rows.weights) ** 0.5
-        if exposure is not None:
-            means /= np.average(exposure[rows.index], weights=rows.weights)
-        texts = [
-            figure(x, y or None) for x, y in zip(means.tolist(), spreads.tolist(), strict=True)
-        ]
-        texts = [f"{name_text(x)} {y}" for x, y in zip(self.names, texts, strict=False)] or texts
-        name = "mean" if exposure is None else "rate"
-        return Description({name: means.item(0)}, name, text=", ".join(texts))
-
-    def chart(self, rows: Rows, split: Split, palette: Palette) -> Chart | None:
-        """The chart of a branch, unless it has no rows or its split describes itself."""
-        table = rows.table
-        if not rows.size or isinstance(split.conditions[0], Described):
-            return None
-        field = table.fields[features_of(split)[0]]
-        cells = table.cells(field.feature.name)[rows.index]
-        known = ~np.isnan(cells)
-        axis = _Axis(np.empty(0, np.int64), 0, [], [])
-        if known.any() and field.feature.kind in ("category", "ordinal"):
-            axis = _levels(self.tree, split, field, cells[known], rows.weights[known])
-        elif known.any():
-            axis = _histogram(split, field, cells[known], rows.weights[known])
-        bar_of, bars, labels = np.full(len(cells), -1), axis.bars, axis.labels
-        bar_of[known] = axis.bar_of
-        if not known.all():
-            apart = ceil(bars / 5)
-            bar_of[~known], bars = bars + apart, bars + apart + 1
-            labels = [*labels, (bars - 0.5, "NA")]
-        return Chart(
-            self._bars(rows, bar_of, bars, palette),
-            [cut / bars for cut in axis.cuts],
-            [(x / bars, text) for x, text in labels],
-            0.95 / bars if len(axis.labels) == axis.bars and not field.feature.ordered else 1.0,
-        )
-
-    def _bars(self, rows: Rows, bar_of: Ints, bars: int, palette: Palette) -> list[Patch]:
-        """Bars as high as their rows' weight, in the colours of nodes of those rows."""
-        totals = np.bincount(bar_of[bar_of >= 0], rows.weights[bar_of >= 0], bars)
-        table, highest, patches = rows.table, totals.max(), []
-        single = table.target is not None and table.target.ndim == 1
-        for bar in totals.nonzero()[0].tolist():
-            some, height = rows.take(bar_of == bar), totals.item(bar) / highest
-            parts = [(GREY, 0.0, height)]
-            if single and palette.positive is not None:
-                rate = np.average(some.target == palette.positive, weights=some.weights)
-                parts = [(palette.shade(rate), 0.0, height)]
-            elif single and table.classes:
-                parts = palette.stacked(np.bincount(some.target, some.weights / highest).tolist())
-            elif single and palette.scale and (seen := self.described(some)).answer:
-                parts = [(palette.shade(seen.figures[seen.answer]), 0.0, height)]
-            patches += [Patch(x, bar / bars, (bar + 1) / bars, *ends) for x, *ends in parts]
-        return patches
+def described(given: Measured, rows: Rows, names: Sequence[Name] = ()) -> Description:
+    """Some rows' numeric targets, of these `names`: by the tree's own measure, or their mean."""
+    if given.measure and rows.target.ndim == 1:
+        return given.measure(rows)
+    targets, exposure = rows.target.reshape(rows.size, -1), given.exposure
+    means = np.average(targets, 0, rows.weights)
+    spreads = np.average((targets - means) ** 2, 0, rows.weights) ** 0.5
+    if exposure is not None:
+        means /= np.average(exposure[rows.index], weights=rows.weights)
+    texts = [figure(x, y or None) for x, y in zip(means.tolist(), spreads.tolist(), strict=True)]
+    texts = [f"{name_text(x)} {y}" for x, y in zip(names, texts, strict=False)] or texts
+    name = "mean" if exposure is None else "rate"
+    return Description({name: means.item(0)}, name, text=", ".join(texts))
 
 
-def _median(rows: Rows) -> Description:
-    return Description({"median": float(medians().summary(rows)[0])}, "median")
+def chart_of(given: Measured, rows: Rows, split: Split, palette: Palette) -> Chart | None:
+    """The chart of a branch, unless it has no rows or its split describes itself."""
+    if not rows.size or isinstance(split.conditions[0], Described):
+        return None
+    field = rows.table.fields[features_of(split)[0]]
+    cells = rows.table.cells(field.feature.name)[rows.index]
+    known = ~np.isnan(cells)
+    axis = _Axis(np.empty(0, np.int64), 0, [], [])
+    if known.any() and field.feature.kind in ("category", "ordinal"):
+        axis = _levels(given.tree, split, field, cells[known], rows.weights[known])
+    elif known.any():
+        axis = _histogram(split, field, cells[known], rows.weights[known])
+    bar_of, bars, labels = np.full(len(cells), -1), axis.bars, axis.labels
+    bar_of[known] = axis.bar_of
+    if not known.all():
+        bar_of[~known] = last = bars + ceil(bars / 5)
+        bars, labels = last + 1, [*labels, (last + 0.5, "NA")]
+    totals = np.bincount(bar_of + 1, rows.weights)[1:]
+    patches = [
+        Patch(colour, bar / bars, (bar + 1) / bars, *(x * totals[bar] / totals.max() for x in ends))
+        for bar in totals.nonzero()[0].tolist()
+        for colour, *ends in _colours(given, rows.take(bar_of == bar), palette)
+    ]
+    room = 0.95 / bars if len(axis.labels) == axis.bars and not field.feature.ordered else 1.0
+    return Chart(patches, [x / bars for x in axis.cuts], [(x / bars, y) for x, y in labels], room)
+
+
+def _colours(given: Measured, rows: Rows, palette: Palette) -> list[tuple[str, float, float]]:
+    """Those that a node of some rows would have, each with its stretch of their bar."""
+    if rows.table.target is not None and rows.target.ndim == 1:
+        if palette.positive is not None:
+            rate = np.average(rows.target == palette.positive, weights=rows.weights)
+            return [(palette.shade(rate), 0, 1)]
+        if rows.table.classes:
+            return palette.stacked(np.bincount(rows.target, rows.weights / rows.weight).tolist())
+        if palette.scale and (seen := described(given, rows)).answer:
+            return [(palette.shade(seen.figures[seen.answer]), 0, 1)]
+    return [(GREY, 0, 1)]
 
 
 def _levels(tree: Tree, split: Split, field: Field, cells: Floats, weights: Floats) -> _Axis:

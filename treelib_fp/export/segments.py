@@ -1,6 +1,6 @@
 """A tree's leaves as the segments of a table: how large each is, and what happens in it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import repeat
 from math import nan
 from typing import Any, NamedTuple
@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from toolz import merge
 
-from treelib_fp.arrays import Array, Floats, Ints
+from treelib_fp.arrays import Floats, Ints
 from treelib_fp.errors import DataError
-from treelib_fp.export.leaf_rules import rules_at
+from treelib_fp.export.leaf_rules import Rule, rules_at
 from treelib_fp.inference.evaluation import predicts_rates
-from treelib_fp.inference.measuring import Measured, Trained, measured, ratio, trained
-from treelib_fp.table.table import Rows
+from treelib_fp.inference.measuring import Measured, measured, ratio
 from treelib_fp.tree.checks import class_position, require_tree
 from treelib_fp.tree.effects import student_t
 from treelib_fp.tree.flat import FlatTree
@@ -22,14 +21,15 @@ from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.tables import Tabular
 from treelib_fp.tree.values import Description, brief
 from treelib_fp.tree.wording import (
+    Summary,
     amount_text,
     describes_itself,
     figure,
     literal,
-    measure_of,
     name_text,
     notes_of,
     percent,
+    summaries,
 )
 
 LEVEL, Z = 0.95, 1.959963984540054
@@ -61,11 +61,14 @@ class Segment(NamedTuple):
     others: tuple[tuple[str, Any], ...] = ()
 
     def __getattr__(self, name: str) -> Any:
-        return (
-            dict(self.others)[name]
-            if name in dict(self.others)
-            else object.__getattribute__(self, name)
-        )
+        others = dict(self.others)
+        return others[name] if name in others else object.__getattribute__(self, name)
+
+
+class _Worded(float):
+    """A figure that a table shows as its `text`."""
+
+    text: str
 
 
 class Segments(Tabular[Segment]):
@@ -77,16 +80,16 @@ class Segments(Tabular[Segment]):
     _of_class: bool
 
     def as_dict(self, row: Segment) -> dict[str, Any]:
-        values = row._asdict() | dict(row.others)
-        return {name: values[name] for name in self._columns}
+        return {name: getattr(row, name) for name in self._columns}
 
     def cells(self, row: Segment) -> dict[str, str]:
-        def text(name: str, value: float) -> str:
+        def text(name: str, value: Any) -> str:
+            if isinstance(value, str | _Worded):
+                return str(getattr(value, "text", value))
             if name in ("lift", "drift"):
                 return format(value, ".2f" if name == "lift" else "+z.1%")
-            if name.endswith("share") or (self._of_class and name not in ("n", "value")):
-                return percent(value, 1)
-            return value if name == "value" else amount_text(value, brief=True)
+            is_share = name.endswith("share") or (self._of_class and name != "n")
+            return percent(value, 1) if is_share else amount_text(value, brief=True)
 
         _, _, *figures = self.as_dict(row).items()
         texts = {x.replace("_", " "): text(x, y) if y == y else "" for x, y in figures}
@@ -118,78 +121,77 @@ def segments(
     ('outlook = sunny', 5, 0.6, 0.23, 0.88)
     """
     flat, position = require_tree(tree).flat, _position(tree, positive, target is not None)
-    measure = None if target is None else measure_of(tree)
-    ended = measured(tree, data, target, weights=weights, counts=counts, threads=threads).ended
-    if not len(table := ended.table):
+    found = measured(tree, data, target, weights=weights, counts=counts, threads=threads)
+    if not len(table := found.table):
         raise DataError("data has no rows. If it is an iterator or a file's reader, is it used up?")
     if table.counts is None:
         raise DataError(
             "the weights are whole numbers, and the segments depend on what they mean. Pass "
             "counts=True if a weight of 7 is seven observations, or counts=False if it is one"
         )
-    seen, sizes = trained(tree), ended.observations
-    before = _ending(flat, seen.weights).clip(0)
-    share, train_share = (ratio(x, x.sum()) for x in (ended.weights, before))
+    seen, said = flat.weights, list(summaries(tree, np.arange(len(flat))).values())
+    if tree.class_factors:
+        seen = (flat.class_weights(len(tree.classes)) / tree.class_factors).sum(axis=1)
+    sizes, before = found.total(table.counts), _ending(flat, seen).clip(0)
     nodes = ((flat.children == 0) | (sizes > 0) | (before > 0)).nonzero()[0]
     nodes = nodes[flat.preorder[nodes].argsort()]
-    rules = list(rules_at(tree, nodes))
-    said = [rule._summary for rule in rules]
-    now: dict[str, Any] = {"n": _whole(sizes)[nodes], "share": share[nodes]}
-    then: dict[str, Any] = {"share": train_share[nodes]}
+    share, train_share = (ratio(x[nodes], x.sum()) for x in (found.total(table.weights), before))
     psi = _stability(share, train_share, sizes.sum())
-    notes = [f"All rows: n={figure(sizes.sum())}, PSI {psi:.3f} against the training shares."]
-    if describes_itself(said[0].node.tally):
-        pairs = zip(
-            said, flat.children[nodes], strict=True
-        )  # A branch's are of more than stop there.
-        then |= _figures([Description() if stop else x.description for x, stop in pairs])
-        if measure:
-            now |= _figures([measure(x) if x.size else Description() for x in _rows(ended, nodes)])
-    elif position is not None or (target is not None and not tree.classes):
-        kind = "rate" if tree.classes or predicts_rates(tree) else "mean"
-        then[kind] = _training_means(flat, seen, position or 0)[nodes]
-        if target is not None:
-            means, low, high, overall = _estimates(ended, position, kind == "rate")
-            found = {kind: means, "low": low, "high": high, "lift": ratio(means, overall)}
-            now |= {name: column[nodes] for name, column in found.items()}
-            of = "" if position is None else f" of {literal(tree.classes[position])}"
-            text = figure(overall) if position is None else percent(overall, 1)
-            notes.insert(0, f"The {kind}{of} is {text} in all; low to high is its 95% interval.")
-    if not np.allclose(seen.weights, flat.observations, rtol=1e-6, atol=0):
+    now, then, notes = _outcomes(found, said, seen, nodes, position)
+    notes.append(f"All rows: n={figure(sizes.sum())}, PSI {psi:.3f} against the training shares.")
+    if not np.allclose(seen, flat.observations, rtol=1e-6, atol=0):
         notes.append("The training figures are by weight.")
-    if tree.class_factors:
-        notes.append("Class weights are taken out of the training figures.")
+    notes += ["Class weights are taken out of the training figures."] * bool(tree.class_factors)
 
-    texts = [
-        _rule_text(flat, at, rule.text) for at, rule in zip(nodes.tolist(), rules, strict=True)
-    ]
-    columns = {"leaf": flat.leaf_ids[nodes], "rule": texts} | now
-    columns |= {f"train_{name}": column for name, column in then.items()}
-    columns |= {"drift": (share - train_share)[nodes]} if target is None else {}
-    columns |= {"value": [x.answer() for x in said]} if any(x.model.text for x in said) else {}
+    whole = (sizes == sizes.round()).all() and sizes.max() < 2**63
+    texts = [*map(_rule_text, repeat(flat), nodes, rules_at(tree, nodes))]
+    columns = {"leaf": flat.leaf_ids[nodes], "rule": texts}
+    columns |= {"n": sizes[nodes].astype(np.int64 if whole else float), "share": share} | now
+    columns |= {f"train_{name}": x for name, x in ({"share": train_share} | then).items()}
+    columns |= {"drift": share - train_share} if target is None else {}
+    if any(each.model.text for each in said):
+        columns["value"] = [said[at].answer() for at in nodes]
     lists = {name: x if type(x) is list else x.tolist() for name, x in columns.items()}
     fields = [lists.pop(name, repeat(None)) for name in Segment._fields[:-1]]
-    others = zip(*[zip(repeat(name), x) for name, x in lists.items()], strict=True)
-    result = Segments(map(Segment, *fields, others if lists else repeat(())))
+    others = [tuple([(name, x[i]) for name, x in lists.items()]) for i in range(len(nodes))]
+    result = Segments(map(Segment, *fields, others))
     result.psi, result._columns, result._of_class = psi, tuple(columns), bool(tree.classes)
-    result._remarks = *notes, *notes_of(said)
+    result._remarks = *notes, *notes_of(said[at] for at in nodes)
     return result
 
 
-def _rows(ended: Measured, nodes: Ints) -> Iterator[Rows]:
-    """The rows that end at each of some nodes."""
-    landings, table = ended.landings.take(ended.landings.nodes.argsort(kind="stable")), ended.table
-    for ends in landings.nodes.searchsorted(np.c_[nodes, nodes + 1]).tolist():
-        index, _, shares = landings.take(slice(*ends))
-        yield Rows(table, index, table.weights[index] * shares)
+def _outcomes(
+    found: Measured, said: list[Summary], seen: Floats, nodes: Ints, position: int | None
+) -> tuple[dict[str, Any], dict[str, Any], list[str]]:
+    """The columns that describe the target at some nodes, now and in training, and any note."""
+    tree, measure, labelled = found.tree, found.measure, found.table.target is not None
+    if describes_itself(said[0].node.tally):  # A branch's own is of more rows than stop there.
+        then = [None if tree.flat.children[at] else said[at].description for at in nodes]
+        now = [measure(x) if x.size else None for x in map(found.rows, nodes)] if measure else []
+        return _figures(now), _figures(then), []
+    kind = "rate" if tree.classes or predicts_rates(tree) else "mean"
+    wanted = labelled or position is not None
+    trained = {kind: _training_means(said, seen, kind, position)[nodes]} if wanted else {}
+    if not labelled:
+        return {}, trained, []
+    means, low, high, overall = _estimates(found, position, kind == "rate")
+    of = "" if position is None else f" of {literal(tree.classes[position])}"
+    text = figure(overall) if position is None else percent(overall, 1)
+    note = f"The {kind}{of} is {text} in all; low to high is its 95% interval."
+    columns = {kind: means, "low": low, "high": high, "lift": ratio(means, overall)}
+    return {name: each[nodes] for name, each in columns.items()}, trained, [note]
 
 
-def _figures(descriptions: Sequence[Description]) -> dict[str, list[Any]]:
+def _figures(descriptions: Sequence[Description | None]) -> dict[str, list[Any]]:
     """A column for each figure, and for the ends of any interval."""
-    rows = [
-        {**x.figures, **dict(zip(("low", "high"), x.interval or (), strict=False))}
-        for x in descriptions
-    ]
+    rows = []
+    for each in (x or Description() for x in descriptions):
+        rows.append(
+            dict([*each.figures.items(), *zip(("low", "high"), each.interval or (), strict=False)])
+        )
+        if each.text and each.answer and isinstance(number := each.figures[each.answer], float):
+            rows[-1][each.answer] = worded = _Worded(number)
+            worded.text = each.text
     return {name: [row.get(name, nan) for row in rows] for name in merge(rows)}
 
 
@@ -204,17 +206,11 @@ def _position(tree: Tree, positive: Any, needed: bool) -> int | None:
     raise TypeError(f"pass positive=, the class whose rate you want: one of {brief(tree.classes)}")
 
 
-def _rule_text(flat: FlatTree, at: int, way: str) -> str:
+def _rule_text(flat: FlatTree, at: int, rule: Rule) -> str:
     if (split := flat.splits.split(at, flat.names)) is None:
-        return way or "all rows"
+        return rule.text or "all rows"
     names = " or ".join(map(name_text, features_of(split)))
-    return f"{way}{way and ' and '}{names} is missing or new (stops at the branch)"
-
-
-def _whole(sizes: Floats) -> Array:
-    return (
-        sizes.astype(np.int64) if (sizes == sizes.round()).all() and sizes.max() < 2**63 else sizes
-    )
+    return f"{(way := rule.text)}{way and ' and '}{names} is missing or new (stops at the branch)"
 
 
 def _ending(flat: FlatTree, amounts: Floats) -> Floats:
@@ -223,11 +219,14 @@ def _ending(flat: FlatTree, amounts: Floats) -> Floats:
     return np.where(abs(left) > 1e-9 * abs(amounts), left, 0.0)
 
 
-def _training_means(flat: FlatTree, seen: Trained, column: int) -> Floats:
-    """The rate or mean of the training rows that ended at each node."""
-    means = seen.means[:, column]
-    sums = _ending(flat, np.where(seen.bases > 0, means * seen.bases, 0))
-    stopped = ratio(sums, _ending(flat, seen.bases).clip(0))
+def _training_means(said: list[Summary], seen: Floats, kind: str, position: int | None) -> Floats:
+    """The rate or mean of the training rows that ended at each node, which weigh `seen`."""
+    flat, figures = said[0].tree.flat, [each.description.figures for each in said]
+    own = [x.get(kind) for x in figures] if position is None else [x.rate(position) for x in said]
+    means = np.array([x if isinstance(x, int | float) else nan for x in own], float)
+    bases = np.array([x.get("exposure", y) for x, y in zip(figures, seen, strict=True)], float)
+    sums = _ending(flat, np.where(bases > 0, means * bases, 0))
+    stopped = ratio(sums, _ending(flat, bases).clip(0))
     return np.where(flat.children > 0, np.where(np.isnan(means), nan, stopped), means)
 
 
@@ -248,20 +247,25 @@ def _estimates(
 
     Unequal weights count as fewer observations, by the effective size of Kish (1965).
     """
-    table, totals = ended.table, ended.weights
+    table, totals, target = ended.table, ended.total(ended.table.weights), ended.table.rows.target
+    if target.size != len(target):
+        raise TypeError(
+            f"nodes are measured on one target, not {target.shape[1]}: name one column, "
+            "or leave the target out"
+        )
     scale = table.weights.max()
     squares = ended.total((table.weights / scale) ** 2 / table.counts)
     size = ratio((totals / scale) ** 2, squares)
     if position is not None:  # Wilson (1927)
-        events = ended.total(table.weights * (table.rows.target == position))
+        events = ended.total(table.weights * (target == position))
         rate, pull = ratio(events, totals), Z**2 / size
         reach = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
         low, high = ((rate + pull / 2 + x) / (1 + pull) for x in (-reach, reach))
         low, high = np.where(rate == 0, 0, low), np.where(rate == 1, 1, high)
         return rate, low, high, events.sum() / totals.sum()
-    means, exposure = ended.means, 1.0 if ended.exposure is None else ended.exposure
-    bases = ended.total(table.weights * exposure)
-    overall = float(ratio(table.weights @ table.rows.target.ravel(), bases.sum()))
+    target, exposure = target.ravel(), 1.0 if ended.exposure is None else ended.exposure
+    sums, bases = ended.total(table.weights * target), ended.total(table.weights * exposure)
+    means, overall = ratio(sums, bases), float(ratio(sums.sum(), bases.sum()))
     if rates:  # the score interval of a Poisson rate, which is Wilson's for rare events
         squares = ended.total((table.weights / scale) ** 2 * exposure / table.counts)
         pull = Z**2 * ratio(squares, (bases / scale) ** 2)
@@ -270,5 +274,7 @@ def _estimates(
     freedom = np.where(size > 2 - 1e-9, size - 1, nan)
     distinct, which = np.unique(np.nan_to_num(freedom).round(6), return_inverse=True)
     widths = np.array([student_t(LEVEL, each) for each in distinct.tolist()])[which]
-    reach = widths * np.sqrt(ended.variances / freedom)
+    rows, nodes, shares = ended.landings
+    squares = shares * table.weights[rows] * (target[rows] - means[nodes]) ** 2
+    reach = widths * np.sqrt(ratio(np.bincount(nodes, squares, len(means)), totals) / freedom)
     return means, means - reach, means + reach, overall

@@ -1,96 +1,53 @@
-"""What the rows at each node are like: those of any table, or those that a tree was grown on."""
+"""Other rows than a tree's own, sent down it: which get to each node, and what they are like."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import frozen
 
-from treelib_fp.arrays import Array, Floats, Floats2
+from treelib_fp.arrays import Array, Floats, Ints
 from treelib_fp.inference.evaluation import columns_of, exposure_of, exposures
 from treelib_fp.inference.landings import Landings
 from treelib_fp.inference.predictor import predictor_of
 from treelib_fp.kernels import thread_count
 from treelib_fp.table.read import read_input, read_labelled
-from treelib_fp.table.table import Table
-from treelib_fp.tree.flat import FlatTree
+from treelib_fp.table.table import Rows, Table
 from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.stacks import unstacked
+from treelib_fp.tree.values import Description
+from treelib_fp.tree.wording import described, describes_itself, root_summary, target_text
 
 
 @frozen(eq=False)
 class Measured:
-    """Rows that have gone down a tree. Its figures are arrays by flat node id.
+    """Rows that have gone down a tree. The target is per unit of `exposure`, if there is one.
 
-    Those of a node count every row, or share of a row, that passes `through` it, or else only
-    those that end there. A mean of no rows is NaN. The target is per unit of `exposure`, if any.
+    `measure` describes some of them as the tree's tallies describe themselves, if they do.
     """
 
-    flat: FlatTree
+    tree: Tree
     table: Table
     landings: Landings
-    exposure: Floats | None = None
-    through: bool = True
-
-    @property
-    def ended(self) -> "Measured":
-        """The figures of the rows that end at each node."""
-        return evolve(self, through=False)
+    exposure: Floats | None
+    measure: Callable[[Rows], Description] | None
 
     def total(self, amounts: Array) -> Floats:
-        """For each node, the sum of an amount that each row has."""
+        """For each node, the sum of an amount over the rows, or shares of rows, that end there."""
         rows, nodes, shares = self.landings
-        return self._gathered(np.bincount(nodes, shares * amounts[rows], len(self.flat)))
+        return np.bincount(nodes, shares * amounts[rows], len(self.tree.flat))
 
-    def _gathered(self, ended: Array) -> Array:
-        return self.flat.summed_up(ended) if self.through else ended
+    def rows(self, at: int, *, below: bool = False) -> Rows:
+        """The rows that end at a node, or `below` it too, each with the weight of its share."""
+        (landings, ranks, sizes), first = self._in_preorder, self.tree.flat.preorder.item(at)
+        run = ranks.searchsorted([first, first + (sizes.item(at) if below else 1)])
+        index, _, shares = landings.take(slice(*run))
+        return Rows(self.table, index, self.table.weights[index] * shares)
 
-    @property
-    def weights(self) -> Floats:
-        """What the rows weigh."""
-        return self.total(self.table.weights)
-
-    @property
-    def observations(self) -> Floats:
-        """How many observations they are, or NaN where their weights leave that open."""
-        counts = self.table.counts
-        return np.full(len(self.flat), np.nan) if counts is None else self.total(counts)
-
-    @property
-    def tallies(self) -> Floats2:
-        """The weight of each class of `table.classes`, which begin with the tree's."""
-        (rows, nodes, shares), width = self.landings, len(self.table.classes)
-        cells = nodes.astype(np.int64) * width + self.table.rows.target[rows]
-        sums = np.bincount(cells, shares * self.table.weights[rows], len(self.flat) * width)
-        return self._gathered(sums.reshape(-1, width))
-
-    @property
-    def means(self) -> Floats:
-        """The mean of a numeric target."""
-        weights = self.table.weights
-        base = weights if self.exposure is None else weights * self.exposure
-        return ratio(self.total(weights * self._amounts()), self.total(base))
-
-    @property
-    def variances(self) -> Floats:
-        """The mean square of a numeric target about its mean, whatever the exposure."""
-        (rows, nodes, shares), flat, ended = self.landings, self.flat, self.ended
-        means = np.nan_to_num(evolve(ended, exposure=None).means)
-        squares = shares * self.table.weights[rows] * (self._amounts()[rows] - means[nodes]) ** 2
-        sums, weights = np.bincount(nodes, squares, len(flat)), self.weights
-        if self.through:  # squares are taken about the nearest mean, so that none cancel
-            wholes = np.nan_to_num(evolve(self, exposure=None).means)
-            steps = (weights * (wholes - wholes[flat.parents]) ** 2)[1:]
-            between = np.bincount(flat.parents[1:], steps, len(flat))
-            sums = sums + between + ended.weights * (means - wholes) ** 2
-        return ratio(self._gathered(sums), weights)
-
-    def _amounts(self) -> Floats:
-        if (target := self.table.rows.target).size != len(target):
-            raise TypeError(
-                f"nodes are measured on one target, not {target.shape[1]}: name one column, "
-                "or leave the target out"
-            )
-        return target.ravel()
+    @cached_property
+    def _in_preorder(self) -> tuple[Landings, Ints, Ints]:
+        flat = self.tree.flat
+        order = (ranks := flat.preorder[self.landings.nodes]).argsort(kind="stable")
+        return self.landings.take(order), ranks[order], flat.summed_up(np.ones(len(flat), np.int64))
 
 
 def ratio(above: Array, below: Array | float) -> Floats:
@@ -112,14 +69,14 @@ def measured(
 
     >>> import treelib_fp as tl
     >>> days = tl.datasets.play_tennis()
-    >>> measured(tl.grow(days, "play", tl.id3(max_depth=1)), days[:4], "play").tallies.tolist()
-    [[2.0, 2.0], [0.0, 1.0], [0.0, 1.0], [2.0, 0.0]]
+    >>> measured(tl.grow(days, "play", tl.id3(max_depth=1)), days[:4]).rows(3).index.tolist()
+    [0, 1]
     """
-    predictor, layout, exposure = predictor_of(tree), tree.layout, None
+    predictor, layout, exposure, measure = predictor_of(tree), tree.layout, None, None
     if target is None:
         table = read_input(data, layout, predictor.tested, weights=weights, counts=counts)
     else:
-        names = exposure_of(tree)
+        names, measure = exposure_of(tree), _measure_of(tree)
         table = read_labelled(
             *(data, target, layout, tree.classes),
             needed=predictor.tested,
@@ -130,38 +87,18 @@ def measured(
         )
         exposure = exposures(table, *names) if names else None
     landings = predictor.ends(table, threads=thread_count(threads)).landings()
-    return Measured(tree.flat, table, landings, exposure)
+    return Measured(tree, table, landings, exposure, measure)
 
 
-class Trained(NamedTuple):
-    """The training rows that passed through each node, as they were seen.
-
-    `means` has a column for each class with its share, or one for the target. That is NaN unless
-    the tally holds a mean or a rate. `bases` is what the means are taken over.
-    """
-
-    weights: Floats
-    means: Floats2
-    bases: Floats
-
-
-def trained(tree: Tree) -> Trained:
-    """What a tree's tallies say of its rows, by their own weights and not their classes'."""
-    flat, factors = tree.flat, tree.class_factors
-    if tree.classes:
-        seen = flat.class_weights(len(tree.classes)) / np.array(factors or 1.0)
-        totals = seen.sum(axis=1)
-        return Trained(totals if factors else flat.weights, ratio(seen, totals[:, None]), totals)
-    fields = {} if not isinstance(flat.tallies, tuple) else _fields(flat.tallies)
-    if {"events", "exposure"} <= fields.keys():
-        rates = ratio(fields["events"], fields["exposure"])
-        return Trained(flat.weights, rates[:, None], fields["exposure"])
-    means = fields.get("mean", np.full(len(flat), np.nan))
-    return Trained(flat.weights, means[:, None], flat.weights)
-
-
-def _fields(tallies: tuple[object, ...]) -> dict[str, Floats]:
-    """The fields of a stack of named tuples that have one number for each node."""
-    pairs = zip(getattr(type(tallies), "_fields", ()), tallies, strict=False)
-    arrays = {name: np.array(unstacked(each)) for name, each in pairs}
-    return {name: x for name, x in arrays.items() if x.ndim == 1 and x.dtype.kind in "fi"}
+def _measure_of(tree: Tree) -> Callable[[Rows], Description] | None:
+    """What describes other rows as a tree's tallies describe its own, if they do."""
+    root = root_summary(tree)
+    if not describes_itself(root.node.tally):
+        return None
+    if (measure := root.description.measure) is None:
+        raise TypeError(
+            f"this tree cannot measure the {target_text(tree) or 'target'} on other rows. Leave "
+            "the target out to see its own figures, or first put theirs in it with "
+            "refit(tree, rows, target, config)"
+        )
+    return lambda rows: described(measure(rows), tree)

@@ -28,8 +28,8 @@ def formula(line: "Linear", tree: Tree) -> Description:
         x = term_text(term) if term.level is None else f"[{term_text(term)}]"
         if term.level is None and (isfinite(term.low) or isfinite(term.high)):
             x = f"clip({x}, {literal(term.low)}, {literal(term.high)})"
-        x = f"({x} - {_exact(term.centre)})" if term.centre else x
-        text += f" + {amount_text(term.slope)} * {x}".replace("+ -", "- ", 1)
+        x = f"({x} {'-+'[term.centre < 0]} {_exact(abs(term.centre))})" if term.centre else x
+        text += f" + {amount_text(term.slope)}".replace("+ -", "- ") + f" * {x}"
     notes = () if line.link == "identity" else (f"A leaf gives the {_score(line, tree)}.",)
     return Description(text=text, notes=notes)
 

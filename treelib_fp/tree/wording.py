@@ -1,6 +1,6 @@
 """Values, conditions and figures in words. Whatever is read by people is worded here."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from enum import Enum
 from functools import lru_cache
 from itertools import repeat
@@ -226,20 +226,6 @@ def notes_of(nodes: Iterable["Summary"]) -> list[str]:
 def describes_itself(item: Any) -> bool:
     """Whether a tally or a value has a `Description` of its own."""
     return type(item) not in (float, str, Moments) and hasattr(type(item), "describe_in")
-
-
-def measure_of(tree: Tree) -> Callable[[Any], Description] | None:
-    """What describes other rows as a tree's tallies describe its own, if they do."""
-    root = root_summary(tree)
-    if not describes_itself(root.node.tally):
-        return None
-    if (measure := root.description.measure) is None:
-        raise TypeError(
-            f"this tree cannot measure the {target_text(tree) or 'target'} on other rows. Leave "
-            "the target out to see its own figures, or first put theirs in it with "
-            "refit(tree, rows, target, config)"
-        )
-    return lambda rows: described(measure(rows), tree)
 
 
 def described(tally: Any, tree: Tree) -> Description:
