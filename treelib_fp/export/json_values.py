@@ -85,6 +85,7 @@ _RECORDS: dict[type, tuple[str, tuple[str, ...]]] = {
 _SOUND: dict[str, Callable[[Any], bool]] = {
     "effect": lambda x: {*map(type, x)} <= {int, float} and all(x[i] >= 0 for i in (1, 2, 4, 6)),
     "arms": lambda x: {*map(type, x)} <= {int, float},
+    "curve": lambda x: x.event_value in {x.event_value},
     "linear": lambda x: type(x.joint) is bool,
 }
 """What must be true of them that their constructors do not check."""
