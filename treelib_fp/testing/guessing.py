@@ -1,13 +1,12 @@
 """Finding out by experiment which tables a part is meant for."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 from random import Random
 from typing import Any, NamedTuple, TypedDict
 
-from attrs import evolve, frozen
+from attrs import evolve
 from hypothesis import strategies as st
-from toolz import dissoc
 
 import treelib_fp as tl
 from treelib_fp.errors import name_of
@@ -15,7 +14,7 @@ from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.parts import parts_of
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.protocols.views import Candidate
-from treelib_fp.testing.judging import Law, Names, Test, Trial, error_of, judge, quietly
+from treelib_fp.testing.judging import Test, Trial, error_of, quietly
 from treelib_fp.testing.samples import (
     CLASSES,
     KINDS,
@@ -23,7 +22,7 @@ from treelib_fp.testing.samples import (
     TARGET,
     Pools,
     assembled,
-    features_of_kinds,
+    features_of,
     tables,
 )
 
@@ -92,31 +91,17 @@ class Setting(NamedTuple):
     def probe(self) -> Trial:
         """A table that holds every value of this shape, and nothing awkward."""
         shape, shuffled = self.shape, Random(0).sample
-        features, ordered = features_of_kinds([*shape.get("kinds", ["number"])] * 2)
-        if "features" in shape:
-            features, ordered = shape["features"], {}
+        kinds = [*shape.get("kinds", ["number"])] * 2
+        features, ordered = features_of(kinds, shape.get("features"))
         pools = {**features, **shape["columns"], TARGET: shape["targets"]}
         rows = max(PROBE_ROWS, *map(len, pools.values()))
         data = {name: shuffled(([*pool] * rows)[:rows], rows) for name, pool in pools.items()}
         return Trial(self.config, assembled(data, ordered), self.under)
 
 
-def try_laws(
-    part: object, laws: Mapping[str, Law], settings: Sequence[Setting], waive: Names, count: int
-) -> None:
-    """Judge a part on so many tables of these settings, by the laws that are not waived."""
-    __tracebackhide__ = True
-    waived = [waive] if isinstance(waive, str) else list(waive)
-    if unknown := [name for name in waived if name not in laws]:
-        raise ValueError(f"cannot waive {unknown[0]!r}: the laws here are {tuple(laws)}")
-    name = type(part).__name__ if type(part).__repr__ is object.__repr__ else name_of(part)
-    name = "the configuration" if isinstance(part, Config) else name
-    judge(name, dissoc(laws, *waived), st.one_of([each.trials() for each in settings]), count)
-
-
-def require_function(part: object, role: str) -> None:
-    if isinstance(part, type) or not callable(part):
-        raise TypeError(f"the {role} must be a function, got {part!r}")
+def trials(settings: Iterable[Setting], *kinds: str) -> st.SearchStrategy[Trial]:
+    """Trials in any of some settings, on these kinds of feature unless they have their own."""
+    return st.one_of([each.of(*kinds).trials() for each in settings])
 
 
 def guesses_for(
@@ -138,15 +123,7 @@ def _base(statistic: Statistic) -> Config:
     for base in _BASES:
         if type(base.statistic) is type(statistic):
             return evolve(base, statistic=statistic)
-    return tl.cart(statistic=statistic, impurity=_Risk(statistic), score=_risk_removed)
-
-
-@frozen
-class _Risk:
-    statistic: Statistic
-
-    def __call__(self, tally: Any) -> Any:
-        return self.statistic.risk(tally)
+    return tl.cart(statistic=statistic, impurity=statistic.risk, score=_risk_removed)
 
 
 def _risk_removed(candidate: Candidate) -> Any:
@@ -177,7 +154,7 @@ def _namings(config: Config) -> Iterator[Shape]:
             yield Shape(targets=names if len(names) > 1 else [*names, "other"])
 
 
-def passed(setting: Setting, tests: Sequence[Test]) -> int:
+def passed(setting: Setting, *tests: Test) -> int:
     """How many of some tests, each harder than the last, the part passes on the probe."""
     with quietly():
         probe = setting.probe()
@@ -189,7 +166,7 @@ def best_guess(guessed: Iterable[list[Setting]], *tests: Test) -> list[Setting]:
     best: list[Setting] = []
     furthest = -1
     for settings in guessed:
-        grades = [passed(setting, tests) for setting in settings]
+        grades = [passed(setting, *tests) for setting in settings]
         if max(grades) > furthest:
             furthest = max(grades)
             best = [each for each, grade in zip(settings, grades, strict=True) if grade] or settings

@@ -1,72 +1,10 @@
 """The laws of an impurity, tried on the tallies of a table's rows."""
 
-from typing import Unpack
-
-from treelib_fp.protocols.config import Impurity
-from treelib_fp.protocols.statistic import Statistic
-from treelib_fp.testing.guessing import Shape, best_guess, guesses_for, require_function, try_laws
-from treelib_fp.testing.judging import (
-    DETERMINISTIC,
-    EXAMPLES,
-    NOISE,
-    VALID,
-    Law,
-    Names,
-    Trial,
-    require_repeats,
-    shown,
-    slack,
-)
-from treelib_fp.testing.tree_laws import ENGINE, UNITS
-
-TWO_CLASSES = 'If it is meant for two classes only, say so: targets=["no", "yes"]'
+from treelib_fp.testing.judging import NOISE, Trial, shown, slack
 
 
-def check_impurity(
-    impurity: Impurity,
-    *,
-    statistic: Statistic | None = None,
-    waive: Names = (),
-    examples: int = EXAMPLES,
-    **shape: Unpack[Shape],
-) -> None:
-    """Require an impurity to be 0 for pure rows only, concave, scale-free and fair to all classes.
-
-    It is tried on the tallies of `statistic`, or of the first built-in one that it accepts.
-
-    >>> check_impurity(lambda counts: 1 - counts.max() / counts.sum())
-    """
-    __tracebackhide__ = True
-    require_function(impurity, "impurity")
-    laws = {
-        VALID: Law(is_valid),
-        DETERMINISTIC: Law(repeats, every=3),
-        "zero when pure": Law(zero_when_pure),
-        "never negative": Law(never_negative),
-        "notices every mix": Law(notices_every_mix),
-        "scale-free": Law(scale_free),
-        "concave": Law(concave),
-        "treats classes alike": Law(treats_classes_alike, every=2),
-        **ENGINE,
-        **UNITS,
-    }
-    guessed = guesses_for(statistic, shape, impurity=impurity)
-    settings = best_guess(guessed, lambda probe: probe.root.impurity, zero_when_pure)
-    settings = [each.of("integer") for each in settings]
-    try_laws(impurity, laws, settings, waive, examples)
-
-
-def hint(trial: Trial) -> str:
-    """What to add to a report that takes more than two classes."""
-    return f". {TWO_CLASSES}" if len(trial.root.place.training.schema.classes) > 2 else ""
-
-
-def is_valid(trial: Trial) -> object:
+def results(trial: Trial) -> list[float]:
     return [group.impurity for group in trial.groups]
-
-
-def repeats(trial: Trial) -> None:
-    require_repeats(trial.root.config.impurity, [group.tally for group in trial.groups[:3]])
 
 
 def zero_when_pure(trial: Trial) -> None:
@@ -91,7 +29,7 @@ def notices_every_mix(trial: Trial) -> None:
         if abs(mixed.impurity - pure.impurity) <= NOISE and mixed.leaf.risk > pure.leaf.risk:
             raise AssertionError(
                 f"the mixed rows of {shown(mixed.tally)} look as pure as {shown(pure.tally)}: "
-                f"both give {shown(pure.impurity)}{hint(trial)}"
+                f"both give {shown(pure.impurity)}"
             )
 
 
@@ -113,7 +51,6 @@ def concave(trial: Trial) -> None:
             raise AssertionError(
                 f"splitting {shown(root.tally)} into {shown(left.tally)} and {shown(right.tally)} "
                 f"raises the mean impurity from {shown(root.impurity)} to {shown(after)}"
-                f"{hint(trial)}"
             )
 
 
@@ -125,5 +62,5 @@ def treats_classes_alike(trial: Trial) -> None:
     if abs(root.impurity - mirrored.impurity) > slack(root.impurity):
         raise AssertionError(
             f"the classes' order matters: {shown(root.tally)} gives {shown(root.impurity)}, "
-            f"and {shown(mirrored.tally)} gives {shown(mirrored.impurity)}{hint(trial)}"
+            f"and {shown(mirrored.tally)} gives {shown(mirrored.impurity)}"
         )

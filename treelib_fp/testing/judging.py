@@ -2,20 +2,20 @@
 
 import textwrap
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import combinations, compress
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 from attrs import evolve, frozen
 from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
 from hypothesis.strategies import SearchStrategy
-from toolz import groupby, unique
+from toolz import dissoc, groupby, unique
 
 from treelib_fp.arrays import Floats
-from treelib_fp.errors import DataWarning, SlowPartWarning
+from treelib_fp.errors import DataWarning, SlowPartWarning, name_of
 from treelib_fp.kernels import compiled
 from treelib_fp.protocols.config import Config
 from treelib_fp.spec.groups import Group
@@ -25,8 +25,6 @@ from treelib_fp.spec.training import RecordTraining
 from treelib_fp.testing.comparing import close
 from treelib_fp.testing.samples import TARGET, Sample
 from treelib_fp.tree.nodes import Tree
-
-T = TypeVar("T")
 
 ROUNDING = 1e-7
 """Relative, and this wide because a square root magnifies rounding near zero."""
@@ -149,14 +147,12 @@ def shown(value: Any) -> str:
     return f"{value + 0:.7g}" if isinstance(value, float) else repr(value)
 
 
-def require_repeats(function: Callable[[T], object], arguments: Iterable[T]) -> None:
-    """Each argument gives the same again, after all the others have been seen."""
-    for argument, first in [(each, function(each)) for each in arguments]:
-        if not close(first, second := function(argument), tolerance=0):
+def repeats(results: Callable[[Trial], Sequence[object]], trial: Trial) -> None:
+    """The law that a part's `results` come out the same when they are worked out afresh."""
+    for first, second in zip(results(trial), results(evolve(trial)), strict=True):
+        if not close(first, second, tolerance=0):
             raise AssertionError(f"one input gives {first!r}, and then {second!r}")
 
-
-EXAMPLES = 80
 
 VALID = "valid result"
 """The law that a part breaks by raising, or by returning what the engine refuses."""
@@ -167,17 +163,13 @@ _UNSUITED = (
     "If it is meant for other tables, describe them with targets=, features=, missing= or "
     f"statistic=, or skip these with waive={[VALID]}."
 )
+_TWO_CLASSES = '. If it is meant for two classes only, say so: targets=["no", "yes"]'
 
 Names: TypeAlias = str | Iterable[str]
 Test: TypeAlias = Callable[[Trial], object]
 Breach: TypeAlias = tuple[Test, Trial, Exception]
-
-
-class Law(NamedTuple):
-    """A test that raises `AssertionError`. A costly one is given only `every` so many trials."""
-
-    test: Test
-    every: int = 1
+Laws: TypeAlias = dict[str, tuple[Test, int]]
+"""By name, a test that raises `AssertionError`, and an n: a costly test gets every nth trial."""
 
 
 @contextmanager
@@ -189,19 +181,26 @@ def quietly() -> Iterator[None]:
         yield
 
 
-def judge(part: str, laws: Mapping[str, Law], trials: SearchStrategy[Trial], count: int) -> None:
-    """Raise one `AssertionError` for all the laws that a part breaks."""
+def judge(
+    part: object, laws: Laws, trials: SearchStrategy[Trial], waive: Names, count: int
+) -> None:
+    """Raise one `AssertionError` for all the laws that a part breaks, unless they are waived."""
     __tracebackhide__ = True
-    drawn = _drawn(trials, count)
+    waived = [waive] if isinstance(waive, str) else list(waive)
+    if unknown := [name for name in waived if name not in laws]:
+        raise ValueError(f"cannot waive {unknown[0]!r}: the laws here are {tuple(laws)}")
+    laws, drawn = dissoc(laws, *waived), _drawn(trials, count)
     with quietly():
         reports = {name: _report(*breach) for name, breach in _breaches(laws, drawn).items()}
     if reports:
-        lines = [f'{part} breaks the law "{name}":\n{report}' for name, report in reports.items()]
+        own = type(part).__name__ if type(part).__repr__ is object.__repr__ else name_of(part)
+        own = "the configuration" if isinstance(part, Config) else own
+        lines = [f'{own} breaks the law "{name}":\n{report}' for name, report in reports.items()]
         advice = _UNSUITED if VALID in reports else f"If that is meant, pass waive={list(reports)}."
         raise AssertionError("\n".join([*lines, advice]))
 
 
-def _breaches(laws: Mapping[str, Law], trials: Sequence[Trial]) -> dict[str, Breach]:
+def _breaches(laws: Laws, trials: Sequence[Trial]) -> dict[str, Breach]:
     """The first trial that breaks each law. Other errors count only if nothing explains them."""
     found: dict[str, Breach] = {}
     invalid: dict[str, Breach] = {}
@@ -252,7 +251,9 @@ def _report(test: Test, trial: Trial, error: Exception) -> str:
     """What goes wrong on a table from which no column, row or weight can be taken away."""
     while found := next(_simpler_failures(test, trial, error), None):
         trial, error = found
-    what = str(error) if isinstance(error, AssertionError) else f"{type(error).__name__}: {error}"
+    what = f"{type(error).__name__}: {error}"
+    if isinstance(error, AssertionError):
+        what = f"{error}{_TWO_CLASSES if _classes(trial) > 2 else ''}"
     under = f", under {trial.under}" if trial.under else ""
     return textwrap.indent(f"{what}\non {trial.sample!r}{under}", "    ")
 

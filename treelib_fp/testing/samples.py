@@ -121,8 +121,10 @@ class Sample:
         return f"Sample({self.data!r}{target}{ordered}{counts})"
 
 
-def features_of_kinds(kinds: Iterable[str]) -> tuple[Pools, Pools]:
-    """The values of a feature of each kind, and the order of those that are ordinals."""
+def features_of(kinds: Iterable[str], features: Pools | None) -> tuple[Pools, Pools]:
+    """The `features`, or else one of each kind; and the order of those that are ordinals."""
+    if features:
+        return features, {}
     named = {f"x{i}": kind for i, kind in enumerate(kinds)}
     if unknown := [kind for kind in named.values() if kind not in KINDS]:
         raise ValueError(f"kinds must be among {tuple(KINDS)}, got {unknown[0]!r}")
@@ -139,9 +141,6 @@ def assembled(columns: Mapping[Name, Sequence[Any]], ordered: Pools) -> Sample:
     return Sample({**dissoc(columns, TARGET), **targets}, list(targets), ordered)
 
 
-MOST_FEATURES = 3
-
-
 def tallies(
     *, classifies: bool = True, classes: int | None = None
 ) -> st.SearchStrategy[Floats | Moments]:
@@ -150,11 +149,7 @@ def tallies(
     if not classifies:
         return st.builds(Moments, weights, st.floats(-1e6, 1e6), st.just(0.0) | weights)
     counts = st.lists(st.just(0.0) | weights, min_size=classes or 2, max_size=classes or 5)
-    return counts.filter(any).map(_counts)
-
-
-def _counts(weights: Sequence[float]) -> Floats:
-    return read_only(np.array(weights))
+    return counts.filter(any).map(np.array).map(read_only)
 
 
 @st.composite
@@ -176,8 +171,8 @@ def tables(
     `columns` are further ones for a statistic to read: they hold all their values and lack none.
     `targets` are the classes, all of which occur, or the numbers (tuples, for several) that may.
     """
-    some_kinds = st.lists(st.sampled_from(kinds), min_size=1, max_size=MOST_FEATURES)
-    features, ordered = (features, {}) if features else features_of_kinds(draw(some_kinds))
+    some_kinds = st.lists(st.sampled_from(kinds), min_size=1, max_size=3)
+    features, ordered = features_of(() if features else draw(some_kinds), features)
     if targets is None:
         targets = CLASSES[: draw(st.integers(2, len(CLASSES)))] if classifies else NUMBERS
     pools = {

@@ -3,70 +3,21 @@
 from collections.abc import Iterator
 from itertools import pairwise
 from numbers import Real
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
 from treelib_fp.arrays import Floats
-from treelib_fp.protocols.statistic import RowStatistic, Statistic
+from treelib_fp.protocols.statistic import RowStatistic
 from treelib_fp.spec.groups import Group
 from treelib_fp.spec.recursion import tally
 from treelib_fp.testing.comparing import close
-from treelib_fp.testing.guessing import Shape, best_guess, guesses_for, passed, try_laws
-from treelib_fp.testing.judging import (
-    DETERMINISTIC,
-    EXAMPLES,
-    NOISE,
-    ROUNDING,
-    VALID,
-    Law,
-    Names,
-    Trial,
-    require_repeats,
-    reweighted,
-    shown,
-    slack,
-)
-from treelib_fp.testing.tree_laws import BATCH, DATA, ENGINE, UNITS, batch_equals_plain
+from treelib_fp.testing.judging import NOISE, ROUNDING, Trial, reweighted, shown, slack
+from treelib_fp.testing.tree_laws import batch_equals_plain
 
 
-def check_statistic(
-    statistic: Statistic, *, waive: Names = (), examples: int = EXAMPLES, **shape: Unpack[Shape]
-) -> None:
-    """Require a statistic's tallies to add up, and its risk to be the loss of the best value."""
-    __tracebackhide__ = True
-    if not isinstance(statistic, Statistic):
-        raise TypeError(f"statistic must be a part such as moments(), got {statistic!r}")
-    laws = {
-        VALID: Law(is_valid),
-        DETERMINISTIC: Law(repeats, every=3),
-        "tallies add up": Law(tallies_add_up, every=2),
-        "origin changes nothing": Law(ignores_origin),
-        "risk is never negative": Law(risk_is_never_negative),
-        "splitting lowers risk": Law(splitting_lowers_risk),
-        "useless splits save nothing": Law(useless_splits_save_nothing, every=2),
-        "notices every mix": Law(notices_every_mix, every=3),
-        "value minimises risk": Law(value_minimises_risk, every=2),
-        **ENGINE,
-        BATCH: Law(batch_forms_agree, every=3),
-        **DATA,
-        **UNITS,
-    }
-    tests = (lambda probe: probe.root.leaf), is_valid, risk_is_never_negative
-    settings = best_guess(guesses_for(statistic, shape), *tests)
-    if statistic.columns and passed(settings[0], tests):
-        # An uplift without controls, say, is for a veto to prevent.
-        waive = [VALID, *([waive] if isinstance(waive, str) else waive)]
-    settings = [each.of("integer", "category") for each in settings]
-    try_laws(statistic, laws, settings, waive, examples)
-
-
-def is_valid(trial: Trial) -> object:
-    return [group.leaf for group in trial.groups]
-
-
-def repeats(trial: Trial) -> None:
-    require_repeats(lambda weights: trial.group(weights).leaf.figures, [trial.weights])
+def results(trial: Trial) -> list[Any]:
+    return [group.leaf.figures for group in trial.groups]
 
 
 # Sums

@@ -2,85 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any, Unpack
+from typing import Any
 
 from toolz import groupby, valmap
 
 import treelib_fp as tl
-from treelib_fp.protocols.offers import Strategy
-from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.spec.groups import Group
 from treelib_fp.spec.recursion import tally
-from treelib_fp.testing.guessing import (
-    Shape,
-    best_guess,
-    guesses_for,
-    passed,
-    require_function,
-    try_laws,
-)
-from treelib_fp.testing.judging import (
-    DETERMINISTIC,
-    EXAMPLES,
-    VALID,
-    Law,
-    Names,
-    Trial,
-    require_repeats,
-)
-from treelib_fp.testing.samples import KINDS
-from treelib_fp.testing.tree_laws import DATA, ENGINE, grows
+from treelib_fp.testing.judging import Trial
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.route import lacks, place
 from treelib_fp.tree.splits import Split
 
-_ORDERED = tuple(kind for kind in KINDS if kind not in ("category", "boolean", "extreme"))
-
 ENOUGH_VALUES = 5
 
 
-def check_strategy(
-    strategy: Strategy,
-    *,
-    statistic: Statistic | None = None,
-    waive: Names = (),
-    examples: int = EXAMPLES,
-    **shape: Unpack[Shape],
-) -> None:
-    """Require a strategy to offer splits that give each row exactly one child.
-
-    It is tried on the kinds of feature that it splits: ordered ones, categories, or both.
-    """
-    __tracebackhide__ = True
-    require_function(strategy, "strategy")
-    tests = is_valid, grows, _splits_the_root
-    roles = dict.fromkeys(["split_numeric", "split_categorical"], strategy)
-    guessed = (
-        [setting.of(kind) for setting in settings]
-        for settings in guesses_for(statistic, shape, **roles)
-        for kind in ("category", "number")
-    )
-    settings = best_guess(guessed, *tests)
-    furthest = passed(settings[0], tests)
-    if "kinds" not in shape:  # a category's strategy may take exponential time on many values
-        categories = settings[0].shape["kinds"] == ("category",)
-        others = ("category", "integer", "ordinal") if categories else _ORDERED
-        kinds = [kind for kind in others if passed(settings[0].only(kind), tests) >= furthest]
-        settings = [each.only(*kinds) for each in settings]
-    is_idle = furthest < len(tests)
-    laws = {
-        VALID: Law(is_valid),
-        DETERMINISTIC: Law(repeats, every=3),
-        "splits partition the rows": Law(partial(partitions_rows, strictly=is_idle)),
-        "offers a split": Law(offers_a_split if is_idle else is_valid),
-        **ENGINE,
-        **DATA,
-    }
-    settings += [each.changed(missing=tl.fractions) for each in settings]
-    try_laws(strategy, laws, settings, waive, examples)
-
-
-def _splits_the_root(probe: Trial) -> None:
+def splits_the_root(probe: Trial) -> None:
     if not probe.tree.root.children:
         raise AssertionError("it splits nothing")
 
@@ -94,12 +31,8 @@ def _values(node: Group, feature: Feature) -> int:
     return len({record.values[feature.name] for record in node.records} - {None})
 
 
-def is_valid(trial: Trial) -> object:
+def results(trial: Trial) -> list[tuple[Split, ...]]:
     return [_offered(trial.root, feature) for feature in trial.root.layout.features]
-
-
-def repeats(trial: Trial) -> None:
-    require_repeats(partial(_offered, trial.root), trial.root.layout.features)
 
 
 def offers_a_split(trial: Trial) -> None:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Unpack
 
 from attrs import evolve
 
@@ -13,17 +12,8 @@ from treelib_fp.protocols.offers import Cuts
 from treelib_fp.protocols.parts import parts_of
 from treelib_fp.pruning.training import Training
 from treelib_fp.testing.comparing import assert_same_tree, close
-from treelib_fp.testing.guessing import Shape, best_guess, guesses, is_built_in, passed, try_laws
-from treelib_fp.testing.judging import (
-    DETERMINISTIC,
-    EXAMPLES,
-    ROUNDING,
-    VALID,
-    Law,
-    Names,
-    Trial,
-    shown,
-)
+from treelib_fp.testing.guessing import is_built_in
+from treelib_fp.testing.judging import ROUNDING, Trial, shown
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.vectorize import Disagreement
 
@@ -40,36 +30,14 @@ _WITH_UNITS = (
 """The built-in parts that hold an absolute amount, or count weight as rows."""
 
 
-def check_config(
-    config: Config, *, waive: Names = (), examples: int = EXAMPLES, **shape: Unpack[Shape]
-) -> None:
-    """Require a whole configuration to grow one tree from one table, however that is presented."""
-    __tracebackhide__ = True
-    if not isinstance(config, Config):
-        raise TypeError(f"config must be a Config, such as cart() or id3(); got {config!r}")
-    laws = {
-        VALID: Law(grows, every=2),
-        DETERMINISTIC: Law(grows_alike_twice, every=4),
-        "children add up": Law(children_add_up, every=2),
-        "limits hold": Law(limits_hold, every=2),
-        **ENGINE,
-        **DATA,
-        WEIGHT_UNITS: Law(ignores_the_weights_units, every=5),
-        **UNITS,
-    }
-    settings = best_guess(guesses(config, shape), grows)
-    rarer = [kind for kind in ("ordinal", "date") if passed(settings[0].of(kind), [grows])]
-    settings = [each.of("number", "category", "integer", *rarer) for each in settings]
-    try_laws(config, laws, settings, waive, examples)
-
-
-def same_tree(first: Tree, second: Tree, config: Config | None = None) -> None:
+def same_tree(first: Tree, second: Tree, config: Config | None = None, change: str = "") -> None:
     """Generated values are near 1, so what is left of a zero has a known size.
 
     A user's own statistic may settle a tied vote by its last bit, so there the tallies decide.
     """
     values = config is None or is_built_in(config.statistic)
-    assert_same_tree(first, second, values=values, tolerance=ROUNDING, scale=1e-5)
+    with _when(change):
+        assert_same_tree(first, second, values=values, tolerance=ROUNDING, scale=1e-5)
 
 
 @contextmanager
@@ -78,7 +46,7 @@ def _when(change: str) -> Iterator[None]:
     try:
         yield
     except AssertionError as difference:
-        raise AssertionError(f"{change}, {difference}") from None
+        raise AssertionError(f"{change}, {difference}".removeprefix(", ")) from None
 
 
 def grows(trial: Trial) -> object:
@@ -117,9 +85,8 @@ def limits_hold(trial: Trial) -> None:
 def ignores_row_order(trial: Trial) -> None:
     rows = range(len(trial.sample))
     order = [*rows[::-2], *rows[-2::-2]]
-    first, second = trial.tree, trial.sample.take(order).grow(trial.config)
-    with _when(f"with the rows in the order {order}"):
-        same_tree(first, second, trial.config)
+    second = trial.sample.take(order).grow(trial.config)
+    same_tree(trial.tree, second, trial.config, f"with the rows in the order {order}")
 
 
 def weights_equal_copies(trial: Trial) -> None:
@@ -129,8 +96,7 @@ def weights_equal_copies(trial: Trial) -> None:
     copies = sample.take(row for row, count in enumerate(counts) for _ in range(count))
     first = sample.weighted(counts, counts=True).grow(trial.config)
     second = copies.weighted([1] * len(copies)).grow(trial.config)
-    with _when(f"between the counts {counts} and as many copies of each row"):
-        same_tree(first, second, trial.config)
+    same_tree(first, second, trial.config, f"between the counts {counts} and as many copies")
 
 
 def ignores_the_weights_units(trial: Trial) -> None:
@@ -210,19 +176,4 @@ def equals_specification(trial: Trial) -> None:
     sample, config = trial.sample, evolve(trial.config, search=None, bins=None)
     grown = trial.tree if config == trial.config else sample.grow(config)
     specified = tl.spec.grow(sample.data, sample.target, config, **sample.reading)
-    with _when("between grow and spec.grow"):
-        same_tree(grown, specified, config)
-
-
-BATCH = "batch equals one at a time"
-WEIGHT_UNITS = "the weights' units change nothing"
-
-ENGINE = {
-    BATCH: Law(batch_equals_plain, every=3),
-    "engine equals specification": Law(equals_specification, every=4),
-}
-DATA = {
-    "row order changes nothing": Law(ignores_row_order, every=3),
-    "weights equal copies": Law(weights_equal_copies, every=3),
-}
-UNITS = {"the target's units change nothing": Law(ignores_the_targets_units, every=4)}
+    same_tree(grown, specified, config, "between grow and spec.grow")
