@@ -30,6 +30,7 @@ BINS = 255
 _INSTEAD = {
     "statistic": "use a statistic that adds up: moments() with variance, say, for absolute_error",
     "missing": "pass missing=learned_side, own_branch or fractions",
+    "choose": "use cart() or cart_regression() in place of ctree(), or pass choose=best",
     "search": "pass search=None",
     "prune": "pass a pruner that reads only tallies, such as cost_complexity(cp=0.01) or, for "
     "c45(), prune=in_turn(collapse, pessimistic(raising=False))",
