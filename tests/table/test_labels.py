@@ -277,3 +277,25 @@ def test_a_series_made_from_this_data_is_not(y):
     with warnings.catch_warnings(action="error"):
         for target in made:
             assert "y" not in read(FRAME.assign(y=y), target.astype(float), False).fields
+
+
+@pytest.mark.parametrize("rows", [30, 200])
+def test_an_index_from_another_frame_gets_less_benefit_of_the_doubt(rows):
+    frame = FRAME[:rows].assign(y=(KINDS[0] * 1e6).round())
+    moved = frame.sort_values("x", ignore_index=True)
+    for made in frame.y > frame.y.median(), frame.y.cumsum():
+        with pytest.warns(DataWarning, match="target is named 'y'.*reordered"):
+            read(moved, made, False)
+    with pytest.warns(DataWarning, match="weights is named 'y'.*reordered"):
+        read(moved, "z", False, weights=frame.y / 2)
+    with warnings.catch_warnings(action="error"):
+        read(frame.reset_index(drop=True), frame.y > frame.y.median())
+
+
+@pytest.mark.parametrize("y", KINDS)
+def test_a_series_without_an_index_may_lag_or_run_smoothly(y):
+    frame = pl.DataFrame(FRAME.assign(y=y).to_dict("list"))
+    y = frame["y"]
+    with warnings.catch_warnings(action="error"):
+        for target in y % 2, y.shift(1, fill_value=0), y.shift(-3, fill_value=0) > y, y.cum_sum():
+            assert "y" not in read(frame, target, False).fields

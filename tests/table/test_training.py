@@ -285,3 +285,24 @@ def test_a_slip_among_a_few_numbers_is_pointed_out():
 def test_nobody_is_told_to_ignore_the_target():
     with pytest.raises(tl.DataError, match=r"Convert it to one type\.$"):
         tl.grow({"x": [1, 2], "y": [True, 2]}, "y", tl.cart())
+
+
+SHOPS = {"shop": list("abcdef"), "staff": [3, 5, 4, None, 6, 2], "y": [1.25, 2.5, 3, 1, 2, 4.33]}
+
+
+@pytest.mark.parametrize("total", [("Total", 20, 14.08), (None, 20, 14.08), ("Summe", 20, 14.075)])
+def test_a_total_row_is_refused_unless_it_weighs_nothing(total):
+    rows = [*records_of(SHOPS), dict(zip(SHOPS, total, strict=True))]
+    with pytest.raises(DataError, match="sum of the others, in 'staff', the target"):
+        read(rows, classifies=False)
+    assert len(read(rows, classifies=False, weights=[1] * 6 + [0])) == 6
+
+
+@pytest.mark.parametrize("y", [[1, 1, 1, 3], [2**n for n in range(15)], [1] * 14 + [15]])
+def test_a_last_row_may_be_large_or_a_sum_by_accident(y):
+    assert read({"y": y}, classifies=False).target.tolist() == y
+
+
+def test_levels_in_another_unicode_form_are_pointed_out():
+    with pytest.warns(DataWarning, match="Unicode form"):
+        read_column(["Z\u00fcrich", "Zu\u0308rich"])

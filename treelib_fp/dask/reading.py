@@ -93,7 +93,7 @@ class Partitions(NamedTuple):
                 source = source_of(frame)._replace(blanks=blanks, declared=declared)
                 own = [given(source, each.name, "target") for each in targets]
                 labels = own, given(source, weighing and weighing.name, "weights"), None
-                source, (rows, *_), weights = counted(source, labels)
+                source, (rows, *_), weights = counted(source, labels, may_be_none=True)
                 observed = weights if counts else constant(1.0, len(weights))
                 part = Partition(number, source, rows, weights, observed)
                 return function(part, *others, **fixed) if len(weights) else None

@@ -16,7 +16,14 @@ import numpy as np
 from treelib_fp.arrays import Array, is_unit
 from treelib_fp.errors import DataError, DataWarning
 from treelib_fp.table.columns import Column, Dense
-from treelib_fp.table.scalars import looks_like_date, looks_like_number, number, plain, twins
+from treelib_fp.table.scalars import (
+    SPELLING,
+    looks_like_date,
+    looks_like_number,
+    number,
+    plain,
+    twins,
+)
 from treelib_fp.table.sources import BYTE_ORDER_MARK, Source
 from treelib_fp.table.table import Field, Table
 from treelib_fp.table.wording import some, together
@@ -93,7 +100,7 @@ def diagnose(
             useless = useless | {name: f"has {len(levels):,} levels in {size:,} rows"}
         if alike := twins(levels):
             lines.append(
-                f"{name!r} has levels that differ only in case or outer spaces, "
+                f"{name!r} has levels that differ only in {SPELLING}, "
                 f"which count as different: {some(alike)}"
             )
         if name not in categorical and (slips := _slips(feature, column)):
@@ -188,7 +195,7 @@ def warn_if_stale(
         may_differ = len(changes) < MANY and (foreign or (cells[rows] % 1 > 0).any())
         if not (changes.any() or may_differ):
             return
-        keys = _derivations(cells, rows, smooth=len(sizes) > MANY)
+        keys = _derivations(cells, rows, smooth=len(sizes) > MANY and not foreign)
         if any(_follows(ranks[key.argsort(kind="stable")]) for key in keys):
             return
     _warn(

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from datetime import time
-from functools import lru_cache
+from datetime import datetime, time
+from functools import lru_cache, partial
 from itertools import count, repeat
 from typing import Any, TypeAlias
 
@@ -16,11 +16,11 @@ from treelib_fp.table.columns import Coded, Column, Dense, fits_floats, objects,
 from treelib_fp.table.diagnose import warn_if_strange
 from treelib_fp.table.infer import infer, levels_of, spelt_numbers
 from treelib_fp.table.roles import names_by_width, require_features
-from treelib_fp.table.scalars import EXACT, NO_BLANKS, Blanks, comparable, noun, plain, sort_of
+from treelib_fp.table.scalars import EXACT, NO_BLANKS, Blanks, noun, plain, sort_of
 from treelib_fp.table.sources import Source, as_mapping, check_overflow, is_sequence, shape_of, tidy
 from treelib_fp.table.table import Field
 from treelib_fp.table.wording import brief, some
-from treelib_fp.tree.layout import Feature, Kind, Layout
+from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.values import Name
 
 Reader: TypeAlias = Callable[[Any], Any]
@@ -75,23 +75,30 @@ def reader_of(feature: Feature) -> Reader:
     """The rule by which a feature reads a value."""
     if feature.kind in ("category", "ordinal"):
         return _level_reader(feature)
-    if feature.booleans:
-        return lambda value: int(value) if type(value) is bool else _ordered(value, feature.kind)
-    return lambda value: _ordered(value, feature.kind)
+    return partial(_ordered, feature)
 
 
-def _ordered(value: Any, kind: Kind) -> Any:
-    result = comparable(_parse(value, kind) if type(value) is str else value, kind)
-    if result is None:
-        raise _wrong_kind(noun(kind), value)
-    return result
-
-
-def _parse(value: str, kind: Kind) -> Any:
-    if kind == "time":
+def _ordered(feature: Feature, given: Any) -> Any:
+    """A value, or what it spells, as a number or a moment of the feature's kind."""
+    kind, value = feature.kind, given
+    if type(given) is str and kind == "time":
         with suppress(ValueError):
-            return time.fromisoformat(value.strip())
-    return scalars.number(value) if kind == "number" else plain(scalars.moment(value))
+            value = time.fromisoformat(given.strip())
+    elif type(given) is str:
+        value = scalars.number(given) if kind == "number" else plain(scalars.moment(given))
+    match sort_of(value), kind:
+        case "number", "number" if type(value) not in (int, float):
+            is_large = EXACT <= abs(float(value)) < np.inf
+            return int(value) if is_large and value == int(value) else float(value)
+        case "boolean", "number" if feature.booleans:
+            return int(value)
+        case "date", "datetime":
+            return datetime.combine(value, time())
+        case "datetime", "date" if value.time() == time():
+            return value.date()
+        case sort, _ if sort == kind and (kind != "time" or value.tzinfo is None):
+            return value
+    raise _wrong_kind(noun(kind), given)
 
 
 def _wrong_kind(expected: str, value: Any) -> DataError:
@@ -119,7 +126,7 @@ def _level_reader(feature: Feature) -> Reader:
             twins.update({scalars.folded(str(level)): level for level in levels})
         if sort == "text" and (twin := twins.get(scalars.folded(value))) is not None:
             raise DataError(
-                f"{brief(value)} differs only in case or outer spaces from {brief(twin)}, "
+                f"{brief(value)} differs only in {scalars.SPELLING} from {brief(twin)}, "
                 "which the tree knows. Spell it that way."
             )
         return None if feature.ordered else value
@@ -249,7 +256,7 @@ def _ready(feature: Feature, blanks: Blanks) -> tuple[Collection[type], Any, Col
 
 
 def _value_reader(feature: Feature, blanks: Blanks) -> Callable[[Any], Any]:
-    clean, read = blanks.clean, reader_of(feature)
+    clean, read = blanks.clean if blanks.spellings else plain, reader_of(feature)
 
     def read_value(value: Any) -> Any:
         try:

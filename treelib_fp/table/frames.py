@@ -107,12 +107,8 @@ def open_frame(
 
 def from_series(series: Any) -> Column:
     """A column of any of the frame libraries."""
-    match library_of(series):
-        case "pandas":
-            return _from_pandas(series)
-        case "pyarrow":
-            return _from_arrow(series)
-    return _from_polars(series)
+    readers = {"pandas": _from_pandas, "pyarrow": _from_arrow}
+    return readers.get(library_of(series) or "", _from_polars)(series)
 
 
 def _from_pandas(series: Any) -> Column:

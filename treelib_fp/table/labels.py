@@ -27,7 +27,9 @@ FEW_CLASSES = 20
 WHICH_CONFIG = "Pass the config classifier() for classes, or regressor() for amounts."
 
 
-def counted(source: Source, labels: Labels) -> tuple[Source, Labels, Array]:
+def counted(
+    source: Source, labels: Labels, may_be_none: bool = False
+) -> tuple[Source, Labels, Array]:
     """Only the rows that count, and their weights. Each must have a target and a group."""
     targets, weighing, groups = labels
     needed = [*targets, groups] if groups else targets
@@ -45,6 +47,8 @@ def counted(source: Source, labels: Labels) -> tuple[Source, Labels, Array]:
             )
     if len(rows := np.flatnonzero(kept)) == len(kept):
         return source, labels, read_only(weights)
+    if not len(rows) and not may_be_none:
+        raise DataError("no rows are left: each is empty or has a weight of zero")
     left = [each._replace(column=each.column.take(rows)) for each in needed]
     labels = left[: len(targets)], weighing, left[-1] if groups else None
     return source._replace(rows=rows), labels, read_only(take(weights, rows))
@@ -237,7 +241,7 @@ def classes_of(target: Given, vouched: bool, size: int, pair: bool = False) -> t
         return classes, read_only(codes)
     if twins := scalars.twins(classes):
         raise DataError(
-            f"{target.subject} has labels that differ only in case or outer spaces: "
+            f"{target.subject} has labels that differ only in {scalars.SPELLING}: "
             f"{some(twins, 6)}. Spell each class one way or, to keep them apart, {_keep(target)}."
         )
     numbers = None if isinstance(column, Coded) and column.declared else _as_numbers(classes)

@@ -19,7 +19,6 @@ from treelib_fp.table.prepared import with_prepared
 from treelib_fp.table.roles import (
     DECLARED,
     Given,
-    Labels,
     given,
     labels_of,
     names_by_width,
@@ -59,7 +58,7 @@ def read_training(
     source = _with_rows(data)
     told = with_prepared(source, reading)
     roles = roles_of(source, target, classifies, declared, told)
-    source, (targets, _, groups), weights = _counted(roles.source, roles.labels)
+    source, (targets, _, groups), weights = labels.counted(roles.source, roles.labels)
     matrix, fields, problems = encode_all(source, roles.features + roles.declared, {})
     try:
         vouched = not targets[0].apart and targets[0].name in roles.categorical
@@ -115,7 +114,7 @@ def read_input(
         source = _laid_out(source_of(data, needed), layout)
         return Table(*conformed(source, layout, needed), layout, constant(1.0, source.size))
     source = _laid_out(_with_rows(data), layout)
-    source, _, weights = _counted(source, ((), given(source, weights, "weights"), None))
+    source, _, weights = labels.counted(source, ((), given(source, weights, "weights"), None))
     observations = labels.observations(weights, counts)
     return Table(*conformed(source, layout, needed), layout, weights, counts=observations)
 
@@ -141,7 +140,7 @@ def read_labelled(
     source, target = _with_target(_with_rows(data), target, layout)
     told = with_prepared(source, Reading(weights=weights, counts=counts, groups=groups))
     found = labels_of(source, target, bool(classes), told.get("weights"), told.get("groups"))
-    source, (targets, _, groups), weights = _counted(source, found)
+    source, (targets, _, groups), weights = labels.counted(source, found)
     targets = _as_laid_out(targets, layout)
     if classes:
         classes, answers = labels.known_classes(labels.only_target(targets), classes, new_classes)
@@ -149,7 +148,9 @@ def read_labelled(
         answers = labels.amounts_of(targets)
     needed = layout.by_name if needed is None else dict.fromkeys(needed)
     matrix, fields = conformed(source, layout, needed, names_of(source, declared, DECLARED))
-    fields = {name: _with_new_levels(field) for name, field in fields.items()}
+    for name, field in fields.items():
+        if field.feature.kind == "category" and field.levels is not None:
+            fields[name] = evolve(field, feature=evolve(field.feature, levels=tuple(field.levels)))
     features = (fields[x.name].feature if x.name in needed else x for x in layout.features)
     layout = evolve(layout, features=tuple(features))
     rest = labels.observations(weights, told.get("counts")), *labels.group_ranks(groups)
@@ -181,13 +182,6 @@ def _with_rows(data: Any) -> Source:
     return source
 
 
-def _counted(source: Source, found: Labels) -> tuple[Source, Labels, Array]:
-    source, found, weights = labels.counted(source, found)
-    if not len(weights):
-        raise DataError("no rows are left: each is empty or has a weight of zero")
-    return source, found, weights
-
-
 def _laid_out(source: Source, layout: Layout) -> Source:
     """A source with the tree's spellings of missing and, for plain rows, its names."""
     if source.positional and (names := names_by_width(layout, len(source.places))) != source.names:
@@ -216,9 +210,3 @@ def _as_laid_out(targets: Sequence[Given], layout: Layout) -> Sequence[Given]:
     if len(by_name) == len(targets) and by_name.keys() == set(layout.target):
         return [by_name[name] for name in layout.target]
     return targets
-
-
-def _with_new_levels(field: Field) -> Field:
-    if field.feature.kind != "category" or field.levels is None:
-        return field
-    return evolve(field, feature=evolve(field.feature, levels=tuple(field.levels.tolist())))

@@ -1,7 +1,7 @@
 """Single values: what text spells, which are missing, their sorts, and how they compare."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -9,11 +9,12 @@ from enum import Enum
 from numbers import Real
 from string import ascii_uppercase
 from types import NoneType
-from typing import Any, TypeAlias
-from unicodedata import category
+from typing import Any, NamedTuple, TypeAlias
+from unicodedata import category, normalize
 
 import numpy as np
 from attrs import frozen
+from toolz import groupby
 
 from treelib_fp.arrays import Array
 from treelib_fp.table.wording import brief
@@ -24,27 +25,24 @@ _NUMBER = re.compile(
 _LEADING_ZERO = re.compile(r"\s*[+-]?0\d")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?", re.A)
 
+# These are compiled on first use: clean data needs none, and they would slow down the import.
 _GROUPED = r"\d{1,3}(?:(?:[,.'\N{RIGHT SINGLE QUOTATION MARK}_\s]\d{3})+|(?:,\d\d)+,\d{3})"
 _DIGITS = rf"(?:(?:{_GROUPED}|\d+)(?:[.,]\d\d-|[.,]\d+)?|[.,]\d+)(?:[eE][-+]?\d+)?"
-_AMONG_SIGNS = re.compile(rf"(\D*?){_DIGITS}(\D*)")
+_AMONG_SIGNS = rf"(\D*?){_DIGITS}(\D*)"
 _AMOUNTS = {"", "%", "USD", "EUR", "GBP", "CHF", "JPY", "CAD", "AUD", "INR", "CNY"}
 _WRAPPING = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}'\"()"
 _SIGNS = "=+-\N{MINUS SIGN}\N{EN DASH}"
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"[0-3]?\d(?:st|nd|rd|th)?"
-_OTHER_DATE = re.compile(
-    rf"""(?:[a-z]{{3,9}},?\s)?
+_OTHER_DATE = rf"""(?ix)(?:[a-z]{{3,9}},?\s)?
     (?: [0-3]?\d([/.-])[0-3]?\d\1\d{{4}} | [0-3]?\d/[0-3]?\d/\d\d | [0-3]\d([.-])[0-3]\d\2\d\d
       | \d{{4}}([/.-])[01]?\d\3[0-3]?\d
       | {_DAY}[\s./-]*{_MONTH}[\s,/-]*(?:\d\d){{1,2}} | {_MONTH}\s{_DAY},?\s\d{{4}}
-    )(?:[T,\s]+\d\d?:\d\d.*)?""",
-    re.I | re.X,
-)
-_MARKER = re.compile(
-    r"[-?.*_/\N{EN DASH}\N{EM DASH}]+|<?n[./]?[ad]\.?>?|na[nt]|null|nil|none|missing|unknown"
-    r"|undefined|not available|\(?(?:blank|empty|null)\)?|\\n|#[a-z/0]+[!?]?",
-    re.I,
+    )(?:[T,\s]+\d\d?:\d\d.*)?"""
+_MARKER = (
+    r"(?i)[-?.*_/\N{EN DASH}\N{EM DASH}]+|<?n[./]?[ad]\.?>?|na[nt]|null|nil|none|missing|unknown"
+    r"|undefined|not available|\(?(?:blank|empty|null)\)?|\\n|#[a-z/0]+[!?]?"
 )
 _LONGEST = 400
 """No number or date is spelt with more characters than this."""
@@ -94,7 +92,7 @@ def moment(text: str) -> date | None:
 
 def is_marker(text: str) -> bool:
     """Whether people write this where a value is missing."""
-    return _spells(_MARKER, text)
+    return _spells(_MARKER, text) is not None
 
 
 def around_number(text: str) -> tuple[str, str] | None:
@@ -103,7 +101,7 @@ def around_number(text: str) -> tuple[str, str] | None:
     >>> around_number("-1 200,5 kg"), around_number("($3)"), around_number("1-2")
     (('', 'kg'), ('$', ''), None)
     """
-    match = _AMONG_SIGNS.fullmatch(text.strip()) if len(text) <= _LONGEST else None
+    match = _spells(_AMONG_SIGNS, text)
     return (match[1].strip(_WRAPPING + _SIGNS), match[2].strip(_WRAPPING)) if match else None
 
 
@@ -118,31 +116,31 @@ def looks_like_number(text: str) -> bool:
 
 def looks_like_date(text: str) -> bool:
     """Whether it is a date in any spelling, such as `01/02/2024` or `2 Jan 2024`."""
-    return _spells(_OTHER_DATE, text)
+    return _spells(_OTHER_DATE, text) is not None
 
 
-def _spells(pattern: re.Pattern[str], text: str) -> bool:
-    return len(text) <= _LONGEST and pattern.fullmatch(text.strip()) is not None
+def _spells(pattern: str, text: str) -> re.Match[str] | None:
+    return re.fullmatch(pattern, text.strip()) if len(text) <= _LONGEST else None
+
+
+SPELLING = "case, outer spaces or Unicode form"
 
 
 def folded(text: str) -> str:
-    """Text without its case and outer spaces."""
-    return text.strip().casefold()
+    """Text without its `SPELLING`."""
+    return (text if text.isascii() else normalize("NFKC", text)).strip().casefold()
 
 
 def twins(values: Sequence[object]) -> list[str]:
-    """The texts that differ from another only in case or outer spaces.
+    """The texts that differ from another only in their `SPELLING`.
 
     >>> twins(["no", "yes", "Yes "])
     ['yes', 'Yes ']
     """
     texts = [value for value in values if type(value) is str]
-    if len(set(map(str.casefold, map(str.strip, texts)))) == len(texts):
+    if len(set(map(folded, texts))) == len(texts):
         return []
-    groups: dict[str, list[str]] = {}
-    for text in texts:
-        groups.setdefault(folded(text), []).append(text)
-    return [text for group in groups.values() if len(group) > 1 for text in group]
+    return [text for group in groupby(folded, texts).values() if len(group) > 1 for text in group]
 
 
 EXACT = 2**53
@@ -220,26 +218,20 @@ def plain(value: Any) -> Any:
         return value.item()
     if isinstance(value, Decimal):
         return None if value.is_nan() else value
-    value = _from_pandas(value)
+    match type(value).__name__:
+        case "NAType" | "NaTType" | "MaskedConstant":
+            return None
+        case "Timestamp":
+            value = value.to_pydatetime(warn=False)
+        case "Timedelta":
+            return plain(value.to_timedelta64())
     if isinstance(value, datetime) and value.utcoffset() is not None:
         with suppress(OverflowError):
             return value.astimezone(UTC)
     return value
 
 
-def _from_pandas(value: Any) -> Any:
-    match type(value).__name__:
-        case "NAType" | "NaTType" | "MaskedConstant":
-            return None
-        case "Timestamp":
-            return value.to_pydatetime(warn=False)
-        case "Timedelta":
-            return plain(value.to_timedelta64())
-    return value
-
-
-@frozen
-class Blanks:
+class Blanks(NamedTuple):
     """The further spellings of missing. A number among them is missing as text too."""
 
     spellings: frozenset[tuple[Sort, Any]]
@@ -256,21 +248,17 @@ class Blanks:
             frozenset(each for each in numbers if sort_of(each) == "number"),
         )
 
-    @property
-    def clean(self) -> Callable[[Any], Any]:
-        """The function that is `plain`, and gives `None` for these spellings too."""
-        return self._clean if self.spellings else plain
-
     def cleaned(self, values: Sequence[Any]) -> Sequence[Any]:
         """Many values `clean`, with a shortcut for text."""
         if self.numbers or not (types := set(map(type, values))) <= {str, NoneType}:
-            return list(map(self.clean, values))
+            return list(map(self.clean if self.spellings else plain, values))
         marks = {"", *(value for _, value in self.spellings)}
         if NoneType not in types and marks.isdisjoint(map(str.strip, values)):
             return values
         return [None if each is None or each.strip() in marks else each for each in values]
 
-    def _clean(self, value: Any) -> Any:
+    def clean(self, value: Any) -> Any:
+        """A value `plain`, or `None` if it is one of these spellings."""
         value = plain(value)
         sort = sort_of(value)
         if (sort, value.strip() if sort == "text" else value) in self.spellings:
@@ -282,30 +270,6 @@ class Blanks:
 
 
 NO_BLANKS = Blanks(frozenset(), frozenset())
-
-
-def comparable(value: Any, kind: Sort) -> Any:
-    """A plain value as a feature of an ordered kind holds it, or `None` if it is of another.
-
-    >>> comparable(date(2024, 1, 2), "datetime"), comparable(True, "number")
-    (datetime.datetime(2024, 1, 2, 0, 0), None)
-    """
-    match sort_of(value), kind:
-        case "number", "number":
-            return value if type(value) in (int, float) else _int_or_float(value)
-        case "date", "datetime":
-            return datetime.combine(value, time())
-        case "datetime", "date":
-            return value.date() if value.time() == time() else None
-        case "time", "time":
-            return value if value.tzinfo is None else None
-        case sort, _:
-            return value if sort == kind else None
-
-
-def _int_or_float(value: Any) -> int | float:
-    rounded = float(value)
-    return int(value) if EXACT <= abs(rounded) < np.inf and value == int(value) else rounded
 
 
 def in_order(values: Iterable[Any]) -> list[Any]:
