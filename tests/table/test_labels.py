@@ -282,7 +282,7 @@ def test_a_series_made_from_this_data_is_not(y):
 @pytest.mark.parametrize("rows", [30, 200])
 def test_an_index_from_another_frame_gets_less_benefit_of_the_doubt(rows):
     frame = FRAME[:rows].assign(y=(KINDS[0] * 1e6).round())
-    moved = frame.sort_values("x", ignore_index=True)
+    moved = frame.sample(frac=1, random_state=0, ignore_index=True)
     for made in frame.y > frame.y.median(), frame.y.cumsum():
         with pytest.warns(DataWarning, match="target is named 'y'.*reordered"):
             read(moved, made, False)

@@ -99,8 +99,8 @@ def test_scores(score, law):
 class Contrary(type(tl.one_vs_rest)):
     """Its batch form tallies other splits than those that it makes."""
 
-    def children(self, sums, statistic):
-        return super().children(sums[..., ::-1], statistic)
+    def children(self, values, counts):
+        return super().children(values, counts)[..., ::-1]
 
 
 @pytest.mark.parametrize(

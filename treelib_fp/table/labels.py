@@ -24,6 +24,8 @@ from treelib_fp.tree.values import Name
 FEW_CLASSES = 20
 """Up to this many whole numbers may be the codes of classes."""
 
+_IN_ONE_UNIT = "Give durations as numbers of one unit, as in column / timedelta(days=1)."
+
 WHICH_CONFIG = "Pass the config classifier() for classes, or regressor() for amounts."
 
 
@@ -116,7 +118,8 @@ def _numbers(given: Given, advice: str) -> Array:
     def read(value: Any) -> float:
         number: Any = scalars.number(value) if type(value) is str else value
         if sort_of(number) not in ("number", "boolean"):
-            raise DataError(f"expected a plain number, got {brief(value)}. {advice}")
+            fix = _IN_ONE_UNIT if sort_of(number) == "duration" else advice
+            raise DataError(f"expected a plain number, got {brief(value)}. {fix}")
         try:
             return float(number)
         except OverflowError:

@@ -280,12 +280,14 @@ def _named(source: Source, names: Iterable[Name] | None, target: Any) -> Source:
 
 
 def names_by_width(layout: Layout, width: int) -> tuple[Name, ...]:
-    """The names of plain rows at prediction, which come with or without the target's column."""
+    """The names of plain rows at prediction, which may lack the target and its auxiliaries."""
     if width == len(layout.columns):
         return layout.columns
     others = tuple(name for name in layout.columns if name not in layout.target)
     if width == len(others):
         return others
+    if width == len(bare := tuple(name for name in others if name not in layout.auxiliary)):
+        return bare
     either = f", or {len(layout.columns)} with the target" if layout.target else ""
     raise DataError(
         f"a row has {width} values, but the tree expects {len(others)}{either}: "

@@ -11,6 +11,7 @@ from toolz import nth
 from treelib_fp.tree.folds import root_of, walk
 from treelib_fp.tree.nodes import Branch, Node, Tree, preorder
 from treelib_fp.tree.splits import Subset
+from treelib_fp.tree.survival import Curve
 from treelib_fp.tree.values import Moments, typed
 
 TOLERANCE = 1e-10
@@ -77,7 +78,9 @@ def close(a: Any, b: Any, scale: float = 0.0, tolerance: float = TOLERANCE) -> b
     if isinstance(a, Moments) and isinstance(b, Moments):
         scales = 0.0, math.sqrt(a.variance), 0.0
         return all(close(*each, tolerance) for each in zip(a, b, scales, strict=True))
-    if isinstance(a, np.ndarray):
+    if isinstance(a, Curve):  # its fields hold rows in any order
+        a, b = ((x.event_value, x.times, x.ended, x.censored) for x in (a, b))
+    elif isinstance(a, np.ndarray):
         a, b = a.ravel().tolist(), b.ravel().tolist()
     elif attrs.has(type(a)):
         a, b = attrs.astuple(a, recurse=False), attrs.astuple(b, recurse=False)
