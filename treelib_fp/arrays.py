@@ -122,13 +122,13 @@ def distinct(cells: Strided) -> Floats:
     return np.concatenate([cells[:1], cells[1:][cells[1:] > cells[:-1]]]) + 0.0
 
 
-def constant(value: float, size: int, dtype: type = np.float64) -> Array:
+def constant(value: Any, size: int, dtype: type = np.float64) -> Array:
     """`size` copies of a value, in the memory of one."""
     return _endless(value, dtype)[:size]
 
 
 @lru_cache(16, typed=True)
-def _endless(value: float, dtype: type) -> Array:
+def _endless(value: Any, dtype: type) -> Array:
     return np.broadcast_to(np.array(value, dtype), 2**40)
 
 

@@ -71,13 +71,19 @@ class kernel(Generic[P, R]):
         forced = _forced.get()
         if _spent >= PATIENCE if forced is None else forced:
             if self.machine_code is None:
-                self.machine_code = _compile(self.source)
-            return self.machine_code(*args, **kwargs)
+                self._compile()
+            return self.machine_code(*args, **kwargs)  # type: ignore[misc]
         start = perf_counter()
         with np.errstate(all="ignore"):
             result = self.source(*args, **kwargs)
         _spent += perf_counter() - start
         return result
+
+    def _compile(self) -> None:
+        from numba.core.compiler_lock import global_compiler_lock
+
+        with global_compiler_lock:  # another thread may have got there first
+            self.machine_code = self.machine_code or _compile(self.source)
 
     def __reduce__(self) -> str:
         return self.source.__qualname__
@@ -86,7 +92,6 @@ class kernel(Generic[P, R]):
 def _compile(source: Callable[P, R]) -> Any:
     import numba
     from numba.core.caching import FunctionCache
-    from numba.core.compiler_lock import global_compiler_lock
     from numba.extending import register_jitable
 
     def numba_type(hint: Any) -> Any:
@@ -97,17 +102,16 @@ def _compile(source: Callable[P, R]) -> Any:
 
     hints = get_type_hints(source, include_extras=True)
     signature = tuple(numba_type(hint) for name, hint in hints.items() if name != "return")
-    options = {"nogil": True, "error_model": "numpy"}
-    with global_compiler_lock:
-        while _helpers:
-            register_jitable(error_model="numpy", forceinline=True)(_helpers.pop())
-        try:
-            return numba.njit(signature, cache=True, **options)(source)
-        except RuntimeError:  # numba found no folder that it may write its cache to
-            return numba.njit(signature, **options)(source)
-        except (EOFError, UnpicklingError, OSError):  # a cache file is damaged: write it afresh
-            FunctionCache(source).flush()
-            return numba.njit(signature, cache=True, **options)(source)
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    while _helpers:
+        register_jitable(error_model="numpy", forceinline=True)(_helpers.pop())
+    try:
+        return numba.njit(signature, cache=True, **options)(source)
+    except RuntimeError:  # numba found no folder that it may write its cache to
+        return numba.njit(signature, **options)(source)
+    except (EOFError, UnpicklingError, OSError):  # a cache file is damaged: write it afresh
+        FunctionCache(source).flush()
+        return numba.njit(signature, cache=True, **options)(source)
 
 
 def once(function: Callable[[], T]) -> Callable[[], T]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Sequence
 from itertools import accumulate, pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from treelib_fp.arrays import Array, Floats, Ints, OutInts
+from treelib_fp.arrays import Array, Floats, Ints, OutInts, constant
 from treelib_fp.engine.candidates import merged
 from treelib_fp.engine.level import Level, totals_of
 from treelib_fp.kernels import kernel
@@ -22,6 +23,7 @@ class _Branching(NamedTuple):
     children: Ints
     splits: FlatSplits
     fallbacks: Fallbacks
+    p_values: Floats | None
 
 
 def flat_trees(
@@ -31,81 +33,91 @@ def flat_trees(
     fit, roots = levels[0].fit, len(levels[0])
     *firsts, size = accumulate(map(len, levels), initial=0)
     starts = dict(zip(levels, firsts, strict=True))
-    eldest, children, splits, ways = branching = _branching(levels, starts, size)
+    eldest, children, splits, ways, p_values = branching = _branching(levels, starts, size)
     if type(fit.config.missing).settled is not Missing.settled:
-        _settle(fit.config.missing, levels, starts, branching)
-    p_values = np.full(size, np.nan) if any(map(_is_tested, levels[1:])) else None
-    for level in filter(_is_tested, levels[1:]):
-        p_values[level.divisions.nodes + starts[level.above]] = level.divisions.p_values  # type: ignore[index]
+        ways = _settled(fit.config.missing, levels, starts, branching)
     if branches is not None:
         is_leaf = np.ones(size, bool)
         is_leaf[[starts[level] + node for level, node in branches]] = False
-        for array, blank in zip((children, *splits[:3], *ways[2:]), _LEAF, strict=True):
-            array[is_leaf] = blank  # type: ignore[index]
+        for array, blank in zip((children, *splits[:3], *ways[2:], p_values), _LEAF, strict=True):
+            if array is not None:
+                array[is_leaf] = blank
     order: Any = slice(None)  # one level after another is breadth first already
     bounds = np.zeros(roots + 1, np.int64)
     if roots > 1 or branches is not None or len(levels) > levels[-1].steps + 1:
         _breadth_first(eldest, children, order := np.empty(size, np.int64), bounds)
         order = order[: bounds[-1]]
 
-    def joined(arrays: list[Any]) -> Any:
-        return None if arrays[0] is None else np.concatenate(arrays, axis=-1)[..., order]
+    def joined(name: str) -> Any:
+        if (arrays := list(map(attrgetter(name), levels)))[0] is None:
+            return None
+        whole = np.concatenate(arrays, axis=-1)
+        return whole if type(order) is slice else whole.take(order, axis=-1)
 
-    sums, origins = joined([x.sums for x in levels]), joined([x.totals.origin for x in levels])
-    values, tallies, probabilities = fit.config.statistic.answers(totals_of(sums, origins)).stacks()
-    missing, unseen, learned, surrogates = (each[order] for each in ways)  # type: ignore[index]
+    sums, (children, splits, ways, p_values) = (
+        joined("sums"),
+        taken((children, splits, ways, p_values), order),
+    )
+    totals, nothing = (
+        totals_of(sums, joined("totals.origin")),
+        constant(None, len(children), object),
+    )
+    values, tallies, probabilities = fit.config.statistic.answers(totals).stacks()
     every = FlatTree(
         names=tuple(fit.schema.layout.by_name),
-        children=children[order],
-        splits=taken(splits, order),
-        missing=missing,
-        unseen=unseen,
-        learned=learned,
-        surrogates=surrogates,
+        children=children,
+        splits=splits._replace(others=nothing) if splits.others is None else splits,
+        missing=ways.missing,
+        unseen=ways.unseen,
+        learned=ways.learned,
+        surrogates=nothing if ways.surrogates is None else ways.surrogates,
         values=values,
         weights=sums[0],
-        impurities=joined([level.impurities for level in levels]) + 0.0,
+        impurities=joined("impurities") + 0.0,
         tallies=tallies,
-        risks=joined([level.risks for level in levels]),
+        risks=joined("risks"),
         probabilities=probabilities,
-        observations=joined([level.observations for level in levels]),
-        p_values=None if p_values is None else np.where(children, p_values, np.nan)[order],
+        observations=joined("observations"),
+        p_values=p_values,
     )
     return [every] if roots == 1 else [every.take(slice(*x)) for x in pairwise(bounds.tolist())]
 
 
-_LEAF: Any = 0, -1, np.nan, None, False, None
-"""A leaf's children, feature, cut and other split, and its `learned` and `surrogates`."""
-
-
-def _is_tested(level: Level) -> bool:
-    return level.divisions.p_values is not None
+_LEAF: Any = 0, -1, np.nan, None, False, None, np.nan
+"""A leaf's children, feature, cut and other split, its `learned` and `surrogates`, and p-value."""
 
 
 def _branching(levels: Sequence[Level], starts: dict[Level, int], size: int) -> _Branching:
-    counts, shares = np.zeros((2, size), np.int64), np.zeros((2, size))
-    ways = Fallbacks(shares[0], shares[1], np.zeros(size, bool), np.empty(size, object))
-    parts = []
-    for level in levels[1:]:
-        nodes, bounds, _, splits, fallbacks, *_ = level.divisions
-        at, start = nodes + starts[level.above], starts[level]
-        counts[0, at], counts[1, at] = bounds[:-1] + start, bounds[1:] - bounds[:-1]
-        ways.learned[at] = fallbacks.learned
-        parts.append((at, splits))
-        shares[:, start : start + len(level)] = fallbacks[:2]
-        if fallbacks.surrogates is not None:
-            ways.surrogates[at] = fallbacks.surrogates  # type: ignore[index]
-    if (splits := merged(parts, size)).others is None:
-        splits = splits._replace(others=np.empty(size, object))
-    return _Branching(counts[0], counts[1], splits, ways)
+    """Those arrays that no division has, such as `surrogates`, are `None`."""
+    below = [level.divisions for level in levels[1:]]
+    places = [x.nodes + starts[level.above] for x, level in zip(below, levels[1:], strict=True)]
+
+    def spread(name: str, blank: Any, optional: bool = False) -> Any:
+        given = zip(places, map(attrgetter(name), below), strict=True)
+        if not (own := [each for each in given if each[1] is not None]) and optional:
+            return None
+        whole = np.full(size, blank)
+        for at, array in own:
+            whole[at] = array
+        return whole
+
+    eldest, roots = np.zeros(size, np.int64), np.zeros(len(levels[0]))
+    for at, level in zip(places, levels[1:], strict=True):
+        eldest[at] = level.divisions.bounds[:-1] + starts[level]
+    shares = (np.concatenate([roots, *(x.fallbacks[i] for x in below)]) for i in (0, 1))
+    own = spread("fallbacks.learned", False), spread("fallbacks.surrogates", None, True)
+    splits = merged([(at, x.splits) for at, x in zip(places, below, strict=True)], size)
+    ways, p_values = Fallbacks(*shares, *own), spread("p_values", np.nan, True)  # type: ignore[arg-type, call-arg]
+    return _Branching(eldest, spread("children", 0), splits, ways, p_values)
 
 
-def _settle(
+def _settled(
     policy: Missing, levels: Sequence[Level], starts: dict[Level, int], branching: _Branching
-) -> None:
-    """Have the policy settle the fallbacks whose shares no training row took."""
+) -> Fallbacks:
+    """The fallbacks, once the policy has settled those whose shares no training row took."""
     weights: Floats = np.concatenate([level.weights for level in levels])
-    eldest, children, _, ways = branching
+    eldest, children, _, ways, _ = branching
+    surrogates = np.full(len(weights), None) if ways.surrogates is None else ways.surrogates
     for level in levels[1:]:
         nodes: Array = level.divisions.nodes + starts[level.above]
         for node in (nodes if level.fell is None else nodes[level.fell == 0]).tolist():
@@ -113,7 +125,8 @@ def _settle(
             given = ways.one(node, below), tuple(weights[below].tolist())
             kept = fallback_from(policy, policy.settled, children[node], *given)
             ways.missing[below], ways.unseen[below] = kept.missing or 0, kept.unseen or 0
-            ways.learned[node], ways.surrogates[node] = kept.learned, kept.surrogates or None  # type: ignore[index]
+            ways.learned[node], surrogates[node] = kept.learned, kept.surrogates or None
+    return ways._replace(surrogates=surrogates)
 
 
 @kernel

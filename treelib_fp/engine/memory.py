@@ -173,10 +173,10 @@ class RowFrontier:
         cells, width = wanted.ravel().nonzero()[0], wanted.shape[1]
         nodes = cells // width
         features, sizes = cells - nodes * width, sizes.take(nodes)
-        if sizes.sum() <= TASK_CELLS:
+        if sizes.sum() <= 2 * TASK_CELLS:
             return [partial(load, nodes, features)] * (len(nodes) > 0)
         return [
-            partial(load, nodes[some], features[some]) for some in in_windows(sizes, TASK_CELLS)
+            partial(load, nodes[some], features[some]) for some in in_windows(sizes, 2 * TASK_CELLS)
         ]
 
     def _ranked(self, level: Level, nodes: Ints, features: Ints) -> Columns:

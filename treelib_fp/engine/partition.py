@@ -105,12 +105,11 @@ def _route(
         first, lacking, strays = families[i] + 1, 0, 0
         column, is_cut = unsigned(positions[features[i]]), features[i] >= 0 and cut == cut
         if is_cut:
+            above = 0
             for entry in entries:  # no jump waits for the cell, so the waits for memory overlap
                 cell = matrix[int(index[entry]) & ENTRY, column]
                 child[entry] = int(cell > cut) + MISSING * int(cell != cell)
-            above = 0
-            for entry in entries:
-                above, lacking = above + int(child[entry] > 0), lacking + int(child[entry] < 0)
+                above, lacking = above + int(cell > cut), lacking + int(cell != cell)
             starts[first], starts[first + 1] = len(entries) - above - lacking, above
         elif features[i] >= 0:
             for entry in entries:

@@ -188,12 +188,14 @@ def _best_denoised(
     scores: Floats, sums: Floats3, start: int, stop: int, impurity: float
 ) -> tuple[int, float]:
     """The first of the best in a run whose highest score may be only rounding, and its score."""
-    best = -np.inf
-    for i in range(start, stop):
-        best = max(best, denoised(scores[i], sums[:, :, i], impurity))
-    while denoised(scores[start], sums[:, :, start], impurity) < tie_floor(best):
-        start += 1
-    return start, denoised(scores[start], sums[:, :, start], impurity)
+    first, score, best = start, 0.0, -np.inf
+    for step in range(2 * (stop - start)):  # to find the highest, and then the first that ties
+        first = start + step % (stop - start)
+        score = denoised(scores[first], sums[:, :, first], impurity)
+        if step >= stop - start and score >= tie_floor(best):
+            break
+        best = max(best, score)
+    return first, score
 
 
 @kernel
@@ -218,17 +220,18 @@ def _keep_best(
 
     Counts the scores that are NaN.
     """
+    found = np.zeros(len(firsts), np.uint64)
     for run in range(len(firsts)):
         start, stop = unsigned(bounds[run]), unsigned(bounds[run + 1])
         if start == stop:
             continue
-        highest = _flipped(bits[start])
-        for i in range(start, stop):  # the maximum of integers is vectorised, that of floats not
+        members, highest = range(np.uint64(start), np.uint64(stop)), _flipped(bits[start])
+        for i in members:  # the maximum of integers is vectorised, that of floats not
             highest = max(highest, _flipped(bits[i]))
         floor = tie_floor(np.int64(_flipped(highest)).view(np.float64))
         first, allowed, faults = stop - 1, 0, 0
-        for i in range(start, stop):
-            first = min(first, i if scores[i] >= floor else stop)
+        for i in members:
+            first = min(first, np.int64(i) if scores[i] >= floor else stop)
             allowed += int(scores[i] > -np.inf)
             faults += int(np.isnan(scores[i]))
         if faults:
@@ -252,7 +255,9 @@ def _keep_best(
         if ties or known < tie_floor(best):
             top[feature, node], kept[feature, node, ORDER] = best, rank
             kept[feature, node, BATCH], kept[feature, node, RUN] = batch, run
-            for k in range(len(sums)):
-                for child in range(sums.shape[1]):
-                    best_sums[k, child, run] = sums[k, child, first]
+            found[run] = first
+    for k in range(len(sums) if len(scores) else 0):
+        for child in range(sums.shape[1]):
+            for run in range(len(firsts)):
+                best_sums[k, child, run] = sums[k, child, found[run]]
     return 0

@@ -125,7 +125,11 @@ def tally(
     shape = tallier.width, len(bounds) - 1
     sums, searched = np.zeros(shape), np.zeros(shape)
     rounded = _NO_WEIGHTS if snapped is weights else snapped
-    if not _tally(weights, tallier.slots, amounts, bounds, rounded, sums, searched):
+    if tallier.counts:
+        is_sound, searched = _count(weights, tallier.slots, bounds, sums), sums
+    else:
+        is_sound = _tally(weights, tallier.slots, amounts, bounds, rounded, sums, searched)
+    if not is_sound:
         what = _NOT_FINITE if len(amounts) else f"returned {numbers!r}"
         raise fault("statistic", statistic, what, rows.target, rows)
     return Tallied(sums, origins, searched, tallier)
@@ -186,6 +190,21 @@ def snap_groups(amounts: OutFloats, bounds: Ints) -> None:
 
 
 @kernel
+def _count(weights: Strided, slots: StridedIndex, bounds: Ints, sums: OutFloats2) -> bool:
+    """`_tally` for classes of whole weights, which integers add faster."""
+    counts = np.zeros(len(sums), np.int64)
+    for group in range(len(bounds) - 1):
+        for i in range(np.uint64(bounds[group]), np.uint64(bounds[group + 1])):
+            if not 0 <= slots[i] < len(sums) - 1:
+                return False
+            counts[np.uint32(slots[i] + 1)] += int(weights[i])
+        for k in range(1, len(sums)):
+            sums[0, group] += counts[k]
+            sums[k, group], counts[k] = counts[k], 0
+    return True
+
+
+@kernel
 def _tally(
     weights: Strided,
     slots: StridedIndex,
@@ -198,21 +217,9 @@ def _tally(
     """Weigh the amounts and `snap` them where they lie, and the weights into `snapped` if it has
     room. Without amounts the slots count. Says whether all is finite and in range.
     """
-    is_counting = not (len(amounts) or len(snapped))  # whole weights, which integers add faster
-    counts = np.zeros(len(sums), np.int64)
     for group in range(len(bounds) - 1):
         start, stop = bounds[group], bounds[group + 1]
         members, weight = range(np.uint64(start), np.uint64(stop)), 0.0
-        if is_counting:
-            for i in members:
-                if not 0 <= slots[i] < len(sums) - 1:
-                    return False
-                counts[np.uint32(slots[i] + 1)] += int(weights[i])
-            for k in range(1, len(sums)):
-                sums[k, group] = searched[k, group] = counts[k]
-                weight, counts[k] = weight + counts[k], 0
-            sums[0, group] = searched[0, group] = weight
-            continue
         for i in members:
             weight += weights[i]
         sums[0, group] = searched[0, group] = weight

@@ -69,6 +69,16 @@ class Forks(NamedTuple):
         return len(self.children)
 
 
+_NO_SHARES = np.empty(0)
+_NO_FORKS = Forks(
+    np.empty(0, np.int64),
+    np.zeros(1, np.int64),
+    np.empty(0, np.int32),
+    _NO_SHARES,
+    np.empty((0, 3)),
+)
+
+
 class Routing(NamedTuple):
     """The way down a tree: rows begin in the state `start`, and the state `~e` is exit `e`."""
 
@@ -80,31 +90,31 @@ class Routing(NamedTuple):
     @staticmethod
     def of(flat: FlatTree, layout: Layout, exits: Index | None = None) -> Routing:
         """A node's exit is its id, or its entry of `exits` in a tree that shares no row out."""
-        bare, others = order = asking_order(flat, by_row=exits is None)
+        bare, others = order = asking_order(flat)
         count, branches = len(flat), np.append(bare, others)
         stops = ~(np.arange(count, dtype=np.int32) if exits is None else exits)
         states = stops.copy()
         states[branches] = np.arange(len(branches))
-        onward, parts, fork = [], [], count
-        may_be_unseen = np.isnan(flat.splits.cuts)[flat.parents]
-        for shares in flat.missing, flat.unseen * may_be_unseen:
-            taken = shares[1:].nonzero()[0] + 1
-            parents = flat.parents[taken]
-            sizes = np.bincount(parents, minlength=count)
-            forking, leads_to = (sizes > 1).nonzero()[0], stops.copy()
-            leads_to[parents] = states[taken]
-            leads_to[forking] = ~np.arange(fork, fork := fork + len(forking))
-            taken = taken[sizes[parents] > 1]
+        onward, parts, fork, parents = [], [], count, flat.parents
+        unseen = flat.unseen * np.isnan(flat.splits.cuts)[parents] if len(others) else _NO_SHARES
+        for shares in flat.missing, unseen:
+            taken = (shares[1:] > 0).nonzero()[0] + 1
+            above, leads_to = parents.take(taken), stops.copy()
+            leads_to[above] = states.take(taken)
             onward.append(leads_to)
-            parts.append((sizes[forking], states[taken], shares[taken]))
-        sizes, targets, shares = map(np.concatenate, zip(*parts, strict=True))
-        halves, children = np.zeros((0, 3)), constant(0, count, np.int64)
-        if len(sizes):
-            halves, children = np.zeros((len(branches), 3)), flat.children.astype(np.int64)
+            if np.count_nonzero(above[1:] == above[:-1]):
+                sizes = np.bincount(above, minlength=count)
+                forking, taken = (sizes > 1).nonzero()[0], taken[sizes[above] > 1]
+                leads_to[forking] = ~np.arange(fork, fork := fork + len(forking))
+                parts.append((sizes[forking], states[taken], shares[taken]))
+        forks = _NO_FORKS._replace(children=constant(0, count, np.int64))
+        if parts:
+            sizes, targets, shares = map(np.concatenate, zip(*parts, strict=True))
+            halves = np.zeros((len(branches), 3))
             left, right = flat.missing[flat.bounds[bare]], flat.missing[flat.bounds[bare] + 1]
             halved = (left > 0) & (right > 0) & (flat.children[bare] == 2)
             halves[: len(bare)] = np.stack([halved, left * halved, right * halved], axis=1)
-        forks = Forks(children, bounds_of(sizes), targets, shares, halves)
+            forks = Forks(flat.children.astype(np.int64), bounds_of(sizes), targets, shares, halves)
         return Routing(Router.of(flat, order, states, *onward), states.item(0), forks, layout)
 
     def ends(self, table: Table, index: Index, threads: int = 1) -> Ends:

@@ -27,9 +27,6 @@ _FIRST = -3
 
 _CHILDREN = range(_FIRST, -(2**30), -1)
 
-_CACHED = 2048
-"""About how many questions the processor's nearest cache holds."""
-
 
 def route(
     table: Table,
@@ -57,23 +54,18 @@ def route(
     return np.subtract(_FIRST, states, out=states)
 
 
-def asking_order(flat: FlatTree, *, by_row: bool = True) -> tuple[Ints, Ints]:
-    """The branches in the order of their questions: the bare thresholds, and then the others.
-
-    That order is worth some work only if rows are to go down `by_row`, and not together.
-    """
-    bare = ~np.isnan(flat.splits.cuts) & ~flat.surrogates.astype(bool)
-    first, others = bare.nonzero()[0], (~bare & (flat.children > 0)).nonzero()[0]
+def asking_order(flat: FlatTree) -> tuple[Ints, Ints]:
+    """The branches in the order of their questions: the bare thresholds, and then the others."""
+    bare = ~np.isnan(flat.splits.cuts) & ~flat.has_surrogates
+    others = (~bare & (flat.children > 0)).nonzero()[0]
     if flat.splits.sides is not None:
         others = others[(~_by_sides(flat)[others]).argsort(kind="stable")]
-    if by_row and len(first) > _CACHED:  # a child beside its parent saves 5% at 25,000 nodes
-        first = first[flat.preorder[first].argsort(kind="stable")]
-    return first, others
+    return bare.nonzero()[0], others
 
 
 def _by_sides(flat: FlatTree) -> Bools:
     """Which branches need only their sides to place a row."""
-    return flat.splits.grouped & ~flat.surrogates.astype(bool)
+    return flat.splits.grouped & ~flat.has_surrogates
 
 
 class Listings(NamedTuple):

@@ -223,6 +223,13 @@ class FlatTree:
         return len(self.children)
 
     @cached_property
+    def has_surrogates(self) -> Bools:
+        """Which nodes have any."""
+        own = self.surrogates
+        is_constant = own.strides == (0,)  # as it is in most trees, and then needs one look
+        return np.full(len(own), bool(own[0])) if is_constant else own.astype(bool)
+
+    @cached_property
     def bounds(self) -> Ints:
         """Where each node's children begin, and where the last one's end."""
         return read_only(bounds_of(self.children) + 1)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from treelib_fp.arrays import Array
+from treelib_fp.arrays import Array, constant
 from treelib_fp.tree.flat import STACKS, FlatTree
 from treelib_fp.tree.stacks import Stack, mapped
 from treelib_fp.tree.values import Name
@@ -29,12 +29,13 @@ class Packed:
 
         def pack(array: Array) -> Any:
             if array.dtype.hasobject:
-                blank = array.tobytes() == _NONE * array.size  # objects lie in it as addresses
+                some = array[:1] if array.strides == (0,) else array
+                blank = some.tobytes() == _NONE * some.size  # objects lie in it as addresses
                 return _Narrowed(None if blank else array.copy(), "O", "O", array.shape)
             narrow, filled = _narrowed(array), None
             if narrow.ndim == 2 and narrow is array:  # most nodes have few classes or levels
-                mask = (narrow != 0) | np.signbit(narrow)
-                narrow, filled = narrow[mask], np.packbits(mask)
+                mask = narrow.view(f"u{narrow.itemsize}") != 0
+                narrow, filled = narrow.compress(mask.ravel()), np.packbits(mask)
             data = kept.setdefault(data := narrow.tobytes(), data)
             return _Narrowed(data, narrow.dtype, array.dtype, array.shape, filled)
 
@@ -62,7 +63,7 @@ class _Narrowed:
 
     def widened(self) -> Array:
         if not isinstance(self.data, bytes):
-            return np.empty(self.shape, object) if self.data is None else self.data
+            return constant(None, self.shape[0], object) if self.data is None else self.data
         numbers = np.frombuffer(self.data, self.narrow).astype(self.wide)
         if self.filled is None:
             return numbers.reshape(self.shape)
