@@ -154,7 +154,7 @@ def test_a_bar_shows_what_was_seen():
 
 def test_no_two_classes_share_a_colour_other_than_grey():
     palette = Palette(Outline.of(tree := awkward()), [])
-    assert [colour for _, colour in palette.legend[0][1:]] == [*COLOURS, GREY]
+    assert [colour for _, colour in palette.legend()[0][1:]] == [*COLOURS, GREY]
     assert palette.bar(root_summary(tree))[-1].right == pytest.approx(1)
 
 

@@ -76,7 +76,7 @@ ROWS = {"x": [0, 0, 0, 1], "u": [1.0, 2.0, 3.0, 10.0], "v": [10.0, 20.0, 30.0, 2
 
 @pytest.mark.parametrize(
     ("target", "text"),
-    [(["u", "v"], "u 4, v 20"), (["v", "u"], "u 4, v 20"), ("v", "v 20"), (ROWS["v"], "20")],
+    [(["u", "v"], "(4, 20)"), (["v", "u"], "(4, 20)"), ("v", "20"), (ROWS["v"], "20")],
 )
 def test_a_picture_gives_the_mean_of_each_target(target, text):
     tree = tl.grow(ROWS, ["u", "v"], tl.cart_regression(max_depth=1))

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from textwrap import wrap
-from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
 from attrs import evolve
 
-from treelib_fp.export.charts import Chart, chart_of, described
+from treelib_fp.export.charts import Chart, chart_of, seen_in
 from treelib_fp.export.style import ACCENT, GIVEN, GREY, INK, Key, Palette
 from treelib_fp.inference.explanation import explain
 from treelib_fp.inference.measuring import Measured, measured
@@ -22,7 +22,7 @@ from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.route import Record, Route, Turn
 from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.text import SUBTREE, Entry, Outline
-from treelib_fp.tree.values import Description, Name
+from treelib_fp.tree.values import Description
 from treelib_fp.tree.wording import (
     FEW,
     amount_text,
@@ -54,87 +54,67 @@ class Overlay(TypedDict, total=False):
     counts: bool | None
 
 
-class Card(NamedTuple):
+class Card:
     """A node in a picture, with a word or "" for each thing that may be said of it.
 
     `number` names a leaf, `question` is what a branch reads, and `answer` what another node says.
-    `given` describes the rows of `data` that get here. `chart` shows how its split divides them,
-    or a leaf's curve. `reach` is the share of `record` that gets here, and `turn` says why.
+    `given` describes the rows of `data` that get here. `reach` is the share of `record` that gets
+    here, and `turn` says why.
     """
 
-    entry: Entry
-    number: str
-    question: str
-    answer: str
-    fill: str
-    given: str
-    chart: Chart | None
-    reach: float
-    turn: str
+    def __init__(self, picture: "Picture", entry: Entry) -> None:
+        flat, at, given = picture.outline.tree.flat, entry.at, picture.given
+        self.entry, self.fill = entry, picture.palette.fill(entry)
+        self.number = self.question = self.answer = ""
+        self.split = flat.splits.split(at, flat.names) if entry.shown else None
+        if self.split:
+            self.question = ", ".join(map(name_text, features_of(self.split)))
+        else:
+            own, answer = entry.summary.description, entry.summary.answer()
+            self.answer = f"{own.answer} {answer}" if own.title and own.answer else answer
+            if not entry.hidden and picture.outline.title != SUBTREE:
+                self.number = f"leaf {flat.leaf_ids.item(at)}"
+        self.given = _given_text(given, given.rows(at, below=True), picture.focus) if given else ""
+        self.chart = picture.chart(self) if picture.drawn else None
+        self.reach, self.turn = picture.steps.get(at, (0.0, ""))
 
 
 class Picture:
     """A card for each node that is shown, each before its children, the legend and any notes.
 
-    The way to each node is `named` with its feature, or not. `focus` is the class whose rate every
-    node gives: that of interest, or else the rarer of two.
+    The way to each node is `named` with its feature, or not. Only a `drawn` one has charts. `focus`
+    is the class whose rate every node gives: that of interest, or else the rarer of two.
     """
 
-    def __init__(self, outline: Outline, overlay: Overlay, *, named: bool) -> None:
+    def __init__(self, outline: Outline, overlay: Overlay, named: bool, drawn: bool = True) -> None:
         tree, entries = outline.tree, list(outline.entries(brief=True, named=named))
         record, self.given = _read(outline, overlay)
-        self.outline, self.focus = outline, outline.positive
-        self.names = _names(tree, overlay.get("target"))
+        self.outline, self.focus, self.drawn = outline, outline.positive, drawn
         self.palette = Palette(outline, [entry.summary for entry in entries])
         if self.focus is None and len(shares := self.palette.root.shares) == 2:
             self.focus = int(shares[1] <= shares[0])
         self.unit = "weight" if tree.derived(is_weighted) else "rows"
         self.steps = {} if record is None else _steps(tree, record)
-        self.cards = list(map(self._card, entries))
+        self.cards = [Card(self, entry) for entry in entries]
         self.notes = notes_of(entry.summary for entry in entries)
-        self.legend: list[list[Key]] = self.palette.legend
+        self.legend: list[list[Key]] = self.palette.legend(drawn)
         if record is not None:
             self.legend.append([(_record_text(outline, record, self.cards[0].reach > 0), ACCENT)])
         if self.given:
-            colour = GIVEN if self.palette.frame and self.given.measure else None
+            colour = GIVEN if drawn and self.palette.frame and self.given.measure else None
             self.legend.append([("data: the rows given, beside those of training", colour)])
         if outline.width:
             self.legend.append([(f"the top of {outline.size_text}", None)])
 
-    def _card(self, entry: Entry) -> Card:
-        flat, at, given = self.outline.tree.flat, entry.at, self.given
-        rows, number, question, answer, chart = (
-            given and given.rows(at, below=True),
-            "",
-            "",
-            "",
-            None,
-        )
-        if entry.shown and (split := flat.splits.split(at, flat.names)):
-            question = ", ".join(map(name_text, features_of(split)))
-            chart = (
-                chart_of(given, rows, split, self.palette) if given and rows is not None else None
-            )
-        else:
-            own, answer = entry.summary.description, entry.summary.answer()
-            answer = f"{own.answer} {answer}" if own.title and own.answer else answer
-            if not entry.hidden and self.outline.title != SUBTREE:
-                number = f"leaf {flat.leaf_ids.item(at)}"
-            chart = self._curves(entry, rows) if own.curve else None
-        text = (
-            _given_text(given, rows, self.focus, self.names) if given and rows is not None else ""
-        )
-        step = self.steps.get(at, (0.0, ""))
-        return Card(entry, number, question, answer, self.palette.fill(entry), text, chart, *step)
-
-    def _curves(self, entry: Entry, rows: Rows | None) -> Chart:
-        """A leaf's curve, over that of all rows and that of the rows given."""
-        curves = {GREY: self.palette.root.description, INK: entry.summary.description}
-        if self.given and self.given.measure and rows is not None and rows.size:
-            curves[GIVEN] = self.given.measure(rows)
-        lines = [
-            (colour, self.palette.steps(each)) for colour, each in curves.items() if each.curve
-        ]
+    def chart(self, card: Card) -> Chart | None:
+        """How a branch divides the rows given, or a leaf's curve with theirs and the root's."""
+        given, at, own = self.given, card.entry.at, card.entry.summary.description
+        if card.split or not own.curve:
+            return chart_of(given, at, card.split, self.palette) if given and card.split else None
+        curves = {GREY: self.palette.root.description, INK: own}
+        if given and given.measure and (rows := given.rows(at, below=True)).size:
+            curves[GIVEN] = given.measure(rows)
+        lines = [(colour, self.palette.steps(x)) for colour, x in curves.items() if x.curve]
         labels = [*zip((0.0, 1.0), map(figure, self.palette.frame[0]), strict=True)]
         return Chart([], [], labels, 1.0, lines)
 
@@ -216,14 +196,6 @@ def _median(rows: Rows) -> Description:
     return Description({"median": float(medians().summary(rows)[0])}, "median")
 
 
-def _names(tree: Tree, target: object) -> tuple[Name, ...]:
-    """Those of a tree's several targets that `target` names, in the order of reading."""
-    own, asked = tree.layout.target, target if isinstance(target, list | tuple) else [target]
-    if len(own) < 2 or not all(isinstance(x, str) and x in own for x in asked):
-        return ()
-    return own if len(asked) == len(own) else tuple(asked)
-
-
 def _classes_text(classes: tuple[Any, ...], tally: Sequence[float]) -> str:
     """The amount of each class in the legend's order, or of the largest."""
     if len(tally) <= FEW:
@@ -231,7 +203,7 @@ def _classes_text(classes: tuple[Any, ...], tally: Sequence[float]) -> str:
     return f"{figure(most := max(tally))} are {literal(classes[tally.index(most)])}"
 
 
-def _given_text(given: Measured, rows: Rows, focus: int | None, names: Sequence[Name]) -> str:
+def _given_text(given: Measured, rows: Rows, focus: int | None) -> str:
     """What some of the given rows are like, and how many they are."""
     table, texts = rows.table, []
     if rows.size and table.target is not None and (classes := table.classes):
@@ -240,9 +212,10 @@ def _given_text(given: Measured, rows: Rows, focus: int | None, names: Sequence[
         if focus is not None:
             texts = [share_text(classes[focus], tally[focus] / sum(tally), 1)]
     elif rows.size and table.target is not None:
-        seen = described(given, rows, names)
+        seen = seen_in(given, rows)
         for name, x in seen.figures.items():
-            texts.append(f"{name} {(name == seen.answer and seen.text) or amount_text(x)}")
+            own, spread = (seen.text, seen.spread) if name == seen.answer else ("", None)
+            texts.append(f"{name} {own or amount_text(x, spread, brief=True)}")
     known = table.counts is not None
     size = f"n={figure(float(rows.counts.sum()))}" if known else f"weight {figure(rows.weight)}"
     return f"data: {', '.join([*texts, size])}"

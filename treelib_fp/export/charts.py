@@ -14,8 +14,8 @@ from treelib_fp.tree.conditions import Described, Range
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.route import place
 from treelib_fp.tree.splits import Split, features_of
-from treelib_fp.tree.values import Description, Name
-from treelib_fp.tree.wording import count, figure, literal, name_text
+from treelib_fp.tree.values import Description
+from treelib_fp.tree.wording import count, figure, literal
 
 BINS, LEVELS = 20, 60
 """About how many bars a histogram has, and the most levels that get one: the heaviest."""
@@ -49,24 +49,22 @@ class _Axis(NamedTuple):
     labels: list[tuple[float, str]]
 
 
-def described(given: Measured, rows: Rows, names: Sequence[Name] = ()) -> Description:
-    """Some rows' numeric targets, of these `names`: by the tree's own measure, or their mean."""
+def seen_in(given: Measured, rows: Rows) -> Description:
+    """Some rows' numeric target: by the tree's own measure, or else as a rate or as means."""
     if given.measure and rows.target.ndim == 1:
         return given.measure(rows)
-    targets, exposure = rows.target.reshape(rows.size, -1), given.exposure
-    means = np.average(targets, 0, rows.weights)
-    spreads = np.average((targets - means) ** 2, 0, rows.weights) ** 0.5
-    if exposure is not None:
-        means /= np.average(exposure[rows.index], weights=rows.weights)
-    texts = [figure(x, y or None) for x, y in zip(means.tolist(), spreads.tolist(), strict=True)]
-    texts = [f"{name_text(x)} {y}" for x, y in zip(names, texts, strict=False)] or texts
-    name = "mean" if exposure is None else "rate"
-    return Description({name: means.item(0)}, name, text=", ".join(texts))
+    if given.exposure is not None:
+        rate = rows.weights @ rows.target / (rows.weights @ given.exposure[rows.index])
+        return Description({"rate": float(rate)}, "rate")
+    means = np.average(rows.target, 0, rows.weights)
+    spreads = np.average((rows.target - means) ** 2, 0, rows.weights) ** 0.5
+    mean, spread = (tuple(x.tolist()) if x.ndim else x.item() for x in (means, spreads))
+    return Description({"mean": mean}, "mean", spread or None)
 
 
-def chart_of(given: Measured, rows: Rows, split: Split, palette: Palette) -> Chart | None:
+def chart_of(given: Measured, at: int, split: Split, palette: Palette) -> Chart | None:
     """The chart of a branch, unless it has no rows or its split describes itself."""
-    if not rows.size or isinstance(split.conditions[0], Described):
+    if not (rows := given.rows(at, below=True)).size or isinstance(split.conditions[0], Described):
         return None
     field = rows.table.fields[features_of(split)[0]]
     cells = rows.table.cells(field.feature.name)[rows.index]
@@ -99,7 +97,7 @@ def _colours(given: Measured, rows: Rows, palette: Palette) -> list[tuple[str, f
             return [(palette.shade(rate), 0, 1)]
         if rows.table.classes:
             return palette.stacked(np.bincount(rows.target, rows.weights / rows.weight).tolist())
-        if palette.scale and (seen := described(given, rows)).answer:
+        if palette.scale and (seen := seen_in(given, rows)).answer:
             return [(palette.shade(seen.figures[seen.answer]), 0, 1)]
     return [(GREY, 0, 1)]
 

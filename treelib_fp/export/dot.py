@@ -53,7 +53,9 @@ def to_dot(
     >>> to_dot(tree).splitlines()[6]
     '  0 -> 1 [label=" overcast "];'
     """
-    picture = Picture(Outline.of(tree, path, max_depth, positive), overlay, named=False)
+    picture = Picture(
+        Outline.of(tree, path, max_depth, positive), overlay, named=False, drawn=False
+    )
     lines = [_HEAD, *["  graph [rankdir=LR, nodesep=0.1];"] * horizontal]
     for position, card in enumerate(picture.cards):
         way, parent = picture.way(card), card.entry.parent

@@ -67,7 +67,7 @@ def _chart(card: Card) -> str:
     bars, cuts, labels, _, curves = card.chart
     lines = "".join(f'<u style="left:{x:.1%}"></u>' for x in cuts)
     for colour, corners in curves:
-        points = " ".join(f"{x:.3f},{1 - y:.3f}" for x, y in corners)
+        points = " ".join(f"{x:.2f},{1 - y:.2f}" for x, y in corners)
         pen = f'stroke="{colour.replace(INK, "currentColor")}" points="{points}"'
         lines += f'<svg viewBox="0 0 1 1" preserveAspectRatio="none"><polyline {pen}/></svg>'
     title = escape(f"{card.question or 'curve'}: {' | '.join(x for _, x in sorted(labels))}")

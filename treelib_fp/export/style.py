@@ -115,12 +115,11 @@ class Palette:
         """A curve's corners in the unit square. Steps too narrow to see are taken together."""
         pairs = zip(description.curve or (), self.frame, strict=True)
         x, y = (_along(np.asarray(each, float), ends).clip(0, 1) for each, ends in pairs)
-        kept = np.diff(np.ceil(x * 200), append=np.inf) != 0
+        kept = np.diff(np.ceil(x * 112), append=np.inf) != 0
         return [*zip(x[kept].repeat(2)[1:].tolist(), y[kept].repeat(2).tolist(), strict=False)]
 
-    @property
-    def legend(self) -> list[list[Key]]:
-        """What the colours mean, in groups that belong together."""
+    def legend(self, drawn: bool = True) -> list[list[Key]]:
+        """What the colours mean, in groups. Without `drawn` there are no bars or curves."""
         target, own = target_text(self.tree), self.root.description
         groups: list[list[Key]] = []
         if self.scale:
@@ -141,12 +140,12 @@ class Palette:
             keys: list[Key] = [(text, colour) for text, colour in pairs if colour != GREY]
             keys += [("others", GREY)] * (GREY in self.colours)
             groups.append([(f"{target}:", None), *keys] if target else keys)
-        if self.spans:
+        if self.spans and drawn:
             start, end = (_round(x, self.spans[1] / 10 - self.spans[0] / 10) for x in self.spans)
             span = f"{'95% interval' if own.interval else '± sd'}, on a scale from {start} to {end}"
             zero = [("0", COLOURS[5])] * bool(own.interval)
             groups.append([(own.answer or "mean", INK), (span, GREY), *zero])
-        if self.frame:
+        if self.frame and drawn:
             low, high = self.frame[1]
             title = f"curves, from {figure(low)} up to {figure(high)}:"
             groups.append([(title, None), ("the leaf", INK), ("all rows", GREY)])

@@ -31,7 +31,7 @@ class Measured:
     exposure: Floats | None
     measure: Callable[[Rows], Description] | None
 
-    def total(self, amounts: Array) -> Floats:
+    def total(self, amounts: Array) -> Array:
         """For each node, the sum of an amount over the rows, or shares of rows, that end there."""
         rows, nodes, shares = self.landings
         return np.bincount(nodes, shares * amounts[rows], len(self.tree.flat))

@@ -1,7 +1,7 @@
 """Linear values in words: one table of the slopes that all nodes share, or a formula for each."""
 
 from math import isfinite
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.stacks import unstacked
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from treelib_fp.tree.linear import Linear, Term
 
 
-def term_text(term: "Term") -> str:
+def _name(term: "Term") -> str:
     """What a slope multiplies: a feature, or whether it has a level."""
     return name_text(term.feature) + ("" if term.level is None else f" = {literal(term.level)}")
 
@@ -25,7 +25,7 @@ def formula(line: "Linear", tree: Tree) -> Description:
         text = _exact(line.intercept) if isinstance(line.intercept, float) else text
         return Description(text=f"{text} + slopes", notes=table)
     for term in line.terms:
-        x = term_text(term) if term.level is None else f"[{term_text(term)}]"
+        x = _name(term) if term.level is None else f"[{_name(term)}]"
         if term.level is None and (isfinite(term.low) or isfinite(term.high)):
             x = f"clip({x}, {literal(term.low)}, {literal(term.high)})"
         x = f"({x} {'-+'[term.centre < 0]} {_exact(abs(term.centre))})" if term.centre else x
@@ -63,9 +63,8 @@ def _shared_table(tree: Tree) -> tuple[str, ...]:
 
 
 def _row(term: "Term", tree: Tree) -> list[str]:
-    name, slopes = term_text(term), term.slope if isinstance(term.slope, tuple) else [term.slope]
-    ends: Any = [term.low, term.high] if isfinite(term.low) or isfinite(term.high) else []
-    held = " to ".join(map(_exact, ends))
+    name, slopes = _name(term), term.slope if isinstance(term.slope, tuple) else [term.slope]
+    held = f"{_exact(term.low)} to {_exact(term.high)}".replace("-inf to inf", "")
     if term.level is not None:
         held = "0 or 1"
     elif levels := getattr(tree.layout.by_name.get(term.feature), "levels", ()):

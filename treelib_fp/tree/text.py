@@ -122,8 +122,8 @@ class Outline:
 
     def figures(self, entry: Entry, brief: bool = True) -> str:
         """A node's size, what its training rows were like, and the p-value of its split."""
-        texts = entry.summary.texts(not entry.shown, brief, self.positive)
-        return ", ".join([entry.summary.size, *texts, *filter(None, [self.test(entry)])])
+        texts = [entry.summary.size, *entry.summary.texts(not entry.shown, brief, self.positive)]
+        return ", ".join([*texts, test] if entry.shown and (test := self.test(entry)) else texts)
 
     def test(self, entry: Entry) -> str:
         """The p-value of a split that is shown, if a test chose it."""

@@ -72,7 +72,7 @@ def _comparison(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     return method
 
 
-class Tally(np.lib.mixins.NDArrayOperatorsMixin, tuple[float, ...]):  # type: ignore[misc]
+class Tally(np.lib.mixins.NDArrayOperatorsMixin, tuple[float, ...]):
     """A tuple of numbers that calculates as the array which an impurity is given.
 
     It prints and hashes as a tuple, and compares as one with other tuples.

@@ -234,9 +234,13 @@ def described(tally: Any, tree: Tree) -> Description:
         sd = sqrt(max(tally.variance, 0.0))
         return Description({"mean": tally.mean, "sd": sd}, "mean", sd)
     if describes_itself(tally):
-        if not isinstance(own := tally.describe_in(tree), Description):
-            raise TypeError(f"{type(tally).__name__}.describe_in must return a Description")
-        return own
+        own = tally.describe_in(tree)
+        if isinstance(own, Description) and own.answer in (None, *own.figures):
+            return own
+        raise TypeError(
+            f"{type(tally).__name__}.describe_in must return a Description whose answer is None "
+            f"or names one of its figures, but returned {amount_text(own, brief=True)}"
+        )
     if type(tally) is tuple and {*map(type, tally)} == {Moments}:
         means, sds = zip(*(described(x, tree).figures.values() for x in tally), strict=True)
         return Description({"mean": means, "sd": sds}, "mean", sds)
@@ -347,6 +351,8 @@ class Summary:
         A class of interest has a decimal, as it is often rare.
         """
         classes, decimals = self.tree.classes, int(positive is not None)
+        if not (decimals or self.node.probabilities or len(classes) > FEW):  # a fifth quicker
+            return [share_text(x, y) for x, y in zip(classes, self.shares, strict=False) if y > 0]
         seen = {at: share for at, share in enumerate(self.shares) if share > 0}
         if positive is not None:
             seen = {positive: self.rate(positive) or 0.0}
@@ -366,16 +372,3 @@ def _alike(one: Any, other: Any) -> bool:
     if type(one) is type(other) is tuple:
         return len(one) == len(other) and all(isinstance(x, float) for x in (*one, *other))
     return isinstance(one, float) and isinstance(other, float)
-
-
-def answer_text(tree: Tree, node: Node) -> str:
-    return Summary(tree, node).answer()
-
-
-def shares_of(tree: Tree, node: Node) -> tuple[float, ...]:
-    return Summary(tree, node).probabilities
-
-
-def summary_texts(tree: Tree, node: Node, *, brief: bool, marked: bool) -> list[str]:
-    summary = Summary(tree, node)
-    return [summary.size, *summary.texts(False, brief, marked=marked)]
