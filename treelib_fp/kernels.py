@@ -114,16 +114,19 @@ def _compile(source: Callable[P, R]) -> Any:
         return numba.njit(signature, cache=True, **options)(source)
 
 
-def once(function: Callable[[], T]) -> Callable[[], T]:
+class once(Generic[T]):
     """`functools.cache` for no arguments, at a tenth of the cost to set up."""
-    kept: list[T] = []
 
-    def found() -> T:
-        if not kept:
-            kept.append(function())
-        return kept[0]
+    __slots__ = "function", "kept"
 
-    return found
+    def __init__(self, function: Callable[[], T]) -> None:
+        self.function = function
+        self.kept: list[T] = []
+
+    def __call__(self) -> T:
+        if not self.kept:
+            self.kept.append(self.function())
+        return self.kept[0]
 
 
 def cores() -> int:

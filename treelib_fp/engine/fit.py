@@ -75,7 +75,7 @@ class Job:
         """An array that is this thread's until it asks again. Fresh memory is slow to page in."""
         size, thread = math.prod(shape), get_ident()
         if len(buffer := self._buffers.get(thread, ())) < size:
-            buffer = self._buffers[thread] = np.empty(2 * size)
+            buffer = self._buffers[thread] = np.empty(size + size // 4)
         return buffer[:size].reshape(shape)  # type: ignore[no-any-return]
 
     def lift(self, part: Callable[..., Any], role: str) -> Vectorized:

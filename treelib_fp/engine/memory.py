@@ -52,7 +52,8 @@ class Ordering(NamedTuple):
     """Some features are kept in `order`: by their values or, if any is `coarse`, by bins.
 
     The others are `counted`. They have `codes`, as (rows, features), in so many bins as `sizes`.
-    `ends` has the bins of both kinds, and `ranks()` every feature's ranks.
+    `ends` has the bins of both kinds, and `ranks()` every feature's ranks. As that holds on to the
+    root's order, a level that is kept in order has it only if it is `coarse`.
     """
 
     order: Sorted
@@ -139,10 +140,10 @@ class RowFrontier:
     def open(self, level: Level, nodes: Ints, wanted: Bools | None = None) -> list[Any]:
         if self.sparse:
             return self._some(level, nodes, wanted)
-        order, *rest = self.ordering()
+        order, coarse, *rest, ranks = self.ordering()
         if self.descent is not None:
             order = order.follow(self.descent, self.bounds, nodes, self.fit.job.running.threads)
-        own = Ordering(order, *rest)  # type: ignore[arg-type]
+        own = Ordering(order, coarse, *rest, ranks if coarse else None)  # type: ignore[arg-type]
         self.ordering, self.descent = lambda: own, None
         features, entries = len(order.spans), len(self.rows.index)
         tasks: list[Any] = [

@@ -40,7 +40,7 @@ class TableTraining(Training):
     """A training whose rows are in memory. They are put in order when that is first needed."""
 
     job: Job
-    order: Callable[[], Ordering]
+    order: once[Ordering]
     is_floor: Callable[[], bool]
 
     @classmethod
@@ -57,11 +57,12 @@ class TableTraining(Training):
         return cls(config, schema, Site(rows), job, order, is_floor)
 
     def greedy(self, sites: Sequence[Site] | None, futile: Any = None) -> list[Tree]:
-        sites = [self.site] if sites is None else sites
-        if not sites:
+        # With no pruner to ask for the root's order again, it need not outlast the root's level.
+        is_last = sites is None and self.config.prune is None
+        if not (sites := [self.site] if sites is None else sites):
             return []
         growth = self._growth(sites, futile)
-        return list(map(self.tree, growth.trees(self._frontier(growth.fit, sites))))
+        return list(map(self.tree, growth.trees(self._frontier(growth.fit, sites, is_last))))
 
     def leaves(self, rows: Rows, bounds: Ints) -> list[Leaf]:
         fit, statistic = Fit(self.config, self.schema, self.job), self.config.statistic
@@ -111,7 +112,7 @@ class TableTraining(Training):
         tops = [Top(site.path, site.state, site.whole, site.key) for site in sites]
         return Growth(Fit(self.config, self.schema, self.job), Limits(tops, self.is_floor, futile))
 
-    def _frontier(self, fit: Fit, sites: Sequence[Site]) -> Frontier:
+    def _frontier(self, fit: Fit, sites: Sequence[Site], is_last: bool = False) -> Frontier:
         rows, bounds = joined(sites)
         size, descent = len(rows.table), None
         if (
@@ -122,4 +123,5 @@ class TableTraining(Training):
             rows = Rows(rows.table, np.ascontiguousarray(rows.index), rows.weights)
             whole = np.zeros(1, np.int64), np.array([0, len(sites)]), np.array([0, size])
             descent = Descent(rows.index, *whole, copies=True)
-        return RowFrontier(fit, rows, rows.target, bounds, self.order, descent, fit.is_sparse)
+        order = once(self.order.function) if is_last and not self.order.kept else self.order
+        return RowFrontier(fit, rows, rows.target, bounds, order, descent, fit.is_sparse)
