@@ -63,6 +63,13 @@ def test_data_without_noise_give_their_own_formula():
     assert tl.predict(tree, {"x": x, "z": z}) == pytest.approx(y, abs=1e-4)
 
 
+def test_a_slope_that_only_stood_in_for_a_step_is_dropped():
+    frame, _ = table()
+    y = 10 * (frame.x > 5) + np.random.default_rng(2).normal(size=len(frame))
+    tree = tl.grow(frame[["x"]], y.to_numpy(), NUMBERS)
+    assert (slopes(tree), len(splits(tree))) == ({}, 1)
+
+
 def test_noise_gets_no_split_and_no_slope_even_with_many_levels():
     random = np.random.default_rng(1)
     frame = {"x": random.normal(size=600), "code": random.integers(30, size=600).astype(str)}

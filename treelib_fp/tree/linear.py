@@ -40,9 +40,9 @@ def _amount(given: Any) -> Amount:
 
 @frozen
 class Term:
-    """`slope * (x - centre)`, where `x` is a feature's value, held between `low` and `high`.
+    """A part of a `Linear`: `slope * (x - centre)`, with `x` held between `low` and `high`.
 
-    An ordinal's `x` is its level's position. With a `level`, `x` is 1 for that and 0 for the
+    `x` is a number, or an ordinal's position. With a `level`, it is 1 for that and 0 for the
     feature's others. A missing value or a new level counts as the centre, and so adds nothing.
     `spread` is the standard deviation of `x`, which only `importances` needs.
 

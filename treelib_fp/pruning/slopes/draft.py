@@ -121,7 +121,6 @@ class Draft:
     def tree(self) -> Tree:
         """Round the slopes, refit the leaves to them, and round those."""
         model, bounds = self.model, self.bounds()
-        model.fit(bounds, enough=1e-6)
         fine = FINE * max(model.noise, 1e-10) ** 0.5 * self.unit
         terms = self._rounded_terms(fine)
         splits = np.setdiff1d(np.arange(len(model.coefficients)), list(self.slopes))

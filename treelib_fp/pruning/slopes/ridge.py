@@ -96,11 +96,31 @@ class Ridge:
         """One curvature for each row, whatever the number of classes."""
         return np.maximum(self.fitted.curvatures.sum(axis=0) / self.freedom, LEAST_CURVATURE)
 
+    def _gram(self) -> tuple[Floats, Floats2, Floats2]:
+        """The rows' curvatures times their weights, the columns times those, and their products."""
+        weights = self.weights * self.curvature()
+        weighted = self.columns * weights
+        return (
+            weights,
+            weighted,
+            weighted @ self.columns.T + np.diag(self.stiffness * self.penalties),
+        )
+
+    def worths(self) -> Floats:
+        """Wald's statistic of each of the model's columns: what it would gain as a candidate."""
+        worths: Floats = (self.coefficients**2).sum(axis=1) / np.linalg.inv(
+            self._gram()[2]
+        ).diagonal()
+        return worths
+
+    def drop(self, column: int) -> None:
+        """Blank a column. The others keep their positions."""
+        self._room[column] = self.coefficients[column] = 0
+        self.assign(self.coefficients)
+
     def gains(self, candidates: Floats2, squares: Floats2) -> tuple[Floats, Floats2]:
         """Rao's score statistic of each candidate column, and the way its coefficients would go."""
-        weights, columns = self.weights * self.curvature(), self.columns
-        weighted = columns * weights
-        gram = weighted @ columns.T + np.diag(self.stiffness * self.penalties)
+        weights, weighted, gram = self._gram()
         overlaps, pulls = (
             weighted @ candidates.T,
             candidates @ (self.fitted.errors * self.weights).T,

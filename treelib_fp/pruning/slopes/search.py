@@ -22,13 +22,16 @@ LEAST_GAIN = 5
 A split must gain as much for its threshold too.
 """
 
+LEAST_WORTH = 4
+"""What a slope must still be worth in the end, in the same units."""
+
 TIED = 1 - 1e-7
 """Gains in this ratio are equal, and the first is taken. They come of solving linear systems."""
 
 
 @frozen(kw_only=True)
 class shared_slopes:
-    """A search for a small tree whose leaves add up to `max_slopes` linear terms, the same in all.
+    """A search for a small tree whose leaves all share at most `max_slopes` linear terms.
 
     Each step adds the split or the slope that explains the most of what is left, and refits them
     all, until none is worth its numbers. The nodes hold `Linear` values. This is the partially
@@ -52,6 +55,8 @@ class shared_slopes:
         search = _Search(draft, candidates, Splitter.of(training, least), leaves, self.max_slopes)
         while draft.model.noise > EXACT and search.added():
             draft.model.fit(draft.bounds(), enough=0.05)
+        while search.dropped():
+            pass
         return draft.tree()
 
 
@@ -77,6 +82,18 @@ class _Search:
         elif gain >= least:
             draft.add_slope(self.candidates.terms[best], self.candidates.columns[best])
         return leaf is not None or gain >= least
+
+    def dropped(self) -> bool:
+        """Drop the weakest slope, if later steps have taken over its work."""
+        draft, model = self.draft, self.draft.model
+        model.fit(draft.bounds(), enough=1e-6)
+        worths = model.worths()
+        weakest = min(draft.slopes, key=worths.item, default=None)
+        if weakest is None or worths[weakest] >= LEAST_WORTH * model.freedom * model.noise:
+            return False
+        del draft.slopes[weakest]
+        model.drop(weakest)
+        return True
 
     def _best_slope(self) -> tuple[float, int]:
         draft, (terms, columns, squares) = self.draft, self.candidates
