@@ -12,7 +12,7 @@ from attrs import evolve, field, frozen
 
 from treelib_fp.arrays import Array, Floats2, Ints
 from treelib_fp.parts.statistics import Elementwise, moments, rates
-from treelib_fp.protocols.statistic import Answers, Statistic, Totals
+from treelib_fp.protocols.statistic import Statistic, Totals
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.outcomes import course_of, events_of, require_events
 from treelib_fp.tree.steps import medians_of
@@ -93,9 +93,9 @@ class survival(Elementwise):
     def orderings(self, totals: Totals) -> Array:
         return self._sums.orderings(totals)
 
-    def describe(self, rows: Rows, starts: Ints, stops: Ints) -> Answers:
+    def describe(self, rows: Rows, starts: Ints, stops: Ints) -> tuple[Array, Array]:
         runs = course_of(rows, self.event_value), starts, stops
-        return Answers(medians_of(*runs), curves_of(*runs, self.event_value))
+        return medians_of(*runs), curves_of(*runs, self.event_value)
 
     def loss(self, answers: Array, rows: Rows) -> Any:
         """Each row's Poisson deviance, from the events that it is expected to have by its time."""

@@ -131,7 +131,7 @@ class Statistic(ABC):
         """
         return self
 
-    def describe(self, rows: Rows, starts: Ints, stops: Ints) -> Answers:
+    def describe(self, rows: Rows, starts: Ints, stops: Ints) -> tuple[Stack, Stack]:
         """The values and tallies that a grown tree's nodes keep, if their sums cannot tell those.
 
         Node `i` has the rows `starts[i]:stops[i]`. One that has none keeps its parent's value.

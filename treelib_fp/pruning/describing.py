@@ -9,7 +9,7 @@ from treelib_fp.arrays import bounds_of, read_only
 from treelib_fp.inference.curves import answering
 from treelib_fp.inference.predictor import Predictor
 from treelib_fp.protocols.parts import checked
-from treelib_fp.protocols.statistic import Statistic
+from treelib_fp.protocols.statistic import Answers, Statistic
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.stacks import Stack, taken
@@ -28,7 +28,7 @@ def described(tree: Tree, statistic: Statistic, rows: Rows) -> Tree:
     ordered = evolve(ordered, weights=read_only(ordered.weights * shares[order]))
 
     def figures(*runs: Any) -> tuple[Stack, Stack]:
-        values, tallies, _ = statistic.describe(*runs).stacks()
+        values, tallies, _ = Answers(*statistic.describe(*runs)).stacks()
         return taken(values, answering(flat, sizes > 0)), taken(tallies, np.arange(len(flat)))
 
     values, tallies = checked("statistic", statistic, figures, ordered, starts, starts + sizes)
