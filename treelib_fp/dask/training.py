@@ -28,7 +28,7 @@ BINS = 255
 """How many bins there are where the configuration does not say."""
 
 _INSTEAD = {
-    "statistic": "use a statistic that adds up: moments() with variance, say, for absolute_error",
+    "statistic": "use a statistic that adds up, if one will do: moments() for medians(), say",
     "missing": "pass missing=learned_side, own_branch or fractions",
     "choose": "use cart() or cart_regression() in place of ctree(), or pass choose=best",
     "search": "pass search=None",
