@@ -195,5 +195,6 @@ def causal(*, treatment: Name, treated: Any = None, **changes: Unpack[Changes[An
         choose=best_positive,
         search=honest(),
         prune=cross_validated(folds=5),
+        max_depth=8,
     )
     return _changed(config, changes)

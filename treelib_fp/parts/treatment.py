@@ -29,7 +29,7 @@ CONTROLS = "control", "placebo", "untreated", "no", "false"
 
 
 class Arms(NamedTuple):
-    """The tally of a trial while splits are chosen. `loss` is per unit of weight."""
+    """The tally of a trial while splits are chosen."""
 
     treated_weight: float
     treated_mean: float
@@ -37,7 +37,6 @@ class Arms(NamedTuple):
     control_weight: float
     control_mean: float
     control_variance: float
-    loss: float
 
     @property
     def effect(self) -> float:
@@ -144,21 +143,18 @@ class effects(Elementwise):
         return treated, ones, ones * ones, ~treated, others, others * others
 
     def tally(self, totals: Totals) -> Arms:
-        (weight, sums, origin), share = totals, self.trial.share
-        (treated, one, ones), (control, other, others) = _arm(sums[:3]), _arm(sums[3:])
-        offset = origin - self.trial.mean
-        # What is left of the arms' means once the best effect is taken out.
-        level = share * (one + offset) + (1 - share) * (other + offset)
-        between = treated * control * level**2 / (treated * (1 - share) ** 2 + control * share**2)
-        loss = (treated * ones + control * others + between) / weight
-        loss = np.where(loss > 1e-26 * (origin**2 + self.trial.effect**2), loss, 0.0)
-        return Arms(treated, origin + one, ones, control, origin + other, others, loss)
+        return Arms(*_arm(totals.sums[:3], totals.origin), *_arm(totals.sums[3:], totals.origin))
 
     def value(self, tally: Arms) -> Any:
         return tally.effect
 
     def risk(self, tally: Arms) -> Any:
-        return (tally.treated_weight + tally.control_weight) * tally.loss
+        (treated, one, ones, control, other, others), (_, share, mean, _) = tally, self.trial
+        level = share * one + (1 - share) * other - mean  # of the arms' means, the part left over
+        scale = np.maximum(treated * (1 - share) ** 2 + control * share**2, TINY)
+        risk = treated * ones + control * others + treated / scale * control * level**2
+        rounding = 1e-30 * (one**2 + other**2) + 1e-14 * (one - other) ** 2
+        return np.where(risk > (treated + control) * rounding, risk, 0.0)
 
     def answers(self, totals: Totals) -> Answers:
         if not totals.sums[::3].all():
@@ -212,18 +208,19 @@ def _is_control(label: Any, other: Any) -> bool:
     return isinstance(label, str) and label.lower() in CONTROLS
 
 
-def _arm(sums: Any) -> tuple[Any, Any, Any]:
-    """A weight, a mean and a variance, which is 0 if only rounding is left of it."""
-    weight = np.maximum(sums[0], TINY)
-    mean = sums[1] / weight
-    return sums[0], mean, np.maximum(sums[2] / weight - mean * mean * (1 + 1e-12), 0.0)
+def _arm(sums: Any, origin: Any) -> tuple[Any, Any, Any]:
+    """A weight, a mean and a variance. Without rows, the mean is the origin."""
+    weight = sums[0]
+    divisor = weight + TINY
+    shift = sums[1] / divisor
+    return weight, origin + shift, abs(sums[2] / divisor - shift * shift)
 
 
 def effect_loss(tally: Arms) -> Any:
-    """The mean R-loss; for `effects(...)`."""
+    """Minus the squared effect, which is its squared error less a constant; for `effects(...)`."""
     if not isinstance(tally, Arms):
         raise TypeError("effect_loss needs statistic=effects(treatment=...)")
-    return tally.loss
+    return -(tally.effect**2)
 
 
 @frozen(kw_only=True)
@@ -239,21 +236,20 @@ class effect_gain:
     min_arm: float = field(default=10, validator=number_from(1))
 
     def __call__(self, candidate: Candidate) -> Any:
-        children, unit = candidate.children, candidate.node.schema.row_weight
-        if not isinstance(candidate.parent, Arms):
+        parent, unit = candidate.parent, candidate.node.schema.row_weight
+        if not isinstance(parent, Arms):
             raise TypeError("effect_gain() needs statistic=effects(treatment=...)")
-        shares = candidate.weights / candidate.weights.sum()
-        found = np.stack([child.effect for child in children])
-        spread = shares @ (found - shares @ found) ** 2
-        noise = shares @ np.stack(list(map(_noise, children))) - _noise(candidate.parent)
+        children, weights, overall = candidate.children, candidate.weights, parent.effect
+        gaps, placed = np.stack([each.effect - overall for each in children]), weights.sum()
+        weighed = weights * gaps
+        spread = weighed @ gaps - weighed.sum() ** 2 / placed
+        noise = weights @ np.stack(list(map(_noise, children))) - placed * _noise(parent)
         gain = spread - np.maximum(candidate.levels, 2) * unit * np.maximum(noise, 0)
         least = np.stack([np.minimum(x.treated_weight, x.control_weight) for x in children]).min()
-        return np.where(
-            at_least(least, self.min_arm * unit), candidate.placed_share * gain, -np.inf
-        )
+        return np.where(at_least(least, self.min_arm * unit), gain / candidate.node.weight, -np.inf)
 
 
 def _noise(arms: Arms) -> Any:
     """The variance of the effect's estimate, if a unit of weight is an observation."""
-    treated, control = np.maximum(arms.treated_weight, TINY), np.maximum(arms.control_weight, TINY)
+    treated, control = arms.treated_weight + TINY, arms.control_weight + TINY
     return arms.treated_variance / treated + arms.control_variance / control
