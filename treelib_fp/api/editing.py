@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from attrs import evolve
+
 from treelib_fp.api.growing import trained
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
@@ -153,4 +155,8 @@ def reopened(
     weighing = {"weights": weights, "counts": counts, "groups": groups}
     declared = config.statistic.columns
     table = read_labelled(data, target, tree.layout, tree.classes, declared=declared, **weighing)
+    # The new tree must name the columns that this statistic read, such as another event's.
+    auxiliary = tuple(declared if set(declared) <= table.fields.keys() else tree.layout.auxiliary)
+    columns = tuple(dict.fromkeys([*table.layout.columns, *auxiliary]))
+    table = evolve(table, layout=evolve(table.layout, columns=columns, auxiliary=auxiliary))
     return trained(job, table, config, Running(thread_count(threads)))

@@ -127,7 +127,7 @@ def _reopened(tree: Tree, training: Training) -> tuple[Tree, Training, Rows | No
             "that did, and refit to other rows last of all"
         )
     own, estimates = halves
-    return own.tree(*own.refit([own.site], [tree.root])), own, estimates
+    return own.tree(*own.refit([own.site], [tree.root], keep_risks=True)), own, estimates
 
 
 def _choosing(half: Training) -> Training:

@@ -100,18 +100,25 @@ def _step(
             and leaf.weight > 0
             and isclose(leaf.weight, draft.node.weight, rel_tol=MARGIN)
         )
+        if isinstance(old := draft.node, Branch) and (keep_risks or _same_rows(old, leaf)):
+            draft.p_value = old.p_value
         leaf = evolve(leaf, risk=draft.node.risk) if keep_risks else leaf
         draft.node, node = (draft.node, leaf) if stays else (leaf, draft.node)
         asking.append(node)
     for draft, node, placed in zip(drafts, *_placed(rows, bounds, asking), strict=True):
         if isinstance(node, Branch):
             draft.division = Division(node.split, _renewed(node.fallback, placed), len(placed))
-            draft.p_value = node.p_value
             as_before = node.fallback.learned or at_least(sum(placed), draft.node.weight)
             draft.children = [
                 _Draft(x, draft.node, draft.covered and as_before) for x in node.children
             ]
     return [child for draft in drafts for child in draft.children]
+
+
+def _same_rows(old: Node, new: Node) -> bool:
+    """As far as their figures tell. A p-value says nothing of other rows."""
+    pairs = (old.weight, new.weight), (old.impurity, new.impurity)
+    return all(isclose(*pair, rel_tol=MARGIN) for pair in pairs)
 
 
 def _estimated(
@@ -231,7 +238,6 @@ def _widened(branch: Branch, feature: Feature, levels: Sequence[Any]) -> Branch:
         moved(branch.children, _empty(branch, classifies=False)),
         Fallback(missing, unseen, surrogates, fallback.learned),
         *branch.figures,
-        branch.p_value,
     )
 
 
