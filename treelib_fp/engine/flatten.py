@@ -107,7 +107,7 @@ def _branching(levels: Sequence[Level], starts: dict[Level, int], size: int) -> 
     shares = (np.concatenate([roots, *(x.fallbacks[i] for x in below)]) for i in (0, 1))
     own = spread("fallbacks.learned", False), spread("fallbacks.surrogates", None, True)
     splits = merged([(at, x.splits) for at, x in zip(places, below, strict=True)], size)
-    ways, p_values = Fallbacks(*shares, *own), spread("p_values", np.nan, True)  # type: ignore[arg-type, call-arg]
+    ways, p_values = Fallbacks(*shares, *own), spread("p_values", np.nan, True)  # type: ignore[call-arg]
     return _Branching(eldest, spread("children", 0), splits, ways, p_values)
 
 

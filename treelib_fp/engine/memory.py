@@ -34,7 +34,8 @@ from treelib_fp.protocols.offers import OneCut
 from treelib_fp.table.table import Rows, Table
 
 COUNTED_ROWS = 2**10
-"""From this many rows on, it pays to look for features with few values, and to count those."""
+"""From this many rows on, it pays to count features with few values, if they all are such. Others
+that are sorted beside them double a level's batches, and then it takes eight times the rows."""
 
 COUNTED_TOGETHER = 32
 """The most features that are counted in one pass over a large level's rows."""
@@ -72,6 +73,7 @@ def ordering(job: Job, table: Table, binned: Any, adds_up: bool) -> Ordering:
     if binned or seeks_few:
         sample = np.sort(table.matrix[:: len(table) // 1024 + 1].T[job.positions])
         has_few = seeks_few & ((sample[:, 1:] > sample[:, :-1]).sum(axis=1) < LACKING)
+        has_few &= has_few.all() or len(table) >= 8 * COUNTED_ROWS
 
         def bins_of(f: int) -> Bins | None:
             if (own := binned and binned(f)) or not has_few[f]:
@@ -140,10 +142,11 @@ class RowFrontier:
     def open(self, level: Level, nodes: Ints, wanted: Bools | None = None) -> list[Any]:
         if self.sparse:
             return self._some(level, nodes, wanted)
-        order, coarse, *rest, ranks = self.ordering()
+        above, threads = self.ordering(), self.fit.job.running.threads
+        order = above.order
         if self.descent is not None:
-            order = order.follow(self.descent, self.bounds, nodes, self.fit.job.running.threads)
-        own = Ordering(order, coarse, *rest, ranks if coarse else None)  # type: ignore[arg-type]
+            order = order.follow(self.descent, self.bounds, nodes, threads)
+        own = Ordering(order, *above[1:-1], above.ranks if above.coarse else None)  # type: ignore[arg-type]
         self.ordering, self.descent = lambda: own, None
         features, entries = len(order.spans), len(self.rows.index)
         tasks: list[Any] = [
@@ -185,10 +188,10 @@ class RowFrontier:
         return self._sorted(level, order, slice(None))
 
     def _halved(self, level: Level, strategy: OneCut, nodes: Ints, features: Ints) -> Columns:
+        assert isinstance(self._tallier, Numbers)
         entries = self._tallier, self._searched, self.rows, self.bounds
-        return halved(level, strategy, *entries, nodes, features) or self._ranked(
-            level, nodes, features
-        )  # type: ignore[arg-type]
+        found = halved(level, strategy, *entries, nodes, features)
+        return found or self._ranked(level, nodes, features)
 
     def _counted(self, level: Level, nodes: Ints, some: slice) -> Columns:
         _, _, features, codes, sizes, ends, _ = self.ordering()

@@ -231,7 +231,7 @@ def _keep_best(
         floor = tie_floor(np.int64(_flipped(highest)).view(np.float64))
         first, allowed, faults = stop - 1, 0, 0
         for i in members:
-            first = min(first, np.int64(i) if scores[i] >= floor else stop)
+            first = min(first, int(np.int64(i)) if scores[i] >= floor else stop)
             allowed += int(scores[i] > -np.inf)
             faults += int(np.isnan(scores[i]))
         if faults:

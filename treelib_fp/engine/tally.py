@@ -159,7 +159,7 @@ def snap(amounts: OutFloats, start: int, stop: int, size: float) -> float:
     0, and the order of rows changes no bit. An amount moves by under 2**-51 of the `size` that
     their absolute values add up to, and one that is not 0 stays so.
     """
-    exponent, total = max((np.float64(size * 1.01).view(np.int64) >> 52) - 51, 1), 0.0
+    exponent, total = max(int(np.float64(size * 1.01).view(np.int64) >> 52) - 51, 1), 0.0
     step = np.int64(exponent << 52).view(np.float64)
     per_unit = 1 / step
     for i in range(np.uint64(start), np.uint64(stop)):

@@ -55,7 +55,7 @@ class OneVsRest(Pattern):
 
     def sides(self, values: Values, columns: Ints, numbers: Ints) -> Array:
         sizes, positions = _positions(values, columns)
-        return (positions != numbers.repeat(sizes)).astype(np.int64)
+        return np.where(positions == numbers.repeat(sizes), 0, 1)
 
     def children(self, values: Values, counts: Ints) -> Array:
         starts = values.bounds[:-1]

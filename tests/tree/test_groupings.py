@@ -1,0 +1,55 @@
+"""Splits that are kept as sides answer as the same splits do when they are objects."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from attrs import evolve
+
+import treelib_fp as tl
+from treelib_fp.tree.groupings import MOST_LEVELS
+
+STRATEGIES = [tl.subsets, tl.one_vs_rest, tl.multiway]
+POLICIES = [tl.learned_side, tl.own_branch, tl.fractions, tl.surrogates()]
+
+
+def table(rows, seed, more=0):
+    random, sizes = np.random.default_rng(seed), {"few": 4, "some": 20, "many": MOST_LEVELS + 6}
+    codes = {name: random.integers(size + more, size=rows) for name, size in sizes.items()}
+    data = pd.DataFrame({name: [f"{name} {i}" for i in each] for name, each in codes.items()})
+    y = sum(np.sin(each) for each in codes.values()) + random.normal(size=rows) / 4
+    return data.assign(x=random.normal(size=rows)).mask(random.random((rows, 4)) < 0.1), y
+
+
+def grown(strategy, policy=tl.learned_side):
+    config = tl.cart_regression(split_categorical=strategy, missing=policy, score=tl.gain)
+    return tl.grow(*table(500, 0), evolve(config, max_depth=4, min_leaf=3))
+
+
+def of_objects(tree):
+    return tl.Tree(tree.root, tree.layout)
+
+
+@pytest.mark.parametrize("policy", POLICIES, ids=repr)
+@pytest.mark.parametrize("strategy", STRATEGIES, ids=repr)
+def test_rows_with_gaps_and_new_levels_go_the_same_way(strategy, policy):
+    tree, (new, _) = grown(strategy, policy), table(300, 1, more=2)
+    assert tree.flat.splits.grouped.any()
+    assert of_objects(tree).flat.splits.sides is None
+    assert np.array_equal(tl.predict(tree, new), tl.predict(of_objects(tree), new))
+    assert tl.importances(tree) == pytest.approx(tl.importances(of_objects(tree)))
+    assert tree.packed() == tree
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES, ids=repr)
+def test_a_layout_may_list_the_levels_in_another_order(strategy):
+    tree, (new, _) = grown(strategy), table(300, 1, more=2)
+    features = tuple(evolve(each, levels=each.levels[::-1]) for each in tree.layout.features)
+    reordered = evolve(tree, layout=evolve(tree.layout, features=features))
+    assert reordered.is_flat
+    assert np.array_equal(tl.predict(reordered, new), tl.predict(tree, new))
+
+
+def test_only_categories_of_many_levels_have_objects():
+    flat = grown(tl.subsets).flat
+    kept = flat.splits.others[(flat.splits.features < 0) & (flat.children > 0)]
+    assert {each.feature for each in kept if isinstance(each, tl.Subset)} == {"many"}
