@@ -204,6 +204,13 @@ def test_a_forest_does_not_depend_on_its_threads():
     assert all(None not in p_values(tree) for tree in one.trees)
 
 
+@pytest.mark.filterwarnings("error::treelib_fp.SlowPartWarning")
+def test_survival_times_are_scored_on_batches():
+    x, noise = np.random.default_rng(0).normal(size=(2, 6000))
+    data = {"x": x, "time": np.exp(x + noise), "event": np.arange(6000) % 3 > 0}
+    assert tl.grow(data, "time", tl.ctree_survival(event="event")).root.p_value < 1e-100
+
+
 def test_compiled_and_plain_kernels_agree():
     found = []
     for choice in (True, False):

@@ -46,7 +46,8 @@ class significant(Chooser):
     needs_rows = True
 
     def considers(self, nodes: Nodes, possible: Bools) -> Bools:
-        return self._first(nodes, possible).features[:, None] == np.arange(possible.shape[1])
+        features = self._first(nodes, possible).features
+        return np.asarray(features[:, None] == np.arange(possible.shape[1]))
 
     def batch(self, contest: Contest) -> Chosen:
         features, p_values = self._first(contest.nodes, contest.scores > -np.inf)

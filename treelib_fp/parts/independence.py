@@ -66,7 +66,7 @@ class Independence(NamedTuple):
             least = logs.min(axis=1, keepdims=True)
             place[:] = (logs <= least + TIED * np.maximum(-least, 1)).argmax(axis=1)
             logs[np.arange(len(logs)), place] = np.inf
-        return logs.shape[1] - 1 - found
+        return np.asarray(logs.shape[1] - 1 - found)
 
 
 def independence(
@@ -98,10 +98,10 @@ def independence(
     return Independence(*found)
 
 
-def _places(table: Table, feature: Feature, levels: Array) -> Floats:
+def _places(table: Table, feature: Feature, levels: Array) -> Any:
     """Where an ordered feature's levels lie on a line. An ordinal's that occur are a step apart."""
     if feature.kind == "ordinal":
-        return distinct(table.cells(feature.name)).searchsorted(np.arange(len(levels))) + 0.0
+        return distinct(table.cells(feature.name)).searchsorted(np.arange(len(levels)))
     if feature.kind == "time":
         levels = np.array([datetime.combine(date.min, each) for each in levels])
     if not len(levels):

@@ -232,4 +232,5 @@ class Group:
     def branch(self, divided: Divided, children: Iterable[Node]) -> Branch:
         """The group as a branch above its children's finished subtrees."""
         winner, fallback, _ = divided
-        return Branch(winner.split, tuple(children), fallback, *self.leaf.figures, winner.p_value)
+        branch = Branch(winner.split, tuple(children), fallback, *self.leaf.figures)
+        return evolve(branch, p_value=winner.p_value)
