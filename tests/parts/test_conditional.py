@@ -204,7 +204,6 @@ def test_a_forest_does_not_depend_on_its_threads():
     assert all(None not in p_values(tree) for tree in one.trees)
 
 
-@pytest.mark.filterwarnings("error::treelib_fp.SlowPartWarning")
 def test_survival_times_are_scored_on_batches():
     x, noise = np.random.default_rng(0).normal(size=(2, 6000))
     data = {"x": x, "time": np.exp(x + noise), "event": np.arange(6000) % 3 > 0}

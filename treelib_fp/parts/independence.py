@@ -6,7 +6,7 @@ centred cross-products, which under permutation of the rows is close to chi-squa
 
 import math
 from datetime import date, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
