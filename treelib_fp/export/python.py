@@ -310,6 +310,7 @@ _IMPORTS = {
     "exp(": "from math import exp",
     "Real": "from numbers import Real",
     "Any": "from typing import Any",
+    "normalize(": "from unicodedata import normalize",
     "UUID(": "from uuid import UUID",
 }
 

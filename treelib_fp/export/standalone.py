@@ -14,6 +14,7 @@ from enum import Enum
 from math import exp
 from numbers import Real
 from typing import Any
+from unicodedata import normalize
 
 COLUMNS: list[Any] = []
 TARGET: list[Any] = []
@@ -172,8 +173,8 @@ def category(value: Any, sorts: Any, levels: Any) -> Any:
         raise ValueError(f"expected a level of the sort {' or '.join(sorts)}, got {value!r}")
     if isinstance(value, str) and value not in levels:
         for level in levels:
-            if str(level).strip().casefold() == value.strip().casefold():
-                raise ValueError(f"{value!r} differs only in case or outer spaces from {level!r}")
+            if len({normalize("NFKC", x).strip().casefold() for x in (str(level), value)}) == 1:
+                raise ValueError(f"{value!r} differs only in case, spaces or form from {level!r}")
     return value
 
 
