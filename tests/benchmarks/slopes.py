@@ -52,6 +52,18 @@ HELD_OUT = {
     ],
 }
 
+# Chosen after the first run on `HELD_OUT`, to judge any change that its results might suggest.
+FRESH = {
+    "R²": [
+        Source("stevedata", "gss_wages", "realrinc", ("occ10",), logged=True),
+        Source("nycflights13", "weather", "humid", ("time_hour", "year", "dewp")),
+        Source("dslabs", "gapminder", "life_expectancy", ("country",)),
+        Source("Ecdat", "BudgetFood", "wfood"),
+        Source("ISLR", "College", "Outstate"),
+        Source("ISLR", "Credit", "Balance", ("ID",)),
+    ],
+}
+
 
 def peers(classifies):
     """scikit-learn's tree of 8 leaves comes first. All have their default settings otherwise."""
@@ -109,6 +121,11 @@ def tuned():
 @benchmark
 def held_out():
     yield from gains(HELD_OUT)
+
+
+@benchmark
+def fresh():
+    yield from gains(FRESH)
 
 
 def fit_time(rows, classes):
