@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from attrs import field, frozen
 
-from treelib_fp.arrays import Ints
 from treelib_fp.export.regions import EVERYTHING, NOTHING, Partition, Region, divide, listed
 from treelib_fp.table.read import record_reader
 from treelib_fp.tree.checks import class_position, require_tree
@@ -198,13 +197,12 @@ def rules(tree: Tree, *, positive: Any = None) -> Rules:
     """
     flat = require_tree(tree).flat
     position = None if positive is None else class_position(tree.classes, positive)
-    return Rules(rules_at(tree, (flat.children == 0).nonzero()[0], position))
+    return Rules(rules_at(tree, summaries(tree, (flat.children == 0).nonzero()[0]), position))
 
 
-def rules_at(tree: Tree, nodes: Ints, position: int | None = None) -> Iterator[Rule]:
+def rules_at(tree: Tree, leaves: dict[int, Summary], position: int | None) -> Iterator[Rule]:
     """The rules of some nodes in preorder, with the rate of the class at `position`."""
-    flat = tree.flat
-    leaves, total = summaries(tree, nodes), flat.weights.item(0) or 1.0
+    flat, total = tree.flat, tree.flat.weights.item(0) or 1.0
     stack: list[tuple[int, dict[Any, _Clause]]] = [(0, {})]
     while stack:
         at, clauses = stack.pop()

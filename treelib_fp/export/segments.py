@@ -144,19 +144,20 @@ def segments(
     notes += ["Class weights are taken out of the training figures."] * bool(tree.class_factors)
 
     whole = (sizes == sizes.round()).all() and sizes.max() < 2**63
-    texts = [*map(_rule_text, repeat(flat), nodes, rules_at(tree, nodes))]
+    listed = {at: said[at] for at in nodes.tolist()}
+    texts = [*map(_rule_text, repeat(flat), listed, rules_at(tree, listed, None))]
     columns = {"leaf": flat.leaf_ids[nodes], "rule": texts}
     columns |= {"n": sizes[nodes].astype(np.int64 if whole else float), "share": share} | now
     columns |= {f"train_{name}": x for name, x in ({"share": train_share} | then).items()}
     columns |= {"drift": share - train_share} if target is None else {}
     if any(each.model.text for each in said):
-        columns["value"] = [said[at].answer() for at in nodes]
+        columns["value"] = [each.answer() for each in listed.values()]
     lists = {name: x if type(x) is list else x.tolist() for name, x in columns.items()}
     fields = [lists.pop(name, repeat(None)) for name in Segment._fields[:-1]]
     others = [tuple([(name, x[i]) for name, x in lists.items()]) for i in range(len(nodes))]
     result = Segments(map(Segment, *fields, others))
     result.psi, result._columns, result._of_class = psi, tuple(columns), bool(tree.classes)
-    result._remarks = *notes, *notes_of(said[at] for at in nodes)
+    result._remarks = *notes, *notes_of(listed.values())
     return result
 
 

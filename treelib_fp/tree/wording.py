@@ -225,7 +225,7 @@ def notes_of(nodes: Iterable["Summary"]) -> list[str]:
 
 def describes_itself(item: Any) -> bool:
     """Whether a tally or a value has a `Description` of its own."""
-    return type(item) not in (float, str, Moments) and hasattr(type(item), "describe_in")
+    return type(item) not in (float, str, bool, int) and hasattr(type(item), "describe_in")
 
 
 def described(tally: Any, tree: Tree) -> Description:
