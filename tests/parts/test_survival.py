@@ -4,6 +4,7 @@ import pickle
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
+from functools import partial
 
 import attrs
 import numpy as np
@@ -75,7 +76,7 @@ def test_a_shared_row_gets_the_mean_of_its_curves():
     median = times[mean < 0.5][0]
     assert tl.predict(tree, [row])[0] == tl.predict_one(tree, row) == median
     assert tl.explain(tree, row).prediction == median
-    for export in tl.to_sql, tl.to_python:
+    for export in partial(tl.to_sql, dialect="sqlite"), tl.to_python:
         with pytest.raises(tl.TreelibError, match="mixture of curves"):
             export(tree)
 
@@ -113,6 +114,7 @@ def test_hazard_ratios_are_events_over_those_expected(tree):
     expected = DATA.assign(n=tree.root.tally.hazard(DATA["time"])).groupby(tl.apply(tree, DATA))
     wanted = (expected["died"].sum() + 1) / (expected["n"].sum() + 1)
     assert [leaf.value for leaf in tl.leaves(ratios)] == pytest.approx(wanted.tolist())
+    assert str(ratios).startswith("hazard ratio")
     assert tl.shap_values(ratios, NEW[:3]).shape == (3, 3)
 
 

@@ -1,6 +1,7 @@
 """What a survival tree or forest says of a row: the mean of the curves where it lands."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -83,7 +84,7 @@ class Curves(NamedTuple):
 
     def heights(self, table: Table, times: Floats, threads: int) -> Floats2:
         """Each row's chance of surviving past each of some times."""
-        return self._each(table, lambda *mixtures: self.steps.heights(*mixtures, times), threads)
+        return self._each(table, partial(self.steps.heights, times=times), threads)
 
     def medians(self, table: Table, threads: int) -> Floats:
         """The median of each row's curve."""
@@ -94,9 +95,8 @@ class Curves(NamedTuple):
             part = table.take(np.arange(start, min(start + _BLOCK, len(table))))
             index = np.arange(len(part), dtype=np.int32)
             landings = (each.ends(part, index).landings() for each in self.routings)
-            parts = (
-                x._replace(nodes=at[x.nodes]) for x, at in zip(landings, self.places, strict=True)
-            )
+            pairs = zip(landings, self.places, strict=True)
+            parts = [(x.rows, places[x.nodes], x.shares) for x, places in pairs]
             rows, curves, shares = map(np.concatenate, zip(*parts, strict=True))
             order = rows.astype(np.uint16).argsort(kind="stable")
             bounds = bounds_of(np.bincount(rows, minlength=len(part)))

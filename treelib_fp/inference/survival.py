@@ -11,12 +11,14 @@ from treelib_fp.inference.curves import ratios_of, root_curve
 from treelib_fp.inference.ensemble import ready
 from treelib_fp.kernels import thread_count
 from treelib_fp.table.read import read_input
-from treelib_fp.tree.checks import trees_of
+from treelib_fp.tree.checks import require_tree, trees_of
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.survival import amounts_from
 
 Model = TypeVar("Model", Tree, Forest)
+
+_TARGET = "hazard ratio"
 
 
 def predict_survival(
@@ -43,15 +45,20 @@ def hazard_ratios(tree: Model) -> Model:
     >>> tl.predict(hazard_ratios(tree), data).round(2)
     array([1.64, 1.64, 0.63, 0.63])
     """
-    trees = map(_of_ratios, trees_of(tree))
-    return Forest(trees) if isinstance(tree, Forest) else next(trees)
+    if isinstance(tree, Forest):
+        return Forest(map(_of_ratios, trees_of(tree)))
+    return _of_ratios(require_tree(tree))
 
 
 def _of_ratios(tree: Tree) -> Tree:
     if root_curve(tree.flat) is None:
         raise _no_curves("hazard_ratios")
     ratios, *sums = ratios_of(tree.flat)
-    return evolve(tree, root=evolve(tree.flat, values=ratios, tallies=np.column_stack(sums)))
+    flat, layout = evolve(tree.flat, values=ratios, tallies=np.column_stack(sums)), tree.layout
+    if layout.target and _TARGET not in layout.columns:  # so that no text calls the ratios times
+        columns = tuple(_TARGET if name in layout.target else name for name in layout.columns)
+        layout = evolve(layout, columns=columns, target=(_TARGET,))
+    return Tree(flat, layout)
 
 
 def _no_curves(call: str) -> TypeError:

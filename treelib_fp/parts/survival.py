@@ -117,6 +117,4 @@ class log_rank(survival):
     def tally(self, totals: Totals) -> Moments:
         mean, square = totals.sums / totals.weight
         variance = square - mean * mean
-        return Moments(
-            totals.weight, mean, np.where(variance > _RESIDUE * square, variance, 0.0)[()]
-        )
+        return Moments(totals.weight, mean, abs(variance) * (variance > _RESIDUE * square))

@@ -169,4 +169,4 @@ def amounts_from(given: ArrayLike) -> Array:
     amounts = np.asarray(given)
     if amounts.dtype.kind not in "biuf" or not (amounts >= 0).all():
         raise DataError(f"expected plain numbers from 0 up, such as days, got {brief(given)}")
-    return amounts + np.float64(0)
+    return np.asarray(amounts + np.float64(0))
