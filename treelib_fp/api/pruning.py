@@ -19,7 +19,7 @@ from treelib_fp.protocols.parts import declared, parts_of
 from treelib_fp.protocols.views import Schema
 from treelib_fp.pruning.chains import Test, as_pruner, in_turn, steps_of
 from treelib_fp.pruning.checks import counted
-from treelib_fp.pruning.honesty import choosing, pruned
+from treelib_fp.pruning.honesty import choosing, pruned, pruned_without_rows
 from treelib_fp.pruning.losses import class_weights
 from treelib_fp.pruning.training import Training
 from treelib_fp.pruning.validation import LossTable, cross_validated
@@ -64,7 +64,7 @@ def prune(
             )
         for part in _readers(pruner):
             _without_rows(tree, part).refuse()
-        return _without_rows(tree, pruner).finished(tree)
+        return pruned_without_rows(tree, _without_rows(tree, pruner))
     if target is None:
         raise TypeError("data needs its target: prune(tree, pruner, data, target)")
 
@@ -72,7 +72,7 @@ def prune(
         rows = training.site.rows
         own = counted(tree, rows, counts is not None)
         if config is None and not _grows(training, own):
-            return _without_rows(own, pruner, rows).finished(own)
+            return pruned_without_rows(own, _without_rows(own, pruner, rows))
         require_same_measures(own, training)
         return pruned(own, pruner, training)
 
