@@ -196,6 +196,7 @@ def test_edits_and_searches_give_every_node_its_curve(tree):
 @pytest.mark.parametrize(
     ("statistic", "impurity"), [("survival", "poisson_deviance"), ("log_rank", "variance")]
 )
+@pytest.mark.filterwarnings("error")
 def test_the_specification_grows_the_same_tree(statistic, impurity):
     own = attrs.evolve(
         SMALL, statistic=getattr(tl, statistic)(event="died"), impurity=getattr(tl, impurity)
@@ -304,6 +305,7 @@ def test_what_cannot_work_says_why(tree):
         (lambda: tl.hazard_ratios(plain), "survival curves"),
         (lambda: tl.shap_values(tree, DATA), "hazard_ratios"),
         (lambda: tl.prune(tree, tl.shrink()), "cannot be shrunk"),
+        (lambda: tl.pruning_path(tree, loss=tl.squared_loss), "censoring"),
         (lambda: tl.monotone(SMALL, {"x": 1}), "cannot hold survival"),
     ]:
         with pytest.raises((TypeError, ValueError), match=words):

@@ -13,6 +13,7 @@ from attrs import evolve, frozen
 from numpy.typing import ArrayLike
 
 from treelib_fp.arrays import Array, Floats, Floats2
+from treelib_fp.inference.curves import root_curve
 from treelib_fp.inference.evaluation import LEAST_PROBABILITY
 from treelib_fp.options import function_of
 from treelib_fp.protocols.parts import declared, fault
@@ -49,6 +50,8 @@ class TallyLoss:
 
     def for_tree(self, tree: Tree) -> "TallyLoss":
         """The loss with a tree's costs. It raises `TypeError` if it does not suit the tree."""
+        if root_curve(tree.flat) is not None:
+            raise TypeError(f"{self!r} knows nothing of censoring: leave loss= out for survival")
         if self.classifies and not tree.classes:
             raise TypeError(f"{self!r} is for classes, and the tree has none: use squared_loss")
         if tree.classes and not self.classifies:
