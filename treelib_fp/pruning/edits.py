@@ -58,7 +58,7 @@ def forced(tree: Tree, path: Path, split: Split, training: Training) -> Tree:
     pruner, last = phases(training.config.prune)
     node = _regrown(tree, site_at(tree, path, training), split, training, pruner)
     if last.steps:  # they need the answers above the node as those were before they ran
-        fresh = training.tree(training.refit([training.site], [tree.root])[0])
+        fresh = training.refitted(tree)
         node = node_at(last(_grafted(fresh, path, node), training), path)
     return training.described(_grafted(tree, path, node))
 

@@ -112,7 +112,7 @@ def pruned_without_rows(tree: Tree, training: Training) -> Tree:
 def reestimated(tree: Tree, training: Training) -> Tree:
     """A tree with the figures that the rows give it, less any that chose an honest one's splits."""
     if not isinstance(search := training.config.search, Halving):
-        return _answered(training.tree(*training.refit([training.site], [tree.root])), training)
+        return _answered(training.refitted(tree), training)
     own, rows = _own_halves(tree, search, training) or (training, training.site.rows)
     return _answered(_estimated(tree, training, rows, own), training)
 
@@ -127,7 +127,7 @@ def _reopened(tree: Tree, training: Training) -> tuple[Tree, Training, Rows | No
             "that did, and refit to other rows last of all"
         )
     own, estimates = halves
-    return own.tree(*own.refit([own.site], [tree.root], keep_risks=True)), own, estimates
+    return own.refitted(tree, keep_risks=True), own, estimates
 
 
 def _choosing(half: Training) -> Training:
@@ -135,8 +135,10 @@ def _choosing(half: Training) -> Training:
 
 
 def _estimated(tree: Tree, training: Training, rows: Rows, chooser: Training) -> Tree:
-    (root,) = training.refit([training.site._replace(rows=rows)], [tree.root], keep_risks=True)
-    return chooser.config.statistic.estimated(training.tree(root), rows)
+    refitted = evolve(training, site=training.site._replace(rows=rows)).refitted(
+        tree, keep_risks=True
+    )
+    return chooser.config.statistic.estimated(refitted, rows)
 
 
 def _answered(tree: Tree, training: Training) -> Tree:

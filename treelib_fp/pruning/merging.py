@@ -12,11 +12,12 @@ from treelib_fp.errors import name_of
 from treelib_fp.protocols.config import Impurity
 from treelib_fp.protocols.parts import checked
 from treelib_fp.pruning.checks import can_be_measured, impurity_of, measured_with
+from treelib_fp.pruning.refitting import regrouped
 from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.folds import fold, with_children
 from treelib_fp.tree.linear import require_separable
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
-from treelib_fp.tree.splits import Fallback, Multiway, Shares, Subset
+from treelib_fp.tree.splits import Multiway, Subset
 from treelib_fp.tree.values import Moments, vote
 from treelib_fp.tree.wording import moments_of
 
@@ -81,20 +82,10 @@ def _as_subset(
 ) -> Branch:
     """The branch with a child for each group of levels. A child for missing values stays."""
     groups = levels + [[at] for at in range(len(split.values), len(branch.children))]
-    group_of = {at: number for number, group in enumerate(groups) for at in group}
-
-    def joined(shares: Shares | None) -> Shares | None:
-        return shares and tuple(sum(shares[at] for at in group) for group in groups)
-
-    old = branch.fallback
-    surrogates = tuple(
-        evolve(each, children=tuple(group_of[at] for at in each.children))
-        for each in old.surrogates
-    )
     return Branch(
         Subset(split.feature, *([split.values[at] for at in group] for group in levels)),
         [_pooled([branch.children[at] for at in group], tree, impurity) for group in groups],
-        Fallback(joined(old.missing), joined(old.unseen), surrogates, old.learned),
+        regrouped(branch.fallback, groups),
         *branch.figures,
         branch.p_value,
     )

@@ -221,24 +221,29 @@ def _with_new_levels(
 def _widened(branch: Branch, feature: Feature, levels: Sequence[Any]) -> Branch:
     """A branch for its own levels and then further ones, with them all put in order."""
     keys = [feature.codes.get(each, np.inf) for each in levels] if feature.levels else levels
-    known, fallback = len(branch.split.conditions), branch.fallback
     order = sorted(range(len(keys)), key=keys.__getitem__)
-    sources = [i if i < known else None for i in order] + list(range(known, len(branch.children)))
-
-    def moved(by_child: Any, new: Any) -> Any:
-        return by_child and tuple(new if i is None else by_child[i] for i in sources)
-
-    surrogates = tuple(
-        evolve(each, children=tuple(map(sources.index, each.children)))
-        for each in fallback.surrogates
-    )
-    missing, unseen = moved(fallback.missing, 0.0), moved(fallback.unseen, 0.0)
+    known, empty = len(branch.split.conditions), _empty(branch, classifies=False)
+    sources = [[i] * (i < known) for i in order] + [[i] for i in range(known, len(branch.children))]
     return Branch(
         Multiway(feature.name, [levels[i] for i in order]),
-        moved(branch.children, _empty(branch, classifies=False)),
-        Fallback(missing, unseen, surrogates, fallback.learned),
+        [branch.children[each[0]] if each else empty for each in sources],
+        regrouped(branch.fallback, sources),
         *branch.figures,
     )
+
+
+def regrouped(fallback: Fallback, groups: Sequence[Sequence[int]]) -> Fallback:
+    """A fallback for new children, each of which stands for some of the old ones, or for none."""
+    group_of = {at: number for number, group in enumerate(groups) for at in group}
+
+    def joined(shares: Shares | None) -> Shares | None:
+        return shares and tuple(sum((shares[at] for at in group), 0.0) for group in groups)
+
+    surrogates = tuple(
+        evolve(each, children=tuple(group_of[at] for at in each.children))
+        for each in fallback.surrogates
+    )
+    return Fallback(joined(fallback.missing), joined(fallback.unseen), surrogates, fallback.learned)
 
 
 def _renewed(fallback: Fallback, weights: Sequence[float]) -> Fallback:

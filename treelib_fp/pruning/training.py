@@ -173,12 +173,17 @@ class Training:
         `Multiway` gains a leaf for each level that newly arrives. A node that gets no rows has
         weight 0 and answers as its parent does. `supersets` promises that each site holds all the
         rows that its subtree had, so that the parts which no further row reaches can be kept.
+        With `keep_risks`, nodes keep the risks and p-values by which they were chosen.
         """
         roots = refitted(self, *joined(sites), nodes, supersets, keep_risks) if sites else ()
         if not self.config.statistic.describes:
             return roots
         trees = map(self.described, map(self.tree, roots), (site.rows for site in sites))
         return tuple(tree.root for tree in trees)
+
+    def refitted(self, tree: Tree, *, keep_risks: bool = False) -> Tree:
+        """A whole tree after `refit` to this training's rows."""
+        return self.tree(*self.refit([self.site], [tree.root], keep_risks=keep_risks))
 
     def folds(self, count: int, seed: int) -> Iterator[Fold]:
         """Up to `count` seeded folds of the site: the rows to learn from, and those held out."""
