@@ -91,7 +91,7 @@ def _share(work, found, meant, note=""):
 def small_leaves():
     """Intervals that cover, in unpruned trees, whose leaves have some 40 to 100 rows."""
     for name, setting in SETTINGS.items():
-        yield _share(name, covered(causal(prune=None), range(120), **setting), 95)
+        yield _share(name, covered(causal(prune=None, max_depth=None), range(120), **setting), 95)
 
 
 @benchmark
