@@ -172,8 +172,8 @@ def shard(part: Partition, plan: Plan) -> Shard:
     # Copies, since a view would keep the whole frame alive.
     kept = None if is_unit(weights) else np.array(weights)
     counted = kept if counts is weights else None if is_unit(counts) else np.array(counts)
-    labels = np.array(target), kept, counted
-    return Shard(narrow.T.copy(), wide, *declared, *labels, Findings(floors, sums))
+    codes, found = narrow.T.copy(), Findings(floors, sums)
+    return Shard(codes, wide, table.matrix, table.fields, np.array(target), kept, counted, found)
 
 
 def findings(shard: Shard) -> Findings:

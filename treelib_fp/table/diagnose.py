@@ -59,11 +59,13 @@ def diagnose_table(
     size, counts = len(table.matrix), table.weights if table.counts is None else table.counts
     fields = [table.fields[feature.name] for feature in table.layout.features]
     useless: dict[Name, str] = {}
-    if size >= FEW_ROWS_EACH:
-        above, last = table.matrix[-2:].tolist()  # Two rows rule out most features.
-        _refuse_total(table, [x for x in fields if last[x.position] > 0], above, last)
+    if size >= 4:
+        ends = table.matrix[-4:].T.tolist()  # A few rows rule out most features.
+        _refuse_total(
+            table, [x for x in fields if ends[x.position][3] > 0 and x.levels is None], ends
+        )
     if size >= MANY:
-        whole = [x for x in fields if last[x.position].is_integer()]
+        whole = [x for x in fields if ends[x.position][3].is_integer()]
         useless = {x.feature.name: COUNTER for x in whole if _counts(x, table.matrix)}
         useless |= giveaways(table, fields, apart)
     seen = size, size if is_unit(counts) else float(counts.sum())
@@ -119,21 +121,25 @@ def diagnose(
         _warn("\n- ".join(["this data probably has mistakes:", *lines]) + fix)
 
 
-def _refuse_total(table: Table, fields: Sequence[Field], above: Any, last: Any) -> None:
-    """Refuse a `last` row in which a third of the positive numbers, or more, are sums."""
-    amounts = [(x.feature.name, x.position) for x in fields if x.levels is None]
-    large = {repr(x): table.matrix[:, at] for x, at in amounts if not last[at] < 2 * abs(above[at])}
+def _refuse_total(table: Table, positive: Sequence[Field], ends: Sequence[list[float]]) -> None:
+    """Refuse a last row if a third or more of its `positive` cells are sums of their columns."""
+    names = [x.feature.name for x in positive if _may_be_sum(*ends[x.position])]
+    large = {repr(name): table.cells(name) for name in names}
     if not table.classes and table.target is not None:
         target = table.target if table.target.ndim == 1 else table.target[:, 0]
-        if target.item(-1) > 2 * abs(target.item(-2)):
+        if _may_be_sum(*target[-4:].tolist()):
             large["the target"] = target
-    if large and 3 * len(large) >= len(amounts):
+    if large and 3 * len(large) >= len(positive):
         sums = {name: count for name, cells in large.items() if (count := _addends(cells))}
-        if 3 * len(sums) >= len(amounts) and sum(sums.values()) >= MANY // 2:
+        if 3 * len(sums) >= len(positive) and sum(sums.values()) >= MANY // 2:
             raise DataError(
                 f"the last row is the sum of the others, in {', '.join([*sums][:4])}: take that "
                 "total out. If it is a row like any other, move it up"
             )
+
+
+def _may_be_sum(a: float, b: float, c: float, last: float) -> bool:
+    return not abs(a) + abs(b) + abs(c) >= 1.001 * last
 
 
 def _addends(cells: Array) -> int:
@@ -339,7 +345,8 @@ def _candidates(matrix: Array, fields: Sequence[Field], values: Array, classes: 
         changes = np.add.reduce(along[:, 1:] != along[:, :-1], axis=1).tolist()
         fits = [each < 2 * classes - 1 for each in changes]
     else:
-        fits = [sorted(each) in (each, each[::-1]) for each in along.tolist()]
+        orders = (rising := sorted(values[::step].tolist())), rising[::-1]
+        fits = [each in orders for each in along.tolist()]
     if np.count_nonzero(lacking := cells != cells):
         fits = (lacking.any(axis=1) | fits).tolist()
     return [field for field in fields if fits[field.position] or field.feature.levels]
