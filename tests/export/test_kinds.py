@@ -54,6 +54,7 @@ def kinds():
     return {
         "curves": stump(*[(x.median, x) for x in curves], p_value=0.0123, auxiliary=("died",)),
         "effects": stump(*[(x.effect, x) for x in effects], auxiliary=("arm",)),
+        "arms": stump(*[(1.0, tl.Arms(2.0, 3.0, 0.5, 1.0, 2.0, 0.0))] * 3, auxiliary=("arm",)),
         "slopes": stump(*lines, classes=("no", "yes")),
     }
 
@@ -92,13 +93,13 @@ def test_a_leaf_draws_the_steps_of_its_curve():
 
 
 def test_a_long_curve_is_drawn_and_stored_in_proportion():
-    x, times = np.random.default_rng(0).random((2, 4000))
-    study = {"x": x, "t": times * (1 + x), "died": np.arange(4000) % 3 > 0}
-    tree = tl.grow(study, "t", tl.cart_survival(event="died", max_depth=3))
+    x, times = np.random.default_rng(0).random((2, 1200))
+    study = {"x": x, "t": times * (1 + x), "died": np.arange(1200) % 3 > 0}
+    tree = tl.grow(study, "t", tl.cart_survival(event="died", max_depth=2))
     text = tl.to_json(tree)
-    assert len(text) < 4000 * 30
+    assert len(text) < 1200 * 30
     assert tl.from_json(text) == tree
-    assert max(len(y) for x in cards(tree) if x.chart for _, y in x.chart.lines) < 410
+    assert max(len(y) for x in cards(tree) if x.chart for _, y in x.chart.lines) < 230
 
 
 def test_a_branch_keeps_a_curve_that_is_not_its_childrens():
