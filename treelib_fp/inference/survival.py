@@ -1,6 +1,6 @@
 """The calls that only survival trees and forests have."""
 
-from typing import TypeVar
+from typing import overload
 
 import numpy as np
 from attrs import evolve
@@ -15,8 +15,6 @@ from treelib_fp.tree.checks import require_tree, trees_of
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.survival import amounts_from
-
-Model = TypeVar("Model", Tree, Forest)
 
 _TARGET = "hazard ratio"
 
@@ -33,7 +31,11 @@ def predict_survival(
     return heights.reshape(len(table), *times.shape)
 
 
-def hazard_ratios(tree: Model) -> Model:
+@overload
+def hazard_ratios(tree: Tree) -> Tree: ...
+@overload
+def hazard_ratios(tree: Forest) -> Forest: ...
+def hazard_ratios(tree: Tree | Forest) -> Tree | Forest:
     """A survival tree or forest as one that predicts each row's hazard, relative to all the rows'.
 
     These are the risks that `evaluate` ranks. They are finite and can be averaged, so they also
