@@ -306,3 +306,8 @@ def test_a_last_row_may_be_large_or_a_sum_by_accident(y):
 def test_levels_in_another_unicode_form_are_pointed_out():
     with pytest.warns(DataWarning, match="Unicode form"):
         read_column(["Z\u00fcrich", "Zu\u0308rich"])
+
+
+def test_a_declared_column_is_not_counted_from_the_end():
+    with pytest.raises(DataError, match="by its own name: 2, not -1"):
+        read([[1, 2, 3]], 0, declared=[-1])

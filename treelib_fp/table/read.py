@@ -17,12 +17,11 @@ from treelib_fp.table.encode import read_record as read_record
 from treelib_fp.table.encode import record_reader as record_reader
 from treelib_fp.table.prepared import with_prepared
 from treelib_fp.table.roles import (
-    DECLARED,
     Given,
+    declared_in,
     given,
     labels_of,
     names_by_width,
-    names_of,
     require_features,
     roles_of,
 )
@@ -147,7 +146,7 @@ def read_labelled(
     else:
         answers = labels.amounts_of(targets)
     needed = layout.by_name if needed is None else dict.fromkeys(needed)
-    matrix, fields = conformed(source, layout, needed, names_of(source, declared, DECLARED))
+    matrix, fields = conformed(source, layout, needed, declared_in(source, declared))
     for name, field in fields.items():
         if field.feature.kind == "category" and field.levels is not None:
             fields[name] = evolve(field, feature=evolve(field.feature, levels=tuple(field.levels)))

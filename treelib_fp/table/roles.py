@@ -27,8 +27,6 @@ from treelib_fp.table.wording import brief, no_column, some, together
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.values import Name
 
-DECLARED = "a column that the configuration declares"
-
 
 class Given(NamedTuple):
     """A target, the weights or the groups: a column of the data, or else values given `apart`.
@@ -192,7 +190,7 @@ def roles_of(
     labels = labels_of(source, target, classifies, told.get("weights"), told.get("groups"))
     targets, weights, groups = labels
     ignored = names_of(source, told.get("ignore"), "ignore")
-    extra, features = names_of(source, declared, DECLARED), told.get("features")
+    extra, features = declared_in(source, declared), told.get("features")
     others = {*ignored, *extra}
     if features is None or (
         source.prepared and features is source.prepared.reading.get("features")
@@ -235,6 +233,15 @@ def listed(values: Any) -> tuple[Any, ...]:
 def names_of(source: Source, columns: Any, keyword: str) -> list[Name]:
     """The names of the columns that a keyword lists, once each."""
     return list({source.name_of(each, keyword): None for each in listed(columns)})
+
+
+def declared_in(source: Source, columns: Sequence[Name]) -> list[Name]:
+    """The columns that a statistic declares. It asks for them as it spelt them."""
+    keyword = "a column that the configuration declares"
+    for each in columns:
+        if (name := source.name_of(each, keyword)) != each:
+            raise DataError(f"{keyword} must be given by its own name: {name!r}, not {each!r}")
+    return list(dict.fromkeys(columns))
 
 
 def _orders(source: Source, ordered: Mapping[Name, Iterable[Any]] | None) -> dict[Name, Declared]:
