@@ -19,6 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::treelib_fp.DataWarning")
 
 FRAME = random_frame(0, 300, 3)
 AMOUNTS = random_frame(1, 300, 0)
+TIMES = AMOUNTS.assign(y=np.exp(AMOUNTS["y"]), event=[0, 1] * 150)
 FOREST = tl.random_features(2, choose=tl.significant(1))
 
 
@@ -251,7 +252,12 @@ def test_a_plain_chooser_can_give_p_values():
         (
             lambda: tl.rank_features(AMOUNTS.assign(t=[0, 1] * 150), "y", tl.causal(treatment="t")),
             tl.DataError,
-            "a response for each row",
+            "compare means",
+        ),
+        (
+            lambda: tl.grow(TIMES, "y", tl.cart_survival(event="event", choose=tl.significant())),
+            tl.DataError,
+            "use ctree_survival",
         ),
     ],
 )

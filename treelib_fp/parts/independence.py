@@ -114,22 +114,23 @@ def _places(table: Table, feature: Feature, levels: Array) -> Any:
 
 
 def _responses(rows: Rows, statistic: Statistic) -> Floats2:
-    """The rows' classes or targets, or what the statistic would order levels of one row by."""
+    """The rows' classes or targets, or the numbers by whose means the statistic orders levels."""
     found: Array = rows.target.T
     if not (statistic.classifies or isinstance(statistic, RowStatistic)):
         numbers = checked("statistic", statistic, statistic.numbers, rows.target, rows)
         if isinstance(numbers, OneHot):
             numbers = np.arange(numbers.width)[:, None] == numbers.slots
-        origin = np.zeros(found.shape) if statistic.centred else None
-        alone = Totals(np.ones(rows.size), np.array(numbers, float), origin)
-        found, first = (
-            checked("statistic", statistic, statistic.orderings, each)
-            for each in (alone, alone.take(np.zeros(1, np.int64)))
+        each, origin = np.array(numbers, float), np.zeros((*found.shape[:-1], 1))
+        batches = each, each[:, :1], each.mean(axis=1, keepdims=True)
+        totals = (Totals(np.ones(sums.shape[1]), sums, origin) for sums in batches)
+        found, first, mean = (
+            checked("statistic", statistic, statistic.orderings, x) for x in totals
         )
-        if not (np.isfinite(found).all() and np.allclose(found[:, :1], first, atol=0)):
+        gaps = abs(found[:, :1] - first) + abs(found.mean(axis=1, keepdims=True) - mean)
+        if not (gaps[:, 0] <= 1e-9 * abs(found).max(axis=1)).all():
             raise DataError(
-                f"a test needs a response for each row, and {statistic!r} has none for a row on "
-                "its own. Choose features by their scores, as choose=best_positive does"
+                f"the tests compare means, and {statistic!r} estimates something else. For times "
+                "to an event use ctree_survival(), and otherwise choose=best_positive"
             )
     return np.array(found, float, order="C", ndmin=2)
 
