@@ -106,6 +106,13 @@ def test_missing_features_and_many_levels(missing):
     assert np.add(*tree.flat.tallies[2:5:2]) == pytest.approx(tree.flat.weights)
 
 
+def test_a_column_of_many_levels_does_not_win_by_chance():
+    sites = [f"s{x}" for x in np.random.default_rng(0).integers(150, size=600)]
+    assert (
+        tl.grow(trial(0, 600, gap=2)[0] | {"site": sites}, "y", causal()).root.split.feature == "x0"
+    )
+
+
 def test_a_forest_averages_effects():
     table, _, (people, effects) = trial(0, 1000, gap=2)
     config = causal(prune=None, choose=tl.random_features(0.5))

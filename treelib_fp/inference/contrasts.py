@@ -78,7 +78,7 @@ def with_effects(tree: Tree, rows: Rows, is_treated: Bools, prognosis: Prognosis
     source = flat.summed_down(np.arange(len(flat)) * known, np.maximum)
     effect, (treated, control) = effect[source], totals[:, source] / weights[:, source]
     errors = np.where(known, np.sqrt(variance), np.inf)
-    tallies = Effect(effect, errors, weights[0], treated, weights[1], control, freedom)
+    tallies = Effect._make([effect, errors, weights[0], treated, weights[1], control, freedom])
     return evolve(tree, root=evolve(flat, values=effect, tallies=tallies, impurities=_gains(flat)))
 
 

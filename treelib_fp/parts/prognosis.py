@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from attrs import evolve, frozen
 
-from treelib_fp.arrays import Array, Bools, Floats, Floats2, read_only
+from treelib_fp.arrays import Bools, Floats, Floats2, read_only
 from treelib_fp.inference.contrasts import Prognosis, units_of
 from treelib_fp.inference.predictor import Predictor
 from treelib_fp.parts.choosers import best_positive
 from treelib_fp.parts.impurities import variance
 from treelib_fp.parts.levels import subsets
 from treelib_fp.parts.missing import learned_side
-from treelib_fp.parts.scores import adjusted_gain
+from treelib_fp.parts.scores import gain
 from treelib_fp.parts.statistics import moments
 from treelib_fp.parts.strategies import thresholds
 from treelib_fp.protocols.config import Config
@@ -35,7 +35,7 @@ PRICE = 12
 _TREE = Config(
     statistic=moments(),
     impurity=variance,
-    score=adjusted_gain,
+    score=gain,
     split_numeric=thresholds,
     split_categorical=subsets,
     choose=best_positive,
@@ -46,10 +46,12 @@ _TREE = Config(
 
 @frozen
 class _Priced:
-    price: float
+    """The gain less its price, given one observation's `risk`. Each level of a split adds that."""
+
+    risk: float
 
     def __call__(self, candidate: Candidate) -> Any:
-        return adjusted_gain(candidate) - self.price / candidate.node.weight
+        return gain(candidate) - self.risk * (PRICE + candidate.levels) / candidate.node.weight
 
 
 def prognosis_of(training: "Training", is_treated: Bools) -> Prognosis:
@@ -61,7 +63,7 @@ def prognosis_of(training: "Training", is_treated: Bools) -> Prognosis:
     shares, price = rows.weights / rows.weight, PRICE / float(units_of(rows)[1].sum())
     averaging = arms * shares / (arms @ shares)[:, None]
 
-    def centred(values: Array) -> Any:
+    def centred(values: Any) -> Any:
         own = values.take(rows.index, axis=-1)
         return own - own @ averaging.T @ arms
 
@@ -79,7 +81,7 @@ def prognosis_of(training: "Training", is_treated: Bools) -> Prognosis:
         if (spread := left**2 @ shares) <= MARGIN**2 * (outcome**2 @ shares):
             break
         score, site = (
-            _Priced(price * spread * rows.weight),
+            _Priced(price / PRICE * spread * rows.weight),
             training.site._replace(rows=with_target(rows, left), whole=None),
         )
         config = evolve(_TREE, score=score, min_leaf=min(price, 0.4), bins=training.config.bins)

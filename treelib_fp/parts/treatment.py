@@ -204,7 +204,7 @@ class effects(Elementwise):
 
 def _is_control(label: Any, other: Any) -> bool:
     if isinstance(label, Real) and isinstance(other, Real):
-        return (label == 0 and float(other) > 0) or (label, other) == (-1, 1)
+        return (label == 0 and float(other) > 0) or (label == -1 and other == 1)
     return isinstance(label, str) and label.lower() in CONTROLS
 
 
@@ -228,8 +228,8 @@ class effect_gain:
     """The honest criterion of Athey and Imbens (2016), for `effects(...)`.
 
     It is the variance of the children's effects, less twice what the split adds to the variance of
-    their estimates: once for the luck of these rows, and once for the noise of the other half. A
-    split of more than two levels has more luck, and pays once for each. Every child needs `min_arm`
+    their estimates: once for the luck of these rows, and once for the noise of the other half. Each
+    level beyond two brings more luck, and costs the node's own variance. Every child needs `min_arm`
     observations of each arm.
     """
 
@@ -243,8 +243,9 @@ class effect_gain:
         gaps, placed = np.stack([each.effect - overall for each in children]), weights.sum()
         weighed = weights * gaps
         spread = weighed @ gaps - weighed.sum() ** 2 / placed
-        noise = weights @ np.stack(list(map(_noise, children))) - placed * _noise(parent)
-        gain = spread - np.maximum(candidate.levels, 2) * unit * np.maximum(noise, 0)
+        before = placed * _noise(parent)
+        noise = np.maximum(weights @ np.stack(list(map(_noise, children))) - before, 0)
+        gain = spread - unit * (2 * noise + np.maximum(candidate.levels - 2, 0) * before)
         least = np.stack([np.minimum(x.treated_weight, x.control_weight) for x in children]).min()
         return np.where(at_least(least, self.min_arm * unit), gain / candidate.node.weight, -np.inf)
 

@@ -6,7 +6,7 @@ never sees the others.
 
 from math import isclose
 from numbers import Integral
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -97,7 +97,7 @@ def pruned_without_rows(tree: Tree, training: Training) -> Tree:
     """A finished tree after the training's pruner, unless that goes by its honest effects."""
     found, flat = training.finished(tree), tree.flat
     if isinstance(flat.tallies, Effect):
-        blank = np.full(len(flat), np.nan)
+        blank: Any = np.full(len(flat), np.nan)
         tallies = flat.tallies._replace(**dict.fromkeys(_ESTIMATES, blank))
         blind = training.finished(evolve(tree, root=evolve(flat, values=blank, tallies=tallies)))
         if not np.array_equal(found.flat.weights, blind.flat.weights):

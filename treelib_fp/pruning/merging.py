@@ -82,12 +82,11 @@ def _as_subset(
 ) -> Branch:
     """The branch with a child for each group of levels. A child for missing values stays."""
     groups = levels + [[at] for at in range(len(split.values), len(branch.children))]
-    return Branch(
-        Subset(split.feature, *([split.values[at] for at in group] for group in levels)),
-        [_pooled([branch.children[at] for at in group], tree, impurity) for group in groups],
-        regrouped(branch.fallback, groups),
-        *branch.figures,
-        branch.p_value,
+    return evolve(
+        branch,
+        split=Subset(split.feature, *([split.values[at] for at in group] for group in levels)),
+        children=[_pooled([branch.children[at] for at in x], tree, impurity) for x in groups],
+        fallback=regrouped(branch.fallback, groups),
     )
 
 

@@ -77,7 +77,8 @@ def refitted(
         if draft.division is not None:
             split, fallback, _ = draft.division
             children = [x.node for x in draft.children]
-            draft.node = Branch(split, children, fallback, *draft.node.figures, draft.p_value)
+            figures = *draft.node.figures, draft.p_value
+            draft.node = Branch(split, children, fallback, *figures)
     return tuple(draft.node for draft in every[: len(roots)])
 
 
