@@ -1,5 +1,6 @@
 import pickle
 from datetime import date, timedelta
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,8 @@ import pytest
 from attrs import evolve
 
 import treelib_fp as tl
+
+pytestmark = pytest.mark.filterwarnings("ignore::treelib_fp.DataWarning")
 
 SEARCH = tl.shared_slopes()
 NUMBERS = tl.cart_regression(max_leaves=4, search=SEARCH)
@@ -61,6 +64,35 @@ def test_data_without_noise_give_their_own_formula():
     tree = tl.grow({"x": x, "z": z}, y, NUMBERS)
     assert (slopes(tree), splits(tree)) == ({"x": 3.125}, [tl.Threshold("z", 6.5)])
     assert tl.predict(tree, {"x": x, "z": z}) == pytest.approx(y, abs=1e-4)
+
+
+def test_a_bend_gets_a_slope_on_each_side_and_no_staircase():
+    x = np.arange(101.0)
+    tree = tl.grow({"x": x}, y := np.where(x < 50, -x, 3 * x - 200), NUMBERS)
+    terms = tree.root.value.terms
+    assert [(term.slope, term.low, term.high) for term in terms] == [(-1, 0, 50), (3, 50, 100)]
+    assert tl.predict(tree, {"x": x}) == pytest.approx(y, abs=1e-4)
+    assert [each.text for each in tl.explain(tree, {"x": 70}).summands] == ["the leaf", "x = 70"]
+    rising = tl.grow({"x": x}, y, tl.monotone(NUMBERS, {"x": 1}))
+    assert (np.diff(tl.predict(rising, {"x": x})) >= 0).all()
+
+
+@pytest.mark.parametrize("most", [1, 2, 3, 10])
+def test_the_pieces_of_a_feature_never_overlap_and_each_counts_as_a_slope(most):
+    x = np.random.default_rng(0).normal(size=500)
+    config = evolve(NUMBERS, max_leaves=1, search=tl.shared_slopes(max_slopes=most))
+    terms = tl.grow({"x": x}, np.sin(2 * x) + x**2, config).root.value.terms
+    assert min(most, 3) <= len(terms) <= most
+    assert all(a.high <= b.low for a, b in pairwise(terms))
+
+
+def test_an_interaction_is_found_although_slopes_take_its_main_effects():
+    random = np.random.default_rng(0)
+    a, b = random.random((2, 400)) < 0.5
+    y = 5 * a + 5 * b + 4 * a * b + random.normal(size=400)
+    tree = tl.grow({"a": a, "b": b}, y, NUMBERS)
+    corners = {"a": [False, False, True, True], "b": [False, True, False, True]}
+    assert tl.predict(tree, corners) == pytest.approx([0, 5, 5, 14], abs=0.3)
 
 
 def test_a_slope_that_only_stood_in_for_a_step_is_dropped():
@@ -140,7 +172,6 @@ def test_an_ordinal_has_a_slope_per_step_and_a_date_has_none():
     assert [split.feature for split in splits(tree)] == ["day"]
 
 
-@pytest.mark.filterwarnings("ignore::treelib_fp.DataWarning")
 @pytest.mark.parametrize(
     ("x", "y", "config"),
     [

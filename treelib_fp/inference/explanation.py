@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from attrs import field, frozen
+from toolz import groupby
 
 from treelib_fp.inference.lines import offsets_of
 from treelib_fp.inference.predictor import predictor_of
@@ -129,21 +130,20 @@ def _summands(
     intercept = sum(share * lines.intercepts[node] for node, share in ends)
     yield Summand("the leaf" if len(ends) == 1 else "the leaves", None, amount(intercept))
     own = [(term, share) for node, share in ends for term in lines.own[node]]
-    added: dict[tuple[str, Name], Any] = {}
-    for term, share in [*zip(lines.shared, repeat(1.0)), *own]:
-        name = term.feature
-        key = _term_text(term, predictor.reading.by_name[name], record[name]), name
-        added[key] = added.get(key, 0) + share * offsets_of(term, rows) * term.slope
-    yield from (Summand(*key, amount(total)) for key, total in added.items())
+    every = [*zip(lines.shared, repeat(1.0)), *own]
+    for name, pairs in groupby(lambda pair: pair[0].feature, every).items():
+        total = sum(share * offsets_of(term, rows) * term.slope for term, share in pairs)
+        text = _taken([term for term, _ in pairs], predictor.reading.by_name[name], record[name])
+        yield Summand(text, name, amount(total))
 
 
-def _term_text(term: Term, feature: Feature, value: Any) -> str:
-    """A record's value, and what a term takes it for."""
+def _taken(terms: Sequence[Term], feature: Feature, value: Any) -> str:
+    """A record's value, and what a feature's terms take it for."""
     if value is None:
-        return f"{name_text(term.feature)} is missing"
-    text = f"{name_text(term.feature)} = {literal(value)}"
-    if (coding := term.coding(feature)) is None:
-        held = min(max(value, term.low), term.high)
+        return f"{name_text(feature.name)} is missing"
+    text = f"{name_text(feature.name)} = {literal(value)}"
+    if (coding := terms[0].coding(feature)) is None:
+        held = min(max(value, min(x.low for x in terms)), max(x.high for x in terms))
         return text if held == value else f"{text}, held at {literal(held)}"
     return text if value in coding else f"{text} was not seen"
 

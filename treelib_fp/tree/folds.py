@@ -1,5 +1,6 @@
 """Folds over a tree or a node, without recursion."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, overload
 
@@ -150,13 +151,15 @@ def _variances(flat: FlatTree, lines: Lines) -> tuple[Floats, list[tuple[Name, f
     A term's effect is its slope times its spread. Its feature gets the square of the mean effect,
     and a branch the variance among its children's intercepts and effects.
     """
-    columns: dict[tuple[Name, Any], Any] = {}
+    columns: dict[tuple[Name, Any, int], Any] = {}
     for node, terms in enumerate(lines.own if any(lines.own) else [lines.shared]):
+        seen: Counter[tuple[Name, Any]] = Counter()
         for term in terms:
             is_known = term.spread > 0 or not np.any(term.slope)
             require(is_known, "importances need the spread= of the term of {}", term.feature)
-            own = columns.setdefault((term.feature, term.level), np.zeros_like(lines.intercepts))
-            own[slice(None) if lines.shared else node] += np.multiply(term.slope, term.spread)
+            seen[key := (term.feature, term.level)] += 1
+            own = columns.setdefault((*key, seen[key]), np.zeros_like(lines.intercepts))
+            own[slice(None) if lines.shared else node] = np.multiply(term.slope, term.spread)
     effects = np.stack([lines.intercepts, *columns.values()], axis=1)
     if lines.link == "softmax":  # adding the same to every class changes nothing
         effects -= effects.mean(axis=2, keepdims=True)
@@ -166,7 +169,7 @@ def _variances(flat: FlatTree, lines: Lines) -> tuple[Floats, list[tuple[Name, f
     apart = ((means[1:] - means[flat.parents[1:]]) ** 2).sum(axis=(1, 2))
     squares = (weights[0] * (means[0, 1:] ** 2).sum(axis=1)).tolist()
     drops = np.bincount(flat.parents[1:], weights[1:] * apart, len(flat)).astype(float)
-    return drops, [(name, square) for (name, _), square in zip(columns, squares, strict=True)]
+    return drops, [(name, square) for (name, *_), square in zip(columns, squares, strict=True)]
 
 
 def _importances(tree: Tree) -> list[float]:

@@ -35,7 +35,7 @@ def _finite(number: Any) -> float:
 
 
 def _amount(given: Any) -> Amount:
-    return tuple(map(_finite, given)) if np.ndim(given) else _finite(given)
+    return tuple(map(_finite, given)) if isinstance(given, Iterable) else _finite(given)
 
 
 @frozen
@@ -76,7 +76,9 @@ class Term:
 
     def offsets(self, x: Floats) -> Floats:
         """What the slope is multiplied by, for each `x`. NaN stands for one that is unknown."""
-        return np.where(np.isnan(x), 0.0, x.clip(self.low, self.high) - self.centre)
+        offsets = x.clip(self.low, self.high) - self.centre
+        offsets[np.isnan(offsets)] = 0
+        return offsets
 
 
 def _terms(terms: Iterable[Term]) -> tuple[Term, ...]:

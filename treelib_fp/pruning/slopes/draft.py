@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 from attrs import define, evolve, field
+from toolz import groupby
 
 from treelib_fp.arrays import Floats, Floats2, Ints
 from treelib_fp.errors import DataError
 from treelib_fp.parts.monotonic import Monotone
 from treelib_fp.pruning.slopes.ridge import Ridge
-from treelib_fp.pruning.slopes.terms import places, rounded, scale_of
+from treelib_fp.pruning.slopes.terms import pieces, places, rounded, scale_of
 from treelib_fp.pruning.training import Site, Training, joined
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.linear import Linear, Link, Term
@@ -63,8 +64,29 @@ class Draft:
         signs = order.signs if isinstance(order, Monotone) else {}
         return cls(training, rows, model, origin, unit, signs, [Place(site, {0: 1.0})])
 
+    @property
+    def leaves(self) -> list[Place]:
+        return [place for place in self.places if place.branch is None]
+
+    def overlapping(self, term: Term) -> list[Term]:
+        """The model's terms that cover some of the same values."""
+        alike = (
+            x for x in self.slopes.values() if (x.feature, x.level) == (term.feature, term.level)
+        )
+        return [x for x in alike if x.low < term.high and term.low < x.high]
+
+    def drop_slope(self, column: int) -> None:
+        """Leave out the term of a column."""
+        del self.slopes[column]
+        self.model.drop(column)
+
     def add_slope(self, term: Term, column: Floats) -> None:
-        """Take in a term with its scaled offsets."""
+        """Take in a term with its scaled offsets. One whose end it covers keeps the rest."""
+        for old in self.overlapping(term):
+            self.drop_slope(next(at for at, each in self.slopes.items() if each is old))
+            rest = (term.high, old.high) if term.low == old.low else (old.low, term.low)
+            for each in zip(*pieces(old, self.rows, [rest])[:2], strict=True):
+                self.add_slope(*each)
         self.slopes[self.model.add(column, SLOPE_PENALTY)] = term
 
     def add_split(self, place: Place, branch: Branch) -> None:
@@ -153,7 +175,9 @@ class Draft:
             coefficients[at] = slopes / factor
             terms.append(evolve(term, slope=self._amount(slopes)))
         self.model.assign(coefficients)
-        return tuple(sorted(terms, key=lambda x: -np.ptp(np.append(x.slope, 0)) * x.spread))
+        terms.sort(key=lambda x: -np.ptp(np.append(x.slope, 0)) * x.spread)
+        by_feature = groupby(lambda term: (term.feature,), terms).values()
+        return tuple(x for own in by_feature for x in sorted(own, key=lambda term: term.low))
 
     def _amount(self, numbers: Floats) -> Any:
         return numbers if self.model.link == "softmax" else numbers[0]

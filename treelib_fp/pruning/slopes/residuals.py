@@ -137,11 +137,11 @@ class Splitter:
             changes["min_leaf"] = least if least >= 1 else min(least / whole, 0.499)
         return cls(given, given.changed(impurity=_impurity, **changes))
 
-    def after(self, model: Ridge, rows: Rows) -> "Splitter":
-        """The splitter of what a model leaves of its rows."""
+    def after(self, model: Ridge, rows: Rows, column: Any = 1.0) -> "Splitter":
+        """The splitter of what a model leaves of its rows. Given a column, it parts its slopes."""
         by_row, one = np.zeros((1 + len(model.target), len(rows.table))), self.own.schema.row_weight
-        by_row[0, rows.index] = model.curvature() / one
-        by_row[1:, rows.index] = model.fitted.errors / (one * model.noise**0.5)
+        by_row[0, rows.index] = model.curvature() * (column**2 / one)
+        by_row[1:, rows.index] = model.fitted.errors * (column / (one * model.noise**0.5))
         own = self.own.changed(statistic=_Residuals(by_row, model.stiffness))
         return Splitter(self.given, own, model.noise)
 

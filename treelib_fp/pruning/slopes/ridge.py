@@ -3,6 +3,7 @@
 Arrays have the rows along their last axis. Weights count observations.
 """
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -118,16 +119,28 @@ class Ridge:
         self._room[column] = self.coefficients[column] = 0
         self.assign(self.coefficients)
 
-    def gains(self, candidates: Floats2, squares: Floats2) -> tuple[Floats, Floats2]:
-        """Rao's score statistic of each candidate column, and the way its coefficients would go."""
+    def judge(self) -> Callable[[Floats2, Floats2], tuple[Floats, Floats2]]:
+        """From candidate columns and their squares to Rao's score statistics, and the gradients."""
         weights, weighted, gram = self._gram()
-        overlaps, pulls = (
-            weighted @ candidates.T,
-            candidates @ (self.fitted.errors * self.weights).T,
-        )
-        apart = squares @ weights - (overlaps * np.linalg.solve(gram, overlaps)).sum(axis=0)
-        gains = (pulls**2).sum(axis=1) / (np.maximum(apart, 0) + 2 * self.stiffness)
-        return gains, pulls
+        both, count = np.vstack([weighted, self.fitted.errors * self.weights]), len(gram)
+        inverse, penalty = np.linalg.inv(gram), 2 * self.stiffness
+
+        def judged(columns: Floats2, squares: Floats2) -> tuple[Floats, Floats2]:
+            products = both @ columns.T
+            overlaps, pulls = products[:count], products[count:]
+            apart = squares @ weights - (overlaps * (inverse @ overlaps)).sum(axis=0)
+            return (pulls**2).sum(axis=0) / (np.maximum(apart, 0) + penalty), pulls
+
+        return judged
+
+    def interactions(self, among: Sequence[int]) -> Floats2:
+        """About what the product of each two of some columns would gain."""
+        columns = self.columns[among]
+        pulls = np.array([(columns * (x * self.weights)) @ columns.T for x in self.fitted.errors])
+        squares = columns * columns
+        sizes = (squares * (self.weights * self.curvature())) @ squares.T
+        gains: Floats2 = (pulls**2).sum(axis=0) / (sizes + 2 * self.stiffness)
+        return gains
 
     def fit(self, bounds: Floats2, enough: float, free: slice | Ints = slice(None)) -> None:
         """Take Newton steps, until one takes off no more than the share `enough` of the loss.

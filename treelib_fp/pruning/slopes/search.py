@@ -1,17 +1,25 @@
 """Forward selection among splits and slopes."""
 
+from collections.abc import Iterator, Sequence
 from numbers import Integral
+from typing import NamedTuple
 
 from attrs import define, field, frozen
+from toolz import groupby
 
+from treelib_fp.arrays import Floats
+from treelib_fp.kernels import once
 from treelib_fp.options import number_from
 from treelib_fp.pruning.ahead import most_leaves
 from treelib_fp.pruning.slopes.draft import Draft, Place
 from treelib_fp.pruning.slopes.residuals import Offer, Splitter
 from treelib_fp.pruning.slopes.ridge import EXACT
-from treelib_fp.pruning.slopes.terms import Candidates
+from treelib_fp.pruning.slopes.terms import Candidates, pieces, wholes
 from treelib_fp.pruning.training import Training
+from treelib_fp.tree.linear import Term
 from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.splits import features_of
+from treelib_fp.tree.values import Name
 
 LEAST_ROWS = 10
 """The observations that a level needs for a slope, and a leaf unless there is a `min_leaf`."""
@@ -19,7 +27,7 @@ LEAST_ROWS = 10
 LEAST_GAIN = 5
 """What a slope must gain for each of its free numbers, in units of noise.
 
-A split must gain as much for its threshold too.
+A split must gain as much again for its threshold, and a piece of a slope for its knot.
 """
 
 LEAST_WORTH = 4
@@ -51,7 +59,7 @@ class shared_slopes:
         leaves = most_leaves(training.config, "shared_slopes()")
         draft, least = Draft.of(training), LEAST_ROWS * training.schema.row_weight
         features = training.schema.layout.features if self.max_slopes else ()
-        candidates = Candidates.of(features, draft.rows, least)
+        candidates = wholes(features, draft.rows, least)
         search = _Search(draft, candidates, Splitter.of(training, least), leaves, self.max_slopes)
         while draft.model.noise > EXACT and search.added():
             draft.model.fit(draft.bounds(), enough=0.05)
@@ -60,27 +68,40 @@ class shared_slopes:
         return draft.tree()
 
 
+class _Slope(NamedTuple):
+    gain: float
+    term: Term
+    column: Floats
+
+
 @define(eq=False)
 class _Search:
-    """`offers` has each leaf's best split as it was last seen."""
+    """`offers` has each leaf's best split as it was last seen, and `pieces` those made so far.
+
+    `steady` has the model's columns whose slopes were found not to differ across any split.
+    """
 
     draft: Draft
-    candidates: Candidates
+    wholes: Candidates
     splitter: Splitter
     max_leaves: float
     max_slopes: int
     offers: dict[Place, Offer] = field(factory=dict)
+    pieces: dict[Name, Candidates] = field(factory=dict)
+    steady: set[int] = field(factory=set)
 
     def added(self) -> bool:
         """Add the best split or slope, if any is good enough."""
         draft, model = self.draft, self.draft.model
         least = LEAST_GAIN * model.freedom * model.noise
-        gain, best = self._best_slope()
-        leaf = self._best_leaf(max(gain, least) * (1 + 1 / model.freedom), last=gain < least)
+        gain = slope.gain if (slope := self._best_slope()) else 0.0
+        bar = max(gain, least) * (1 + 1 / model.freedom)
+        leaf = self._best_leaf(bar, last=gain < least)
+        leaf = self._moderated(self.offers[leaf].gain if leaf else bar) or leaf
         if leaf is not None and (branch := self.offers[leaf].branch) is not None:
             draft.add_split(leaf, branch)
-        elif gain >= least:
-            draft.add_slope(self.candidates.terms[best], self.candidates.columns[best])
+        elif slope and gain >= least:
+            draft.add_slope(slope.term, slope.column)
         return leaf is not None or gain >= least
 
     def dropped(self) -> bool:
@@ -91,20 +112,68 @@ class _Search:
         weakest = min(draft.slopes, key=worths.item, default=None)
         if weakest is None or worths[weakest] >= LEAST_WORTH * model.freedom * model.noise:
             return False
-        del draft.slopes[weakest]
-        model.drop(weakest)
+        draft.drop_slope(weakest)
         return True
 
-    def _best_slope(self) -> tuple[float, int]:
-        draft, (terms, columns, squares) = self.draft, self.candidates
-        if len(draft.slopes) >= min(self.max_slopes, len(terms)):
-            return 0.0, 0
-        gains, pulls = draft.model.gains(columns, squares)
-        used = {(term.feature, term.level) for term in draft.slopes.values()}
-        gains[[(term.feature, term.level) in used for term in terms]] = 0
-        gains[pulls[:, 0] * [draft.signs.get(term.feature, 0) for term in terms] < 0] = 0
-        best = int((gains >= gains.max() * TIED).argmax())
-        return gains.item(best), best
+    def _best_slope(self) -> _Slope | None:
+        """In regression a feature is also tried in pieces, from when it is the best or is split.
+
+        For classes that gained nothing: their link flattens the ends of a slope already.
+        """
+        draft, model = self.draft, self.draft.model
+        if len(draft.slopes) >= self.max_slopes or not self.wholes.terms:
+            return None
+        judge = model.judge()
+
+        def records(candidates: Candidates, *, in_pieces: bool) -> Iterator[_Slope]:
+            """Each candidate that may join the model and beats those before it."""
+            gains, pulls = judge(candidates.columns, candidates.squares)
+            gains = (gains / (1 + in_pieces)).tolist()
+            best = 0.0
+            for at, (term, gain) in enumerate(zip(candidates.terms, gains, strict=True)):
+                if gain * TIED > best and pulls[0, at] * draft.signs.get(term.feature, 0) >= 0:
+                    met = draft.overlapping(term)
+                    if not met or (in_pieces and _divides(term, met)):
+                        yield _Slope(best := gain, term, candidates.columns[at])
+
+        found = list(records(self.wholes, in_pieces=False))[-1:]
+        if model.link == "identity":
+            self._open([each.term for each in found])
+            found += (x for own in self.pieces.values() for x in records(own, in_pieces=True))
+        most = max((each.gain for each in found), default=0.0)
+        return next((each for each in found if each.gain >= most * TIED), None)
+
+    def _open(self, terms: Sequence[Term]) -> None:
+        """Make the pieces of some terms, and of the features that have been split."""
+        branches = (place.branch for place in self.draft.places if place.branch)
+        split = {name for branch in branches for name in features_of(branch.split)}
+        without_outliers_first = (x for x in reversed(self.wholes.terms) if x.feature in split)
+        for term in (*terms, *without_outliers_first):
+            if term.level is None and term.feature not in self.pieces:
+                self.pieces[term.feature] = pieces(term, self.draft.rows)
+
+    def _moderated(self, least: float) -> Place | None:
+        """A leaf whose split leads to an interaction, if its two splits are each worth `least`.
+
+        Once slopes hold the effects of two features, no single split shows how they interact. So
+        the first is the one across which a slope differs the most, and a child's does the rest.
+        """
+        draft, model, columns = self.draft, self.draft.model, list(self.draft.slopes)
+        if len(columns) < 2 or (spare := self.max_leaves - len(draft.leaves)) < 2:
+            return None
+        names = [term.feature for term in draft.slopes.values()]
+        gains = model.interactions(columns) * [[a != b for a in names] for b in names]
+        gains[[column in self.steady for column in columns]] = 0
+        if gains.max() < 2 * least:
+            return None
+        column = columns[int((gains >= gains.max() * TIED).argmax()) // len(columns)]
+        splitter = self.splitter.after(model, draft.rows, model.columns[column])
+        found = _offers(splitter, draft.leaves, spare)
+        if found[best := _greatest(found)].gain < 2 * least:
+            self.steady.add(column)
+            return None
+        self.offers[best] = found[best]
+        return best
 
     def _best_leaf(self, least: float, last: bool) -> Place | None:
         """The leaf whose split gains the most, if that reaches `least`.
@@ -112,22 +181,40 @@ class _Search:
         A gain mostly falls as the model grows. So a leaf is searched again only if its old gain
         would win, or if this is the `last` chance to add anything.
         """
-        draft, offers = self.draft, self.offers
-        stale = list(leaves := [place for place in draft.places if place.branch is None])
-        if (spare := self.max_leaves - len(leaves)) < 1:
+        draft, offers, stale = self.draft, self.offers, self.draft.leaves
+        if (spare := self.max_leaves - len(stale)) < 1:
             return None
-        due, splitter = [leaf for leaf in leaves if leaf not in offers], None
+        splitter = once(lambda: self.splitter.after(draft.model, draft.rows))
+        due = [leaf for leaf in stale if leaf not in offers]
         while True:
-            if due:
-                splitter = splitter or self.splitter.after(draft.model, draft.rows)
-                found = splitter.offers([leaf.site for leaf in due], spare + 1)
-                offers.update(zip(due, found, strict=True))
-                stale = [leaf for leaf in stale if leaf not in due]
-            most = max(offers[leaf].gain for leaf in leaves)
-            best = next(leaf for leaf in leaves if offers[leaf].gain >= most * TIED)
-            if most >= least and best not in stale:
+            offers |= _offers(splitter(), due, spare + 1) if due else {}
+            stale = [leaf for leaf in stale if leaf not in due]
+            best = _greatest({leaf: offers[leaf] for leaf in draft.leaves})
+            if offers[best].gain < least:
+                due = stale if last else []
+            elif best in stale:
+                due = [best]
+            else:
                 return best
-            if most < least and not (last and stale):
+            if not due:
                 return None
-            depth = len(stale[0].site.path)
-            due = [best] if most >= least else [x for x in stale if len(x.site.path) == depth]
+
+
+def _offers(splitter: Splitter, leaves: Sequence[Place], children: float) -> dict[Place, Offer]:
+    """The best split of each leaf into at most so many children."""
+    found: dict[Place, Offer] = {}
+    for alike in groupby(lambda leaf: len(leaf.site.path), leaves).values():
+        found |= zip(alike, splitter.offers([leaf.site for leaf in alike], children), strict=True)
+    return found
+
+
+def _greatest(offers: dict[Place, Offer]) -> Place:
+    most = max(offer.gain for offer in offers.values())
+    return next(place for place, offer in offers.items() if offer.gain >= most * TIED)
+
+
+def _divides(piece: Term, met: Sequence[Term]) -> bool:
+    """Whether a piece is one end of the only term that it meets."""
+    whole, *others = met
+    is_within = whole.low <= piece.low and piece.high <= whole.high
+    return not others and is_within and (piece.low == whole.low) != (piece.high == whole.high)

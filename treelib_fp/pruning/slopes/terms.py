@@ -1,11 +1,10 @@
 """The terms that a table offers a linear model, in round numbers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import floor, log10
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from attrs import evolve
 
 from treelib_fp.arrays import Floats, Floats2
 from treelib_fp.inference.lines import numbers_of
@@ -13,6 +12,8 @@ from treelib_fp.table.table import Rows
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.linear import Term
 from treelib_fp.tree.values import at_least
+
+Ends: TypeAlias = tuple[float, float]
 
 MOST_LEVELS = 32
 """Only so many of a category's levels, the heaviest, can have a slope."""
@@ -51,18 +52,38 @@ class Candidates(NamedTuple):
     squares: Floats2
 
     @classmethod
-    def of(cls, features: Sequence[Feature], rows: Rows, least: float) -> "Candidates":
-        """Those of some features. A level, and the others together, must weigh `least`."""
-        terms, columns = [], []
-        for feature in features:
-            for blank in _blanks(feature, rows, least):
-                x = numbers_of(blank, rows)
-                for term in _variants(blank, x, rows.weights):
-                    terms.append(term)
-                    columns.append(term.offsets(x) / scale_of(term))
-        matrix = np.array(columns).reshape(len(terms), rows.size)
-        del columns
-        return cls(terms, matrix, matrix**2)
+    def of(cls, found: Iterable[tuple[Term, Floats]], size: int) -> "Candidates":
+        """From terms with the `x` of each of so many rows."""
+        pairs = list(found)
+        columns = np.empty((len(pairs), size))
+        for column, (term, x) in zip(columns, pairs, strict=True):
+            np.divide(term.offsets(x), scale_of(term), out=column)
+        return cls([term for term, _ in pairs], columns, columns**2)
+
+
+def wholes(features: Sequence[Feature], rows: Rows, least: float) -> Candidates:
+    """The terms of some features. A level, and the others together, must weigh `least`."""
+    blanks = (blank for feature in features for blank in _blanks(feature, rows, least))
+    pairs = ((blank, numbers_of(blank, rows)) for blank in blanks)
+    found = ((term, x) for blank, x in pairs for term in _variants(blank, x, rows.weights))
+    return Candidates.of(found, rows.size)
+
+
+def pieces(term: Term, rows: Rows, ranges: Sequence[Ends] = ()) -> Candidates:
+    """A term over parts of its range: by default, those on either side of each of its knots."""
+    x = numbers_of(term, rows).clip(term.low, term.high)
+    for knot in () if ranges else _knots(term, x, rows.weights):
+        ranges = [*ranges, (term.low, knot), (knot, term.high)]
+    terms = (_measured(term, x.clip(*ends), rows.weights, ends) for ends in ranges)
+    return Candidates.of(((each, x) for each in terms if each), rows.size)
+
+
+def _knots(term: Term, x: Floats, weights: Floats) -> list[float]:
+    """A term's centre, and the means of the values on each side of that, where those vary."""
+    sides = (np.flatnonzero(side) for side in (x <= term.centre, x > term.centre))
+    found = (_measured(term, x[side], weights[side]) for side in sides)
+    knots = {rounded(each.centre, places(term.spread, 2)) for each in found if each}
+    return sorted(k for k in knots | {term.centre} if knots and term.low < k < term.high)
 
 
 def _blanks(feature: Feature, rows: Rows, least: float) -> list[Term]:
@@ -91,19 +112,22 @@ def _variants(blank: Term, x: Floats, weights: Floats) -> Iterator[Term]:
         yield _measured(blank, x.clip(inner.low, inner.high), weights) or inner
 
 
-def _measured(blank: Term, x: Floats, weights: Floats) -> Term | None:
-    """The term with the centre, spread and range of the finite values, unless those are alike."""
+def _measured(like: Term, x: Floats, weights: Floats, ends: Ends | None = None) -> Term | None:
+    """A term with the centre, spread and range of the finite values, unless those are alike."""
     if not (known := np.isfinite(x)).all():
         x, weights = x[known], weights[known]
     if not len(x) or not RANGES[0] < (high := x.max()) - (low := x.min()) < RANGES[1]:
         return None
     shares, x = weights / weights.sum(), x - low
-    spread = ((x - (mean := x @ shares)) ** 2 @ shares) ** 0.5 or high - low
-    decimals = places(spread, 2)
-    term = evolve(blank, centre=rounded(low + mean, decimals), spread=rounded(spread, decimals))
-    if blank.level is not None:
-        return term
-    return evolve(term, low=_outward(low, decimals, -1), high=_outward(high, decimals, 1))
+    x -= (mean := x @ shares)
+    decimals = places(spread := (x * x @ shares) ** 0.5 or high - low, 2)
+    if like.level is not None:
+        ends = like.low, like.high
+    low_end, high_end = ends or (_outward(low, decimals, -1), _outward(high, decimals, 1))
+    centre, spread = rounded(low + mean, decimals), rounded(spread, decimals)
+    return Term(
+        like.feature, 0, centre, spread=spread, low=low_end, high=high_end, level=like.level
+    )
 
 
 def _outward(end: float, decimals: int, way: int) -> float:
