@@ -84,7 +84,7 @@ SETTINGS = {
 def _share(work, found, meant, note=""):
     """How often something happened, in percent, beside how often it should."""
     note = f"{note}of {len(found):,}"
-    return Result(work, "ideal", max(100 * np.mean(found), 1e-9), meant, None, note, "%")
+    return Result(work, "ideal", 100 * np.mean(found), meant, None, note, "%")
 
 
 @benchmark
@@ -121,7 +121,7 @@ def subgroups():
 @benchmark
 def constant_effect():
     for name, setting in SETTINGS.items():
-        yield _share(name, _first_features(range(100), gap=0, **setting) != "", 0, "split, ")
+        yield _share(name, _first_features(range(100), gap=0, **setting) == "", 100, "left whole, ")
 
 
 @benchmark

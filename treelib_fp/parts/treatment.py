@@ -228,9 +228,9 @@ class effect_gain:
     """The honest criterion of Athey and Imbens (2016), for `effects(...)`.
 
     It is the variance of the children's effects, less twice what the split adds to the variance of
-    their estimates: once for the luck of these rows, and once for the noise of the other half. Each
-    level beyond two brings more luck, and costs the node's own variance. Every child needs `min_arm`
-    observations of each arm.
+    their estimates: once for the luck of these rows, and once for the noise of the other half.
+    Each level beyond two brings more luck, and costs the variance of the node's own estimate.
+    Every child needs `min_arm` observations of each arm.
     """
 
     min_arm: float = field(default=10, validator=number_from(1))
