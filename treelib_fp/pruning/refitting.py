@@ -77,7 +77,7 @@ def refitted(
         if draft.division is not None:
             split, fallback, _ = draft.division
             children = [x.node for x in draft.children]
-            figures = *draft.node.figures, draft.p_value
+            figures: Any = *draft.node.figures, draft.p_value
             draft.node = Branch(split, children, fallback, *figures)
     return tuple(draft.node for draft in every[: len(roots)])
 
