@@ -96,3 +96,12 @@ def test_class_weights_apply_beside_a_class_that_the_tree_lacks():
     new["y"][0] = "other"
     tree = tl.grow(grown, "y", tl.cart(statistic=tl.class_counts(weights="balanced"), max_depth=1))
     assert len(tl.leaves(tl.prune(tree, tl.reduced_error(), new, "y"))) == 2
+
+
+def test_a_converted_tree_with_class_weights_needs_its_config():
+    from sklearn.tree import DecisionTreeClassifier
+
+    x, y = np.arange(40.0)[:, None], np.arange(40) % 5 == 0
+    tree = tl.from_sklearn(DecisionTreeClassifier(class_weight="balanced").fit(x, y))
+    with pytest.raises(tl.DataError, match="class weights"):
+        tl.prune(tree, tl.reduced_error(), x, y)

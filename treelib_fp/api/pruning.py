@@ -9,6 +9,7 @@ from treelib_fp.api.editing import reopened, require_same_measures
 from treelib_fp.api.growing import preset_for, table_for, trained
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
+from treelib_fp.errors import DataError
 from treelib_fp.inference.curves import root_curve
 from treelib_fp.kernels import thread_count
 from treelib_fp.parts.costs import with_costs
@@ -27,6 +28,7 @@ from treelib_fp.table.read import Reading, read_labelled
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.wording import is_weighted
 
 
 def prune(
@@ -72,7 +74,7 @@ def prune(
         rows = training.site.rows
         own = counted(tree, rows, counts is not None)
         if config is None and not _grows(training, own):
-            return pruned_without_rows(own, _without_rows(own, pruner, rows))
+            return _without_config(own, pruner, rows)
         require_same_measures(own, training)
         return pruned(own, pruner, training)
 
@@ -84,7 +86,7 @@ def prune(
     if table.classes != tree.classes:  # a class that the tree lacks is an error in every subtree
         known = table.rows.take(table.rows.target < len(tree.classes))
         known = evolve(known, weights=plain.statistic.weigh(known))
-        return _without_rows(tree, pruner, known).finished(tree)
+        return _without_config(tree, pruner, known)
     return trained(job, table, plain, Running(thread_count(threads)))
 
 
@@ -106,6 +108,17 @@ def _grows(training: Training, tree: Tree) -> bool:
 
 def _readers(pruner: Pruner) -> list[Any]:
     return [part for part in parts_of(pruner) if declared(part, "needs_rows")]
+
+
+def _without_config(tree: Tree, pruner: Pruner, rows: Rows) -> Tree:
+    """Prune with rows that can only be held out, unless it takes the config to weigh them."""
+    if tree.classes and not tree.class_factors and is_weighted(tree) and _readers(pruner):
+        raise DataError(  # a converted tree does not record its class weights
+            "the tree was grown with weights, and if some were class weights, "
+            "these rows need them too: call prune(tree, pruner, data, target, config) "
+            "with the config that grew it"
+        )
+    return pruned_without_rows(tree, _without_rows(tree, pruner, rows))
 
 
 def _without_rows(tree: Tree, pruner: Pruner, held_out: Rows | None = None) -> Training:
