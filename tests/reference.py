@@ -27,7 +27,10 @@ ROW = re.compile(r"^\| `([\w.]+)", re.MULTILINE)
 FILLED_IN = {
     "class_counts": ("errors", "classes", "class_factors"),
     "for_column": ("ordered",),
+    "effects": ("trial", "prognosis"),
     "in_turn": ("steps",),
+    "log_rank": ("by_row",),
+    "survival": ("by_row",),
     "Rule": ("tree", "at", "figures"),
     "Step": ("forks", "forked", "summary"),
     "Subtree": ("whole", "alphas"),

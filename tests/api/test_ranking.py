@@ -80,3 +80,7 @@ def test_c45_also_shows_the_gain_ratio():
     ratios = [each["gain_ratio"] for each in ranking.to_dicts()]
     assert ratios == pytest.approx([0.1564, 0.1518, 0.0488, 0.0188], abs=1e-4)
     assert "gain ratio" in str(ranking)
+
+
+def test_a_node_without_candidates_says_so():
+    assert str(tl.rank_splits(DAYS, "play", tl.id3(min_leaf=8))) == "no split is allowed here"

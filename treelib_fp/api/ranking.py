@@ -72,8 +72,9 @@ class Ranking(Tabular[Ranked]):
 
     def _shown(self, most: int) -> tuple[list[list[str]], list[bool], list[str]]:
         lines = _Lines(chain.from_iterable(map(_lines, self[:most])))
-        cells, figures, notes = lines._shown(len(lines))
-        return cells, figures, notes + [f"… and {len(self) - most:,} more"] * (len(self) > most)
+        cells, figures, _ = lines._shown(len(lines))
+        more = [f"… and {len(self) - most:,} more"] * (len(self) > most)
+        return cells, figures, more if self else ["no split is allowed here"]
 
 
 class _Lines(Tabular[dict[str, str]]):
