@@ -31,8 +31,8 @@ TUNED = {
     ],
 }
 
-# These were chosen before the search was written. Do not tune on them. Four have about 50,000 rows,
-# and storms, parabolic, deliveries, hotel_rates and quakes are far from linear.
+# These were chosen before the search was written, and have been run twice. Do not tune on them.
+# Four have about 50,000 rows. storms, parabolic, deliveries and quakes are far from linear.
 HELD_OUT = {
     "accuracy": [
         Source("stevedata", "TV16", "votetrump", ("uid",)),

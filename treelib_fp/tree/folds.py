@@ -118,7 +118,8 @@ def with_children(branch: Branch, children: tuple[Node, ...]) -> Branch:
     """A branch with other children: the branch itself if they are the ones it has."""
     if all(new is old for new, old in zip(children, branch.children, strict=True)):
         return branch
-    return Branch(branch.split, children, branch.fallback, *branch.figures, branch.p_value)
+    rest: tuple[Any, ...] = (*branch.figures, branch.p_value)
+    return Branch(branch.split, children, branch.fallback, *rest)
 
 
 def importances(tree: Tree | Forest) -> dict[Name, float]:

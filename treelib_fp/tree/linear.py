@@ -76,7 +76,7 @@ class Term:
 
     def offsets(self, x: Floats) -> Floats:
         """What the slope is multiplied by, for each `x`. NaN stands for one that is unknown."""
-        offsets = x.clip(self.low, self.high) - self.centre
+        offsets: Floats = x.clip(self.low, self.high) - self.centre
         offsets[np.isnan(offsets)] = 0
         return offsets
 

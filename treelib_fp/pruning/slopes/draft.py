@@ -58,7 +58,7 @@ class Draft:
         site, order = training.site, training.config.inherit
         weights = np.bincount(site.rows.index, site.rows.weights)
         index = weights.nonzero()[0].astype(np.int32)
-        rows = Rows(site.rows.table, index, weights[index])
+        rows = Rows(site.rows.table, index, np.asarray(weights[index], float))
         link, target, origin, unit = _target(training, rows)
         model = Ridge(link, target, rows.weights / training.schema.row_weight)
         signs = order.signs if isinstance(order, Monotone) else {}

@@ -61,6 +61,9 @@ class _Residuals(Elementwise):
         keys: Array = totals.sums[1 : 1 + MOST_ORDERINGS] / totals.sums[0]
         return keys
 
+    def __repr__(self) -> str:
+        return "a step of shared_slopes()"
+
 
 def _saving(tally: _Pull) -> Any:
     """Twice what a Newton step for these rows alone would take off the loss."""

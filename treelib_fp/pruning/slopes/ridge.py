@@ -95,7 +95,8 @@ class Ridge:
 
     def curvature(self) -> Floats:
         """One curvature for each row, whatever the number of classes."""
-        return np.maximum(self.fitted.curvatures.sum(axis=0) / self.freedom, LEAST_CURVATURE)
+        mean: Floats = self.fitted.curvatures.sum(axis=0) / self.freedom
+        return np.maximum(mean, LEAST_CURVATURE)
 
     def _gram(self) -> tuple[Floats, Floats2, Floats2]:
         """The rows' curvatures times their weights, the columns times those, and their products."""
@@ -200,4 +201,4 @@ def _bounded(gram: Floats2, pull: Floats, bounds: Floats2, least: Floats) -> Flo
         short = least[held] - bounds[held] @ unbounded
         forces = np.linalg.lstsq(bounds[held] @ pushes[:, held], short, rcond=None)[0]
         step = unbounded + pushes[:, held] @ forces
-    return step
+    return np.asarray(step, float)
