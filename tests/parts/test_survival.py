@@ -1,6 +1,7 @@
 """Survival trees from end to end."""
 
 import pickle
+import re
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
@@ -148,13 +149,29 @@ def test_a_grown_tree_is_pruned_without_its_config():
         tl.prune(whole, pruner, NEW, "time", config())
 
 
-def test_a_folds_tree_knows_nothing_of_the_other_rows():
+def test_a_folds_tree_cannot_tell_which_of_the_other_rows_fared_worse():
     def first_half(training):
-        return training.fits([tl.Site(training.site.rows.take(slice(150)))])[0]
+        rows = training.site.rows.take(slice(150))
+        trees.extend(training.fits([tl.Site(rows)]))
+        return trees[-1]
 
-    tree = tl.grow(DATA, "time", config(search=first_half))
-    alone = tl.grow(DATA[:150], "time", config())
-    assert tree.flat.risks == pytest.approx(alone.flat.risks)
+    trees, swapped = [], DATA.copy()
+    for name in "time", "died":
+        swapped.loc[150:, name] = DATA[name].to_numpy()[:149:-1]
+    for table in DATA, swapped:
+        tl.grow(table, "time", config(search=first_half))
+    assert trees[0] == trees[1]
+    assert trees[0].root.tally == curve_of(DATA[:150])
+
+
+def test_the_half_that_chooses_has_a_hazard_of_its_own():
+    class FirstHalf(tl.honest):
+        def halves(self, training):
+            rows, own = training.site.rows, training.changed(search=None)
+            return own.at(tl.Site(rows.take(slice(150)))), rows.take(slice(150, None))
+
+    tree = tl.grow(DATA, "time", config(search=FirstHalf()))
+    assert tree.flat.risks == pytest.approx(tl.grow(DATA[:150], "time", config()).flat.risks)
 
 
 def test_the_held_out_loss_is_the_deviance_under_the_folds_own_hazard():
@@ -177,6 +194,13 @@ def test_refit_gives_new_curves_and_an_empty_leaf_its_parents(tree):
     far = [{"x": -9, "late": 0, "site": "a"}]
     assert tl.predict(new, far) == new.root.value
     assert np.array_equal(tl.predict_survival(new, far, TIMES)[0], new.root.tally.at(TIMES))
+
+
+def test_an_empty_node_words_a_median_that_is_not_reached(tree):
+    new = tl.refit(tree, NEW[NEW["x"] > 0.5].assign(died=lambda x: x.index % 9 == 0), "time", SMALL)
+    assert "→ not reached  [n=0" in str(new)
+    for shown in str, tl.rules, tl.to_dot, tl.to_html, partial(tl.segments, data=NEW):
+        assert not re.search(r"\binf\b", str(shown(new)))
 
 
 def test_a_tree_that_is_refitted_to_another_event_is_scored_on_that(tree):
@@ -269,7 +293,7 @@ def test_any_coding_of_the_event_gives_one_tree(tree, censored, ended, event_val
 
 def test_plain_rows_need_no_event_to_predict():
     array = DATA[["x", "late", "time", "died"]].to_numpy()
-    tree = tl.grow(array, -2, config(event=-1))
+    tree = tl.grow(array, -2, config(event=3))
     assert tree.features == (0, 1)
     assert np.array_equal(tl.predict(tree, array[:, :2]), tl.predict(tree, array))
 

@@ -61,7 +61,11 @@ class survival(Elementwise):
         return (self.event,)
 
     def shaped(self, rows: Rows) -> Self:
-        """With the numbers of every row of the table, from the hazard of these rows alone."""
+        """With the numbers of every row of the table, from the hazard of these rows.
+
+        That hazard reads no feature, so sharing it tells a fold's tree nothing of which held-out
+        rows fare worse. The curves and ratios that answer for those come from its own rows.
+        """
         curve, every = Curve(*course_of(rows, self.event_value)), rows.table.rows
         numbers = self._numbers(self.strata(every), curve.hazard(every.target))
         return evolve(self, by_row=np.array(numbers, float))

@@ -57,9 +57,6 @@ class Trial(NamedTuple):
     effect: float
 
 
-_UNSEEN = Trial(1.0, 0.5, 0.0, 0.0)
-
-
 @frozen(kw_only=True)
 class effects(Elementwise):
     """Both arms of a trial. A node predicts the mean of the treated less that of the controls.
@@ -78,7 +75,7 @@ class effects(Elementwise):
     treatment: Name
     treated: Any = None
     adjust: bool = True
-    trial: Trial = field(default=_UNSEEN, repr=False)
+    trial: Trial = field(default=Trial(1.0, 0.5, 0.0, 0.0), repr=False)
     prognosis: Prognosis | None = field(default=None, eq=False, repr=False)
 
     centred = True
@@ -89,10 +86,6 @@ class effects(Elementwise):
         return (self.treatment,)
 
     def shaped(self, rows: Rows) -> Self:
-        """It keeps what it first sees, so that folds can be grown together."""
-        return self._seeing(rows) if self.trial is _UNSEEN else self
-
-    def _seeing(self, rows: Rows) -> Self:
         outcome, cell = one_target(rows, self), self._treated_cell(rows)
         weights, is_treated = moments().weigh(rows), self._cells(rows) == cell
         treated, control = (
@@ -184,7 +177,7 @@ class effects(Elementwise):
         prognosis = prognosis_of(training, self._is_treated(rows)) if self.adjust else None
         if prognosis is not None:
             rows = with_target(rows, rows.target - prognosis.values[rows.index])
-        own = evolve(self._seeing(rows), prognosis=prognosis)
+        own = evolve(self.shaped(rows), prognosis=prognosis)
         return training.changed(statistic=own).at(training.site._replace(rows=rows))
 
     def estimated(self, tree: Tree, rows: Rows) -> Tree:

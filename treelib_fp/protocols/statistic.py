@@ -124,11 +124,7 @@ class Statistic(ABC):
         return rows.weights
 
     def shaped(self, rows: Rows) -> Self:
-        """The statistic once it has seen the rows of a tree that is to be grown.
-
-        It is asked about the whole table, and then again about each fold and each sample. Those are
-        grown together, which is quicker, only if it then returns itself.
-        """
+        """The statistic once it has seen the whole table. Its folds and samples share the result."""
         return self
 
     def describe(self, rows: Rows, starts: Ints, stops: Ints) -> tuple[Stack, Stack]:
@@ -149,7 +145,7 @@ class Statistic(ABC):
 
     def choosing(self, training: "Training") -> "Training":
         """What `honest` chooses the splits with, given the training of the half that does so."""
-        return training
+        return training.changed(statistic=self.shaped(training.site.rows))
 
     def estimated(self, tree: Tree, rows: Rows) -> Tree:
         """A tree that `honest` refitted to rows which chose no split, with what more they tell."""

@@ -77,7 +77,7 @@ class Training:
         if self.held_out is None:
             raise DataError(f"{needs}: call prune(tree, pruner, data, target)")
         raise DataError(
-            f"{needs}, and plain cart() or cart_regression() does not grow this tree from these. "
+            f"{needs}, and plain cart() or the like does not grow this tree from these. "
             "A tree does not remember its limits, parts, costs, shrinkage or constraints: call "
             "prune(tree, pruner, data, target, config) with the data and config that grew it"
         )
@@ -86,11 +86,8 @@ class Training:
         return f"Training({self._site.rows if self._site else '<no rows>'}, {self.config!r})"
 
     def at(self, site: Site) -> Self:
-        """The same training on other rows. At a root, the statistic is `shaped` by those alone."""
-        config, statistic = self.config, self.config.statistic
-        if not site.path and (shaped := statistic.shaped(site.rows)) is not statistic:
-            config = replaced(config, statistic=shaped)
-        return evolve(self, config=config, site=site, held_out=None)
+        """The same training on other rows."""
+        return evolve(self, site=site, held_out=None)
 
     def changed(self, **changes: Any) -> Self:
         """The same training with some keywords of the configuration replaced."""
@@ -114,8 +111,7 @@ class Training:
 
     def fits(self, sites: Sequence[Site]) -> list[Tree]:
         """What `fit` gives at each of these sites."""
-        is_shaped = any(self.at(site).config is not self.config for site in sites[:1])
-        if is_shaped or self.config.search is not None:
+        if self.config.search is not None:
             return [self.at(site).fit() for site in sites]
         trees = self.greedy(sites, declared(self.config.prune, "futile_risk"))
         owners = zip(map(self.at, sites), trees, strict=True)

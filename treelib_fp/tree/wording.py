@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import Enum
 from functools import lru_cache
 from itertools import repeat
-from math import floor, isfinite, log10, sqrt
+from math import floor, inf, isfinite, log10, sqrt
 from operator import truediv
 from typing import Any, cast
 
@@ -265,7 +265,8 @@ class Summary:
         self.tree, self.node, tally = tree, node, node.tally
         counted = tree.classes and isinstance(tally, tuple) and (total := sum(tally))
         self.shares = tuple([float(weight / total) for weight in tally]) if counted else ()
-        self.description = described(tally, tree) if node.weight and not tree.classes else _BLANK
+        speaks = node.weight or node.value == inf  # even an empty curve has words for that median
+        self.description = described(tally, tree) if speaks and not tree.classes else _BLANK
         self.model = described(node.value, tree) if describes_itself(node.value) else _BLANK
 
     def __reduce__(self) -> tuple[Any, ...]:
