@@ -170,3 +170,20 @@ def test_too_few_groups_and_unclear_weights_are_refused():
 def test_a_score_that_lets_a_child_lack_an_arm_is_named():
     with pytest.raises(tl.PartError, match="one arm only"):
         tl.grow(TRIAL, "y", causal(score=tl.gain))
+
+
+def test_a_feature_that_tells_the_arms_apart_is_warned_of():
+    doses = TREATED * np.random.default_rng(0).random(600)
+    table = {**TRIAL, "dose": doses, "visited": np.where(doses > 0.5, "yes", "no")}
+    with pytest.warns(tl.DataWarning, match="the arms differ in 'dose', 'visited'"):
+        tl.grow(table, "y", causal(max_depth=0))
+
+
+@pytest.mark.filterwarnings("error")
+def test_weights_that_undo_unequal_chances_restore_the_balance():
+    random = np.random.default_rng(0)
+    chance = np.where(old := random.random(600) < 0.5, 0.8, 0.3)
+    table = {"old": old, "treated": (treated := random.random(600) < chance), "y": Y}
+    tl.grow(table, "y", causal(max_depth=0), weights=1 / np.where(treated, chance, 1 - chance))
+    with pytest.warns(tl.DataWarning, match="the arms differ in 'old'"):
+        tl.grow(table, "y", causal(max_depth=0))

@@ -1,6 +1,7 @@
 """The effect of a treatment in a randomised trial: its statistic, impurity and score."""
 
 from collections.abc import Sequence
+from itertools import compress
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -12,10 +13,13 @@ from treelib_fp.errors import DataError, PartError
 from treelib_fp.inference.contrasts import Prognosis, units_of, with_effects
 from treelib_fp.options import number_from
 from treelib_fp.parts.impurities import TINY
+from treelib_fp.parts.independence import independence
 from treelib_fp.parts.prognosis import prognosis_of, with_target
 from treelib_fp.parts.statistics import Elementwise, moments, one_target
+from treelib_fp.protocols.binding import schema_of
 from treelib_fp.protocols.statistic import Answers, Totals
 from treelib_fp.protocols.views import Candidate
+from treelib_fp.table.diagnose import _warn
 from treelib_fp.table.table import Rows
 from treelib_fp.table.wording import some
 from treelib_fp.tree.nodes import Tree
@@ -26,6 +30,9 @@ if TYPE_CHECKING:
 
 CONTROLS = "control", "placebo", "untreated", "no", "false"
 """Labels that can only be those of the control arm."""
+
+UNBALANCED = 1e-6
+"""A feature whose test against the arms has a smaller p-value was not left to chance."""
 
 
 class Arms(NamedTuple):
@@ -86,6 +93,11 @@ class effects(Elementwise):
         return (self.treatment,)
 
     def shaped(self, rows: Rows) -> Self:
+        seen = self._seeing(rows)
+        _check_balance(rows, seen._is_treated(rows))
+        return seen
+
+    def _seeing(self, rows: Rows) -> Self:
         outcome, cell = one_target(rows, self), self._treated_cell(rows)
         weights, is_treated = moments().weigh(rows), self._cells(rows) == cell
         treated, control = (
@@ -177,7 +189,7 @@ class effects(Elementwise):
         prognosis = prognosis_of(training, self._is_treated(rows)) if self.adjust else None
         if prognosis is not None:
             rows = with_target(rows, rows.target - prognosis.values[rows.index])
-        own = evolve(self.shaped(rows), prognosis=prognosis)
+        own = evolve(self._seeing(rows), prognosis=prognosis)
         return training.changed(statistic=own).at(training.site._replace(rows=rows))
 
     def estimated(self, tree: Tree, rows: Rows) -> Tree:
@@ -193,6 +205,21 @@ class effects(Elementwise):
                 f"there are too few {what}: {treated:g} treated and {control:g} of the controls "
                 f"are in {which}. That takes 2 of each, so a trial needs at least 4 of each"
             )
+
+
+def _check_balance(rows: Rows, is_treated: Bools) -> None:
+    """Warn of features that tell the arms apart. The test takes rows to be independent."""
+    if rows.table.groups is not None or rows.table.counts is None:
+        return
+    schema, bounds = schema_of(rows.table), np.array([0, rows.size])
+    names, arms = list(schema.layout.by_name), with_target(rows, is_treated.astype(float))
+    tests = independence(arms, bounds, moments(), schema, np.ones((1, len(names)), bool))
+    if found := list(compress(names, tests.p_values[0] < UNBALANCED)):
+        _warn(
+            f"the arms differ in {some(found)} by far more than chance, so the effects or their "
+            "intervals may be wrong. Pass ignore= for what was measured after the treatment, "
+            "groups= if whole groups were assigned, or weights= if the rows' chances differed"
+        )
 
 
 def _is_control(label: Any, other: Any) -> bool:

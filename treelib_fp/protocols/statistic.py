@@ -124,7 +124,7 @@ class Statistic(ABC):
         return rows.weights
 
     def shaped(self, rows: Rows) -> Self:
-        """The statistic once it has seen the whole table. Its folds and samples share the result."""
+        """The statistic once it has seen the whole table. Folds and samples share the result."""
         return self
 
     def describe(self, rows: Rows, starts: Ints, stops: Ints) -> tuple[Stack, Stack]:
