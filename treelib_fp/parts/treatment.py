@@ -19,7 +19,7 @@ from treelib_fp.parts.statistics import Elementwise, moments, one_target
 from treelib_fp.protocols.binding import schema_of
 from treelib_fp.protocols.statistic import Answers, Totals
 from treelib_fp.protocols.views import Candidate
-from treelib_fp.table.diagnose import _warn
+from treelib_fp.table.diagnose import warn_caller
 from treelib_fp.table.table import Rows
 from treelib_fp.table.wording import some
 from treelib_fp.tree.nodes import Tree
@@ -215,7 +215,7 @@ def _check_balance(rows: Rows, is_treated: Bools) -> None:
     names, arms = list(schema.layout.by_name), with_target(rows, is_treated.astype(float))
     tests = independence(arms, bounds, moments(), schema, np.ones((1, len(names)), bool))
     if found := list(compress(names, tests.p_values[0] < UNBALANCED)):
-        _warn(
+        warn_caller(
             f"the arms differ in {some(found)} by far more than chance, so the effects or their "
             "intervals may be wrong. Pass ignore= for what was measured after the treatment, "
             "groups= if whole groups were assigned, or weights= if the rows' chances differed"

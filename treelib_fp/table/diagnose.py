@@ -118,7 +118,7 @@ def diagnose(
     if useless or lines:
         lines = [f"{name!r} {reason}" for name, reason in useless.items()] + lines
         fix = f"\nTo leave features out, pass ignore={list(useless)!r}." if useless else ""
-        _warn("\n- ".join(["this data probably has mistakes:", *lines]) + fix)
+        warn_caller("\n- ".join(["this data probably has mistakes:", *lines]) + fix)
 
 
 def _refuse_total(table: Table, positive: Sequence[Field], ends: Sequence[list[float]]) -> None:
@@ -156,7 +156,7 @@ def warn_if_strange(feature: Feature, column: Column, cells: Array) -> None:
     known = int(np.count_nonzero(cells < len(feature.levels)))
     if len(cells) - np.count_nonzero(column.absent()) - known > max(known, 2):
         new = [value for value in column.coded().values if value not in feature.codes]
-        _warn(
+        warn_caller(
             f"most rows hold values that the tree does not know: {feature.name!r} has {some(new)}, "
             f"and the tree {some(feature.levels)}. Were they recoded?"
         )
@@ -204,7 +204,7 @@ def warn_if_stale(
         keys = _derivations(cells, rows, smooth=len(sizes) > MANY and not foreign)
         if any(_follows(ranks[key.argsort(kind="stable")]) for key in keys):
             return
-    _warn(
+    warn_caller(
         f"the {keyword} is named {name!r}, but is no closer to that column than chance. If it was "
         "made before the rows were reordered, they are paired wrongly: make it from this data. "
         "If it is right, rename it"
@@ -228,7 +228,7 @@ def _follows(ranks: Array) -> bool:
     return bool(centred[1:] @ centred[:-1] * len(ranks) ** 0.5 > 3.5 * (centred @ centred))
 
 
-def _warn(message: str) -> None:
+def warn_caller(message: str) -> None:
     """Warn at the first caller outside this package."""
     level = 1
     frame: FrameType | None = sys._getframe()
