@@ -88,7 +88,7 @@ class Listings(NamedTuple):
         children, owners = sides.take(cells), nodes.take(runs)
         onward = np.where(children, states[flat.bounds[owners] + children - 1], unseen[owners])
         examples = dict(zip(flat.splits.features[nodes].tolist(), nodes.tolist(), strict=True))
-        features = {at: flat.splits.others[node].feature for at, node in examples.items()}
+        features = {at: flat.splits.others.item(node).feature for at, node in examples.items()}
         found = cls(features, np.where(codes < last, codes, np.nan), onward)
         return found, runs.searchsorted(np.arange(len(nodes) + 1))
 
@@ -218,9 +218,9 @@ class Router:
         return self._tables[key], matrix
 
     def _tabulated(self, fields: Mapping[Name, Field]) -> RoutingTable:
-        listed = self.listings.cells(self.links[np.isnan(self.cuts)], fields)
-        rest = tabulated(self.questions, fields, len(self.cuts), len(listed[0]))
-        levels, onward = map(np.append, listed, (rest.levels, rest.onward))
+        cells, leads = self.listings.cells(self.links[np.isnan(self.cuts)], fields)
+        rest = tabulated(self.questions, fields, len(self.cuts), len(cells))
+        levels, onward = np.append(cells, rest.levels), np.append(leads, rest.onward)
         cuts, links = np.append(self.cuts, rest.cuts), np.concatenate([self.links, rest.links])
         positions = [fields[name].position if name in fields else 0 for name in self.names]
         links[: len(self.cuts), 0] = np.array(positions, np.int32)[self.links[:, 0]]

@@ -309,10 +309,13 @@ class FlatTree:
         def blanked(array: Array, blank: Any) -> Array:
             return np.where(splits, array, blank)
 
+        features, cuts, others, sides = self.splits
         return evolve(
             self,
             children=self.children * splits,
-            splits=FlatSplits(*map(blanked, self.splits, (-1, np.nan, None)), self.splits.sides),
+            splits=FlatSplits(
+                blanked(features, -1), blanked(cuts, np.nan), blanked(others, None), sides
+            ),
             learned=self.learned & splits,
             surrogates=blanked(self.surrogates, None),
             p_values=mapped(lambda p_values: blanked(p_values, np.nan), self.p_values),

@@ -32,6 +32,7 @@ READERS = {"get", "items", "keys", "values", "index", "count", "copy", "__revers
 READERS |= {f"__{name}__" for name in FORWARDED.split()}
 """The compiled methods that are known to leave their object as it is."""
 
+IMMUTABLE = Number, str, bytes, range, slice, Enum, np.generic, np.dtype
 AS_THEY_ARE = NUMBERS | ORDINARY | {Selection, str, type(None), object}
 
 
@@ -52,10 +53,10 @@ def private(value: Any) -> Any:
         value.flags.writeable = False
     elif kind is tuple or (isinstance(value, tuple) and _is_record(kind)):
         return tuple.__new__(kind, map(private, value))
-    elif isinstance(value, partial | curry):
+    elif isinstance(value, (partial, curry)):
         options = {name: private(option) for name, option in (value.keywords or {}).items()}
         return kind(private(value.func), *private(value.args), **options)
-    elif isinstance(value, np.ufunc | type(np.sum)):
+    elif isinstance(value, (np.ufunc, type(np.sum))):
         return Gathering(value)
     elif kind is ModuleType and _package(value.__name__) in NUMERIC:
         return _numeric(value)
@@ -252,7 +253,7 @@ def _is_inert(value: Any) -> bool:
         if is_library(value.__module__):
             return _package(value.__module__) != ""
         return issubclass(value, Enum | BaseException) or _is_record(value)
-    if isinstance(value, Number | str | bytes | range | slice | Enum | np.generic | np.dtype):
+    if isinstance(value, IMMUTABLE):
         return True
     if not callable(value):
         return _package(type(value).__module__) in ("datetime", "re") or value is NotImplemented
