@@ -85,7 +85,8 @@ class Draft:
         for old in self.overlapping(term):
             self.drop_slope(next(at for at, each in self.slopes.items() if each is old))
             rest = (term.high, old.high) if term.low == old.low else (old.low, term.low)
-            for each in zip(*pieces(old, self.rows, [rest])[:2], strict=True):
+            kept = pieces(old, self.rows, [rest])
+            for each in zip(kept.terms, kept.columns, strict=True):
                 self.add_slope(*each)
         self.slopes[self.model.add(column, SLOPE_PENALTY)] = term
 

@@ -10,6 +10,8 @@ import numpy as np
 from attrs import define, field
 
 from treelib_fp.arrays import Floats, Floats2, Ints
+from treelib_fp.pruning.slopes.sums import crossed, weighed
+from treelib_fp.pruning.slopes.terms import Candidates
 from treelib_fp.tree.linear import Link
 
 LEAST_CURVATURE = 0.02
@@ -51,7 +53,7 @@ class Ridge:
     _room: Floats2 = field(init=False)
 
     def __attrs_post_init__(self) -> None:
-        start = self.target @ self.weights
+        start = weighed(self.target, self.weights)
         if self.link == "identity":
             start = np.zeros(1)
         elif self.link == "logistic":
@@ -105,7 +107,7 @@ class Ridge:
         return (
             weights,
             weighted,
-            weighted @ self.columns.T + np.diag(self.stiffness * self.penalties),
+            crossed(weighted, self.columns) + np.diag(self.stiffness * self.penalties),
         )
 
     def worths(self) -> Floats:
@@ -120,16 +122,19 @@ class Ridge:
         self._room[column] = self.coefficients[column] = 0
         self.assign(self.coefficients)
 
-    def judge(self) -> Callable[[Floats2, Floats2], tuple[Floats, Floats2]]:
-        """From candidate columns and their squares to Rao's score statistics, and the gradients."""
+    def judge(self) -> Callable[[Candidates], tuple[Floats, Floats2]]:
+        """From candidates to Rao's score statistics, and the gradients."""
         weights, weighted, gram = self._gram()
         both, count = np.vstack([weighted, self.fitted.errors * self.weights]), len(gram)
-        inverse, penalty = np.linalg.inv(gram), 2 * self.stiffness
+        inverse, penalty, total = np.linalg.inv(gram), 2 * self.stiffness, weights.sum()
 
-        def judged(columns: Floats2, squares: Floats2) -> tuple[Floats, Floats2]:
-            products = both @ columns.T
+        def judged(candidates: Candidates) -> tuple[Floats, Floats2]:
+            products = crossed(both, candidates.columns)
             overlaps, pulls = products[:count], products[count:]
-            apart = squares @ weights - (overlaps * (inverse @ overlaps)).sum(axis=0)
+            sizes = candidates.mean_squares * total
+            if self.link != "identity":
+                sizes = weighed(candidates.squares, weights)
+            apart = sizes - (overlaps * (inverse @ overlaps)).sum(axis=0)
             return (pulls**2).sum(axis=0) / (np.maximum(apart, 0) + penalty), pulls
 
         return judged
@@ -137,9 +142,11 @@ class Ridge:
     def interactions(self, among: Sequence[int]) -> Floats2:
         """About what the product of each two of some columns would gain."""
         columns = self.columns[among]
-        pulls = np.array([(columns * (x * self.weights)) @ columns.T for x in self.fitted.errors])
+        pulls = np.array(
+            [crossed(columns * (x * self.weights), columns) for x in self.fitted.errors]
+        )
         squares = columns * columns
-        sizes = (squares * (self.weights * self.curvature())) @ squares.T
+        sizes = crossed(squares * (self.weights * self.curvature()), squares)
         gains: Floats2 = (pulls**2).sum(axis=0) / (sizes + 2 * self.stiffness)
         return gains
 
@@ -168,23 +175,26 @@ class Ridge:
 
     def _step(self, penalties: Floats, bounds: Floats2, free: slice | Ints) -> Floats2:
         columns, now = self.columns[free], self.coefficients
-        pulls = (self.fitted.errors * self.weights) @ columns.T - (now.T * penalties)[:, free]
+        pulls = crossed(self.fitted.errors * self.weights, columns) - (now.T * penalties)[:, free]
         ridge = np.diag(penalties[free])
-        grams = [(columns * (x * self.weights)) @ columns.T + ridge for x in self.fitted.curvatures]
+        grams = [
+            crossed(columns * x, columns) + ridge for x in self.fitted.curvatures * self.weights
+        ]
         if len(bounds):
             return _bounded(grams[0], pulls[0], bounds[:, free], -bounds @ now[:, 0])[:, None]
         steps: Floats2 = np.linalg.solve(grams, pulls[:, :, None])[:, :, 0].T
         return steps * self.freedom / len(self.target)
 
     def _fitted(self, coefficients: Floats2) -> Fitted:
-        scores, target, weights = coefficients.T @ self.columns, self.target, self.weights
+        scores = np.einsum("ck,cn->kn", coefficients, self.columns)
+        target, weights = self.target, self.weights
         if self.link == "identity":
             errors = target - scores
-            return Fitted(float(errors[0] ** 2 @ weights) / 2, errors, np.ones_like(errors))
+            return Fitted(float(weighed(errors[0] ** 2, weights)) / 2, errors, np.ones_like(errors))
         top = np.maximum(scores[0], 0) if self.link == "logistic" else scores.max(axis=0)
         odds = np.exp(scores - top)
         total = odds.sum(axis=0) + (np.exp(-top) if self.link == "logistic" else 0)
-        loss = (np.log(total) + top - (target * scores).sum(axis=0)) @ weights
+        loss = weighed(np.log(total) + top - (target * scores).sum(axis=0), weights)
         odds /= total
         return Fitted(float(loss), target - odds, odds * (1 - odds))
 

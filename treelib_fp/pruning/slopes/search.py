@@ -43,7 +43,7 @@ class shared_slopes:
 
     Each step adds the split or the slope that explains the most of what is left, and refits them
     all, until none is worth its numbers. The nodes hold `Linear` values. This is the partially
-    additive tree of Seibold, Hothorn and Zeileis (2019), with the linear part selected too.
+    additive tree of Seibold, Hothorn and Zeileis, with the linear part selected too.
 
     >>> import treelib_fp as tl
     >>> rows = [(size, town, 3 * size + 40 * (town == "a")) for size in range(50) for town in "ab"]
@@ -127,7 +127,7 @@ class _Search:
 
         def records(candidates: Candidates, *, in_pieces: bool) -> Iterator[_Slope]:
             """Each candidate that may join the model and beats those before it."""
-            gains, pulls = judge(candidates.columns, candidates.squares)
+            gains, pulls = judge(candidates)
             gains = (gains / (1 + in_pieces)).tolist()
             best = 0.0
             for at, (term, gain) in enumerate(zip(candidates.terms, gains, strict=True)):

@@ -1,13 +1,16 @@
 """The terms that a table offers a linear model, in round numbers."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from math import floor, log10
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
+from attrs import frozen
 
 from treelib_fp.arrays import Floats, Floats2
 from treelib_fp.inference.lines import numbers_of
+from treelib_fp.pruning.slopes.sums import weighed
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.linear import Term
@@ -44,21 +47,28 @@ def scale_of(term: Term) -> float:
     return term.spread if term.level is None else 0.5
 
 
-class Candidates(NamedTuple):
-    """Terms with a slope of 0, and for each a row of scaled offsets and a row of their squares."""
+@frozen(eq=False)
+class Candidates:
+    """Terms with a slope of 0, each with a row of scaled offsets, and the mean square of those."""
 
     terms: Sequence[Term]
     columns: Floats2
-    squares: Floats2
+    mean_squares: Floats
 
     @classmethod
-    def of(cls, found: Iterable[tuple[Term, Floats]], size: int) -> "Candidates":
-        """From terms with the `x` of each of so many rows."""
-        pairs = list(found)
-        columns = np.empty((len(pairs), size))
-        for column, (term, x) in zip(columns, pairs, strict=True):
-            np.divide(term.offsets(x), scale_of(term), out=column)
-        return cls([term for term, _ in pairs], columns, columns**2)
+    def of(cls, found: Iterable[tuple[Term, Floats]], rows: Rows) -> "Candidates":
+        """From terms with the `x` of each row."""
+        pairs, shares = list(found), rows.weights / rows.weight
+        columns, means = np.empty((len(pairs), rows.size)), np.empty(len(pairs))
+        for at, (term, x) in enumerate(pairs):
+            np.divide(term.offsets(x), scale_of(term), out=columns[at])
+            means[at] = weighed(columns[at] ** 2, shares)
+        return cls([term for term, _ in pairs], columns, means)
+
+    @cached_property
+    def squares(self) -> Floats2:
+        """For a model that weighs the rows anew at each step."""
+        return self.columns**2
 
 
 def wholes(features: Sequence[Feature], rows: Rows, least: float) -> Candidates:
@@ -66,7 +76,7 @@ def wholes(features: Sequence[Feature], rows: Rows, least: float) -> Candidates:
     blanks = (blank for feature in features for blank in _blanks(feature, rows, least))
     pairs = ((blank, numbers_of(blank, rows)) for blank in blanks)
     found = ((term, x) for blank, x in pairs for term in _variants(blank, x, rows.weights))
-    return Candidates.of(found, rows.size)
+    return Candidates.of(found, rows)
 
 
 def pieces(term: Term, rows: Rows, ranges: Sequence[Ends] = ()) -> Candidates:
@@ -75,7 +85,7 @@ def pieces(term: Term, rows: Rows, ranges: Sequence[Ends] = ()) -> Candidates:
     for knot in () if ranges else _knots(term, x, rows.weights):
         ranges = [*ranges, (term.low, knot), (knot, term.high)]
     terms = (_measured(term, x.clip(*ends), rows.weights, ends) for ends in ranges)
-    return Candidates.of(((each, x) for each in terms if each), rows.size)
+    return Candidates.of(((each, x) for each in terms if each), rows)
 
 
 def _knots(term: Term, x: Floats, weights: Floats) -> list[float]:
@@ -119,8 +129,8 @@ def _measured(like: Term, x: Floats, weights: Floats, ends: Ends | None = None) 
     if not len(x) or not RANGES[0] < (high := x.max()) - (low := x.min()) < RANGES[1]:
         return None
     shares, x = weights / weights.sum(), x - low
-    x -= (mean := x @ shares)
-    decimals = places(spread := (x * x @ shares) ** 0.5 or high - low, 2)
+    x -= (mean := weighed(x, shares))
+    decimals = places(spread := float(weighed(x * x, shares)) ** 0.5 or high - low, 2)
     if like.level is not None:
         ends = like.low, like.high
     low_end, high_end = ends or (_outward(low, decimals, -1), _outward(high, decimals, 1))
