@@ -17,7 +17,7 @@ from tests.benchmarks.harness import Result, benchmark, numbers, timed
 from treelib_fp.api.forests import FOR_CLASSES, FOR_NUMBERS
 from treelib_fp.kernels import cores
 
-SHAPES = [(5_000, 20, 40), (50_000, 20, 6), (5_000, 200, 12)]
+SHAPES = [(5_000, 20, 100), (50_000, 20, 20), (5_000, 200, 40)]
 """Rows, features and trees: as many of those as keep a benchmark under a minute."""
 
 SQRT, THIRD = tl.random_features("sqrt"), tl.random_features(1 / 3)

@@ -118,7 +118,7 @@ def ordering_of(job: Job, table: Table, binning: Binning | None, adds_up: bool) 
 def _of_rows(whole: Ordering, rows: Array, size: int, job: Job) -> Ordering:
     """The ordering of some of a table's rows, which is cheaper than sorting them."""
     root, bounds = np.zeros(1, np.int64), np.array([0, len(rows)])
-    descent = Descent(rows.astype(np.int32), root, np.array([0, 1]), np.array([0, size]), True)
+    descent = Descent.of_root(rows.astype(np.int32), 1, size, copies=True)
     return whole._replace(
         order=whole.order.follow(descent, bounds, root, job.running.threads),
         codes=whole.codes.take(rows, axis=0) if len(whole.counted) else whole.codes,

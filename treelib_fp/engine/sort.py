@@ -52,6 +52,13 @@ class Descent(NamedTuple):
     bounds: Ints
     copies: bool
 
+    @classmethod
+    def of_root(cls, source: Index, children: int, size: int, copies: bool = False) -> "Descent":
+        """That of some children from a lone node of `size` entries."""
+        return cls(
+            source, np.zeros(1, np.int64), np.array([0, children]), np.array([0, size]), copies
+        )
+
 
 class Sorted(NamedTuple):
     """Keys, and the spans of (features, nodes) columns. `lacks` says if any row lacks a value."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from treelib_fp.arrays import Ints
+from treelib_fp.arrays import Index, Ints
 from treelib_fp.engine.choose import divisions_of
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Fit, Job, Running
@@ -114,14 +114,22 @@ class TableTraining(Training):
 
     def _frontier(self, fit: Fit, sites: Sequence[Site], is_last: bool = False) -> Frontier:
         rows, bounds = joined(sites)
-        size, descent = len(rows.table), None
-        if (
-            len(sites) > 1
-            or rows.size != size
-            or np.count_nonzero(rows.index[1:] <= rows.index[:-1])
-        ):
-            rows = Rows(rows.table, np.ascontiguousarray(rows.index), rows.weights)
-            whole = np.zeros(1, np.int64), np.array([0, len(sites)]), np.array([0, size])
-            descent = Descent(rows.index, *whole, copies=True)
         order = once(self.order.function) if is_last and not self.order.kept else self.order
+        size, count, descent = len(rows.table), len(sites), None
+        if count > 1 or rows.size != size or np.count_nonzero(rows.index[1:] <= rows.index[:-1]):
+            rows = Rows(rows.table, np.ascontiguousarray(rows.index), rows.weights)
+            descent = Descent.of_root(rows.index, count, size, copies=True)
+            if count <= 2 and not fit.is_sparse:
+                rest = np.flatnonzero(np.bincount(rows.index, minlength=size) == 0)
+                if len(rest) + rows.size == size:  # no copies: parting in two, twice, is quicker
+                    order = once(partial(self._order_of, rows.index, rest.astype(np.int32)))
+                    own = np.arange(rows.size, dtype=np.int32)
+                    descent = Descent.of_root(own, 2, rows.size) if count == 2 else None
         return RowFrontier(fit, rows, rows.target, bounds, order, descent, fit.is_sparse)
+
+    def _order_of(self, index: Index, rest: Index) -> Ordering:
+        """The ordering of some of the table's rows as one node, given the rest."""
+        whole, size, threads = self.order(), len(index) + len(rest), self.job.running.threads
+        parted, first = Descent.of_root(np.append(index, rest), 2, size), np.zeros(1, np.int64)
+        bounds = np.array([0, len(index), size])
+        return whole._replace(order=whole.order.follow(parted, bounds, first, threads))
