@@ -182,7 +182,7 @@ class Ridge:
         ]
         if len(bounds):
             return _bounded(grams[0], pulls[0], bounds[:, free], -bounds @ now[:, 0])[:, None]
-        steps = np.asarray(np.linalg.solve(grams, pulls[:, :, None]), float)[:, :, 0].T
+        steps: Floats2 = np.asarray(np.linalg.solve(grams, pulls[:, :, None]), float)[:, :, 0].T
         return steps * self.freedom / len(self.target)
 
     def _fitted(self, coefficients: Floats2) -> Fitted:
