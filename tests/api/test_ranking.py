@@ -84,3 +84,10 @@ def test_c45_also_shows_the_gain_ratio():
 
 def test_a_node_without_candidates_says_so():
     assert str(tl.rank_splits(DAYS, "play", tl.id3(min_leaf=8))) == "no split is allowed here"
+
+
+def test_a_path_may_be_that_of_a_tree_with_shared_slopes():
+    config = tl.cart(max_leaves=4, search=tl.shared_slopes(max_slopes=1))
+    tree = tl.grow(PENGUINS, "species", config)
+    first = tl.rank_splits(PENGUINS, "species", config, path=(0,), tree=tree)[0]
+    assert sum(first.weights) == tree.root.children[0].weight

@@ -311,3 +311,9 @@ def test_levels_in_another_unicode_form_are_pointed_out():
 def test_a_declared_column_is_not_counted_from_the_end():
     with pytest.raises(DataError, match="by its own name: 2, not -1"):
         read([[1, 2, 3]], 0, declared=[-1])
+
+
+@pytest.mark.parametrize("cells", [[0.0, None, 1.2e308, 5e-324], [-1e308, -1e308, 1, 1, 1, 9]])
+def test_the_search_for_a_total_row_does_not_overflow(cells):
+    tree = tl.grow({"x": cells}, [*"ab" * (len(cells) // 2)], tl.cart())
+    assert tree.root.weight == len(cells)

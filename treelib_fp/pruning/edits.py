@@ -23,7 +23,7 @@ def _ancestors(tree: Tree, path: Path) -> list[Branch]:
     """The branches on the way to a path, from the root down."""
     if not hasattr(path, "__len__") or not all(hasattr(step, "__index__") for step in path):
         raise TypeError(f"a path is a tuple of child positions, such as () or (0,); got {path!r}")
-    node_at(require_separable(require_tree(tree)), path)
+    node_at(require_tree(tree), path)
     node, found = tree.root, []
     for step in path:
         assert isinstance(node, Branch)
@@ -47,7 +47,7 @@ def cut(tree: Tree, path: Path) -> Tree:
     >>> len(tl.leaves(tree)), len(tl.leaves(cut(tree, (2,))))
     (5, 4)
     """
-    above = _ancestors(tree, path)
+    above = _ancestors(require_separable(require_tree(tree)), path)
     node = above[-1].children[path[-1]] if above else tree.root
     return _grafted(tree, path, Leaf(*node.figures)) if node.children else tree
 

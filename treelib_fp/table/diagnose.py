@@ -142,6 +142,7 @@ def _may_be_sum(a: float, b: float, c: float, last: float) -> bool:
     return not abs(a) + abs(b) + abs(c) >= 1.001 * last
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _addends(cells: Array) -> int:
     """How many cells add up to the last, but for rounding. Cells that double would, by accident."""
     last, above = cells.item(-1), cells[:-1]
