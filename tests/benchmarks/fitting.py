@@ -255,6 +255,7 @@ def process(program, cache=None):
     """Run a program, with an empty cache of compiled kernels unless one is given."""
     with tempfile.TemporaryDirectory() as empty:
         environment = {**os.environ, "NUMBA_CACHE_DIR": cache or empty}
+        environment["PYTHONDONTWRITEBYTECODE"] = ""  # an installed package has its bytecode
         subprocess.run(
             [sys.executable, "-c", program], env=environment, check=True, stdout=subprocess.DEVNULL
         )
