@@ -80,7 +80,7 @@ from treelib_fp.presets import (
 from treelib_fp.protocols.choosing import Chooser, Chosen, Contest
 from treelib_fp.protocols.config import Choose, Config, Impurity, Inherit, Pruner, Score, Search
 from treelib_fp.protocols.missing import Choice, Missing
-from treelib_fp.protocols.offers import Cuts, Gap, OneCut, Pattern, Strategy
+from treelib_fp.protocols.offers import Cuts, Gap, OneCut, Pattern, Strategy, Values
 from treelib_fp.protocols.parts import seeded
 from treelib_fp.protocols.statistic import OneHot, RowStatistic, Statistic, Totals
 from treelib_fp.protocols.views import Candidate, Column, OpenNode, Schema, Winner
@@ -204,6 +204,7 @@ __all__ = [
     "Training",
     "Tree",
     "TreelibError",
+    "Values",
     "Winner",
     "absolute_error",
     "adjusted_gain",
