@@ -64,6 +64,28 @@ FRESH = {
     ],
 }
 
+# Chosen by size and subject alone, among tables that nothing else here reads. Do not tune on them.
+# Of each six, the first three have 50,000 rows. Places (MplsStops), routes (nycflights), mixtures
+# (synth.te), seasons (Birthdays) and waves (simdat) are far from linear by their nature.
+UNSEEN = {
+    "accuracy": [
+        Source("openintro", "military", "gender"),
+        Source("causaldata", "mortgages", "home_ownership"),
+        Source("carData", "MplsStops", "problem", ("idNum", "date", "citationIssued")),
+        Source("openintro", "nycflights", "origin", ("tailnum", "flight")),
+        Source("DAAG", "nassCDS", "deploy", ("caseid", "abcat", "weight")),
+        Source("MASS", "synth.te", "yc"),
+    ],
+    "R²": [
+        Source("mosaicData", "Birthdays", "births", ("date",), logged=True),
+        Source("itsadug", "simdat", "Y"),
+        Source("ggplot2movies", "movies", "rating", ("title", *(f"r{i + 1}" for i in range(10)))),
+        Source("mlmRev", "Chem97", "score", ("lea", "school", "student")),
+        Source("modeldata", "check_times", "check_time", ("package",), logged=True),
+        Source("mosaicData", "SaratogaHouses", "price"),
+    ],
+}
+
 
 def peers(classifies):
     """scikit-learn's tree of 8 leaves comes first. All have their default settings otherwise."""
@@ -126,6 +148,11 @@ def held_out():
 @benchmark
 def fresh():
     yield from gains(FRESH)
+
+
+@benchmark
+def unseen():
+    yield from gains(UNSEEN)
 
 
 def fit_time(rows, classes):
