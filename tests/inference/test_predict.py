@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 import treelib_fp as tl
 from tests.inference.made import LAYOUT, answer_of, any_records, any_tree, ends_of, mean_of
 from treelib_fp import kernels
-from treelib_fp.inference import landings, router
+from treelib_fp.inference import landings
 from treelib_fp.inference.predictor import predictor_of
 from treelib_fp.table.read import read_input
 from treelib_fp.tree.values import typed, vote
@@ -222,7 +222,6 @@ def test_a_faulty_route_is_a_part_error_for_one_record_too():
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_many_shared_rows_get_what_each_gets_alone(threads, monkeypatch):
-    monkeypatch.setattr(router, "_CACHED", 0)
     monkeypatch.setattr(landings, "_BLOCK", 150)
     monkeypatch.setattr(landings, "_ROOM", 100)
     random = np.random.default_rng(0)
