@@ -187,7 +187,9 @@ def warn_if_stale(
     """Warn if a Series has nothing to do with the column whose name it has, as after a sort.
 
     `own` and `theirs` are the `contents` of the two, of which a sample is judged. A Series that is
-    known to be `foreign`, or made from another frame, gets less benefit of the doubt.
+    known to be `foreign`, or made from another frame, gets less benefit of the doubt: it is judged
+    from 20 rows, 5 of them unlike the commonest value. Any other is judged from 40 and 10, if the
+    column has fractions or repeats, and passes if it has over 20 values and runs smoothly.
     """
     rows = np.random.default_rng(0).choice(len(own), min(len(own), 2**11), replace=False)
     _, ranks, sizes = np.unique(theirs[rows], return_inverse=True, return_counts=True)

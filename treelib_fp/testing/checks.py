@@ -85,6 +85,14 @@ def check_impurity(
 
     It is tried on the tallies of `statistic`, or of the first built-in one that it accepts.
 
+    zero when pure: rows with one target have no impurity. Nor is it ever negative.
+    notices every mix: any two targets together differ from one alone, even at 99 to 1.
+    scale-free: multiplying all weights changes nothing.
+    concave: no split raises the children's mean impurity above their parent's.
+    treats classes alike: reversing the order of the classes changes nothing.
+
+    `check_config` describes the laws that all parts share.
+
     >>> check_impurity(lambda counts: 1 - counts.max() / counts.sum())
     """
     __tracebackhide__ = True
@@ -103,7 +111,19 @@ def check_score(
 ) -> None:
     """Require a score to rank better splits higher, and to weigh all children and classes fairly.
 
-    It is tried with `statistic`, or with the first built-in one that it accepts.
+    It is tried with `statistic`, or with the first built-in one that it accepts; also under
+    `missing=fractions`, and on multiway splits unless it refuses them. A useless split is one
+    whose children mirror the node. With a statistic of your own, only the first two laws apply.
+
+    higher is better: setting two targets apart beats a useless split.
+    treats children alike: their order changes nothing, vetoes included.
+    treats classes alike: reversing the order of the classes changes nothing.
+    useless splits score lowest: they all tie, and halving a child at random gains nothing.
+    missing values earn nothing: a useless split is no better for leaving rows out.
+    every child counts: spoiling either child of a perfect split lowers the score.
+    children count by weight: getting 70% of all rows right beats chipping off a pure crumb.
+
+    `check_config` describes the laws that all parts share.
     """
     __tracebackhide__ = True
     guessed = guesses_for(statistic, shape, score=_function(score, "score"))
@@ -118,7 +138,22 @@ def check_score(
 def check_statistic(
     statistic: Statistic, *, waive: Names = (), examples: int = EXAMPLES, **shape: Unpack[Shape]
 ) -> None:
-    """Require a statistic's tallies to add up, and its risk to be the loss of the best value."""
+    """Require a statistic's tallies to add up, and its risk to be the loss of the best value.
+
+    tallies add up: a row's numbers do not depend on the other rows, as `y - y.mean()` does.
+    origin changes nothing: a `centred` statistic answers alike whichever target it measures from.
+    risk is never negative, and splitting lowers risk: the children's add up to at most their
+        parent's.
+    useless splits save nothing: twice the weight has at most twice the risk.
+    notices every mix: setting apart rows with different values lowers the risk, unless the risk
+        is only their weight.
+    value minimises risk: one row's value is its target, and a row whose target is a node's value
+        adds the least to its risk.
+
+    If the statistic declares columns, rows for which it has no value are skipped, and a row is
+    compared only with those that agree with it on the columns. `check_config` describes the laws
+    that all parts share.
+    """
     __tracebackhide__ = True
     if not isinstance(statistic, Statistic):
         raise TypeError(f"statistic must be a part such as moments(), got {statistic!r}")
@@ -141,6 +176,12 @@ def check_strategy(
     """Require a strategy to offer splits that give each row exactly one child.
 
     It is tried on the kinds of feature that it splits: ordered ones, categories, or both.
+
+    splits partition the rows: each row that has the value meets exactly one condition, and the
+        splits do not always send all rows one way.
+    offers a split: it offers some, given five values and ample weight.
+
+    `check_config` describes the laws that all parts share.
     """
     __tracebackhide__ = True
     roles = dict.fromkeys(["split_numeric", "split_categorical"], _function(strategy, "strategy"))
@@ -173,7 +214,27 @@ def check_strategy(
 def check_config(
     config: Config, *, waive: Names = (), examples: int = EXAMPLES, **shape: Unpack[Shape]
 ) -> None:
-    """Require a whole configuration to grow one tree from one table, however that is presented."""
+    """Require a whole configuration to grow one tree from one table, however that is presented.
+
+    children add up: their weights and class weights make their parent's.
+    limits hold: the tree keeps to `max_depth` and `max_leaves`.
+
+    The other checks share the laws below. A part that breaks one of the first two is tried no
+    further.
+
+    valid result: it does not raise, write to its argument, or return NaN or the wrong shape.
+    deterministic: one input gives one result.
+    batch equals one at a time: batches, and a statistic's batch forms, agree with plain calls.
+    engine equals specification: without `search` and `bins`, `grow` gives `spec.grow`'s tree.
+    row order changes nothing (not asked of impurities).
+    weights equal copies: under `counts=True`, weight 3 is three rows (not asked of impurities).
+    the target's units change nothing: multiplying it changes no split (not asked of strategies).
+    the weights' units change nothing: multiplying importance weights changes no split, and no
+        score's order (asked only of scores and configurations).
+
+    The laws of units drop `min_gain` and limits of 1 or more, and skip a configuration with
+    penalties, vetoes, a least weight for cuts, or C4.5's chooser or pruners, as those have units.
+    """
     __tracebackhide__ = True
     if not isinstance(config, Config):
         raise TypeError(f"config must be a Config, such as cart() or id3(); got {config!r}")
