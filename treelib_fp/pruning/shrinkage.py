@@ -27,7 +27,9 @@ class shrink:
     `by_noise` multiplies the strength by the share of the target's variation that the leaves leave
     unexplained, in the whole tree or in a cleaner subtree around the step. So a clean table keeps
     its answers, and a clean region its detail. For classes it then adds 1: enough that no leaf
-    claims certainty, and too little to change a clean table's labels.
+    claims certainty, and too little to change a clean table's labels. A subtree is cleaner if its
+    own share plus 3 / observations is less. No step is shrunk less than the one above it, so each
+    answer is a blend of those on its path.
 
     >>> import treelib_fp as tl
     >>> tree = tl.grow({"x": [1, 2], "y": [0, 8]}, "y", tl.cart_regression(prune=shrink(2)))
