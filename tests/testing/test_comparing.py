@@ -127,3 +127,7 @@ def test_observations_are_compared_where_both_trees_know_them():
     assert_same_tree(important, copies, figures=False)
     with pytest.raises(AssertionError, match=r"in observations: 2\.0 against 3\.0"):
         assert_same_tree(important, copies)
+
+
+def test_figures_that_were_written_as_integers_are_the_same():
+    assert_same_tree(tl.Leaf("a", 3, 0, [3, 0]), tl.Leaf("a", 3.0, 0.0, [3.0, 0.0]))

@@ -22,7 +22,7 @@ from treelib_fp.arrays import (
 )
 from treelib_fp.engine.candidates import Candidates
 from treelib_fp.engine.columns import Columns
-from treelib_fp.engine.level import Level
+from treelib_fp.engine.level import Level, only_cuts
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.entries import (
     BEGIN,
@@ -54,7 +54,7 @@ class Halves(Columns):
         cuts, bounds = self.cuts, bounds_of(self.sizes >> 1)
 
         def make(columns: Columns, which: Ints, numbers: Ints) -> FlatSplits:
-            return FlatSplits(columns.features[which], cuts[numbers], None)  # type: ignore[arg-type]
+            return only_cuts(columns.features[which], cuts[numbers])
 
         if bounds[-1]:
             runs = self.take(slice(None)), make, np.arange(len(cuts)), bounds

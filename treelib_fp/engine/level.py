@@ -80,8 +80,13 @@ class Divisions(NamedTuple):
         return split_of(self.splits, i, fields)
 
 
+def only_cuts(features: Ints, cuts: Floats) -> FlatSplits:
+    """Thresholds. Within the engine, splits that need no objects have no `others`."""
+    return FlatSplits(features, cuts, None)  # type: ignore[arg-type]
+
+
 def split_of(splits: FlatSplits, i: int, fields: Sequence[Field]) -> Split:
-    """One of some splits as an object. Here `others` is `None` if they are all thresholds."""
+    """One of some splits as an object."""
     at = splits.features.item(i)
     return splits.split(i, {at: fields[at].feature.name})  # type: ignore[arg-type, return-value]
 

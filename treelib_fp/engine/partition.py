@@ -1,11 +1,10 @@
 """Step 5, partition: send the rows of many nodes to their children."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from treelib_fp.arrays import (
-    Bools,
     Codes2,
     Floats,
     Index,
@@ -15,8 +14,10 @@ from treelib_fp.arrays import (
     OutInts,
     Strided,
     Strided2,
+    bounds_of,
     constant,
     is_unit,
+    ranges,
 )
 from treelib_fp.engine.fit import Job
 from treelib_fp.engine.level import Divisions
@@ -54,10 +55,10 @@ def routed(job: Job, rows: Rows, bounds: Ints, divisions: Divisions) -> Routed:
     nodes, families, _, (features, cuts, others, sides), fallbacks, *_ = divisions
     if fallbacks.surrogates is not None:
         features = np.where(fallbacks.surrogates.astype(bool), -1, features)
-    if (others is None and fallbacks.surrogates is None) or features.min(initial=0) >= 0:
-        child = np.empty(len(rows.index), np.int32)
-    else:
-        child = _by_objects(job, rows, bounds, divisions, features < 0)
+    child = np.empty(len(rows.index), np.int32)
+    may_be_objects = others is not None or fallbacks.surrogates is not None
+    if may_be_objects and len(which := (features < 0).nonzero()[0]):
+        _by_objects(job, rows, bounds, divisions, which, child)
     missing, unseen = fallbacks.missing, fallbacks.unseen
     sizes, fell = np.zeros(len(missing) + 1, np.int64), np.empty(len(nodes), np.int64)
     asked = job.positions, features, cuts, _NO_SIDES if sides is None else sides
@@ -66,19 +67,22 @@ def routed(job: Job, rows: Rows, bounds: Ints, divisions: Divisions) -> Routed:
     return Routed(child, sizes, fell, shares)
 
 
-def _by_objects(job: Job, rows: Rows, bounds: Ints, divisions: Divisions, which: Bools) -> Index:
-    """The children under the splits that are objects or have surrogates."""
-    splits: list[Any] = [None] * (len(bounds) - 1)
-    fallbacks, stand_ins = [_NONE] * len(splits), divisions.fallbacks.surrogates
-    for i in which.nonzero()[0].tolist():
-        splits[node := divisions.nodes[i]] = divisions.split(i, job.fields)
-        if stand_ins is not None and stand_ins[i]:
-            fallbacks[node] = Fallback(surrogates=stand_ins[i])
-    return route(rows.table, rows.index, bounds, splits, fallbacks, threads=job.running.threads)
+def _by_objects(
+    job: Job, rows: Rows, bounds: Ints, divisions: Divisions, which: Ints, child: OutIndex
+) -> None:
+    """Fill in `child` under some divisions, whose splits are objects or have surrogates."""
+    nodes, stand_ins = divisions.nodes[which], divisions.fallbacks.surrogates
+    sizes, splits = (
+        bounds[nodes + 1] - bounds[nodes],
+        [divisions.split(i, job.fields) for i in which.tolist()],
+    )
+    ways = None if stand_ins is None else [Fallback(surrogates=x or ()) for x in stand_ins[which]]
+    entries = ranges(bounds[nodes], sizes)
+    asked = rows.table, rows.index.take(entries), bounds_of(sizes), splits, ways
+    child[entries] = route(*asked, threads=job.running.threads)
 
 
 _NO_SIDES = np.empty((0, 0), np.uint8)
-_NONE = Fallback()
 
 
 @kernel

@@ -27,15 +27,18 @@ def patterned(pattern: Pattern, columns: Columns) -> Iterator[Candidates]:
     if type(columns.numbers) is not Numbers:
         for column in range(len(several)):
             yield from _afresh(pattern, columns.take(slice(column, column + 1)))
-    elif pattern.kind is Multiway:
+    elif pattern.kind is Multiway:  # which has many places, so each is a copy of the first
         for ways, equals in groups(columns.sizes):
-            yield from _added_up(pattern, columns.take(equals), ways)
+            for candidates in _added_up(pattern, columns.take(equals), ways):
+                yield from candidates.in_each_place()
     else:
-        yield from _added_up(pattern, columns, 2)
+        for _, placed in columns.placings(2):
+            for candidates in _added_up(pattern, placed, 2):
+                yield candidates if placed.places is None else candidates.with_missing()
 
 
 def _added_up(pattern: Pattern, columns: Columns, ways: int) -> Iterator[Candidates]:
-    """From the sums of the values, a window of candidates at a time."""
+    """Of the rows with a value, from the values' sums, a window of candidates at a time."""
     width, make = len(columns.known), partial(_splits, pattern)
     counts = checked("strategy", pattern, pattern.counts, columns.values())
     for some in in_windows(np.maximum(counts, columns.sizes), window(width)):
@@ -43,9 +46,8 @@ def _added_up(pattern: Pattern, columns: Columns, ways: int) -> Iterator[Candida
         sums = checked("strategy", pattern, pattern.children, own.values(), counts[some])
         if sums.shape != (width, ways, bounds[-1]):
             raise fault("strategy", pattern, f"returned the shape {sums.shape}", own.values())
-        runs = own, make, 0 * bounds[1:], bounds, np.ascontiguousarray(sums)
-        named = pattern.named(own.sizes)
-        yield from Candidates(*runs, ways, pattern.kind, levels=named).in_each_place()
+        runs = own, make, 0 * bounds[1:], bounds, np.require(sums, requirements=["C", "W"])
+        yield Candidates(*runs, ways, pattern.kind, levels=pattern.named(own.sizes))
 
 
 def _afresh(pattern: Pattern, column: Columns) -> Iterator[Candidates]:

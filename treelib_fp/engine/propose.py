@@ -10,6 +10,7 @@ from treelib_fp.arrays import Array, Ints
 from treelib_fp.engine.candidates import Candidates, made
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.halves import Halves
+from treelib_fp.engine.level import only_cuts
 from treelib_fp.engine.listed import cut_at, first_above, listed
 from treelib_fp.engine.patterns import patterned
 from treelib_fp.engine.sweep import swept
@@ -26,17 +27,21 @@ from treelib_fp.tree.stacks import taken
 def propose(columns: Columns) -> Iterator[Candidates]:
     """Every candidate of the columns, once for each place of the rows without a value."""
     fit = columns.level.fit
+    yield from columns.candidates() if isinstance(columns, Halves) else _planned(columns)
+    if columns.missing is not None and 1 in places_of(fit.config.missing, 1):
+        yield from _missing_against_present(columns, max(map(len, fit.plans)))
+
+
+def _planned(columns: Columns) -> Iterator[Candidates]:
+    """The candidates of each column's strategies."""
+    fit = columns.level.fit
     plans = fit.plan_of.take(columns.features) if len(fit.plans) > 1 else None
-    if isinstance(columns, Halves):
-        yield from columns.candidates()
-    for number, plan in enumerate(() if isinstance(columns, Halves) else fit.plans):
+    for number, plan in enumerate(fit.plans):
         alike = columns if plans is None else columns.take((plans == number).nonzero()[0])
         for rank, strategy in enumerate(plan if len(alike.spans) else ()):
             for candidates in _lifted(strategy, alike):
                 candidates.rank = rank
                 yield candidates
-    if columns.missing is not None and 1 in places_of(fit.config.missing, 1):
-        yield from _missing_against_present(columns, max(map(len, fit.plans)))
 
 
 def given(splits: Sequence[Split], columns: Columns) -> Iterator[Candidates]:
@@ -69,7 +74,7 @@ def _one_cut(strategy: OneCut, columns: Columns) -> Iterator[Candidates]:
         lows, highs = lows[is_plain], highs[is_plain]
     cuts = strategy.cuts(columns.level.keys[columns.nodes], columns.features, lows, highs)
     above = first_above(columns, cuts)
-    splits = FlatSplits(columns.features, cuts, None)  # type: ignore[arg-type]
+    splits = only_cuts(columns.features, cuts)
     yield from cut_at(columns, above, lambda _, __, at: taken(splits, at), np.arange(len(cuts)))
 
 

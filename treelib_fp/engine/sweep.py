@@ -20,6 +20,7 @@ from treelib_fp.arrays import (
 from treelib_fp.engine.candidates import Candidates, made, merged, window
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Job
+from treelib_fp.engine.level import only_cuts
 from treelib_fp.engine.running import running_counts, running_sums
 from treelib_fp.engine.tally import Summaries
 from treelib_fp.kernels import kernel
@@ -195,14 +196,14 @@ def _thresholds(cuts: Cuts, columns: Columns, which: Ints, numbers: Ints) -> Fla
         values[floats] = cuts.values(lows[floats], highs[floats], features[floats], schema)
     is_placed = (lows <= values) & (values < highs)
     if np.count_nonzero(is_placed) == len(which):
-        return FlatSplits(features, values, None)  # type: ignore[arg-type]
+        return only_cuts(features, values)
     rest = np.flatnonzero(~is_placed)
     fields = [job.fields[feature] for feature in features[rest].tolist()]
     ends = zip(fields, lows[rest].tolist(), highs[rest].tolist(), strict=True)
     splits = [
         cuts.across(Gap(x.value(low), x.value(high), x.feature, schema)) for x, low, high in ends
     ]
-    placed = FlatSplits(features, values, None)  # type: ignore[arg-type]
+    placed = only_cuts(features, values)
     return merged(
         [(np.arange(len(which)), placed), (rest, made(columns, which[rest], splits))], len(which)
     )

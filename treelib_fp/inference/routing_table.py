@@ -29,6 +29,7 @@ from treelib_fp.table.table import Field, Rows, Table
 from treelib_fp.tree.conditions import Absent, Described, OneOf, Range
 from treelib_fp.tree.route import listing, routed_by
 from treelib_fp.tree.splits import (
+    IsMissing,
     Multiway,
     RoutedSplit,
     Split,
@@ -122,6 +123,9 @@ def tabulated(
             field = fields[split.feature]
             cuts.append(field.cut(split.value))
             links += field.position, states[0], states[1], missing
+        elif type(split) is IsMissing:
+            cuts.append(inf)
+            links += fields[split.feature].position, states[1], states[1], states[0]
         elif type(split) is Subset or type(split) is Multiway:
             named, children, other = listing(split)
             start = len(levels)

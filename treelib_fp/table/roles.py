@@ -237,7 +237,7 @@ def names_of(source: Source, columns: Any, keyword: str) -> list[Name]:
 
 def declared_in(source: Source, columns: Sequence[Name]) -> list[Name]:
     """The columns that a statistic declares. It asks for them as it spelt them."""
-    keyword = "a column that the configuration declares"
+    keyword = "a column that the configuration or the split names"
     for each in columns:
         if (name := source.name_of(each, keyword)) != each:
             raise DataError(f"{keyword} must be given by its own name: {name!r}, not {each!r}")

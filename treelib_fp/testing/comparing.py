@@ -12,7 +12,7 @@ from treelib_fp.tree.folds import root_of, walk
 from treelib_fp.tree.nodes import Branch, Node, Tree, preorder
 from treelib_fp.tree.splits import Subset
 from treelib_fp.tree.survival import Curve
-from treelib_fp.tree.values import Moments, typed
+from treelib_fp.tree.values import Moments, Tally, typed
 
 TOLERANCE = 1e-10
 
@@ -119,6 +119,10 @@ def _field(node: Node, name: str) -> Any:
     if name == "surrogate splits" and isinstance(node, Branch):
         return tuple(each.split for each in node.fallback.surrogates)
     value = getattr(node, name, None)
+    if name in ("weight", "impurity", "risk", "observations"):  # by hand they may be integers
+        return float(value)  # type: ignore[arg-type]
+    if name == "tally" and isinstance(value, Tally):
+        return tuple(map(float, value))
     if type(value) is Subset:  # the order of its levels means nothing, and a set of them is sorted
         return Subset(value.feature, set(value.values), value.others and set(value.others))
     return value
