@@ -10,6 +10,7 @@ from functools import cache, reduce
 from pathlib import Path
 
 import numpy as np
+from attrs import evolve
 
 import treelib_fp as tl
 from tests.benchmarks.accuracy import CLASSES, NUMBERS, by_size, folds, heading, merits, row
@@ -109,6 +110,8 @@ def prediction():
     for work, x, forest, peer in pairs():
         ours, theirs = timed(lambda: tl.predict(forest, x))[0], timed(lambda: peer.predict(x))[0]
         yield Result(work, "sklearn", ours, theirs, 2)
+        first, _ = timed(lambda: tl.predict(evolve(forest), x), runs=3)
+        yield Result(f"{work}, the first call", "sklearn", first, theirs)
 
 
 @benchmark

@@ -249,3 +249,12 @@ def test_a_search_is_a_value():
     config = ahead(tl.cart(max_leaves=8))
     assert {pickle.loads(pickle.dumps(config))} == {config}
     assert "lookahead(candidates=16, min_share=0.005, cost=training_cost)" in repr(config)
+
+
+@pytest.mark.parametrize("limit", ["max_leaves", "max_depth"])
+def test_a_search_that_passes_a_limit_is_refused(limit):
+    def unlimited(training):
+        return training.changed(**{limit: None}).fit()
+
+    with pytest.raises(tl.PartError, match=f"unlimited .* {limit}=.*the config has 2"):
+        tl.grow(tl.datasets.penguins(), "species", tl.cart(search=unlimited, **{limit: 2}))

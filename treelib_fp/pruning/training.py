@@ -107,7 +107,15 @@ class Training:
             return tree_from("search", search, self)
         else:
             tree = tree_from("search", search, self.changed(search=None, prune=None))
+            self._require_within_limits(tree)
         return self.finished(self.described(tree))
+
+    def _require_within_limits(self, tree: Tree) -> None:
+        leaves, depth = np.count_nonzero(tree.flat.children == 0), len(tree.flat.levels) - 1
+        for name, size in ("max_leaves", leaves), ("max_depth", depth):
+            if (limit := getattr(self.config, name)) is not None and size > limit:
+                what = f"returned a tree that needs {name}={size}, and the config has {limit}"
+                raise fault("search", self.config.search, what, self)
 
     def fits(self, sites: Sequence[Site]) -> list[Tree]:
         """What `fit` gives at each of these sites."""
