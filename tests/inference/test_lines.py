@@ -35,10 +35,12 @@ def test_predictions_follow_the_definition_in_batches_alone_and_in_explanations(
     assert np.allclose(tl.predict_proba(tree, rows) if tree.classes else given, expected)
     if tree.classes:
         assert given == [tree.classes[vote(each, tree.costs)] for each in expected]
-        assert np.allclose([*tl.predict_proba_one(tree, rows[0]).values()], expected[0])
+        singly = [[*tl.predict_proba_one(tree, row).values()] for row in rows]
+        assert singly == tl.predict_proba(tree, rows).tolist()
+    assert [tl.predict_one(tree, row) for row in rows] == given
     for row, own in zip(rows[:4], given, strict=False):
         why = tl.explain(tree, row)
-        assert tl.predict_one(tree, row) == why.prediction == own
+        assert why.prediction == own
         assert np.allclose(np.sum([x.amount for x in why.summands], axis=0), score(tree, row))
     assert len(tl.predict(tree, {name: [] for name in tree.features})) == 0
 

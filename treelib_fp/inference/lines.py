@@ -1,13 +1,17 @@
 """The scores of rows in a tree whose values are `Linear`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from treelib_fp.arrays import Array, Floats, Floats2, constant, groups
 from treelib_fp.inference.landings import Ends
 from treelib_fp.table.table import Rows
+from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.linear import Lines, Term
+from treelib_fp.tree.route import Record
 
 
 def numbers_of(term: Term, rows: Rows) -> Floats:
@@ -47,4 +51,33 @@ def scores_of(lines: Lines, ends: Ends) -> Floats2:
     which, nodes, shares = ends.landings()
     scores = np.zeros((rows.size, lines.intercepts.shape[1]))
     np.add.at(scores, which, scores_at(lines, nodes, rows.take(which)) * shares[:, None])
+    return scores
+
+
+def record_scorers(lines: Lines, layout: Layout) -> list[Callable[[Record], list[float]]]:
+    """For each node, what gives one record's scores in plain Python, rounded as a batch's are."""
+
+    def ready(term: Term) -> tuple[Any, ...]:
+        by_level = term.by_level(layout.by_name[term.feature])
+        slopes = list(enumerate(np.ravel(term.slope).tolist()))
+        return term.feature, by_level, term.low, term.high, term.centre, slopes
+
+    shared = list(map(ready, lines.shared))
+    pairs = zip(lines.intercepts.tolist(), lines.own, strict=True)
+    return [partial(_record_scores, start, [*map(ready, own), *shared]) for start, own in pairs]
+
+
+def _record_scores(
+    intercepts: list[float], terms: Sequence[tuple[Any, ...]], record: Record
+) -> list[float]:
+    scores = intercepts.copy()
+    for name, by_level, low, high, centre, slopes in terms:
+        if (x := record[name]) is None:
+            continue
+        if by_level is None:
+            offset = (low if x < low else high if x > high else x) - centre
+        else:
+            offset = by_level.get(x, 0.0)
+        for at, slope in slopes:
+            scores[at] += offset * slope
     return scores

@@ -10,12 +10,14 @@ from attrs import field, frozen
 from treelib_fp.arrays import Array, Floats, Floats2
 from treelib_fp.inference.batch import predict, predict_proba
 from treelib_fp.inference.ensemble import ready
+from treelib_fp.inference.lines import record_scorers
 from treelib_fp.inference.predictor import Predictor, predictor_of
 from treelib_fp.table.read import read_record, record_reader
 from treelib_fp.table.roles import names_by_width
 from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.layout import Layout
+from treelib_fp.tree.linear import linked
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.route import Record, Route, Way, listing
 from treelib_fp.tree.splits import Multiway, Split, Subset, Threshold
@@ -24,6 +26,9 @@ from treelib_fp.tree.values import Name, vote
 
 Shortcut: TypeAlias = tuple[Name, Any, Any, int | None]
 """A feature, then a cut and the nodes on its sides, or `None`, each level's node and the rest's."""
+
+CLEAR = 1e-6
+"""A class whose score leads by this much is the most probable, however that is rounded."""
 
 
 def predict_one(tree: Tree | Forest, record: object) -> Any:
@@ -38,7 +43,8 @@ def predict_one(tree: Tree | Forest, record: object) -> Any:
         return _as_batch(predict, tree, record)
     router = require_tree(tree).derived(_record_router)
     if (predictor := router.predictor).models:
-        return _as_batch(predict, tree, record)
+        scores = router.scores(record)
+        return _answer(predictor, scores) if scores else _as_batch(predict, tree, record)
     ends = router.ends(record)
     if len(ends) == 1:
         return router.values[ends[0][0]]
@@ -62,12 +68,30 @@ def predict_proba_one(tree: Tree | Forest, record: object) -> dict[Any, float]:
     {'no': 0.6, 'yes': 0.4}
     """
     router = None if isinstance(tree, Forest) else require_tree(tree).derived(_record_router)
-    if router is None or router.predictor.linear:
-        return dict(zip(tree.classes, _as_batch(predict_proba, tree, record), strict=True))
-    shares = router.predictor.require_shares()
-    ends = router.ends(record)
-    mean = shares[ends[0][0]] if len(ends) == 1 else _averaged(ends, shares)
-    return dict(zip(tree.classes, mean.tolist(), strict=True))
+    if router and not (tree.classes and router.scorers):
+        shares, ends = router.predictor.require_shares(), router.ends(record)
+        chances = (shares[ends[0][0]] if len(ends) == 1 else _averaged(ends, shares)).tolist()
+    elif router and (lines := router.predictor.linear) and (scores := router.scores(record)):
+        chances = linked(lines.link, np.array([scores]))[0].tolist()
+    else:
+        chances = _as_batch(predict_proba, tree, record)
+    return dict(zip(tree.classes, chances, strict=True))
+
+
+def _answer(predictor: Predictor, scores: list[float]) -> Any:
+    """The number or label for a record's scores. Only costs and near ties need probabilities."""
+    if not (classes := predictor.classes):
+        return scores[0]
+    scores = [0.0, *scores] if len(scores) < len(classes) else scores
+    *others, best = sorted(scores)
+    if (
+        predictor.costs is None
+        and others
+        and best - others[-1] > CLEAR
+        and abs(sum(scores)) < 1e300
+    ):
+        return classes[scores.index(best)]
+    return classes[predictor.winners(linked("softmax", np.array([scores])))[0]]
 
 
 def _as_batch(function: Callable[..., Array], tree: Tree | Forest, record: object) -> Any:
@@ -89,6 +113,7 @@ class _RecordRouter:
     is_leaf: list[bool]
     shortcuts: list[Shortcut | None]
     read: Callable[[Any], Record]
+    scorers: Sequence[Callable[[Record], list[float]]]
     _routes: dict[int, Route] = field(factory=dict, init=False)
     _by_width: dict[int, list[Shortcut | None]] = field(factory=dict, init=False)
 
@@ -103,6 +128,17 @@ class _RecordRouter:
         if self.is_leaf[at := _hurry(self.shortcuts, at, clean.get)]:
             return [(at, 1.0)]
         return self._followed(at, clean)
+
+    def scores(self, record: object) -> list[float] | None:
+        """A record's scores, if the tree's values are `Linear` and it lands at one node."""
+        if not self.scorers:
+            return None
+        clean = self.read(record)
+        if not self.is_leaf[at := _hurry(self.shortcuts, 0, clean.get)]:
+            (at, _), *others = self._followed(at, clean)
+            if others:
+                return None
+        return self.scorers[at](clean)
 
     def _positional(self, width: int) -> list[Shortcut | None]:
         """The shortcuts for an array of numbers: none, unless its cells need no reading."""
@@ -151,8 +187,12 @@ def _record_router(tree: Tree) -> _RecordRouter:
     predictor, flat, layout = predictor_of(tree), tree.flat, tree.layout
     splits, firsts = flat.splits.objects(flat.names), flat.bounds.tolist()
     shortcuts = list(map(_shortcut, splits, firsts, repeat(layout)))
-    is_leaf, read = (flat.children == 0).tolist(), record_reader(layout, predictor.tested)
-    return _RecordRouter(predictor, unstacked(flat.values), is_leaf, shortcuts, read)
+    is_leaf, read = (
+        (flat.children == 0).tolist(),
+        record_reader(predictor.reading, predictor.needed),
+    )
+    scorers = record_scorers(predictor.linear, predictor.reading) if predictor.linear else ()
+    return _RecordRouter(predictor, unstacked(flat.values), is_leaf, shortcuts, read, scorers)
 
 
 def _shortcut(split: Split | None, first: int, layout: Layout) -> Shortcut | None:
