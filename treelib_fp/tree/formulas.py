@@ -7,10 +7,10 @@ from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.stacks import unstacked
 from treelib_fp.tree.tables import aligned
 from treelib_fp.tree.values import Description
-from treelib_fp.tree.wording import amount_text, figure, literal, name_text, target_text
+from treelib_fp.tree.wording import figure, literal, name_text, target_text
 
 if TYPE_CHECKING:
-    from treelib_fp.tree.linear import Linear, Term
+    from treelib_fp.tree.linear import Amount, Linear, Term
 
 
 def _name(term: "Term") -> str:
@@ -20,22 +20,26 @@ def _name(term: "Term") -> str:
 
 def formula(line: "Linear", tree: Tree) -> Description:
     """How a linear value reads in a tree."""
-    text = amount_text(line.intercept)
+    text = _amount(line.intercept)
     if table := tree.derived(_shared_table):
-        text = _exact(line.intercept) if isinstance(line.intercept, float) else text
         return Description(text=f"{text} + slopes", notes=table)
     for term in line.terms:
         x = _name(term) if term.level is None else f"[{_name(term)}]"
         if term.level is None and (isfinite(term.low) or isfinite(term.high)):
             x = f"clip({x}, {literal(term.low)}, {literal(term.high)})"
         x = f"({x} {'-+'[term.centre < 0]} {_exact(abs(term.centre))})" if term.centre else x
-        text += f" + {amount_text(term.slope)}".replace("+ -", "- ") + f" * {x}"
+        text += f" + {_amount(term.slope)}".replace("+ -", "- ") + f" * {x}"
     notes = () if line.link == "identity" else (f"A leaf gives the {_score(line, tree)}.",)
     return Description(text=text, notes=notes)
 
 
 def _exact(number: float) -> str:
-    return figure(number, abs(number) / 1e5)
+    """A number that has been rounded, in full. One that fills a float is cut to four digits."""
+    return literal(number + 0.0) if float(f"{number:.15g}") == number else figure(number)
+
+
+def _amount(amount: "Amount") -> str:
+    return f"({', '.join(map(_exact, amount))})" if isinstance(amount, tuple) else _exact(amount)
 
 
 def _score(line: "Linear", tree: Tree) -> str:
@@ -69,4 +73,4 @@ def _row(term: "Term", tree: Tree) -> list[str]:
         held = "0 or 1"
     elif levels := getattr(tree.layout.by_name.get(term.feature), "levels", ()):
         name = f"{name}, in steps from {literal(levels[0])}"
-    return [name, *["+" * (x > 0) + figure(x) for x in slopes], _exact(term.centre), held]
+    return [name, *["+" * (x > 0) + _exact(x) for x in slopes], _exact(term.centre), held]
