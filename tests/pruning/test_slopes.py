@@ -1,4 +1,5 @@
 import pickle
+import re
 from datetime import date, timedelta
 from itertools import pairwise
 
@@ -284,3 +285,19 @@ def test_what_it_cannot_fit_is_refused_with_the_reason():
     ):
         with pytest.raises(tl.DataError, match=message):
             tl.grow(frame, target, config)
+
+
+def test_a_dozen_rows_are_enough_for_a_clear_line_or_step():
+    x = np.arange(12.0)
+    assert slopes(tl.grow({"x": x}, 3 * x + 1, NUMBERS)) == {"x": pytest.approx(3, abs=0.01)}
+    assert tl.evaluate(tl.grow({"x": x}, x > 5, CLASSES), {"x": x}, x > 5).accuracy == 1
+    towns = {"town": list("aaaaaabbbbbb")}
+    assert tl.evaluate(tl.grow(towns, 5.0 * (x > 5), NUMBERS), towns, 5.0 * (x > 5)).r2 > 0.99
+
+
+def test_the_printed_numbers_are_the_model_whatever_their_offset():
+    frame, y = table()
+    tree = tl.grow(frame.assign(x=frame.x + 1e12), y / 1e3 + 1e9, NUMBERS)
+    term = next(term for term in tree.root.value.terms if term.feature == "x")
+    exact = [term.slope, term.centre, *(leaf.value.intercept for leaf in tl.leaves(tree))]
+    assert set(exact) <= set(map(float, re.findall(r"-?\d[\d.]*(?:e[+-]\d+)?", str(tree))))

@@ -3,7 +3,7 @@
 Arrays have the rows along their last axis. Weights count observations.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ LEAST_CURVATURE = 0.02
 INTERCEPT_PENALTY = 1e-3
 """Keeps the score of a class without rows finite."""
 
-STIFFNESS = 10
+STIFFNESS = 4
 """In regression a penalty counts so many times the share of the variance that is unexplained."""
 
 MOST_STEPS = 20
@@ -42,6 +42,8 @@ class Ridge:
     """`target` is (scores, rows): a standardised number, or an indicator for each score's class.
 
     The model's columns are the first of `_room`, and `coefficients` is (columns, scores).
+    In regression the rows' weights never change, so the columns' `_products` with each other and
+    their `_overlaps` with candidates are kept.
     """
 
     link: Link
@@ -50,18 +52,24 @@ class Ridge:
     coefficients: Floats2 = field(init=False)
     penalties: Floats = field(init=False)
     fitted: Fitted = field(init=False)
+    observations: float = field(init=False)
     _room: Floats2 = field(init=False)
+    _products: Floats2 = field(init=False)
+    _overlaps: dict[Candidates, Floats2] = field(init=False, factory=dict)
 
     def __attrs_post_init__(self) -> None:
-        start = weighed(self.target, self.weights)
+        start, self.observations = weighed(self.target, self.weights), float(self.weights.sum())
         if self.link == "identity":
             start = np.zeros(1)
         elif self.link == "logistic":
-            start = np.log((start + 0.5) / (self.weights.sum() - start + 0.5))
+            start = np.log((start + 0.5) / (self.observations - start + 0.5))
         else:
             start = np.log(start + 0.5) - np.log(start + 0.5).mean()
         self.coefficients, self.penalties = start[None], np.array([INTERCEPT_PENALTY])
-        self._room = np.ones((1, len(self.weights)))
+        self._room, self._products = (
+            np.ones((1, len(self.weights))),
+            np.array([[self.observations]]),
+        )
         self.fitted = self._fitted(self.coefficients)
 
     @property
@@ -78,7 +86,7 @@ class Ridge:
         """What a column of pure noise is expected to gain, for each free number."""
         if self.link != "identity":
             return 1.0
-        spare = max(float(self.weights.sum()) - len(self.coefficients), 1)
+        spare = max(self.observations - len(self.coefficients), 1)
         return max(2 * self.fitted.loss / spare, EXACT)
 
     @property
@@ -93,6 +101,12 @@ class Ridge:
         self._room[count] = column
         self.coefficients = np.vstack([self.coefficients, np.zeros(len(self.target))])
         self.penalties = np.append(self.penalties, penalty)
+        if self.link == "identity":
+            old, self._products = self._products, np.empty((count + 1, count + 1))
+            self._products[:count, :count] = old
+            self._products[count] = self._products.T[count] = weighed(
+                self.columns, column * self.weights
+            )
         return count
 
     def curvature(self) -> Floats:
@@ -100,44 +114,48 @@ class Ridge:
         mean: Floats = self.fitted.curvatures.sum(axis=0) / self.freedom
         return np.maximum(mean, LEAST_CURVATURE)
 
-    def _gram(self) -> tuple[Floats, Floats2, Floats2]:
-        """The rows' curvatures times their weights, the columns times those, and their products."""
+    def _weighted(self) -> tuple[Floats, Floats2]:
+        """The rows' weights times their curvatures, and the columns' products under those."""
+        if self.link == "identity":
+            return self.weights, self._products
         weights = self.weights * self.curvature()
-        weighted = self.columns * weights
-        return (
-            weights,
-            weighted,
-            crossed(weighted, self.columns) + np.diag(self.stiffness * self.penalties),
-        )
+        return weights, crossed(self.columns * weights, self.columns)
+
+    def _inverse(self, products: Floats2) -> Floats2:
+        return np.asarray(np.linalg.inv(products + np.diag(self.stiffness * self.penalties)), float)
 
     def worths(self) -> Floats:
         """Wald's statistic of each of the model's columns: what it would gain as a candidate."""
-        worths: Floats = (self.coefficients**2).sum(axis=1) / np.linalg.inv(
-            self._gram()[2]
-        ).diagonal()
+        variances = self._inverse(self._weighted()[1]).diagonal()
+        worths: Floats = (self.coefficients**2).sum(axis=1) / variances
         return worths
 
     def drop(self, column: int) -> None:
         """Blank a column. The others keep their positions."""
         self._room[column] = self.coefficients[column] = 0
+        for products in self._products, self._products.T, *self._overlaps.values():
+            products[column : column + 1] = 0
         self.assign(self.coefficients)
 
-    def judge(self) -> Callable[[Candidates], tuple[Floats, Floats2]]:
-        """From candidates to Rao's score statistics, and the gradients."""
-        weights, weighted, gram = self._gram()
-        both, count = np.vstack([weighted, self.fitted.errors * self.weights]), len(gram)
-        inverse, penalty, total = np.linalg.inv(gram), 2 * self.stiffness, weights.sum()
-
-        def judged(candidates: Candidates) -> tuple[Floats, Floats2]:
-            products = crossed(both, candidates.columns)
-            overlaps, pulls = products[:count], products[count:]
-            sizes = candidates.mean_squares * total
-            if self.link != "identity":
-                sizes = weighed(candidates.squares, weights)
-            apart = sizes - (overlaps * (inverse @ overlaps)).sum(axis=0)
-            return (pulls**2).sum(axis=0) / (np.maximum(apart, 0) + penalty), pulls
-
-        return judged
+    def judged(self, candidates: Candidates) -> tuple[Floats, Floats2]:
+        """Rao's score statistic of each candidate, and the gradients."""
+        weights, products = self._weighted()
+        known = self._overlaps.get(candidates, np.empty((0, len(candidates.terms))))
+        fresh, scores = self.columns[len(known) :], len(self.target)
+        both = np.empty((scores + len(fresh), len(weights)))
+        np.multiply(self.fitted.errors, self.weights, out=both[:scores])
+        np.multiply(fresh, weights, out=both[scores:])
+        found = crossed(both, candidates.columns)
+        pulls, overlaps = found[:scores], np.concatenate([known, found[scores:]])
+        if self.link == "identity":
+            sizes, self._overlaps[candidates] = (
+                candidates.mean_squares * self.observations,
+                overlaps,
+            )
+        else:
+            sizes = weighed(candidates.squares, weights)
+        apart = sizes - (overlaps * (self._inverse(products) @ overlaps)).sum(axis=0)
+        return (pulls**2).sum(axis=0) / (np.maximum(apart, 0) + 2 * self.stiffness), pulls
 
     def interactions(self, among: Sequence[int]) -> Floats2:
         """About what the product of each two of some columns would gain."""
@@ -176,10 +194,13 @@ class Ridge:
     def _step(self, penalties: Floats, bounds: Floats2, free: slice | Ints) -> Floats2:
         columns, now = self.columns[free], self.coefficients
         pulls = crossed(self.fitted.errors * self.weights, columns) - (now.T * penalties)[:, free]
-        ridge = np.diag(penalties[free])
-        grams = [
-            crossed(columns * x, columns) + ridge for x in self.fitted.curvatures * self.weights
-        ]
+        if self.link == "identity":
+            products = [self._products[free][:, free]]
+        else:
+            products = [
+                crossed(columns * x, columns) for x in self.fitted.curvatures * self.weights
+            ]
+        grams = np.array(products) + np.diag(penalties[free])
         if len(bounds):
             return _bounded(grams[0], pulls[0], bounds[:, free], -bounds @ now[:, 0])[:, None]
         steps: Floats2 = np.asarray(np.linalg.solve(grams, pulls[:, :, None]), float)[:, :, 0].T
@@ -190,7 +211,11 @@ class Ridge:
         target, weights = self.target, self.weights
         if self.link == "identity":
             errors = target - scores
-            return Fitted(float(weighed(errors[0] ** 2, weights)) / 2, errors, np.ones_like(errors))
+            return Fitted(
+                float(weighed(errors[0] ** 2, weights)) / 2,
+                errors,
+                np.broadcast_to(1.0, errors.shape),
+            )
         top = np.maximum(scores[0], 0) if self.link == "logistic" else scores.max(axis=0)
         odds = np.exp(scores - top)
         total = odds.sum(axis=0) + (np.exp(-top) if self.link == "logistic" else 0)

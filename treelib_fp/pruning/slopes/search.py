@@ -1,6 +1,7 @@
 """Forward selection among splits and slopes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from math import log
 from numbers import Integral
 from typing import NamedTuple
 
@@ -22,16 +23,25 @@ from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.values import Name
 
 LEAST_ROWS = 10
-"""The observations that a level needs for a slope, and a leaf unless there is a `min_leaf`."""
+"""The observations that a level needs for a slope, and a leaf unless there is a `min_leaf`.
 
-LEAST_GAIN = 5
-"""What a slope must gain for each of its free numbers, in units of noise.
-
-A split must gain as much again for its threshold, and a piece of a slope for its knot.
+A fifth of a small table will do.
 """
 
-LEAST_WORTH = 4
-"""What a slope must still be worth in the end, in the same units."""
+LEAST_GAIN = 5
+"""What a step must gain for each of its free numbers, in units of noise.
+
+A threshold counts as a number, and so does the knot of a piece of a slope.
+"""
+
+TO_STAY = 0.8
+"""The share of that which a slope must still be worth in the end."""
+
+AMPLE = 500
+"""With fewer observations the least gain falls with their logarithm, as Schwarz's penalty does.
+
+A whole slope is then tried at half of it: correlated features may show their worth only together.
+"""
 
 TIED = 1 - 1e-7
 """Gains in this ratio are equal, and the first is taken. They come of solving linear systems."""
@@ -57,7 +67,8 @@ class shared_slopes:
 
     def __call__(self, training: Training) -> Tree:
         leaves = most_leaves(training.config, "shared_slopes()")
-        draft, least = Draft.of(training), LEAST_ROWS * training.schema.row_weight
+        draft = Draft.of(training)
+        least = min(LEAST_ROWS * training.schema.row_weight, draft.rows.weight / 5)
         features = training.schema.layout.features if self.max_slopes else ()
         candidates = wholes(features, draft.rows, least)
         search = _Search(draft, candidates, Splitter.of(training, least), leaves, self.max_slopes)
@@ -90,19 +101,24 @@ class _Search:
     pieces: dict[Name, Candidates] = field(factory=dict)
     steady: set[int] = field(factory=set)
 
+    @property
+    def least(self) -> float:
+        """What a column must gain."""
+        model = self.draft.model
+        leniency = min(log(1 + model.observations, AMPLE), 1)
+        return LEAST_GAIN * leniency * model.freedom * model.noise
+
     def added(self) -> bool:
         """Add the best split or slope, if any is good enough."""
-        draft, model = self.draft, self.draft.model
-        least = LEAST_GAIN * model.freedom * model.noise
-        gain = slope.gain if (slope := self._best_slope()) else 0.0
-        bar = max(gain, least) * (1 + 1 / model.freedom)
-        leaf = self._best_leaf(bar, last=gain < least)
+        draft, slope = self.draft, self._best_slope()
+        bar = max(slope.gain if slope else 0, self.least) * (1 + 1 / draft.model.freedom)
+        leaf = self._best_leaf(bar, last=slope is None)
         leaf = self._moderated(self.offers[leaf].gain if leaf else bar) or leaf
         if leaf is not None and (branch := self.offers[leaf].branch) is not None:
             draft.add_split(leaf, branch)
-        elif slope and gain >= least:
+        elif slope:
             draft.add_slope(slope.term, slope.column)
-        return leaf is not None or gain >= least
+        return bool(leaf or slope)
 
     def dropped(self) -> bool:
         """Drop the weakest slope, if later steps have taken over its work."""
@@ -110,38 +126,41 @@ class _Search:
         model.fit(draft.bounds(), enough=1e-6)
         worths = model.worths()
         weakest = min(draft.slopes, key=worths.item, default=None)
-        if weakest is None or worths[weakest] >= LEAST_WORTH * model.freedom * model.noise:
+        if weakest is None or worths[weakest] >= TO_STAY * self.least:
             return False
         draft.drop_slope(weakest)
         return True
 
     def _best_slope(self) -> _Slope | None:
-        """In regression a feature is also tried in pieces, from when it is the best or is split.
+        """The slope that gains the most, if that is enough.
 
-        For classes that gained nothing: their link flattens the ends of a slope already.
+        In regression a feature is also tried in pieces, from when it is the best or is split. For
+        classes that gained nothing: their link flattens the ends of a slope already.
         """
-        draft, model = self.draft, self.draft.model
+        draft, model, least = self.draft, self.draft.model, self.least
         if len(draft.slopes) >= self.max_slopes or not self.wholes.terms:
             return None
-        judge = model.judge()
 
-        def records(candidates: Candidates, *, in_pieces: bool) -> Iterator[_Slope]:
-            """Each candidate that may join the model and beats those before it."""
-            gains, pulls = judge(candidates)
-            gains = (gains / (1 + in_pieces)).tolist()
-            best = 0.0
-            for at, (term, gain) in enumerate(zip(candidates.terms, gains, strict=True)):
-                if gain * TIED > best and pulls[0, at] * draft.signs.get(term.feature, 0) >= 0:
-                    met = draft.overlapping(term)
-                    if not met or (in_pieces and _divides(term, met)):
-                        yield _Slope(best := gain, term, candidates.columns[at])
+        def improved(best: _Slope | None, candidates: Candidates, bar: float) -> _Slope | None:
+            """The best of some candidates that may join the model, if it beats the best so far."""
+            in_pieces = candidates is not self.wholes
+            gains, pulls = model.judged(candidates)
+            for at, gain in enumerate((gains / (1 + in_pieces)).tolist()):
+                if gain * TIED > (max(best.gain, bar) if best else bar):
+                    met = draft.overlapping(term := candidates.terms[at])
+                    has_room = not met or (in_pieces and _divides(term, met))
+                    if has_room and pulls[0, at] * draft.signs.get(term.feature, 0) >= 0:
+                        best = _Slope(gain, term, candidates.columns[at])
+            return best
 
-        found = list(records(self.wholes, in_pieces=False))[-1:]
+        whole = improved(None, self.wholes, 0)
+        to_join = least / 2 if model.observations < AMPLE else least
+        best = whole if whole and whole.gain >= to_join else None
         if model.link == "identity":
-            self._open([each.term for each in found])
-            found += (x for own in self.pieces.values() for x in records(own, in_pieces=True))
-        most = max((each.gain for each in found), default=0.0)
-        return next((each for each in found if each.gain >= most * TIED), None)
+            self._open([whole.term] if whole else [])
+            for each in self.pieces.values():
+                best = improved(best, each, least)
+        return best
 
     def _open(self, terms: Sequence[Term]) -> None:
         """Make the pieces of some terms, and of the features that have been split."""
