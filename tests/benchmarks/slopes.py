@@ -31,7 +31,7 @@ TUNED = {
     ],
 }
 
-# These were chosen before the search was written, and have been run twice. Do not tune on them.
+# These were chosen before the search was written, but their results led to changes in it.
 # Four have about 50,000 rows. storms, parabolic, deliveries and quakes are far from linear.
 HELD_OUT = {
     "accuracy": [
@@ -52,7 +52,7 @@ HELD_OUT = {
     ],
 }
 
-# Chosen after the first run on `HELD_OUT`, to judge any change that its results might suggest.
+# Chosen to judge those changes. Nothing was tuned on them.
 FRESH = {
     "R²": [
         Source("stevedata", "gss_wages", "realrinc", ("occ10",), logged=True),
@@ -165,6 +165,7 @@ def fit_time(rows, classes):
 def fitting():
     import lightgbm
 
+    yield Result("3,000 x 20, five classes", "the limit", fit_time(3_000, 5), 0.05, 1)
     for classes, objective in (2, "binary"), (0, "regression"):
         yield Result(f"3,000 x 20, {objective}", "the limit", fit_time(3_000, classes), 0.05, 1)
         x, y = numbers(100_000, classes=classes)

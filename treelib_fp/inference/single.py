@@ -84,12 +84,8 @@ def _answer(predictor: Predictor, scores: list[float]) -> Any:
         return scores[0]
     scores = [0.0, *scores] if len(scores) < len(classes) else scores
     *others, best = sorted(scores)
-    if (
-        predictor.costs is None
-        and others
-        and best - others[-1] > CLEAR
-        and abs(sum(scores)) < 1e300
-    ):
+    is_clear = others and best - others[-1] > CLEAR and sum(map(abs, scores)) < 1e300
+    if is_clear and predictor.costs is None:
         return classes[scores.index(best)]
     return classes[predictor.winners(linked("softmax", np.array([scores])))[0]]
 
@@ -187,11 +183,9 @@ def _record_router(tree: Tree) -> _RecordRouter:
     predictor, flat, layout = predictor_of(tree), tree.flat, tree.layout
     splits, firsts = flat.splits.objects(flat.names), flat.bounds.tolist()
     shortcuts = list(map(_shortcut, splits, firsts, repeat(layout)))
-    is_leaf, read = (
-        (flat.children == 0).tolist(),
-        record_reader(predictor.reading, predictor.needed),
-    )
-    scorers = record_scorers(predictor.linear, predictor.reading) if predictor.linear else ()
+    is_leaf, lines = (flat.children == 0).tolist(), predictor.linear
+    read = record_reader(predictor.reading, predictor.needed if lines else predictor.tested)
+    scorers = record_scorers(lines, predictor.reading) if lines else ()
     return _RecordRouter(predictor, unstacked(flat.values), is_leaf, shortcuts, read, scorers)
 
 

@@ -7,7 +7,7 @@ from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.stacks import unstacked
 from treelib_fp.tree.tables import aligned
 from treelib_fp.tree.values import Description
-from treelib_fp.tree.wording import figure, literal, name_text, target_text
+from treelib_fp.tree.wording import amount_text, figure, literal, name_text, target_text
 
 if TYPE_CHECKING:
     from treelib_fp.tree.linear import Amount, Linear, Term
@@ -20,26 +20,26 @@ def _name(term: "Term") -> str:
 
 def formula(line: "Linear", tree: Tree) -> Description:
     """How a linear value reads in a tree."""
-    text = _amount(line.intercept)
+    text = _in_full(line.intercept) if line.joint else amount_text(line.intercept)
     if table := tree.derived(_shared_table):
         return Description(text=f"{text} + slopes", notes=table)
     for term in line.terms:
         x = _name(term) if term.level is None else f"[{_name(term)}]"
         if term.level is None and (isfinite(term.low) or isfinite(term.high)):
             x = f"clip({x}, {literal(term.low)}, {literal(term.high)})"
-        x = f"({x} {'-+'[term.centre < 0]} {_exact(abs(term.centre))})" if term.centre else x
-        text += f" + {_amount(term.slope)}".replace("+ -", "- ") + f" * {x}"
+        x = f"({x} {'-+'[term.centre < 0]} {_precise(abs(term.centre))})" if term.centre else x
+        text += f" + {amount_text(term.slope)}".replace("+ -", "- ") + f" * {x}"
     notes = () if line.link == "identity" else (f"A leaf gives the {_score(line, tree)}.",)
     return Description(text=text, notes=notes)
 
 
-def _exact(number: float) -> str:
-    """A number that has been rounded, in full. One that fills a float is cut to four digits."""
-    return literal(number + 0.0) if float(f"{number:.15g}") == number else figure(number)
+def _precise(number: float) -> str:
+    return figure(number, abs(number) / 1e5)
 
 
-def _amount(amount: "Amount") -> str:
-    return f"({', '.join(map(_exact, amount))})" if isinstance(amount, tuple) else _exact(amount)
+def _in_full(amount: "Amount") -> str:
+    """The numbers of a joint fit have been rounded, and every digit of them counts."""
+    return f"({', '.join(map(literal, amount))})" if isinstance(amount, tuple) else literal(amount)
 
 
 def _score(line: "Linear", tree: Tree) -> str:
@@ -58,7 +58,10 @@ def _shared_table(tree: Tree) -> tuple[str, ...]:
     if not terms or any(getattr(each, "terms", ()) != terms for each in others):
         return ()
     names = [*map(literal, tree.classes)] if line.link == "softmax" else ["slope"]
-    rows = [["feature", *names, "centre", "range"], *[_row(term, tree) for term in terms]]
+    rows = [
+        ["feature", *names, "centre", "range"],
+        *[_row(term, tree, line.joint) for term in terms],
+    ]
     return (
         f"{_score(line, tree)} = leaf + sum of slope * (value - centre)",
         *aligned(rows, [False, *[True] * len(names), True, False]),
@@ -66,11 +69,12 @@ def _shared_table(tree: Tree) -> tuple[str, ...]:
     )
 
 
-def _row(term: "Term", tree: Tree) -> list[str]:
+def _row(term: "Term", tree: Tree, joint: bool) -> list[str]:
+    slope_text, text = (literal, literal) if joint else (figure, _precise)
     name, slopes = _name(term), term.slope if isinstance(term.slope, tuple) else [term.slope]
-    held = f"{_exact(term.low)} to {_exact(term.high)}".replace("-inf to inf", "")
+    held = f"{text(term.low)} to {text(term.high)}".replace("-inf to inf", "")
     if term.level is not None:
         held = "0 or 1"
     elif levels := getattr(tree.layout.by_name.get(term.feature), "levels", ()):
         name = f"{name}, in steps from {literal(levels[0])}"
-    return [name, *["+" * (x > 0) + _exact(x) for x in slopes], _exact(term.centre), held]
+    return [name, *["+" * (x > 0) + slope_text(x) for x in slopes], text(term.centre), held]

@@ -100,15 +100,9 @@ class Draft:
             self.model.add((held[child] - shares[child] * whole) / weights, SPLIT_PENALTY)
             for child in range(1 if len(sites) == 2 else len(sites))
         ]
-        place.branch, place.children = (
-            branch,
-            tuple(
-                Place(
-                    site, place.way | {at: (i == child) - shares[i] for i, at in enumerate(columns)}
-                )
-                for child, site in enumerate(sites)
-            ),
-        )
+        steps = np.eye(len(sites)) - shares
+        ways = (place.way | dict(zip(columns, step, strict=False)) for step in steps)
+        place.branch, place.children = branch, tuple(map(Place, sites, ways))
         self.places += place.children
 
     def bounds(self) -> Floats2:
@@ -147,12 +141,9 @@ class Draft:
         fine = FINE * max(model.noise, 1e-10) ** 0.5 * self.unit
         terms = self._rounded_terms(fine)
         splits = np.setdiff1d(np.arange(len(model.coefficients)), list(self.slopes))
-        model.fit(bounds, enough=1e-6, free=splits)
-        exact, decimals = (
-            self.origin + self.unit * self._ways() @ model.coefficients,
-            places(fine, 1),
-        )
-        intercepts = np.array([[rounded(each, decimals) for each in own] for own in exact])
+        model.fit(bounds, free=splits)
+        exact = self.origin + self.unit * self._ways() @ model.coefficients
+        intercepts = np.array([[rounded(each, places(fine, 1)) for each in own] for own in exact])
         lower, upper = self._ordered()
         while (intercepts[lower] > intercepts[upper]).any():  # by rounding
             np.maximum.at(intercepts, upper, intercepts[lower])

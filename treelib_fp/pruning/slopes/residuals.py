@@ -67,7 +67,8 @@ class _Residuals(Elementwise):
 
 def _saving(tally: _Pull) -> Any:
     """Twice what a Newton step for these rows alone would take off the loss."""
-    return reduce(add, [each * each for each in tally.errors]) / tally.curvature
+    errors = tally.errors
+    return (errors[0] ** 2 if len(errors) == 1 else np.dot(errors, errors)) / tally.curvature
 
 
 def _impurity(tally: _Pull) -> Any:

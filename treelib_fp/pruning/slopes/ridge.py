@@ -66,10 +66,8 @@ class Ridge:
         else:
             start = np.log(start + 0.5) - np.log(start + 0.5).mean()
         self.coefficients, self.penalties = start[None], np.array([INTERCEPT_PENALTY])
-        self._room, self._products = (
-            np.ones((1, len(self.weights))),
-            np.array([[self.observations]]),
-        )
+        self._room = np.ones((1, len(self.weights)))
+        self._products = np.array([[self.observations]])
         self.fitted = self._fitted(self.coefficients)
 
     @property
@@ -102,11 +100,9 @@ class Ridge:
         self.coefficients = np.vstack([self.coefficients, np.zeros(len(self.target))])
         self.penalties = np.append(self.penalties, penalty)
         if self.link == "identity":
-            old, self._products = self._products, np.empty((count + 1, count + 1))
-            self._products[:count, :count] = old
-            self._products[count] = self._products.T[count] = weighed(
-                self.columns, column * self.weights
-            )
+            self._products = np.pad(self._products, (0, 1))
+            own = weighed(self.columns, column * self.weights)
+            self._products[count] = self._products[:, count] = own
         return count
 
     def curvature(self) -> Floats:
@@ -148,10 +144,8 @@ class Ridge:
         found = crossed(both, candidates.columns)
         pulls, overlaps = found[:scores], np.concatenate([known, found[scores:]])
         if self.link == "identity":
-            sizes, self._overlaps[candidates] = (
-                candidates.mean_squares * self.observations,
-                overlaps,
-            )
+            self._overlaps[candidates] = overlaps
+            sizes = candidates.mean_squares * self.observations
         else:
             sizes = weighed(candidates.squares, weights)
         apart = sizes - (overlaps * (self._inverse(products) @ overlaps)).sum(axis=0)
@@ -168,7 +162,7 @@ class Ridge:
         gains: Floats2 = (pulls**2).sum(axis=0) / (sizes + 2 * self.stiffness)
         return gains
 
-    def fit(self, bounds: Floats2, enough: float, free: slice | Ints = slice(None)) -> None:
+    def fit(self, bounds: Floats2, enough: float = 1e-4, free: slice | Ints = slice(None)) -> None:
         """Take Newton steps, until one takes off no more than the share `enough` of the loss.
 
         Only the `free` coefficients move, and `bounds @ coefficients` stays at or above 0. With
@@ -211,11 +205,7 @@ class Ridge:
         target, weights = self.target, self.weights
         if self.link == "identity":
             errors = target - scores
-            return Fitted(
-                float(weighed(errors[0] ** 2, weights)) / 2,
-                errors,
-                np.broadcast_to(1.0, errors.shape),
-            )
+            return Fitted(float(weighed(errors[0] ** 2, weights)) / 2, errors, np.ones_like(errors))
         top = np.maximum(scores[0], 0) if self.link == "logistic" else scores.max(axis=0)
         odds = np.exp(scores - top)
         total = odds.sum(axis=0) + (np.exp(-top) if self.link == "logistic" else 0)

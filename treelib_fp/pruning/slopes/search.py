@@ -123,7 +123,7 @@ class _Search:
     def dropped(self) -> bool:
         """Drop the weakest slope, if later steps have taken over its work."""
         draft, model = self.draft, self.draft.model
-        model.fit(draft.bounds(), enough=1e-6)
+        model.fit(draft.bounds())
         worths = model.worths()
         weakest = min(draft.slopes, key=worths.item, default=None)
         if weakest is None or worths[weakest] >= TO_STAY * self.least:
@@ -157,7 +157,8 @@ class _Search:
         to_join = least / 2 if model.observations < AMPLE else least
         best = whole if whole and whole.gain >= to_join else None
         if model.link == "identity":
-            self._open([whole.term] if whole else [])
+            can_split = len(draft.leaves) < self.max_leaves  # which would show a weak slope's bend
+            self._open([whole.term] if whole and (best or not can_split) else [])
             for each in self.pieces.values():
                 best = improved(best, each, least)
         return best
