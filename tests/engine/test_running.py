@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import numpy as np
 import pytest
 
 import treelib_fp as tl
+from treelib_fp.kernels import compiled
 
 PACKAGE = Path(tl.__file__).parent
 POSIX = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -195,3 +197,12 @@ with compiled(True):
         for file in tmp_path.rglob(damaged):
             file.write_bytes(b"")
     assert all(file.stat().st_size for file in tmp_path.rglob("*.nbi"))
+
+
+def test_thousands_of_columns_with_missing_values_suit_the_kernels():
+    """From 256 kB on, NumPy adds into a temporary, whose layout the result then has."""
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(12, 6000)), np.arange(12) % 2
+    x[0] = np.nan
+    with compiled(True), warnings.catch_warnings(action="ignore", category=tl.DataWarning):
+        assert tl.depth(tl.grow(x, y, tl.cart(max_depth=1))) == 1

@@ -59,11 +59,13 @@ class Columns:
 
     def take(self, which: Array | slice) -> "Columns":
         """The columns at these positions."""
+        missing = self.missing
         if type(which) is slice:
             spans, known = self.spans[which], self.known[:, which]
-        else:
+            missing = None if missing is None else missing[:, which]
+        else:  # indexing would give the sums in another layout than the kernels take
             spans, known = self.spans.take(which, axis=0), self.known.take(which, axis=1)
-        missing = None if self.missing is None else self.missing[:, which]
+            missing = None if missing is None else missing.take(which, axis=1)
         places = None if self.places is None else self.places[which]
         return Columns(
             self.level, self.numbers, self.cells, self.keys, spans, known, missing, places
