@@ -151,8 +151,8 @@ def heavier_root(tree, training):
     return evolve(tree, root=evolve(tree.root, weight=tree.root.weight + 1))
 
 
-def unlimited(training):
-    return training.changed(search=None, max_depth=None).fit()
+def regrown(tree, training):
+    return training.changed(prune=None, max_depth=None).fit()
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,7 @@ def unlimited(training):
         (tl.cart(impurity=unguarded_entropy), "valid result"),
         (tl.cart(choose=lambda node, all: all[0] if next(_calls) % 3 else None), "deterministic"),
         (tl.cart(prune=heavier_root), "children add up"),
-        (tl.cart(max_depth=1, search=unlimited), "limits hold"),
+        (tl.cart(max_depth=1, prune=regrown), "limits hold"),
         (tl.cart(impurity=two_faced), BATCH),
         (tl.cart(split_categorical=Contrary()), SPECIFICATION),
         (tl.cart(score=by_row_count), COPIES),
