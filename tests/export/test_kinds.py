@@ -19,6 +19,7 @@ import treelib_fp as tl
 from tests.export.test_pictures import Page
 from tests.export.test_slides import PICTURES, cards, shown
 from treelib_fp.export.style import GIVEN, GREY, INK
+from treelib_fp.tree.survival import Hazard
 
 CUT = tl.Threshold("x", 1.5)
 EXPORTS = str, tl.to_text, tl.rules, *PICTURES
@@ -53,6 +54,7 @@ def kinds():
     lines = [(tl.Linear(x, terms, "logistic", joint=True), (1.0, 2.0)) for x in (0.0, -1.25, 2.0)]
     return {
         "curves": stump(*[(x.median, x) for x in curves], p_value=0.0123, auxiliary=("died",)),
+        "hazards": stump(*[(1.5, Hazard(2.0, 1.0))] * 3, auxiliary=("died",)),
         "effects": stump(*[(x.effect, x) for x in effects], auxiliary=("arm",)),
         "arms": stump(*[(1.0, tl.Arms(2.0, 3.0, 0.5, 1.0, 2.0, 0.0))] * 3, auxiliary=("arm",)),
         "slopes": stump(*lines, classes=("no", "yes")),

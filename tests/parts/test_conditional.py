@@ -11,8 +11,11 @@ import treelib_fp as tl
 from tests.benchmarks.conditional import WORK, unrelated
 from tests.peers.programs import random_frame
 from treelib_fp import spec
+from treelib_fp.api.growing import table_for
+from treelib_fp.engine.fit import Running
+from treelib_fp.engine.training import TableTraining
 from treelib_fp.kernels import compiled
-from treelib_fp.parts.independence import log_tail
+from treelib_fp.parts.independence import independence, log_tail
 from treelib_fp.tree.nodes import preorder
 
 pytestmark = pytest.mark.filterwarnings("ignore::treelib_fp.DataWarning")
@@ -249,6 +252,7 @@ def test_a_plain_chooser_can_give_p_values():
         (lambda: tl.ctree(alpha=0.01, choose=FOREST), TypeError, r"significant\(0.01\)"),
         (lambda: tl.two_sample(0.6), ValueError, "min_share"),
         (lambda: tl.grow(FRAME, "y", tl.ctree(), groups=FRAME.index // 2), tl.DataError, "groups="),
+        (lambda: tl.rank_features(FRAME, "y", groups=FRAME.index // 2), tl.DataError, "groups="),
         (
             lambda: tl.rank_features(AMOUNTS.assign(t=[0, 1] * 150), "y", tl.causal(treatment="t")),
             tl.DataError,
@@ -264,3 +268,21 @@ def test_a_plain_chooser_can_give_p_values():
 def test_what_cannot_be_tested_is_refused(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_a_search_may_test_the_numbers_of_a_statistic_on_a_table_of_classes():
+    class Shifted(tl.moments):
+        def numbers(self, target, rows):
+            return [target + 1e9]
+
+        def orderings(self, totals):
+            return totals.sums / totals.weight
+
+    x = np.random.default_rng(0).normal(size=(200, 2))
+    training = TableTraining.of(table_for(x, x[:, 1] > 0, None, {}), tl.cart(), Running())
+    rows, wanted = training.site.rows, np.ones((1, 2), bool)
+    found, of_classes = (
+        independence(rows, np.array([0, 200]), each, training.schema, wanted).statistics
+        for each in (Shifted(), training.config.statistic)
+    )
+    assert found == pytest.approx(of_classes)

@@ -328,6 +328,8 @@ def test_what_cannot_work_says_why(tree):
         (lambda: tl.predict_survival(plain, DATA, [1]), "survival curves"),
         (lambda: tl.hazard_ratios(plain), "survival curves"),
         (lambda: tl.shap_values(tree, DATA), "hazard_ratios"),
+        (lambda: tl.segments(tl.hazard_ratios(tree), DATA, "time"), "cannot measure"),
+        (lambda: tl.segments(tree, DATA.assign(died=0), "time"), "no events"),
         (lambda: tl.prune(tree, tl.shrink()), "cannot be shrunk"),
         (lambda: tl.pruning_path(tree, loss=tl.squared_loss), "censoring"),
         (lambda: tl.monotone(SMALL, {"x": 1}), "cannot hold survival"),

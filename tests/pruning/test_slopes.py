@@ -282,6 +282,9 @@ def test_what_it_cannot_fit_is_refused_with_the_reason():
         (y, evolve(NUMBERS, max_leaves=None), r"shared_slopes\(\) searches for small trees"),
         (y, median, "the mean of one target"),
         (np.column_stack([y, y]), NUMBERS, "several targets"),
+        (y > y.mean(), tl.ctree(max_leaves=4, search=SEARCH), "tests of significant"),
+        (y, tl.ctree_regression(max_leaves=4, search=SEARCH), "tests of significant"),
+        (y, evolve(NUMBERS, search=tl.honest(SEARCH)), "without honest"),
     ):
         with pytest.raises(tl.DataError, match=message):
             tl.grow(frame, target, config)

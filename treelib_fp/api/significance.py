@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from treelib_fp.api.growing import table_for
-from treelib_fp.parts.independence import independence
+from treelib_fp.parts.independence import independence, require_independent
 from treelib_fp.presets import ctree, ctree_regression
 from treelib_fp.protocols.binding import bind
 from treelib_fp.protocols.config import Config
@@ -39,6 +39,7 @@ def rank_features(
     temp         0.5296        2   0.9971
     """
     table = table_for(data, target, config, reading)
+    require_independent(table, "rank_features")
     config, schema, rows = bind(config or (ctree() if table.classes else ctree_regression()), table)
     names, bounds = list(schema.layout.by_name), np.array([0, rows.size])
     tests = independence(rows, bounds, config.statistic, schema, np.ones((1, len(names)), bool))

@@ -29,7 +29,7 @@ from treelib_fp.tree.conditions import Absent, Described, NoneOf, OneOf, Range
 from treelib_fp.tree.effects import Effect
 from treelib_fp.tree.linear import Linear, Term
 from treelib_fp.tree.splits import IsMissing, Multiway, Subset, Threshold
-from treelib_fp.tree.survival import Curve
+from treelib_fp.tree.survival import Curve, Hazard
 from treelib_fp.tree.values import Moments, Tally, brief
 
 
@@ -68,6 +68,7 @@ _RECORDS: dict[type, tuple[str, tuple[str, ...]]] = {
     Effect: ("effect", Effect._fields),
     Arms: ("arms", Arms._fields),
     Curve: ("curve", ("times", "ended", "censored", "event_value")),
+    Hazard: ("hazard", Hazard._fields),
     Linear: ("linear", ("intercept", "terms", "link", "joint")),
     Term: ("term", ("feature", "slope", "centre", "spread", "low", "high", "level")),
     Threshold: ("threshold", ("feature", "value")),
@@ -85,6 +86,7 @@ _RECORDS: dict[type, tuple[str, tuple[str, ...]]] = {
 _SOUND: dict[str, Callable[[Any], bool]] = {
     "effect": lambda x: {*map(type, x)} <= {int, float} and all(x[i] >= 0 for i in (1, 2, 4, 6)),
     "arms": lambda x: {*map(type, x)} <= {int, float},
+    "hazard": lambda x: {*map(type, x)} <= {int, float},
     "curve": lambda x: x.event_value in {x.event_value},
     "linear": lambda x: type(x.joint) is bool,
 }

@@ -7,6 +7,7 @@ import numpy as np
 from attrs import frozen
 
 from treelib_fp.arrays import Array, Floats, Ints
+from treelib_fp.inference.curves import root_curve
 from treelib_fp.inference.evaluation import columns_of, exposure_of, exposures
 from treelib_fp.inference.landings import Landings
 from treelib_fp.inference.predictor import predictor_of
@@ -14,6 +15,7 @@ from treelib_fp.kernels import thread_count
 from treelib_fp.table.read import read_input, read_labelled
 from treelib_fp.table.table import Rows, Table
 from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.outcomes import require_events
 from treelib_fp.tree.values import Description
 from treelib_fp.tree.wording import described, describes_itself, root_summary, target_text
 
@@ -86,6 +88,8 @@ def measured(
             new_classes=True,
         )
         exposure = exposures(table, *names) if names else None
+        if (curve := root_curve(tree.flat)) is not None:
+            require_events(table.rows, curve.event_value)
     landings = predictor.ends(table, threads=thread_count(threads)).landings()
     return Measured(tree, table, landings, exposure, measure)
 
@@ -98,7 +102,7 @@ def _measure_of(tree: Tree) -> Callable[[Rows], Description] | None:
     if (measure := root.description.measure) is None:
         raise TypeError(
             f"this tree cannot measure the {target_text(tree) or 'target'} on other rows. Leave "
-            "the target out to see its own figures, or first put theirs in it with "
-            "refit(tree, rows, target, config)"
+            "the target out to see its own figures, or first put theirs in the tree as it was "
+            "grown, with refit(tree, rows, target, config)"
         )
     return lambda rows: described(measure(rows), tree)

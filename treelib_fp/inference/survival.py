@@ -2,7 +2,6 @@
 
 from typing import overload
 
-import numpy as np
 from attrs import evolve
 from numpy.typing import ArrayLike
 
@@ -14,7 +13,7 @@ from treelib_fp.table.read import read_input
 from treelib_fp.tree.checks import require_tree, trees_of
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.survival import amounts_from
+from treelib_fp.tree.survival import Hazard, amounts_from
 
 _TARGET = "hazard ratio"
 
@@ -56,7 +55,7 @@ def _of_ratios(tree: Tree) -> Tree:
     if root_curve(tree.flat) is None:
         raise _no_curves("hazard_ratios")
     ratios, *sums = ratios_of(tree.flat)
-    flat, layout = evolve(tree.flat, values=ratios, tallies=np.column_stack(sums)), tree.layout
+    flat, layout = evolve(tree.flat, values=ratios, tallies=Hazard._make(sums)), tree.layout
     if layout.target and _TARGET not in layout.columns:  # so that no text calls the ratios times
         columns = tuple(_TARGET if name in layout.target else name for name in layout.columns)
         layout = evolve(layout, columns=columns, target=(_TARGET,))

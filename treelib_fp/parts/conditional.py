@@ -6,9 +6,8 @@ import numpy as np
 from attrs import field, frozen
 
 from treelib_fp.arrays import Bools
-from treelib_fp.errors import DataError
 from treelib_fp.options import number
-from treelib_fp.parts.independence import independence
+from treelib_fp.parts.independence import independence, require_independent
 from treelib_fp.parts.scores import chi_square, gain
 from treelib_fp.protocols.choosing import Chooser, Chosen, Contest, Nodes
 from treelib_fp.protocols.offers import Gap
@@ -67,12 +66,8 @@ class significant(Chooser):
     def _leaders(self, nodes: Nodes, possible: Bools) -> list[Chosen]:
         """Each node's best feature, and then its runner-up."""
         rows, bounds = nodes.rows
-        if self.alpha < 1 and (ids := rows.table.groups) is not None and ids.max() + 1 < len(ids):
-            raise DataError(
-                f"{self!r} tests rows as if they were independent, and groups= says that they "
-                "are not, so its p-values would be too small. Pass one row for each group, or "
-                "alpha=1 with prune=cross_validated()"
-            )
+        if self.alpha < 1:
+            require_independent(rows.table, repr(self), ", or alpha=1 with prune=cross_validated()")
         tests = independence(rows, bounds, nodes.statistic, nodes.schema, possible)
         leaders = tests.leaders(2)
         return list(map(Chosen, leaders.T, np.take_along_axis(tests.p_values, leaders, 1).T))

@@ -88,7 +88,7 @@ def independence(
         bounds,
         np.array([weights, weights * (weights / counts), counts]),
         _responses(rows, statistic),
-        len(schema.classes),
+        len(schema.classes) if statistic.classifies else 0,
         features,
         np.concatenate(places),
         wanted,
@@ -96,6 +96,15 @@ def independence(
         found,
     )
     return Independence(*found)
+
+
+def require_independent(table: Table, tester: str, advice: str = "") -> None:
+    """Refuse rows that come in groups."""
+    if table.groups is not None and table.groups.max() + 1 < len(table):
+        raise DataError(
+            f"{tester} tests rows as if they were independent, and groups= says that they are not, "
+            f"so its p-values would be too small. Pass one row for each group{advice}"
+        )
 
 
 def _places(table: Table, feature: Feature, levels: Array) -> Any:

@@ -177,9 +177,10 @@ def require_separable(tree: Tree) -> Tree:
         type(value) is Linear and value.joint for value in values.flat
     ):
         raise DataError(
-            "this tree's leaves and slopes were fitted together, so pruning or editing its nodes "
-            "would leave a wrong model. shared_slopes() sizes the tree itself: grow it with "
-            "prune=None, and with a lower max_leaves or max_slopes for a smaller one"
+            "this tree's leaves and slopes were fitted together, so pruning, editing or refitting "
+            "its nodes would leave a wrong model. shared_slopes() sizes the tree itself: grow it "
+            "with prune=None and without honest(), and lower max_leaves or max_slopes for a "
+            "smaller one"
         )
     return tree
 

@@ -1,10 +1,10 @@
-"""`Curve`, the tally of a survival tree's nodes."""
+"""`Curve` and `Hazard`: the tallies of a survival tree's nodes, and of its hazard ratios."""
 
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import repeat
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from attrs import frozen
@@ -142,6 +142,17 @@ class Curve:
 
 
 _FIELDS = "_course", "_start", "_stop", "event_value"
+
+
+class Hazard(NamedTuple):
+    """A node's events, and those that are expected at the hazard of all the rows."""
+
+    events: float
+    expected: float
+
+    def describe_in(self, tree: object) -> Description:
+        """It has no `measure`, so that no export shows the mean of censored times beside it."""
+        return Description(self._asdict())
 
 
 def curves_of(course: Floats2, starts: Ints, stops: Ints, event_value: Any) -> Array:

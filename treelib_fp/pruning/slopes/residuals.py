@@ -11,10 +11,12 @@ from attrs import evolve, frozen
 from treelib_fp.arrays import Array, Floats2
 from treelib_fp.errors import DataError, name_of
 from treelib_fp.parts.choosers import best
+from treelib_fp.parts.conditional import significant
 from treelib_fp.parts.monotonic import Monotone, OutOfOrder
 from treelib_fp.parts.scores import adjusted_gain, gain, with_vetoes
 from treelib_fp.parts.statistics import MOST_ORDERINGS, Elementwise
 from treelib_fp.protocols.offers import Strategy
+from treelib_fp.protocols.parts import parts_of
 from treelib_fp.protocols.statistic import Answers, Totals
 from treelib_fp.protocols.views import Candidate, Column
 from treelib_fp.pruning.slopes.ridge import Ridge
@@ -128,6 +130,11 @@ class Splitter:
     def of(cls, given: Training, least: float) -> "Splitter":
         """Unless there is a `min_leaf`, a child must weigh `least`."""
         config, whole = given.config, given.site.whole or given.site.rows.weight
+        if any(isinstance(part, significant) for part in parts_of(config.choose)):
+            raise DataError(
+                "shared_slopes() splits what its model leaves unexplained, for which the tests of "
+                "significant() do not hold. Use it with cart() or cart_regression()"
+            )
         changes: dict[str, Any] = {"score": _score, "min_gain": None, "max_leaves": None}
         if isinstance(config.inherit, Monotone):
             order = evolve(config.inherit, statistic=_Residuals(np.zeros((2, 0))))
