@@ -1,6 +1,7 @@
 """A tree or a forest as JSON text, and back. docs/storing.md gives the format."""
 
 import json
+import marshal
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -46,6 +47,11 @@ def _float(data: Any, decode: Decoder) -> float:
     if type(data) is not float:
         require(type(data := decode(data)) in (int, float), "expected a number, got {}", data)
     return float(data)
+
+
+def _nodes(data: Any, decode: Decoder) -> Any:
+    """`_parsed` puts a tree's nodes away as bytes, which JSON itself never gives."""
+    return marshal.loads(data) if type(data) is bytes else _LIST(data, decode)
 
 
 def _array(read: Reader) -> Reader:
@@ -94,7 +100,7 @@ _HEADING = {
 }
 _HEADING |= dict.fromkeys(["columns", "target", "na", "classes"], _VALUES)
 _HEADING_MAY = {"auxiliary": _VALUES, "shared": _VALUES}
-_BODY = {"answers": _TEXT, "nodes": _LIST}
+_BODY = {"answers": _TEXT, "nodes": _nodes}
 _TREE = _object(dict, _HEADING | _BODY, **_HEADING_MAY, class_factors=_FLOATS)
 _FOREST = _object(
     dict, _HEADING | {"trees": _LIST}, **_HEADING_MAY, out_of_bag=_DICT, exact_ties=_FLAG
@@ -272,6 +278,9 @@ def _parsed(text: str | bytes) -> dict[str, Any]:
     def distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(members := dict(pairs)) < len(pairs):
             raise DataError(f"a key is repeated among {brief([key for key, _ in pairs])}")
+        match members.get("nodes"):  # as objects, a forest's would take five times its text
+            case [{"weight": _, "risk": _}, *_] as nodes:
+                members["nodes"] = marshal.dumps(nodes)
         return members
 
     text = text.removeprefix("\N{BYTE ORDER MARK}") if isinstance(text, str) else text
