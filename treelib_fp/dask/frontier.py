@@ -95,8 +95,8 @@ class ShardFrontier:
         some = slice(None) if wanted is None else np.flatnonzero(wanted[nodes])
         return [partial(columns.take, some)] if bins else []
 
-    def rule_out(self, wanted: Bools, possible: Bools) -> bool:
-        return False
+    def rule_out(self, nodes: Ints, possible: Bools) -> None:
+        """None is known without a pass."""
 
     def _of(self, nodes: Ints) -> Histograms:
         plan = self.remote.plan

@@ -42,10 +42,11 @@ def considered(level: Level, nodes: Ints) -> Winners:
         return score(level, frontier.open(level, nodes))
     winners, possible = Winners(level), np.zeros((len(level), len(level.fit.plan_of)), bool)
     possible[nodes] = True
+    frontier.rule_out(nodes, possible)
+    if not (by_values := level.fit.by_values).all():
+        possible[nodes] |= ~by_values
     ask = partial(checked, "chooser", chooser, chooser.considers, level)
     wanted, unsearched = ask(possible) & possible, possible
-    if frontier.rule_out(wanted, possible := possible.copy()):
-        wanted = ask(possible) & possible
     while wanted.any():
         score(level, frontier.open(level, nodes, wanted), propose, winners)
         if not (barren := wanted & (-np.inf == winners.scores.T)).any():

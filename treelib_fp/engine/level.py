@@ -123,8 +123,8 @@ class Frontier(Protocol):
     ) -> Sequence[Callable[[], "Columns"]]:
         """Loaders of the columns of some nodes, or of those that a (nodes, features) mask wants."""
 
-    def rule_out(self, wanted: Bools, possible: Bools) -> bool:
-        """Take from a mask some features that plainly cannot split, if any `wanted` is such."""
+    def rule_out(self, nodes: Ints, possible: Bools) -> None:
+        """Take from a (nodes, features) mask any that are known to have one value at a node."""
 
     def partition(self, divisions: Divisions) -> list[tuple[Divisions, Callable[[], "Frontier"]]]:
         """The divisions in groups that are best grown apart, each with its children's maker."""

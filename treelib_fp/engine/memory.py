@@ -157,9 +157,8 @@ class RowFrontier:
             tasks += [partial(self._counted, level, nodes, some) for some in passes]
         return tasks
 
-    def rule_out(self, wanted: Bools, possible: Bools) -> bool:
-        entries = self.rows.index, self.bounds
-        return self.ordering().ranks().rule_out(*entries, self.fit.by_values, wanted, possible)
+    def rule_out(self, nodes: Ints, possible: Bools) -> None:
+        self.ordering().ranks().rule_out(self.rows.index, self.bounds, nodes, possible)
 
     def _some(self, level: Level, nodes: Ints, wanted: Bools | None) -> list[Any]:
         """Loaders of only the wanted columns: halved for a `OneCut`, and otherwise sorted."""

@@ -122,5 +122,5 @@ def _of_rows(whole: Ordering, rows: Array, size: int, job: Job) -> Ordering:
     return whole._replace(
         order=whole.order.follow(descent, bounds, root, job.running.threads),
         codes=whole.codes.take(rows, axis=0) if len(whole.counted) else whole.codes,
-        ranks=once(lambda: whole.ranks()._replace(ranks=whole.ranks().ranks.take(rows, axis=1))),
+        ranks=once(lambda: whole.ranks().take(rows)),
     )

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treelib_fp.arrays import (
-    Bools,
-    Bools2,
+    Array,
     Codes2,
     Index,
     Index2,
@@ -28,13 +27,23 @@ from treelib_fp.kernels import helper, kernel
 from treelib_fp.protocols.entries import BEGIN, END, ENTRY, FEATURE, MIDDLE, NODE, SIZE, unsigned
 
 _PADDING = 2**31 - 1
+_WORD = 62  # bits
+
+FEW_TIES = 0.9
+"""A feature with more values than this share of the rows seldom has only one at a node."""
 
 
 class Ranks(NamedTuple):
-    """Each row's rank among a feature's values or bins, as (features, rows); `lacking` if none."""
+    """Each row's rank among a feature's values or bins, as (features, rows); `lacking` if none.
+
+    The ranks of the features with ties are also packed into a few `words` for each row. Each of the
+    `lanes` has such a feature, its word, and its bits there.
+    """
 
     ranks: Index2
     lacking: Ints
+    words: Ints2
+    lanes: Ints2
 
     @classmethod
     def of(cls, order: Sorted, counted: Ints, codes: Codes2 | None, rows: int) -> "Ranks":
@@ -44,7 +53,11 @@ class Ranks(NamedTuple):
         _rank(order.keys, order.spans, ranks, lacking)
         if codes is not None:
             ranks[counted] = codes.T
-        return cls(ranks, lacking)
+        return cls(ranks, lacking, *_packed(ranks))
+
+    def take(self, rows: Array) -> "Ranks":
+        """Those of some rows."""
+        return self._replace(ranks=self.ranks.take(rows, 1), words=self.words.take(rows, 1))
 
     def sorted(self, index: Index, bounds: Ints, nodes: Ints, features: Ints) -> Sorted:
         """These features at these nodes, whose rows are `index`.
@@ -60,15 +73,22 @@ class Ranks(NamedTuple):
             keys[start:stop].view(f"i{4 * words}").reshape(-1, length).sort()
         return Sorted(keys, spans[None], _unpack(self.lacking, bounds, bits, spans, keys))
 
-    def rule_out(
-        self, index: Index, bounds: Ints, eligible: Bools, wanted: Bools, possible: Bools
-    ) -> bool:
-        """Where a `wanted` feature has one value at a node, make no such feature `possible` there.
+    def rule_out(self, index: Index, bounds: Ints, nodes: Ints, possible: OutBools2) -> None:
+        """Take from a (nodes, features) mask those that have one value at these nodes."""
+        _rule_out(self.words, self.lanes, index, bounds, nodes, possible)
 
-        Only `eligible` features are looked at. Says whether any was ruled out.
-        """
-        tied = (eligible & (self.lacking < self.ranks.shape[1])).nonzero()[0]
-        return bool(len(tied)) and _rule_out(self.ranks, index, bounds, tied, wanted, possible)
+
+def _packed(ranks: Index2) -> tuple[Ints2, Ints2]:
+    tops, lanes, word, used = ranks.max(axis=1), [], -1, _WORD
+    for feature in np.flatnonzero(tops < FEW_TIES * ranks.shape[1]).tolist():
+        if used + (bits := max(tops.item(feature).bit_length(), 1)) > _WORD:
+            word, used = word + 1, 0
+        lanes.append((feature, word, (1 << bits) - 1 << used))
+        used += bits
+    words = np.zeros((word + 1, ranks.shape[1]), np.int64)
+    for feature, word, mask in lanes:
+        words[word] |= ranks[feature] * np.int64(mask & -mask)
+    return words, np.array(lanes, np.int64).reshape(-1, 3)
 
 
 @kernel
@@ -180,26 +200,25 @@ def _unpack(lacking: Ints, bounds: Ints, bits: int, spans: OutInts2, keys: OutIn
     return lacks
 
 
-@helper
-def _is_constant(ranks: Index2, feature: int, index: Index, start: int, stop: int) -> bool:
-    first, at = ranks[unsigned(feature), int(index[unsigned(start)]) & ENTRY], start + 1
-    while at < stop and ranks[unsigned(feature), int(index[unsigned(at)]) & ENTRY] == first:
-        at += 1
-    return at >= stop
-
-
 @kernel
 def _rule_out(
-    ranks: Index2, index: Index, bounds: Ints, tied: Ints, wanted: Bools2, possible: OutBools2
-) -> bool:
-    changed = False
-    for node in range(len(wanted)):
-        start, stop, at = bounds[node], bounds[node + 1], 0
-        while at < len(tied) and not (
-            wanted[node, tied[at]] and _is_constant(ranks, tied[at], index, start, stop)
-        ):
-            at += 1
-        for feature in tied[: len(tied) * (at < len(tied))]:
-            possible[node, feature] &= not _is_constant(ranks, feature, index, start, stop)
-            changed = True
-    return changed
+    words: Ints2, lanes: Ints2, index: Index, bounds: Ints, nodes: Ints, possible: OutBools2
+) -> None:
+    """A feature varies where a row differs from the node's first in one of its bits."""
+    tops, others, differences = np.zeros((3, len(words)), np.int64)
+    for lane in range(len(lanes)):
+        word, bits = lanes[lane, 1], lanes[lane, 2]
+        tops[word], others[word] = tops[word] | bits & ~(bits >> 1), others[word] | bits & bits >> 1
+    for node in nodes:
+        start, stop = np.uint64(bounds[node]), np.uint64(bounds[node + 1])
+        for word in range(len(words)):
+            first, seen = words[word, np.uint32(index[start])], 0
+            top, other = tops[word], others[word]
+            for entry in range(start, stop):
+                seen |= words[word, np.uint32(index[entry])] ^ first
+                if (seen | (seen & other) + other) & top == top:  # every lane has a bit
+                    break
+            differences[word] = seen
+        for lane in range(len(lanes)):
+            varies = differences[unsigned(lanes[lane, 1])] & lanes[lane, 2] != 0
+            possible[unsigned(node), unsigned(lanes[lane, 0])] = varies
