@@ -22,7 +22,7 @@ def table(rows, seed, more=0):
 
 def grown(strategy, policy=tl.learned_side):
     config = tl.cart_regression(split_categorical=strategy, missing=policy, score=tl.gain)
-    return tl.grow(*table(500, 0), evolve(config, max_depth=4, min_leaf=3))
+    return tl.grow(*table(2000, 0), evolve(config, max_depth=4, min_leaf=3))
 
 
 def of_objects(tree):
@@ -53,3 +53,11 @@ def test_only_categories_of_many_levels_have_objects():
     flat = grown(tl.subsets).flat
     kept = flat.splits.others[(flat.splits.features < 0) & (flat.children > 0)]
     assert {each.feature for each in kept if isinstance(each, tl.Subset)} == {"many"}
+
+
+@pytest.mark.parametrize("levels", [MOST_LEVELS, MOST_LEVELS + 1])
+def test_a_byte_holds_the_last_child_of_the_widest_split(levels):
+    data, y = {"code": [f"c{i}" for i in range(levels)] * 2}, np.tile(np.arange(levels) * 1.0, 2)
+    tree = tl.grow(data, y, tl.cart_regression(split_categorical=tl.multiway, score=tl.gain))
+    assert np.array_equal(tl.predict(tree, data), y)
+    assert tl.from_json(tl.to_json(tree)) == tree

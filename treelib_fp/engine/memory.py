@@ -33,9 +33,8 @@ from treelib_fp.protocols.entries import BEGIN, END, MIDDLE, NODE, Numbers
 from treelib_fp.protocols.offers import OneCut
 from treelib_fp.table.table import Rows, Table
 
-COUNTED_ROWS = 2**10
-"""From this many rows on, it pays to count features with few values, if they all are such. Others
-that are sorted beside them double a level's batches, and then it takes eight times the rows."""
+COUNTED_ROWS = 2**13
+"""From this many rows on, it pays to count the features with few values, and not to sort them."""
 
 COUNTED_TOGETHER = 32
 """The most features that are counted in one pass over a large level's rows."""
@@ -73,7 +72,6 @@ def ordering(job: Job, table: Table, binned: Any, adds_up: bool) -> Ordering:
     if binned or seeks_few:
         sample = np.sort(table.matrix[:: len(table) // 1024 + 1].T[job.positions])
         has_few = seeks_few & ((sample[:, 1:] > sample[:, :-1]).sum(axis=1) < LACKING)
-        has_few &= has_few.all() or len(table) >= 8 * COUNTED_ROWS
 
         def bins_of(f: int) -> Bins | None:
             if (own := binned and binned(f)) or not has_few[f]:

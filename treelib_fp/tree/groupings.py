@@ -14,7 +14,7 @@ from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.splits import Multiway, Subset
 from treelib_fp.tree.values import Name
 
-MOST_LEVELS = 64
+MOST_LEVELS = 255
 """The splits of a category with more levels than this are kept as objects."""
 
 
