@@ -79,10 +79,10 @@ from treelib_fp.presets import (
 )
 from treelib_fp.protocols.choosing import Chooser, Chosen, Contest
 from treelib_fp.protocols.config import Choose, Config, Impurity, Inherit, Pruner, Score, Search
-from treelib_fp.protocols.missing import Choice, Missing
+from treelib_fp.protocols.missing import Choice, Choices, Missing
 from treelib_fp.protocols.offers import Cuts, Gap, OneCut, Pattern, Strategy, Values
 from treelib_fp.protocols.parts import seeded
-from treelib_fp.protocols.statistic import OneHot, RowStatistic, Statistic, Totals
+from treelib_fp.protocols.statistic import Answers, OneHot, RowStatistic, Statistic, Totals
 from treelib_fp.protocols.views import Candidate, Column, OpenNode, Schema, Winner
 from treelib_fp.pruning.ahead import lookahead, training_cost
 from treelib_fp.pruning.chains import cut_where, in_turn
@@ -107,6 +107,7 @@ from treelib_fp.pruning.validation import LossTable, cross_validated, least_loss
 from treelib_fp.table.table import Prepared, Rows
 from treelib_fp.tree.conditions import Absent, Described, NoneOf, OneOf, Range
 from treelib_fp.tree.effects import Effect
+from treelib_fp.tree.flat import Fallbacks
 from treelib_fp.tree.folds import depth, fold, importances, leaves, map_leaves, node_at, walk
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.layout import Feature, Layout
@@ -127,10 +128,12 @@ from treelib_fp.tree.values import Description, Moments, Tally
 
 __all__ = [
     "Absent",
+    "Answers",
     "Arms",
     "Branch",
     "Candidate",
     "Choice",
+    "Choices",
     "Choose",
     "Chooser",
     "Chosen",
@@ -149,6 +152,7 @@ __all__ = [
     "Events",
     "Explanation",
     "Fallback",
+    "Fallbacks",
     "Feature",
     "FeatureTest",
     "Forest",

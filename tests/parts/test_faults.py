@@ -76,6 +76,30 @@ class LeftOut(tl.Missing):
         return tl.Fallback((0.5, 0.5), (0.5, 0.5))
 
 
+class First(tl.Chooser):
+    def batch(self, contest):
+        return np.where(contest.scores.max(axis=1) > -np.inf, contest.scores.argmax(axis=1), -1)
+
+
+class LastApart(tl.Pattern):
+    def counts(self, values):
+        return np.ones_like(values.sizes)
+
+    def sides(self, values, columns, numbers):
+        return np.concatenate([np.arange(size) == size - 1 for size in values.sizes[columns]])
+
+    def children(self, values, counts):
+        lasts = values.sums[:, values.bounds[1:] - 1]
+        return np.stack([np.add.reduceat(values.sums, values.bounds[:-1], 1) - lasts, lasts], 1)
+
+
+def strategy(base, method, reach, keyword="split_categorical"):
+    return lambda deed: {
+        "split_numeric": lambda _: [],
+        keyword: overriding(base, method, deed, reach),
+    }
+
+
 def statistic(base, method, reach):
     def changes(deed):
         return {"statistic": overriding(base, method, deed, reach), "impurity": Mean().risk}
@@ -106,6 +130,17 @@ ROLES = {
         lambda deed: {"choose": overriding(tl.Chooser, "batch", deed, lambda c: c.scores)},
         r"array\(",
     ),
+    "considers": (
+        lambda deed: {"choose": overriding(First, "considers", deed, lambda _, mask: mask)},
+        r"array\(",
+    ),
+    "shares": (strategy(tl.OneCut, "shares", lambda keys, _: keys, "split_numeric"), r"array\("),
+    "counts": (strategy(LastApart, "counts", lambda values: values.sizes), r"Values\("),
+    "children": (strategy(LastApart, "children", lambda values, _: values.sizes), r"Values\("),
+    "sides": (strategy(LastApart, "sides", lambda values, *_: values.sizes), r"Values\("),
+    "risks": (statistic(Mean, "risks", lambda totals: totals.weight), r"Totals\("),
+    "answers": (statistic(Mean, "answers", lambda totals: totals.weight), r"Totals\("),
+    "fallbacks": (policy("fallbacks", lambda choices: choices.weights), r"Choices\("),
     "numbers": (statistic(Mean, "numbers", lambda target, rows: target), "8 rows"),
     "weigh": (statistic(Mean, "weigh", lambda rows: rows.weights), "8 rows"),
     "risk": (statistic(Mean, "risk", lambda tally: tally), r"array\("),
@@ -152,6 +187,34 @@ class NotShares(LeftOut):
         return tl.Fallback(self.shares, None)
 
 
+def pattern(change):
+    def sides(self, *arguments):
+        return change(LastApart.sides(self, *arguments) * 1)
+
+    return {"split_categorical": type("Odd", (LastApart,), {"sides": sides})()}
+
+
+def cut_at(share):
+    return {
+        "split_numeric": overriding(tl.OneCut, "shares", lambda x: 0 * x + share, lambda _, x: x)
+    }
+
+
+class Unsure(First):
+    def batch(self, contest):
+        return tl.Chosen(super().batch(contest), contest.scores.max(axis=1) + 1)
+
+
+class Nowhere(LeftOut):
+    def places(self, children):
+        return []
+
+
+class Halved(tl.class_counts):
+    def numbers(self, target, rows):
+        return tl.OneHot(target / 2, 2)
+
+
 def nan_cut(column):
     return [tl.Threshold(column.name, np.nan)]
 
@@ -169,6 +232,12 @@ def nan_cut(column):
         {"missing": NotShares((0.7, 0.7))},
         {"missing": NotShares((1.5, -0.5))},
         {"missing": NotShares((1.0,))},
+        {"missing": Nowhere()},
+        {"choose": Unsure()},
+        {"statistic": Halved()},
+        {"split_numeric": tl.thresholds.at_least(lambda weight, schema: weight * np.nan)},
+        *map(cut_at, [-0.5, 1.0, 50]),
+        *map(pattern, [lambda x: x + 1, lambda x: x - 1, lambda x: 0 * x, lambda x: x[::-1]]),
     ],
 )
 def test_a_result_of_the_right_type_that_makes_no_sense_is_a_fault(changes):
@@ -188,3 +257,8 @@ def test_a_fault_in_one_candidate_of_thousands_is_found(keyword):
     config = tl.cart(**{keyword: {"impurity": impurity, "score": score}[keyword]})
     with pytest.raises(tl.PartError, match=f"{keyword} returned nan"):
         tl.grow(x, x[:, 0] > 1, config)
+
+
+def test_the_sound_batch_forms_that_these_spoil_are_no_fault():
+    tree = tl.grow(DATA, "y", tl.cart(choose=First(), split_categorical=LastApart()), ignore="x")
+    assert tree.root.split == tl.Subset("kind", ["a", "b"], ["c"])

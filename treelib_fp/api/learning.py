@@ -12,6 +12,7 @@ from treelib_fp.inference.router import route
 from treelib_fp.parts.statistics import class_counts, moments
 from treelib_fp.protocols.binding import schema_of
 from treelib_fp.protocols.parts import bound
+from treelib_fp.protocols.statistic import answers_from
 from treelib_fp.table import grouping
 from treelib_fp.table.read import Reading, read_training
 from treelib_fp.table.table import Table
@@ -87,7 +88,7 @@ def tally(data: Any, target: Any, **reading: Unpack[Reading]) -> Any:
     sums, origins, _, _ = tallied(
         statistic, table.rows.target, table.rows, np.array([0, len(table)])
     )
-    (found,) = unstacked(statistic.answers(totals_of(sums, origins)).stacks().tallies)
+    (found,) = unstacked(answers_from(statistic, totals_of(sums, origins)).tallies)
     return ClassCounts(zip(table.classes, found, strict=True)) if table.classes else found
 
 

@@ -18,6 +18,7 @@ from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError, name_of
 from treelib_fp.protocols.choosing import denoised
 from treelib_fp.protocols.config import Config
+from treelib_fp.protocols.statistic import answers_from
 from treelib_fp.pruning.checks import require_own_rows
 from treelib_fp.pruning.edits import site_at
 from treelib_fp.pruning.honesty import as_chosen, choosing
@@ -209,5 +210,5 @@ def _counts(batch: Candidates) -> Floats2:
     if not fit.schema.classes:
         return np.empty((0, size))
     totals = totals_of(batch.sums.reshape(width, -1), None)
-    stored: Floats2 = fit.config.statistic.answers(totals).stacks().tallies
+    stored: Floats2 = answers_from(fit.config.statistic, totals).tallies
     return stored.reshape(ways, size, -1).swapaxes(1, 2).reshape(-1, size)

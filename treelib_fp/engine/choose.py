@@ -25,10 +25,10 @@ from treelib_fp.engine.level import Divisions, Level, totals_of
 from treelib_fp.engine.propose import propose
 from treelib_fp.engine.score import BATCH, ORDER, PLACED, RUN, UNPLACED, Winners, score
 from treelib_fp.kernels import kernel
-from treelib_fp.protocols.choosing import Chosen, Contest
+from treelib_fp.protocols.choosing import Chosen, Contest, wanted_by
 from treelib_fp.protocols.config import Config
-from treelib_fp.protocols.missing import LEFT_OUT, ROLE, Choice, Choices
-from treelib_fp.protocols.parts import bound, checked, declared, fault
+from treelib_fp.protocols.missing import LEFT_OUT, Choice, Choices, fallbacks_from
+from treelib_fp.protocols.parts import bound, checked, declared, fault, numbers_from
 from treelib_fp.protocols.views import Winner
 from treelib_fp.tree.flat import Fallbacks, FlatSplits
 from treelib_fp.tree.splits import Multiway
@@ -45,14 +45,13 @@ def considered(level: Level, nodes: Ints) -> Winners:
     frontier.rule_out(nodes, possible)
     if not (by_values := level.fit.by_values).all():
         possible[nodes] |= ~by_values
-    ask = partial(checked, "chooser", chooser, chooser.considers, level)
-    wanted, unsearched = ask(possible) & possible, possible
+    wanted, unsearched = wanted_by(chooser, level, possible), possible
     while wanted.any():
         score(level, frontier.open(level, nodes, wanted), propose, winners)
         if not (barren := wanted & (-np.inf == winners.scores.T)).any():
             break
         possible, unsearched = possible & ~barren, unsearched & ~wanted
-        wanted = ask(possible) & possible & unsearched
+        wanted = wanted_by(chooser, level, possible) & unsearched
     return winners
 
 
@@ -66,7 +65,10 @@ def choose(winners: Winners) -> Divisions | None:
     divisions = divisions_of(winners, np.asarray(chosen), float(least))
     if divisions is None or p_values is None:
         return divisions
-    return divisions._replace(p_values=np.take(p_values, divisions.nodes))
+    p_values = numbers_from("chooser", config.choose, np.asarray, p_values, shape=(len(level),))
+    if ((p_values < 0) | (p_values > 1)).any():
+        raise fault("chooser", config.choose, f"gave the p-values {p_values}", contest.scores)
+    return divisions._replace(p_values=p_values.take(divisions.nodes).astype(float))
 
 
 def divisions_of(winners: Winners, chosen: Array, least: float) -> Divisions | None:
@@ -88,9 +90,8 @@ def divisions_of(winners: Winners, chosen: Array, least: float) -> Divisions | N
     about = nodes, bounds, features, splits
     bare = Divisions(*about, _NO_FALLBACKS, scores[:count], partly)
     one = partial(_Rivals(level, bare, {}).choice, weights, places)
-    choices = Choices(bounds, weights, places, ways, multiway, one)
-    fallbacks = checked(ROLE, config.missing, config.missing.fallbacks, choices)
-    return Divisions(*about, fallbacks, bare.scores, partly)
+    choices = Choices._make([*map(read_only, (bounds, weights, places, ways, multiway)), one])
+    return Divisions(*about, fallbacks_from(config.missing, choices), bare.scores, partly)
 
 
 _NO_FALLBACKS = Fallbacks.of([], [])

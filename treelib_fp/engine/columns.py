@@ -100,7 +100,7 @@ class Columns:
 
     def values(self) -> Values:
         """The columns as a `Pattern` sees them."""
-        return Values(self.sizes, len(self.known), self.level.statistic, self.value_sums)
+        return Values(read_only(self.sizes), len(self.known), self.level.statistic, self.value_sums)
 
     def ranges(self) -> Ints2:
         """Where each value of each column begins and ends among the keys."""

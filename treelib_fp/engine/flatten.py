@@ -12,6 +12,7 @@ from treelib_fp.engine.candidates import merged
 from treelib_fp.engine.level import Level, totals_of
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.missing import Missing, fallback_from
+from treelib_fp.protocols.statistic import answers_from
 from treelib_fp.tree.flat import Fallbacks, FlatSplits, FlatTree
 from treelib_fp.tree.stacks import taken
 
@@ -62,7 +63,7 @@ def flat_trees(
         totals_of(sums, joined("totals.origin")),
         constant(None, len(children), object),
     )
-    values, tallies, probabilities = fit.config.statistic.answers(totals).stacks()
+    values, tallies, probabilities = answers_from(fit.config.statistic, totals)
     every = FlatTree(
         names=tuple(fit.schema.layout.by_name),
         children=children,

@@ -10,7 +10,7 @@ from attrs import define, field
 from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, ranges, read_only
 from treelib_fp.engine.fit import Fit
 from treelib_fp.protocols.choosing import child_keys, key_of
-from treelib_fp.protocols.statistic import Statistic, Tallies, Totals
+from treelib_fp.protocols.statistic import Statistic, Tallies, Totals, risks_from
 from treelib_fp.protocols.views import OpenNode, Schema
 from treelib_fp.table.table import Field, Rows
 from treelib_fp.tree.flat import Fallbacks, FlatSplits
@@ -169,7 +169,7 @@ class Level:
         totals = totals_of(sums := frontier.sums, frontier.origins)
         # NumPy adds up a lone column in another order, which would show in a figure's last bit.
         some = totals if (size := len(roots)) > 1 else totals.take(np.zeros(2, np.intp))
-        figures = fit.impurities(some)[:size], fit.config.statistic.risks(some)[:size]
+        figures = fit.impurities(some)[:size], risks_from(fit.config.statistic, some)[:size]
         counts = frontier.observations, frontier.fell
         return cls(fit, frontier, tops, roots, sums, totals, *figures, *counts)
 

@@ -11,6 +11,7 @@ from treelib_fp.engine.fit import Fit
 from treelib_fp.engine.level import Divisions, Frontier, Level, Top
 from treelib_fp.errors import AMBIGUOUS_WEIGHTS, DataError
 from treelib_fp.protocols.config import Inherit, inherited
+from treelib_fp.protocols.statistic import answers_from
 from treelib_fp.tree.stacks import unstacked
 from treelib_fp.tree.values import at_least
 
@@ -99,7 +100,7 @@ def _shared(above: Level, divisions: Divisions) -> Any:
 def _states(inherit: Inherit, level: Level) -> Floats2:
     """What `Config.inherit` hands down to the nodes of a level."""
     fit, divisions, given = level.fit, level.divisions, np.transpose(level.above.states)  # type: ignore[arg-type]
-    tallies = unstacked(fit.config.statistic.answers(level.totals).stacks().tallies)
+    tallies = unstacked(answers_from(fit.config.statistic, level.totals).tallies)
     families = zip(divisions.nodes, divisions.bounds, divisions.bounds[1:], strict=False)
     states = [
         inherited(inherit, given[node], divisions.split(i, fit.job.fields), tallies[start:stop])

@@ -6,13 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from treelib_fp.arrays import Array, Ints, bounds_of, groups, in_windows
+from treelib_fp.arrays import Array, Ints, bounds_of, groups, in_windows, ranges, sizes_of
 from treelib_fp.engine.candidates import Candidates, made, merged, window
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.listed import by_sides
 from treelib_fp.protocols.entries import Numbers
-from treelib_fp.protocols.offers import Pattern
-from treelib_fp.protocols.parts import checked, fault
+from treelib_fp.protocols.offers import Pattern, Values, counts_of, sides_of
+from treelib_fp.protocols.parts import fault, numbers_from
 from treelib_fp.tree.flat import FlatSplits
 from treelib_fp.tree.groupings import grouped
 from treelib_fp.tree.splits import Multiway
@@ -40,21 +40,34 @@ def patterned(pattern: Pattern, columns: Columns) -> Iterator[Candidates]:
 def _added_up(pattern: Pattern, columns: Columns, ways: int) -> Iterator[Candidates]:
     """Of the rows with a value, from the values' sums, a window of candidates at a time."""
     width, make = len(columns.known), partial(_splits, pattern)
-    counts = checked("strategy", pattern, pattern.counts, columns.values())
+    counts = counts_of(pattern, columns.values())
     for some in in_windows(np.maximum(counts, columns.sizes), window(width)):
         own, bounds = columns.take(some), bounds_of(counts[some])
-        sums = checked("strategy", pattern, pattern.children, own.values(), counts[some])
-        if sums.shape != (width, ways, bounds[-1]):
-            raise fault("strategy", pattern, f"returned the shape {sums.shape}", own.values())
-        runs = own, make, 0 * bounds[1:], bounds, np.require(sums, requirements=["C", "W"])
+        asked = pattern.children, (values := own.values()), counts[some]
+        sums = numbers_from("strategy", pattern, *asked, shape=(width, ways, bounds.item(-1)))
+        if not columns.level.steps:
+            _audit(pattern, values, bounds, sums)
+        runs = own, make, 0 * bounds[1:], bounds, np.require(sums, float, ["C", "W"])
         yield Candidates(*runs, ways, pattern.kind, levels=pattern.named(own.sizes))
+
+
+def _audit(pattern: Pattern, values: Values, bounds: Ints, sums: Array) -> None:
+    """Require the sums of each column's middle split to be those of the sides that it names."""
+    counts = sizes_of(bounds)
+    sizes, numbers = values.sizes[which := counts.nonzero()[0]], counts[which] // 2
+    sides, owners = sides_of(pattern, values, which, numbers), np.arange(len(which)).repeat(sizes)
+    named, scored = np.zeros((*sums.shape[:2], len(which))), sums[..., bounds[which] + numbers]
+    own = values.sums.take(ranges(values.bounds[which], sizes), axis=1)
+    np.add.at(named.T, (owners, sides), own.T)
+    if not (abs(named - scored) <= 1e-6 * abs(own).sum(axis=1)[:, None, None]).all():
+        raise fault("strategy", pattern, "has `sides` that are not those of its `children`", values)
 
 
 def _afresh(pattern: Pattern, column: Columns) -> Iterator[Candidates]:
     """One column, for a statistic that does not add up."""
     values = column.values()
-    numbers = np.arange(checked("strategy", pattern, pattern.counts, values).item())
-    sides = checked("strategy", pattern, pattern.sides, values, 0 * numbers, numbers)
+    numbers = np.arange(counts_of(pattern, values).item())
+    sides = sides_of(pattern, values, 0 * numbers, numbers)
     make, named = partial(_splits, pattern), pattern.named(values.sizes)
     for candidates in by_sides(column, sides.reshape(len(numbers), -1), make, named):
         candidates.kind = pattern.kind
@@ -64,7 +77,7 @@ def _afresh(pattern: Pattern, column: Columns) -> Iterator[Candidates]:
 def _splits(pattern: Pattern, columns: Columns, which: Ints, numbers: Ints) -> FlatSplits:
     """Split `numbers[i]` of column `which[i]`: as sides, if its feature is narrow enough."""
     job, own, size = columns.level.fit.job, columns.take(which), len(which)
-    sides = checked("strategy", pattern, pattern.sides, own.values(), np.arange(size), numbers) + 1
+    sides = sides_of(pattern, own.values(), np.arange(size), numbers) + 1
     features, cells, is_narrow = own.features, own.value_cells()[1], job.narrow[own.features] > 0
     if is_narrow.all():
         return _as_sides(pattern, own, cells, sides)

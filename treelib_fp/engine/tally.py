@@ -114,7 +114,8 @@ def tally(
     if isinstance(numbers, OneHot):
         slots, amounts = np.asarray(numbers.slots, np.int32), _NO_AMOUNTS
         tallier = Numbers(snapped, slots, snapped[None], 1 + numbers.width, is_whole)
-        if slots.shape != weights.shape:
+        are_cut = np.asarray(numbers.slots).dtype.kind == "f" and (slots != numbers.slots).any()
+        if slots.shape != weights.shape or are_cut:
             raise fault("statistic", statistic, f"returned {numbers!r}", target, rows)
     else:
         amounts = checked("statistic", statistic, _stacked, numbers)

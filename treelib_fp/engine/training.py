@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from treelib_fp.arrays import Index, Ints
 from treelib_fp.engine.choose import divisions_of
@@ -26,9 +26,9 @@ from treelib_fp.engine.tally import observations, tally
 from treelib_fp.kernels import expect, once
 from treelib_fp.protocols.binding import bind
 from treelib_fp.protocols.config import Config
-from treelib_fp.protocols.statistic import RowStatistic
+from treelib_fp.protocols.statistic import RowStatistic, answers_from, risks_from
 from treelib_fp.protocols.views import Winner
-from treelib_fp.pruning.training import Site, Training, joined
+from treelib_fp.pruning.training import Site, Training
 from treelib_fp.table.table import Rows, Table
 from treelib_fp.tree.nodes import Branch, Leaf, Tree
 from treelib_fp.tree.splits import Division, Split
@@ -51,10 +51,16 @@ class TableTraining(Training):
         config = with_fixed_bins(config, table)
         binning = None if config.bins is None else Binning(table, config.bins)
         config, schema, rows = bind(config, table, binning.tops if binning else None)
-        counts = not isinstance(config.statistic, RowStatistic)
-        order = once(partial(ordering_of, job, table, binning, counts))
-        is_floor = once(lambda: not config.statistic.has_negative_rows(rows))
-        return cls(config, schema, Site(rows), job, order, is_floor)
+        order = once(partial(ordering_of, job, table, binning, adds_up=_adds_up(config)))
+        return cls(config, schema, Site(rows), job, order, _floor_test(config, rows))
+
+    def changed(self, **changes: Any) -> Self:
+        own = super().changed(**changes)
+        if "statistic" not in changes:
+            return own
+        if _adds_up(self.config) and not _adds_up(own.config):  # then no feature can be counted
+            own = evolve(own, order=once(partial(self.order.function, adds_up=False)))  # type: ignore[call-arg]
+        return evolve(own, is_floor=_floor_test(own.config, self.site.rows))
 
     def greedy(self, sites: Sequence[Site] | None, futile: Any = None) -> list[Tree]:
         # With no pruner to ask for the root's order again, it need not outlast the root's level.
@@ -67,9 +73,15 @@ class TableTraining(Training):
     def leaves(self, rows: Rows, bounds: Ints) -> list[Leaf]:
         fit, statistic = Fit(self.config, self.schema, self.job), self.config.statistic
         sums, origins, *_ = tally(statistic, rows.target, rows, bounds)
-        values, tallies, shares = statistic.answers(totals := totals_of(sums, origins)).stacks()
+        values, tallies, shares = answers_from(statistic, totals := totals_of(sums, origins))
         counted = [x if x == x else None for x in observations(rows, bounds, sums[0]).tolist()]
-        stacks = values, sums[0], fit.impurities(totals) + 0.0, tallies, statistic.risks(totals)
+        stacks = (
+            values,
+            sums[0],
+            fit.impurities(totals) + 0.0,
+            tallies,
+            risks_from(statistic, totals),
+        )
         probabilities = [None] * len(counted) if shares is None else unstacked(shares)
         return list(map(Leaf, *map(unstacked, stacks), probabilities, counted))
 
@@ -87,6 +99,8 @@ class TableTraining(Training):
         return [tuple(islice(found.ranked(i), most)) for i in range(len(sites))]
 
     def branch(self, sites: Sequence[Site], splits: Sequence[Split]) -> list[Branch | None]:
+        if len(splits) != len(sites):
+            raise ValueError(f"branch needs a split for each of {len(sites)} sites")
         if not sites:
             return []
         growth, level, tasks = self.opened(sites)
@@ -113,7 +127,7 @@ class TableTraining(Training):
         return Growth(Fit(self.config, self.schema, self.job), Limits(tops, self.is_floor, futile))
 
     def _frontier(self, fit: Fit, sites: Sequence[Site], is_last: bool = False) -> Frontier:
-        rows, bounds = joined(sites)
+        rows, bounds = self.joined(sites)
         order = once(self.order.function) if is_last and not self.order.kept else self.order
         size, count, descent = len(rows.table), len(sites), None
         if count > 1 or rows.size != size or np.count_nonzero(rows.index[1:] <= rows.index[:-1]):
@@ -133,3 +147,11 @@ class TableTraining(Training):
         parted, first = Descent.of_root(np.append(index, rest), 2, size), np.zeros(1, np.int64)
         bounds = np.array([0, len(index), size])
         return whole._replace(order=whole.order.follow(parted, bounds, first, threads))
+
+
+def _adds_up(config: Config) -> bool:
+    return not isinstance(config.statistic, RowStatistic)
+
+
+def _floor_test(config: Config, rows: Rows) -> Callable[[], bool]:
+    return once(lambda: not config.statistic.has_negative_rows(rows))

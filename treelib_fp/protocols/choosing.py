@@ -2,16 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from itertools import groupby
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from attrs import define, evolve
 
-from treelib_fp.arrays import Array, Bools, Floats, Ints, OutInts, Strided2
+from treelib_fp.arrays import Array, Bools, Floats, Ints, OutInts, Strided2, read_only
 from treelib_fp.kernels import helper, kernel
-from treelib_fp.protocols.parts import checked, fault
+from treelib_fp.protocols.parts import checked, fault, numbers_from
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.protocols.views import Candidate, OpenNode, Schema, Winner
 from treelib_fp.table.table import Rows
@@ -205,13 +205,21 @@ class Chooser(ABC):
         lone = _Lone(node, [by_name.get(name) for name in node.schema.layout.by_name], {})
         scores = np.array([[each.score if each else -np.inf for each in lone.winners]])
         possible = np.ones(scores.shape, bool)
-        searched = self.considers(lone, possible)
+        searched = wanted_by(self, lone, possible)
         while (barren := searched & possible & (scores == -np.inf)).any():
-            searched = searched | self.considers(lone, possible := possible & ~barren)
+            searched = searched | wanted_by(self, lone, possible := possible & ~barren)
         found = self.batch(Contest(np.where(searched, scores, -np.inf), lone, lone))
         (chosen,), (p_value,) = found if isinstance(found, Chosen) else (found, [np.nan])
         pick: Winner | None = lone.winners[chosen] if chosen >= 0 else None
         return evolve(pick, p_value=float(p_value)) if pick and p_value == p_value else pick
+
+
+def wanted_by(chooser: Chooser, nodes: Nodes, possible: Bools) -> Bools:
+    """What a chooser `considers`, checked."""
+    ask = partial(chooser.considers, nodes)
+    mask = numbers_from("chooser", chooser, ask, read_only(possible), shape=possible.shape)
+    wanted: Bools = np.logical_and(mask, possible)
+    return wanted
 
 
 class _Lone(NamedTuple):

@@ -77,12 +77,23 @@ class Missing(ABC):
 def places_of(policy: Missing, children: int) -> Sequence[int | None]:
     """A policy's `places`, checked."""
     places = checked(ROLE, policy, policy.places, children)
-    if not isinstance(places, Sequence) or not all(
+    if not (isinstance(places, Sequence) and (places or children < 2)) or not all(
         place is None or (isinstance(place, int | np.integer) and 0 <= place <= children)
         for place in places
     ):
         raise fault(ROLE, policy, f"offered the places {places!r}", children)
     return places
+
+
+def fallbacks_from(policy: Missing, choices: Choices) -> Fallbacks:
+    """A policy's `fallbacks`, if they are arrays with an entry for each child or branch."""
+    found = checked(ROLE, policy, policy.fallbacks, choices)
+    forms = [(choices.weights.shape, float)] * 2 + [(choices.places.shape, bool)]
+    if type(found) is not Fallbacks or forms != [
+        (np.shape(each), getattr(each, "dtype", None)) for each in found[:3]
+    ]:
+        raise fault(ROLE, policy, f"returned {found!r}, not their Fallbacks", choices)
+    return found
 
 
 def fallback_from(

@@ -11,17 +11,19 @@ from functools import cached_property, lru_cache
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
-from attrs import define, frozen
+from attrs import define, field, frozen
 
-from treelib_fp.arrays import Array, Floats, Floats2, Ints, bounds_of
+from treelib_fp.arrays import Array, Floats, Floats2, Ints, bounds_of, read_only
 from treelib_fp.protocols.choosing import key_of
-from treelib_fp.protocols.parts import checked, declared, fault
+from treelib_fp.protocols.parts import checked, declared, fault, numbers_from
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.protocols.views import Column, Schema
 from treelib_fp.tree.groupings import grouped
 from treelib_fp.tree.layout import Feature
-from treelib_fp.tree.splits import Split, Subset, Threshold
+from treelib_fp.tree.splits import Multiway, Split, Subset, Threshold
 from treelib_fp.tree.values import at_least
+
+_FINITE = -np.inf, np.inf
 
 Strategy: TypeAlias = Callable[[Column], Iterable[Split]]
 """From one feature at one node to the splits to try."""
@@ -88,7 +90,7 @@ class Values:
     sizes: Ints
     width: int
     statistic: Statistic
-    _sums: Callable[[], Floats2]
+    _sums: Callable[[], Floats2] = field(repr=False)
 
     @classmethod
     def of(cls, column: Column) -> "Values":
@@ -96,7 +98,7 @@ class Values:
 
     @cached_property
     def sums(self) -> Floats2:
-        return self._sums()
+        return read_only(self._sums())
 
     @cached_property
     def bounds(self) -> Ints:
@@ -130,11 +132,28 @@ class Pattern(Offer):
         return np.ones_like(sizes) if self.open_ended else sizes
 
     def numbered(self, column: Column) -> range:
-        return range(self.counts(Values.of(column)).item() if column.size > 1 else 0)
+        return range(counts_of(self, Values.of(column)).item() if column.size > 1 else 0)
 
     def split(self, column: Column, number: int) -> Split:
-        sides = self.sides(Values.of(column), np.zeros(1, np.int64), np.array([number])) + 1
+        sides = sides_of(self, Values.of(column), np.zeros(1, np.int64), np.array([number])) + 1
         return grouped(self.kind, column.name, column.values, sides.tolist(), self.open_ended)
+
+
+def counts_of(pattern: Pattern, values: Values) -> Ints:
+    """A pattern's `counts`, checked."""
+    if pattern.kind not in (Subset, Multiway):
+        raise fault("strategy", pattern, "has a kind that is neither Subset nor Multiway", values)
+    asked, shape = (pattern.counts, values), values.sizes.shape
+    counts = numbers_from("strategy", pattern, *asked, shape=shape, within=(0, 2**31))
+    return counts.astype(np.int64, copy=False)
+
+
+def sides_of(pattern: Pattern, values: Values, columns: Ints, numbers: Ints) -> Ints:
+    """A pattern's `sides`, checked."""
+    sizes, asked = values.sizes.take(columns), (pattern.sides, values, columns, numbers)
+    ways = sizes.max(initial=0) if pattern.kind is Multiway else 2
+    sides = numbers_from("strategy", pattern, *asked, shape=(sizes.sum().item(),), within=(0, ways))
+    return sides.astype(np.int64, copy=False)
 
 
 class Gap(NamedTuple):
@@ -159,9 +178,13 @@ class Cuts(Offer):
 
     def least_of(self, weight: Any, schema: Schema) -> Any:
         """The weight that each side must hold, in a column of this weight."""
-        if callable(self.least):
-            return checked("strategy", self, self.least, weight, schema)
-        return self.least
+        if not callable(least := self.least):
+            return least
+
+        def each(weight: Any) -> Array:
+            return np.broadcast_to(least(weight, schema), np.shape(weight))
+
+        return numbers_from("strategy", self, each, weight, shape=np.shape(weight), within=_FINITE)
 
     def numbered(self, column: Column) -> Sequence[int]:
         if not self.least:
@@ -209,9 +232,13 @@ class OneCut(ABC):
 
     def cuts(self, keys: Array, features: Ints, lows: Floats, highs: Floats) -> Floats:
         """The thresholds of some columns of finite floats: at least `lows`, and below `highs`."""
-        shares = checked("strategy", self, self.shares, keys, features)
+        shares = self._shares(keys, features)
         points = lows * (1 - shares) + highs * shares
         return np.where((lows <= points) & (points < highs), points, lows)
+
+    def _shares(self, keys: Array, features: Ints) -> Floats:
+        asked = self.shares, read_only(keys), read_only(features)
+        return numbers_from("strategy", self, *asked, shape=keys.shape, within=(0, 1))
 
     def __call__(self, column: Column) -> list[Split]:
         if column.size < 2:
@@ -221,7 +248,7 @@ class OneCut(ABC):
         where = key_of(node.path, node.tree_key), position
         if low.dtype == float and np.isfinite([low, high]).all():
             return [Threshold(column.name, self.cuts(*where, low, high).item())]
-        number = int(self.shares(*where).item() * (column.size - 1))
+        number = int(self._shares(*where).item() * (column.size - 1))
         return [Threshold(column.name, column.values.item(number))]
 
 

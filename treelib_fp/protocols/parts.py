@@ -18,7 +18,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 from warnings import warn
 
 import attrs
+import numpy as np
 
+from treelib_fp.arrays import Array
 from treelib_fp.errors import PartError, TreelibError, name_of
 from treelib_fp.options import number
 
@@ -245,6 +247,28 @@ def checked(role: str, part: object, function: Callable[..., T], *args: Any) -> 
         raise
     except Exception as error:
         raise fault(role, part, f"raised {error!r}", *args) from error
+
+
+def numbers_from(
+    role: str,
+    part: object,
+    method: Callable[..., Any],
+    *args: Any,
+    shape: tuple[int, ...],
+    within: tuple[float, float] | None = None,
+) -> Array:
+    """Call a batch method that must give numbers in a shape, and perhaps `within` a range.
+
+    Kernels test no index, so an array of another shape could crash them.
+    """
+    found: Array = checked(role, part, lambda *args: np.asarray(method(*args)), *args)
+    if found.shape != shape or found.dtype.kind not in "biuf":
+        needed = f"numbers of the shape {shape}"
+    elif within and found.size and not within[0] <= found.min() <= found.max() < within[1]:
+        needed = "numbers from {:g} to below {:g}".format(*within)
+    else:
+        return found
+    raise fault(role, part, f"returned {found!r}, not {needed}", *args)
 
 
 def fault(role: str, part: object, what: str, *args: Any) -> PartError:

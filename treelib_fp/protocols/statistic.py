@@ -12,10 +12,10 @@ from attrs import define
 
 from treelib_fp.arrays import Array, Floats, Floats2, Index, Ints, bounds_of, read_only
 from treelib_fp.errors import PartError
-from treelib_fp.protocols.parts import checked, fault
+from treelib_fp.protocols.parts import checked, fault, numbers_from
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.stacks import Stack, stacked
+from treelib_fp.tree.stacks import Stack, has_size, mapped, stacked
 from treelib_fp.tree.values import Name, native
 from treelib_fp.vectorize import Call, Disagreement, vectorize
 
@@ -229,6 +229,21 @@ class Statistic(ABC):
                     return found[0]
                 return first._make(found) if hasattr(first, "_make") else found.T
         return stacked([first, *map(plain, range(1, tallies.size))])
+
+
+def risks_from(statistic: Statistic, totals: Totals) -> Floats:
+    """A statistic's `risks`, checked."""
+    given = mapped(read_only, totals)
+    risks = numbers_from("statistic", statistic, statistic.risks, given, shape=given.weight.shape)
+    return risks.astype(float, copy=False)
+
+
+def answers_from(statistic: Statistic, totals: Totals) -> Answers:
+    """A statistic's `answers`, checked, as stacks."""
+    found = checked("statistic", statistic, statistic.answers, mapped(read_only, totals))
+    if type(found) is not Answers or not has_size(found := found.stacks(), len(totals.weight)):
+        raise fault("statistic", statistic, f"returned {found!r}, not their Answers", totals)
+    return found
 
 
 class _Field(NamedTuple):

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
+from numbers import Integral
 from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
@@ -10,8 +11,11 @@ from attrs import evolve, field, frozen
 
 from treelib_fp.arrays import Ints, bounds_of, constant, read_only
 from treelib_fp.errors import DataError, name_of
+from treelib_fp.options import number
+from treelib_fp.protocols.binding import weights_for
 from treelib_fp.protocols.config import Config, inherited
 from treelib_fp.protocols.parts import bound, checked, declared, fault, replaced
+from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.protocols.views import Schema, Winner
 from treelib_fp.pruning.describing import described
 from treelib_fp.pruning.folds import Fold, dealt_folds
@@ -22,7 +26,7 @@ from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.linear import require_separable
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
 from treelib_fp.tree.splits import Division, Split
-from treelib_fp.tree.values import Path
+from treelib_fp.tree.values import Path, brief
 
 
 class Site(NamedTuple):
@@ -87,15 +91,54 @@ class Training:
 
     def at(self, site: Site) -> Self:
         """The same training on other rows."""
+        self._require_own([site])
         return evolve(self, site=site, held_out=None)
 
     def changed(self, **changes: Any) -> Self:
         """The same training with some keywords of the configuration replaced."""
         changes = {name: bound(part, self.schema) for name, part in changes.items()}
+        if changes.get("bins", self.config.bins) != self.config.bins:
+            raise ValueError("the table is binned before a search begins: set bins in the config")
+        if "statistic" in changes:
+            changes["statistic"] = self._adopted(changes["statistic"])
         return evolve(self, config=replaced(self.config, **changes))
+
+    def _adopted(self, statistic: Statistic) -> Statistic:
+        """Another statistic, once it has seen the rows, which it must not weigh anew."""
+        own, rows = self.config.statistic, self.site.rows
+        is_new = type(statistic) is not type(own)
+        if (statistic.classifies and statistic.class_factors != own.class_factors) or (
+            is_new and weights_for(statistic, rows) is not rows.weights
+        ):
+            raise ValueError(
+                f"the rows are weighed before a search begins, and {name_of(statistic)} weighs "
+                "them otherwise: set the statistic in the config"
+            )
+        return statistic.shaped(rows) if is_new else statistic
+
+    def _require_own(self, sites: Sequence[Site]) -> None:
+        for site in sites:
+            if not site.rows.size:
+                raise ValueError("a site must have rows")
+            if self._site and site.rows.table.matrix is not self._site.rows.table.matrix:
+                raise ValueError("this site belongs to the table of another fit")
+
+    def joined(self, sites: Sequence[Site]) -> tuple[Rows, Ints]:
+        """The rows of some sites end to end, and their bounds."""
+        self._require_own(sites)
+        groups = [site.rows for site in sites]
+        bounds = bounds_of(np.array([rows.size for rows in groups]))
+        if len(groups) == 1:
+            return groups[0], bounds
+        index = np.concatenate([rows.index for rows in groups])
+        weights = np.concatenate([rows.weights for rows in groups])
+        weights = constant(1.0, len(index)) if (weights == 1).all() else read_only(weights)
+        return Rows(groups[0].table, index, weights), bounds
 
     def tree(self, root: Node | FlatTree) -> Tree:
         """A root as a tree of this table."""
+        if not isinstance(root, Node | FlatTree):
+            raise TypeError(f"a tree's root must be one node, got {brief(root)}")
         schema, statistic = self.schema, self.config.statistic
         return Tree(root, schema.layout, schema.classes, statistic.costs, statistic.class_factors)
 
@@ -148,11 +191,12 @@ class Training:
         """Each site's rows as its branch sends them to its children, some of which may get none."""
         if not sites:
             return []
-        divisions = [Division(each.split, each.fallback, len(each.children)) for each in branches]
-        rows, bounds = self.partition(*joined(sites), divisions)
+        pairs = list(zip(sites, branches, strict=True))
+        divisions = [Division(x.split, x.fallback, len(x.children)) for _, x in pairs]
+        rows, bounds = self.partition(*self.joined(sites), divisions)
         groups = (rows.take(slice(a, b)) for a, b in pairwise(bounds.tolist()))
         found, inherit = [], self.config.inherit
-        for (own, path, state, whole, key), branch in zip(sites, branches, strict=True):
+        for (own, path, state, whole, key), branch in pairs:
             whole = whole or own.weight
             states: Any = [None] * len(branch.children)
             if inherit is not None:
@@ -179,7 +223,7 @@ class Training:
         rows that its subtree had, so that the parts which no further row reaches can be kept.
         With `keep_risks`, nodes keep the risks and p-values by which they were chosen.
         """
-        roots = refitted(self, *joined(sites), nodes, supersets, keep_risks) if sites else ()
+        roots = refitted(self, *self.joined(sites), nodes, supersets, keep_risks) if sites else ()
         if not self.config.statistic.describes:
             return roots
         trees = map(self.described, map(self.tree, roots), (site.rows for site in sites))
@@ -191,6 +235,7 @@ class Training:
 
     def folds(self, count: int, seed: int) -> Iterator[Fold]:
         """Up to `count` seeded folds of the site: the rows to learn from, and those held out."""
+        number(count, "count", 2, Integral)
         rows = self.site.rows
         return dealt_folds(rows, count, seed, self.config.statistic.strata(rows))
 
@@ -235,15 +280,3 @@ def tree_from(role: str, part: Callable[..., Tree], *args: Any) -> Tree:
     if not isinstance(tree, Tree):
         raise fault(role, part, f"returned {tree!r}, not a tree", *args)
     return tree
-
-
-def joined(sites: Sequence[Site]) -> tuple[Rows, Ints]:
-    """The rows of some sites end to end, and their bounds."""
-    groups = [site.rows for site in sites]
-    bounds = bounds_of(np.array([rows.size for rows in groups]))
-    if len(groups) == 1:
-        return groups[0], bounds
-    index = np.concatenate([rows.index for rows in groups])
-    weights = np.concatenate([rows.weights for rows in groups])
-    weights = constant(1.0, len(index)) if (weights == 1).all() else read_only(weights)
-    return Rows(groups[0].table, index, weights), bounds

@@ -12,7 +12,7 @@ from treelib_fp.arrays import Floats, read_only
 from treelib_fp.protocols.choosing import denoised, first_best
 from treelib_fp.protocols.config import Config, inherited
 from treelib_fp.protocols.parts import checked, fault
-from treelib_fp.protocols.statistic import Totals
+from treelib_fp.protocols.statistic import Totals, answers_from, risks_from
 from treelib_fp.protocols.views import Candidate, Column, OpenNode, Winner
 from treelib_fp.spec.records import Place, Record, Records
 from treelib_fp.table.table import Rows
@@ -92,9 +92,9 @@ class Group:
         statistic, origin = self.config.statistic, self.place.origin
         origins = None if origin is None else np.array(origin)[..., None]
         totals = Totals(np.array([self.weight]), self.sums[:, None], origins)
-        answers = statistic.answers(totals).stacks()
+        answers = answers_from(statistic, totals)
         value, stored, shares = (each if each is None else unstacked(each)[0] for each in answers)
-        risk = statistic.risks(totals).item()
+        risk = risks_from(statistic, totals).item()
         seen = None if self.rows.table.counts is None else float(self.rows.counts.sum())
         return Leaf(value, self.weight, self.impurity, stored, risk, shares, seen)
 

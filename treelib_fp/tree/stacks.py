@@ -26,6 +26,13 @@ def mapped(function: Callable[[Array], Array], stack: Stack) -> Stack:
     return None if stack is None else function(stack)
 
 
+def has_size(stack: Stack, size: int) -> bool:
+    """Whether something is a stack of so many nodes."""
+    if isinstance(stack, tuple):
+        return all(has_size(each, size) for each in stack)
+    return stack is None or (isinstance(stack, np.ndarray) and stack.shape[:1] == (size,))
+
+
 def taken(stack: Stack, nodes: Array | slice) -> Stack:
     """The part of a stack that belongs to some nodes."""
     return mapped(lambda array: array[nodes], stack)

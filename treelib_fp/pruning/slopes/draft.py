@@ -12,7 +12,7 @@ from treelib_fp.errors import DataError
 from treelib_fp.parts.monotonic import Monotone
 from treelib_fp.pruning.slopes.ridge import Ridge
 from treelib_fp.pruning.slopes.terms import pieces, places, rounded, scale_of
-from treelib_fp.pruning.training import Site, Training, joined
+from treelib_fp.pruning.training import Site, Training
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.linear import Linear, Link, Term
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
@@ -147,7 +147,7 @@ class Draft:
         lower, upper = self._ordered()
         while (intercepts[lower] > intercepts[upper]).any():  # by rounding
             np.maximum.at(intercepts, upper, intercepts[lower])
-        seen = self.training.leaves(*joined([place.site for place in self.places]))
+        seen = self.training.leaves(*self.training.joined([place.site for place in self.places]))
         made: dict[Place, Node] = {}
         for place, leaf, own in reversed([*zip(self.places, seen, intercepts, strict=True)]):
             value = Linear(self._amount(own), terms, model.link, joint=True)
