@@ -11,7 +11,17 @@ from treelib_fp.engine.level import Level
 from treelib_fp.engine.tally import Tallier
 from treelib_fp.errors import DataError, name_of
 from treelib_fp.kernels import kernel, once
-from treelib_fp.protocols.entries import BEGIN, END, ENTRY, FEATURE, MIDDLE, NODE, SIZE, unsigned
+from treelib_fp.protocols.entries import (
+    BEGIN,
+    END,
+    ENTRY,
+    FEATURE,
+    MIDDLE,
+    NODE,
+    SIZE,
+    unsigned,
+    urange,
+)
 from treelib_fp.protocols.missing import LEFT_OUT, places_of
 from treelib_fp.protocols.offers import Values
 from treelib_fp.protocols.views import Column, Schema
@@ -164,9 +174,9 @@ def _value_ranges(keys: Index, spans: Ints2, ranges: OutInts2) -> None:
     value = -1
     for column in range(len(spans)):
         first = value + 1
-        for i in range(unsigned(spans[column, BEGIN]), spans[column, MIDDLE]):
+        for i in urange(spans[column, BEGIN], spans[column, MIDDLE]):
             value += int(keys[i] < 0)
-            ranges[1, unsigned(value)] = i + 1
+            ranges[1, unsigned(value)] = np.int64(i) + 1
         begin = spans[column, BEGIN]
-        for each in range(unsigned(first), value + 1):
+        for each in urange(first, value + 1):
             ranges[0, each], begin = begin, ranges[1, each]

@@ -35,6 +35,7 @@ from treelib_fp.protocols.entries import (
     SIZE,
     Numbers,
     added,
+    urange,
 )
 from treelib_fp.protocols.offers import OneCut
 from treelib_fp.table.table import Rows
@@ -144,7 +145,7 @@ def _halve(
         shift, is_cut = bounds[spans[column, NODE]] - begin, spans[column, SIZE] > 1
         for is_gaps in range(int(spans[column, MIDDLE] < end), -int(is_cut), -1):
             count, lacks = 0, lacks or is_gaps > 0
-            for i in range(np.uint64(begin), np.uint64(end)):
+            for i in urange(begin, end):
                 picked[np.uint64(count)] = int(i) + shift
                 count += int(cells[i] != cells[i] if is_gaps else cells[i] <= cut)
             for j in range(1, width, 2):

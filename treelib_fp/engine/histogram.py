@@ -26,13 +26,13 @@ from treelib_fp.kernels import kernel
 from treelib_fp.protocols.entries import (
     BEGIN,
     END,
-    ENTRY,
     FEATURE,
     MIDDLE,
     NODE,
     SIZE,
     Numbers,
     one_per_value,
+    urange,
 )
 
 _RUN = 256
@@ -86,7 +86,7 @@ def _spans(
         spans[column, SIZE] = middle - begin
         for k in range(len(sums)):
             total = 0.0
-            for item in range(begin & ENTRY, middle):
+            for item in urange(begin, middle):
                 total += sums[k, item]
             totals[0, k, column], totals[1, k, column] = total, sums[k, end - 1] * lacks[column]
     return int(lacks.sum())
@@ -134,7 +134,7 @@ def _count(
     for node in range(len(begins)):
         begin, end, weightless = begins[node], ends[node], False
         for start in range(begin, end, _RUN):
-            entries = range(start & ENTRY, min(start + _RUN, end))
+            entries = urange(start, min(start + _RUN, end))
             for entry in entries:  # in a loop of their own the waits for memory overlap: 8x
                 row = np.uint64(int(index[entry]) * stride + first)
                 fetched += int(cells[row]) + int(cells[row + np.uint64(features - 1)])
@@ -159,7 +159,7 @@ def _count(
             column, codes_used, listed = node * features + f, range(np.uint64(sizes[f])), 0
             home, apart = np.uint64(f) * room, np.uint64(step)
             if weightless or end - begin < sizes[f]:  # rows of no weight still make a value
-                for entry in range(begin & ENTRY, end):
+                for entry in urange(begin, end):
                     masses[cells[np.uint64(int(index[entry]) * stride + first + f)]] = 1.0
             else:
                 for k in range(depth if one_hot else 1):

@@ -24,7 +24,7 @@ from treelib_fp.engine.level import Divisions
 from treelib_fp.errors import DataError
 from treelib_fp.inference.router import MISSING, UNSEEN, route
 from treelib_fp.kernels import kernel
-from treelib_fp.protocols.entries import ENTRY, unsigned
+from treelib_fp.protocols.entries import unsigned, urange
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.splits import Fallback
 
@@ -82,6 +82,7 @@ def _by_objects(
     child[entries] = route(*asked, threads=job.running.threads)
 
 
+_RUN = 512
 _NO_SIDES = np.empty((0, 0), np.uint8)
 
 
@@ -103,26 +104,31 @@ def _route(
     fell: OutInts,
 ) -> bool:
     """Fill in `child` where there is a feature, and count the entries that each child will get."""
-    shares = False
+    shares, cells = False, np.empty(_RUN)
     for i, node in enumerate(nodes):
-        entries, cut = range(unsigned(bounds[node]), bounds[node + 1]), cuts[i]
-        first, lacking, strays = families[i] + 1, 0, 0
-        column, is_cut = unsigned(positions[features[i]]), features[i] >= 0 and cut == cut
+        begin, end, cut = bounds[node], bounds[node + 1], cuts[i]
+        first, above, lacking, strays = families[i] + 1, 0, 0, 0
+        column, is_cut = np.uint64(positions[features[i]]), features[i] >= 0 and cut == cut
+        for start in range(begin, end if features[i] >= 0 else begin, _RUN):
+            base, run = np.uint64(start), urange(0, min(_RUN, end - start))
+            for k in run:  # in a loop of their own the waits for memory overlap: 4x
+                cells[k] = matrix[np.uint32(index[base + k]), column]
+            if is_cut:
+                for k in run:
+                    is_above, lacks = int(cells[k] > cut), int(cells[k] != cells[k])
+                    child[base + k] = is_above + MISSING * lacks
+                    above, lacking = above + is_above, lacking + lacks
+                continue
+            rest = int(sides[i, -1])
+            for k in run:
+                cell = cells[k]
+                side = int(sides[unsigned(i), np.uint8(cell if cell == cell else 0)]) or rest
+                child[base + k] = MISSING if cell != cell else side - 1 if side else UNSEEN
         if is_cut:
-            above = 0
-            for entry in entries:  # no jump waits for the cell, so the waits for memory overlap
-                cell = matrix[int(index[entry]) & ENTRY, column]
-                child[entry] = int(cell > cut) + MISSING * int(cell != cell)
-                above, lacking = above + int(cell > cut), lacking + int(cell != cell)
-            starts[first], starts[first + 1] = len(entries) - above - lacking, above
-        elif features[i] >= 0:
-            for entry in entries:
-                cell = matrix[int(index[entry]) & ENTRY, column]
-                side = int(sides[i, int(cell) if cell == cell else 0]) or int(sides[i, -1])
-                child[entry] = MISSING if cell != cell else side - 1 if side else UNSEEN
-        for entry in range(0) if is_cut else entries:
+            starts[first], starts[first + 1] = end - begin - above - lacking, above
+        for entry in urange(begin, begin if is_cut else end):
             if child[entry] >= 0:
-                starts[first + int(child[entry])] += 1
+                starts[unsigned(first + int(child[entry]))] += 1
             lacking += int(child[entry] == MISSING)
             strays += int(child[entry] < MISSING)
         fell[i] = lacking + strays
@@ -168,7 +174,7 @@ def _deal(
     """Write each entry at the cursor of each child that it goes to."""
     for i, node in enumerate(nodes):
         first, last = families[i], families[i + 1]
-        entries = range(np.uint64(bounds[node]), np.uint64(bounds[node + 1]))
+        entries = urange(bounds[node], bounds[node + 1])
         if last - first == 2 and not fell[i]:  # with the cursors in registers it is 3x as fast
             left, right = cursors[first], cursors[first + 1]
             for entry in entries:

@@ -18,7 +18,7 @@ from treelib_fp.arrays import (
     StridedIndex,
 )
 from treelib_fp.kernels import helper, kernel
-from treelib_fp.protocols.entries import BEGIN, ENTRY, MIDDLE, SIZE, added, unsigned
+from treelib_fp.protocols.entries import BEGIN, ENTRY, MIDDLE, SIZE, added, unsigned, urange
 
 _TILE = 1024
 
@@ -62,7 +62,7 @@ def running_sums(
             weight, a, b = before, below[j, column], below[k, column]
             all_a, all_b = totals[j, column], totals[k, column]
             if not _is_tied(spans, column):
-                for i in range(np.uint64(start), np.uint64(stop)):
+                for i in urange(start, stop):
                     entry = int(keys[np.uint64(at)]) & ENTRY
                     more = added(entry, j, k, dense, weights, slots, amounts)
                     weight, a, b, at = weight + more[0], a + more[1], b + more[2], at + 1

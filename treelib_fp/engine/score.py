@@ -27,7 +27,7 @@ from treelib_fp.engine.level import Level
 from treelib_fp.engine.propose import propose
 from treelib_fp.kernels import checkpoint, helper, in_threads, kernel
 from treelib_fp.protocols.choosing import denoised, first_best, is_negligible, tie_floor
-from treelib_fp.protocols.entries import FEATURE, NODE, unsigned
+from treelib_fp.protocols.entries import FEATURE, NODE, unsigned, urange
 from treelib_fp.protocols.views import Candidate, Winner
 from treelib_fp.tree.values import at_least
 from treelib_fp.vectorize import Disagreement
@@ -225,7 +225,7 @@ def _keep_best(
         start, stop = unsigned(bounds[run]), unsigned(bounds[run + 1])
         if start == stop:
             continue
-        members, highest = range(np.uint64(start), np.uint64(stop)), _flipped(bits[start])
+        members, highest = urange(start, stop), _flipped(bits[start])
         for i in members:  # the maximum of integers is vectorised, that of floats not
             highest = max(highest, _flipped(bits[i]))
         floor = tie_floor(np.int64(_flipped(highest)).view(np.float64))

@@ -20,7 +20,17 @@ from treelib_fp.arrays import (
     OutInts3,
 )
 from treelib_fp.kernels import helper, in_threads, kernel
-from treelib_fp.protocols.entries import BEGIN, END, ENTRY, FEATURE, MIDDLE, NODE, SIZE, unsigned
+from treelib_fp.protocols.entries import (
+    BEGIN,
+    END,
+    ENTRY,
+    FEATURE,
+    MIDDLE,
+    NODE,
+    SIZE,
+    unsigned,
+    urange,
+)
 
 TASK_CELLS = 2**19
 """About how many entries times features a task takes."""
@@ -201,7 +211,7 @@ def _link(
         is_pair = families[i + 1] == eldest + 2 and not copies
         if is_pair and bounds[eldest + 2] - bounds[eldest] == end - begin:
             plan[i, 3], plan[i, 4] = bounds[eldest + 1], at > low and nodes[low] == eldest
-            for entry in range(unsigned(bounds[eldest]), bounds[eldest + 2]):
+            for entry in urange(bounds[eldest], bounds[eldest + 2]):
                 moved[int(source[entry]) & ENTRY] = entry
             continue
         for entry in range(begin, end):
@@ -268,7 +278,7 @@ def _to_any(
 ) -> None:
     """Any number of children and copies. `state` has each child's cursor, last value and values."""
     value = 0
-    for k in range(unsigned(begin), end):
+    for k in urange(begin, end):
         value += int(keys[k] < 0)
         entry = int(moved[int(keys[k]) & ENTRY])
         while entry >= 0:
@@ -292,7 +302,7 @@ def _to_two(
     out: OutIndex,
 ) -> Pair:
     """Distinct values to two children, whose cursors `a` and `b` stay in registers: 3x."""
-    for k in range(np.uint64(begin), np.uint64(end)):
+    for k in urange(begin, end):
         entry = int(moved[int(keys[k]) & ENTRY])
         side = int(entry >= second)
         out[np.uint64(a + (b - a & -side))] = entry - 2**31
@@ -314,7 +324,7 @@ def _tied_to_two(
 ) -> tuple[int, int, int, int]:
     """The same with ties. It counts the children's values in the two halves of one integer."""
     due = sizes = 0
-    for k in range(np.uint64(begin), np.uint64(end)):
+    for k in urange(begin, end):
         key = int(keys[k])
         entry, due = int(moved[key & ENTRY]), due | (key >> 31 & 2**32 + 1)
         side = int(entry >= second)

@@ -24,7 +24,7 @@ from treelib_fp.arrays import (
     sizes_of,
 )
 from treelib_fp.kernels import helper, kernel
-from treelib_fp.protocols.entries import ENTRY, IN_ORDER, Numbers, unsigned
+from treelib_fp.protocols.entries import ENTRY, IN_ORDER, Numbers, urange
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.statistic import OneHot, RowStatistic, Statistic
 from treelib_fp.table.table import Rows
@@ -163,7 +163,7 @@ def snap(amounts: OutFloats, start: int, stop: int, size: float) -> float:
     exponent, total = max(int(np.float64(size * 1.01).view(np.int64) >> 52) - 51, 1), 0.0
     step = np.int64(exponent << 52).view(np.float64)
     per_unit = 1 / step
-    for i in range(np.uint64(start), np.uint64(stop)):
+    for i in urange(start, stop):
         steps = np.rint(amounts[i] * per_unit)
         amounts[i] = step * (steps if steps != 0 else np.sign(amounts[i]))
         total += amounts[i]
@@ -195,7 +195,7 @@ def _count(weights: Strided, slots: StridedIndex, bounds: Ints, sums: OutFloats2
     """`_tally` for classes of whole weights, which integers add faster."""
     counts = np.zeros(len(sums), np.int64)
     for group in range(len(bounds) - 1):
-        for i in range(np.uint64(bounds[group]), np.uint64(bounds[group + 1])):
+        for i in urange(bounds[group], bounds[group + 1]):
             if not 0 <= slots[i] < len(sums) - 1:
                 return False
             counts[np.uint32(slots[i] + 1)] += int(weights[i])
@@ -220,7 +220,7 @@ def _tally(
     """
     for group in range(len(bounds) - 1):
         start, stop = bounds[group], bounds[group + 1]
-        members, weight = range(np.uint64(start), np.uint64(stop)), 0.0
+        members, weight = urange(start, stop), 0.0
         for i in members:
             weight += weights[i]
         sums[0, group] = searched[0, group] = weight
@@ -262,7 +262,7 @@ def _centre(
 ) -> None:
     """Measure each group's targets from the one that is nearest to their mean."""
     for group in range(len(origins)):
-        members = range(unsigned(bounds[group]), bounds[group + 1])
+        members = urange(bounds[group], bounds[group + 1])
         weight, total, nearest, origin = np.float64(0), 0.0, np.inf, 0.0
         for i in members:
             weight += weights[i]

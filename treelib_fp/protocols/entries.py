@@ -80,6 +80,12 @@ def unsigned(index: int) -> int:
 
 
 @helper
+def urange(start: int, stop: int) -> range:
+    """A range of such indices, which is two to four times as quick in a short loop."""
+    return range(np.uint64(start), np.uint64(stop))
+
+
+@helper
 def added(
     entry: int, j: int, k: int, dense: bool, weights: Strided, slots: Index, amounts: Strided2
 ) -> tuple[float, float, float]:
@@ -106,17 +112,17 @@ def _add_up(
 ) -> None:
     width, dense, keyed = len(sums), len(amounts) == len(sums) - 1, len(keys) > 0
     for group in range(len(begins)):
-        members = range(unsigned(begins[group]), ends[group])
+        members = urange(begins[group], ends[group])
         if width > 5 and not dense:  # too many classes for a pass to each pair of them
             for i in members:
-                entry = int(keys[i]) & ENTRY if keyed else i
+                entry = (int(keys[i]) if keyed else int(np.int64(i))) & ENTRY
                 sums[0, group] += weights[entry]
                 sums[1 + (int(slots[entry]) & ENTRY), group] += weights[entry]
             continue
         for j in range(1, width, 2):
             k, weight, a, b = min(j + 1, width - 1), 0.0, 0.0, 0.0
             for i in members:
-                entry = int(keys[i]) & ENTRY if keyed else i
+                entry = (int(keys[i]) if keyed else int(np.int64(i))) & ENTRY
                 more = added(entry, j, k, dense, weights, slots, amounts)
                 weight, a, b = weight + more[0], a + more[1], b + more[2]
             sums[0, group], sums[j, group], sums[k, group] = weight, a, b
