@@ -41,9 +41,9 @@ HEADER = "| Work | Peer | Ours | Theirs | Ratio | Target | Note |\n" + "|---" * 
 
 
 def shown(cost, unit):
-    if unit != "s" or cost >= 1:
+    if unit != "s" or cost >= 0.9995:
         return f"{cost:.3g} {unit}"
-    return f"{cost * 1e3:.3g} ms" if cost >= 1e-3 else f"{cost * 1e6:.3g} µs"
+    return f"{cost * 1e3:.3g} ms" if cost >= 0.9995e-3 else f"{cost * 1e6:.3g} µs"
 
 
 def benchmark(function):

@@ -156,7 +156,7 @@ class RowFrontier:
         return tasks
 
     def rule_out(self, nodes: Ints, possible: Bools) -> None:
-        self.ordering().ranks().rule_out(self.rows.index, self.bounds, nodes, possible)
+        self.ordering().ranks().ties.rule_out(self.rows.index, self.bounds, nodes, possible)
 
     def _some(self, level: Level, nodes: Ints, wanted: Bools | None) -> list[Any]:
         """Loaders of only the wanted columns: halved for a `OneCut`, and otherwise sorted."""
@@ -164,7 +164,7 @@ class RowFrontier:
         if wanted is None:
             (wanted := np.zeros((len(level), len(fit.plan_of)), bool))[nodes] = True
         elif type(self._tallier) is Numbers:
-            self._searched_features = self._searched_features or wanted.sum() / len(level)
+            self._searched_features += np.count_nonzero(wanted) / len(level)
             for strategy, own in fit.halving:
                 tasks += self._loaders(partial(self._halved, level, strategy), wanted & own, sizes)
                 wanted = wanted & ~own

@@ -15,7 +15,6 @@ from treelib_fp.arrays import (
     Ints,
     Ints2,
     Ints3,
-    OutBools2,
     OutIndex,
     OutIndex2,
     OutInts,
@@ -23,27 +22,19 @@ from treelib_fp.arrays import (
 )
 from treelib_fp.engine.binning import LACKING
 from treelib_fp.engine.sort import Sorted
+from treelib_fp.engine.ties import Ties
 from treelib_fp.kernels import helper, kernel
-from treelib_fp.protocols.entries import BEGIN, END, ENTRY, FEATURE, MIDDLE, NODE, SIZE, unsigned
+from treelib_fp.protocols.entries import BEGIN, END, ENTRY, FEATURE, MIDDLE, NODE, SIZE
 
 _PADDING = 2**31 - 1
-_WORD = 62  # bits
-
-FEW_TIES = 0.9
-"""A feature with more values than this share of the rows seldom has only one at a node."""
 
 
 class Ranks(NamedTuple):
-    """Each row's rank among a feature's values or bins, as (features, rows); `lacking` if none.
-
-    The ranks of the features with ties are also packed into a few `words` for each row. Each of the
-    `lanes` has such a feature, its word, and its bits there.
-    """
+    """Each row's rank among a feature's values or bins, as (features, rows); `lacking` if none."""
 
     ranks: Index2
     lacking: Ints
-    words: Ints2
-    lanes: Ints2
+    ties: Ties
 
     @classmethod
     def of(cls, order: Sorted, counted: Ints, codes: Codes2 | None, rows: int) -> "Ranks":
@@ -53,11 +44,11 @@ class Ranks(NamedTuple):
         _rank(order.keys, order.spans, ranks, lacking)
         if codes is not None:
             ranks[counted] = codes.T
-        return cls(ranks, lacking, *_packed(ranks))
+        return cls(ranks, lacking, Ties.of(ranks))
 
     def take(self, rows: Array) -> "Ranks":
         """Those of some rows."""
-        return self._replace(ranks=self.ranks.take(rows, 1), words=self.words.take(rows, 1))
+        return Ranks(self.ranks.take(rows, axis=1), self.lacking, self.ties.take(rows))
 
     def sorted(self, index: Index, bounds: Ints, nodes: Ints, features: Ints) -> Sorted:
         """These features at these nodes, whose rows are `index`.
@@ -72,23 +63,6 @@ class Ranks(NamedTuple):
             words = _words(length, bits)
             keys[start:stop].view(f"i{4 * words}").reshape(-1, length).sort()
         return Sorted(keys, spans[None], _unpack(self.lacking, bounds, bits, spans, keys))
-
-    def rule_out(self, index: Index, bounds: Ints, nodes: Ints, possible: OutBools2) -> None:
-        """Take from a (nodes, features) mask those that have one value at these nodes."""
-        _rule_out(self.words, self.lanes, index, bounds, nodes, possible)
-
-
-def _packed(ranks: Index2) -> tuple[Ints2, Ints2]:
-    tops, lanes, word, used = ranks.max(axis=1), [], -1, _WORD
-    for feature in np.flatnonzero(tops < FEW_TIES * ranks.shape[1]).tolist():
-        if used + (bits := max(tops.item(feature).bit_length(), 1)) > _WORD:
-            word, used = word + 1, 0
-        lanes.append((feature, word, (1 << bits) - 1 << used))
-        used += bits
-    words = np.zeros((word + 1, ranks.shape[1]), np.int64)
-    for feature, word, mask in lanes:
-        words[word] |= ranks[feature] * np.int64(mask & -mask)
-    return words, np.array(lanes, np.int64).reshape(-1, 3)
 
 
 @kernel
@@ -198,27 +172,3 @@ def _unpack(lacking: Ints, bounds: Ints, bits: int, spans: OutInts2, keys: OutIn
         spans[column, MIDDLE], spans[column, END] = begin + known, begin + size
         spans[column, SIZE], lacks = values - int(known < size), lacks or known < size
     return lacks
-
-
-@kernel
-def _rule_out(
-    words: Ints2, lanes: Ints2, index: Index, bounds: Ints, nodes: Ints, possible: OutBools2
-) -> None:
-    """A feature varies where a row differs from the node's first in one of its bits."""
-    tops, others, differences = np.zeros((3, len(words)), np.int64)
-    for lane in range(len(lanes)):
-        word, bits = lanes[lane, 1], lanes[lane, 2]
-        tops[word], others[word] = tops[word] | bits & ~(bits >> 1), others[word] | bits & bits >> 1
-    for node in nodes:
-        start, stop = np.uint64(bounds[node]), np.uint64(bounds[node + 1])
-        for word in range(len(words)):
-            first, seen = words[word, np.uint32(index[start])], 0
-            top, other = tops[word], others[word]
-            for entry in range(start, stop):
-                seen |= words[word, np.uint32(index[entry])] ^ first
-                if (seen | (seen & other) + other) & top == top:  # every lane has a bit
-                    break
-            differences[word] = seen
-        for lane in range(len(lanes)):
-            varies = differences[unsigned(lanes[lane, 1])] & lanes[lane, 2] != 0
-            possible[unsigned(node), unsigned(lanes[lane, 0])] = varies
