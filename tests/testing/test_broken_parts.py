@@ -97,10 +97,10 @@ def test_scores(score, law):
 
 @frozen
 class Contrary(type(tl.one_vs_rest)):
-    """Its batch form tallies other splits than those that it makes."""
+    """Its batch form tallies each column's last split in place of all the others."""
 
     def children(self, values, counts):
-        return super().children(values, counts)[..., ::-1]
+        return super().children(values, counts)[..., (counts.cumsum() - 1).repeat(counts)]
 
 
 @pytest.mark.parametrize(

@@ -52,9 +52,9 @@ def _added_up(pattern: Pattern, columns: Columns, ways: int) -> Iterator[Candida
 
 
 def _audit(pattern: Pattern, values: Values, bounds: Ints, sums: Array) -> None:
-    """Require the sums of each column's middle split to be those of the sides that it names."""
+    """Require the sums of each column's last split to be those of the sides that it names."""
     counts = sizes_of(bounds)
-    sizes, numbers = values.sizes[which := counts.nonzero()[0]], counts[which] // 2
+    sizes, numbers = values.sizes[which := counts.nonzero()[0]], counts[which] - 1
     sides, owners = sides_of(pattern, values, which, numbers), np.arange(len(which)).repeat(sizes)
     named, scored = np.zeros((*sums.shape[:2], len(which))), sums[..., bounds[which] + numbers]
     own = values.sums.take(ranges(values.bounds[which], sizes), axis=1)
