@@ -221,6 +221,8 @@ def from_values(values: Sequence[Any]) -> Column:
     # Python calls the two 02:30s of a night equal, and True and 1. Each must stay two values.
     if any(issubclass(each, datetime) for each in types):
         values = list(map(plain, values))
+    elif types == {str, float}:  # or else each NaN might count as a value of its own
+        values = [each if each == each else None for each in values]
     try:
         if len(types - {str, NoneType}) <= 1:
             return _factorised(values)
