@@ -190,11 +190,8 @@ def test_packing_loses_no_bit(target, weight):
     again = pickle.loads(pickle.dumps(Packed.of(flat))).flat()
 
     def bits(array):
-        return (
-            array.dtype,
-            array.shape,
-            array.tolist() if array.dtype == object else array.tobytes(),
-        )
+        cells = repr(array.tolist()) if array.dtype == object else array.tobytes()
+        return array.dtype, array.shape, cells
 
     for name in STACKS:
         assert mapped(bits, getattr(again, name)) == mapped(bits, getattr(flat, name))

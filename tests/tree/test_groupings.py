@@ -1,4 +1,4 @@
-"""Splits that are kept as sides answer as the same splits do when they are objects."""
+"""Splits that are kept as codes answer as the same splits do when they are objects."""
 
 import numpy as np
 import pandas as pd
@@ -6,14 +6,13 @@ import pytest
 from attrs import evolve
 
 import treelib_fp as tl
-from treelib_fp.tree.groupings import MOST_LEVELS
 
 STRATEGIES = [tl.subsets, tl.one_vs_rest, tl.multiway]
 POLICIES = [tl.learned_side, tl.own_branch, tl.fractions, tl.surrogates()]
 
 
 def table(rows, seed, more=0):
-    random, sizes = np.random.default_rng(seed), {"few": 4, "some": 20, "many": MOST_LEVELS + 6}
+    random, sizes = np.random.default_rng(seed), {"few": 4, "some": 20, "many": 300}
     codes = {name: random.integers(size + more, size=rows) for name, size in sizes.items()}
     data = pd.DataFrame({name: [f"{name} {i}" for i in each] for name, each in codes.items()})
     y = sum(np.sin(each) for each in codes.values()) + random.normal(size=rows) / 4
@@ -34,7 +33,7 @@ def of_objects(tree):
 def test_rows_with_gaps_and_new_levels_go_the_same_way(strategy, policy):
     tree, (new, _) = grown(strategy, policy), table(300, 1, more=2)
     assert tree.flat.splits.grouped.any()
-    assert of_objects(tree).flat.splits.sides is None
+    assert not of_objects(tree).flat.splits.grouped.any()
     assert np.array_equal(tl.predict(tree, new), tl.predict(of_objects(tree), new))
     assert tl.importances(tree) == pytest.approx(tl.importances(of_objects(tree)))
     assert tree.packed() == tree
@@ -49,14 +48,15 @@ def test_a_layout_may_list_the_levels_in_another_order(strategy):
     assert np.array_equal(tl.predict(reordered, new), tl.predict(tree, new))
 
 
-def test_only_categories_of_many_levels_have_objects():
+def test_no_split_of_a_category_is_made_until_it_is_asked_for():
     flat = grown(tl.subsets).flat
-    kept = flat.splits.others[(flat.splits.features < 0) & (flat.children > 0)]
-    assert {each.feature for each in kept if isinstance(each, tl.Subset)} == {"many"}
+    assert {flat.names[at] for at in flat.splits.features[flat.splits.grouped]} >= {"many", "some"}
+    assert not any(isinstance(each, tl.Subset) for each in flat.splits.others)
 
 
-@pytest.mark.parametrize("levels", [MOST_LEVELS, MOST_LEVELS + 1])
-def test_a_byte_holds_the_last_child_of_the_widest_split(levels):
+@pytest.mark.filterwarnings("ignore::treelib_fp.DataWarning")
+@pytest.mark.parametrize("levels", [2, 256, 300])
+def test_each_child_of_a_wide_split_gets_its_rows(levels):
     data, y = {"code": [f"c{i}" for i in range(levels)] * 2}, np.tile(np.arange(levels) * 1.0, 2)
     tree = tl.grow(data, y, tl.cart_regression(split_categorical=tl.multiway, score=tl.gain))
     assert np.array_equal(tl.predict(tree, data), y)

@@ -55,16 +55,13 @@ def made(columns: Columns, which: Ints, splits: Sequence[Any]) -> FlatSplits:
 
 def merged(parts: Sequence[tuple[Ints, FlatSplits]], size: int) -> FlatSplits:
     """Several batches of splits as one. Each comes with the positions that it takes."""
-    features, cuts, others, sides = np.full(size, -1), np.full(size, np.nan), None, None
+    features, cuts, others = np.full(size, -1), np.full(size, np.nan), None
     for where, part in parts:
         features[where], cuts[where] = part[:2]
         if part.others is not None:
             others = np.empty(size, object) if others is None else others
             others[where] = part.others
-        if part.sides is not None:
-            sides = np.zeros((size, part.sides.shape[1]), np.uint8) if sides is None else sides
-            sides[where] = part.sides
-    return FlatSplits(features, cuts, others, sides)  # type: ignore[arg-type]
+    return FlatSplits(features, cuts, others)  # type: ignore[arg-type]
 
 
 @define(eq=False)

@@ -17,9 +17,6 @@ from treelib_fp.protocols.parts import declared
 from treelib_fp.protocols.statistic import Tallies, Totals
 from treelib_fp.protocols.views import Schema
 from treelib_fp.table.table import Field
-from treelib_fp.tree.groupings import MOST_LEVELS, Grouping
-from treelib_fp.tree.splits import Multiway, Subset
-from treelib_fp.tree.stacks import objects
 from treelib_fp.vectorize import Vectorized, vectorize
 
 
@@ -50,6 +47,7 @@ class Job:
     running: Running
     positions: Ints = field(init=False)
     floats: Bools = field(init=False)
+    most_levels: int = field(init=False)
     lifted: dict[Any, Vectorized] = field(init=False, factory=dict)
     _buffers: dict[int, Any] = field(init=False, factory=dict)
     prefixes: int = field(init=False, default=0)  # how many were summed up one by one
@@ -57,19 +55,7 @@ class Job:
     def __attrs_post_init__(self) -> None:
         self.positions = np.array([each.position for each in self.fields], np.int64)
         self.floats = np.array([each.levels is None for each in self.fields], bool)
-
-    @cached_property
-    def narrow(self) -> Ints:
-        """How many levels each feature has, if it is a category whose splits are kept as sides."""
-        sizes = np.array([0 if x.feature.ordered else len(x.feature.levels) for x in self.fields])
-        narrow: Ints = sizes * (sizes <= MOST_LEVELS)
-        return narrow
-
-    @cached_property
-    def groupings(self) -> dict[type, Array]:
-        """For each kind of split, that of each feature."""
-        features = [each.feature for each in self.fields]
-        return {kind: objects(Grouping(kind, x) for x in features) for kind in (Subset, Multiway)}
+        self.most_levels = max([len(each.feature.levels) for each in self.fields], default=0)
 
     def scratch(self, *shape: int) -> Array:
         """An array that is this thread's until it asks again. Fresh memory is slow to page in."""

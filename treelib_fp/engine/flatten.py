@@ -40,7 +40,7 @@ def flat_trees(
     if branches is not None:
         is_leaf = np.ones(size, bool)
         is_leaf[[starts[level] + node for level, node in branches]] = False
-        for array, blank in zip((children, *splits[:3], *ways[2:], p_values), _LEAF, strict=True):
+        for array, blank in zip((children, *splits, *ways[2:], p_values), _LEAF, strict=True):
             if array is not None:
                 array[is_leaf] = blank
     order: Any = slice(None)  # one level after another is breadth first already

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from treelib_fp.arrays import (
-    Codes2,
     Floats,
     Index,
+    Index2,
     Ints,
     OutFloats,
     OutIndex,
@@ -26,6 +26,7 @@ from treelib_fp.inference.router import MISSING, UNSEEN, route
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.entries import unsigned, urange
 from treelib_fp.table.table import Rows
+from treelib_fp.tree.groupings import OTHER, pairs_of
 from treelib_fp.tree.splits import Fallback
 
 MOST_COPIES = 2**28
@@ -52,7 +53,7 @@ class Routed(NamedTuple):
 
 def routed(job: Job, rows: Rows, bounds: Ints, divisions: Divisions) -> Routed:
     """Ask each entry the question of its node, whose entries are within `bounds`."""
-    nodes, families, _, (features, cuts, others, sides), fallbacks, *_ = divisions
+    nodes, families, _, (features, cuts, others), fallbacks, *_ = divisions
     if fallbacks.surrogates is not None:
         features = np.where(fallbacks.surrogates.astype(bool), -1, features)
     child = np.empty(len(rows.index), np.int32)
@@ -61,9 +62,10 @@ def routed(job: Job, rows: Rows, bounds: Ints, divisions: Divisions) -> Routed:
         _by_objects(job, rows, bounds, divisions, which, child)
     missing, unseen = fallbacks.missing, fallbacks.unseen
     sizes, fell = np.zeros(len(missing) + 1, np.int64), np.empty(len(nodes), np.int64)
-    asked = job.positions, features, cuts, _NO_SIDES if sides is None else sides
+    listed = _NO_PAIRS if others is None else pairs_of(others[np.isnan(cuts) & (features >= 0)])
     entries = rows.table.matrix, rows.index, bounds, nodes
-    shares = _route(*entries, *asked, families, missing, unseen, child, sizes, fell)
+    asked = job.positions, features, cuts, *listed, job.most_levels
+    shares = _route(*entries, *asked, families, missing, unseen, child, sizes, fell)  # type: ignore[arg-type]
     return Routed(child, sizes, fell, shares)
 
 
@@ -83,7 +85,7 @@ def _by_objects(
 
 
 _RUN = 512
-_NO_SIDES = np.empty((0, 0), np.uint8)
+_NO_PAIRS = pairs_of(np.empty(0))
 
 
 @kernel
@@ -95,7 +97,9 @@ def _route(
     positions: Ints,
     features: Ints,
     cuts: Floats,
-    sides: Codes2,
+    pairs: Index2,
+    runs: Ints,
+    levels: int,
     families: Ints,
     missing: Floats,
     unseen: Floats,
@@ -104,11 +108,18 @@ def _route(
     fell: OutInts,
 ) -> bool:
     """Fill in `child` where there is a feature, and count the entries that each child will get."""
-    shares, cells = False, np.empty(_RUN)
+    shares, cells, grouping = False, np.empty(_RUN), 0
+    sides, owners = np.empty(levels, np.int64), np.full(levels, -1)  # whose each level's side is
     for i, node in enumerate(nodes):
         begin, end, cut = bounds[node], bounds[node + 1], cuts[i]
         first, above, lacking, strays = families[i] + 1, 0, 0, 0
         column, is_cut = np.uint64(positions[features[i]]), features[i] >= 0 and cut == cut
+        rest = UNSEEN
+        if features[i] >= 0 and not is_cut:
+            last, grouping = runs[grouping + 1] - 1, grouping + 1
+            for k in urange(runs[grouping - 1], last):
+                sides[np.uint32(pairs[k, 0])], owners[np.uint32(pairs[k, 0])] = pairs[k, 1], i
+            rest = UNSEEN if pairs[last, 1] == OTHER else int(pairs[last, 1])
         for start in range(begin, end if features[i] >= 0 else begin, _RUN):
             base, run = np.uint64(start), urange(0, min(_RUN, end - start))
             for k in run:  # in a loop of their own the waits for memory overlap: 4x
@@ -119,11 +130,10 @@ def _route(
                     child[base + k] = is_above + MISSING * lacks
                     above, lacking = above + is_above, lacking + lacks
                 continue
-            rest = int(sides[i, -1])
             for k in run:
-                cell = cells[k]
-                side = int(sides[unsigned(i), np.uint8(cell if cell == cell else 0)]) or rest
-                child[base + k] = MISSING if cell != cell else side - 1 if side else UNSEEN
+                code = np.uint32(cells[k] if cells[k] == cells[k] else 0)
+                side = sides[code] if owners[code] == i else rest
+                child[base + k] = side if cells[k] == cells[k] else MISSING
         if is_cut:
             starts[first], starts[first + 1] = end - begin - above - lacking, above
         for entry in urange(begin, begin if is_cut else end):

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import numpy as np
 
 from treelib_fp.arrays import Array, Ints, bounds_of, groups, in_windows, ranges, sizes_of
-from treelib_fp.engine.candidates import Candidates, made, merged, window
+from treelib_fp.engine.candidates import Candidates, made, window
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.listed import by_sides
 from treelib_fp.protocols.entries import Numbers
 from treelib_fp.protocols.offers import Pattern, Values, counts_of, sides_of
 from treelib_fp.protocols.parts import fault, numbers_from
 from treelib_fp.tree.flat import FlatSplits
-from treelib_fp.tree.groupings import grouped
+from treelib_fp.tree.groupings import OTHER, grouped, groupings
 from treelib_fp.tree.splits import Multiway
 
 
@@ -75,28 +75,21 @@ def _afresh(pattern: Pattern, column: Columns) -> Iterator[Candidates]:
 
 
 def _splits(pattern: Pattern, columns: Columns, which: Ints, numbers: Ints) -> FlatSplits:
-    """Split `numbers[i]` of column `which[i]`: as sides, if its feature is narrow enough."""
-    job, own, size = columns.level.fit.job, columns.take(which), len(which)
-    sides = sides_of(pattern, own.values(), np.arange(size), numbers) + 1
-    features, cells, is_narrow = own.features, own.value_cells()[1], job.narrow[own.features] > 0
-    if is_narrow.all():
-        return _as_sides(pattern, own, cells, sides)
-    wide, narrow = (~is_narrow).nonzero()[0], is_narrow.nonzero()[0]
-    ends, listed, splits = list(pairwise(bounds_of(own.sizes).tolist())), sides.tolist(), []
-    for i in wide.tolist():
-        field, (start, stop) = job.fields[features[i]], ends[i]
-        named = field.feature.name, field.decode(cells[start:stop]).tolist(), listed[start:stop]
-        splits.append(grouped(pattern.kind, *named, pattern.open_ended))
-    parts = [(wide, made(own, wide, splits))]
-    if len(narrow):
-        kept = is_narrow.repeat(own.sizes)
-        parts.append((narrow, _as_sides(pattern, own.take(narrow), cells[kept], sides[kept])))
-    return merged(parts, size)
-
-
-def _as_sides(pattern: Pattern, columns: Columns, cells: Array, sides: Array) -> FlatSplits:
-    job, features, size = columns.level.fit.job, columns.features.copy(), len(columns.spans)
-    rows = np.zeros((size, job.narrow.max() + 1), np.uint8)
-    rows[np.arange(size).repeat(columns.sizes), cells.astype(np.intp)] = sides
-    rows[:, -1] = 2 * pattern.open_ended
-    return FlatSplits(features, np.full(size, np.nan), job.groupings[pattern.kind][features], rows)
+    """Split `numbers[i]` of column `which[i]`, which for a category is a `Grouping`."""
+    own, size, kind = columns.take(which), len(which), pattern.kind
+    sides, cells = sides_of(pattern, own.values(), np.arange(size), numbers), own.value_cells()[1]
+    fields, features = columns.level.fit.job.fields, columns.schema.layout.features
+    are_ordered = np.array([each.ordered for each in features])[own.features]
+    if not are_ordered.any():
+        bounds = bounds_of(own.sizes + 1)
+        pairs = np.empty((bounds[-1], 2), np.int32)
+        pairs[bounds[1:] - 1] = OTHER, 1 if pattern.open_ended else OTHER
+        listed = ranges(bounds[:-1], own.sizes)
+        pairs[listed, 0], pairs[listed, 1] = cells, sides
+        found = groupings(kind, features, own.features, pairs, bounds)
+        return FlatSplits(own.features.copy(), np.full(size, np.nan), found)
+    splits = []
+    for at, run in zip(own.features, starmap(slice, pairwise(bounds_of(own.sizes))), strict=True):
+        named = fields[at].decode(cells[run]).tolist(), sides[run].tolist()
+        splits.append(grouped(kind, features[at].name, *named, pattern.open_ended))
+    return made(own, np.arange(size), splits)

@@ -12,6 +12,7 @@ from treelib_fp.inference.routing_table import Question, RoutingTable, finder, t
 from treelib_fp.table.table import Field, Table
 from treelib_fp.tree.conditions import Described, NoneOf, OneOf, Range
 from treelib_fp.tree.flat import FlatTree
+from treelib_fp.tree.groupings import OTHER, pairs_of
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.splits import Fallback, Multiway, Split, Subset, Threshold, features_of
 from treelib_fp.tree.values import Name
@@ -58,13 +59,13 @@ def asking_order(flat: FlatTree) -> tuple[Ints, Ints]:
     """The branches in the order of their questions: the bare thresholds, and then the others."""
     bare = ~np.isnan(flat.splits.cuts) & ~flat.has_surrogates
     others = (~bare & (flat.children > 0)).nonzero()[0]
-    if flat.splits.sides is not None:
-        others = others[(~_by_sides(flat)[others]).argsort(kind="stable")]
+    if len(others):
+        others = others[(~_are_listed(flat)[others]).argsort(kind="stable")]
     return bare.nonzero()[0], others
 
 
-def _by_sides(flat: FlatTree) -> Bools:
-    """Which branches need only their sides to place a row."""
+def _are_listed(flat: FlatTree) -> Bools:
+    """Which branches need only their `Grouping` to place a row."""
     return flat.splits.grouped & ~flat.has_surrogates
 
 
@@ -79,22 +80,19 @@ class Listings(NamedTuple):
     def of(
         cls, flat: FlatTree, nodes: Ints, states: Index, unseen: Index
     ) -> tuple["Listings", Ints]:
-        """Those of branches that have sides, and the bounds of the runs."""
-        assert flat.splits.sides is not None
-        sides = flat.splits.sides.take(nodes, axis=0)
-        named, last = sides > 0, sides.shape[1] - 1
-        named[:, last] = True
-        runs, codes = np.divmod(cells := named.ravel().nonzero()[0], last + 1)
-        children, owners = sides.take(cells), nodes.take(runs)
-        onward = np.where(children, states[flat.bounds[owners] + children - 1], unseen[owners])
+        """Those of branches that have a `Grouping`, and the bounds of the runs."""
+        pairs, bounds = pairs_of(flat.splits.others.take(nodes))
+        (codes, children), owners = pairs.T, nodes.repeat(sizes_of(bounds))
+        ways = states.take(flat.bounds.take(owners) + children)
+        onward = np.where(children == OTHER, unseen.take(owners), ways)
         examples = dict(zip(flat.splits.features[nodes].tolist(), nodes.tolist(), strict=True))
         features = {at: flat.splits.others.item(node).feature for at, node in examples.items()}
-        found = cls(features, np.where(codes < last, codes, np.nan), onward)
-        return found, runs.searchsorted(np.arange(len(nodes) + 1))
+        return cls(features, np.where(codes == OTHER, np.nan, codes), onward), bounds
 
     def cells(self, links: Index2, fields: Mapping[Name, Field]) -> tuple[Floats, Index]:
         """The runs' levels as the cells of some fields, and their states. `links` are theirs."""
-        recoded = {at: x for at, x in self.features.items() if x != fields[x.name].feature}
+        pairs = ((at, x, fields[x.name].feature) for at, x in self.features.items())
+        recoded = {at: ours for at, ours, theirs in pairs if ours is not theirs and ours != theirs}
         if not recoded:
             return self.codes, self.onward
         cells, runs = self.codes.copy(), np.arange(len(links)).repeat(links[:, 2] - links[:, 1])
@@ -148,8 +146,8 @@ class Router:
         lefts, links = flat.bounds[bare], np.empty((len(bare), 4), np.int32)
         links.T[:] = flat.splits.features[bare], states[lefts], states[lefts + 1], missing[bare]
         cuts, listings = flat.splits.cuts[bare], _NO_LISTINGS
-        if flat.splits.sides is not None:
-            listed, others = np.split(others, [np.count_nonzero(_by_sides(flat))])
+        if len(others):
+            listed, others = np.split(others, [np.count_nonzero(_are_listed(flat))])
             listings, runs = Listings.of(flat, listed, states, unseen)
             more = flat.splits.features[listed], runs[:-1], runs[1:], missing[listed]
             links = np.concatenate([links, np.transpose(more)], dtype=np.int32)

@@ -109,7 +109,7 @@ class Monotone:
 
     def _signs_of(self, flat: FlatTree) -> Ints:
         """The direction of each node's split."""
-        features, _, others, _ = flat.splits
+        features, _, others = flat.splits
         by_feature = np.array([*(self.signs.get(name, 0) for name in flat.names), 0])
         signs: Ints = by_feature[features]
         rest = np.flatnonzero(features < 0)

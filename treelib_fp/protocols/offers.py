@@ -135,7 +135,7 @@ class Pattern(Offer):
         return range(counts_of(self, Values.of(column)).item() if column.size > 1 else 0)
 
     def split(self, column: Column, number: int) -> Split:
-        sides = sides_of(self, Values.of(column), np.zeros(1, np.int64), np.array([number])) + 1
+        sides = sides_of(self, Values.of(column), np.zeros(1, np.int64), np.array([number]))
         return grouped(self.kind, column.name, column.values, sides.tolist(), self.open_ended)
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import evolve, frozen
 
-from treelib_fp.arrays import Array, Bools, Codes2, Floats, Floats2, Ints, bounds_of, read_only
+from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, read_only
 from treelib_fp.tree.groupings import Grouping
 from treelib_fp.tree.route import Route
 from treelib_fp.tree.splits import Fallback, Shares, Split, Surrogate, Threshold
@@ -44,14 +44,13 @@ class FlatSplits(NamedTuple):
     """A split or none for each node.
 
     The usual ones need no object. Where `cuts[n]` is not NaN the split is
-    `Threshold(names[features[n]], cuts[n])`. Where only `features[n]` is not -1, it has the
-    `sides[n]` of the `Grouping` `others[n]`. Otherwise it is `others[n]`, or `None` for a leaf.
+    `Threshold(names[features[n]], cuts[n])`. Otherwise it is `others[n]`: a `Grouping` if it has a
+    feature here, or else any split, or `None` for a leaf.
     """
 
     features: Ints
     cuts: Floats
     others: Array
-    sides: Codes2 | None = None
 
     @classmethod
     def of(cls, splits: Sequence[Split | None], names: Sequence[Name]) -> "FlatSplits":
@@ -70,11 +69,11 @@ class FlatSplits(NamedTuple):
         if (cut := self.cuts.item(node)) == cut:
             return Threshold(names[self.features[node]], cut)
         split: Split | Grouping | None = self.others[node]
-        return split.split(self.sides[node].tobytes()) if isinstance(split, Grouping) else split  # type: ignore[index]
+        return split.split() if isinstance(split, Grouping) else split
 
     @property
     def grouped(self) -> Bools:
-        """Which of them are kept as sides."""
+        """Which of them are a `Grouping`."""
         grouped: Bools = (self.features >= 0) & np.isnan(self.cuts)
         return grouped
 
@@ -86,9 +85,8 @@ class FlatSplits(NamedTuple):
         fill(thresholds, Threshold, feature=features, value=self.cuts[cutting].tolist())
         splits = self.others.copy()
         splits[cutting] = objects(thresholds, len(thresholds))
-        if self.sides is not None:
-            sides = self.sides[grouped := self.grouped].view(f"V{self.sides.shape[1]}")[:, 0]
-            splits[grouped] = objects(map(cache(Grouping.split), splits[grouped], sides.tolist()))
+        grouped = self.grouped
+        splits[grouped] = objects(map(cache(Grouping.split), splits[grouped]))
         return unstacked(splits)
 
 
@@ -309,13 +307,10 @@ class FlatTree:
         def blanked(array: Array, blank: Any) -> Array:
             return np.where(splits, array, blank)
 
-        features, cuts, others, sides = self.splits
         return evolve(
             self,
             children=self.children * splits,
-            splits=FlatSplits(
-                blanked(features, -1), blanked(cuts, np.nan), blanked(others, None), sides
-            ),
+            splits=FlatSplits(*map(blanked, self.splits, [-1, np.nan, None])),
             learned=self.learned & splits,
             surrogates=blanked(self.surrogates, None),
             p_values=mapped(lambda p_values: blanked(p_values, np.nan), self.p_values),
