@@ -244,7 +244,8 @@ def _room(table: Table) -> int:
 
 
 def _batches(trees: int, room: int, threads: int) -> list[slice]:
-    """Even batches, and as many for each thread."""
+    """Even batches, and as many for each thread. Under a quarter of the `room` repays no thread."""
+    threads = max(min(threads, 4 * trees // room), 1)
     count = min(-(-trees // (room * threads)) * threads, trees)
     return [slice(trees * i // count, trees * (i + 1) // count) for i in range(count)]
 
