@@ -53,6 +53,8 @@ def test_the_statistic_is_the_quadratic_form_of_the_rows_with_a_value(target, fe
     frame = frame.assign(w=np.random.default_rng(0).uniform(1, 9, len(frame)) if weighted else 1)
     own = frame.dropna(subset=feature)
     w = own["w"].to_numpy(float)
+    if target == "c2":  # each class's weights are brought to a mean of 1
+        w = w / frame.groupby("c2")["w"].transform("mean")[own.index].to_numpy()
     g, h = (pd.get_dummies(pd.DataFrame(own[x])).to_numpy(float) for x in (feature, target))
     g, h = (x - w @ x / w.sum() for x in (g, h))
     a, b = (np.linalg.pinv(x.T * w**2 @ x, 1e-9) for x in (g, h))
@@ -184,6 +186,13 @@ def test_counts_copies_and_the_order_of_rows_change_nothing():
     assert (tree, p_values(tree)) == (copies, p_values(copies))
     with pytest.raises(tl.DataError, match="counts=True"):
         tl.grow(FRAME, "y", tl.ctree(), weights=counts)
+
+
+@pytest.mark.parametrize("reading", [{}, {"weights": np.resize([1, 3], 300), "counts": True}])
+def test_class_weights_change_no_test(reading):
+    weighed = tl.ctree(statistic=tl.class_counts(weights={FRAME["y"][0]: 50}))
+    plain, found = (tl.rank_features(FRAME, "y", each, **reading) for each in (tl.ctree(), weighed))
+    assert [x.statistic for x in found] == pytest.approx([x.statistic for x in plain])
 
 
 def test_weights_that_count_nothing_add_no_evidence():

@@ -23,6 +23,7 @@ from treelib_fp.arrays import (
     OutInts,
     Strided2,
     distinct,
+    is_unit,
 )
 from treelib_fp.errors import DataError
 from treelib_fp.kernels import helper, kernel
@@ -73,7 +74,9 @@ def independence(
     rows: Rows, bounds: Ints, statistic: Statistic, schema: Schema, wanted: Bools2
 ) -> Independence:
     """Test the `wanted` features in each group of rows, on the rows that have them."""
-    table, counts, weights = rows.table, rows.counts, rows.weights / rows.weights.max()
+    table, counts = rows.table, rows.counts
+    weights = _without_class_weights(rows) if statistic.classifies else rows.weights
+    weights = weights / weights.max()
     features, places = np.full((len(schema.layout.features), 3), -1), [np.empty(0)]
     for at, feature in enumerate(schema.layout.features):
         field = table.fields[feature.name]
@@ -105,6 +108,19 @@ def require_independent(table: Table, tester: str, advice: str = "") -> None:
             f"{tester} tests rows as if they were independent, and groups= says that they are not, "
             f"so its p-values would be too small. Pass one row for each group{advice}"
         )
+
+
+def _without_class_weights(rows: Rows) -> Floats:
+    """Weights with the same mean in every class.
+
+    A factor for each class changes no independence, but lets a few heavy rows set the variance.
+    """
+    table: Any = rows.table
+    if is_unit(table.weights):
+        return rows.weights
+    counted, weighed = (np.bincount(table.target, each) for each in (table.counts, table.weights))
+    found: Floats = rows.weights * counted[rows.target] / weighed[rows.target]
+    return found
 
 
 def _places(table: Table, feature: Feature, levels: Array) -> Any:
@@ -139,7 +155,8 @@ def _responses(rows: Rows, statistic: Statistic) -> Floats2:
         if not (gaps[:, 0] <= 1e-9 * abs(found).max(axis=1)).all():
             raise DataError(
                 f"the tests compare means, and {statistic!r} estimates something else. For times "
-                "to an event use ctree_survival(), and otherwise choose=best_positive"
+                "to an event use ctree_survival(). To grow a tree without tests, pass "
+                "choose=best_positive"
             )
     return np.array(found, float, order="C", ndmin=2)
 
