@@ -75,6 +75,14 @@ def test_refit_takes_all_of_new_rows_and_half_of_the_trees_own(config):
         tl.prune(tree, tl.reduced_error(), new, "y", config)
 
 
+def test_a_tree_knows_its_rows_when_it_is_refitted_without_adjustment():
+    tree = tl.grow(TRIAL, "y", causal())
+    plain = attrs.evolve(causal(), statistic=attrs.evolve(causal().statistic, adjust=False))
+    seen, found = tree.root.tally, tl.refit(tree, TRIAL, "y", plain).root
+    assert found.weight == 300
+    assert found.value == pytest.approx(seen.treated_mean - seen.control_mean)
+
+
 def test_a_cut_tree_still_knows_its_rows_in_any_unit():
     table = TRIAL | {"y": TRIAL["y"] * 1e9}
     tree = tl.cut(tl.grow(table, "y", causal(prune=None)), ())

@@ -4,12 +4,14 @@ An honest tree's risks stay those of the rows that shaped it, so a pruner that r
 never sees the others.
 """
 
+from collections.abc import Callable
 from math import isclose
 from numbers import Integral
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from attrs import evolve, field, frozen
+from toolz import identity
 
 from treelib_fp.errors import DataError, name_of
 from treelib_fp.options import function_of, number_from
@@ -113,14 +115,15 @@ def reestimated(tree: Tree, training: Training) -> Tree:
     """A tree with the figures that the rows give it, less any that chose an honest one's splits."""
     if not isinstance(search := training.config.search, Halving):
         return _answered(training.refitted(tree), training)
-    own, rows = _own_halves(tree, search, training) or (training, training.site.rows)
+    halves = _own_halves(tree, search, training, _as_seen)
+    own, rows = halves or (training, training.site.rows)
     return _answered(_estimated(tree, training, rows, own), training)
 
 
 def _reopened(tree: Tree, training: Training) -> tuple[Tree, Training, Rows | None]:
     if not isinstance(search := training.config.search, Halving):
         return tree, training, None
-    if (halves := _own_halves(tree, search, training)) is None:
+    if (halves := _own_halves(tree, search, training, identity)) is None:
         raise DataError(
             "to stay honest, a tree is reshaped only on the half of the rows that chose its "
             "splits, and these are not the rows that grew it. Pass the data, weights and config "
@@ -146,11 +149,19 @@ def _answered(tree: Tree, training: Training) -> Tree:
     return training.changed(prune=phases(training.config.prune)[1]).finished(tree)
 
 
-def _own_halves(tree: Tree, search: Halving, training: Training) -> tuple[Training, Rows] | None:
+def _own_halves(
+    tree: Tree, search: Halving, training: Training, compared: Callable[[Any], Any]
+) -> tuple[Training, Rows] | None:
     """The training that shaped a tree and the rows that estimated it, if these rows have those."""
     own, rows = search.halves(training)
     if not isclose(rows.weight, tree.root.weight):
         return None
     own = _choosing(own)
     again = _estimated(training.tree(Leaf(*tree.root.figures)), training, rows, own)
-    return (own, rows) if are_close(again.root.tally, tree.root.tally) else None
+    return (own, rows) if are_close(compared(again.root.tally), compared(tree.root.tally)) else None
+
+
+def _as_seen(tally: Any) -> Any:
+    """The part of a tally that tells its rows, however an effect was adjusted."""
+    is_effect = isinstance(tally, Effect)
+    return tally._replace(effect=0.0, standard_error=0.0, freedom=0.0) if is_effect else tally
