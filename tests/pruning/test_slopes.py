@@ -304,3 +304,11 @@ def test_the_printed_numbers_are_the_model_whatever_their_offset():
     term = next(term for term in tree.root.value.terms if term.feature == "x")
     exact = [term.slope, term.centre, *(leaf.value.intercept for leaf in tl.leaves(tree))]
     assert set(exact) <= set(map(float, re.findall(r"-?\d[\d.]*(?:e[+-]\d+)?", str(tree))))
+
+
+def test_a_stray_class_does_not_make_an_identifier_look_useful():
+    random = np.random.default_rng(0)
+    x, codes = random.normal(size=1000), random.permutation(1000)
+    y = np.append("stray", np.where(x + 2 * random.normal(size=1000) > 0, "yes", "no")[1:])
+    tree = tl.grow({"x": x, "code": [f"c{each}" for each in codes]}, y, CLASSES)
+    assert tl.importances(tree) == {"x": 1.0, "code": 0.0}

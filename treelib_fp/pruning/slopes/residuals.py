@@ -78,8 +78,11 @@ def _impurity(tally: _Pull) -> Any:
 
 
 def _luck(levels: Any, tally: _Pull) -> Any:
-    """About what the best division of so many levels saves by chance, beyond what two do."""
-    return np.maximum(levels - 2, 0) * max(len(tally.errors), 2) / 2
+    """What so many levels can save by chance, beyond what two do: 1 for each free number.
+
+    One division reaches that where only two of several classes are left to tell apart.
+    """
+    return np.maximum(levels - 2, 0) * max(len(tally.errors) - 1, 1)
 
 
 def _score(candidate: Candidate) -> Any:
