@@ -203,3 +203,9 @@ def test_the_top_of_a_tree_is_shown_without_building_its_nodes(monkeypatch):
     assert "3000 leaves" in str(tree)
     assert "3000 leaves" in tree._repr_html_()
     assert tl.to_dot(tree, max_depth=2).count("->") <= 6
+
+
+def test_print_shortens_a_long_level_and_to_text_does_not():
+    tree = tl.grow({"note": ["a" * 500, "b" * 500]}, ["x", "y"], tl.cart())
+    assert f"note = {'a' * 79}…" in str(tree)
+    assert "a" * 500 in tl.to_text(tree)

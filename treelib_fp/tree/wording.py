@@ -105,7 +105,7 @@ def few(texts: list[str]) -> list[str]:
 
 
 def condition_text(condition: Condition, *, brief: bool = False, named: bool = True) -> str:
-    """A condition in words, with its feature if `named`. `brief` shortens a long set of levels.
+    """A condition in words, with its feature if `named`. `brief` shortens levels and sets.
 
     >>> condition_text(Range("age", 30, 45)), condition_text(NoneOf("sky", ("rain", "snow")))
     ('30 < age <= 45', 'sky not in {rain, snow}')
@@ -126,10 +126,12 @@ def condition_text(condition: Condition, *, brief: bool = False, named: bool = T
             low, high = literal(condition.above), literal(condition.up_to)
             return f"{low} < {name}<= {high}" if named else f"in ({low}, {high}]"
     equal, among = ("=", "in") if isinstance(condition, OneOf) else ("!=", "not in")
-    if len(values := condition.values) == 1:
-        return f"{name}{equal} {literal(values[0])}"
-    texts = [*map(literal, values)]
-    return f"{name}{among} {{{', '.join(few(texts) if brief else texts)}}}"
+    texts = [*map(literal, condition.values)]
+    if brief:
+        texts = [x if len(x) <= LONG else f"{x[: LONG - 1]}…" for x in few(texts)]
+    if len(condition.values) == 1:
+        return f"{name}{equal} {texts[0]}"
+    return f"{name}{among} {{{', '.join(texts)}}}"
 
 
 def child_texts(
