@@ -140,7 +140,7 @@ class _Clause(NamedTuple):
 
     conditions: tuple[Condition, ...] = ()
     region: Region = EVERYTHING
-    fallen: tuple[Any, ...] = ()
+    fallen: frozenset[Any] = frozenset()
     missing: float = 1.0
     learned: bool = False
 
@@ -154,20 +154,20 @@ def _narrowed(
     """What is left of a clause at each child."""
     feature, regions, rest, absent = partition
     sure = len(route.tests) == 1
-    above, shares = frozenset(clause.fallen), dict(route.missing)
+    above, shares = clause.fallen, dict(route.missing)
     for child, own in enumerate([*regions, NOTHING][:children]):
         whole, region = ((child, 1.0),), own & clause.region
-        fallen = (own & Region(among=above)).among or frozenset() if above else above
+        fallen = own.within(above)
         if sure and region.among is not None and route.unseen == whole:
-            arriving = clause.region.among or filter(clause.region.has, feature.levels)
-            fallen = fallen.union(filter(rest.has, [*arriving, *above]))
+            arriving = clause.region.among or clause.region.within(frozenset(feature.levels))
+            fallen |= rest.within(arriving | above)
         share = shares.get(child, 0.0) if sure else _SOME
         missing = clause.missing * (share if absent is None else child == absent)
         only_missing = missing and region == NOTHING
         yield _Clause(
             (Absent(feature.name),) if only_missing else region.conditions(feature),
             region,
-            listed(fallen, feature) if fallen else (),
+            fallen,
             missing,
             clause.learned or child == taught,
         )
@@ -202,7 +202,7 @@ def rules(tree: Tree, *, positive: Any = None) -> Rules:
 
 def rules_at(tree: Tree, leaves: dict[int, Summary], position: int | None) -> Iterator[Rule]:
     """The rules of some nodes in preorder, with the rate of the class at `position`."""
-    flat, total = tree.flat, tree.flat.weights.item(0) or 1.0
+    flat, total, features = tree.flat, tree.flat.weights.item(0) or 1.0, tree.layout.by_name
     stack: list[tuple[int, dict[Any, _Clause]]] = [(0, {})]
     while stack:
         at, clauses = stack.pop()
@@ -218,7 +218,7 @@ def rules_at(tree: Tree, leaves: dict[int, Summary], position: int | None) -> It
             tuple(
                 [name for name, x in said if x.learned and x.missing == 1 and x.region != NOTHING]
             ),
-            tuple([OneOf(name, clause.fallen) for name, clause in said if clause.fallen]),
+            tuple([OneOf(name, listed(x.fallen, features[name])) for name, x in said if x.fallen]),
             *(leaf.value, leaf.weight, leaf.observations, leaf.weight / total),
             shares[own] if shares and own is not None else None,
             flat.leaf_ids.item(at),

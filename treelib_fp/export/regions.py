@@ -34,12 +34,18 @@ class Region(NamedTuple):
             and not any(start < value <= end for start, end in self.holes)
         )
 
+    def within(self, values: frozenset[Any]) -> frozenset[Any]:
+        """Those of some values that it has."""
+        if self.among is not None:
+            return values & self.among
+        is_bounded = self.above is not None or self.up_to is not None or self.holes
+        return frozenset(filter(self.has, values)) if is_bounded else values - self.barred
+
     def __and__(self, other: Region) -> Region:
         if self is EVERYTHING or other is EVERYTHING:
             return other if self is EVERYTHING else self
-        if (among := self.among) is not None:
-            kept = filter(other.has, among) if other.among is None else among & other.among
-            return Region(among=frozenset(kept))
+        if self.among is not None:
+            return Region(among=other.within(self.among))
         if other.among is not None:
             return other & self
         above, up_to = _end(max, self.above, other.above), _end(min, self.up_to, other.up_to)
@@ -157,5 +163,5 @@ def listed(values: frozenset[Any], feature: Feature) -> tuple[Any, ...]:
     """Values in the feature's order."""
     if not feature.levels:
         return tuple(sorted(values))
-    new = sorted([value for value in values if value not in feature.codes], key=repr)
+    new = sorted(values.difference(feature.codes), key=repr)
     return *sorted(values.difference(new), key=feature.codes.__getitem__), *new
