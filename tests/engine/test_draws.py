@@ -61,3 +61,15 @@ def test_a_one_cut_of_a_users_own():
     tree = tl.grow(data, "y", config)
     assert (tree.root.split.value, tree.root.children[0].split.value) == (50, 1.5)
     assert_same_tree(tree, tl.spec.grow(data, "y", config))
+
+
+@pytest.mark.parametrize("choose", [tl.best, tl.random_features(2)], ids=["all", "some"])
+def test_one_cut_of_dates_and_infinite_numbers_is_at_one_of_their_values(choose):
+    random = np.random.default_rng(0)
+    days, x, y = random.integers(40, size=(3, 120))
+    data = {"day": np.datetime64("2020-01-01") + days, "x": np.where(x < 3, np.inf, x), "y": y / 2}
+    data["day"][::7], data["n"] = "NaT", random.normal(size=120)
+    config = tl.cart_regression(split_numeric=tl.random_thresholds(), choose=choose, max_depth=5)
+    tree = tl.grow(data, "y", config)
+    assert min(tl.importances(tree).values()) > 0
+    assert_same_tree(tree, tl.spec.grow(data, "y", config))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from treelib_fp.arrays import Array, Ints
+from treelib_fp.arrays import Array, Ints, bounds_of
 from treelib_fp.engine.candidates import Candidates, made
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.halves import Halves
@@ -20,7 +20,7 @@ from treelib_fp.protocols.missing import places_of
 from treelib_fp.protocols.offers import Cuts, OneCut, Pattern, Splits, Strategy, batch_form
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.tree.flat import FlatSplits
-from treelib_fp.tree.splits import IsMissing, Split, features_of
+from treelib_fp.tree.splits import IsMissing, Split, Threshold, features_of
 from treelib_fp.tree.stacks import taken
 
 
@@ -63,19 +63,35 @@ def _lifted(strategy: Any, columns: Columns) -> Iterable[Candidates]:
 
 
 def _one_cut(strategy: OneCut, columns: Columns) -> Iterator[Candidates]:
+    if type(columns.numbers) is not Numbers:
+        yield from _column_by_column(strategy, columns)
+        return
     columns = columns.take(np.flatnonzero(columns.sizes > 1))
     ends = columns.keys[[columns.spans[:, BEGIN], columns.spans[:, MIDDLE] - 1]] & ENTRY
     (_, highs), (lows, _) = columns.cells(columns.features, ends)
     is_plain = columns.level.fit.job.floats[columns.features] & np.isfinite([lows, highs]).all(0)
-    is_plain &= type(columns.numbers) is Numbers
     if not is_plain.all():
-        yield from _column_by_column(strategy, columns.take(np.flatnonzero(~is_plain)))
+        yield from _among_values(strategy, columns.take(np.flatnonzero(~is_plain)))
         columns = columns.take(np.flatnonzero(is_plain))
         lows, highs = lows[is_plain], highs[is_plain]
     cuts = strategy.cuts(columns.level.keys[columns.nodes], columns.features, lows, highs)
     above = first_above(columns, cuts)
     splits = only_cuts(columns.features, cuts)
     yield from cut_at(columns, above, lambda _, __, at: taken(splits, at), np.arange(len(cuts)))
+
+
+def _among_values(strategy: OneCut, columns: Columns) -> Iterator[Candidates]:
+    """For columns that are not of finite floats, such as dates: a cut at one of their values."""
+    numbers = strategy.numbers(columns.level.keys[columns.nodes], columns.features, columns.sizes)
+    above = columns.ranges()[1, bounds_of(columns.sizes)[:-1] + numbers]
+    cells = columns.cells(columns.features, columns.keys[above - 1] & ENTRY)[1]
+
+    def make(own: Columns, which: Ints, at: Ints) -> FlatSplits:
+        fields = map(own.level.fit.job.fields.__getitem__, own.features[which].tolist())
+        pairs = zip(fields, cells[at].tolist(), strict=True)
+        return made(own, which, [Threshold(x.feature.name, x.value(cell)) for x, cell in pairs])
+
+    return cut_at(columns, above, make, np.arange(len(above)))
 
 
 def _column_by_column(strategy: Strategy, columns: Columns) -> Iterator[Candidates]:

@@ -236,6 +236,11 @@ class OneCut(ABC):
         points = lows * (1 - shares) + highs * shares
         return np.where((lows <= points) & (points < highs), points, lows)
 
+    def numbers(self, keys: Array, features: Ints, sizes: Any) -> Ints:
+        """For other columns, of so many distinct values: the number of the last that goes left."""
+        numbers: Ints = (self._shares(keys, features) * (sizes - 1)).astype(np.int64)
+        return numbers
+
     def _shares(self, keys: Array, features: Ints) -> Floats:
         asked = self.shares, read_only(keys), read_only(features)
         return numbers_from("strategy", self, *asked, shape=keys.shape, within=(0, 1))
@@ -248,7 +253,7 @@ class OneCut(ABC):
         where = key_of(node.path, node.tree_key), position
         if low.dtype == float and np.isfinite([low, high]).all():
             return [Threshold(column.name, self.cuts(*where, low, high).item())]
-        number = int(self._shares(*where).item() * (column.size - 1))
+        number = self.numbers(*where, column.size).item()
         return [Threshold(column.name, column.values.item(number))]
 
 
