@@ -41,7 +41,9 @@ def deviation(moments):
 def cautious_gain(candidate):
     if candidate.weights.min() < 0.1501 * candidate.node.weight:
         return -np.inf
-    return tl.gain(candidate) / (1 + candidate.node.depth + candidate.levels)
+    return tl.gain(candidate) / (
+        1 + candidate.node.depth + candidate.levels + candidate.present_weight
+    )
 
 
 def gain_from_tallies(candidate):

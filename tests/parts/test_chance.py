@@ -49,8 +49,8 @@ def test_levels_win_by_their_signal_and_not_by_their_number(config, classes):
 
 
 @pytest.mark.parametrize(("config", "classes"), [CRITERIA["gini"], CRITERIA["variance"]])
-@pytest.mark.parametrize(("levels", "charged"), [(32, 0), (33, 33), (100, 100)])
-def test_past_32_levels_each_costs_the_impurity_per_row(config, classes, levels, charged):
+@pytest.mark.parametrize(("levels", "charged"), [(32, 0), (36, 60), (100, 140)])
+def test_past_32_levels_the_charge_is_in_impurities_per_row(config, classes, levels, charged):
     sample = table(levels, signal=0.3, classes=classes, rows=401)
     charge = charged * sample.grow(evolve(config, max_depth=0)).root.impurity / 400
     plain = scores(sample, evolve(config, score=tl.gain))
@@ -62,6 +62,16 @@ def test_an_identifier_loses_to_a_split_that_gains_nothing():
     rows = [(f"row {i}", i % 2, i // 2 % 2, (i + i // 2) % 2) for i in range(200)]
     tree = tl.grow(rows, -1, tl.cart())
     assert list(tl.importances(tree).values()) == [0, 0, 1]
+
+
+@pytest.mark.parametrize(("share", "levels"), [(0.05, 10**9), (0.3, 10**9), (1, 1000)])
+@pytest.mark.parametrize("seed", range(5))
+def test_sparse_noise_earns_nothing_beside_a_rare_class(share, levels, seed):
+    random = np.random.default_rng(seed)
+    codes, y = random.integers(levels, size=3000), random.random(3000) < 0.05
+    notes = [f"note {code}" if random.random() < share else None for code in codes]
+    tree = tl.grow({"note": notes}, y, tl.cart(max_depth=1, min_gain=0))
+    assert not tree.root.children or tree.root.split == tl.IsMissing("note")
 
 
 def test_an_identifier_alone_is_split_unless_a_gain_is_required():

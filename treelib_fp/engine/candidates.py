@@ -185,6 +185,7 @@ class Candidates:
                 left_out,
                 level.fit.config.impurity,
                 0 if self.levels is None else self.levels.item(run),
+                columns.known.item(0, run),
             ))  # fmt: skip
         return found
 

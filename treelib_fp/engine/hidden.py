@@ -151,6 +151,10 @@ class HiddenCandidate(_Hidden):
         return 0.0 if (weights := self._batch.unplaced) is None else self._native(weights)
 
     @property
+    def present_weight(self) -> Any:
+        return self._native(self._batch.columns.known[0])
+
+    @property
     def placed_share(self) -> Any:
         if (weights := self._batch.unplaced) is None:
             return 1.0

@@ -95,7 +95,7 @@ def first_above(columns: Columns, cells: Array) -> Ints:
 
 def _prefix_sums(columns: Columns, ends: Ints) -> Array:
     """The sums from the beginning of each column up to a key, reading each key once."""
-    if (columns.spans[1:, BEGIN] > columns.spans[:-1, BEGIN]).all():  # each comes once
+    if np.diff(np.sort(columns.spans[:, BEGIN])).all():  # each comes once
         return columns.numbers.totals(columns.keys, columns.spans[:, BEGIN], ends)
     ends, one, back = np.unique(ends, return_index=True, return_inverse=True)
     begins = np.maximum(columns.spans[one, BEGIN], np.concatenate([[0], ends[:-1]]))
@@ -181,9 +181,9 @@ def _tallied(
             if (count := ways + (place == ways)) < 2:
                 continue
             owners = column.take(0 * which)
-            if lack and place is None:
+            if lack:
                 owners.known, owners.missing = _grouped(units, own < 0, 2).swapaxes(0, 1)
-            else:
+            if not lack or place is not None:
                 owners.missing, owners.places = None, None if place is None else 0 * which + place
             sums = _grouped(units, own if place is None else np.where(own < 0, place, own), count)
             runs = owners, make, numbers[which], np.arange(len(which) + 1)

@@ -83,24 +83,26 @@ def _hellinger(ones: Sequence[Any], others: Sequence[Any]) -> Any:
 def adjusted_gain(candidate: Candidate) -> Any:
     """`gain`, except that a column of more than 32 levels keeps only what exceeds chance.
 
-    Shuffled among `n` rows, `L` levels explain `(L - 1) / (n - 1)` of the target's variation on
-    average. The charge is for one level more, so that an identifier loses even to a split that
-    gains nothing. The split's own gain per share explained turns that into the impurity's units,
-    which for variance and two-class Gini comes to `L * impurity / (n - 1)`.
+    Shuffled among `n` rows, `L` levels explain about `L / (n - 1)` of the target's variation, and
+    seldom `4 * sqrt(L) / (n - 1)` more, which is three standard deviations. The split's own gain
+    per share explained turns that into the impurity's units. Where rows lack a value, what is left
+    falls to nothing as the levels become as many as the rows that have one.
 
     >>> import treelib_fp as tl
     >>> rows = [(f"level {i % 40}", i % 2) for i in range(401)]
     >>> first = tl.rank_splits(rows, -1, tl.cart(score=adjusted_gain))[0]
-    >>> round(first.score, 3)  # 0.5 less 40 * 0.5 / 400
-    0.45
+    >>> round(first.score, 3)  # 0.5 less (40 + 25.3) * 0.5 / 400
+    0.418
     """
     gained = gain(candidate)
     if candidate.levels <= FREE_LEVELS:
         return gained
-    rows = candidate.weights.sum() / candidate.node.schema.row_weight
-    chance = candidate.levels / np.maximum(rows - 1, 1)
-    explained = _explained(candidate)
+    levels, unit = candidate.levels, candidate.node.schema.row_weight
+    rows = np.maximum(candidate.weights.sum() / unit - 1, 1)
+    present = np.maximum(candidate.present_weight / unit - 1, 1)
+    chance, explained = (levels + 4 * np.sqrt(levels)) / rows, _explained(candidate)
     kept = gained * (1 - chance / np.maximum(explained, chance))
+    kept = kept * _share(1 - levels / present, 1 - levels / rows)
     shortfall = np.maximum(chance - explained, 0)
     return kept - shortfall * candidate.placed_share * abs(candidate.impurity_before)
 
@@ -122,11 +124,10 @@ def _explained(candidate: Candidate) -> Any:
 
 def _cramers_v_squared(parent: Any, children: tuple[Any, ...], weights: Any) -> Any:
     """Pearson's chi-square as a share of the most that a table of its shape can have."""
-    agreement = sum(
-        _share(child, parent) @ child / weight
-        for child, weight in zip(children, weights, strict=True)
-    )
-    return _share(agreement - 1, np.minimum((parent > 0).sum(), len(children)) - 1)
+    inverse, pairs = 1 / np.maximum(parent, TINY), zip(children, weights, strict=True)
+    agreement = sum(child * inverse @ child / weight for child, weight in pairs)
+    classes = np.rint(parent @ inverse)
+    return _share(agreement - 1, np.minimum(classes, len(children)) - 1)
 
 
 def _share(part: Any, whole: Any) -> Any:

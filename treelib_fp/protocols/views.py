@@ -144,6 +144,7 @@ class Candidate:
     `parent` is the tally of the rows that it places, and `missing_weight` the weight of the rest.
     `children` and `weights` have an entry per child. `impurity` is the configured function.
     `levels` is how many values the split names: all at the node for `subsets`, 0 for a threshold.
+    `present_weight` is that of the rows which go by their value, and not as missing ones do.
     """
 
     feature: Name
@@ -155,6 +156,7 @@ class Candidate:
     missing_weight: float
     impurity: Callable[[Any], Any] = field(repr=False)
     levels: int = field(repr=False)
+    present_weight: float = field(repr=False)
 
     @property
     def kind(self) -> type:

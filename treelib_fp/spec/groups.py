@@ -18,7 +18,7 @@ from treelib_fp.spec.records import Place, Record, Records
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.nodes import Branch, Leaf, Node
-from treelib_fp.tree.route import place
+from treelib_fp.tree.route import lacks, place
 from treelib_fp.tree.splits import Fallback, Split, levels_named
 from treelib_fp.tree.stacks import unstacked
 from treelib_fp.tree.values import as_tuple, at_least
@@ -174,6 +174,8 @@ class Group:
         """A proposal as a score sees it."""
         placed = {record.row for record in proposal.placed.records}
         unplaced = (record.weight for record in self.records if record.row not in placed)
+        valued = (record for record in self.records if not lacks(proposal.split, record.values))
+        present = (x.weight for x in valued if self.child_of(proposal.split, x) is not None)
         return Candidate(
             feature=proposal.feature.name,
             split=proposal.split,
@@ -184,6 +186,7 @@ class Group:
             missing_weight=float(sum(unplaced)),
             impurity=self.config.impurity,
             levels=levels_named(proposal.split),
+            present_weight=float(sum(present)),
         )
 
     def score(self, proposal: Proposal) -> float:
