@@ -52,6 +52,11 @@ def compiled(choice: bool) -> Iterator[None]:
         _forced.reset(token)
 
 
+def is_compiled() -> bool:
+    """Whether kernels now run compiled."""
+    return _spent >= PATIENCE if (forced := _forced.get()) is None else forced
+
+
 def helper(function: Callable[P, R]) -> Callable[P, R]:
     """Let the kernels of the same file call this function."""
     _helpers.append(function)
@@ -68,8 +73,7 @@ class kernel(Generic[P, R]):
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         global _spent
-        forced = _forced.get()
-        if _spent >= PATIENCE if forced is None else forced:
+        if is_compiled():
             if self.machine_code is None:
                 self._compile()
             return self.machine_code(*args, **kwargs)  # type: ignore[misc]
@@ -84,6 +88,12 @@ class kernel(Generic[P, R]):
 
         with global_compiler_lock:  # another thread may have got there first
             self.machine_code = self.machine_code or _compile(self.source)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What lets one kernel call another."""
+        self._compile()
+        return self.machine_code._numba_type_  # type: ignore[union-attr]
 
     def __reduce__(self) -> str:
         return self.source.__qualname__

@@ -157,7 +157,7 @@ def _own(tree: Tree, training: TableTraining) -> tuple[Tree, TableTraining]:
 
 def _ranking(training: TableTraining, site: Site) -> Ranking:
     _, _, tasks = training.opened([site])
-    batches = (each for task in tasks for each in propose(task()))
+    batches = (each for task in tasks for each in propose(task(), only_best=False))
     found = dict(chain.from_iterable(map(_ranked, batches)))
     ranked = [found[order] for order in sorted(found)]
     scores = np.array([each.score for each in ranked])

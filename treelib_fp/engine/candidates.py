@@ -18,6 +18,7 @@ from treelib_fp.arrays import (
     read_only,
     sizes_of,
 )
+from treelib_fp.engine.best import Best
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.hidden import HiddenCandidate
 from treelib_fp.engine.level import split_of, totals_of
@@ -74,7 +75,8 @@ class Candidates:
 
     `kind` is the type of all the splits, if that is known without making them, and `levels` how
     many levels those of each run name. `allowed` masks what a strategy withheld, and `sized` says
-    that all meet `min_leaf`. Within a column, the lower `rank` wins a tie.
+    that all meet `min_leaf`. Within a column, the lower `rank` wins a tie. A batch
+    that has been cut down `to` the `best` of each run keeps their scores there.
     """
 
     columns: Columns
@@ -89,6 +91,7 @@ class Candidates:
     offsets: Ints | None = None
     allowed: Bools | None = None
     rank: int = 0
+    best: Best | None = None
 
     @property
     def size(self) -> int:
@@ -99,6 +102,10 @@ class Candidates:
         """The weight that each run's splits leave out, if they leave out any."""
         missing = self.columns.missing
         return None if missing is None or self.columns.places is not None else missing[0]
+
+    def placed_shares(self) -> Floats:
+        """The share of its node's weight that each run's splits place, where they leave out any."""
+        return 1 - self.unplaced / self.columns.level.weights[self.columns.nodes]  # type: ignore[operator]
 
     def spread(self, by_run: Array) -> Array:
         """From an entry per run to one per candidate, or to one for all."""
@@ -128,6 +135,15 @@ class Candidates:
         return Candidates(
             self.columns.take(runs), self.make, firsts, bounds, sums, *about, rank=self.rank
         )
+
+    def to(self, best: Best) -> "Candidates":
+        """One candidate of each run."""
+        offsets = best.positions
+        if self.offsets is not None:
+            offsets = self.offsets.take(self.bounds[:-1] + offsets, mode="clip")
+        runs = self.firsts + offsets, np.arange(len(offsets) + 1), best.sums
+        about = self.ways, self.kind, True, self.levels
+        return Candidates(self.columns, self.make, *runs, *about, rank=self.rank, best=best)
 
     def keep(self, starts: Array, stops: Array, steps: Array) -> None:
         """Allow only the candidates whose numbers are in each run's range."""

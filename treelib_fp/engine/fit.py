@@ -89,6 +89,7 @@ class Fit:
     plans: list[tuple[Strategy, ...]] = field(init=False, factory=list)
     plan_of: Ints = field(init=False)
     halving: list[tuple[Any, Bools]] = field(init=False, factory=list)
+    fusions: dict[Any, Any] = field(init=False, factory=dict)
 
     def __attrs_post_init__(self) -> None:
         config = self.config

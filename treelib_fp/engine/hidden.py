@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 
 
 @kernel
-def _drops(weights: Floats2, values: Floats, bounds: Ints, before: Floats, out: OutFloats) -> int:
+def impurity_drops(
+    weights: Floats2, values: Floats, bounds: Ints, before: Floats, out: OutFloats
+) -> int:
     """Each run's `before` less the weighted mean of its children's `values`, or 0 if that is only
     rounding. Counts those that are not finite.
     """
@@ -156,10 +158,7 @@ class HiddenCandidate(_Hidden):
 
     @property
     def placed_share(self) -> Any:
-        if (weights := self._batch.unplaced) is None:
-            return 1.0
-        columns = self._batch.columns
-        return self._native(1 - weights / columns.level.weights[columns.nodes])
+        return 1.0 if self._batch.unplaced is None else self._native(self._batch.placed_shares())
 
     @property
     def levels(self) -> Any:
@@ -190,7 +189,7 @@ class HiddenCandidate(_Hidden):
             batch = self._batch
             after = batch.columns.level.fit.impurity(batch.children(), check=False)
             drop = self._drop = np.empty(batch.size)
-            if _drops(
+            if impurity_drops(
                 batch.sums[0], np.ascontiguousarray(after), batch.bounds, batch.parents(), drop
             ):
                 self._defined(drop)

@@ -24,22 +24,25 @@ from treelib_fp.tree.splits import IsMissing, Split, Threshold, features_of
 from treelib_fp.tree.stacks import taken
 
 
-def propose(columns: Columns) -> Iterator[Candidates]:
-    """Every candidate of the columns, once for each place of the rows without a value."""
+def propose(columns: Columns, only_best: bool = True) -> Iterator[Candidates]:
+    """The candidates of the columns, once for each place of the rows without a value.
+
+    If `only_best` are wanted, those that are known to lose to another of their run may be left out.
+    """
     fit = columns.level.fit
-    yield from columns.candidates() if isinstance(columns, Halves) else _planned(columns)
+    yield from columns.candidates() if isinstance(columns, Halves) else _planned(columns, only_best)
     if columns.missing is not None and 1 in places_of(fit.config.missing, 1):
         yield from _missing_against_present(columns, max(map(len, fit.plans)))
 
 
-def _planned(columns: Columns) -> Iterator[Candidates]:
+def _planned(columns: Columns, only_best: bool) -> Iterator[Candidates]:
     """The candidates of each column's strategies."""
     fit = columns.level.fit
     plans = fit.plan_of.take(columns.features) if len(fit.plans) > 1 else None
     for number, plan in enumerate(fit.plans):
         alike = columns if plans is None else columns.take((plans == number).nonzero()[0])
         for rank, strategy in enumerate(plan if len(alike.spans) else ()):
-            for candidates in _lifted(strategy, alike):
+            for candidates in _lifted(strategy, alike, only_best):
                 candidates.rank = rank
                 yield candidates
 
@@ -55,11 +58,13 @@ def given(splits: Sequence[Split], columns: Columns) -> Iterator[Candidates]:
                 yield from listed(split, columns, {column: [split]})
 
 
-def _lifted(strategy: Any, columns: Columns) -> Iterable[Candidates]:
+def _lifted(strategy: Any, columns: Columns, only_best: bool) -> Iterable[Candidates]:
     form, is_whole = batch_form(strategy)
     if not is_whole:
         return _column_by_column(strategy, columns)
-    return {Cuts: swept, Pattern: patterned, OneCut: _one_cut}[form](strategy, columns)  # type: ignore[operator, no-any-return]
+    if form is Cuts:
+        return swept(strategy, columns, only_best=only_best)
+    return (patterned if form is Pattern else _one_cut)(strategy, columns)
 
 
 def _one_cut(strategy: OneCut, columns: Columns) -> Iterator[Candidates]:

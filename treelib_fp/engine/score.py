@@ -10,24 +10,22 @@ from attrs import define, field
 from treelib_fp.arrays import (
     Array,
     Floats,
-    Floats3,
     Ints,
     Ints2,
     OutFloats2,
-    OutFloats3,
-    OutInts,
     OutInts3,
     OutStrided2,
     OutStridedInts3,
     groups,
 )
+from treelib_fp.engine.best import Best, keep_best
 from treelib_fp.engine.candidates import Candidates
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.level import Level
 from treelib_fp.engine.propose import propose
-from treelib_fp.kernels import checkpoint, helper, in_threads, kernel
-from treelib_fp.protocols.choosing import denoised, first_best, is_negligible, tie_floor
-from treelib_fp.protocols.entries import FEATURE, NODE, unsigned, urange
+from treelib_fp.kernels import checkpoint, in_threads, kernel
+from treelib_fp.protocols.choosing import first_best, tie_floor
+from treelib_fp.protocols.entries import FEATURE, NODE, unsigned
 from treelib_fp.protocols.views import Candidate, Winner
 from treelib_fp.tree.values import at_least
 from treelib_fp.vectorize import Disagreement
@@ -40,7 +38,7 @@ UNPLACED, WHOLE, PLACED = range(3)
 """The low 24 bits of `ORDER`: rows were left out, none lacks the value, or `PLACED` plus the child
 that those are in."""
 
-_IN_ORDER = np.empty(0, np.int64)
+_ALL_WHOLE = np.empty(0, np.int64)
 
 Proposer = Callable[[Columns], Iterable[Candidates]]
 
@@ -60,11 +58,24 @@ def scores_of(candidates: Candidates, check: bool = True) -> Floats:
     return scores
 
 
+def _best_of(batch: Candidates) -> Candidates:
+    """A batch cut down to the best candidate of each run."""
+    if batch.best is not None:
+        return batch
+    level, sums, scores = batch.columns.level, batch.sums, scores_of(batch, False)
+    best = Best.blank(*sums.shape[:2], len(batch.firsts))
+    impurities = level.impurities.take(batch.columns.nodes)
+    if keep_best(scores, scores.view(np.int64), sums, batch.bounds, impurities, 0, *best):
+        scores_of(batch)
+        raise Disagreement(level.fit.config.score)
+    return batch.to(best)
+
+
 def _marks(batch: Candidates) -> Ints:
     """The low bits of each run's `ORDER`, or nothing if all are `WHOLE`."""
     if (places := batch.columns.places) is not None:
         return places + PLACED
-    return _IN_ORDER if batch.unplaced is None else np.where(batch.unplaced, UNPLACED, WHOLE)
+    return _ALL_WHOLE if batch.unplaced is None else np.where(batch.unplaced, UNPLACED, WHOLE)
 
 
 @define(eq=False)
@@ -93,32 +104,11 @@ class Winners:
         """Score some candidates. Other threads may be entering those of other columns."""
         for batch in batches:
             checkpoint()
-            scores, columns, number = scores_of(batch, False), batch.columns, next(self._numbers)
-            runs, sums = len(batch.firsts), batch.sums
-            numbers, best = np.empty(runs, np.int64), np.empty((len(sums), sums.shape[1], runs))
-            if _keep_best(
-                scores,
-                scores.view(np.int64),
-                sums,
-                batch.bounds,
-                batch.firsts,
-                _IN_ORDER if batch.offsets is None else batch.offsets,
-                columns.spans,
-                self.level.impurities,
-                batch.rank << 56,
-                _marks(batch),
-                number,
-                self.scores,
-                self.kept,
-                numbers,
-                best,
-            ):
-                scores_of(batch)
-                raise Disagreement(self.level.fit.config.score)
-            about = batch.ways, batch.kind, True, batch.levels
-            self.batches[number] = Candidates(
-                columns, batch.make, numbers, np.arange(runs + 1), best, *about
-            )
+            best, number = _best_of(batch), next(self._numbers)
+            assert best.best is not None
+            found = best.best.scores, best.best.allowed, best.firsts, best.columns.spans
+            _enter(*found, best.rank << 56, _marks(best), number, self.scores, self.kept)
+            self.batches[number] = best
 
     def _by_batch(self, nodes: Ints, features: Ints) -> Iterator[tuple[Candidates, Ints, Ints]]:
         """Each batch that holds some of these winners, their runs in order, and their positions."""
@@ -177,87 +167,28 @@ def score(
     return winners
 
 
-@helper
-def _flipped(bits: int) -> int:
-    """From a float's bits to an integer that sorts as the float does, and back."""
-    return bits ^ (bits >> 63 & 2**63 - 1)
-
-
-@helper
-def _best_denoised(
-    scores: Floats, sums: Floats3, start: int, stop: int, impurity: float
-) -> tuple[int, float]:
-    """The first of the best in a run whose highest score may be only rounding, and its score."""
-    first, score, best = start, 0.0, -np.inf
-    for step in range(2 * (stop - start)):  # to find the highest, and then the first that ties
-        first = start + step % (stop - start)
-        score = denoised(scores[first], sums[:, :, first], impurity)
-        if step >= stop - start and score >= tie_floor(best):
-            break
-        best = max(best, score)
-    return first, score
-
-
 @kernel
-def _keep_best(
+def _enter(
     scores: Floats,
-    bits: Ints,
-    sums: Floats3,
-    bounds: Ints,
-    firsts: Ints,
-    offsets: Ints,
+    allowed: Ints,
+    numbers: Ints,
     spans: Ints2,
-    impurities: Floats,
     order: int,
     marks: Ints,
     batch: int,
     top: OutStrided2,
     kept: OutStridedInts3,
-    numbers: OutInts,
-    best_sums: OutFloats3,
-) -> int:
-    """Enter the best of each run for its feature and node, and keep its number and its sums.
-
-    Counts the scores that are NaN.
-    """
-    found = np.zeros(len(firsts), np.uint64)
-    for run in range(len(firsts)):
-        start, stop = unsigned(bounds[run]), unsigned(bounds[run + 1])
-        if start == stop:
+) -> None:
+    """Enter the best of each run for its feature and node."""
+    for run, best in enumerate(scores):
+        if not allowed[run]:
             continue
-        members, highest = urange(start, stop), _flipped(bits[start])
-        for i in members:  # the maximum of integers is vectorised, that of floats not
-            highest = max(highest, _flipped(bits[i]))
-        floor = tie_floor(np.int64(_flipped(highest)).view(np.float64))
-        first, allowed, faults = stop - 1, 0, 0
-        for i in members:
-            first = min(first, int(np.int64(i)) if scores[i] >= floor else stop)
-            allowed += int(scores[i] > -np.inf)
-            faults += int(np.isnan(scores[i]))
-        if faults:
-            return faults
-        node, feature, best = (
-            unsigned(spans[run, NODE]),
-            unsigned(spans[run, FEATURE]),
-            scores[first],
-        )
-        if is_negligible(best, impurities[node]):
-            first, best = _best_denoised(scores, sums, start, stop, impurities[node])
-        numbers[run] = firsts[run] + (offsets[first] if len(offsets) else first - start)
+        node, feature = unsigned(spans[run, NODE]), unsigned(spans[run, FEATURE])
         rank = order + (numbers[run] << 24) + (marks[run] if len(marks) else WHOLE)
         known = top[feature, node]
-        if best == -np.inf:
-            continue
-        kept[feature, node, ALLOWED] = allowed + (
-            kept[feature, node, ALLOWED] if known > -np.inf else 0
-        )
+        earlier = kept[feature, node, ALLOWED] if known > -np.inf else 0
+        kept[feature, node, ALLOWED] = earlier + allowed[run]
         ties = best >= tie_floor(known) > -np.inf and rank < kept[feature, node, ORDER]
         if ties or known < tie_floor(best):
             top[feature, node], kept[feature, node, ORDER] = best, rank
             kept[feature, node, BATCH], kept[feature, node, RUN] = batch, run
-            found[run] = first
-    for k in range(len(sums) if len(scores) else 0):
-        for child in range(sums.shape[1]):
-            for run in range(len(firsts)):
-                best_sums[k, child, run] = sums[k, child, found[run]]
-    return 0

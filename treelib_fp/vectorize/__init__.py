@@ -14,6 +14,17 @@ whole batch along a last axis that the function cannot see. Five rules keep that
 from treelib_fp.vectorize import functions  # noqa: F401
 from treelib_fp.vectorize.advice import warn_slow
 from treelib_fp.vectorize.call import Call
+from treelib_fp.vectorize.formulas import Formula, Tape, evaluate
 from treelib_fp.vectorize.vectorized import Batch, Disagreement, Vectorized, vectorize
 
-__all__ = ["Batch", "Call", "Disagreement", "Vectorized", "vectorize", "warn_slow"]
+__all__ = [
+    "Batch",
+    "Call",
+    "Disagreement",
+    "Formula",
+    "Tape",
+    "Vectorized",
+    "evaluate",
+    "vectorize",
+    "warn_slow",
+]

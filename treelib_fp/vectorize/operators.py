@@ -196,7 +196,7 @@ def to_float(value: Any = 0.0, /) -> Any:
     """`float`."""
     if type(value) not in SCALARS:
         return float(value)
-    return HiddenNumber(value.batch.astype(np.float64, copy=False))
+    return HiddenNumber(value.batch if value.dtype == float else value.batch.astype(float))
 
 
 def to_int(*args: Any, **options: Any) -> Any:

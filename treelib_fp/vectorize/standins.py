@@ -19,6 +19,7 @@ from treelib_fp.vectorize.quick import apply
 from treelib_fp.vectorize.rules import CURRENT, Rule, refuse, run, spelling, truth
 
 LARGEST_INT = 2.0**53  # up to here, NumPy's ints and floats are as exact as Python's ints
+_FLOAT = np.dtype(float)  # which the only objects in a batch, a formula's terms, stand for
 
 
 class StandIn:
@@ -32,7 +33,7 @@ class StandIn:
     shape = property(lambda self: self.batch.shape[:-1])
     ndim = property(lambda self: self.batch.ndim - 1)
     size = property(lambda self: math.prod(self.shape))
-    dtype = property(lambda self: self.batch.dtype)
+    dtype = property(lambda self: _FLOAT if self.batch.dtype.hasobject else self.batch.dtype)
     T = property(np.transpose)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
@@ -81,7 +82,7 @@ class HiddenScalar(StandIn):
     """Stands in for a NumPy scalar."""
 
     __slots__ = ()
-    __class__ = property(lambda self: self.batch.dtype.type)
+    __class__ = property(lambda self: self.dtype.type)
 
     def __index__(self) -> int:
         return common(self.batch) if self.batch.dtype.kind in "iu" else self.__float__()
@@ -116,7 +117,7 @@ class HiddenNumber(HiddenScalar):
     def __class__(self) -> type:
         if self.among is not None and not truth(self.among):
             return np.float64
-        return float if self.batch.dtype.kind == "f" else int
+        return float if self.dtype.kind == "f" else int
 
     def __hash__(self) -> int:
         return hash(int(self)) if self.batch.dtype.kind == "i" else super().__hash__()

@@ -15,6 +15,7 @@ from treelib_fp.errors import PartError, TreelibError, name_of
 from treelib_fp.kernels import checkpoint
 from treelib_fp.vectorize.advice import CHANCE, STATE, Obstacle, obstacle, warn_slow
 from treelib_fp.vectorize.call import Call, Stop
+from treelib_fp.vectorize.formulas import Tape, Term
 from treelib_fp.vectorize.private import private
 from treelib_fp.vectorize.rules import CURRENT
 from treelib_fp.vectorize.standins import SCALARS, StandIn
@@ -86,7 +87,7 @@ class Vectorized:
     _buffers: dict[int, list[Array]] = field(factory=dict, repr=False)
     _hides_blanks: bool = False
     _was_refused: bool = False
-    _audit_is_due: bool = True
+    audit_is_due: bool = True
     _scale: float = 0.0  # the size of a high result, against which rounding is judged
     _waste: tuple[int, float] | None = (0, 0.0)  # calls and seconds; None once warned of
 
@@ -105,18 +106,31 @@ class Vectorized:
             examples = self._finish(batch, results, call, check)
         if check:
             self._check(batch, results)
-        if self._audit_is_due:
-            self._audit_is_due = False
-            self._audit(batch, results, examples)
+        if self.audit_is_due:
+            self.audit(batch, results, examples)
         return results
 
     def one(self, *args: Any) -> float:
         """A plain call, with its result checked."""
         return self._plain(args, True)
 
+    def traced(self, tape: Tape, hidden: Callable[[Call], tuple[Any, ...]]) -> Term | None:
+        """Its result for stand-ins that hold a tape's terms, if it does only arithmetic on them."""
+        if not self.batched:
+            return None
+        token = CURRENT.set(call := Call(1, {}, False))
+        try:
+            result = private(self.function)(*hidden(call))
+            is_traced = type(result) in SCALARS and not call.refused
+            return tape.term(result.batch.item()) if is_traced else None
+        except (Stop, Exception):
+            return None
+        finally:
+            CURRENT.reset(token)
+
     def audit_next(self) -> None:
         """Have a few items of the next batch recomputed by plain calls."""
-        self._audit_is_due = True
+        self.audit_is_due = True
 
     def confirm(self, args: tuple[Any, ...], result: float) -> None:
         """Raise `Disagreement` unless a plain call gives `result`, up to rounding."""
@@ -221,8 +235,9 @@ class Vectorized:
             self.one(*batch.plain(int(worst)))
             raise Disagreement(self.function)
 
-    def _audit(self, batch: Batch, results: Floats, examples: Sequence[int]) -> None:
-        highest = int(results.argmax())
+    def audit(self, batch: Batch, results: Floats, examples: Sequence[int] = ()) -> None:
+        """Raise `Disagreement` unless plain calls give a few of the results, up to rounding."""
+        self.audit_is_due, highest = False, int(results.argmax())
         if not math.isfinite(results[highest]):
             highest = int(np.where(np.isfinite(results), results, -np.inf).argmax())
         if math.isfinite(results[highest]):

@@ -1,0 +1,139 @@
+"""Sweeping and scoring in one kernel, where the score is the drop in an impurity with a formula.
+
+The cuts are taken a tile at a time, so their sums never leave the cache, and the kernel holds no
+lock. It gives the same cuts as the two steps apart, to which it leaves anything that is amiss.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treelib_fp.arrays import (
+    Floats,
+    Index,
+    Ints,
+    Ints2,
+    OutFloats,
+    OutFloats2,
+    OutFloats3,
+    OutInts,
+    Strided,
+    Strided2,
+    StridedIndex,
+)
+from treelib_fp.engine.best import Best, keep_best
+from treelib_fp.engine.candidates import Candidates
+from treelib_fp.engine.hidden import impurity_drops
+from treelib_fp.engine.level import totals_of
+from treelib_fp.engine.running import running_counts, running_sums
+from treelib_fp.kernels import kernel
+from treelib_fp.protocols.entries import Numbers
+from treelib_fp.protocols.statistic import Tallies
+from treelib_fp.vectorize import Formula, Tape, evaluate
+
+TILE = 520
+"""Cuts at a time. At a power of two, the registers would all compete for the same cache lines."""
+
+
+class Fusion(NamedTuple):
+    """The impurity's formula, and whether the score takes its drop times `placed_share`."""
+
+    formula: Formula
+    is_shared: bool
+
+
+class _Drop(NamedTuple):
+    """All that a score may read of a threshold's `Candidate`."""
+
+    impurity_drop: Any
+    placed_share: Any
+    levels: int = 0
+
+
+def fusion_of(candidates: Candidates) -> Fusion | None:
+    """How to score candidates like these in the kernel, if it can be done."""
+    columns = candidates.columns
+    level, fit, numbers = columns.level, columns.level.fit, columns.numbers
+    assert isinstance(numbers, Numbers)
+    drop, share = (tape := Tape(np.array([0.5, 0.75]))).arguments[:, None]
+    score = fit.score.traced(tape, lambda call: (_Drop(call.hide(drop), call.hide(share)),))
+    if tape.has_requirements or not (score is drop[0] or score is drop[0] * share[0]):
+        return None
+    origin = None if level.totals.origin is None else level.totals.origin[..., :1]
+    sample = level.sums.sum(axis=1) if origin is None else level.sums[:, level.weights.argmax()]
+    tape = Tape(np.append(sample, [] if origin is None else origin))
+    sums, origins = np.split(tape.arguments[:, None], [numbers.width])
+    totals = totals_of(sums, None if origin is None else origins.reshape(origin.shape))
+    impurity = fit.impurity.traced(
+        tape, Tallies(fit.config.statistic, totals, numbers.one_hot).hidden
+    )
+    formula = None if impurity is None else tape.formula(impurity, numbers.width)
+    return formula and Fusion(formula, score is not drop[0])
+
+
+def best_cuts(fusion: Fusion, runs: Candidates, *sweep: Any) -> Best | None:
+    """The best of some runs that have no sums yet, unless the formula fails for a cut.
+
+    `sweep` has the totals, cursors and sums below of `running`.
+    """
+    (steps, constants, size, result), columns = fusion.formula, runs.columns
+    level, numbers = columns.level, columns.numbers
+    assert isinstance(numbers, Numbers)
+    registers = level.fit.job.scratch(size, 2, TILE)
+    registers[size - len(constants) :] = constants[:, None, None]
+    best = Best.blank(numbers.width, 2, len(runs.firsts))
+    entries = columns.keys, columns.spans, *numbers[:3], *sweep, numbers.counts
+    before = runs.parents(), level.impurities.take(columns.nodes)
+    if _best_cuts(*entries, runs.bounds, steps, result, registers, *before, *best):
+        return None
+    if fusion.is_shared and runs.unplaced is not None:
+        best.scores[:] *= runs.placed_shares()
+    return best
+
+
+@kernel
+def _best_cuts(
+    keys: Index,
+    spans: Ints2,
+    weights: Strided,
+    slots: StridedIndex,
+    amounts: Strided2,
+    totals: Strided2,
+    cursors: OutInts,
+    below: OutFloats2,
+    counts: bool,
+    bounds: Ints,
+    steps: Ints2,
+    result: int,
+    registers: OutFloats3,
+    before: Floats,
+    impurities: Floats,
+    top: OutFloats,
+    positions: OutInts,
+    allowed: OutInts,
+    best_sums: OutFloats3,
+) -> int:
+    sums, values, tile = registers[: len(below)], registers[result].ravel(), registers.shape[2]
+    drops, edges, first = np.empty(tile), np.zeros(len(bounds), np.int64), 0
+    for start in range(0, bounds[-1], tile):
+        size, runs = min(tile, bounds[-1] - start), 0
+        while bounds[first + 1] <= start:
+            first += 1
+        while edges[runs] < size:
+            runs += 1
+            edges[runs] = min(bounds[first + runs] - start, size)
+        own = edges[: runs + 1]
+        if counts:
+            running_counts(
+                keys, spans, weights, slots, amounts, totals, cursors, below, first, own, sums
+            )
+        else:
+            running_sums(
+                keys, spans, weights, slots, amounts, totals, cursors, below, first, own, sums
+            )
+        faults = evaluate(steps, registers, size)
+        if faults or impurity_drops(sums[0], values, own, before[first : first + runs], drops):
+            return 1
+        bits = drops.view(np.int64)
+        keep_best(drops, bits, sums, own, impurities, first, top, positions, allowed, best_sums)
+    return 0
