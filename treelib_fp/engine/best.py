@@ -72,8 +72,8 @@ def keep_best(
         members, highest = urange(start, stop), _flipped(bits[start])
         for i in members:  # the maximum of integers is vectorised, that of floats not
             highest = max(highest, _flipped(bits[i]))
-        best, seen = np.int64(_flipped(highest)).view(np.float64), allowed[run]
-        first, floor, count, faults = stop - 1, tie_floor(best), 0, 0
+        floor = tie_floor(np.int64(_flipped(highest)).view(np.float64))
+        first, seen, count, faults = stop - 1, allowed[run], 0, 0
         for i in members:
             first = min(first, int(np.int64(i)) if scores[i] >= floor else stop)
             count += int(scores[i] > -np.inf)

@@ -31,8 +31,8 @@ from treelib_fp.protocols.entries import Numbers
 from treelib_fp.protocols.statistic import Tallies
 from treelib_fp.vectorize import Formula, Tape, evaluate
 
-TILE = 520
-"""Cuts at a time. At a power of two, the registers would all compete for the same cache lines."""
+TILE_SUMS = 2**13
+"""About how many sums a tile has on each side of its cuts."""
 
 
 class Fusion(NamedTuple):
@@ -79,12 +79,14 @@ def best_cuts(fusion: Fusion, runs: Candidates, *sweep: Any) -> Best | None:
     (steps, constants, size, result), columns = fusion.formula, runs.columns
     level, numbers = columns.level, columns.numbers
     assert isinstance(numbers, Numbers)
-    registers = level.fit.job.scratch(size, 2, TILE)
+    tile = min(max(TILE_SUMS // numbers.width, 256), runs.bounds.item(-1)) // 64 * 64 + 72
+    registers = level.fit.job.scratch(size, 2, tile)
     registers[size - len(constants) :] = constants[:, None, None]
     best = Best.blank(numbers.width, 2, len(runs.firsts))
     entries = columns.keys, columns.spans, *numbers[:3], *sweep, numbers.counts
     before = runs.parents(), level.impurities.take(columns.nodes)
-    if _best_cuts(*entries, runs.bounds, steps, result, registers, *before, *best):
+    given: Any = *entries, runs.bounds, steps, result, registers, *before, *best
+    if _best_cuts(*given):
         return None
     if fusion.is_shared and runs.unplaced is not None:
         best.scores[:] *= runs.placed_shares()

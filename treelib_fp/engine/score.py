@@ -63,7 +63,7 @@ def _best_of(batch: Candidates) -> Candidates:
     if batch.best is not None:
         return batch
     level, sums, scores = batch.columns.level, batch.sums, scores_of(batch, False)
-    best = Best.blank(*sums.shape[:2], len(batch.firsts))
+    best = Best.blank(len(sums), sums.shape[1], len(batch.firsts))
     impurities = level.impurities.take(batch.columns.nodes)
     if keep_best(scores, scores.view(np.int64), sums, batch.bounds, impurities, 0, *best):
         scores_of(batch)
