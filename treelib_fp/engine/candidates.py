@@ -142,8 +142,8 @@ class Candidates:
         if self.offsets is not None:
             offsets = self.offsets.take(self.bounds[:-1] + offsets, mode="clip")
         runs = self.columns, self.make, self.firsts + offsets, np.arange(len(offsets) + 1)
-        about = best.sums, self.ways, self.kind, True, self.levels
-        return Candidates(*runs, *about, rank=self.rank, best=best)
+        about = self.ways, self.kind, True, self.levels
+        return Candidates(*runs, best.sums, *about, rank=self.rank, best=best)
 
     def keep(self, starts: Array, stops: Array, steps: Array) -> None:
         """Allow only the candidates whose numbers are in each run's range."""
