@@ -2,7 +2,7 @@
 
 Importing numba and loading its cache takes about half a second, so a small job runs the same
 source uncompiled. Both forms must give the same bits: widen every load (`int(...)`,
-`np.int64(...)`), and keep a kernel's helpers in its own file, the only one that the cache watches.
+`np.int64(...)`).
 """
 
 import os
@@ -14,7 +14,9 @@ from functools import update_wrapper
 from numbers import Integral
 from pickle import UnpicklingError
 from time import perf_counter
+from types import CodeType, FunctionType
 from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
+from zlib import crc32
 
 import numpy as np
 
@@ -32,7 +34,7 @@ _spent = 0.0
 _forced: ContextVar[bool | None] = ContextVar("compiled", default=None)
 _crew: ContextVar[ThreadPoolExecutor | None] = ContextVar("crew", default=None)
 _failures: ContextVar[Sequence[BaseException] | None] = ContextVar("failures", default=None)
-_helpers: list[Callable[..., Any]] = []
+_helpers: dict[Callable[..., Any], bool] = {}
 
 
 def expect(steps: float) -> None:
@@ -58,8 +60,8 @@ def is_compiled() -> bool:
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
-    """Let the kernels of the same file call this function."""
-    _helpers.append(function)
+    """Let kernels call this function."""
+    _helpers[function] = False
     return function
 
 
@@ -96,7 +98,19 @@ class kernel(Generic[P, R]):
         return self.machine_code._numba_type_  # type: ignore[union-attr]
 
     def __reduce__(self) -> str:
-        return self.source.__qualname__
+        return self.source.__name__
+
+
+def _fingerprint(source: Any) -> int:
+    """A checksum of a kernel's or helper's code, and of the code and constants that it reaches."""
+    code, reached = source.__code__, []
+    for value in map(source.__globals__.get, code.co_names):
+        if isinstance(value, int | float | np.ndarray):
+            reached.append(np.asarray(value).tolist())
+        elif isinstance(value, kernel) or (isinstance(value, FunctionType) and value in _helpers):
+            reached.append(_fingerprint(getattr(value, "source", value)))
+    constants = [each for each in code.co_consts if not isinstance(each, CodeType)]
+    return crc32(f"{source.__module__, code.co_code, code.co_names, constants, reached}".encode())
 
 
 def _compile(source: Callable[P, R]) -> Any:
@@ -113,8 +127,10 @@ def _compile(source: Callable[P, R]) -> Any:
     hints = get_type_hints(source, include_extras=True)
     signature = tuple(numba_type(hint) for name, hint in hints.items() if name != "return")
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    while _helpers:
-        register_jitable(error_model="numpy", forceinline=True)(_helpers.pop())
+    for function in [each for each, is_registered in list(_helpers.items()) if not is_registered]:
+        _helpers[register_jitable(error_model="numpy", forceinline=True)(function)] = True
+    # The cache watches only the kernel's own file, so it would outlive an upgrade of any other.
+    source.__qualname__ = f"{source.__name__}_{_fingerprint(source):08x}"
     try:
         return numba.njit(signature, cache=True, **options)(source)
     except RuntimeError:  # numba found no folder that it may write its cache to

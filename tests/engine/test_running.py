@@ -199,6 +199,20 @@ with compiled(True):
     assert all(file.stat().st_size for file in tmp_path.rglob("*.nbi"))
 
 
+def test_a_cached_kernel_does_not_outlive_an_upgrade_of_what_it_reads(tmp_path):
+    copied = shutil.copytree(PACKAGE, tmp_path / PACKAGE.name, ignore=lambda *_: ["__pycache__"])
+    script = """
+from treelib_fp.kernels import compiled
+from treelib_fp.protocols.choosing import first_best
+with compiled(True):
+    print(first_best(np.array([1.0, 1.1])))
+"""
+    assert printed(python(script, tmp_path)) == ["1"]
+    with (copied / "tree" / "values.py").open("a") as module:
+        module.write("MARGIN = 0.5\n")
+    assert printed(python(script, tmp_path)) == ["0"]
+
+
 def test_thousands_of_columns_with_missing_values_suit_the_kernels():
     """From 256 kB on, NumPy adds into a temporary, whose layout the result then has."""
     random = np.random.default_rng(0)

@@ -147,6 +147,7 @@ def _fused(columns: Columns, runs: Runs, places: Ints | None, make: Maker) -> Ca
     unsummed = Candidates(columns, make, runs.firsts, bounds, _NO_LIMITS, 2, Threshold)
     if (key := (numbers.width, numbers.one_hot)) not in fit.fusions:
         fit.fusions[key] = fusion_of(unsummed)
+        fit.score.audit_next()
     if (fusion := fit.fusions[key]) is None:
         return None
     if (best := best_cuts(fusion, unsummed, *_start(columns, runs, places))) is None:

@@ -9,12 +9,14 @@ whole batch along a last axis that the function cannot see. Five rules keep that
 - Where the items disagree on an `if`, the call follows the majority and the rest are redone.
 - What runs is a private copy of the function, which can change nothing and draw no random number.
 - Now and then a few results are compared with those of plain calls.
+
+Where a function does only arithmetic, `tracing` gets from the same stand-ins a formula for kernels.
 """
 
 from treelib_fp.vectorize import functions  # noqa: F401
 from treelib_fp.vectorize.advice import warn_slow
 from treelib_fp.vectorize.call import Call
-from treelib_fp.vectorize.formulas import Formula, Tape, evaluate
+from treelib_fp.vectorize.tracing import Formula, Tape, evaluate
 from treelib_fp.vectorize.vectorized import Batch, Disagreement, Vectorized, vectorize
 
 __all__ = [

@@ -118,7 +118,7 @@ def _values(numbers: Any) -> list[Any]:
 
 def _undefined(result: Array, inputs: list[Any]) -> Any:
     """Where Python raises, if anywhere: for a NaN or an infinity that did not come from another."""
-    if np.count_nonzero(np.isfinite(result)) == len(result):
+    if result.dtype.hasobject or np.count_nonzero(np.isfinite(result)) == len(result):
         return None
     from_nan = reduce(operator.or_, map(np.isnan, inputs))
     from_finite = reduce(operator.and_, map(np.isfinite, inputs))

@@ -15,10 +15,10 @@ from treelib_fp.errors import PartError, TreelibError, name_of
 from treelib_fp.kernels import checkpoint
 from treelib_fp.vectorize.advice import CHANCE, STATE, Obstacle, obstacle, warn_slow
 from treelib_fp.vectorize.call import Call, Stop
-from treelib_fp.vectorize.formulas import Tape, Term
 from treelib_fp.vectorize.private import private
 from treelib_fp.vectorize.rules import CURRENT
 from treelib_fp.vectorize.standins import SCALARS, StandIn
+from treelib_fp.vectorize.tracing import Tape, Term
 
 SMALLEST_GROUP = 6  # for fewer deferred items, which tend to split again, plain calls are cheaper
 MANY_PATHS = 32  # more paths than this through one batch are as bad as plain calls

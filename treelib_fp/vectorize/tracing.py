@@ -160,8 +160,11 @@ class Term:
     def __bool__(self) -> bool:
         return bool(self != 0)
 
-    def __float__(self) -> NoReturn:
-        refuse("a term as a float")
+    def __float__(self) -> NoReturn:  # an error would reach the function's own handlers
+        refuse("a term as a number")
+
+    __trunc__ = __float__
+    rint = property(__float__)
 
 
 @kernel
