@@ -58,7 +58,7 @@ def assert_same_tree(config, classes, **reading):
         {"missing": tl.own_branch},
         {"choose": tl.random_features(2)},
     ],
-    ids=str,
+    ids="+".join,
 )
 def test_the_kernel_finds_the_cuts_that_batches_find(passes, classes, options):
     config = (tl.cart if classes else tl.cart_regression)(**options)

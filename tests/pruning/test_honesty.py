@@ -11,7 +11,7 @@ CONFIGS = pytest.mark.parametrize("config", [causal(), REGRESSION], ids=["causal
 
 
 def splits(tree):
-    return tree.flat.splits.objects(tree.features)
+    return tree.flat.splits.objects(tree.layout.features)
 
 
 def estimating(config, table=TRIAL, **reading):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pandas as pd
 import pytest
 from attrs import evolve
 
@@ -44,7 +45,6 @@ def test_a_layout_may_list_the_levels_in_another_order(strategy):
     tree, (new, _) = grown(strategy), table(300, 1, more=2)
     features = tuple(evolve(each, levels=each.levels[::-1]) for each in tree.layout.features)
     reordered = evolve(tree, layout=evolve(tree.layout, features=features))
-    assert reordered.is_flat
     assert np.array_equal(tl.predict(reordered, new), tl.predict(tree, new))
 
 
@@ -52,6 +52,16 @@ def test_no_split_of_a_category_is_made_until_it_is_asked_for():
     flat = grown(tl.subsets).flat
     assert {flat.names[at] for at in flat.splits.features[flat.splits.grouped]} >= {"many", "some"}
     assert not any(isinstance(each, tl.Subset) for each in flat.splits.others)
+
+
+@pytest.mark.parametrize("levels", [("low", "mid", "high"), (30.0, 10.0, 20.0), (3, 1, 2)])
+def test_a_threshold_on_an_ordinal_is_kept_as_a_position_and_given_back_as_a_level(levels):
+    rows = {"size": pd.Categorical(levels * 2, levels, ordered=True)}
+    tree = tl.grow(rows, ["a", "a", "b"] * 2, tl.cart())
+    for each in tree, tl.from_json(tl.to_json(tree)), evolve(tree, root=tree.root):
+        assert each.flat.splits.cuts[0] == 1
+        assert each.root.split == tl.Threshold("size", levels[1])
+        assert tl.predict(each, {"size": levels[::-1]}).tolist() == ["b", "a", "a"]
 
 
 @pytest.mark.filterwarnings("ignore::treelib_fp.DataWarning")

@@ -11,7 +11,7 @@ from treelib_fp.api.learning import ClassCounts
 from treelib_fp.arrays import Floats2
 from treelib_fp.engine.candidates import Candidates
 from treelib_fp.engine.fit import Running
-from treelib_fp.engine.level import split_of, totals_of
+from treelib_fp.engine.level import totals_of
 from treelib_fp.engine.propose import propose
 from treelib_fp.engine.score import scores_of
 from treelib_fp.engine.training import TableTraining
@@ -196,7 +196,7 @@ def _ranked(batch: Candidates) -> Iterator[tuple[tuple[int, ...], Ranked]]:
     children = (map(tuple, each.T.tolist()) for each in (weights, impurities, _counts(batch)))
     for i, (feature, number, score, *below) in enumerate(zip(*about, *children, strict=True)):
         field = fit.job.fields[feature]
-        split = split_of(splits, i, fit.job.fields)
+        split = splits.split(i, fit.job.features)
         place = None if places is None or places[runs[i]] < 0 else places.item(runs[i])
         score = denoised(score, batch.sums[:, :, i], before) + 0.0
         below += fit.schema.classes, measures[i]

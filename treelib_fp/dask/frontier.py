@@ -129,7 +129,9 @@ class ShardFrontier:
 
     def _children(self, divisions: Divisions, load: float) -> Frontier:
         remote, stand_ins, again = self.remote, divisions.fallbacks.surrogates, []
-        splits = [divisions.split(i, remote.plan.fields) for i in range(len(divisions.nodes))]
+        splits = [
+            divisions.splits.split(i, self.fit.job.features) for i in range(len(divisions.nodes))
+        ]
         about = splits, self._nodes.searchsorted(divisions.nodes), divisions.features
         if stand_ins is not None or not all(map(self._keeps_bins, *about)):
             splits += [

@@ -21,7 +21,7 @@ from treelib_fp.arrays import (
 from treelib_fp.engine.best import Best
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.hidden import HiddenCandidate
-from treelib_fp.engine.level import split_of, totals_of
+from treelib_fp.engine.level import totals_of
 from treelib_fp.protocols.entries import FEATURE, NODE, Numbers
 from treelib_fp.protocols.missing import LEFT_OUT
 from treelib_fp.protocols.statistic import AUDITED, Tallies
@@ -44,13 +44,15 @@ def window(width: int) -> int:
 
 
 def made(columns: Columns, which: Ints, splits: Sequence[Any]) -> FlatSplits:
-    """Splits of these columns, with the thresholds among them as cuts."""
+    """Splits of these columns, with the thresholds that can be put to the matrix as cuts."""
     job, size = columns.level.fit.job, len(splits)
     flat = FlatSplits(np.full(size, -1), np.full(size, np.nan), objects(splits))
     for i, (at, split) in enumerate(zip(columns.features[which].tolist(), splits, strict=True)):
-        is_cut = type(split) is Threshold and type(split.value) is float and job.floats[at]
-        if is_cut and split.feature == job.fields[at].feature.name:
-            flat.features[i], flat.cuts[i], flat.others[i] = at, split.value, None
+        feature = job.features[at]
+        is_own = type(split) is Threshold and split.feature == feature.name
+        is_coded_alike = job.floats[at] or feature.kind == "ordinal"
+        if is_own and is_coded_alike and (cut := feature.cut(split.value)) == cut:
+            flat.features[i], flat.cuts[i], flat.others[i] = at, cut, None
     return flat
 
 
@@ -184,7 +186,7 @@ class Candidates:
     def fields(self, index: Ints) -> list[tuple[Any, ...]]:
         """The fields of some of them as a `Candidate`."""
         columns, level, unplaced = self.columns, self.columns.level, self.unplaced
-        fields = level.fit.job.fields
+        features = level.fit.job.features
         runs, offsets = self.located(index)
         splits = self.make(columns, runs, self.firsts[runs] + offsets)
         found = []
@@ -192,8 +194,8 @@ class Candidates:
             node, sums = columns.spans.item(run, NODE), self.sums[:, :, i]
             view, left_out = level.view(node), 0.0 if unplaced is None else unplaced.item(run)
             found.append((
-                fields[columns.spans.item(run, FEATURE)].feature.name,
-                split_of(splits, at, fields),
+                features[columns.spans.item(run, FEATURE)].name,
+                splits.split(at, features),
                 view,
                 level.tally(columns.known[:, run], node) if left_out else view.tally,
                 tuple([level.tally(child, node) for child in sums.T]),

@@ -160,7 +160,7 @@ class _Rivals:
 
     def choice(self, weights: Array, places: Ints, i: int) -> Choice:
         own = tuple(weights[self.divisions.bounds[i] : self.divisions.bounds[i + 1]].tolist())
-        split, place = self.divisions.split(i, self.level.fit.job.fields), places.item(i)
+        split, place = self.divisions.splits.split(i, self.level.fit.job.features), places.item(i)
         return Choice(split, own, None if place == LEFT_OUT else place, partial(self._of, i))
 
     def _of(self, i: int, config: Config) -> Iterator[Winner]:

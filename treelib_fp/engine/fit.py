@@ -17,6 +17,7 @@ from treelib_fp.protocols.parts import declared
 from treelib_fp.protocols.statistic import Tallies, Totals
 from treelib_fp.protocols.views import Schema
 from treelib_fp.table.table import Field
+from treelib_fp.tree.layout import Feature
 from treelib_fp.vectorize import Vectorized, vectorize
 
 
@@ -45,6 +46,7 @@ class Job:
 
     fields: tuple[Field, ...]
     running: Running
+    features: tuple[Feature, ...] = field(init=False)
     positions: Ints = field(init=False)
     floats: Bools = field(init=False)
     most_levels: int = field(init=False)
@@ -53,6 +55,7 @@ class Job:
     prefixes: int = field(init=False, default=0)  # how many were summed up one by one
 
     def __attrs_post_init__(self) -> None:
+        self.features = tuple([each.feature for each in self.fields])
         self.positions = np.array([each.position for each in self.fields], np.int64)
         self.floats = np.array([each.levels is None for each in self.fields], bool)
         self.most_levels = max([len(each.feature.levels) for each in self.fields], default=0)

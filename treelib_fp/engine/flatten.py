@@ -65,7 +65,7 @@ def flat_trees(
     )
     values, tallies, probabilities = answers_from(fit.config.statistic, totals)
     every = FlatTree(
-        names=tuple(fit.schema.layout.by_name),
+        features=fit.schema.layout.features,
         children=children,
         splits=splits._replace(others=nothing) if splits.others is None else splits,
         missing=ways.missing,

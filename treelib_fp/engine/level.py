@@ -12,9 +12,9 @@ from treelib_fp.engine.fit import Fit
 from treelib_fp.protocols.choosing import child_keys, key_of
 from treelib_fp.protocols.statistic import Statistic, Tallies, Totals, risks_from
 from treelib_fp.protocols.views import OpenNode, Schema
-from treelib_fp.table.table import Field, Rows
+from treelib_fp.table.table import Rows
 from treelib_fp.tree.flat import Fallbacks, FlatSplits
-from treelib_fp.tree.splits import Division, Split
+from treelib_fp.tree.splits import Division
 from treelib_fp.tree.stacks import objects, taken
 from treelib_fp.tree.values import Path
 
@@ -75,20 +75,10 @@ class Divisions(NamedTuple):
             taken(self.p_values, which),
         )
 
-    def split(self, i: int, fields: Sequence[Field]) -> Split:
-        """One split as an object."""
-        return split_of(self.splits, i, fields)
-
 
 def only_cuts(features: Ints, cuts: Floats) -> FlatSplits:
     """Thresholds. Within the engine, splits that need no objects have no `others`."""
     return FlatSplits(features, cuts, None)  # type: ignore[arg-type]
-
-
-def split_of(splits: FlatSplits, i: int, fields: Sequence[Field]) -> Split:
-    """One of some splits as an object."""
-    at = splits.features.item(i)
-    return splits.split(i, {at: fields[at].feature.name})  # type: ignore[arg-type, return-value]
 
 
 class Top(NamedTuple):

@@ -103,7 +103,9 @@ def _states(inherit: Inherit, level: Level) -> Floats2:
     tallies = unstacked(answers_from(fit.config.statistic, level.totals).tallies)
     families = zip(divisions.nodes, divisions.bounds, divisions.bounds[1:], strict=False)
     states = [
-        inherited(inherit, given[node], divisions.split(i, fit.job.fields), tallies[start:stop])
+        inherited(
+            inherit, given[node], divisions.splits.split(i, fit.job.features), tallies[start:stop]
+        )
         for i, (node, start, stop) in enumerate(families)
     ]
     return np.concatenate(states).T

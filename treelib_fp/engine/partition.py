@@ -26,7 +26,7 @@ from treelib_fp.inference.router import MISSING, UNSEEN, route
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.entries import unsigned, urange
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.groupings import OTHER, pairs_of
+from treelib_fp.tree.groupings import NO_CHILD, pairs_of
 from treelib_fp.tree.splits import Fallback
 
 MOST_COPIES = 2**28
@@ -76,7 +76,7 @@ def _by_objects(
     nodes, stand_ins = divisions.nodes[which], divisions.fallbacks.surrogates
     sizes, splits = (
         bounds[nodes + 1] - bounds[nodes],
-        [divisions.split(i, job.fields) for i in which.tolist()],
+        [divisions.splits.split(i, job.features) for i in which.tolist()],
     )
     ways = None if stand_ins is None else [Fallback(surrogates=x or ()) for x in stand_ins[which]]
     entries = ranges(bounds[nodes], sizes)
@@ -119,7 +119,7 @@ def _route(
             last, grouping = runs[grouping + 1] - 1, grouping + 1
             for k in urange(runs[grouping - 1], last):
                 sides[np.uint32(pairs[k, 0])], owners[np.uint32(pairs[k, 0])] = pairs[k, 1], i
-            rest = UNSEEN if pairs[last, 1] == OTHER else int(pairs[last, 1])
+            rest = UNSEEN if pairs[last, 1] == NO_CHILD else int(pairs[last, 1])
         for start in range(begin, end if features[i] >= 0 else begin, _RUN):
             base, run = np.uint64(start), urange(0, min(_RUN, end - start))
             for k in run:  # in a loop of their own the waits for memory overlap: 4x

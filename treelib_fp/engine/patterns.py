@@ -14,7 +14,7 @@ from treelib_fp.protocols.entries import Numbers
 from treelib_fp.protocols.offers import Pattern, Values, counts_of, sides_of
 from treelib_fp.protocols.parts import fault, numbers_from
 from treelib_fp.tree.flat import FlatSplits
-from treelib_fp.tree.groupings import OTHER, grouped, groupings
+from treelib_fp.tree.groupings import KINDS, NO_CHILD, grouped, groupings
 from treelib_fp.tree.splits import Multiway
 
 
@@ -75,7 +75,7 @@ def _afresh(pattern: Pattern, column: Columns) -> Iterator[Candidates]:
 
 
 def _splits(pattern: Pattern, columns: Columns, which: Ints, numbers: Ints) -> FlatSplits:
-    """Split `numbers[i]` of column `which[i]`, which for a category is a `Grouping`."""
+    """Split `numbers[i]` of column `which[i]`, which for a category is a grouping."""
     own, size, kind = columns.take(which), len(which), pattern.kind
     sides, cells = sides_of(pattern, own.values(), np.arange(size), numbers), own.value_cells()[1]
     fields, features = columns.level.fit.job.fields, columns.schema.layout.features
@@ -83,11 +83,10 @@ def _splits(pattern: Pattern, columns: Columns, which: Ints, numbers: Ints) -> F
     if not are_ordered.any():
         bounds = bounds_of(own.sizes + 1)
         pairs = np.empty((bounds[-1], 2), np.int32)
-        pairs[bounds[1:] - 1] = OTHER, 1 if pattern.open_ended else OTHER
+        pairs[bounds[1:] - 1] = KINDS[kind], 1 if pattern.open_ended else NO_CHILD
         listed = ranges(bounds[:-1], own.sizes)
         pairs[listed, 0], pairs[listed, 1] = cells, sides
-        found = groupings(kind, features, own.features, pairs, bounds)
-        return FlatSplits(own.features.copy(), np.full(size, np.nan), found)
+        return FlatSplits(own.features.copy(), np.full(size, np.nan), groupings(pairs, bounds))
     splits = []
     for at, run in zip(own.features, starmap(slice, pairwise(bounds_of(own.sizes))), strict=True):
         named = fields[at].decode(cells[run]).tolist(), sides[run].tolist()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,7 @@ from treelib_fp.protocols.parts import checked
 from treelib_fp.protocols.statistic import RowStatistic
 from treelib_fp.tree.flat import FlatSplits
 from treelib_fp.tree.splits import Threshold
+from treelib_fp.tree.stacks import taken
 from treelib_fp.tree.values import MARGIN
 from treelib_fp.vectorize import warn_slow
 
@@ -236,14 +238,17 @@ def _thresholds(cuts: Cuts, columns: Columns, which: Ints, numbers: Ints) -> Fla
     if np.count_nonzero(is_placed) == len(which):
         return only_cuts(features, values)
     rest = np.flatnonzero(~is_placed)
-    fields = [job.fields[feature] for feature in features[rest].tolist()]
-    ends = zip(fields, lows[rest].tolist(), highs[rest].tolist(), strict=True)
+    ends = list(zip(*[x[rest].tolist() for x in (features, lows, highs)], strict=True))
+    examples = dict(zip(ends, which[rest].tolist(), strict=True))  # many nodes share a gap
     splits = [
-        cuts.across(Gap(x.value(low), x.value(high), x.feature, schema)) for x, low, high in ends
+        cuts.across(Gap((x := job.fields[at]).value(low), x.value(high), x.feature, schema))
+        for at, low, high in examples
     ]
-    placed = only_cuts(features, values)
+    positions = dict(zip(examples, count()))
+    others = made(columns, np.array([*examples.values()]), splits)
+    others = taken(others, np.array([*map(positions.__getitem__, ends)]))
     return merged(
-        [(np.arange(len(which)), placed), (rest, made(columns, which[rest], splits))], len(which)
+        [(np.arange(len(which)), only_cuts(features, values)), (rest, others)], len(which)
     )
 
 

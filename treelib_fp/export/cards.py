@@ -66,7 +66,7 @@ class Card:
         flat, at, given = picture.outline.tree.flat, entry.at, picture.given
         self.entry, self.fill = entry, picture.palette.fill(entry)
         self.number = self.question = self.answer = ""
-        self.split = flat.splits.split(at, flat.names) if entry.shown else None
+        self.split = flat.split(at) if entry.shown else None
         if self.split:
             self.question = ", ".join(map(name_text, features_of(self.split)))
         else:

@@ -44,7 +44,7 @@ def from_sklearn(
         labels = estimator.classes_[targets[0]] if estimator.n_outputs_ > 1 else estimator.classes_
         classes = tuple(native(x) if isinstance(x, str) else plain(x) for x in labels)
     trees = [
-        Tree(_flat(each, layout.columns, classes, targets), layout, classes)
+        Tree(_flat(each, layout, classes, targets), layout, classes)
         for each in (estimator.estimators_ if is_forest else [estimator])
     ]
     return Forest(trees, exact_ties=bool(classes)) if is_forest else trees[0]
@@ -94,9 +94,7 @@ def _targets(estimator: Any, of: int | None) -> list[int]:
     return targets if of is None else [targets.index(of)]
 
 
-def _flat(
-    estimator: Any, names: tuple[Name, ...], classes: tuple[Any, ...], targets: list[int]
-) -> FlatTree:
+def _flat(estimator: Any, layout: Layout, classes: tuple[Any, ...], targets: list[int]) -> FlatTree:
     """One tree. Its arrays are read once, and put in our order."""
     theirs = estimator.tree_
     by_presence = (theirs.threshold == np.inf) & (theirs.missing_go_to_left == 0)
@@ -117,9 +115,9 @@ def _flat(
         figures = _number_figures(values[:, :, 0], weights, impurities.clip(0), estimator)
     features = np.where(branches, theirs.feature[order], -1)
     return FlatTree(
-        names=names,
+        features=layout.features,
         children=2 * branches.astype(np.int64),
-        splits=_splits(features, theirs.threshold[order], by_presence[order], names),
+        splits=_splits(features, theirs.threshold[order], by_presence[order], layout.columns),
         missing=np.append(0.0, np.stack([first, ~first], axis=1)),
         unseen=np.zeros(len(order)),
         learned=learned,

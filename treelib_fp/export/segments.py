@@ -208,7 +208,7 @@ def _position(tree: Tree, positive: Any, needed: bool) -> int | None:
 
 
 def _rule_text(flat: FlatTree, at: int, rule: Rule) -> str:
-    if (split := flat.splits.split(at, flat.names)) is None:
+    if (split := flat.split(at)) is None:
         return rule.text or "all rows"
     names = " or ".join(map(name_text, features_of(split)))
     return f"{(way := rule.text)}{way and ' and '}{names} is missing or new (stops at the branch)"

@@ -12,7 +12,7 @@ from treelib_fp.inference.routing_table import Question, RoutingTable, finder, t
 from treelib_fp.table.table import Field, Table
 from treelib_fp.tree.conditions import Described, NoneOf, OneOf, Range
 from treelib_fp.tree.flat import FlatTree
-from treelib_fp.tree.groupings import OTHER, pairs_of
+from treelib_fp.tree.groupings import NO_CHILD, pairs_of
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.splits import Fallback, Multiway, Split, Subset, Threshold, features_of
 from treelib_fp.tree.values import Name
@@ -65,14 +65,13 @@ def asking_order(flat: FlatTree) -> tuple[Ints, Ints]:
 
 
 def _are_listed(flat: FlatTree) -> Bools:
-    """Which branches need only their `Grouping` to place a row."""
+    """Which branches need only their grouping to place a row."""
     return flat.splits.grouped & ~flat.has_surrogates
 
 
 class Listings(NamedTuple):
-    """The runs of levels that some questions have in a `RoutingTable`, as codes of `features`."""
+    """The runs of levels that some questions have in a `RoutingTable`, as codes."""
 
-    features: Mapping[int, Feature]
     codes: Floats
     onward: Index
 
@@ -80,31 +79,29 @@ class Listings(NamedTuple):
     def of(
         cls, flat: FlatTree, nodes: Ints, states: Index, unseen: Index
     ) -> tuple["Listings", Ints]:
-        """Those of branches that have a `Grouping`, and the bounds of the runs."""
+        """Those of branches that have a grouping, and the bounds of the runs."""
         pairs, bounds = pairs_of(flat.splits.others.take(nodes))
         (codes, children), owners = pairs.T, nodes.repeat(sizes_of(bounds))
         ways = states.take(flat.bounds.take(owners) + children)
-        onward = np.where(children == OTHER, unseen.take(owners), ways)
-        examples = dict(zip(flat.splits.features[nodes].tolist(), nodes.tolist(), strict=True))
-        features = {at: flat.splits.others.item(node).feature for at, node in examples.items()}
-        return cls(features, np.where(codes == OTHER, np.nan, codes), onward), bounds
+        onward = np.where(children == NO_CHILD, unseen.take(owners), ways)
+        return cls(np.where(codes < 0, np.nan, codes), onward), bounds
 
-    def cells(self, links: Index2, fields: Mapping[Name, Field]) -> tuple[Floats, Index]:
-        """The runs' levels as the cells of some fields, and their states. `links` are theirs."""
-        pairs = ((at, x, fields[x.name].feature) for at, x in self.features.items())
-        recoded = {at: ours for at, ours, theirs in pairs if ours is not theirs and ours != theirs}
+    def cells(self, links: Index2, recoded: Mapping[int, Floats]) -> tuple[Floats, Index]:
+        """The runs' levels as a table's cells, and their states. `links` are theirs.
+
+        `recoded` has the cell of each level of the features that the table codes otherwise.
+        """
         if not recoded:
-            return self.codes, self.onward
+            return self
         cells, runs = self.codes.copy(), np.arange(len(links)).repeat(links[:, 2] - links[:, 1])
-        for at, feature in recoded.items():
+        for at, found in recoded.items():
             own = (links[runs, 0] == at) & ~np.isnan(cells)
-            found = np.fromiter(finder(fields[feature.name])(feature.levels), float)
             cells[own] = found[cells[own].astype(np.intp)]
         order = np.lexsort((cells, runs))
         return cells[order], self.onward[order]
 
 
-_NO_LISTINGS = Listings({}, np.empty(0), np.empty(0, np.int32))
+_NO_LISTINGS = Listings(np.empty(0), np.empty(0, np.int32))
 
 
 def arrangement_of(table: Table, layout: Layout) -> Hashable:
@@ -122,10 +119,11 @@ class Router:
     """A tree's questions, which can be put to any table that is read by its layout.
 
     First come the bare thresholds and the splits that have `listings`, as `cuts` and as `links`
-    whose column is a position in `names`. Then come `questions`.
+    whose column is a position in `features`. Then come `questions`.
     A routing table is kept for each arrangement of columns met so far.
     """
 
+    features: tuple[Feature, ...]
     names: tuple[Name, ...]
     cuts: Floats
     links: Index2
@@ -154,7 +152,7 @@ class Router:
             cuts, links = np.append(cuts, flat.splits.cuts[listed]), np.ascontiguousarray(links)
         questions: list[Any] = [
             (
-                flat.splits.split(node, flat.names),
+                flat.split(node),
                 flat.surrogates[node] or (),
                 states[flat.bounds[node] : flat.bounds[node + 1]].tolist(),
                 missing.item(node),
@@ -162,7 +160,7 @@ class Router:
             )
             for node in others.tolist()
         ]
-        return cls(flat.names, cuts, links, listings, questions)
+        return cls(flat.features, flat.names, cuts, links, listings, questions)
 
     @cached_property
     def tested(self) -> tuple[Name, ...]:
@@ -216,23 +214,31 @@ class Router:
         return self._tables[key], matrix
 
     def _tabulated(self, fields: Mapping[Name, Field]) -> RoutingTable:
-        cells, leads = self.listings.cells(self.links[np.isnan(self.cuts)], fields)
+        ours = {at: x for at, x in enumerate(self.features) if x.name in fields}
+        foreign = {at for at, x in ours.items() if x.levels and (x,) != (fields[x.name].feature,)}
+        recoded = {
+            at: np.fromiter(finder(fields[self.names[at]])(ours[at].levels), float)
+            for at in foreign
+        }
+        cells, leads = self.listings.cells(self.links[np.isnan(self.cuts)], recoded)
         rest = tabulated(self.questions, fields, len(self.cuts), len(cells))
         levels, onward = np.append(cells, rest.levels), np.append(leads, rest.onward)
         cuts, links = np.append(self.cuts, rest.cuts), np.concatenate([self.links, rest.links])
         positions = [fields[name].position if name in fields else 0 for name in self.names]
         links[: len(self.cuts), 0] = np.array(positions, np.int32)[self.links[:, 0]]
-        for name, each in fields.items():
-            if each.feature.ordered and (each.levels is not None or each.feature.levels):
-                at = self._cutting(name)
-                cuts[at] = list(map(each.cut, cuts[at].tolist()))
+        for at, feature in ours.items():
+            theirs = fields[feature.name]
+            if at in foreign or (theirs.levels is not None and not feature.levels):
+                own, values = self._thresholds(at)
+                cuts[own] = list(map(theirs.cut, values))
         cuts = self.cuts if cuts.tobytes() == self.cuts.tobytes() else cuts  # usually kept once
         links = self.links if np.array_equal(links, self.links) else links
         return RoutingTable(cuts, links, levels, onward, rest.routed)
 
-    def _cutting(self, name: Name) -> Ints:
-        """The bare thresholds on a feature."""
-        return np.flatnonzero(self.links[:, 0] == self.names.index(name))
+    def _thresholds(self, at: int) -> tuple[Ints, Iterator[Any]]:
+        """The bare thresholds on a feature, and their values."""
+        own = np.flatnonzero((self.links[:, 0] == at) & ~np.isnan(self.cuts))
+        return own, map(self.features[at].threshold, self.cuts[own].tolist())
 
     def _splits(self) -> Iterator[Split]:
         for split, surrogates, *_ in self.questions:
@@ -258,6 +264,6 @@ class Router:
 
     def _ranked(self, name: Name) -> Array:
         if name not in self._sorted:
-            values = {*self._named[name], *self.cuts[self._cutting(name)].tolist()}
+            values = {*self._named[name], *self._thresholds(self.names.index(name))[1]}
             self._sorted[name] = np.array(sorted(values), object)
         return self._sorted[name]

@@ -181,7 +181,7 @@ def _hurry(shortcuts: list[Shortcut | None], at: int, value_of: Callable[[Any], 
 
 def _record_router(tree: Tree) -> _RecordRouter:
     predictor, flat, layout = predictor_of(tree), tree.flat, tree.layout
-    splits, firsts = flat.splits.objects(flat.names), flat.bounds.tolist()
+    splits, firsts = flat.splits.objects(flat.features), flat.bounds.tolist()
     shortcuts = list(map(_shortcut, splits, firsts, repeat(layout)))
     is_leaf, lines = (flat.children == 0).tolist(), predictor.linear
     read = record_reader(predictor.reading, predictor.needed if lines else predictor.tested)

@@ -113,7 +113,7 @@ def _check_nodes(tree: Tree) -> None:
 def _suits(flat: FlatTree, layout: Layout, classes: int) -> bool:
     """Whether arrays, which the library makes from parts that fit, still suit their heading."""
     cut = np.bincount(flat.splits.features[~np.isnan(flat.splits.cuts)]).nonzero()[0]
-    if any(layout.features[at].kind != "number" for at in cut.tolist()):
+    if any(layout.features[at].kind not in ("number", "ordinal") for at in cut.tolist()):
         return False
     return not classes or getattr(flat.tallies, "shape", ())[1:] == (classes,)
 

@@ -7,13 +7,15 @@ order: the root is 0, and the children of node `n` are `bounds[n]:bounds[n + 1]`
 from collections.abc import Sequence
 from functools import cache, cached_property
 from itertools import repeat
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import evolve, frozen
 
 from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, read_only
-from treelib_fp.tree.groupings import Grouping
+from treelib_fp.tree.groupings import ungrouped
+from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.route import Route
 from treelib_fp.tree.splits import Fallback, Shares, Split, Surrogate, Threshold
 from treelib_fp.tree.stacks import Stack, fill, mapped, objects, stacked, taken, unstacked
@@ -43,9 +45,9 @@ class Columns(NamedTuple):
 class FlatSplits(NamedTuple):
     """A split or none for each node.
 
-    The usual ones need no object. Where `cuts[n]` is not NaN the split is
-    `Threshold(names[features[n]], cuts[n])`. Otherwise it is `others[n]`: a `Grouping` if it has a
-    feature here, or else any split, or `None` for a leaf.
+    The usual ones need no object. Where `cuts[n]` is not NaN the split is a `Threshold` on feature
+    `features[n]`: see `Feature.cut`. Otherwise it is `others[n]`: a grouping if it has a feature
+    here, or else any split, or `None` for a leaf.
     """
 
     features: Ints
@@ -53,40 +55,43 @@ class FlatSplits(NamedTuple):
     others: Array
 
     @classmethod
-    def of(cls, splits: Sequence[Split | None], names: Sequence[Name]) -> "FlatSplits":
+    def of(cls, splits: Sequence[Split | None], features: Sequence[Feature]) -> "FlatSplits":
         """Any splits in this form."""
-        positions = {name: position for position, name in enumerate(names)}
+        positions = {feature.name: position for position, feature in enumerate(features)}
         size = len(splits)
         flat = cls(np.full(size, -1), np.full(size, np.nan), objects(splits, size))
         for node, split in enumerate(splits):
-            if type(split) is Threshold and type(split.value) is float:
-                flat.features[node], flat.cuts[node] = positions[split.feature], split.value
-                flat.others[node] = None
+            if type(split) is Threshold:
+                at = positions[split.feature]
+                if (cut := features[at].cut(split.value)) == cut:
+                    flat.features[node], flat.cuts[node], flat.others[node] = at, cut, None
         return flat
 
-    def split(self, node: int, names: Sequence[Name]) -> Split | None:
-        """One of them as an object."""
+    def split(self, node: int, features: Sequence[Feature]) -> Any:
+        """One of them as an object, or `None`."""
+        if (at := self.features.item(node)) < 0:
+            return self.others[node]
         if (cut := self.cuts.item(node)) == cut:
-            return Threshold(names[self.features[node]], cut)
-        split: Split | Grouping | None = self.others[node]
-        return split.split() if isinstance(split, Grouping) else split
+            return Threshold(features[at].name, features[at].threshold(cut))
+        return ungrouped(self.others[node], features[at])
 
     @property
     def grouped(self) -> Bools:
-        """Which of them are a `Grouping`."""
+        """Which of them are a grouping."""
         grouped: Bools = (self.features >= 0) & np.isnan(self.cuts)
         return grouped
 
-    def objects(self, names: Sequence[Name]) -> list[Split | None]:
+    def objects(self, features: Sequence[Feature]) -> list[Split | None]:
         """All of them as objects."""
-        cutting = (~np.isnan(self.cuts)).nonzero()[0]
+        cutting, grouped = (~np.isnan(self.cuts)).nonzero()[0], self.grouped
         thresholds = list(map(object.__new__, repeat(Threshold, len(cutting))))
-        features = map(names.__getitem__, self.features[cutting].tolist())
-        fill(thresholds, Threshold, feature=features, value=self.cuts[cutting].tolist())
+        own = list(map(features.__getitem__, self.features[cutting].tolist()))
+        values = map(Feature.threshold, own, self.cuts[cutting].tolist())
+        fill(thresholds, Threshold, feature=map(attrgetter("name"), own), value=values)
         splits = self.others.copy()
         splits[cutting] = objects(thresholds, len(thresholds))
-        grouped = self.grouped
-        splits[grouped] = objects(map(cache(Grouping.split), splits[grouped]))
+        make = cache(lambda grouping, at: ungrouped(grouping, features[at]))
+        splits[grouped] = objects(map(make, splits[grouped], self.features[grouped].tolist()))
         return unstacked(splits)
 
 
@@ -134,7 +139,7 @@ class FlatTree:
     where the weights left that open. `p_values` is `None`, or is NaN where a node has none.
     """
 
-    names: tuple[Name, ...]
+    features: tuple[Feature, ...]
     children: Ints
     splits: FlatSplits
     missing: Floats
@@ -155,20 +160,20 @@ class FlatTree:
             object.__setattr__(self, name, mapped(read_only, getattr(self, name)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (self.names, {name: getattr(self, name) for name in STACKS})
+        return _restored, (self.features, {name: getattr(self, name) for name in STACKS})
 
     @classmethod
-    def of(cls, columns: Columns, names: tuple[Name, ...]) -> "FlatTree":
-        """Nodes whose parts fit, as arrays. `names` are the features."""
+    def of(cls, columns: Columns, features: tuple[Feature, ...]) -> "FlatTree":
+        """Nodes whose parts fit, as arrays."""
         stop = Fallback()
         fallbacks = [each or stop for each in columns.fallbacks]
         missing, unseen, learned, surrogates = Fallbacks.of(fallbacks, columns.children)
         stated, p_values = columns.probabilities, np.array(columns.p_values, float)
         unset = [np.nan] * len(next(filter(None, stated), ()))
         return cls(
-            names=names,
+            features=features,
             children=np.array(columns.children, np.int64),
-            splits=FlatSplits.of(columns.splits, names),
+            splits=FlatSplits.of(columns.splits, features),
             missing=np.append(0.0, missing),
             unseen=np.append(0.0, unseen),
             learned=learned,
@@ -195,7 +200,7 @@ class FlatTree:
         make = _fallback if any(own[2]) else cache(_fallback)
         fallbacks = np.full(len(self), None)
         fallbacks[branches] = objects(map(make, *own), len(branches))
-        splits = self.splits.objects(self.names)
+        splits = self.splits.objects(self.features)
         tested = [np.nan] * len(self) if self.p_values is None else self.p_values.tolist()
         asked = self.children.tolist(), splits, fallbacks.tolist()
         return Columns._make([*asked, *self.figures(), [p if p == p else None for p in tested]])
@@ -219,6 +224,15 @@ class FlatTree:
 
     def __len__(self) -> int:
         return len(self.children)
+
+    @cached_property
+    def names(self) -> tuple[Name, ...]:
+        """Those of the features."""
+        return tuple([feature.name for feature in self.features])
+
+    def split(self, node: int) -> Any:
+        """A branch's split as an object, or `None` for a leaf."""
+        return self.splits.split(node, self.features)
 
     @cached_property
     def has_surrogates(self) -> Bools:
@@ -292,10 +306,10 @@ class FlatTree:
 
     def route(self, node: int) -> Route:
         """Where rows go at a branch. Its child `i` is the node `bounds[node] + i`."""
-        split = self.splits.split(node, self.names)
-        assert split is not None
         ways = Fallbacks(self.missing, self.unseen, self.learned, self.surrogates)
-        return Route.of(split, ways.one(node, slice(*self.bounds[node : node + 2].tolist())))
+        return Route.of(
+            self.split(node), ways.one(node, slice(*self.bounds[node : node + 2].tolist()))
+        )
 
     def pruned(self, splits: Bools) -> "FlatTree":
         """The tree in which a node is a branch only if `splits` says so of it and all above it."""
@@ -318,14 +332,16 @@ class FlatTree:
 
     def take(self, nodes: Array | slice) -> "FlatTree":
         """Some nodes, which must make up a whole tree in breadth-first order."""
-        return _restored(self.names, {name: taken(getattr(self, name), nodes) for name in STACKS})
+        return _restored(
+            self.features, {name: taken(getattr(self, name), nodes) for name in STACKS}
+        )
 
 
-STACKS = tuple(each.name for each in FlatTree.__attrs_attrs__ if each.name != "names")
+STACKS = tuple(each.name for each in FlatTree.__attrs_attrs__ if each.name != "features")
 
 
-def _restored(names: tuple[Name, ...], stacks: dict[str, Stack]) -> FlatTree:
-    return FlatTree(names=names, **stacks)
+def _restored(features: tuple[Feature, ...], stacks: dict[str, Stack]) -> FlatTree:
+    return FlatTree(features=features, **stacks)
 
 
 def _is_packed(stack: Stack) -> bool:

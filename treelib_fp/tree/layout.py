@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from math import nan
 from typing import Any, Literal, TypeAlias
 
 from attrs import field, fields, frozen
@@ -47,6 +48,17 @@ class Feature:
     def key(self, value: Any) -> Any:
         """A value in the form in which `<=` compares it: its position, for an ordinal."""
         return self.codes[value] if self.kind == "ordinal" else value
+
+    def cut(self, value: Any) -> float:
+        """A threshold as a float from which `threshold` gives it back, or else NaN."""
+        if self.kind != "ordinal":
+            return value if type(value) is float else nan
+        code = self.codes.get(value)
+        return float(code) if code is not None and type(self.levels[code]) is type(value) else nan
+
+    def threshold(self, cut: float) -> Any:
+        """The inverse of `cut`."""
+        return self.levels[int(cut)] if self.kind == "ordinal" else cut
 
 
 @frozen

@@ -239,15 +239,16 @@ class Tree(Remembering):
     @cached_property
     def flat(self) -> FlatTree:
         """The same tree as arrays."""
-        given, names = self._opened(), self.features
-        if isinstance(given, FlatTree) and given.names == names:
+        given, features = self._opened(), self.layout.features
+        if isinstance(given, FlatTree) and given.features == features:
             return given
-        return FlatTree.of(columns_of(self.root), names)
+        return FlatTree.of(columns_of(self.root), features)
 
     @property
     def is_flat(self) -> bool:
         """Whether it was made from arrays, so that `flat` costs nothing."""
-        return isinstance(self._root, FlatTree | Packed) and self._root.names == self.features
+        given = self._root
+        return isinstance(given, FlatTree | Packed) and given.features == self.layout.features
 
     def packed(self) -> Tree:
         """The same tree in less memory, until its nodes or arrays are asked for."""

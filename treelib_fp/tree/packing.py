@@ -7,8 +7,8 @@ from attrs import frozen
 
 from treelib_fp.arrays import Array, constant
 from treelib_fp.tree.flat import STACKS, FlatTree
+from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.stacks import Stack, mapped
-from treelib_fp.tree.values import Name
 
 _NONE = np.array([None]).tobytes()
 
@@ -20,7 +20,7 @@ class Packed:
     Whole numbers take the fewest bytes that hold them, and equal arrays are kept once.
     """
 
-    names: tuple[Name, ...]
+    features: tuple[Feature, ...]
     stacks: dict[str, Stack]
 
     @classmethod
@@ -39,13 +39,13 @@ class Packed:
             data = kept.setdefault(data := narrow.tobytes(), data)
             return _Narrowed(data, narrow.dtype, array.dtype, array.shape, filled)
 
-        return cls(flat.names, {name: mapped(pack, getattr(flat, name)) for name in STACKS})
+        return cls(flat.features, {name: mapped(pack, getattr(flat, name)) for name in STACKS})
 
     def flat(self) -> FlatTree:
         """The tree as new arrays."""
         widened: Any = _Narrowed.widened
         stacks = {name: mapped(widened, stack) for name, stack in self.stacks.items()}
-        return FlatTree(names=self.names, **stacks)
+        return FlatTree(features=self.features, **stacks)
 
 
 @frozen(eq=False, weakref_slot=False)

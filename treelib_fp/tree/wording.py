@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import repeat
 from math import floor, inf, isfinite, log10, sqrt
 from operator import truediv
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from attrs import fields_dict
@@ -143,9 +143,13 @@ def child_texts(
     """
     cut, children = flat.splits.cuts.item(at), flat.children.item(at)
     if cut == cut and children == 2 and not flat.learned.item(at):  # spared the making of objects
-        name = name_text(flat.names[flat.splits.features.item(at)]) + " " if named else ""
-        return [f"{name}<= {(value := literal(cut))}", f"{name}> {value}"]
-    split = cast(Split, flat.splits.split(at, flat.names))
+        feature = flat.features[flat.splits.features.item(at)]
+        name, value = (
+            name_text(feature.name) + " " if named else "",
+            literal(feature.threshold(cut)),
+        )
+        return [f"{name}<= {value}", f"{name}> {value}"]
+    split = flat.split(at)
     conditions = split.conditions
     texts = [condition_text(each, brief=brief, named=named) for each in conditions[:first]]
     if children > len(conditions):

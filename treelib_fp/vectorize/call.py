@@ -51,7 +51,7 @@ class Call:
 
     def native(self, data: Array) -> Any:
         """A stand-in for `data[i].item()`: one of Python's own ints or floats."""
-        wide = np.float64 if data.dtype.kind == "f" else np.int64
+        wide = {"f": np.float64, "O": object}.get(data.dtype.kind, np.int64)
         return HiddenNumber(data.astype(wide, copy=False))
 
     def later(self, make: Callable[[], Array]) -> Any:

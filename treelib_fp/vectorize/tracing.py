@@ -163,7 +163,7 @@ class Term:
     def __float__(self) -> NoReturn:  # an error would reach the function's own handlers
         refuse("a term as a number")
 
-    __trunc__ = __float__
+    __int__ = __trunc__ = __float__
     rint = property(__float__)
 
 
