@@ -24,14 +24,14 @@ def table(classes, rows=600):
 @pytest.fixture
 def passes(monkeypatch):
     """Whether each pass of the kernel found the best cuts."""
-    found = []
+    found, kernel = [], fused._best_cuts
 
     def watched(*args):
-        found.append((best := fused.best_cuts(*args)) is not None)
-        return best
+        found.append(not (faults := kernel(*args)))
+        return faults
 
-    monkeypatch.setattr(sweep, "best_cuts", watched)
-    monkeypatch.setattr(fused, "TILE_SUMS", 1)
+    for name, value in {"_best_cuts": watched, "TILE_SUMS": 1, "FEW_CUTS": 1}.items():
+        monkeypatch.setattr(fused, name, value)
     return found
 
 
@@ -39,7 +39,7 @@ def assert_same_tree(config, classes, **reading):
     with compiled(True):
         tree = tl.grow(*table(classes), config, **reading)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(sweep, "fusion_of", lambda candidates: None)
+            patch.setattr(sweep, "best_cuts", lambda *_: None)
             assert tree == tl.grow(*table(classes), config, **reading)
     assert len(tl.leaves(tree)) > 3
 

@@ -81,6 +81,7 @@ class Fit:
 
     `plans` are the distinct sequences of strategies, and `plan_of` says which each feature takes.
     `halving` has each plan that is a lone `OneCut`, with a mask of its features that are floats.
+    `fusions` keeps what `fused` has traced.
     """
 
     config: Config

@@ -4,12 +4,14 @@ The cuts are taken a tile at a time, so their sums never leave the cache, and th
 lock. It gives the same cuts as the two steps apart, to which it leaves anything that is amiss.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from treelib_fp.arrays import (
     Floats,
+    Floats2,
     Index,
     Ints,
     Ints2,
@@ -23,16 +25,24 @@ from treelib_fp.arrays import (
 )
 from treelib_fp.engine.best import Best, keep_best
 from treelib_fp.engine.candidates import Candidates
+from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.hidden import impurity_drops
 from treelib_fp.engine.level import totals_of
 from treelib_fp.engine.running import running_counts, running_sums
-from treelib_fp.kernels import kernel
+from treelib_fp.kernels import is_compiled, kernel
 from treelib_fp.protocols.entries import Numbers
 from treelib_fp.protocols.statistic import Tallies
 from treelib_fp.vectorize import Formula, Tape, evaluate
 
 TILE_SUMS = 2**13
 """About how many sums a tile has on each side of its cuts."""
+
+FEW_CUTS = 2000
+"""Fewer do not repay tracing the parts."""
+
+
+Sweep: TypeAlias = tuple[Floats2, Ints, Floats2]
+"""The totals, the cursors and the sums below them that the kernels of `running` take."""
 
 
 class Fusion(NamedTuple):
@@ -50,11 +60,29 @@ class _Drop(NamedTuple):
     levels: int = 0
 
 
-def fusion_of(candidates: Candidates) -> Fusion | None:
-    """How to score candidates like these in the kernel, if it can be done."""
-    columns = candidates.columns
-    level, fit, numbers = columns.level, columns.level.fit, columns.numbers
-    assert isinstance(numbers, Numbers)
+def best_cuts(runs: Candidates, start: Callable[[], Sweep]) -> Candidates | None:
+    """Some runs of cuts that have no sums yet, cut down to their best, if the kernel can do it."""
+    fit, numbers, size = runs.columns.level.fit, runs.columns.numbers, runs.bounds.item(-1)
+    if type(numbers) is not Numbers or not is_compiled() or not size:
+        return None
+    if (key := (numbers.width, numbers.one_hot)) not in fit.fusions and size >= FEW_CUTS:
+        fit.fusions[key] = _fusion_of(runs.columns, numbers)
+        fit.score.audit_next()
+    if (fusion := fit.fusions.get(key)) is None:
+        return None
+    if (best := _swept(fusion, runs, numbers, start())) is None:
+        fit.fusions[key] = None
+        return None
+    found = runs.to(best)
+    if fit.score.audit_is_due:
+        having = best.allowed.nonzero()[0]
+        fit.score.audit(found.take(having), best.scores[having])
+    return found
+
+
+def _fusion_of(columns: Columns, numbers: Numbers) -> Fusion | None:
+    """How to score the cuts of columns like these in the kernel, if it can be done."""
+    level, fit = columns.level, columns.level.fit
     drop, share = (tape := Tape(np.array([0.5, 0.75]))).arguments[:, None]
     score = fit.score.traced(tape, lambda call: (_Drop(call.hide(drop), call.hide(share)),))
     if tape.has_requirements or not (score is drop[0] or score is drop[0] * share[0]):
@@ -71,14 +99,11 @@ def fusion_of(candidates: Candidates) -> Fusion | None:
     return formula and Fusion(formula, score is not drop[0])
 
 
-def best_cuts(fusion: Fusion, runs: Candidates, *sweep: Any) -> Best | None:
-    """The best of some runs that have no sums yet, unless the formula fails for a cut.
-
-    `sweep` has the totals, cursors and sums below of `running`.
-    """
+def _swept(fusion: Fusion, runs: Candidates, numbers: Numbers, sweep: Sweep) -> Best | None:
+    """The best of each run, unless the formula fails for a cut."""
     (steps, constants, size, result), columns = fusion.formula, runs.columns
-    level, numbers = columns.level, columns.numbers
-    assert isinstance(numbers, Numbers)
+    level = columns.level
+    # At a power of two, the registers would all compete for the same cache lines.
     tile = min(max(TILE_SUMS // numbers.width, 256), runs.bounds.item(-1)) // 64 * 64 + 72
     registers = level.fit.job.scratch(size, 2, tile)
     registers[size - len(constants) :] = constants[:, None, None]

@@ -18,14 +18,14 @@ from treelib_fp.arrays import (
     in_windows,
     ranges,
 )
-from treelib_fp.engine.candidates import Candidates, Maker, made, merged, window
+from treelib_fp.engine.candidates import Candidates, made, merged, window
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Job
-from treelib_fp.engine.fused import best_cuts, fusion_of
+from treelib_fp.engine.fused import Sweep, best_cuts
 from treelib_fp.engine.level import only_cuts
 from treelib_fp.engine.running import running_counts, running_sums
 from treelib_fp.engine.tally import Summaries
-from treelib_fp.kernels import is_compiled, kernel
+from treelib_fp.kernels import kernel
 from treelib_fp.protocols.entries import (
     BEGIN,
     END,
@@ -62,9 +62,11 @@ def swept(
             least = np.maximum(np.zeros((2, len(placed.spans))) if least is None else least, own)
         places = None if apart else placed.places
         runs = _leaving(placed, least)
-        if only_best and not apart and (best := _fused(placed, runs, places, make)):
-            yield best
-            continue
+        if only_best and not apart:
+            unsummed = Candidates(placed, make, runs.firsts, runs.bounds, _NOTHING, 2, Threshold)
+            if best := best_cuts(unsummed, partial(_start, placed, runs, places)):
+                yield best
+                continue
         for some, firsts, bounds, sums in sweep(placed, runs, places):
             candidates = Candidates(some, make, firsts, bounds, sums, 2, Threshold, not apart)
             yield candidates.with_missing() if apart else candidates
@@ -81,7 +83,7 @@ def _least(columns: Columns) -> Floats2 | None:
 
 
 class Runs(NamedTuple):
-    """For each column a run of `counts` cuts, numbered from `firsts`.
+    """For each column a run of `counts` cuts within `bounds`, numbered from `firsts`.
 
     A sweep for them may start at the key `starts`, where the first cut's lower value begins or
     before. Unless the runs are `is_inset`, that is each column's first key.
@@ -91,17 +93,18 @@ class Runs(NamedTuple):
     counts: Ints
     starts: Ints
     is_inset: bool
+    bounds: Ints
 
 
 def _leaving(columns: Columns, least: Floats2 | None) -> Runs:
     """Every cut that leaves the weight `least[0, c]` below it in column `c`, and `[1, c]` above."""
     runs = np.empty((3, len(columns.spans)), np.int64)
-    bounded = _NO_LIMITS if least is None else least * (1 - MARGIN)
+    bounded = _NOTHING if least is None else least * (1 - MARGIN)
     _runs(columns.keys, columns.spans, columns.numbers.weights, bounded, runs)
-    return Runs(runs[0], runs[1], runs[2], least is not None)
+    return Runs(runs[0], runs[1], runs[2], least is not None, bounds_of(runs[1]))
 
 
-_NO_LIMITS = np.empty((0, 0))
+_NOTHING = np.empty((0, 0))
 
 
 @kernel
@@ -128,43 +131,19 @@ def _runs(keys: Index, spans: Ints2, weights: Strided, least: Floats2, runs: Out
 _Swept = Iterator[tuple[Columns, Ints, Ints, Floats2]]
 
 
-def _start(columns: Columns, runs: Runs, places: Ints | None) -> tuple[Floats2, Ints, Floats2]:
+def _start(columns: Columns, runs: Runs, places: Ints | None) -> Sweep:
     """The columns' totals, and new cursors at the runs' starts with the sums below them."""
-    keys, totals, cursors = columns.keys, columns.known, runs.starts.copy()
-    below = (
-        columns.numbers.totals(keys, columns.spans[:, BEGIN], cursors)
-        if runs.is_inset
-        else np.zeros(totals.shape)
-    )
+    totals, cursors, below = columns.known, runs.starts.copy(), np.zeros(columns.known.shape)
+    if runs.is_inset:
+        below = columns.numbers.totals(columns.keys, columns.spans[:, BEGIN], cursors)
     if places is not None:
         totals, below = totals + columns.missing, below + columns.missing * (places == 0)  # type: ignore[operator]
     return totals, cursors, below
 
 
-def _fused(columns: Columns, runs: Runs, places: Ints | None, make: Maker) -> Candidates | None:
-    """The best cut of each run, if the kernel of `fused` can find it."""
-    fit, numbers, bounds = columns.level.fit, columns.numbers, bounds_of(runs.counts)
-    if type(numbers) is not Numbers or not is_compiled() or not bounds[-1]:
-        return None
-    unsummed = Candidates(columns, make, runs.firsts, bounds, _NO_LIMITS, 2, Threshold)
-    if (key := (numbers.width, numbers.one_hot)) not in fit.fusions:
-        fit.fusions[key] = fusion_of(unsummed)
-        fit.score.audit_next()
-    if (fusion := fit.fusions[key]) is None:
-        return None
-    if (best := best_cuts(fusion, unsummed, *_start(columns, runs, places))) is None:
-        fit.fusions[key] = None
-        return None
-    found = unsummed.to(best)
-    if fit.score.audit_is_due:
-        having = best.allowed.nonzero()[0]
-        fit.score.audit(found.take(having), best.scores[having])
-    return found
-
-
 def _added_up(columns: Columns, runs: Runs, places: Ints | None) -> _Swept:
     """A window of cuts at a time; a column may go on from one window to the next."""
-    numbers, firsts, bounds = columns.numbers, runs.firsts, bounds_of(runs.counts)
+    numbers, firsts, bounds = columns.numbers, runs.firsts, runs.bounds
     assert isinstance(numbers, Numbers)
     running = running_counts if numbers.counts else running_sums
     sweep = partial(
