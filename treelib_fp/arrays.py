@@ -60,6 +60,8 @@ A = TypeVar("A", bound=Array)
 
 def read_only(array: A) -> A:
     """A view that cannot be written to."""
+    if not array.flags.writeable:
+        return array
     view = array.view()
     view.setflags(write=False)
     return view

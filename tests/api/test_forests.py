@@ -148,6 +148,21 @@ def test_out_of_bag_scores_each_row_by_the_trees_that_left_it_out():
     assert forest.out_of_bag.accuracy == pytest.approx(np.average(right, weights=weights * tested))
 
 
+@pytest.mark.parametrize("missing", [tl.fractions, tl.own_branch, tl.surrogates()], ids=repr)
+@pytest.mark.parametrize("categorical", [[], [3]], ids=["numbers", "a category"])
+def test_trees_that_answer_out_of_bag_together_answer_as_each_alone(missing, categorical):
+    x = np.where(np.random.default_rng(1).random(X.shape) < 0.2, np.nan, X.round())
+    config = tl.cart_regression(missing=missing, min_gain=0.6)  # some trees are only a root
+    forest = tl.grow_forest(x, AMOUNTS, config, trees=30, categorical=categorical)
+    drawn = []
+    watching = evolve(config, prune=lambda tree, training: drawn.append(training) or tree)
+    tl.grow_forest(x, AMOUNTS, watching, trees=30, categorical=categorical, threads=1)
+    unseen = np.array([weights_of(each) == 0 for each in drawn])
+    means = np.average([tl.predict(tree, x) for tree in forest.trees], axis=0, weights=unseen)
+    assert {tl.depth(tree) > 0 for tree in forest.trees} == {False, True}
+    assert forest.out_of_bag.mae == pytest.approx(abs(means - AMOUNTS).mean())
+
+
 def test_out_of_bag_finds_no_skill_in_noise_even_among_twins():
     noise, groups = np.random.default_rng(3).normal(size=(80, 2)), np.arange(80).repeat(2)
     forest = tl.grow_forest(X[groups], noise[groups], trees=10, groups=groups)

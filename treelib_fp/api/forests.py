@@ -3,20 +3,21 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import blake2b
-from itertools import repeat
+from itertools import islice, pairwise, starmap
 from numbers import Integral, Real
 from threading import Lock
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from attrs import Factory, define, evolve
+from toolz import concat
 
 from treelib_fp.api.growing import refuse_tiny_weights, reporter, table_for, trained
-from treelib_fp.arrays import Floats, Floats2, Index, read_only
+from treelib_fp.arrays import Floats, Floats2, Index, bounds_of, read_only
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError, optional
-from treelib_fp.inference.ensemble import answers_of
+from treelib_fp.inference.ensemble import answers_of, joinable
 from treelib_fp.inference.evaluation import scores_of
 from treelib_fp.kernels import expect, in_threads, thread_count
 from treelib_fp.options import number
@@ -31,8 +32,10 @@ from treelib_fp.pruning.training import Site
 from treelib_fp.table.labels import WHICH_CONFIG
 from treelib_fp.table.read import Reading
 from treelib_fp.table.table import Table
+from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.packing import Packed
 
 BATCH_ROWS, BATCH_CELLS = 2**18, 2**24
 """Trees are grown together up to so many rows, and so many rows times features or classes."""
@@ -119,19 +122,27 @@ def _seed(seed: int, tree: int) -> int:
 
 
 class Grown(NamedTuple):
-    """A tree, the rows with `unseen` observations, and what it `answers` for them, if it can."""
+    """Some trees, the rows with `unseen` observations of one after another, and their `answers`."""
 
-    tree: Tree
+    trees: list[Tree]
     rows: Index
     unseen: Floats
     answers: Floats2 | None
 
     @classmethod
-    def of(cls, tree: Tree, table: Table, sample: Sample) -> "Grown":
-        rows, answers = sample.unseen.nonzero()[0].astype(np.int32), None
-        with suppress(TypeError):  # its values cannot be averaged
-            answers = answers_of(tree, table, rows) if len(rows) else None
-        return cls(tree.packed(), rows, sample.unseen[rows].astype(float), answers)
+    def of(cls, trees: list[Tree], table: Table, samples: Sequence[Sample]) -> "Grown":
+        """Of trees that are `joinable`."""
+        flats, answers = [tree.flat for tree in trees], None
+        whole, bounds = FlatTree.joined(flats), bounds_of(np.array([*map(len, flats)]))
+        unseen = np.array([sample.unseen for sample in samples])
+        owners, rows = np.divmod(np.flatnonzero(unseen), len(table))
+        rows = rows.astype(np.int32)
+        with suppress(TypeError):  # their values cannot be averaged
+            if len(rows):
+                answers = answers_of(evolve(trees[0], root=whole), table, rows, bounds[owners])
+        packs = Packed.each(whole, [*starmap(slice, pairwise(bounds.tolist()))])
+        packed = [evolve(tree, root=pack) for tree, pack in zip(trees, packs, strict=True)]
+        return cls(packed, rows, unseen[owners, rows].astype(float), answers)
 
 
 @define(eq=False)
@@ -156,10 +167,14 @@ class Harvest:
                 for grown in self._waiting.pop(len(self.trees)):
                     self._count(*grown)
             if self.report:
-                self.report(len(self.trees) + sum(map(len, self._waiting.values())))
+                self.report(
+                    len(self.trees) + sum(len(x.trees) for x in concat(self._waiting.values()))
+                )
 
-    def _count(self, tree: Tree, rows: Index, unseen: Floats, answers: Floats2 | None) -> None:
-        self.trees.append(tree)
+    def _count(
+        self, trees: list[Tree], rows: Index, unseen: Floats, answers: Floats2 | None
+    ) -> None:
+        self.trees += trees
         if answers is not None:
             if self.sums is None:
                 self.sums = np.zeros((1 + answers.shape[1], len(self.table)))
@@ -199,7 +214,9 @@ class Plan(NamedTuple):
             own = training if together else self._reseeded(training, *seeds)
             samples = [draw(own, seed) for seed in seeds]
             trees = own.fits([Site(x.seen, key=key) for x, key in zip(samples, seeds, strict=True)])
-            harvest.add(some.start, list(map(Grown.of, trees, repeat(self.table), samples)))
+            left = iter(samples)
+            runs = [Grown.of(x, self.table, [*islice(left, len(x))]) for x in joinable(trees)]
+            harvest.add(some.start, runs)
 
         training.order()
         room = _room(self.table) if together else 1

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,10 @@ from treelib_fp.inference.router import arrangement_of
 from treelib_fp.kernels import expect, in_threads
 from treelib_fp.table.table import Table
 from treelib_fp.tree.checks import trees_of
+from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.layout import Layout
+from treelib_fp.tree.linear import lines_of
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.values import Name, vote
 
@@ -35,14 +38,32 @@ def ready(model: Tree | Forest) -> Predictor | Ensemble:
     return model.derived(Ensemble.of) if isinstance(model, Forest) else predictor_of(model)
 
 
-def answers_of(tree: Tree, table: Table, index: Index) -> Floats2:
-    """What a forest would average of one tree, for some rows of the table that it was grown on.
+def joinable(trees: Iterable[Tree]) -> Iterator[list[Tree]]:
+    """Trees in runs that can answer as one.
 
-    That is a column for each class, for each target, or of hazard ratios. The tree keeps nothing.
+    Those that hold models or curves stay alone. So do those that may share rows out below a split
+    of the user's, since the room for that grows with the nodes.
     """
-    predictor = Predictor.of(tree)
-    voter = _Voter(predictor.routing, _values(predictor))
-    return voter.answers(predictor.ends(table, index)).reshape(len(index), -1)
+
+    def form(tree: Tree) -> Any:
+        flat = tree.flat
+        figures = flat.tallies, None if tree.classes else flat.values
+        if lines_of(tree) or any(getattr(x, "dtype", float) == np.dtype(object) for x in figures):
+            return object()
+        has_objects = flat.splits.others.strides != (0,)
+        return object() if has_objects and _shares_out(flat) else flat.form
+
+    return (list(run) for _, run in groupby(trees, form))
+
+
+def answers_of(trees: Tree, table: Table, index: Index, roots: Ints) -> Floats2:
+    """What a forest would average of some joined trees, for rows that each start at a root.
+
+    That is a column for each class, for each target, or of hazard ratios. The trees keep nothing.
+    """
+    routing = Routing.of(trees.flat, trees.layout, roots=roots)
+    voter = _Voter(routing, _values(Predictor.of(trees)))
+    return voter.answers(routing.ends(table, index)).reshape(len(index), -1)
 
 
 @frozen(eq=False)
@@ -58,8 +79,7 @@ class _Voter:
     @staticmethod
     def of(tree: Tree) -> _Voter:
         predictor, flat = Predictor.of(tree), tree.flat
-        shares_out = any((x != (x > 0)).any() for x in (flat.missing, flat.unseen))
-        if isinstance(values := _values(predictor), Predictor) or shares_out:
+        if isinstance(values := _values(predictor), Predictor) or _shares_out(flat):
             return _Voter(predictor.routing, values)
         ends = (flat.children == 0) | np.logical_or(*flat.stops())
         exits, values = _distinct(values, ends.nonzero()[0], len(tree.classes))
@@ -69,6 +89,10 @@ class _Voter:
         if not isinstance(values := self.values, Predictor):
             return ends.mean(values)
         return values.chances(ends) if values.classes else _numbers(values.predicted(ends))
+
+
+def _shares_out(flat: FlatTree) -> bool:
+    return any((x != (x > 0)).any() for x in (flat.missing, flat.unseen))
 
 
 def _values(predictor: Predictor) -> Array | Predictor:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import define
@@ -83,13 +83,18 @@ class Routing(NamedTuple):
     """The way down a tree: rows begin in the state `start`, and the state `~e` is exit `e`."""
 
     router: Router
-    start: int
+    start: Any
     forks: Forks
     layout: Layout
 
     @staticmethod
-    def of(flat: FlatTree, layout: Layout, exits: Index | None = None) -> Routing:
-        """A node's exit is its id, or its entry of `exits` in a tree that shares no row out."""
+    def of(
+        flat: FlatTree, layout: Layout, exits: Index | None = None, roots: Ints | None = None
+    ) -> Routing:
+        """A node's exit is its id, or its entry of `exits` in a tree that shares no row out.
+
+        In trees that are joined, each of the rows to come starts from its own among the `roots`.
+        """
         bare, others = order = asking_order(flat)
         count, branches = len(flat), np.append(bare, others)
         stops = ~(np.arange(count, dtype=np.int32) if exits is None else exits)
@@ -115,15 +120,14 @@ class Routing(NamedTuple):
             halved = (left > 0) & (right > 0) & (flat.children[bare] == 2)
             halves[: len(bare)] = np.stack([halved, left * halved, right * halved], axis=1)
             forks = Forks(flat.children.astype(np.int64), bounds_of(sizes), targets, shares, halves)
-        return Routing(Router.of(flat, order, states, *onward), states.item(0), forks, layout)
+        start = states.item(0) if roots is None else states.take(roots)
+        return Routing(Router.of(flat, order, states, *onward), start, forks, layout)
 
     def ends(self, table: Table, index: Index, threads: int = 1) -> Ends:
         """Send some rows of a table down."""
         routing, matrix = self.router.on(table, self.layout)
         expect(len(index) * (self.forks.nodes.bit_length() - 1))
-        states = np.zeros(len(index), np.int32)
-        if self.start:
-            states += self.start
+        states = np.full(len(index), self.start, np.int32)
         np.invert(routing.run(table, matrix, index, states, threads), out=states)
         return Ends(table, index, states, self.forks, routing, matrix, threads)
 

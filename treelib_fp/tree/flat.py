@@ -2,6 +2,8 @@
 
 The engine writes this form, and prediction, pruning and SHAP read it. Nodes are in breadth-first
 order: the root is 0, and the children of node `n` are `bounds[n]:bounds[n + 1]`.
+
+Several trees may be `joined` end to end, so that one pass packs them all or sends rows down them.
 """
 
 from collections.abc import Sequence
@@ -13,12 +15,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import evolve, frozen
 
-from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, read_only
+from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, read_only, sizes_of
 from treelib_fp.tree.groupings import ungrouped
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.route import Route
 from treelib_fp.tree.splits import Fallback, Shares, Split, Surrogate, Threshold
-from treelib_fp.tree.stacks import Stack, fill, mapped, objects, stacked, taken, unstacked
+from treelib_fp.tree.stacks import Stack, fill, joined, mapped, objects, stacked, taken, unstacked
 from treelib_fp.tree.values import Name, Tally, as_tally
 
 
@@ -188,6 +190,18 @@ class FlatTree:
             p_values=None if np.isnan(p_values).all() else p_values,
         )
 
+    @classmethod
+    def joined(cls, trees: Sequence["FlatTree"]) -> "FlatTree":
+        """Trees of one `form`. Each root but the first passes for a child of the leaf before it."""
+        stacks = {name: joined([getattr(tree, name) for tree in trees]) for name in STACKS}
+        return _restored(trees[0].features, stacks)
+
+    @property
+    def form(self) -> Any:
+        """What is equal for trees whose stacks differ only in their lengths and contents."""
+        stacks = tuple([getattr(self, name) for name in STACKS])
+        return self.features, mapped(lambda array: (array.dtype, array.shape[1:]), stacks)
+
     def columns(self) -> Columns:
         """The inverse of `of`. Equal fallbacks without surrogates are one object."""
         branches = self.children.nonzero()[0]
@@ -244,12 +258,17 @@ class FlatTree:
     @cached_property
     def bounds(self) -> Ints:
         """Where each node's children begin, and where the last one's end."""
-        return read_only(bounds_of(self.children) + 1)
+        before = bounds_of(self.children)
+        if before[-1] == len(self) - 1:
+            return read_only(before + 1)
+        return read_only(before + np.maximum.accumulate(np.arange(1, len(before) + 1) - before))
 
     @cached_property
     def parents(self) -> Ints:
         """Each node's parent; -1 for the root."""
-        return read_only(np.append(-1, np.arange(len(self)).repeat(self.children)))
+        return read_only(
+            np.append(-1, np.arange(len(self)).repeat(sizes_of(self.bounds))[: len(self) - 1])
+        )
 
     @cached_property
     def levels(self) -> tuple[slice, ...]:

@@ -1,5 +1,7 @@
 """A flat tree at rest, in a third of the memory. A forest keeps its trees so."""
 
+from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -25,21 +27,25 @@ class Packed:
 
     @classmethod
     def of(cls, flat: FlatTree) -> "Packed":
+        return cls.each(flat, [slice(0, len(flat))])[0]
+
+    @classmethod
+    def each(cls, flat: FlatTree, trees: Sequence[slice]) -> list["Packed"]:
+        """The trees that were joined into one, which have these nodes."""
         kept: dict[bytes, bytes] = {}
 
         def pack(array: Array) -> Any:
             if array.dtype.hasobject:
-                some = array[:1] if array.strides == (0,) else array
-                blank = some.tobytes() == _NONE * some.size  # objects lie in it as addresses
-                return _Narrowed(None if blank else array.copy(), "O", "O", array.shape)
-            narrow, filled = _narrowed(array), None
-            if narrow.ndim == 2 and narrow is array:  # most nodes have few classes or levels
-                mask = narrow.view(f"u{narrow.itemsize}") != 0
-                narrow, filled = narrow.compress(mask.ravel()), np.packbits(mask)
-            data = kept.setdefault(data := narrow.tobytes(), data)
-            return _Narrowed(data, narrow.dtype, array.dtype, array.shape, filled)
+                return [_Narrowed.of_objects(array[nodes]) for nodes in trees]
+            narrow = _narrowed(array)
+            is_sparse = narrow.ndim == 2 and narrow is array  # most nodes have few classes
+            return [_Narrowed.of(narrow[nodes], array.dtype, is_sparse, kept) for nodes in trees]
 
-        return cls(flat.features, {name: mapped(pack, getattr(flat, name)) for name in STACKS})
+        stacks = {name: mapped(pack, getattr(flat, name)) for name in STACKS}
+        return [
+            cls(flat.features, {name: mapped(pick, stack) for name, stack in stacks.items()})
+            for pick in map(itemgetter, range(len(trees)))
+        ]
 
     def flat(self) -> FlatTree:
         """The tree as new arrays."""
@@ -60,6 +66,20 @@ class _Narrowed:
     wide: Any
     shape: tuple[int, ...]
     filled: Array | None = None
+
+    @classmethod
+    def of(cls, narrow: Array, wide: Any, is_sparse: bool, kept: dict[bytes, bytes]) -> "_Narrowed":
+        """Some numbers, whose bytes are shared with any equal ones that are `kept`."""
+        mask = narrow.view(f"u{narrow.itemsize}") != 0 if is_sparse else None
+        data = (narrow if mask is None else narrow.compress(mask.ravel())).tobytes()
+        filled = None if mask is None else np.packbits(mask)
+        return cls(kept.setdefault(data, data), narrow.dtype, wide, narrow.shape, filled)
+
+    @classmethod
+    def of_objects(cls, array: Array) -> "_Narrowed":
+        some = array[:1] if array.strides == (0,) else array
+        blank = some.tobytes() == _NONE * some.size  # objects lie in it as addresses
+        return cls(None if blank else array.copy(), "O", "O", array.shape)
 
     def widened(self) -> Array:
         if not isinstance(self.data, bytes):

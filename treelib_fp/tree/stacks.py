@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from treelib_fp.arrays import Array
+from treelib_fp.arrays import Array, constant
 from treelib_fp.tree.values import Tally
 
 Stack: TypeAlias = Any
@@ -19,7 +19,7 @@ def objects(values: Iterable[Any], count: int = -1) -> Array:
     return np.fromiter(values, object, count)
 
 
-def mapped(function: Callable[[Array], Array], stack: Stack) -> Stack:
+def mapped(function: Callable[[Array], Any], stack: Stack) -> Stack:
     """A stack with a function applied to each of its arrays."""
     if isinstance(stack, tuple):
         return tuple.__new__(type(stack), [mapped(function, each) for each in stack])
@@ -36,6 +36,15 @@ def has_size(stack: Stack, size: int) -> bool:
 def taken(stack: Stack, nodes: Array | slice) -> Stack:
     """The part of a stack that belongs to some nodes."""
     return mapped(lambda array: array[nodes], stack)
+
+
+def joined(stacks: Sequence[Stack]) -> Stack:
+    """Stacks of one form, end to end."""
+    if isinstance(first := stacks[0], tuple):
+        return tuple.__new__(type(first), map(joined, zip(*stacks, strict=True)))
+    if first is not None and all(each.strides == (0,) and each[0] is None for each in stacks):
+        return constant(None, sum(map(len, stacks)), object)
+    return None if first is None else np.concatenate(stacks)
 
 
 def unstacked(stack: Stack, row: type[tuple[Any, ...]] = tuple) -> list[Any]:
