@@ -90,3 +90,5 @@ def test_a_users_own_threshold_is_never_moved():
 def test_a_rule_that_leaves_the_gap_is_a_fault():
     with pytest.raises(tl.PartError, match=r"placed a cut at 9\.0"):
         cut(1, 9, tl.thresholds.placed(lambda gap: gap.high))
+    with pytest.raises(tl.PartError, match=r"placed a cut at array"):
+        cut(1, 9, tl.thresholds.placed(lambda gap: np.array([gap.low])))

@@ -10,7 +10,7 @@ from treelib_fp.arrays import Floats, Floats2, Ints
 from treelib_fp.engine.fit import Fit
 from treelib_fp.engine.level import Divisions, Frontier, Level, Top
 from treelib_fp.errors import AMBIGUOUS_WEIGHTS, DataError
-from treelib_fp.protocols.config import Inherit, inherited
+from treelib_fp.protocols.config import Inherit, inherited, state_of
 from treelib_fp.protocols.statistic import answers_from
 from treelib_fp.tree.stacks import unstacked
 from treelib_fp.tree.values import at_least
@@ -39,8 +39,7 @@ class Limits:
             self._least = np.array(list(map(config.least_weights, wholes))).T
             level.least = self._least[0] if config.min_leaf else None
         if config.inherit is not None:
-            states = [config.inherit.start if top.state is None else top.state for top in tops]
-            level.states = np.array(states, float).T
+            level.states = np.array([state_of(config.inherit, top.state) for top in tops]).T
         if self.futile is not None and config.max_leaves is None:
             self._prices = np.array([self.futile(risk) or 0.0 for risk in level.risks.tolist()])
             level.savings = level.risks if self._prices.any() else None

@@ -57,13 +57,17 @@ class Inherit(Protocol):
         """Each child's state, from its parent's and from the tallies that the children store."""
 
 
-def inherited(inherit: Inherit, state: Any, split: Split, tallies: Sequence[Any]) -> Floats2:
-    """The states of a node's children. A `state` of `None` is the root's."""
-    given = (
-        read_only(np.array(inherit.start if state is None else state, float)),
-        split,
-        (*tallies,),
+def state_of(inherit: Inherit, state: Any) -> Floats:
+    """A node's state as numbers. `None` stands for the root's."""
+    found: Floats = checked(
+        "inherit", inherit, lambda x: np.array(x, float), inherit.start if state is None else state
     )
+    return read_only(found)
+
+
+def inherited(inherit: Inherit, state: Any, split: Split, tallies: Sequence[Any]) -> Floats2:
+    """The states of a node's children."""
+    given = state_of(inherit, state), split, (*tallies,)
     states = checked("inherit", inherit, lambda *args: np.array(inherit(*args), float), *given)
     if states.shape != (len(tallies), len(given[0])) or np.isnan(states).any():
         raise fault("inherit", inherit, f"returned {states!r}", *given)
