@@ -1,13 +1,17 @@
-"""Real tables that are drawn at random, beside scikit-learn with its categories as codes."""
+"""Real tables that are drawn at random, and kinds of column that are slow.
+
+scikit-learn is given the codes of categories.
+"""
 
 import warnings
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 import treelib_fp as tl
 from tests.benchmarks.accuracy import heading, row
-from tests.benchmarks.harness import benchmark, timed
+from tests.benchmarks.harness import Result, benchmark, numbers, timed
 from treelib_fp.kernels import cores
 
 TABLES = 30
@@ -66,3 +70,31 @@ def speed():
         yield row(f"{name}, {len(frame):,} x {frame.shape[1]}", *map("{:.2f}x".format, found[-1]))
     for name, summary in ("least", np.min), ("median", np.median), ("most", np.max):
         yield row(name, *map("{:.2f}x".format, summary(found, axis=0)))
+
+
+@benchmark
+def kinds():
+    """Forests on ordinals and on dates, beside ours on the same positions as numbers."""
+    x, y = numbers(5_000, 3, 0)
+    for kind, scale in ("ordinals", 4), ("dates", 500):
+        whole = pd.DataFrame((x * scale).round().astype(int))
+        if kind == "dates":
+            frame = whole.apply(pd.to_datetime, unit="D")
+        else:
+            frame = whole.apply(pd.Categorical, ordered=True)
+        ours, theirs = (timed(partial(tl.grow_forest, f, y, trees=20))[0] for f in (frame, whole))
+        yield Result(f"20 regression trees, 5,000 x 3 {kind}", "ours on numbers", ours, theirs)
+
+
+@benchmark
+def many_classes():
+    from sklearn.tree import DecisionTreeClassifier
+
+    random = np.random.default_rng(0)
+    level, x = random.integers(0, 3_500, 7_500), random.normal(size=7_500)
+    frame = pd.DataFrame({"x": x, "category": [f"level {each}" for each in level]})
+    y = [f"class {each}" for each in (level + random.integers(0, 3, 7_500)) % 240]
+    with warnings.catch_warnings(action="ignore"):
+        ours, _ = timed(partial(tl.grow, frame, y, tl.cart()), runs=2)
+    theirs, _ = timed(lambda: DecisionTreeClassifier().fit(codes(frame), y))
+    yield Result("7,500 rows, 240 classes, 3,500 levels", "scikit-learn", ours, theirs)

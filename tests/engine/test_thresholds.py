@@ -4,6 +4,7 @@ import math
 from datetime import UTC, date, datetime, time, timedelta
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from hypothesis import strategies as st
 

@@ -137,11 +137,12 @@ def test_only_the_first_batch_and_those_asked_for_are_audited():
     assert audited == [True, False, True, False]
 
 
-def test_confirming_allows_rounding_and_no_more():
-    function, args = vectorize(gini, "impurity"), (np.array([1.0, 1.0]),)
-    function.confirm(args, 0.5 + 1e-13)
+def test_an_audit_allows_rounding_and_no_more():
+    function, batch = vectorize(gini, "impurity"), Tallies(counts())
+    results = function(batch)
+    function.audit(batch, results + 1e-13)
     with pytest.raises(Disagreement):
-        function.confirm(args, 0.5001)
+        function.audit(batch, results + 1e-4)
 
 
 class Keyed(Tallies):

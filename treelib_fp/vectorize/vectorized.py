@@ -132,11 +132,6 @@ class Vectorized:
         """Have a few items of the next batch recomputed by plain calls."""
         self.audit_is_due = True
 
-    def confirm(self, args: tuple[Any, ...], result: float) -> None:
-        """Raise `Disagreement` unless a plain call gives `result`, up to rounding."""
-        if self.batched and not self._was_refused:  # a second draw, say, would prove nothing
-            self._compare(args, result)
-
     def _compare(self, args: tuple[Any, ...], result: float) -> None:
         plain, margin = self._plain(args, False), max(ROUNDING * self._scale, NOISE)
         is_same = math.isclose(plain, result, rel_tol=ROUNDING, abs_tol=margin)
