@@ -105,7 +105,7 @@ def _fingerprint(source: Any) -> int:
     """A checksum of a kernel's or helper's code, and of the code and constants that it reaches."""
     code, reached = source.__code__, []
     for value in map(source.__globals__.get, code.co_names):
-        if isinstance(value, int | float | np.ndarray):
+        if isinstance(value, int | float | tuple | np.ndarray):
             reached.append(np.asarray(value).tolist())
         elif isinstance(value, kernel) or (isinstance(value, FunctionType) and value in _helpers):
             reached.append(_fingerprint(getattr(value, "source", value)))

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 import treelib_fp as tl
 from tests.engine.trials import for_all
-from treelib_fp.parts.strategies import between
+from treelib_fp.kernels import compiled
+from treelib_fp.parts.strategies import between, midpoint
+from treelib_fp.tree.layout import EPOCHS
 
 
 def cut(low, high, strategy=tl.thresholds, **reading):
@@ -81,6 +83,23 @@ SPANS = st.timedeltas(timedelta(days=-1e6), timedelta(days=1e6))
 def test_a_threshold_separates_any_two_dates_or_times(gap):
     low, high = gap
     assert low <= cut(low, high) < high
+
+
+SIZES = st.integers(0, 16).flatmap(lambda power: st.integers(-(10**power), 10**power))
+
+
+@for_all(150, st.tuples(st.sampled_from(list(EPOCHS.values())), SIZES, SIZES, st.booleans()))
+def test_a_batch_of_times_is_cut_and_routed_as_each_gap_alone(case):
+    epoch, start, length, is_compiled = case
+    low = epoch + timedelta(microseconds=start)
+    high = low + timedelta(days=type(epoch) is date, microseconds=abs(length) + 1)
+    with compiled(is_compiled):
+        tree = tl.grow({"x": [low, high]}, ["a", "b"], tl.cart())
+    value = tree.root.split.value
+    assert value == cut(low, high, tl.thresholds.placed(lambda gap: midpoint(gap)))
+    above = value + timedelta.resolution + timedelta(days=type(epoch) is date)
+    for each in tree, tl.from_json(tl.to_json(tree)):
+        assert tl.predict(each, {"x": [above, value, low, high]}).tolist() == [*"baab"]
 
 
 def test_a_users_own_threshold_is_never_moved():

@@ -27,8 +27,7 @@ from treelib_fp.protocols.missing import LEFT_OUT
 from treelib_fp.protocols.statistic import AUDITED, Tallies
 from treelib_fp.protocols.views import Candidate
 from treelib_fp.tree.flat import FlatSplits
-from treelib_fp.tree.splits import Threshold
-from treelib_fp.tree.stacks import objects, taken
+from treelib_fp.tree.stacks import taken
 from treelib_fp.vectorize import Call
 
 BLOCK_SUMS = 2**18
@@ -43,17 +42,9 @@ def window(width: int) -> int:
     return max(BLOCK_SUMS // width, min(2**12, 2**22 // width), 64)
 
 
-def made(columns: Columns, which: Ints, splits: Sequence[Any]) -> FlatSplits:
-    """Splits of these columns, with the thresholds that can be put to the matrix as cuts."""
-    job, size = columns.level.fit.job, len(splits)
-    flat = FlatSplits(np.full(size, -1), np.full(size, np.nan), objects(splits))
-    for i, (at, split) in enumerate(zip(columns.features[which].tolist(), splits, strict=True)):
-        feature = job.features[at]
-        is_own = type(split) is Threshold and split.feature == feature.name
-        is_coded_alike = job.floats[at] or feature.kind == "ordinal"
-        if is_own and is_coded_alike and (cut := feature.cut(split.value)) == cut:
-            flat.features[i], flat.cuts[i], flat.others[i] = at, cut, None
-    return flat
+def made(columns: Columns, splits: Sequence[Any]) -> FlatSplits:
+    """Splits of these columns, with the thresholds among them as cuts."""
+    return FlatSplits.of(splits, columns.level.fit.job.features)
 
 
 def merged(parts: Sequence[tuple[Ints, FlatSplits]], size: int) -> FlatSplits:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import define, field
 
-from treelib_fp.arrays import Array, Bools, Floats, Ints
+from treelib_fp.arrays import Array, Bools, Floats, Ints, groups
 from treelib_fp.protocols.choosing import Chooser, as_chooser
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.offers import OneCut, Strategy, batch_form, strategies_for
@@ -41,7 +41,7 @@ class Job:
     """What all the fits on one table share: its features, and the parts that have been lifted.
 
     `positions` says where each feature is in the matrix, and `floats` whether its cells are its
-    values, and not their codes.
+    values, and not their codes. See `Field.is_ranked` too.
     """
 
     fields: tuple[Field, ...]
@@ -49,6 +49,7 @@ class Job:
     features: tuple[Feature, ...] = field(init=False)
     positions: Ints = field(init=False)
     floats: Bools = field(init=False)
+    ranked: Bools = field(init=False)
     most_levels: int = field(init=False)
     lifted: dict[Any, Vectorized] = field(init=False, factory=dict)
     _buffers: dict[int, Any] = field(init=False, factory=dict)
@@ -58,7 +59,19 @@ class Job:
         self.features = tuple([each.feature for each in self.fields])
         self.positions = np.array([each.position for each in self.fields], np.int64)
         self.floats = np.array([each.levels is None for each in self.fields], bool)
+        self.ranked = np.array([each.is_ranked for each in self.fields], bool)
         self.most_levels = max([len(each.feature.levels) for each in self.fields], default=0)
+
+    def recoded(
+        self, convert: Callable[[Field, Floats], Floats], features: Ints, numbers: Floats
+    ) -> Floats:
+        """Numbers of some features, with those of `ranked` ones converted."""
+        if not np.count_nonzero(self.ranked):
+            return numbers
+        found, which = numbers.copy(), np.flatnonzero(self.ranked[features] & ~np.isnan(numbers))
+        for at, own in groups(features[which]):
+            found[which[own]] = convert(self.fields[at], numbers[which[own]])
+        return found
 
     def scratch(self, *shape: int) -> Array:
         """An array that is this thread's until it asks again. Fresh memory is slow to page in."""

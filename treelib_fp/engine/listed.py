@@ -49,7 +49,7 @@ def listed(
 
 
 def _numbered(splits: Sequence[Split], columns: Columns, which: Ints, numbers: Ints) -> FlatSplits:
-    return made(columns, which, [splits[number] for number in numbers.tolist()])
+    return made(columns, [splits[number] for number in numbers.tolist()])
 
 
 def _cut(

@@ -25,7 +25,7 @@ from treelib_fp.errors import DataError
 from treelib_fp.inference.router import MISSING, UNSEEN, route
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.entries import unsigned, urange
-from treelib_fp.table.table import Rows
+from treelib_fp.table.table import Field, Rows
 from treelib_fp.tree.groupings import NO_CHILD, pairs_of
 from treelib_fp.tree.splits import Fallback
 
@@ -54,6 +54,7 @@ class Routed(NamedTuple):
 def routed(job: Job, rows: Rows, bounds: Ints, divisions: Divisions) -> Routed:
     """Ask each entry the question of its node, whose entries are within `bounds`."""
     nodes, families, _, (features, cuts, others), fallbacks, *_ = divisions
+    cuts = job.recoded(Field.from_cuts, features, cuts)
     if fallbacks.surrogates is not None:
         features = np.where(fallbacks.surrogates.astype(bool), -1, features)
     child = np.empty(len(rows.index), np.int32)

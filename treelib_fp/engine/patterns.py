@@ -91,4 +91,4 @@ def _splits(pattern: Pattern, columns: Columns, which: Ints, numbers: Ints) -> F
     for at, run in zip(own.features, starmap(slice, pairwise(bounds_of(own.sizes))), strict=True):
         named = fields[at].decode(cells[run]).tolist(), sides[run].tolist()
         splits.append(grouped(kind, features[at].name, *named, pattern.open_ended))
-    return made(own, np.arange(size), splits)
+    return made(own, splits)

@@ -94,7 +94,7 @@ def _among_values(strategy: OneCut, columns: Columns) -> Iterator[Candidates]:
     def make(own: Columns, which: Ints, at: Ints) -> FlatSplits:
         fields = map(own.level.fit.job.fields.__getitem__, own.features[which].tolist())
         pairs = zip(fields, cells[at].tolist(), strict=True)
-        return made(own, which, [Threshold(x.feature.name, x.value(cell)) for x, cell in pairs])
+        return made(own, [Threshold(x.feature.name, x.value(cell)) for x, cell in pairs])
 
     return cut_at(columns, above, make, np.arange(len(above)))
 
@@ -150,4 +150,4 @@ def _missing_against_present(columns: Columns, rank: int) -> Iterator[Candidates
 
 def _is_missing(columns: Columns, which: Ints, numbers: Ints) -> FlatSplits:
     features = columns.schema.layout.features
-    return made(columns, which, [IsMissing(features[at].name) for at in columns.features[which]])
+    return made(columns, [IsMissing(features[at].name) for at in columns.features[which]])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -38,9 +37,9 @@ from treelib_fp.protocols.entries import (
 from treelib_fp.protocols.offers import Cuts, Gap, keeps
 from treelib_fp.protocols.parts import checked
 from treelib_fp.protocols.statistic import RowStatistic
+from treelib_fp.table.table import Field
 from treelib_fp.tree.flat import FlatSplits
 from treelib_fp.tree.splits import Threshold
-from treelib_fp.tree.stacks import taken
 from treelib_fp.tree.values import MARGIN
 from treelib_fp.vectorize import warn_slow
 
@@ -205,30 +204,20 @@ def _thresholds(cuts: Cuts, columns: Columns, which: Ints, numbers: Ints) -> Fla
     _gaps(columns.keys, columns.spans, which, numbers, gaps)
     features = gaps[0]
     floors, tops = columns.cells(features, gaps[1:])
-    lows, highs, floats = tops[0], floors[1], job.floats[features]
-    if not keeps(type(cuts), "values", "across"):
-        floats[:] = False
-    if np.count_nonzero(floats) == len(which):
+    lows, highs = (job.recoded(Field.as_cuts, features, x) for x in (tops[0], floors[1]))
+    values = np.full(len(which), np.nan)
+    if keeps(type(cuts), "values", "across"):
         values = checked("strategy", cuts, cuts.values, lows, highs, features, schema)
-    else:
-        values = np.full(len(which), np.nan)
-        values[floats] = cuts.values(lows[floats], highs[floats], features[floats], schema)
-    is_placed = (lows <= values) & (values < highs)
+    placed, is_placed = only_cuts(features, values), (lows <= values) & (values < highs)
     if np.count_nonzero(is_placed) == len(which):
-        return only_cuts(features, values)
+        return placed
     rest = np.flatnonzero(~is_placed)
-    ends = list(zip(*[x[rest].tolist() for x in (features, lows, highs)], strict=True))
-    examples = dict(zip(ends, which[rest].tolist(), strict=True))  # many nodes share a gap
+    fields = [job.fields[feature] for feature in features[rest].tolist()]
+    ends = zip(fields, tops[0, rest].tolist(), floors[1, rest].tolist(), strict=True)
     splits = [
-        cuts.across(Gap((x := job.fields[at]).value(low), x.value(high), x.feature, schema))
-        for at, low, high in examples
+        cuts.across(Gap(x.value(low), x.value(high), x.feature, schema)) for x, low, high in ends
     ]
-    positions = dict(zip(examples, count()))
-    others = made(columns, np.array([*examples.values()]), splits)
-    others = taken(others, np.array([*map(positions.__getitem__, ends)]))
-    return merged(
-        [(np.arange(len(which)), only_cuts(features, values)), (rest, others)], len(which)
-    )
+    return merged([(np.arange(len(which)), placed), (rest, made(columns, splits))], len(which))
 
 
 @kernel

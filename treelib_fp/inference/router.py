@@ -197,7 +197,9 @@ class Router:
             if each.levels is not None and self._varies(layout.by_name[name], each.levels)
         }
         if ranked:
-            few = sum(map(len, ranked.values())) <= len(self.cuts) + len(self.questions)
+            few = sum(map(len, ranked.values())) <= len(self.questions) + max(
+                len(self.cuts) // 50, 32
+            )
             if not few or not all(fields[name].feature.ordered for name in ranked):
                 return self._tabulated(fields), matrix
             matrix = matrix.copy("K")
@@ -228,17 +230,21 @@ class Router:
         links[: len(self.cuts), 0] = np.array(positions, np.int32)[self.links[:, 0]]
         for at, feature in ours.items():
             theirs = fields[feature.name]
-            if at in foreign or (theirs.levels is not None and not feature.levels):
-                own, values = self._thresholds(at)
-                cuts[own] = list(map(theirs.cut, values))
+            if theirs.is_ranked:
+                own = self._cutting(at)
+                cuts[own] = theirs.from_cuts(cuts[own])
+            elif at in foreign:
+                cuts[self._cutting(at)] = list(map(theirs.cut, self._thresholds(at)))
         cuts = self.cuts if cuts.tobytes() == self.cuts.tobytes() else cuts  # usually kept once
         links = self.links if np.array_equal(links, self.links) else links
         return RoutingTable(cuts, links, levels, onward, rest.routed)
 
-    def _thresholds(self, at: int) -> tuple[Ints, Iterator[Any]]:
-        """The bare thresholds on a feature, and their values."""
-        own = np.flatnonzero((self.links[:, 0] == at) & ~np.isnan(self.cuts))
-        return own, map(self.features[at].threshold, self.cuts[own].tolist())
+    def _cutting(self, at: int) -> Ints:
+        """The bare thresholds on a feature."""
+        return np.flatnonzero((self.links[:, 0] == at) & ~np.isnan(self.cuts))
+
+    def _thresholds(self, at: int) -> Iterator[Any]:
+        return map(self.features[at].threshold, self.cuts[self._cutting(at)].tolist())
 
     def _splits(self) -> Iterator[Split]:
         for split, surrogates, *_ in self.questions:
@@ -264,6 +270,6 @@ class Router:
 
     def _ranked(self, name: Name) -> Array:
         if name not in self._sorted:
-            values = {*self._named[name], *self._thresholds(self.names.index(name))[1]}
+            values = {*self._named[name], *self._thresholds(self.names.index(name))}
             self._sorted[name] = np.array(sorted(values), object)
         return self._sorted[name]

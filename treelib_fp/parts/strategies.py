@@ -17,14 +17,14 @@ from treelib_fp.kernels import helper, kernel
 from treelib_fp.parts.options import require_features
 from treelib_fp.protocols.offers import Cuts, Gap, Strategy
 from treelib_fp.protocols.views import Column, Schema
-from treelib_fp.tree.layout import Feature
+from treelib_fp.tree.layout import MICROSECOND, Feature, Kind
 from treelib_fp.tree.splits import Split
 from treelib_fp.tree.values import Name
 
 _ROUNDING = 2.0**-50
 _POWERS = np.array([float(10**power) for power in range(20)])
-_MICROSECOND = timedelta(microseconds=1)
-_ROUND_SPANS = [timedelta(**{unit: 1}) for unit in ("days", "hours", "minutes", "seconds")]
+_DAY = 86_400 * 10**6
+_ROUND_SPANS = _DAY, 3_600 * 10**6, 60 * 10**6, 10**6
 
 
 def midpoint(gap: Gap) -> Any:
@@ -95,13 +95,39 @@ def _midpoints(lows: Floats, highs: Floats, values: OutFloats) -> None:
         values[gap] = _shortest(lows[gap], highs[gap])
 
 
-def _span_between(low: timedelta, high: timedelta) -> timedelta:
+@helper
+def _round_middle(low: int, high: int) -> int:
+    """Whole days, hours, minutes or seconds near the middle of some microseconds; else `high`."""
     middle = low + (high - low) // 2
     for unit in _ROUND_SPANS:
-        if abs((short := round(middle / unit) * unit) - middle) <= (high - low) // 100:
+        short = int(np.rint(middle / unit)) * unit
+        if abs(short - middle) <= (high - low) // 100:
             return short
-    span: timedelta = _MICROSECOND * int(between(low // _MICROSECOND, high // _MICROSECOND) // 1)
-    return span
+    return high
+
+
+def _span_between(low: timedelta, high: timedelta) -> timedelta:
+    start, stop = low // MICROSECOND, high // MICROSECOND
+    short = _round_middle(start, stop)
+    return MICROSECOND * (short if short < stop else int(between(start, stop) // 1))
+
+
+@kernel
+def _spans_between(lows: Floats, highs: Floats, values: OutFloats) -> None:
+    for gap in range(len(lows)):
+        low, high = lows[gap], highs[gap]
+        short = _round_middle(int(low), int(high))
+        values[gap] = short if short < high else _shortest(low, high) // 1
+
+
+def _middles(kind: Kind, lows: Floats, highs: Floats) -> Floats:
+    """The batch form of `midpoint` for what is not a number."""
+    if kind in ("ordinal", "date"):
+        step = _DAY if kind == "date" else 1
+        return lows + (highs - lows) // (2 * step) * step
+    midnights, spans = lows // _DAY * _DAY * (kind != "duration"), np.empty(len(lows))
+    _spans_between(lows - midnights, highs - midnights, spans)
+    return midnights + spans
 
 
 def tenth_per_class(weight: Any, schema: Schema) -> Any:
@@ -153,10 +179,16 @@ class Thresholds(Cuts):
         values = super().values(lows, highs, features, schema)
         if self.place is midpoint:
             _midpoints(lows, highs, values)
+            for kind, mask in schema.layout.other_orders.items():
+                own = np.flatnonzero(mask[features])
+                values[own] = np.nan
+                own = own[highs[own] - lows[own] < 2**52]  # which keeps the arithmetic exact
+                values[own] = _middles(kind, lows[own], highs[own])
         elif self.place is seen_value:
             for position, own in groups(features):
-                seen = schema.values(schema.layout.features[position].name)
-                values[own] = _seen_floats(lows[own], highs[own], seen)
+                feature = schema.layout.features[position]
+                if feature.kind == "number" and not np.isnan(lows[own[0]]):
+                    values[own] = _seen_floats(lows[own], highs[own], schema.values(feature.name))
         return values
 
     def __repr__(self) -> str:

@@ -216,7 +216,7 @@ class Cuts(Offer):
         return Threshold(feature.name, value)
 
     def values(self, lows: Floats, highs: Floats, features: Ints, schema: Schema) -> Floats:
-        """The batch form of `across`, for gaps between floats. NaN leaves a gap to `across`."""
+        """`across` for many gaps, in the terms of `Feature.cut`. NaN leaves a gap to `across`."""
         return np.full(len(lows), np.nan)
 
 

@@ -22,7 +22,7 @@ from treelib_fp.arrays import (
     take,
 )
 from treelib_fp.errors import AMBIGUOUS_WEIGHTS, DataError
-from treelib_fp.tree.layout import Feature, Layout
+from treelib_fp.tree.layout import EPOCHS, MICROSECOND, Feature, Layout
 from treelib_fp.tree.values import Name
 
 if TYPE_CHECKING:
@@ -64,6 +64,32 @@ class Field:
             return bisect_right(range(len(self.levels)), value, key=self.levels.item) - 1.0
         cut = float(value)
         return cut if cut <= value else float(np.nextafter(cut, -np.inf))
+
+    @property
+    def is_ranked(self) -> bool:
+        """Whether its cells are ranks in this table alone, and so not what `Feature.cut` gives."""
+        return self.levels is not None and self.feature.kind not in ("category", "ordinal")
+
+    def from_cuts(self, cuts: Floats) -> Array:
+        """The batch form of `cut`, where it `is_ranked`, for what `Feature.cut` gives."""
+        if self.feature.kind not in EPOCHS:
+            return np.array([*map(self.cut, cuts.tolist())])
+        return np.searchsorted(self._microseconds, cuts, "right") - 1.0
+
+    def as_cuts(self, cells: Floats) -> Floats:
+        """The batch form of `Feature.cut`, where it `is_ranked`, for the values of some cells."""
+        if self.feature.kind not in EPOCHS:
+            return np.full(len(cells), np.nan)
+        found = self._microseconds[cells.astype(np.intp)]
+        return np.where(abs(found) < 2**53, found, np.nan)
+
+    @cached_property
+    def _microseconds(self) -> Any:
+        """Rounding keeps those past 2**53 on their side of every cut."""
+        levels, epoch = np.asarray(self.levels), EPOCHS[self.feature.kind]
+        if levels.dtype.hasobject:
+            return ((levels - epoch) // MICROSECOND).astype(float)
+        return levels.astype(f"{levels.dtype.kind}8[us]").view(np.int64).astype(float)
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)

@@ -99,7 +99,7 @@ def check_factors(tree: Tree) -> None:
 
 def _check_nodes(tree: Tree) -> None:
     check_factors(tree)
-    if tree.is_flat and _suits(tree.flat, tree.layout, len(tree.classes)):
+    if tree.is_flat and _suits(tree.flat, len(tree.classes)):
         return
     require(isinstance(tree.root, Node), "a tree's root must be a node, not {}", tree.root)
     nodes = breadth_first(tree.root)
@@ -110,11 +110,8 @@ def _check_nodes(tree: Tree) -> None:
     check_columns(columns_of(tree.root), tree.layout, len(tree.classes))
 
 
-def _suits(flat: FlatTree, layout: Layout, classes: int) -> bool:
-    """Whether arrays, which the library makes from parts that fit, still suit their heading."""
-    cut = np.bincount(flat.splits.features[~np.isnan(flat.splits.cuts)]).nonzero()[0]
-    if any(layout.features[at].kind not in ("number", "ordinal") for at in cut.tolist()):
-        return False
+def _suits(flat: FlatTree, classes: int) -> bool:
+    """Whether arrays, which the library makes from parts that fit, still suit the classes."""
     return not classes or getattr(flat.tallies, "shape", ())[1:] == (classes,)
 
 

@@ -1,12 +1,16 @@
 """What a tree remembers about its input."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from math import nan
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 from attrs import field, fields, frozen
 
+from treelib_fp.arrays import Bools
 from treelib_fp.tree.values import Name, typed
 
 Kind: TypeAlias = Literal[
@@ -17,6 +21,15 @@ Kind: TypeAlias = Literal[
 
 def _without_caches(value: Any) -> tuple[Any, ...]:
     return type(value), tuple(getattr(value, each.name) for each in fields(type(value)))
+
+
+MICROSECOND = timedelta(microseconds=1)
+EPOCHS: dict[Kind, Any] = {
+    "date": date(1970, 1, 1),
+    "datetime": datetime(1970, 1, 1),
+    "instant": datetime(1970, 1, 1, tzinfo=UTC),
+    "duration": timedelta(0),
+}
 
 
 @frozen
@@ -50,15 +63,26 @@ class Feature:
         return self.codes[value] if self.kind == "ordinal" else value
 
     def cut(self, value: Any) -> float:
-        """A threshold as a float from which `threshold` gives it back, or else NaN."""
-        if self.kind != "ordinal":
+        """A threshold as a float from which `threshold` gives it back, or else NaN.
+
+        That is a number itself, a level's position, or the microseconds from one of the `EPOCHS`.
+        """
+        if self.kind == "number":
             return value if type(value) is float else nan
-        code = self.codes.get(value)
-        return float(code) if code is not None and type(self.levels[code]) is type(value) else nan
+        cut = self.codes.get(value, nan) if self.kind == "ordinal" else nan
+        if self.kind in EPOCHS:
+            with suppress(TypeError):
+                cut = (value - EPOCHS[self.kind]) // MICROSECOND
+        is_exact = abs(cut) < 2**53 and repr(self.threshold(cut)) == repr(value)
+        return float(cut) if is_exact else nan
 
     def threshold(self, cut: float) -> Any:
         """The inverse of `cut`."""
-        return self.levels[int(cut)] if self.kind == "ordinal" else cut
+        if self.kind == "number":
+            return cut
+        if self.kind == "ordinal":
+            return self.levels[int(cut)]
+        return EPOCHS[self.kind] + MICROSECOND * int(cut // 1)
 
 
 @frozen
@@ -83,3 +107,9 @@ class Layout:
     def by_name(self) -> Mapping[Name, Feature]:
         """The features by name."""
         return {feature.name: feature for feature in self.features}
+
+    @cached_property
+    def other_orders(self) -> Mapping[Kind, Bools]:
+        """Each kind that is ordered but is no number, with a mask of its features."""
+        kinds = np.array([feature.kind for feature in self.features], object)
+        return {kind: kinds == kind for kind in set(kinds) - {"number", "category"}}
