@@ -198,7 +198,7 @@ class Router:
         }
         if ranked:
             few = sum(map(len, ranked.values())) <= len(self.questions) + max(
-                len(self.cuts) // 50, 32
+                len(self.cuts) // 20, 32
             )
             if not few or not all(fields[name].feature.ordered for name in ranked):
                 return self._tabulated(fields), matrix
