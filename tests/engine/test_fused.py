@@ -123,6 +123,8 @@ def forgiving(rounding):
         (2, tl.cart(score=lambda candidate: -candidate.impurity_drop, max_depth=6)),
         (2, tl.cart(score=lambda c: c.impurity_drop if c.impurity_drop < 0.6 else 0.0)),
         (0, tl.cart_regression(impurity=lambda moments: moments.variance / (9 + moments.mean**2))),
+        (2, tl.cart(score=lambda c: tl.gain(c) / (1 + (getattr(c, "feature", None) == 3)))),
+        (2, tl.cart(impurity=lambda counts: tl.gini(counts) * np.logical_and(*counts))),
         *[(2, tl.cart(impurity=forgiving(f))) for f in (round, math.trunc, math.floor, np.rint)],
     ],
 )

@@ -5,9 +5,11 @@ lock. It gives the same cuts as the two steps apart, to which it leaves anything
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from math import isclose
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
+from attrs import define
 
 from treelib_fp.arrays import (
     Floats,
@@ -27,12 +29,12 @@ from treelib_fp.engine.best import Best, keep_best
 from treelib_fp.engine.candidates import Candidates
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.hidden import impurity_drops
-from treelib_fp.engine.level import totals_of
+from treelib_fp.engine.level import Level, totals_of
 from treelib_fp.engine.running import running_counts, running_sums
 from treelib_fp.kernels import is_compiled, kernel
 from treelib_fp.protocols.entries import Numbers
 from treelib_fp.protocols.statistic import Tallies
-from treelib_fp.vectorize import Formula, Tape, evaluate
+from treelib_fp.vectorize import Call, Formula, Tape, evaluate
 
 TILE_SUMS = 2**13
 """About how many sums a tile has on each side of its cuts."""
@@ -52,12 +54,18 @@ class Fusion(NamedTuple):
     is_shared: bool
 
 
-class _Drop(NamedTuple):
+@define
+class _Drop:
     """All that a score may read of a threshold's `Candidate`."""
 
+    _call: Call
     impurity_drop: Any
     placed_share: Any
     levels: int = 0
+
+    def __getattr__(self, name: str) -> NoReturn:
+        """An `AttributeError` could be caught by the score, and then change its formula."""
+        self._call.refuse(f"candidate.{name}")
 
 
 def best_cuts(runs: Candidates, start: Callable[[], Sweep]) -> Candidates | None:
@@ -82,21 +90,26 @@ def best_cuts(runs: Candidates, start: Callable[[], Sweep]) -> Candidates | None
 
 def _fusion_of(columns: Columns, numbers: Numbers) -> Fusion | None:
     """How to score the cuts of columns like these in the kernel, if it can be done."""
-    level, fit = columns.level, columns.level.fit
-    drop, share = (tape := Tape(np.array([0.5, 0.75]))).arguments[:, None]
-    score = fit.score.traced(tape, lambda call: (_Drop(call.hide(drop), call.hide(share)),))
-    if tape.has_requirements or not (score is drop[0] or score is drop[0] * share[0]):
+    level, tape = columns.level, Tape(np.array([0.5, 0.75]))
+    (drop,), (share,) = terms = tape.arguments[:, None]
+    score = level.fit.score.traced(tape, lambda call: (_Drop(call, *map(call.hide, terms)),))
+    if tape.has_requirements or not (score is drop or score is drop * share):
         return None
-    origin = None if level.totals.origin is None else level.totals.origin[..., :1]
-    sample = level.sums.sum(axis=1) if origin is None else level.sums[:, level.weights.argmax()]
-    tape = Tape(np.append(sample, [] if origin is None else origin))
-    sums, origins = np.split(tape.arguments[:, None], [numbers.width])
+    formula = _formula_of(level, numbers.one_hot)
+    return formula and Fusion(formula, score is not drop)
+
+
+def _formula_of(level: Level, one_hot: bool) -> Formula | None:
+    """The impurity in terms of a tally's sums, with the heaviest node as the sample."""
+    node, width = np.array([level.weights.argmax()]), len(level.sums)
+    origin = level.totals.take(node).origin
+    tape = Tape(np.append(level.sums[:, node], [] if origin is None else origin))
+    sums, origins = np.split(tape.arguments[:, None], [width])
     totals = totals_of(sums, None if origin is None else origins.reshape(origin.shape))
-    impurity = fit.impurity.traced(
-        tape, Tallies(fit.config.statistic, totals, numbers.one_hot).hidden
-    )
-    formula = None if impurity is None else tape.formula(impurity, numbers.width)
-    return formula and Fusion(formula, score is not drop[0])
+    found = level.fit.impurity.traced(tape, Tallies(level.statistic, totals, one_hot).hidden)
+    if found is None or not isclose(found.sample, level.impurities[node].item()):
+        return None  # NumPy's logical functions mean something else on objects
+    return tape.formula(found, width)
 
 
 def _swept(fusion: Fusion, runs: Candidates, numbers: Numbers, sweep: Sweep) -> Best | None:
