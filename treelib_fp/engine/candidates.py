@@ -44,7 +44,7 @@ def window(width: int) -> int:
 
 def made(columns: Columns, splits: Sequence[Any]) -> FlatSplits:
     """Splits of these columns, with the thresholds among them as cuts."""
-    return FlatSplits.of(splits, columns.level.fit.job.features)
+    return FlatSplits.of(splits, columns.schema.layout)
 
 
 def merged(parts: Sequence[tuple[Ints, FlatSplits]], size: int) -> FlatSplits:

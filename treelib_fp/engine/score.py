@@ -104,11 +104,11 @@ class Winners:
         """Score some candidates. Other threads may be entering those of other columns."""
         for batch in batches:
             checkpoint()
-            best, number = _best_of(batch), next(self._numbers)
-            assert best.best is not None
-            found = best.best.scores, best.best.allowed, best.firsts, best.columns.spans
-            _enter(*found, best.rank << 56, _marks(best), number, self.scores, self.kept)
-            self.batches[number] = best
+            leaders, number = _best_of(batch), next(self._numbers)
+            assert leaders.best is not None
+            found = leaders.best.scores, leaders.best.allowed, leaders.firsts, leaders.columns.spans
+            _enter(*found, leaders.rank << 56, _marks(leaders), number, self.scores, self.kept)
+            self.batches[number] = leaders
 
     def _by_batch(self, nodes: Ints, features: Ints) -> Iterator[tuple[Candidates, Ints, Ints]]:
         """Each batch that holds some of these winners, their runs in order, and their positions."""

@@ -205,9 +205,10 @@ def _thresholds(cuts: Cuts, columns: Columns, which: Ints, numbers: Ints) -> Fla
     features = gaps[0]
     floors, tops = columns.cells(features, gaps[1:])
     lows, highs = (job.recoded(Field.as_cuts, features, x) for x in (tops[0], floors[1]))
-    values = np.full(len(which), np.nan)
     if keeps(type(cuts), "values", "across"):
         values = checked("strategy", cuts, cuts.values, lows, highs, features, schema)
+    else:
+        values = np.full(len(which), np.nan)
     placed, is_placed = only_cuts(features, values), (lows <= values) & (values < highs)
     if np.count_nonzero(is_placed) == len(which):
         return placed

@@ -240,10 +240,7 @@ reads up to version 3. Upgrade treelib_fp.
 
         def tree_of(body: dict[str, Any]) -> Tree:
             check_columns(columns := _columns(body, classes, decode), layout, len(classes))
-            flat, factors = (
-                FlatTree.of(columns, layout.features),
-                body.get("class_factors", ()),
-            )
+            flat, factors = FlatTree.of(columns, layout), body.get("class_factors", ())
             check_factors(tree := Tree(flat, layout, classes, data["costs"], factors))
             lines_of(tree)  # checks them
             return tree

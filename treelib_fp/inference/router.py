@@ -197,9 +197,8 @@ class Router:
             if each.levels is not None and self._varies(layout.by_name[name], each.levels)
         }
         if ranked:
-            few = sum(map(len, ranked.values())) <= len(self.questions) + max(
-                len(self.cuts) // 20, 32
-            )
+            work = len(self.questions) + max(len(self.cuts) // 20, 32)  # of a new routing table
+            few = sum(map(len, ranked.values())) <= work
             if not few or not all(fields[name].feature.ordered for name in ranked):
                 return self._tabulated(fields), matrix
             matrix = matrix.copy("K")
@@ -216,11 +215,11 @@ class Router:
         return self._tables[key], matrix
 
     def _tabulated(self, fields: Mapping[Name, Field]) -> RoutingTable:
-        ours = {at: x for at, x in enumerate(self.features) if x.name in fields}
-        foreign = {at for at, x in ours.items() if x.levels and (x,) != (fields[x.name].feature,)}
+        read = [(at, x, fields[x.name]) for at, x in enumerate(self.features) if x.name in fields]
         recoded = {
-            at: np.fromiter(finder(fields[self.names[at]])(ours[at].levels), float)
-            for at in foreign
+            at: np.fromiter(finder(theirs)(ours.levels), float)
+            for at, ours, theirs in read
+            if ours.levels and ours is not theirs.feature and ours != theirs.feature
         }
         cells, leads = self.listings.cells(self.links[np.isnan(self.cuts)], recoded)
         rest = tabulated(self.questions, fields, len(self.cuts), len(cells))
@@ -228,12 +227,11 @@ class Router:
         cuts, links = np.append(self.cuts, rest.cuts), np.concatenate([self.links, rest.links])
         positions = [fields[name].position if name in fields else 0 for name in self.names]
         links[: len(self.cuts), 0] = np.array(positions, np.int32)[self.links[:, 0]]
-        for at, feature in ours.items():
-            theirs = fields[feature.name]
+        for at, _, theirs in read:
             if theirs.is_ranked:
                 own = self._cutting(at)
                 cuts[own] = theirs.from_cuts(cuts[own])
-            elif at in foreign:
+            elif at in recoded:
                 cuts[self._cutting(at)] = list(map(theirs.cut, self._thresholds(at)))
         cuts = self.cuts if cuts.tobytes() == self.cuts.tobytes() else cuts  # usually kept once
         links = self.links if np.array_equal(links, self.links) else links

@@ -211,7 +211,7 @@ class Cuts(Offer):
                 inside = low <= value < high
         except Exception as error:
             raise fault("strategy", self, f"raised {error!r}", gap) from error
-        if np.ndim(inside) or not inside:
+        if getattr(inside, "ndim", 0) or not inside:
             raise fault("strategy", self, f"placed a cut at {value!r}", gap)
         return Threshold(feature.name, value)
 

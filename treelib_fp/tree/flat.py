@@ -17,7 +17,7 @@ from attrs import evolve, frozen
 
 from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, read_only, sizes_of
 from treelib_fp.tree.groupings import ungrouped
-from treelib_fp.tree.layout import Feature
+from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.route import Route
 from treelib_fp.tree.splits import Fallback, Shares, Split, Surrogate, Threshold
 from treelib_fp.tree.stacks import Stack, fill, joined, mapped, objects, stacked, taken, unstacked
@@ -57,15 +57,14 @@ class FlatSplits(NamedTuple):
     others: Array
 
     @classmethod
-    def of(cls, splits: Sequence[Split | None], features: Sequence[Feature]) -> "FlatSplits":
+    def of(cls, splits: Sequence[Split | None], layout: Layout) -> "FlatSplits":
         """Any splits in this form."""
-        positions = {feature.name: position for position, feature in enumerate(features)}
         size = len(splits)
         flat = cls(np.full(size, -1), np.full(size, np.nan), objects(splits, size))
         for node, split in enumerate(splits):
             if type(split) is Threshold:
-                at = positions[split.feature]
-                if (cut := features[at].cut(split.value)) == cut:
+                at = layout.positions[split.feature]
+                if (cut := layout.features[at].cut(split.value)) == cut:
                     flat.features[node], flat.cuts[node], flat.others[node] = at, cut, None
         return flat
 
@@ -165,7 +164,7 @@ class FlatTree:
         return _restored, (self.features, {name: getattr(self, name) for name in STACKS})
 
     @classmethod
-    def of(cls, columns: Columns, features: tuple[Feature, ...]) -> "FlatTree":
+    def of(cls, columns: Columns, layout: Layout) -> "FlatTree":
         """Nodes whose parts fit, as arrays."""
         stop = Fallback()
         fallbacks = [each or stop for each in columns.fallbacks]
@@ -173,9 +172,9 @@ class FlatTree:
         stated, p_values = columns.probabilities, np.array(columns.p_values, float)
         unset = [np.nan] * len(next(filter(None, stated), ()))
         return cls(
-            features=features,
+            features=layout.features,
             children=np.array(columns.children, np.int64),
-            splits=FlatSplits.of(columns.splits, features),
+            splits=FlatSplits.of(columns.splits, layout),
             missing=np.append(0.0, missing),
             unseen=np.append(0.0, unseen),
             learned=learned,
@@ -259,16 +258,13 @@ class FlatTree:
     def bounds(self) -> Ints:
         """Where each node's children begin, and where the last one's end."""
         before = bounds_of(self.children)
-        if before[-1] == len(self) - 1:
-            return read_only(before + 1)
-        return read_only(before + np.maximum.accumulate(np.arange(1, len(before) + 1) - before))
+        roots = np.maximum.accumulate(np.arange(1, len(before) + 1) - before)  # 1, unless joined
+        return read_only(np.minimum(before + roots, len(self)))
 
     @cached_property
     def parents(self) -> Ints:
         """Each node's parent; -1 for the root."""
-        return read_only(
-            np.append(-1, np.arange(len(self)).repeat(sizes_of(self.bounds))[: len(self) - 1])
-        )
+        return read_only(np.append(-1, np.arange(len(self)).repeat(sizes_of(self.bounds))))
 
     @cached_property
     def levels(self) -> tuple[slice, ...]:

@@ -109,6 +109,11 @@ class Layout:
         return {feature.name: feature for feature in self.features}
 
     @cached_property
+    def positions(self) -> Mapping[Name, int]:
+        """Where each is among the features."""
+        return {feature.name: position for position, feature in enumerate(self.features)}
+
+    @cached_property
     def other_orders(self) -> Mapping[Kind, Bools]:
         """Each kind that is ordered but is no number, with a mask of its features."""
         kinds = np.array([feature.kind for feature in self.features], object)

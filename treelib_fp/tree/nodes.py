@@ -239,10 +239,10 @@ class Tree(Remembering):
     @cached_property
     def flat(self) -> FlatTree:
         """The same tree as arrays."""
-        given, features = self._opened(), self.layout.features
-        if isinstance(given, FlatTree) and given.features == features:
+        given = self._opened()
+        if isinstance(given, FlatTree) and given.features == self.layout.features:
             return given
-        return FlatTree.of(columns_of(self.root), features)
+        return FlatTree.of(columns_of(self.root), self.layout)
 
     @property
     def is_flat(self) -> bool:

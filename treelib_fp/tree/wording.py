@@ -144,11 +144,8 @@ def child_texts(
     cut, children = flat.splits.cuts.item(at), flat.children.item(at)
     if cut == cut and children == 2 and not flat.learned.item(at):  # spared the making of objects
         feature = flat.features[flat.splits.features.item(at)]
-        name, value = (
-            name_text(feature.name) + " " if named else "",
-            literal(feature.threshold(cut)),
-        )
-        return [f"{name}<= {value}", f"{name}> {value}"]
+        name = name_text(feature.name) + " " if named else ""
+        return [f"{name}<= {(value := literal(feature.threshold(cut)))}", f"{name}> {value}"]
     split = flat.split(at)
     conditions = split.conditions
     texts = [condition_text(each, brief=brief, named=named) for each in conditions[:first]]

@@ -83,7 +83,8 @@ class Tape:
         for term in reversed(self.terms.values()):
             if term.operands and (id(term) in last_reader or term.operation == REQUIRE_LESS):
                 live.append(term)
-                last_reader = dict.fromkeys(map(id, term.operands), id(term)) | last_reader
+                for operand in term.operands:
+                    last_reader.setdefault(id(operand), id(term))
         if any(id(term) in last_reader for term in self.arguments[given:]):
             return None
         constants = [x for x in self.terms.values() if x.is_constant and id(x) in last_reader]
