@@ -79,7 +79,7 @@ from treelib_fp.presets import (
 )
 from treelib_fp.protocols.choosing import Chooser, Chosen, Contest
 from treelib_fp.protocols.config import Choose, Config, Impurity, Inherit, Pruner, Score, Search
-from treelib_fp.protocols.missing import Choice, Choices, Missing
+from treelib_fp.protocols.missing import Choice, Choices, Missing, Rivals
 from treelib_fp.protocols.offers import Cuts, Gap, OneCut, Pattern, Strategy, Values
 from treelib_fp.protocols.parts import seeded
 from treelib_fp.protocols.statistic import Answers, OneHot, RowStatistic, Statistic, Totals
@@ -183,6 +183,7 @@ __all__ = [
     "Pruner",
     "Quantile",
     "Range",
+    "Rivals",
     "RowStatistic",
     "Rows",
     "Rule",

@@ -76,6 +76,11 @@ class LeftOut(tl.Missing):
         return tl.Fallback((0.5, 0.5), (0.5, 0.5))
 
 
+class StandIn(LeftOut):
+    def fallback(self, choice):
+        return tl.Fallback(surrogates=(tl.Surrogate(tl.Subset("kind", ["a"]), (0, 1), 1.0, 1.0),))
+
+
 class First(tl.Chooser):
     def batch(self, contest):
         return np.where(contest.scores.max(axis=1) > -np.inf, contest.scores.argmax(axis=1), -1)
@@ -113,8 +118,8 @@ def routed(deed):
     return {"split_numeric": lambda column: [split]}
 
 
-def policy(method, reach):
-    return lambda deed: {"missing": overriding(LeftOut, method, deed, reach)}
+def policy(method, reach, base=LeftOut):
+    return lambda deed: {"missing": overriding(base, method, deed, reach)}
 
 
 def plain(keyword, reach):
@@ -149,7 +154,7 @@ ROLES = {
     "running": (statistic(RowMean, "running", lambda rows, bounds: rows.weights), "rows>"),
     "places": (policy("places", lambda children: children), "given [12]"),
     "fallback": (policy("fallback", lambda choice: choice.weights), r"Choice\("),
-    "settled": (policy("settled", lambda fallback, weights: weights), r"Fallback\("),
+    "settled": (policy("settled", lambda _, weights: weights, StandIn), r"Fallback\("),
     "route": (routed, "rows"),
     "inherit": (
         lambda deed: {"inherit": overriding(object, "__call__", deed, lambda s, *_: s, start=[0])},

@@ -27,6 +27,7 @@ from treelib_fp.protocols.missing import LEFT_OUT
 from treelib_fp.protocols.statistic import AUDITED, Tallies
 from treelib_fp.protocols.views import Candidate
 from treelib_fp.tree.flat import FlatSplits
+from treelib_fp.tree.splits import Multiway
 from treelib_fp.tree.stacks import taken
 from treelib_fp.vectorize import Call
 
@@ -173,6 +174,16 @@ class Candidates:
                 own = self.bounds[runs[0] : runs[-1] + 2]
                 self.sums[:, place, own[0] : own[-1]] += missing[:, runs].repeat(sizes_of(own), 1)  # type: ignore[index]
         return self
+
+    def splits(self, runs: Ints) -> FlatSplits:
+        """The first split of each of some runs."""
+        return self.make(self.columns, runs, self.firsts[runs])
+
+    def are_multiway(self, runs: Ints) -> Any:
+        """Whether each of those is a `Multiway`, or one answer for all."""
+        if self.kind is None:
+            return [type(each) is Multiway for each in self.splits(runs).others]
+        return self.kind is Multiway
 
     def fields(self, index: Ints) -> list[tuple[Any, ...]]:
         """The fields of some of them as a `Candidate`."""

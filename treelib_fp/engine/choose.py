@@ -1,10 +1,6 @@
 """Step 4, choose: each node takes one feature's winner, and its policy says where the rest go."""
 
-from collections.abc import Iterator
-from functools import partial
-
 import numpy as np
-from attrs import define, evolve
 
 from treelib_fp.arrays import (
     Array,
@@ -19,19 +15,16 @@ from treelib_fp.arrays import (
     groups,
     read_only,
 )
-from treelib_fp.engine.candidates import Candidates, merged
-from treelib_fp.engine.fit import Fit
-from treelib_fp.engine.level import Divisions, Level, totals_of
+from treelib_fp.engine.candidates import merged
+from treelib_fp.engine.level import Divisions, Level
 from treelib_fp.engine.propose import propose
+from treelib_fp.engine.rivals import Rematch
 from treelib_fp.engine.score import BATCH, ORDER, PLACED, RUN, UNPLACED, Winners, score
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.choosing import Chosen, Contest, wanted_by
-from treelib_fp.protocols.config import Config
-from treelib_fp.protocols.missing import LEFT_OUT, Choice, Choices, fallbacks_from
-from treelib_fp.protocols.parts import bound, checked, declared, fault, numbers_from
-from treelib_fp.protocols.views import Winner
+from treelib_fp.protocols.missing import LEFT_OUT, Choices, fallbacks_from
+from treelib_fp.protocols.parts import checked, fault, numbers_from
 from treelib_fp.tree.flat import Fallbacks, FlatSplits
-from treelib_fp.tree.splits import Multiway
 from treelib_fp.tree.values import MARGIN
 
 
@@ -89,7 +82,7 @@ def divisions_of(winners: Winners, chosen: Array, least: float) -> Divisions | N
     partly = unplaced > 0 if np.count_nonzero(unplaced) else None
     about = nodes, bounds, features, splits
     bare = Divisions(*about, _NO_FALLBACKS, scores[:count], partly)
-    one = partial(_Rivals(level, bare, {}).choice, weights, places)
+    one = Rematch(level, bare, weights, places)
     choices = Choices._make([*map(read_only, (bounds, weights, places, ways, multiway)), one])
     return Divisions(*about, fallbacks_from(config.missing, choices), bare.scores, partly)
 
@@ -131,57 +124,15 @@ def _made(
     winners: Winners, numbers: Ints, runs: Ints, bounds: Ints
 ) -> tuple[FlatSplits, Floats, Bools]:
     """Some winners' splits, the weights that they place in each child, and which are multiway."""
+    weights, multiway = np.empty(bounds[-1]), np.empty(len(runs), bool)
     if len(winners.batches) == 1:
-        splits, weights, multiway = _of_batch(winners.batches[0], runs)
-        return splits, weights.ravel(), multiway
-    parts, weights, multiway = [], np.empty(bounds[-1]), np.empty(len(runs), bool)
+        batch = winners.batches[0]
+        multiway[:] = batch.are_multiway(runs)
+        return batch.splits(runs), batch.sums[0].T[runs].ravel(), multiway
+    parts = []
     for number, where in groups(numbers):
-        splits, placed, multiway[where] = _of_batch(winners.batches[number], runs[where])
-        weights[bounds[where, None] + np.arange(placed.shape[1])] = placed
-        parts.append((where, splits))
+        batch, own = winners.batches[number], runs[where]
+        weights[bounds[where] + np.arange(batch.sums.shape[1])[:, None]] = batch.sums[0][:, own]
+        multiway[where] = batch.are_multiway(own)
+        parts.append((where, batch.splits(own)))
     return merged(parts, len(runs)), weights, multiway
-
-
-def _of_batch(batch: Candidates, runs: Ints) -> tuple[FlatSplits, Array, Bools]:
-    splits = batch.make(batch.columns, runs, batch.firsts[runs])
-    multiway = np.full(len(runs), batch.kind is Multiway)
-    if batch.kind is None:
-        multiway[:] = [type(each) is Multiway for each in splits.others]
-    return splits, batch.sums[0].T[runs], multiway
-
-
-@define(eq=False)
-class _Rivals:
-    """Gives a plain policy each `Choice`. Rivals are searched for all nodes when the first asks."""
-
-    level: Level
-    divisions: Divisions
-    found: dict[Config, Winners]
-
-    def choice(self, weights: Array, places: Ints, i: int) -> Choice:
-        own = tuple(weights[self.divisions.bounds[i] : self.divisions.bounds[i + 1]].tolist())
-        split, place = self.divisions.splits.split(i, self.level.fit.job.features), places.item(i)
-        return Choice(split, own, None if place == LEFT_OUT else place, partial(self._of, i))
-
-    def _of(self, i: int, config: Config) -> Iterator[Winner]:
-        if config not in self.found:
-            self.found[config] = self._search(config)
-        guarded = declared(self.level.fit.config.inherit, "guarded")
-        barred = [at for at, name in enumerate(self.level.schema.layout.by_name) if name in guarded]
-        node, feature = self.divisions.nodes.item(i), self.divisions.features.item(i)
-        return self.found[config].ranked(node, [feature, *barred])
-
-    def _search(self, config: Config) -> Winners:
-        old = self.level
-        schema = evolve(old.schema, classes=tuple(range(self.divisions.children.max())))
-        fit = Fit(bound(evolve(config, bins=old.fit.config.bins), schema), schema, old.fit.job)
-        stops = np.zeros(self.divisions.bounds[-1])
-        bare = self.divisions._replace(fallbacks=Fallbacks(stops, stops, stops > 0))
-        frontier = old.frontier.relabelled(fit, bare)
-        totals = totals_of(frontier.sums, None)
-        figures = {
-            "totals": totals,
-            "impurities": np.nan_to_num(fit.impurities(totals, check=False)),
-        }
-        level = evolve(old, fit=fit, frontier=frontier, sums=frontier.sums, least=None, **figures)  # type: ignore[arg-type]
-        return score(level, frontier.open(level, bare.nodes))

@@ -115,13 +115,16 @@ def _branching(levels: Sequence[Level], starts: dict[Level, int], size: int) -> 
 def _settled(
     policy: Missing, levels: Sequence[Level], starts: dict[Level, int], branching: _Branching
 ) -> Fallbacks:
-    """The fallbacks, once the policy has settled those whose shares no training row took."""
+    """The fallbacks, once the policy has settled those whose surrogates took all rows left out."""
     weights: Floats = np.concatenate([level.weights for level in levels])
     eldest, children, _, ways, _ = branching
     surrogates = np.full(len(weights), None) if ways.surrogates is None else ways.surrogates
     for level in levels[1:]:
+        if (unplaced := level.divisions.unplaced) is None:
+            continue
         nodes: Array = level.divisions.nodes + starts[level.above]
-        for node in (nodes if level.fell is None else nodes[level.fell == 0]).tolist():
+        all_taken = unplaced if level.fell is None else unplaced & (level.fell == 0)
+        for node in nodes[all_taken].tolist():
             below = slice(eldest[node], eldest[node] + children[node])
             given = ways.one(node, below), tuple(weights[below].tolist())
             kept = fallback_from(policy, policy.settled, children[node], *given)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treelib_fp.arrays import (
+    Bools,
     Floats,
     Index,
     Index2,
@@ -55,19 +56,23 @@ def routed(job: Job, rows: Rows, bounds: Ints, divisions: Divisions) -> Routed:
     """Ask each entry the question of its node, whose entries are within `bounds`."""
     nodes, families, _, (features, cuts, others), fallbacks, *_ = divisions
     cuts = job.recoded(Field.from_cuts, features, cuts)
-    if fallbacks.surrogates is not None:
-        features = np.where(fallbacks.surrogates.astype(bool), -1, features)
-    child = np.empty(len(rows.index), np.int32)
-    may_be_objects = others is not None or fallbacks.surrogates is not None
-    if may_be_objects and len(which := (features < 0).nonzero()[0]):
-        _by_objects(job, rows, bounds, divisions, which, child)
-    missing, unseen = fallbacks.missing, fallbacks.unseen
-    sizes, fell = np.zeros(len(missing) + 1, np.int64), np.empty(len(nodes), np.int64)
-    listed = _NO_PAIRS if others is None else pairs_of(others[np.isnan(cuts) & (features >= 0)])
-    entries = rows.table.matrix, rows.index, bounds, nodes
-    asked = job.positions, features, cuts, *listed, job.most_levels
-    shares = _route(*entries, *asked, families, missing, unseen, child, sizes, fell)  # type: ignore[arg-type]
-    return Routed(child, sizes, fell, shares)
+    child, (missing, unseen, _, surrogates) = np.empty(len(rows.index), np.int32), fallbacks
+
+    def counted(features: Ints, by_objects: Bools | None) -> Routed:
+        if by_objects is not None and len(which := by_objects.nonzero()[0]):
+            _by_objects(job, rows, bounds, divisions, which, child)
+        sizes, fell = np.zeros(len(missing) + 1, np.int64), np.empty(len(nodes), np.int64)
+        listed = _NO_PAIRS if others is None else pairs_of(others[np.isnan(cuts) & (features >= 0)])
+        entries = rows.table.matrix, rows.index, bounds, nodes
+        asked = job.positions, features, cuts, *listed, job.most_levels
+        shares = _route(*entries, *asked, families, missing, unseen, child, sizes, fell)  # type: ignore[arg-type]
+        return Routed(child, sizes, fell, shares)
+
+    found = counted(features, None if others is None else features < 0)
+    if surrogates is None:
+        return found
+    needed = surrogates.astype(bool) & (found.fell > 0) & (features >= 0)
+    return counted(np.where(needed, -1, features), needed) if needed.any() else found
 
 
 def _by_objects(

@@ -110,7 +110,7 @@ class Winners:
             _enter(*found, leaders.rank << 56, _marks(leaders), number, self.scores, self.kept)
             self.batches[number] = leaders
 
-    def _by_batch(self, nodes: Ints, features: Ints) -> Iterator[tuple[Candidates, Ints, Ints]]:
+    def by_batch(self, nodes: Ints, features: Ints) -> Iterator[tuple[Candidates, Ints, Ints]]:
         """Each batch that holds some of these winners, their runs in order, and their positions."""
         kept = self.kept[features, nodes]
         for number, where in groups(kept[:, BATCH]):
@@ -124,7 +124,7 @@ class Winners:
         """Any function of a candidate for all the winners, as (nodes, features)."""
         lifted, measures = self.level.fit.job.lift(function, "score"), np.zeros(self.scores.shape)
         features, nodes = np.nonzero(self.scores > -np.inf)
-        for batch, runs, where in self._by_batch(nodes, features):
+        for batch, runs, where in self.by_batch(nodes, features):
             measures[features[where], nodes[where]] = lifted(batch.take(runs))
         return measures.T
 
@@ -132,15 +132,14 @@ class Winners:
         """Some winners as parts see them."""
         found: list[Any] = [None] * len(nodes)
         scores, allowed = self.scores[features, nodes], self.kept[features, nodes, ALLOWED]
-        for batch, runs, where in self._by_batch(nodes, features):
+        for batch, runs, where in self.by_batch(nodes, features):
             for i, fields in zip(where.tolist(), batch.fields(runs), strict=True):
                 found[i] = Winner(*fields, scores.item(i), allowed.item(i))  # type: ignore[call-arg]
         return found
 
-    def ranked(self, node: int, without: Sequence[int] = ()) -> Iterator[Winner]:
+    def ranked(self, node: int) -> Iterator[Winner]:
         """A node's winners, best first, each made when it is reached."""
         scores = self.scores[:, node].copy()
-        scores[list(without)] = -np.inf
         while (feature := first_best(scores).item()) >= 0:
             scores[feature] = -np.inf
             batch, run = self.kept[feature, node, BATCH:].tolist()

@@ -49,13 +49,17 @@ class Placed(Missing):
     def fallbacks(self, choices: Choices) -> Fallbacks:
         if not keeps(type(self), "fallbacks", "fallback"):
             return super().fallbacks(choices)
-        bounds, weights, places, ways, multiway, _ = choices
-        shares = np.zeros((2, len(weights)))
-        _one_child(bounds, weights, places, ways, multiway, shares)
-        return Fallbacks(shares[0], shares[1], places != LEFT_OUT)
+        return to_one_child(choices)
 
     def __repr__(self) -> str:
         return "learned_side" if self.sides else "own_branch"
+
+
+def to_one_child(choices: Choices) -> Fallbacks:
+    """Missing values go to their place, or else with new levels to the heaviest child."""
+    shares = np.zeros((2, len(choices.weights)))
+    _one_child(*choices[:5], shares)
+    return Fallbacks(shares[0], shares[1], choices.places != LEFT_OUT)
 
 
 @kernel

@@ -2,27 +2,29 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress, pairwise, repeat
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from attrs import field, frozen
 
-from treelib_fp.arrays import (
-    Floats2,
-    Ints,
-)
+from treelib_fp.arrays import Array, Bools, Floats, Ints, sizes_of
 from treelib_fp.options import number_from
 from treelib_fp.parts.choosers import best
 from treelib_fp.parts.levels import multiway
-from treelib_fp.parts.missing import fractions, to_heaviest
+from treelib_fp.parts.missing import fractions, to_heaviest, to_one_child
 from treelib_fp.parts.statistics import class_counts
 from treelib_fp.parts.strategies import thresholds
+from treelib_fp.protocols.choosing import first_best
 from treelib_fp.protocols.config import Config
-from treelib_fp.protocols.missing import Choice, Missing
-from treelib_fp.protocols.offers import Cuts
-from treelib_fp.protocols.views import Candidate, Schema, Winner
+from treelib_fp.protocols.missing import Choice, Choices, Missing, Rivals
+from treelib_fp.protocols.offers import Cuts, keeps
+from treelib_fp.protocols.views import Candidate, Schema
+from treelib_fp.tree.flat import Fallbacks
+from treelib_fp.tree.groupings import grouped
 from treelib_fp.tree.splits import Fallback, Multiway, Split, Subset, Surrogate
+from treelib_fp.tree.stacks import fill, objects
 from treelib_fp.tree.values import at_least, vote
 
 
@@ -46,6 +48,7 @@ def _check_cuts(policy: object, option: object, value: Any) -> None:
 
 
 _CUTS = thresholds.at_least(two_rows)
+_NOWHERE = -1
 
 
 @frozen(repr=False)
@@ -70,19 +73,23 @@ class surrogates(Missing):
         return (None,)
 
     def fallback(self, choice: Choice) -> Fallback:
-        majority, total = max(choice.weights), sum(choice.weights)
-        found = []
-        for rival in choice.rivals(self._mimicry) if self.most else ():
-            if at_least(majority, rival.score):
-                break
-            if mimic := self._mimic(rival):
-                adjusted = (rival.score - majority) / (total - majority)
-                found.append(Surrogate(*mimic, rival.score / total, adjusted))
-            if len(found) == self.most:
-                break
+        found: tuple[Surrogate, ...] = ()
+        if self.most and (winners := list(choice.rivals(self._mimicry))):
+            weights = np.array([max(choice.weights)]), np.array([sum(choice.weights)])
+            found = self._best(Rivals.of(winners), *weights)[0] or ()
         heaviest = to_heaviest(choice.weights)
-        unseen = None if type(choice.split) is Multiway else heaviest
-        return Fallback(heaviest, unseen, tuple(found))
+        return Fallback(heaviest, None if type(choice.split) is Multiway else heaviest, found)
+
+    def fallbacks(self, choices: Choices) -> Fallbacks:
+        if not keeps(type(self), "fallbacks", "fallback"):
+            return super().fallbacks(choices)
+        ways = to_one_child(choices)
+        if not self.most:
+            return ways
+        weights = (
+            add.reduceat(choices.weights, choices.bounds[:-1]) for add in (np.maximum, np.add)
+        )
+        return ways._replace(surrogates=self._best(choices.rivals(self._mimicry), *weights))
 
     def settled(self, fallback: Fallback, weights: Sequence[float]) -> Fallback:
         heaviest = to_heaviest(weights)
@@ -105,25 +112,68 @@ class surrogates(Missing):
             missing=fractions,
         )
 
-    def _mimic(self, rival: Winner) -> tuple[Split, tuple[int, ...]] | None:
-        """A rival's split and the child that each of its sides leads to, if enough go each way."""
-        counts = np.array(rival.children)
-        if not isinstance(rival.split, Multiway):
-            return rival.split, tuple(vote(counts).tolist())
-        seen = rival.weights > 0
-        levels, ways = np.array(rival.split.values, object)[seen], _ways(counts[seen])
-        loads = np.bincount(ways, rival.weights[seen])
-        least = self.cuts.least_of(loads.sum(), rival.node.schema)
-        if np.count_nonzero(at_least(loads, least) & (loads > 0)) < 2:
-            return None
-        if len(children := np.flatnonzero(loads).tolist()) > 2:
-            return Multiway(rival.feature, levels), tuple(ways.tolist())
-        first = ways == children[0]
-        return Subset(rival.feature, levels[first], levels[~first]), tuple(children)
+    def _best(self, rivals: Rivals, majority: Floats, total: Floats) -> Array:
+        """Each choice's surrogates or `None`, given the weight of its heaviest child and of all."""
+        found, scores, bounds = np.full(len(total), None), rivals.scores, rivals.bounds
+        ways, is_usable = self._ways(rivals)
+        is_usable &= ~at_least(majority[rivals.choices], scores)
+        if not len(which := _leaders(rivals, is_usable.nonzero()[0], self.most)):
+            return found
+        owners, scores = rivals.choices[which], scores[which]
+        sides = map(slice, bounds[which].tolist(), bounds[which + 1].tolist())
+        led = map(tuple(ways.tolist()).__getitem__, sides)
+        splits, children = zip(*map(_Mimics(), rivals.splits(which), led), strict=True)
+        adjusted = (scores - majority[owners]) / (total - majority)[owners]
+        figures = {"agreement": (scores / total[owners]).tolist(), "adjusted": adjusted.tolist()}
+        made = tuple(map(object.__new__, repeat(Surrogate, len(which))))
+        fill(made, Surrogate, split=splits, children=children, **figures)
+        owners, firsts = np.unique(owners, return_index=True)
+        found[owners] = objects(made[a:b] for a, b in pairwise([*firsts.tolist(), len(made)]))
+        return found
+
+    def _ways(self, rivals: Rivals) -> tuple[Ints, Bools]:
+        """The child that each side leads to, and which rivals send enough rows in two ways.
+
+        That is the child which took most of its rows. A level that is tied follows most of all the
+        rows, and one that has none gets `_NOWHERE`.
+        """
+        weights, counts, starts = rivals.sums[0], rivals.sums[1:], rivals.bounds[:-1]
+        owners = np.arange(len(starts)).repeat(sizes_of(rivals.bounds))
+        wholes = np.where(rivals.multiway, np.add.reduceat(counts, starts, axis=1), 1)
+        ways = vote((at_least(counts, counts.max(axis=0)) * wholes.take(owners, axis=1)).T)
+        loads = np.bincount(ways * len(starts) + owners, weights, wholes.size).reshape(wholes.shape)
+        least = self.cuts.least_of(loads.sum(axis=0), rivals.schema)
+        is_spread = np.count_nonzero(at_least(loads, least) & (loads > 0), axis=0) > 1
+        is_empty = (weights == 0) & rivals.multiway[owners]
+        return np.where(is_empty, _NOWHERE, ways), is_spread | ~rivals.multiway
 
 
-def _ways(counts: Floats2) -> Ints:
-    """For each level the child that took most of its rows; on a tie, most of all the rows."""
-    tied = at_least(counts, counts.max(axis=1, keepdims=True))
-    ways: Ints = vote(tied * counts.sum(axis=0))
-    return ways
+def _leaders(rivals: Rivals, entrants: Ints, most: int) -> Ints:
+    """The `most` best of some rivals for each choice in turn, best first."""
+    cells = rivals.choices[entrants], rivals.ranks[entrants]
+    shape = [each.max(initial=0) + 1 for each in cells]
+    scores, numbers = np.full(shape, -np.inf), np.full(shape, -1)
+    scores[cells], numbers[cells] = rivals.scores[entrants], entrants
+    every, leaders = np.arange(shape[0]), []
+    for _ in range(min(most, shape[1])):
+        leaders.append(numbers[at := (every, first_best(scores))])
+        scores[at], numbers[at] = -np.inf, -1
+    found: Ints = np.transpose(leaders).ravel()
+    return found[found >= 0]
+
+
+class _Mimics(dict[Any, tuple[Split, tuple[int, ...]]]):
+    """From a split and its sides' children to a surrogate's. Equal groups of levels are shared."""
+
+    def __call__(self, split: Split, ways: tuple[int, ...]) -> tuple[Split, tuple[int, ...]]:
+        if type(split) is not Multiway:
+            return split, ways
+        if (key := (split.feature, split.values, ways)) not in self:
+            seen = [way != _NOWHERE for way in ways]
+            levels, ways = tuple(compress(split.values, seen)), tuple(compress(ways, seen))
+            if len(children := tuple(sorted(set(ways)))) > 2:
+                self[key] = Multiway(split.feature, levels), ways
+            else:
+                sides = [way != children[0] for way in ways]
+                self[key] = grouped(Subset, split.feature, levels, sides), children
+        return self[key]

@@ -2,16 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from treelib_fp.arrays import Bools, Floats, Ints
+from treelib_fp.arrays import Bools, Floats, Floats2, Ints, bounds_of
 from treelib_fp.protocols.parts import checked, fault
-from treelib_fp.protocols.views import Winner
+from treelib_fp.protocols.views import Schema, Winner
 from treelib_fp.tree.checks import are_shares
 from treelib_fp.tree.flat import Fallbacks
-from treelib_fp.tree.splits import Fallback, Split
+from treelib_fp.tree.splits import Fallback, Multiway, Split
+from treelib_fp.tree.stacks import objects
 
 LEFT_OUT = -1
 """In an array of places, what `None` is in a `Choice`."""
@@ -32,6 +33,40 @@ class Choice(NamedTuple):
     rivals: Callable[[Any], Iterator[Winner]]
 
 
+class Rivals(NamedTuple):
+    """The other features' winners at many nodes. Rival `i` has the sides `bounds[i]:bounds[i + 1]`.
+
+    It stands against the choice `choices[i]`, and on a tie the lower of `ranks` comes first. `sums`
+    has each side's weight and then that of each class, along the first axis. `splits(which)` makes
+    some of their splits, and `multiway` says which are a `Multiway`.
+    """
+
+    choices: Ints
+    ranks: Ints
+    scores: Floats
+    bounds: Ints
+    sums: Floats2
+    multiway: Bools
+    schema: Schema
+    splits: Callable[[Ints], Sequence[Split]]
+
+    @classmethod
+    def of(cls, winners: Sequence[Winner]) -> "Rivals":
+        """One or more rivals of a single choice, in this form."""
+        ranks, sizes = np.arange(len(winners)), np.array([len(x.children) for x in winners])
+        sums = np.vstack([np.column_stack([x.weights, x.children]) for x in winners]).T
+        scores, splits = np.array([x.score for x in winners]), objects(x.split for x in winners)
+        about = np.array([x.kind is Multiway for x in winners]), winners[0].node.schema
+        return cls(0 * ranks, ranks, scores, bounds_of(sizes), sums, *about, splits.__getitem__)
+
+
+class Choosing(Protocol):
+    """What makes on demand all that `Choices` has no array for."""
+
+    def __call__(self, i: int) -> Choice: ...
+    def rivals(self, config: Any) -> Rivals: ...
+
+
 class Choices(NamedTuple):
     """The choices of many nodes. Choice `i` has the children `bounds[i]:bounds[i + 1]`.
 
@@ -44,7 +79,11 @@ class Choices(NamedTuple):
     places: Ints
     ways: Ints
     multiway: Bools
-    one: Callable[[int], Choice]
+    one: Choosing
+
+    def rivals(self, config: Any) -> Rivals:
+        """The batch form of `Choice.rivals`."""
+        return self.one.rivals(config)
 
 
 class Missing(ABC):
@@ -70,7 +109,7 @@ class Missing(ABC):
         return Fallbacks.of(found, counts)
 
     def settled(self, fallback: Fallback, weights: Sequence[float]) -> Fallback:
-        """The fallback to keep by the children's weights, if no training row took its shares."""
+        """The fallback to keep by the children's weights, if surrogates took all rows left out."""
         return fallback
 
 

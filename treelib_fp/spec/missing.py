@@ -60,7 +60,8 @@ def distributed(node: Group, chosen: Scored) -> tuple[Fallback, list[tuple[Place
     division = Division(winner.split, fallback, len(winner.weights))
     children = sent(node.records, division, node.layout)
     is_shared = winner.missing_weight > 0 and len(Route.of(winner.split, fallback).missing) > 1
-    return _settled(node, division, children), [
+    kept = _settled(node, division, children) if winner.missing_weight else fallback
+    return kept, [
         (node.below(child, records, is_shared=is_shared), records)
         for child, records in enumerate(children)
     ]

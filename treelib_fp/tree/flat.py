@@ -89,7 +89,7 @@ class FlatSplits(NamedTuple):
         own = list(map(features.__getitem__, self.features[cutting].tolist()))
         values = map(Feature.threshold, own, self.cuts[cutting].tolist())
         fill(thresholds, Threshold, feature=map(attrgetter("name"), own), value=values)
-        splits = self.others.copy()
+        splits = np.full(len(self.cuts), self.others, object)
         splits[cutting] = objects(thresholds, len(thresholds))
         make = cache(lambda grouping, at: ungrouped(grouping, features[at]))
         splits[grouped] = objects(map(make, splits[grouped], self.features[grouped].tolist()))

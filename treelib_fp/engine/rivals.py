@@ -1,0 +1,87 @@
+"""Searching divided nodes again, with each row's child as its class: how surrogates are found."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from attrs import define, evolve, field
+
+from treelib_fp.arrays import Floats, Ints, bounds_of
+from treelib_fp.engine.candidates import merged
+from treelib_fp.engine.fit import Fit
+from treelib_fp.engine.level import Divisions, Level, totals_of
+from treelib_fp.engine.score import Winners, score
+from treelib_fp.protocols.config import Config
+from treelib_fp.protocols.missing import LEFT_OUT, Choice, Rivals
+from treelib_fp.protocols.parts import bound, declared
+from treelib_fp.protocols.views import Winner
+from treelib_fp.tree.flat import Fallbacks
+
+
+@define(eq=False)
+class Rematch:
+    """What a policy may ask about some divisions. All are searched when the first is asked for."""
+
+    level: Level
+    divisions: Divisions
+    weights: Floats
+    places: Ints
+    _found: dict[Config, Winners] = field(factory=dict, init=False)
+
+    def __call__(self, i: int) -> Choice:
+        """One of them, as a plain policy sees it."""
+
+        def rivals(config: Config) -> Iterator[Winner]:
+            return self._winners(config).ranked(self.divisions.nodes.item(i))
+
+        (begin, end), place = self.divisions.bounds[i : i + 2], self.places.item(i)
+        split = self.divisions.splits.split(i, self.level.fit.job.features)
+        weights = tuple(self.weights[begin:end].tolist())
+        return Choice(split, weights, None if place == LEFT_OUT else place, rivals)
+
+    def rivals(self, config: Config) -> Rivals:
+        """The rivals of them all."""
+        winners, divided = self._winners(config), self.divisions.nodes
+        choices, features = np.nonzero(winners.scores.T[divided] > -np.inf)
+        nodes, level = divided[choices], winners.level
+        batches = list(winners.by_batch(nodes, features))
+        sizes, multiway = np.empty(len(nodes), np.int64), np.empty(len(nodes), bool)
+        for batch, runs, where in batches:
+            sizes[where], multiway[where] = batch.sums.shape[1], batch.are_multiway(runs)
+        bounds = bounds_of(sizes)
+        sums = np.empty((len(level.sums), bounds[-1]))
+        for batch, runs, where in batches:
+            sides = np.arange(batch.sums.shape[1])[:, None] + bounds[where]
+            sums[:, sides] = batch.sums.take(runs, axis=-1)
+
+        def splits(which: Ints) -> list[Any]:
+            some = winners.by_batch(nodes[which], features[which])
+            made = merged([(where, batch.splits(runs)) for batch, runs, where in some], len(which))
+            return made.objects(level.fit.job.features)
+
+        scores = winners.scores[features, nodes]
+        return Rivals(choices, features, scores, bounds, sums, multiway, level.schema, splits)
+
+    def _winners(self, config: Config) -> Winners:
+        """Those of the features that may stand in for each node's own."""
+        if config not in self._found:
+            found = self._found[config] = self._search(config)
+            guarded = declared(self.level.fit.config.inherit, "guarded")
+            found.scores[[name in guarded for name in self.level.schema.layout.by_name]] = -np.inf
+            found.scores[self.divisions.features, self.divisions.nodes] = -np.inf
+        return self._found[config]
+
+    def _search(self, config: Config) -> Winners:
+        old = self.level
+        schema = evolve(old.schema, classes=tuple(range(self.divisions.children.max())))
+        fit = Fit(bound(evolve(config, bins=old.fit.config.bins), schema), schema, old.fit.job)
+        stops = np.zeros(self.divisions.bounds[-1])
+        bare = self.divisions._replace(fallbacks=Fallbacks(stops, stops, stops > 0))
+        frontier = old.frontier.relabelled(fit, bare)
+        totals = totals_of(frontier.sums, None)
+        figures = {
+            "totals": totals,
+            "impurities": np.nan_to_num(fit.impurities(totals, check=False)),
+        }
+        level = evolve(old, fit=fit, frontier=frontier, sums=frontier.sums, least=None, **figures)  # type: ignore[arg-type]
+        return score(level, frontier.open(level, bare.nodes))
