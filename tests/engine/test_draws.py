@@ -41,6 +41,27 @@ def test_a_surrogate_cuts_between_bins(choose):
     assert root.fallback.surrogates[0].split.value == root.split.value == 49.5
 
 
+def round_numbers(column):
+    return [tl.Threshold(column.name, cut / 10) for cut in range(-20, 20)]
+
+
+@pytest.mark.parametrize("strategy", [tl.random_thresholds(), round_numbers])
+@pytest.mark.parametrize("choose", [tl.best, tl.random_features(2)])
+def test_min_leaf_holds_under_bins(strategy, choose):
+    x = np.random.default_rng(0).normal(size=(3000, 3))
+    config = tl.cart_regression(bins=8, min_leaf=10, split_numeric=strategy, choose=choose)
+    weights = [leaf.weight for leaf in tl.leaves(tl.grow(x, x.sum(axis=1), config))]
+    assert len(weights) > 30
+    assert min(weights) >= 10
+
+
+def test_a_random_threshold_cuts_between_bins():
+    x = np.arange(100.0)
+    for seed in range(20):
+        config = tl.cart_regression(bins=4, split_numeric=tl.random_thresholds(seed=seed))
+        assert [x.weight for x in tl.leaves(tl.grow({"x": x}, np.sin(x), config))] == [25] * 4
+
+
 def test_a_tree_is_the_same_to_the_bit_alone_or_beside_others():
     draw = np.random.default_rng(0)
     x, y, weights = draw.normal(size=(200, 3)), draw.integers(10, size=200), draw.random(200) + 1

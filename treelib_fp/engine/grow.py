@@ -12,7 +12,7 @@ from treelib_fp.engine.choose import choose, considered
 from treelib_fp.engine.fit import Fit, Progress
 from treelib_fp.engine.flatten import flat_trees
 from treelib_fp.engine.level import Divisions, Frontier, Level
-from treelib_fp.engine.limits import Limits
+from treelib_fp.engine.limits import Limits, are_large_enough
 from treelib_fp.errors import DataError
 from treelib_fp.kernels import checkpoint, in_threads
 from treelib_fp.protocols.choosing import Priority, priority
@@ -73,11 +73,11 @@ class Growth:
         checkpoint()
         above, frontier, divisions, children = due.pop()
         below = children()
-        if self.fit.config.bins is not None and not below.sums[0].all():
-            # A split was scored on bins, and cuts through one so that a child has no rows.
-            filled = np.minimum.reduceat(below.sums[0], divisions.bounds[:-1]) > 0
-            due += _due(above, frontier, divisions.take(filled))
-            return None
+        if self.fit.config.bins is not None:  # then a split may cut through one, unlike its score
+            kept = are_large_enough(above, divisions, below.sums[0])
+            if not kept.all():
+                due += _due(above, frontier, divisions.take(kept))
+                return None
         return self.record(self.limits.next_level(above, divisions, below))
 
     def decide(self, level: Level) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from attrs import define, field
 
-from treelib_fp.arrays import Floats, Floats2, Ints
+from treelib_fp.arrays import Bools, Floats, Floats2, Ints
 from treelib_fp.engine.fit import Fit
 from treelib_fp.engine.level import Divisions, Frontier, Level, Top
 from treelib_fp.errors import AMBIGUOUS_WEIGHTS, DataError
@@ -85,6 +85,14 @@ class Limits:
             is_open &= at_least(level.weights, 2 * level.least)
         nodes: Ints = is_open.nonzero()[0]
         return nodes
+
+
+def are_large_enough(above: Level, divisions: Divisions, weights: Floats) -> Bools:
+    """Which divisions leave no child empty, and two with the least weight, given the children's."""
+    kept: Bools = np.minimum.reduceat(weights, starts := divisions.bounds[:-1]) > 0
+    if above.least is not None:
+        kept &= np.add.reduceat(at_least(weights, above.least[divisions.parents]), starts) >= 2
+    return kept
 
 
 def _shared(above: Level, divisions: Divisions) -> Any:

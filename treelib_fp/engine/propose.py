@@ -17,7 +17,15 @@ from treelib_fp.engine.sweep import swept
 from treelib_fp.kernels import checkpoint
 from treelib_fp.protocols.entries import BEGIN, ENTRY, MIDDLE, Numbers
 from treelib_fp.protocols.missing import places_of
-from treelib_fp.protocols.offers import Cuts, OneCut, Pattern, Splits, Strategy, batch_form
+from treelib_fp.protocols.offers import (
+    Cuts,
+    OneCut,
+    Pattern,
+    Splits,
+    Strategy,
+    batch_form,
+    clear_of,
+)
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.tree.flat import FlatSplits
 from treelib_fp.tree.splits import IsMissing, Split, Threshold, features_of
@@ -81,7 +89,8 @@ def _one_cut(strategy: OneCut, columns: Columns) -> Iterator[Candidates]:
         lows, highs = lows[is_plain], highs[is_plain]
     cuts = strategy.cuts(columns.level.keys[columns.nodes], columns.features, lows, highs)
     above = first_above(columns, cuts)
-    splits = only_cuts(columns.features, cuts)
+    floors, _ = columns.cells(columns.features, columns.keys[above] & ENTRY)
+    splits = only_cuts(columns.features, clear_of(floors, cuts))
     yield from cut_at(columns, above, lambda _, __, at: taken(splits, at), np.arange(len(cuts)))
 
 

@@ -252,9 +252,16 @@ class OneCut(ABC):
         position = np.array([list(node.schema.layout.by_name).index(column.name)])
         where = key_of(node.path, node.tree_key), position
         if low.dtype == float and np.isfinite([low, high]).all():
-            return [Threshold(column.name, self.cuts(*where, low, high).item())]
+            cut = self.cuts(*where, low, high)
+            floor = column.floors[column.values.searchsorted(cut, "right")]
+            return [Threshold(column.name, clear_of(floor, cut).item())]
         number = self.numbers(*where, column.size).item()
         return [Threshold(column.name, column.values.item(number))]
+
+
+def clear_of(floors: Floats, cuts: Floats) -> Floats:
+    """Cuts that would go through a bin, moved to just below its smallest value."""
+    return np.minimum(cuts, np.nextafter(floors, -np.inf))
 
 
 def batch_form(strategy: object) -> tuple[Any, bool]:
