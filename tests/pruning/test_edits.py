@@ -63,6 +63,21 @@ def test_forcing_the_split_that_was_there_gives_the_same_tree(config):
         )
 
 
+def test_below_a_branch_that_shares_rows_out_a_child_needs_a_whole_row():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(60, 2))
+    y = x.sum(axis=1) + random.normal(size=60)
+    x[random.random(x.shape) < 0.3] = np.nan
+    config = tl.cart_regression(missing=tl.fractions)
+    tree = tl.grow(x, y, config)
+    for path in branches(tree)[:12]:
+        split = tl.node_at(tree, path).split
+        assert_same_tree(tl.force_split(tree, path, split, x, y, config), tree)
+        ranking = tl.rank_splits(x, y, config, path=path, tree=tree)
+        assert ranking[0].split == split
+        assert min(min(each.weights) for each in ranking) >= 1 - 1e-9
+
+
 def test_a_forced_split_is_kept_as_given_whatever_the_limits():
     records, config = noisy(60), tl.cart(max_depth=1, min_leaf=20, prune=tl.cost_complexity(0.2))
     split = tl.Threshold("b", 1.2345)

@@ -82,12 +82,13 @@ def only_cuts(features: Ints, cuts: Floats) -> FlatSplits:
 
 
 class Top(NamedTuple):
-    """Where a tree to grow hangs: its path and state, and the weight and key of the whole tree."""
+    """Where a tree to grow hangs: a `Site` without its rows."""
 
     path: Path = ()
     state: Any = None
     whole: float | None = None
     key: int = 0
+    shared: bool = False
 
 
 class Frontier(Protocol):

@@ -38,6 +38,8 @@ class Limits:
             wholes = (top.whole or own for top, own in zip(tops, level.weights, strict=True))
             self._least = np.array(list(map(config.least_weights, wholes))).T
             level.least = self._least[0] if config.min_leaf else None
+        if not config.min_leaf and any(shared := [top.shared for top in tops]):
+            level.shared = np.array(shared)
         if config.inherit is not None:
             level.states = np.array([state_of(config.inherit, top.state) for top in tops]).T
         if self.futile is not None and config.max_leaves is None:
@@ -76,15 +78,19 @@ class Limits:
             is_open &= at_least(level.weights, self._least[1, level.roots])
         if config.max_depth is not None:
             is_open &= level.depths < config.max_depth
-        if level.shared is not None and (level.shared & is_open).any():
-            if np.isnan(level.observations[0]):
-                raise DataError(AMBIGUOUS_WEIGHTS)
-            # Each child needs an observation, or slivers of rows would be split off without end.
-            level.least = level.shared * level.weights / level.observations
+        forbid_slivers(level, is_open)
         if level.least is not None:
             is_open &= at_least(level.weights, 2 * level.least)
         nodes: Ints = is_open.nonzero()[0]
         return nodes
+
+
+def forbid_slivers(level: Level, is_open: Any) -> None:
+    """Where rows are in shares a child needs an observation, or they would be split without end."""
+    if level.shared is not None and (level.shared & is_open).any():
+        if np.isnan(level.observations[0]):
+            raise DataError(AMBIGUOUS_WEIGHTS)
+        level.least = level.shared * level.weights / level.observations
 
 
 def are_large_enough(above: Level, divisions: Divisions, weights: Floats) -> Bools:

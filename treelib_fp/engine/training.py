@@ -15,7 +15,7 @@ from treelib_fp.engine.fit import Fit, Job, Running
 from treelib_fp.engine.flatten import flat_trees
 from treelib_fp.engine.grow import Growth, due_at
 from treelib_fp.engine.level import Divisions, Frontier, Level, Top, totals_of
-from treelib_fp.engine.limits import Limits
+from treelib_fp.engine.limits import Limits, forbid_slivers
 from treelib_fp.engine.memory import Ordering, RowFrontier
 from treelib_fp.engine.partition import partition, routed
 from treelib_fp.engine.prepared import Binning, ordering_of, with_fixed_bins
@@ -120,10 +120,11 @@ class TableTraining(Training):
         growth = self._growth(sites)
         frontier = self._frontier(growth.fit, sites)
         level = growth.record(growth.limits.first_level(growth.fit, frontier))
+        forbid_slivers(level, True)
         return growth, level, frontier.open(level, np.arange(len(sites)))
 
     def _growth(self, sites: Sequence[Site], futile: Any = None) -> Growth:
-        tops = [Top(site.path, site.state, site.whole, site.key) for site in sites]
+        tops = [Top(*site[1:]) for site in sites]
         return Growth(Fit(self.config, self.schema, self.job), Limits(tops, self.is_floor, futile))
 
     def _frontier(self, fit: Fit, sites: Sequence[Site], is_last: bool = False) -> Frontier:

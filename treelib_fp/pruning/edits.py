@@ -67,7 +67,7 @@ def _regrown(tree: Tree, site: Site, split: Split, training: Training, pruner: i
     free = training.changed(max_depth=None, min_leaf=None, min_split=None, min_gain=None)
     if training.config.inherit is None:  # a score that reads handed-down bounds keeps its veto
         free = free.changed(score=gain)
-    (branch,) = free.branch([site], [split])
+    (branch,) = free.branch([site._replace(shared=False)], [split])
     if branch is None:
         raise DataError(
             f"cannot split the node at {site.path} by {split!r}: every child must get some of its "

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from numbers import Integral
 from typing import Any, NamedTuple, NoReturn, Self
 
@@ -34,6 +34,7 @@ class Site(NamedTuple):
 
     `max_depth` counts from the tree's root, and limits that are shares are of the weight there:
     `whole`, or the rows' own if that is `None`. The `key` varies what parts draw at random.
+    `shared` says that a branch above has shared a row out among its children.
     """
 
     rows: Rows
@@ -41,6 +42,7 @@ class Site(NamedTuple):
     state: Any = None
     whole: float | None = None
     key: int = 0
+    shared: bool = False
 
 
 class Halving(ABC):
@@ -196,15 +198,15 @@ class Training:
         rows, bounds = self.partition(*self.joined(sites), divisions)
         groups = (rows.take(slice(a, b)) for a, b in pairwise(bounds.tolist()))
         found, inherit = [], self.config.inherit
-        for (own, path, state, whole, key), branch in pairs:
+        for (own, path, state, whole, key, shared), branch in pairs:
             whole = whole or own.weight
             states: Any = [None] * len(branch.children)
             if inherit is not None:
                 states = inherited(inherit, state, branch.split, [x.tally for x in branch.children])
-            below = (
-                Site(next(groups), (*path, i), each, whole, key) for i, each in enumerate(states)
-            )
-            found.append(tuple(below))
+            parts = list(islice(groups, len(branch.children)))
+            shared = shared or sum(part.size for part in parts) > own.size
+            below = enumerate(zip(parts, states, strict=True))
+            found.append(tuple(Site(x, (*path, i), y, whole, key, shared) for i, (x, y) in below))
         return found
 
     def refit(

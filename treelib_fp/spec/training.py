@@ -60,7 +60,7 @@ class RecordTraining(Training):
         """A site's rows as tallied records."""
         inherit, records = self.config.inherit, records_of(site.rows)
         state = inherit.start if inherit is not None and site.state is None else site.state
-        place = Place(self, site.whole or site.rows.weight, site.path, state)
+        place = Place(self, site.whole or site.rows.weight, site.path, state, site.shared)
         return tally(place.holding(records), records)
 
     def greedy(
