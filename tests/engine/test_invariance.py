@@ -42,7 +42,8 @@ TRIALS = EXACT | BINNED | SEARCHED | PRUNED
 
 SMALL_BUDGETS = {
     "treelib_fp.engine.candidates.AUDITED": 1,
-    "treelib_fp.engine.listed.MOST_ROUTED": 16,
+    "treelib_fp.engine.units.MOST_SENT": 64,
+    "treelib_fp.engine.units.FEW_COPIES": 0,
     "treelib_fp.engine.memory.COUNTED_ROWS": 1,
     "treelib_fp.engine.memory.COUNTED_TOGETHER": 1,
     "treelib_fp.engine.memory.GROUP_CELLS": 2,

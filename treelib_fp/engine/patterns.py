@@ -9,7 +9,7 @@ import numpy as np
 from treelib_fp.arrays import Array, Ints, bounds_of, groups, in_windows, ranges, sizes_of
 from treelib_fp.engine.candidates import Candidates, made, window
 from treelib_fp.engine.columns import Columns
-from treelib_fp.engine.listed import by_sides
+from treelib_fp.engine.units import Offered, Units, tallied
 from treelib_fp.protocols.entries import Numbers
 from treelib_fp.protocols.offers import Pattern, Values, counts_of, sides_of
 from treelib_fp.protocols.parts import fault, numbers_from
@@ -25,8 +25,7 @@ def patterned(pattern: Pattern, columns: Columns) -> Iterator[Candidates]:
     columns = columns.take(several)
     columns.require_single_values(pattern)
     if type(columns.numbers) is not Numbers:
-        for column in range(len(several)):
-            yield from _afresh(pattern, columns.take(slice(column, column + 1)))
+        yield from _afresh(pattern, columns)
     elif pattern.kind is Multiway:  # which has many places, so each is a copy of the first
         for ways, equals in groups(columns.sizes):
             for candidates in _added_up(pattern, columns.take(equals), ways):
@@ -63,21 +62,25 @@ def _audit(pattern: Pattern, values: Values, bounds: Ints, sums: Array) -> None:
         raise fault("strategy", pattern, "has `sides` that are not those of its `children`", values)
 
 
-def _afresh(pattern: Pattern, column: Columns) -> Iterator[Candidates]:
-    """One column, for a statistic that does not add up."""
-    values = column.values()
-    numbers = np.arange(counts_of(pattern, values).item())
-    sides = sides_of(pattern, values, 0 * numbers, numbers)
-    make, named = partial(_splits, pattern), pattern.named(values.sizes)
-    for candidates in by_sides(column, sides.reshape(len(numbers), -1), make, named):
-        candidates.kind = pattern.kind
-        yield candidates
+def _afresh(pattern: Pattern, columns: Columns) -> Iterator[Candidates]:
+    """For a statistic that does not add up: from the child of each value."""
+    values, units, make = columns.values(), Units.of(columns), partial(_splits, pattern)
+    owners = np.arange(len(values.sizes)).repeat(counts := counts_of(pattern, values))
+    ways = values.sizes[owners] if pattern.kind is Multiway else 0 * owners + 2
+    levels = pattern.named(values.sizes)[owners]
+    every = Offered(owners, ranges(0 * counts, counts), levels, pattern.kind)
+    for count, offered in every.in_batches(columns, units, ways):
+        sides = sides_of(pattern, values, offered.owners, offered.numbers)
+        after = values.sizes[offered.owners].cumsum()[columns.lacking[offered.owners]]
+        yield from tallied(columns, units, offered, count, np.insert(sides, after, -1), make)
 
 
 def _splits(pattern: Pattern, columns: Columns, which: Ints, numbers: Ints) -> FlatSplits:
     """Split `numbers[i]` of column `which[i]`, which for a category is a grouping."""
     own, size, kind = columns.take(which), len(which), pattern.kind
-    sides, cells = sides_of(pattern, own.values(), np.arange(size), numbers), own.value_cells()[1]
+    is_new = which != np.append(-1, which[:-1])  # a column's sides may take a search
+    sides = sides_of(pattern, columns.take(which[is_new]).values(), is_new.cumsum() - 1, numbers)
+    cells = own.value_cells()[1]
     fields, features = columns.level.fit.job.fields, columns.schema.layout.features
     are_ordered = np.array([each.ordered for each in features])[own.features]
     if not are_ordered.any():

@@ -15,7 +15,7 @@ from treelib_fp.engine.listed import cut_at, first_above, listed
 from treelib_fp.engine.patterns import patterned
 from treelib_fp.engine.sweep import swept
 from treelib_fp.kernels import checkpoint
-from treelib_fp.protocols.entries import BEGIN, ENTRY, MIDDLE, Numbers
+from treelib_fp.protocols.entries import BEGIN, ENTRY, MIDDLE
 from treelib_fp.protocols.missing import places_of
 from treelib_fp.protocols.offers import (
     Cuts,
@@ -76,9 +76,6 @@ def _lifted(strategy: Any, columns: Columns, only_best: bool) -> Iterable[Candid
 
 
 def _one_cut(strategy: OneCut, columns: Columns) -> Iterator[Candidates]:
-    if type(columns.numbers) is not Numbers:
-        yield from _column_by_column(strategy, columns)
-        return
     columns = columns.take(np.flatnonzero(columns.sizes > 1))
     ends = columns.keys[[columns.spans[:, BEGIN], columns.spans[:, MIDDLE] - 1]] & ENTRY
     (_, highs), (lows, _) = columns.cells(columns.features, ends)

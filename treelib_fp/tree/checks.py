@@ -1,10 +1,10 @@
 """Whether the parts of a tree fit together. Nodes do not check themselves: growth makes many."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
-from itertools import accumulate
+from itertools import accumulate, filterfalse
 from math import inf
 from numbers import Integral, Real
 from typing import Any, get_args
@@ -207,6 +207,10 @@ def check_split(split: Any, layout: Layout) -> int:
     if type(split) is Threshold:  # the usual case, spared the making of its conditions
         _check_cut(split.value, _feature(split.feature, layout))
         return 2
+    if type(split) is Subset:
+        _check_levels(named := listing(split)[0], _feature(split.feature, layout))
+        require(_distinct(named), "{} repeats a level", split)
+        return 2
     conditions: Any = getattr(split, "conditions", ())
     proper = isinstance(conditions, Sequence) and all(isinstance(x, Condition) for x in conditions)
     require(proper and bool(conditions), "{} is not a split", split)
@@ -225,9 +229,7 @@ def check_split(split: Any, layout: Layout) -> int:
             for end in {condition.above, condition.up_to} - {None}:
                 _check_cut(end, feature)
         elif not isinstance(condition, Absent):
-            for level in condition.values:
-                if level not in feature.codes and not _could_hold(feature, level):
-                    raise DataError(f"{brief(level)} is not a value of {brief(feature.name)}")
+            _check_levels(condition.values, feature)
     if isinstance(split, Subset | Multiway):
         require(_distinct(listing(split)[0]), "{} repeats a level", split)
     return len(conditions)
@@ -236,6 +238,11 @@ def check_split(split: Any, layout: Layout) -> int:
 def _feature(name: Name, layout: Layout) -> Feature:
     require(name in layout.by_name, "it tests {}, which is not a feature", name)
     return layout.by_name[name]
+
+
+def _check_levels(levels: Iterable[Any], feature: Feature) -> None:
+    for level in filterfalse(feature.codes.__contains__, levels):
+        require(_could_hold(feature, level), "{} is not a value of {}", level, feature.name)
 
 
 def _check_cut(value: Any, feature: Feature) -> None:

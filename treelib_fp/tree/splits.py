@@ -42,6 +42,8 @@ def features_of(split: Split) -> tuple[Name, ...]:
 
 def levels_named(split: Split) -> int:
     """How many distinct values a split's conditions list."""
+    if type(split) is Subset:
+        return len({*split.values, *(split.others or ())})
     listing = (each for each in split.conditions if isinstance(each, OneOf | NoneOf))
     return len({value for each in listing for value in each.values})
 

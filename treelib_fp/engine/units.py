@@ -1,0 +1,144 @@
+"""The candidates of any splits, from the child that each of a column's values or rows goes to."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from treelib_fp.arrays import Array, Floats2, Index, Ints, bounds_of, groups, in_windows, ranges
+from treelib_fp.engine.candidates import Candidates, Maker
+from treelib_fp.engine.columns import Columns
+from treelib_fp.engine.tally import Summaries, Tallier
+from treelib_fp.protocols.entries import END, MIDDLE, Numbers
+from treelib_fp.protocols.missing import places_of
+
+MOST_SENT = 2**22
+"""How many units, times the width of a tally, are sent to children in one go."""
+
+FEW_COPIES = 2**10
+"""Up to this many further copies of a column's rows cost less than a call of `unions`."""
+
+
+class Units(NamedTuple):
+    """What splits send whole: values or rows. Each is a range of a tallier's keys.
+
+    Column `c` has the units `bounds[c]:bounds[c + 1]`.
+    """
+
+    tallier: Tallier
+    keys: Index
+    begins: Ints
+    ends: Ints
+    bounds: Ints
+
+    @classmethod
+    def of(cls, columns: Columns) -> "Units":
+        """Each column's values, and then its rows without one, if it has any."""
+        after, lacking = columns.sizes.cumsum()[columns.lacking], columns.spans[columns.lacking]
+        begins, ends = np.insert(columns.ranges(), after, lacking[:, MIDDLE : END + 1].T, axis=1)
+        sizes = columns.sizes + columns.lacking
+        return cls(columns.numbers, columns.keys, begins, ends, bounds_of(sizes))
+
+    def sizes(self, owners: Ints) -> Ints:
+        """How many each of some columns has."""
+        return self.bounds[owners + 1] - self.bounds[owners]
+
+    def members(self, owners: Ints) -> Ints:
+        """Those of some columns, end to end."""
+        return ranges(self.bounds[owners], self.sizes(owners))
+
+
+class Offered(NamedTuple):
+    """Some splits: each one's column, in ascending order, number and `Candidate.levels`."""
+
+    owners: Ints
+    numbers: Ints
+    levels: Ints
+    kind: type | None = None
+
+    def take(self, which: Array) -> "Offered":
+        """Some of them."""
+        return Offered(self.owners[which], self.numbers[which], self.levels[which], self.kind)
+
+    def in_batches(
+        self, columns: Columns, units: Units, ways: Ints
+    ) -> Iterator[tuple[int, "Offered"]]:
+        """Runs that are sent in one go, each with the number of conditions that its splits have."""
+        loads = units.sizes(self.owners) * len(columns.known)
+        for count, alike in groups(ways):
+            for some in in_windows(loads[alike], MOST_SENT):
+                yield count, self.take(alike[some])
+
+
+def tallied(
+    columns: Columns, units: Units, offered: Offered, ways: int, child: Array, make: Maker
+) -> Iterator[Candidates]:
+    """`child` has that of each unit under each split in turn, or less than 0 if there is none."""
+    sizes = units.sizes(offered.owners)
+    reached = np.zeros((len(sizes), ways + 1), bool)
+    reached[np.arange(len(sizes)).repeat(sizes), np.maximum(child, -1)] = True
+    for lacks in False, True:
+        is_kept = reached[:, :ways].all(axis=1) & (reached[:, ways] == lacks)
+        if not is_kept.any():
+            continue
+        owners, numbers, levels, kind = offered.take(is_kept)
+        own, whole = child[is_kept.repeat(sizes)], columns.take(owners)
+        whole.missing = whole.places = None
+        if lacks:
+            whole.known, missing = _sums(units, owners, own < 0, 2).swapaxes(0, 1)
+        for place in places_of(columns.level.fit.config.missing, ways) if lacks else [None]:
+            if (count := ways + (place == ways)) < 2:
+                continue
+            placed, sent = whole.take(slice(None)), own
+            if place is not None:
+                placed.places, sent = 0 * owners + place, np.where(own < 0, place, own)
+            elif lacks:
+                placed.missing = missing
+            runs = placed, make, numbers, np.arange(len(owners) + 1)
+            yield Candidates(*runs, _sums(units, owners, sent, count), ways, kind, levels=levels)
+
+
+def _sums(units: Units, owners: Ints, child: Array, children: int) -> Array:
+    """(width, children, splits) sums."""
+    tallier, keys, begins, ends, bounds = units
+    if isinstance(tallier, Numbers):
+        first, last = bounds[owners[0]], bounds[owners[-1] + 1]
+        members, labels = _labelled(units, owners, child)
+        by_unit = tallier.totals(keys, begins[first:last], ends[first:last])
+        sums = [np.bincount(labels, x[members - first], children * len(owners)) for x in by_unit]
+        return np.reshape(sums, (-1, children, len(owners)))
+    rows = np.add.reduceat(ends - begins, bounds[:-1])
+    is_copied = ((np.bincount(owners, minlength=len(rows)) - 2) * rows <= FEW_COPIES)[owners]
+    starts, found = bounds_of(sizes := units.sizes(owners)), []
+    if is_copied.any():
+        copies = owners[is_copied], child[is_copied.repeat(sizes)], children
+        found.append((is_copied, _of_copies(tallier, units, *copies)))
+    for owner, some in groups(np.where(is_copied, -1, owners)):
+        if owner >= 0:
+            own, sent = (
+                slice(*bounds[owner : owner + 2]),
+                child[starts[some[0]] : starts[some[-1] + 1]],
+            )
+            held = (sent == np.arange(children)[:, None]).reshape(children * len(some), -1)
+            found.append((some, tallier.unions(keys, begins[own], ends[own], held)))
+    whole = np.empty((len(found[0][1]), children, len(owners)))
+    for some, part in found:
+        whole[..., some] = part.reshape(len(part), children, -1)
+    return whole
+
+
+def _labelled(units: Units, owners: Ints, child: Array) -> tuple[Ints, Ints]:
+    """The units that have a child, with its number among all the first children, and so on."""
+    splits = np.arange(len(owners)).repeat(units.sizes(owners))
+    return units.members(owners)[child >= 0], (child * np.int64(len(owners)) + splits)[child >= 0]
+
+
+def _of_copies(
+    tallier: Summaries, units: Units, owners: Ints, child: Array, children: int
+) -> Floats2:
+    """Each child's summary, from its rows."""
+    members, labels = _labelled(units, owners, child)
+    members = members[order := labels.argsort(kind="stable")]
+    sizes = units.ends[members] - units.begins[members]
+    bounds = bounds_of(sizes)[labels[order].searchsorted(np.arange(children * len(owners) + 1))]
+    return tallier.totals(units.keys[ranges(units.begins[members], sizes)], bounds[:-1], bounds[1:])
