@@ -86,6 +86,25 @@ def test_a_node_without_candidates_says_so():
     assert str(tl.rank_splits(DAYS, "play", tl.id3(min_leaf=8))) == "no split is allowed here"
 
 
+def test_splits_that_would_list_too_many_levels_are_refused():
+    data = {"zip": [f"z{i // 3}" for i in range(21_000)], "x": [i % 7 for i in range(21_000)]}
+    target = [i * 0.5 for i in range(21_000)]
+    with pytest.raises(tl.DataError, match=r"33,554,432 levels.*ignore=\['zip'\]"):
+        tl.rank_splits(data, target, tl.cart_regression(), categorical=["zip"])
+    assert len(tl.rank_splits(data, target, tl.cart_regression(), ignore=["zip"])) == 6
+
+
+def test_batches_of_a_columns_groupings_rank_as_all_at_once(monkeypatch):
+    data = {"c": [f"l{i % 14}" for i in range(140)], "y": [i * i % 17 + 0.5 for i in range(140)]}
+    config = tl.cart_regression(split_categorical=tl.best_subsets)
+    whole = tl.rank_splits(data, "y", config)
+    monkeypatch.setattr("treelib_fp.api.ranking.MOST_LISTED", 2**16)
+    assert tl.rank_splits(data, "y", config) == whole
+    assert len({each.split for each in whole}) == 2047
+    for each in whole[::100]:
+        assert each.weights == (10 * len(each.split.values), 10 * len(each.split.others))
+
+
 def test_a_path_may_be_that_of_a_tree_with_shared_slopes():
     config = tl.cart(max_leaves=4, search=tl.shared_slopes(max_slopes=1))
     tree = tl.grow(PENGUINS, "species", config)

@@ -1,14 +1,15 @@
 """Every candidate split of one node, with the figures that a learner works out by hand."""
 
-from collections.abc import Iterator
-from itertools import chain
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, starmap
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from treelib_fp.api.growing import preset_for, table_for, trained
 from treelib_fp.api.learning import ClassCounts
-from treelib_fp.arrays import Floats2
+from treelib_fp.arrays import Floats, Floats2, groups, in_windows
 from treelib_fp.engine.candidates import Candidates
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.level import totals_of
@@ -26,10 +27,13 @@ from treelib_fp.pruning.training import Site
 from treelib_fp.table.read import Reading
 from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.nodes import Branch, Tree
-from treelib_fp.tree.splits import Split
+from treelib_fp.tree.splits import Multiway, Split, Subset
 from treelib_fp.tree.tables import Tabular
 from treelib_fp.tree.values import MARGIN, Name, Path
 from treelib_fp.tree.wording import FEW, condition_text, figure, literal, missing_text
+
+MOST_LISTED = 2**25
+"""The most levels that a ranking's splits may list in all. Each split lists all of its column's."""
 
 
 class Ranked(NamedTuple):
@@ -158,7 +162,7 @@ def _own(tree: Tree, training: TableTraining) -> tuple[Tree, TableTraining]:
 def _ranking(training: TableTraining, site: Site) -> Ranking:
     _, _, tasks = training.opened([site])
     batches = (each for task in tasks for each in propose(task(), only_best=False))
-    found = dict(chain.from_iterable(map(_ranked, batches)))
+    found = dict(chain.from_iterable(starmap(_ranked, list(_allowed(batches)))))
     ranked = [found[order] for order in sorted(found)]
     scores = np.array([each.score for each in ranked])
     order = np.argsort(-scores)
@@ -174,25 +178,41 @@ def _ranking(training: TableTraining, site: Site) -> Ranking:
     return Ranking(ranked)
 
 
-def _ranked(batch: Candidates) -> Iterator[tuple[tuple[int, ...], Ranked]]:
-    """The candidates that are allowed, each with its place in the order that settles ties."""
-    scores = scores_of(batch)
-    if not len(kept := np.flatnonzero(scores > -np.inf)):
-        return
-    batch, level = batch.take(kept), batch.columns.level
+def _allowed(batches: Iterable[Candidates]) -> Iterator[tuple[Candidates, Floats]]:
+    """Those that are allowed, with their scores, in batches whose splits fit in memory."""
+    listed: Counter[Name] = Counter()
+    for batch in batches:
+        kept = np.flatnonzero((scores := scores_of(batch)) > -np.inf)
+        columns, runs = batch.columns, batch.located(kept)[0]
+        levels = columns.sizes[runs] * (batch.kind in (Subset, Multiway))
+        for at, own in groups(columns.features[runs]):
+            listed[columns.schema.layout.features[at].name] += levels[own].sum().item()
+        if listed.total() > MOST_LISTED:
+            name = max(listed, key=listed.__getitem__)
+            raise DataError(
+                f"the splits here would list over {MOST_LISTED:,} levels in all, which is the "
+                f"limit. Most are of {name!r}: group its levels, or pass ignore=[{name!r}]"
+            )
+        for some in in_windows(levels, MOST_LISTED >> 6):
+            yield batch.take(kept[some]), scores[kept[some]]
+
+
+def _ranked(batch: Candidates, scores: Floats) -> Iterator[tuple[tuple[int, ...], Ranked]]:
+    """Each candidate, with its place in the order that settles ties."""
+    level = batch.columns.level
     fit, before = level.fit, level.impurities.item(0)
-    runs, offsets = batch.located(np.arange(len(kept)))
+    runs, offsets = batch.located(np.arange(batch.size))
     numbers, weights = batch.firsts[runs] + offsets, batch.sums[0]
     splits, places = batch.make(batch.columns, runs, numbers), batch.columns.places
     impurities = fit.impurity(batch.children(), check=False).reshape(weights.shape)
     impurities = np.where(abs(impurities) <= MARGIN * abs(before), 0.0, impurities)
     after = ((weights * impurities).sum(axis=0) / weights.sum(axis=0)).tolist()
-    measures: list[Any] = [()] * len(kept)
+    measures: list[Any] = [()] * batch.size
     if (measure := getattr(fit.config.choose, "ranks_by", None)) is not None:
         measures = [
             ((name_of(measure), x),) for x in fit.job.lift(measure, "score")(batch).tolist()
         ]
-    about = batch.columns.features[runs].tolist(), numbers.tolist(), scores[kept].tolist()
+    about = batch.columns.features[runs].tolist(), numbers.tolist(), scores.tolist()
     children = (map(tuple, each.T.tolist()) for each in (weights, impurities, _counts(batch)))
     for i, (feature, number, score, *below) in enumerate(zip(*about, *children, strict=True)):
         field = fit.job.fields[feature]

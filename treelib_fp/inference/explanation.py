@@ -1,7 +1,7 @@
 """Why a tree answers as it does for one record."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, repeat
+from itertools import pairwise, repeat, starmap
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,7 +16,7 @@ from treelib_fp.tree.conditions import Described, OneOf
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.linear import Amount, Lines, Term
 from treelib_fp.tree.nodes import Leaf, Tree
-from treelib_fp.tree.route import Record, Route, Turn
+from treelib_fp.tree.route import Record, Turn
 from treelib_fp.tree.splits import Split, features_of
 from treelib_fp.tree.values import Name, typed
 from treelib_fp.tree.wording import (
@@ -169,8 +169,8 @@ def _visits(tree: Tree, record: Record) -> Iterator[tuple[int, _How]]:
         route = flat.route(node)
         turn = route.follow(record, tree.layout)
         forked = len(turn.way) > 1
-        for child, share in reversed(turn.way):
-            text = _turn_text(route, turn, record, child, share)
+        texts = _turn_texts(route.split, turn, record)
+        for (child, share), text in reversed(list(zip(turn.way, texts, strict=True))):
             below = _How(text, turn.reason, how.forks + forked, forked, how.share * share)
             stack.append((flat.bounds.item(node) + child, below))
         if not turn.way:
@@ -191,16 +191,20 @@ def _mixed_text(tree: Tree, prediction: Any) -> str:
     return figure(prediction) if is_figure else literal(prediction)
 
 
-def _turn_text(route: Route, turn: Turn, record: Record, child: int, share: float) -> str:
-    """Why a record goes to a child."""
+def _turn_texts(split: Split, turn: Turn, record: Record) -> list[str]:
+    """Why a record goes to each child that it goes to."""
     if turn.reason == "split":
-        return _met(route.split, turn.condition, record)
-    cause, conditions = _cause(route.split, record), route.split.conditions
-    own = child >= len(conditions)
-    way = "the missing values" if own else condition_text(conditions[child], brief=True)
-    if turn.split is not None:
-        return f"{cause}; {_met(turn.split, turn.condition, record)} stands in for {way}"
-    return f"{cause}, so {'it' if len(turn.way) == 1 else percent(share)} goes with {way}"
+        return [_met(split, turn.condition, record)]
+    cause, conditions = _cause(split, record), split.conditions
+
+    def text(child: int, share: float) -> str:
+        own = child >= len(conditions)
+        way = "the missing values" if own else condition_text(conditions[child], brief=True)
+        if turn.split is not None:
+            return f"{cause}; {_met(turn.split, turn.condition, record)} stands in for {way}"
+        return f"{cause}, so {'it' if len(turn.way) == 1 else percent(share)} goes with {way}"
+
+    return list(starmap(text, turn.way))
 
 
 def _met(split: Split, position: int, record: Record) -> str:
