@@ -264,6 +264,23 @@ def test_a_fault_in_one_candidate_of_thousands_is_found(keyword):
         tl.grow(x, x[:, 0] > 1, config)
 
 
+def test_a_split_is_given_only_the_features_that_it_describes():
+    @frozen
+    class Prying:
+        feature: int
+
+        @property
+        def conditions(self):
+            return tl.Described((self.feature,), "low"), tl.Described((self.feature,), "high")
+
+        def route(self, rows):
+            return rows[1 - self.feature] > 0
+
+    x = np.random.default_rng(0).normal(size=(40, 2))
+    with pytest.raises(tl.PartError, match=r"Prying.*KeyError"):
+        tl.grow(x, x.sum(axis=1), tl.cart_regression(split_numeric=lambda c: [Prying(c.name)]))
+
+
 def test_the_sound_batch_forms_that_these_spoil_are_no_fault():
     tree = tl.grow(DATA, "y", tl.cart(choose=First(), split_categorical=LastApart()), ignore="x")
     assert tree.root.split == tl.Subset("kind", ["a", "b"], ["c"])

@@ -9,7 +9,7 @@ from treelib_fp.arrays import Array, Floats2, Index, Ints, bounds_of, groups, in
 from treelib_fp.engine.candidates import Candidates, Maker
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.tally import Summaries, Tallier
-from treelib_fp.protocols.entries import END, MIDDLE, Numbers
+from treelib_fp.protocols.entries import END, MIDDLE
 from treelib_fp.protocols.missing import places_of
 
 MOST_SENT = 2**22
@@ -101,44 +101,44 @@ def tallied(
 def _sums(units: Units, owners: Ints, child: Array, children: int) -> Array:
     """(width, children, splits) sums."""
     tallier, keys, begins, ends, bounds = units
-    if isinstance(tallier, Numbers):
-        first, last = bounds[owners[0]], bounds[owners[-1] + 1]
-        members, labels = _labelled(units, owners, child)
-        by_unit = tallier.totals(keys, begins[first:last], ends[first:last])
-        sums = [np.bincount(labels, x[members - first], children * len(owners)) for x in by_unit]
-        return np.reshape(sums, (-1, children, len(owners)))
-    rows = np.add.reduceat(ends - begins, bounds[:-1])
-    is_copied = ((np.bincount(owners, minlength=len(rows)) - 2) * rows <= FEW_COPIES)[owners]
-    starts, found = bounds_of(sizes := units.sizes(owners)), []
-    if is_copied.any():
-        copies = owners[is_copied], child[is_copied.repeat(sizes)], children
-        found.append((is_copied, _of_copies(tallier, units, *copies)))
-    for owner, some in groups(np.where(is_copied, -1, owners)):
-        if owner >= 0:
-            own, sent = (
-                slice(*bounds[owner : owner + 2]),
-                child[starts[some[0]] : starts[some[-1] + 1]],
-            )
+    if isinstance(tallier, Summaries):
+        parts = list(_summaries(tallier, units, owners, child, children))
+        whole = np.empty((len(parts[0][1]), children, len(owners)))
+        for some, part in parts:
+            whole[..., some] = part.reshape(len(part), children, -1)
+        return whole
+    first, last = bounds[owners[0]], bounds[owners[-1] + 1]
+    members, labels = _labelled(units, owners, child)
+    by_unit = tallier.totals(keys, begins[first:last], ends[first:last])
+    sums = [np.bincount(labels, x[members - first], children * len(owners)) for x in by_unit]
+    return np.reshape(sums, (-1, children, len(owners)))
+
+
+def _summaries(
+    tallier: Summaries, units: Units, owners: Ints, child: Array, children: int
+) -> Iterator[tuple[Array, Floats2]]:
+    """Some of the splits with their children's summaries: of small columns at once, from copies
+    of their rows, and of each other column as unions of its units.
+    """
+    _, keys, begins, ends, bounds = units
+    rows, sizes = np.add.reduceat(ends - begins, bounds[:-1]), units.sizes(owners)
+    is_small = ((np.bincount(owners, minlength=len(rows)) - 2) * rows <= FEW_COPIES)[owners]
+    starts = bounds_of(sizes)
+    for owner, some in groups(np.where(is_small, -1, owners)):
+        if owner < 0:
+            members, labels = _labelled(units, owners[some], child[is_small.repeat(sizes)])
+            members = members[order := labels.argsort(kind="stable")]
+            firsts = labels[order].searchsorted(np.arange(children * len(some) + 1))
+            edges = bounds_of(lengths := ends[members] - begins[members])[firsts]
+            copies = keys[ranges(begins[members], lengths)]
+            yield some, tallier.totals(copies, edges[:-1], edges[1:])
+        else:
+            sent, own = child[starts[some[0]] : starts[some[-1] + 1]], slice(*bounds[owner:][:2])
             held = (sent == np.arange(children)[:, None]).reshape(children * len(some), -1)
-            found.append((some, tallier.unions(keys, begins[own], ends[own], held)))
-    whole = np.empty((len(found[0][1]), children, len(owners)))
-    for some, part in found:
-        whole[..., some] = part.reshape(len(part), children, -1)
-    return whole
+            yield some, tallier.unions(keys, begins[own], ends[own], held)
 
 
 def _labelled(units: Units, owners: Ints, child: Array) -> tuple[Ints, Ints]:
     """The units that have a child, with its number among all the first children, and so on."""
     splits = np.arange(len(owners)).repeat(units.sizes(owners))
     return units.members(owners)[child >= 0], (child * np.int64(len(owners)) + splits)[child >= 0]
-
-
-def _of_copies(
-    tallier: Summaries, units: Units, owners: Ints, child: Array, children: int
-) -> Floats2:
-    """Each child's summary, from its rows."""
-    members, labels = _labelled(units, owners, child)
-    members = members[order := labels.argsort(kind="stable")]
-    sizes = units.ends[members] - units.begins[members]
-    bounds = bounds_of(sizes)[labels[order].searchsorted(np.arange(children * len(owners) + 1))]
-    return tallier.totals(units.keys[ranges(units.begins[members], sizes)], bounds[:-1], bounds[1:])

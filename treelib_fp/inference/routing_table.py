@@ -11,6 +11,7 @@ from math import inf, nan
 from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
+from attrs import evolve
 
 from treelib_fp.arrays import (
     Array,
@@ -184,7 +185,8 @@ def finder(field: Field) -> Callable[[Iterable[Any]], Iterable[float]]:
 def _ask(question: Question, table: Table, index: Index) -> Array:
     """The next state of rows at a split that routes them itself."""
     split, _, states, missing, unseen = question
-    rows = Rows(table, index, take(table.weights, index))
+    described = evolve(table, fields={name: table.fields[name] for name in features_of(split)})
+    rows = Rows(described, index, take(table.weights, index))
     answers = routed_by(cast(RoutedSplit, split), rows, rows.size)
     onward = np.array([*states[: len(split.conditions)], unseen], np.int32)[answers]
     for name in features_of(split):
