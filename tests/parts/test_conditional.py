@@ -295,3 +295,17 @@ def test_a_search_may_test_the_numbers_of_a_statistic_on_a_table_of_classes():
         for each in (Shifted(), training.config.statistic)
     )
     assert found == pytest.approx(of_classes)
+
+
+def test_a_feature_with_one_bin_at_a_node_is_not_tested_there():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(200, 3))
+    y = 3 * x[:, 0] + x[:, 1] + random.normal(size=200) / 4
+    x[:3, 0] = np.nan
+    config = tl.ctree_regression(bins=4)
+    weighted = tl.grow(x, y, config, weights=np.full(200, 2), counts=True)
+    copied = tl.grow(x.repeat(2, axis=0), y.repeat(2), config)
+    ours, theirs = (
+        [getattr(x, "p_value", 1) for x in preorder(tree.root)] for tree in (weighted, copied)
+    )
+    assert ours == pytest.approx(theirs, rel=1e-6, abs=0)

@@ -5,11 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from treelib_fp.arrays import Array, Index, Index2, Ints, Ints2, OutBools2
+from treelib_fp.engine.binning import LACKING
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.entries import unsigned, urange
 
 FEW_TIES = 0.9
-"""A feature with more values than this share of the rows is left for the search to find out."""
+"""A feature with more values than this share of the rows is left for the search to find out.
+
+One that is in bins never is, since a chooser's tests would then count it.
+"""
 
 _BITS = 62
 FEATURE, WORD, MASK = range(3)
@@ -28,7 +32,7 @@ class Ties(NamedTuple):
     def of(cls, ranks: Index2) -> "Ties":
         """From (features, rows) ranks."""
         tops, lanes, word, used = ranks.max(axis=1), [], -1, _BITS
-        for feature in np.flatnonzero(tops < FEW_TIES * ranks.shape[1]).tolist():
+        for feature in np.flatnonzero(tops <= max(FEW_TIES * ranks.shape[1], LACKING)).tolist():
             if used + (bits := max(tops.item(feature).bit_length(), 1)) > _BITS:
                 word, used = word + 1, 0
             lanes.append((feature, word, (1 << bits) - 1 << used))
