@@ -47,6 +47,22 @@ def test_row_order_changes_no_tree(sample):
     assert_same_tree(backwards.grow(tl.c45()), sample.grow(tl.c45()))
 
 
+@pytest.mark.parametrize("scale", [2.0**-12, 2.0**12])
+@pytest.mark.parametrize("costs", [None, {("Adelie", "Gentoo"): 3}])
+def test_the_scale_of_weights_that_are_no_counts_changes_nothing(scale, costs):
+    penguins, config = tl.datasets.penguins(), tl.c45(min_leaf=0.006)
+    config = tl.with_costs(config, costs) if costs else config
+    weights = np.random.default_rng(0).uniform(0.5, 1.5, len(penguins))
+    usual, scaled = (tl.grow(penguins, "species", config, weights=weights * k) for k in (1, scale))
+    assert len(tl.leaves(usual)) > 5
+    assert np.array_equal(tl.apply(usual, penguins), tl.apply(scaled, penguins))
+
+
+def test_weights_that_add_up_to_1_are_too_small_for_the_presets_limit():
+    with pytest.raises(tl.DataError, match="Multiply the weights by 344"):
+        tl.grow(tl.datasets.penguins(), "species", tl.c45(), weights=np.full(344, 1 / 344))
+
+
 def test_weights_are_copies():
     frame = random_frame(5, 120, 3)
     weights = np.arange(120) % 3 + 1

@@ -1,5 +1,5 @@
 import pytest
-from attrs import frozen
+from attrs import evolve, frozen
 
 import treelib_fp as tl
 from tests.pruning.cases import CONFIGS, noisy
@@ -148,7 +148,7 @@ COUNTS = [1, 2, 5, 3] * 20
 @pytest.mark.parametrize("counts", [True, False])
 @pytest.mark.parametrize("name", ["cart", "id3", "fractions", "regression with fractions"])
 def test_a_tree_that_left_its_observations_open_takes_them_from_its_rows(name, counts):
-    config = CONFIGS[name]
+    config = evolve(CONFIGS[name], choose=tl.best)  # C4.5's price of a cut counts observations
     records, reading = noisy(80, config), {"weights": COUNTS, "counts": counts}
     tree = tl.grow(records, "y", config, weights=COUNTS)
     expected = tl.prune(tl.grow(records, "y", config, **reading), tl.shrink())

@@ -47,8 +47,8 @@ class BestGainRatio(Chooser):
     """The highest gain ratio among the features whose gain is at least the average.
 
     An ordered feature first pays for its choice of cut: log2 of the number of cuts, divided by the
-    node's weight, as in J48. Scores are taken to be in bits. A numeric target has units of its own,
-    so there the node's whole impurity counts as one bit.
+    node's weight in observations, as in J48. Scores are taken to be in bits. A numeric target has
+    units of its own, so there the node's whole impurity counts as one bit.
     """
 
     ranks_by = staticmethod(gain_ratio)
@@ -73,7 +73,8 @@ class BestGainRatio(Chooser):
 def _corrected(contest: Contest) -> Floats2:
     """The gains less the price of a cut, or -inf for an ordered feature that cannot pay it."""
     ordered = np.array([feature.ordered for feature in contest.features], bool)
-    price = np.log2(np.maximum(contest.allowed, 1)) / contest.weights[:, None]
+    observations = contest.weights / contest.schema.mean_weight
+    price = np.log2(np.maximum(contest.allowed, 1)) / observations[:, None]
     bit = 1 if contest.schema.classes else np.maximum(contest.impurities, TINY)[:, None]
     gains = contest.scores / bit - ordered * price
     return np.where((gains > NEGLIGIBLE) | ~ordered, gains, -np.inf)
@@ -82,10 +83,11 @@ def _corrected(contest: Contest) -> Floats2:
 def _has_many_levels(contest: Contest) -> Bools:
     """Which features have too many levels to count in the average: none, if the table's all do."""
     schema = contest.schema
+    enough = MANY_LEVELS * (schema.observations or schema.weight)
     many = {
         feature.name
         for feature in schema.layout.features
-        if not feature.ordered and len(feature.levels) >= MANY_LEVELS * schema.weight
+        if not feature.ordered and len(feature.levels) >= enough
     }
     some = len(many) < len(schema.layout.features)
     return np.array([some and feature.name in many for feature in contest.features], bool)

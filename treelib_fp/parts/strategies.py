@@ -131,8 +131,8 @@ def _middles(kind: Kind, lows: Floats, highs: Floats) -> Floats:
 
 
 def tenth_per_class(weight: Any, schema: Schema) -> Any:
-    """A tenth of a column's weight for each class, up to 25. `min_leaf` is its lower bound."""
-    return np.minimum(0.1 * weight / max(len(schema.classes), 1), 25)
+    """A tenth of a column's weight for each class, up to that of 25 observations."""
+    return np.minimum(0.1 * weight / max(len(schema.classes), 1), 25 * schema.mean_weight)
 
 
 def seen_value(gap: Gap) -> Any:

@@ -50,9 +50,13 @@ def _least_error(tree: Tree) -> float:
     """What the cheapest error on one observation adds to the risk."""
     if not tree.classes:
         return 0.0
+    return float(min(filter(None, concat(tree.costs or ())), default=1.0) * _mean_weight(tree))
+
+
+def _mean_weight(tree: Tree) -> float:
+    """That of an observation. Whole weights that leave their number open count as copies."""
     weight, observations = tree.flat.weights.item(0), tree.flat.observations.item(0)
-    cheapest = min(filter(None, concat(tree.costs or ())), default=1.0)
-    return float(cheapest * (weight / observations if observations > 0 else 1.0))
+    return float(weight / observations if observations > 0 else 1.0)
 
 
 def _check_confidence(pruner: object, option: object, value: float) -> None:
@@ -79,7 +83,7 @@ class pessimistic:
         return self.raising
 
     def errors(self, weight: float, wrong: float) -> float:
-        """The errors to expect of a leaf that misclassifies `wrong` of its training `weight`."""
+        """The errors to expect of a leaf that misclassifies `wrong` of `weight` observations."""
         if not weight:
             return 0.0
         if wrong < 1:
@@ -100,7 +104,9 @@ class pessimistic:
         if self.raising:
             require_own_rows(tree, training)
         site = training.site if self.raising else None
-        (root,) = _result(_Pruning(self, tree, training).pruned([site], [tree.root]))
+        (root,) = _result(
+            _Pruning(self, tree, training, _mean_weight(tree)).pruned([site], [tree.root])
+        )
         return evolve(tree, root=root)
 
 
@@ -125,12 +131,14 @@ def _result(call: _Call) -> list[Node]:
 class _Pruning:
     """`done` has the subtrees that are pruned, with their expected errors, by `id`.
 
+    Errors are counted in observations, each of which weighs a `unit`.
     A raised subtree is pruned again, except for the parts of it that gained no rows.
     """
 
     pruner: pessimistic
     tree: Tree
     training: Training
+    unit: float
     done: dict[int, tuple[Node, float]] = field(factory=dict)
 
     def pruned(self, sites: Sequence[Site | None], nodes: Sequence[Node]) -> _Call:
@@ -193,12 +201,13 @@ class _Pruning:
 
     def _errors(self, node: Node) -> float:
         """What to expect of a node as a leaf. Under costs, further errors cost its label's mean."""
+        weight, risk = node.weight / self.unit, node.risk / self.unit
         if (costs := self.tree.costs) is None:
-            return self.pruner.errors(node.weight, node.risk)
+            return self.pruner.errors(weight, risk)
         label = self.tree.classes.index(node.value)
-        wrong = max(node.weight - node.tally[label], 0.0)
+        wrong = max(weight - node.tally[label] / self.unit, 0.0)
         price = sum(row[label] for row in costs) / max(len(costs) - 1, 1)
-        return float(node.risk + price * (self.pruner.errors(node.weight, wrong) - wrong))
+        return float(risk + price * (self.pruner.errors(weight, wrong) - wrong))
 
 
 def _last_heaviest(branch: Branch) -> Node:
