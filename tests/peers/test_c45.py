@@ -2,6 +2,7 @@ from datetime import date, datetime, time, timedelta
 
 import numpy as np
 import pytest
+from attrs import evolve
 from hypothesis import given, settings
 
 import treelib_fp as tl
@@ -56,6 +57,20 @@ def test_the_scale_of_weights_that_are_no_counts_changes_nothing(scale, costs):
     usual, scaled = (tl.grow(penguins, "species", config, weights=weights * k) for k in (1, scale))
     assert len(tl.leaves(usual)) > 5
     assert np.array_equal(tl.apply(usual, penguins), tl.apply(scaled, penguins))
+
+
+@pytest.mark.parametrize("scale", [2.0**-12, 2.0**12])
+def test_the_scale_of_costs_or_of_class_weights_changes_nothing(scale):
+    frame, config = random_frame(2, 300, 2), tl.c45(min_leaf=0.007)
+    labels = sorted(set(frame["y"]))
+
+    def ends(k):
+        weighted = tl.class_counts(weights=dict(zip(labels, [k, 3 * k], strict=True)))
+        both = tl.with_costs(config, [[0, k], [3 * k, 0]]), evolve(config, statistic=weighted)
+        return np.array([tl.predict_proba(tl.grow(frame, "y", each), frame) for each in both])
+
+    assert all(len(np.unique(each)) > 2 for each in ends(1))
+    np.testing.assert_allclose(ends(scale), ends(1))
 
 
 def test_weights_that_add_up_to_1_are_too_small_for_the_presets_limit():

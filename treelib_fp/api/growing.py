@@ -125,7 +125,8 @@ def _fit(training: Training) -> Tree:
 
 def refuse_tiny_weights(training: Training) -> None:
     """Raise if the root could be split, were the weights of the usual size."""
-    config, weight, mean = training.config, training.schema.weight, training.schema.mean_weight
+    config, schema = training.config, training.schema
+    weight, mean = schema.trained_weight, schema.mean_weight
     leaf, split = config.min_leaf or 0, config.min_split or 0
     shares = {  # of the weight, which the limits would then be
         "min_leaf": leaf * mean / weight if leaf >= 1 else leaf,

@@ -189,8 +189,8 @@ def merge_findings(parts: Sequence[Findings], plan: Plan) -> Findings:
 
 def sharded(
     data: Partitions, schema: Schema, columns: Mapping[Name, Surveyed], statistic: Statistic
-) -> tuple[Bag, Plan, float]:
-    """The shards, their whole plan, and the weight of an observation as the statistic weighs it."""
+) -> tuple[Bag, Plan, Schema]:
+    """The shards, their whole plan, and the schema once the statistic has weighed the rows."""
     features = [columns[name] for name in schema.layout.by_name]
     edges = [
         list(map(field.value, tops)) if field.feature.ordered else range(len(tops))
@@ -204,4 +204,5 @@ def sharded(
     whole = [plan.binned(feature, joined(pair)) for feature, pair in enumerate(both)]
     plan = evolve(plan, fields=tuple(each[0] for each in whole), bins=[each[2] for each in whole])
     weight, squares = found.sums.tolist()
-    return shards, plan, squares * (schema.weight / weight)
+    unit = None if schema.observations is None else squares * (schema.weight / weight)
+    return shards, plan, evolve(schema, row_weight=unit, trained_weight=weight)

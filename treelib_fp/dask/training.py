@@ -74,9 +74,7 @@ class ShardTraining(Training):
         data = Partitions.of(frame, target, config.statistic, reading)
         schema, columns = surveyed(data, config.statistic.classifies, config.bins or BINS)
         config = bound(given, schema)
-        shards, plan, row_weight = sharded(data, schema, columns, config.statistic)
-        if schema.observations is not None:
-            schema = evolve(schema, row_weight=row_weight)
+        shards, plan, schema = sharded(data, schema, columns, config.statistic)
         remote = Remote(data, shards, plan, shipped(plan))
         negative = merged(any, each(levels.has_negative_rows, shards, remote.there))
         job, is_floor = Job(plan.fields, Running()), once(lambda: not run(negative)[0])

@@ -24,7 +24,8 @@ def bind(
         config = evolve(config, statistic=statistic)
     if (weights := weights_for(statistic, rows)) is not rows.weights:
         rows = evolve(table, weights=weights).rows
-        schema = evolve(schema, row_weight=row_weight(weights, table.counts))
+        unit = row_weight(weights, table.counts)
+        schema = evolve(schema, row_weight=unit, trained_weight=_total(weights))
     return config, schema, rows
 
 

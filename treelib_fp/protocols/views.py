@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from attrs import field, frozen
+from attrs import Factory, field, frozen
 
 from treelib_fp.arrays import Array, Floats, Floats2
 from treelib_fp.errors import AMBIGUOUS_WEIGHTS, DataError
@@ -21,7 +21,8 @@ class Schema:
     """The whole table: its features, classes and weight, whichever node is being split.
 
     `values(name)` gives a feature's distinct values in order; under `bins`, each bin's largest.
-    `observations` is `None` where whole weights leave their number open.
+    `observations` is `None` where whole weights leave their number open. `trained_weight` is the
+    `weight` once the statistic has weighed the rows, as by their classes.
     """
 
     layout: Layout
@@ -31,11 +32,12 @@ class Schema:
     values: Callable[[Name], Array]
     _row_weight: float | None = 1.0
     observations: float | None = None
+    trained_weight: float = Factory(lambda self: self.weight, takes_self=True)
 
     @property
     def mean_weight(self) -> float:
         """That of an observation. Whole weights that leave their number open count as copies."""
-        return self.weight / (self.observations or self.weight)
+        return self.trained_weight / (self.observations or self.weight)
 
     @property
     def row_weight(self) -> float:

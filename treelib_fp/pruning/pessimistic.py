@@ -24,7 +24,7 @@ NO_FEWER_ERRORS = 0.001
 """A subtree that saves at most this many errors of one observation is collapsed."""
 
 BENEFIT_OF_DOUBT = 0.1
-"""A simpler subtree wins even if it is expected to make this many more errors."""
+"""A simpler subtree wins even if it is expected to make this many more of the cheapest errors."""
 
 
 _NORMAL = NormalDist()
@@ -37,7 +37,8 @@ class Collapse:
     def __call__(self, tree: Tree, training: Training | None = None) -> Tree:
         flat, risks = one_tree(tree).flat, tree.flat.risks
         of_leaves = flat.summed_up(np.where(flat.children, 0.0, risks))
-        return kept(tree, ~at_least(of_leaves, risks - NO_FEWER_ERRORS * _least_error(tree)))
+        error = _cheapest(tree) * _mean_weight(tree) if tree.classes else 0.0
+        return kept(tree, ~at_least(of_leaves, risks - NO_FEWER_ERRORS * error))
 
     def __repr__(self) -> str:
         return "collapse"
@@ -46,11 +47,9 @@ class Collapse:
 collapse = Collapse()
 
 
-def _least_error(tree: Tree) -> float:
-    """What the cheapest error on one observation adds to the risk."""
-    if not tree.classes:
-        return 0.0
-    return float(min(filter(None, concat(tree.costs or ())), default=1.0) * _mean_weight(tree))
+def _cheapest(tree: Tree) -> float:
+    """The least that an error costs."""
+    return float(min(filter(None, concat(tree.costs or ())), default=1.0))
 
 
 def _mean_weight(tree: Tree) -> float:
@@ -104,9 +103,10 @@ class pessimistic:
         if self.raising:
             require_own_rows(tree, training)
         site = training.site if self.raising else None
-        (root,) = _result(
-            _Pruning(self, tree, training, _mean_weight(tree)).pruned([site], [tree.root])
+        pruning = _Pruning(
+            self, tree, training, _mean_weight(tree), BENEFIT_OF_DOUBT * _cheapest(tree)
         )
+        (root,) = _result(pruning.pruned([site], [tree.root]))
         return evolve(tree, root=root)
 
 
@@ -131,7 +131,7 @@ def _result(call: _Call) -> list[Node]:
 class _Pruning:
     """`done` has the subtrees that are pruned, with their expected errors, by `id`.
 
-    Errors are counted in observations, each of which weighs a `unit`.
+    Errors are counted in observations, each of which weighs a `unit`. `doubt` is its benefit.
     A raised subtree is pruned again, except for the parts of it that gained no rows.
     """
 
@@ -139,6 +139,7 @@ class _Pruning:
     tree: Tree
     training: Training
     unit: float
+    doubt: float
     done: dict[int, tuple[Node, float]] = field(factory=dict)
 
     def pruned(self, sites: Sequence[Site | None], nodes: Sequence[Node]) -> _Call:
@@ -180,9 +181,9 @@ class _Pruning:
         """A branch whose children are pruned: as a leaf, as its rival, or as it is."""
         as_tree = self._errors_below(branch)
         as_rival = inf if rival is None else self._errors_below(rival)
-        if self._errors(branch) <= min(as_tree, as_rival) + BENEFIT_OF_DOUBT:
+        if self._errors(branch) <= min(as_tree, as_rival) + self.doubt:
             return Leaf(*branch.figures)
-        if rival is not None and as_rival <= as_tree + BENEFIT_OF_DOUBT:
+        if rival is not None and as_rival <= as_tree + self.doubt:
             return rival
         self.done[id(branch)] = branch, as_tree
         return branch
