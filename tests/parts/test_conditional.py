@@ -309,3 +309,11 @@ def test_a_feature_with_one_bin_at_a_node_is_not_tested_there():
         [getattr(x, "p_value", 1) for x in preorder(tree.root)] for tree in (weighted, copied)
     )
     assert ours == pytest.approx(theirs, rel=1e-6, abs=0)
+
+
+def test_tiny_weights_are_refused_though_only_a_forests_samples_would_split():
+    x, y = np.arange(100.0)[:, None], ["a", "b", "b", "a"] * 25
+    assert not tl.grow(x, y, tl.ctree()).root.children
+    assert any(tree.root.children for tree in tl.grow_forest(x, y, tl.ctree(alpha=0.5)).trees)
+    with pytest.raises(tl.DataError, match="Multiply the weights by 100"):
+        tl.grow_forest(x, y, tl.ctree(alpha=0.5), weights=np.full(100, 0.01))

@@ -13,6 +13,7 @@ from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError, optional
 from treelib_fp.kernels import crew, thread_count
 from treelib_fp.options import number
+from treelib_fp.parts.choosers import best
 from treelib_fp.presets import classifier, regressor
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.keywords import require_reading
@@ -136,7 +137,7 @@ def refuse_tiny_weights(training: Training) -> None:
     if max(leaf, split) < 1 or config.max_depth == 0 or too_few:
         return
     shares["min_leaf"] = min(shares["min_leaf"], 0.5 - 1e-12)
-    stump = training.changed(max_depth=1)
+    stump = training.changed(max_depth=1, choose=best)  # on a forest's samples any split may win
     if len(stump.changed(**shares).greedy(None)[0].flat) > len(stump.greedy(None)[0].flat) == 1:
         raise DataError(
             f"the limits allow no split because they count weight, and the {weight / mean:,.0f} "
