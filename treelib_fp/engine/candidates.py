@@ -179,11 +179,11 @@ class Candidates:
         """The first split of each of some runs."""
         return self.make(self.columns, runs, self.firsts[runs])
 
-    def are_multiway(self, runs: Ints) -> Any:
-        """Whether each of those is a `Multiway`, or one answer for all."""
-        if self.kind is None:
-            return [type(each) is Multiway for each in self.splits(runs).others]
-        return self.kind is Multiway
+    def are_multiway(self, runs: Ints, splits: FlatSplits | None = None) -> Bools:
+        """Whether each of those is a `Multiway`. Pass the `splits` if they are made already."""
+        if self.kind is not None:
+            return np.full(len(runs), self.kind is Multiway)
+        return np.array([type(x) is Multiway for x in (splits or self.splits(runs)).others], bool)
 
     def fields(self, index: Ints) -> list[tuple[Any, ...]]:
         """The fields of some of them as a `Candidate`."""

@@ -124,15 +124,13 @@ def _made(
     winners: Winners, numbers: Ints, runs: Ints, bounds: Ints
 ) -> tuple[FlatSplits, Floats, Bools]:
     """Some winners' splits, the weights that they place in each child, and which are multiway."""
-    weights, multiway = np.empty(bounds[-1]), np.empty(len(runs), bool)
     if len(winners.batches) == 1:
-        batch = winners.batches[0]
-        multiway[:] = batch.are_multiway(runs)
-        return batch.splits(runs), batch.sums[0].T[runs].ravel(), multiway
-    parts = []
+        splits = (batch := winners.batches[0]).splits(runs)
+        return splits, batch.sums[0].T[runs].ravel(), batch.are_multiway(runs, splits)
+    parts, weights, multiway = [], np.empty(bounds[-1]), np.empty(len(runs), bool)
     for number, where in groups(numbers):
         batch, own = winners.batches[number], runs[where]
         weights[bounds[where] + np.arange(batch.sums.shape[1])[:, None]] = batch.sums[0][:, own]
-        multiway[where] = batch.are_multiway(own)
-        parts.append((where, batch.splits(own)))
+        multiway[where] = batch.are_multiway(own, splits := batch.splits(own))
+        parts.append((where, splits))
     return merged(parts, len(runs)), weights, multiway

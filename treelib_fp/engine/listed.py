@@ -12,7 +12,7 @@ from treelib_fp.arrays import Array, Index, Ints, bounds_of, ranges, sizes_of
 from treelib_fp.engine.candidates import Candidates, Maker, made
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.tally import tally
-from treelib_fp.engine.units import Offered, Units, tallied
+from treelib_fp.engine.units import Offered, Units, by_unit, tallied
 from treelib_fp.errors import DataError, PartError
 from treelib_fp.inference.router import MISSING, UNSEEN, route
 from treelib_fp.protocols.entries import BEGIN, END, ENTRY, FEATURE, MIDDLE, Numbers
@@ -30,26 +30,33 @@ def listed(
     """The candidates of each column's splits, numbered through all the lists."""
     splits, start = list(chain.from_iterable(lists.values())), 0
     cut, by_value, by_row = (dict[int, range]() for _ in range(3))
-    layout, adds_up = columns.schema.layout, type(columns.numbers) is Numbers
+    features, adds_up = columns.schema.layout.features, type(columns.numbers) is Numbers
     ways = np.empty(len(splits), np.int64)
     for column, own in lists.items():
         if not own:
             continue
-        feature, way = layout.features[columns.spans.item(column, FEATURE)], cut
-        name, is_plain = feature.name, adds_up and feature.ordered
-        if not (is_plain and all(type(x) is Threshold and x.feature == name for x in own)):
-            for number, split in enumerate(own, start):
-                try:
-                    ways[number] = check_split(split, layout)
-                except DataError as error:
-                    raise _fault(strategy, split, f"but {error}", columns, column) from None
-            way = by_value if all(features_of(split) == (name,) for split in own) else by_row
-        way[column] = range(start, start := start + len(own))
+        numbers, feature = range(start, start + len(own)), features[columns.spans[column, FEATURE]]
+        start, name = numbers.stop, feature.name
+        can_cut = adds_up and feature.ordered
+        if can_cut and all(type(each) is Threshold and each.feature == name for each in own):
+            cut[column] = numbers
+        else:
+            ways[numbers.start : start] = [_ways(strategy, x, columns, column) for x in own]
+            reads_others = any(features_of(split) != (name,) for split in own)
+            (by_row if reads_others else by_value)[column] = numbers
     for some, load in (by_value, _values), (by_row, _rows):
         if some:
             yield from _routed(strategy, columns, some, splits, ways, load)
     if cut:
         yield from _cut(strategy, columns, cut, splits)
+
+
+def _ways(strategy: object, split: Any, columns: Columns, column: int) -> int:
+    """The number of a split's conditions, if it suits the features."""
+    try:
+        return check_split(split, columns.schema.layout)
+    except DataError as error:
+        raise _fault(strategy, split, f"but {error}", columns, column) from None
 
 
 def _fault(strategy: object, split: Any, what: str, columns: Columns, column: int) -> PartError:
@@ -155,8 +162,7 @@ def _routed(
 
 def _values(columns: Columns) -> tuple[Table, Index, Units]:
     """A table whose one column has a cell for each value, whatever the feature."""
-    after = columns.sizes.cumsum()[columns.lacking]
-    cells = np.insert(columns.value_cells()[1], after, np.nan)
+    cells = by_unit(columns, slice(None), columns.value_cells()[1], np.nan)
     fields = map(columns.level.fit.job.fields.__getitem__, set(columns.features.tolist()))
     named = {field.feature.name: evolve(field, position=0) for field in fields}
     table = Table(cells[:, None], named, columns.schema.layout, cells)
@@ -169,8 +175,5 @@ def _rows(columns: Columns) -> tuple[Table, Index, Units]:
     sizes = sizes_of(bounds)[columns.nodes]
     rows, bounds = rows.take(ranges(bounds[columns.nodes], sizes)), bounds_of(sizes)
     found, each = tally(columns.level.statistic, rows.target, rows, bounds), np.arange(rows.size)
-    return (
-        rows.table,
-        rows.index,
-        Units(found.tallier, each.astype(np.int32), each, each + 1, bounds),
-    )
+    units = Units(found.tallier, each.astype(np.int32), each, each + 1, bounds)
+    return rows.table, rows.index, units

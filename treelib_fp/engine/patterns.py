@@ -9,7 +9,8 @@ import numpy as np
 from treelib_fp.arrays import Array, Ints, bounds_of, groups, in_windows, ranges, sizes_of
 from treelib_fp.engine.candidates import Candidates, made, window
 from treelib_fp.engine.columns import Columns
-from treelib_fp.engine.units import Offered, Units, tallied
+from treelib_fp.engine.units import Offered, Units, by_unit, tallied
+from treelib_fp.inference.router import MISSING
 from treelib_fp.protocols.entries import Numbers
 from treelib_fp.protocols.offers import Pattern, Values, counts_of, sides_of
 from treelib_fp.protocols.parts import fault, numbers_from
@@ -71,8 +72,8 @@ def _afresh(pattern: Pattern, columns: Columns) -> Iterator[Candidates]:
     every = Offered(owners, ranges(0 * counts, counts), levels, pattern.kind)
     for count, offered in every.in_batches(columns, units, ways):
         sides = sides_of(pattern, values, offered.owners, offered.numbers)
-        after = values.sizes[offered.owners].cumsum()[columns.lacking[offered.owners]]
-        yield from tallied(columns, units, offered, count, np.insert(sides, after, -1), make)
+        child = by_unit(columns, offered.owners, sides, MISSING)
+        yield from tallied(columns, units, offered, count, child, make)
 
 
 def _splits(pattern: Pattern, columns: Columns, which: Ints, numbers: Ints) -> FlatSplits:

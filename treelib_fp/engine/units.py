@@ -1,7 +1,7 @@
 """The candidates of any splits, from the child that each of a column's values or rows goes to."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,8 +34,8 @@ class Units(NamedTuple):
     @classmethod
     def of(cls, columns: Columns) -> "Units":
         """Each column's values, and then its rows without one, if it has any."""
-        after, lacking = columns.sizes.cumsum()[columns.lacking], columns.spans[columns.lacking]
-        begins, ends = np.insert(columns.ranges(), after, lacking[:, MIDDLE : END + 1].T, axis=1)
+        lacking = columns.spans[columns.lacking, MIDDLE : END + 1].T
+        begins, ends = by_unit(columns, slice(None), columns.ranges(), lacking)
         sizes = columns.sizes + columns.lacking
         return cls(columns.numbers, columns.keys, begins, ends, bounds_of(sizes))
 
@@ -46,6 +46,12 @@ class Units(NamedTuple):
     def members(self, owners: Ints) -> Ints:
         """Those of some columns, end to end."""
         return ranges(self.bounds[owners], self.sizes(owners))
+
+
+def by_unit(columns: Columns, which: Ints | slice, by_value: Array, lacking: Any) -> Array:
+    """From an item for each value of some columns, along the last axis, to one for each unit."""
+    after = columns.sizes[which].cumsum()[columns.lacking[which]]
+    return np.insert(by_value, after, lacking, axis=-1)
 
 
 class Offered(NamedTuple):
@@ -109,8 +115,8 @@ def _sums(units: Units, owners: Ints, child: Array, children: int) -> Array:
         return whole
     first, last = bounds[owners[0]], bounds[owners[-1] + 1]
     members, labels = _labelled(units, owners, child)
-    by_unit = tallier.totals(keys, begins[first:last], ends[first:last])
-    sums = [np.bincount(labels, x[members - first], children * len(owners)) for x in by_unit]
+    totals = tallier.totals(keys, begins[first:last], ends[first:last])
+    sums = [np.bincount(labels, x[members - first], children * len(owners)) for x in totals]
     return np.reshape(sums, (-1, children, len(owners)))
 
 
@@ -133,7 +139,8 @@ def _summaries(
             copies = keys[ranges(begins[members], lengths)]
             yield some, tallier.totals(copies, edges[:-1], edges[1:])
         else:
-            sent, own = child[starts[some[0]] : starts[some[-1] + 1]], slice(*bounds[owner:][:2])
+            own = slice(bounds[owner], bounds[owner + 1])
+            sent = child[starts[some[0]] : starts[some[-1] + 1]]
             held = (sent == np.arange(children)[:, None]).reshape(children * len(some), -1)
             yield some, tallier.unions(keys, begins[own], ends[own], held)
 

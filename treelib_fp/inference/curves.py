@@ -45,7 +45,7 @@ def ratios_of(flat: FlatTree) -> tuple[Floats, Floats, Floats]:
     amounts = np.pad([ended, (ended + censored) * flat.tallies[0].hazard(times)], [(0, 0), (0, 1)])
     sums = np.add.reduceat(amounts, np.column_stack([starts, stops]).ravel(), axis=1)
     events, expected = sums[:, ::2] * (stops > starts)
-    one = flat.weights[0] / flat.observations[0] if flat.observations[0] > 0 else 1.0
+    one = flat.mean_weight
     ratios = ((events + one) / (expected + one)).round(12)  # lest the order of rows break ties
     return ratios[answering(flat, stops > starts)], events, expected
 

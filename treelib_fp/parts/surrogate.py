@@ -1,7 +1,7 @@
 """Surrogate splits (Breiman, Friedman, Olshen and Stone 1984), by rpart's rules."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import compress, pairwise, repeat
 from numbers import Integral
 from typing import Any
@@ -25,7 +25,7 @@ from treelib_fp.tree.flat import Fallbacks
 from treelib_fp.tree.groupings import grouped
 from treelib_fp.tree.splits import Fallback, Multiway, Split, Subset, Surrogate
 from treelib_fp.tree.stacks import fill, objects
-from treelib_fp.tree.values import at_least, vote
+from treelib_fp.tree.values import Name, at_least, vote
 
 
 def two_rows(weight: Any, schema: Schema) -> float:
@@ -122,7 +122,12 @@ class surrogates(Missing):
         owners, scores = rivals.choices[which], scores[which]
         sides = map(slice, bounds[which].tolist(), bounds[which + 1].tolist())
         led = map(tuple(ways.tolist()).__getitem__, sides)
-        splits, children = zip(*map(_Mimics(), rivals.splits(which), led), strict=True)
+        mimic = cache(_mimic)  # so equal groups of levels are shared
+        pairs = (
+            mimic(split.feature, split.values, own) if type(split) is Multiway else (split, own)
+            for split, own in zip(rivals.splits(which), led, strict=True)
+        )
+        splits, children = zip(*pairs, strict=True)
         adjusted = (scores - majority[owners]) / (total - majority)[owners]
         figures = {"agreement": (scores / total[owners]).tolist(), "adjusted": adjusted.tolist()}
         made = tuple(map(object.__new__, repeat(Surrogate, len(which))))
@@ -162,18 +167,10 @@ def _leaders(rivals: Rivals, entrants: Ints, most: int) -> Ints:
     return found[found >= 0]
 
 
-class _Mimics(dict[Any, tuple[Split, tuple[int, ...]]]):
-    """From a split and its sides' children to a surrogate's. Equal groups of levels are shared."""
-
-    def __call__(self, split: Split, ways: tuple[int, ...]) -> tuple[Split, tuple[int, ...]]:
-        if type(split) is not Multiway:
-            return split, ways
-        if (key := (split.feature, split.values, ways)) not in self:
-            seen = [way != _NOWHERE for way in ways]
-            levels, ways = tuple(compress(split.values, seen)), tuple(compress(ways, seen))
-            if len(children := tuple(sorted(set(ways)))) > 2:
-                self[key] = Multiway(split.feature, levels), ways
-            else:
-                sides = [way != children[0] for way in ways]
-                self[key] = grouped(Subset, split.feature, levels, sides), children
-        return self[key]
+def _mimic(name: Name, levels: Sequence[Any], ways: tuple[int, ...]) -> tuple[Split, Any]:
+    """The split that groups some levels by their children, and the child of each of its sides."""
+    seen = [way != _NOWHERE for way in ways]
+    levels, ways = tuple(compress(levels, seen)), tuple(compress(ways, seen))
+    if len(children := tuple(sorted(set(ways)))) > 2:
+        return Multiway(name, levels), ways
+    return grouped(Subset, name, levels, [way != children[0] for way in ways]), children

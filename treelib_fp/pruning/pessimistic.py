@@ -1,6 +1,7 @@
 """C4.5's pruning, which needs no held-out rows (Quinlan 1993, chapter 4)."""
 
 from collections.abc import Generator, Sequence
+from functools import cached_property
 from itertools import islice
 from math import inf, sqrt
 from numbers import Real
@@ -37,7 +38,7 @@ class Collapse:
     def __call__(self, tree: Tree, training: Training | None = None) -> Tree:
         flat, risks = one_tree(tree).flat, tree.flat.risks
         of_leaves = flat.summed_up(np.where(flat.children, 0.0, risks))
-        error = _cheapest(tree) * _mean_weight(tree) if tree.classes else 0.0
+        error = _cheapest(tree) * flat.mean_weight if tree.classes else 0.0
         return kept(tree, ~at_least(of_leaves, risks - NO_FEWER_ERRORS * error))
 
     def __repr__(self) -> str:
@@ -50,12 +51,6 @@ collapse = Collapse()
 def _cheapest(tree: Tree) -> float:
     """The least that an error costs."""
     return float(min(filter(None, concat(tree.costs or ())), default=1.0))
-
-
-def _mean_weight(tree: Tree) -> float:
-    """That of an observation. Whole weights that leave their number open count as copies."""
-    weight, observations = tree.flat.weights.item(0), tree.flat.observations.item(0)
-    return float(weight / observations if observations > 0 else 1.0)
 
 
 def _check_confidence(pruner: object, option: object, value: float) -> None:
@@ -103,10 +98,7 @@ class pessimistic:
         if self.raising:
             require_own_rows(tree, training)
         site = training.site if self.raising else None
-        pruning = _Pruning(
-            self, tree, training, _mean_weight(tree), BENEFIT_OF_DOUBT * _cheapest(tree)
-        )
-        (root,) = _result(pruning.pruned([site], [tree.root]))
+        (root,) = _result(_Pruning(self, tree, training).pruned([site], [tree.root]))
         return evolve(tree, root=root)
 
 
@@ -131,16 +123,18 @@ def _result(call: _Call) -> list[Node]:
 class _Pruning:
     """`done` has the subtrees that are pruned, with their expected errors, by `id`.
 
-    Errors are counted in observations, each of which weighs a `unit`. `doubt` is its benefit.
     A raised subtree is pruned again, except for the parts of it that gained no rows.
     """
 
     pruner: pessimistic
     tree: Tree
     training: Training
-    unit: float
-    doubt: float
     done: dict[int, tuple[Node, float]] = field(factory=dict)
+
+    @cached_property
+    def doubt(self) -> float:
+        """`BENEFIT_OF_DOUBT` under the tree's costs."""
+        return BENEFIT_OF_DOUBT * _cheapest(self.tree)
 
     def pruned(self, sites: Sequence[Site | None], nodes: Sequence[Node]) -> _Call:
         """Prune these subtrees, as many together as memory allows. Only raising needs a site."""
@@ -202,11 +196,12 @@ class _Pruning:
 
     def _errors(self, node: Node) -> float:
         """What to expect of a node as a leaf. Under costs, further errors cost its label's mean."""
-        weight, risk = node.weight / self.unit, node.risk / self.unit
+        unit = self.tree.flat.mean_weight  # errors are counted in observations
+        weight, risk = node.weight / unit, node.risk / unit
         if (costs := self.tree.costs) is None:
             return self.pruner.errors(weight, risk)
         label = self.tree.classes.index(node.value)
-        wrong = max(weight - node.tally[label] / self.unit, 0.0)
+        wrong = max(weight - node.tally[label] / unit, 0.0)
         price = sum(row[label] for row in costs) / max(len(costs) - 1, 1)
         return float(risk + price * (self.pruner.errors(weight, wrong) - wrong))
 

@@ -209,7 +209,7 @@ def check_split(split: Any, layout: Layout) -> int:
         return 2
     if type(split) is Subset:
         _check_levels(named := listing(split)[0], _feature(split.feature, layout))
-        require(_distinct(named), "{} repeats a level", split)
+        _check_once_each(named, split)
         return 2
     conditions: Any = getattr(split, "conditions", ())
     proper = isinstance(conditions, Sequence) and all(isinstance(x, Condition) for x in conditions)
@@ -231,7 +231,7 @@ def check_split(split: Any, layout: Layout) -> int:
         elif not isinstance(condition, Absent):
             _check_levels(condition.values, feature)
     if isinstance(split, Subset | Multiway):
-        require(_distinct(listing(split)[0]), "{} repeats a level", split)
+        _check_once_each(listing(split)[0], split)
     return len(conditions)
 
 
@@ -243,6 +243,10 @@ def _feature(name: Name, layout: Layout) -> Feature:
 def _check_levels(levels: Iterable[Any], feature: Feature) -> None:
     for level in filterfalse(feature.codes.__contains__, levels):
         require(_could_hold(feature, level), "{} is not a value of {}", level, feature.name)
+
+
+def _check_once_each(levels: Sequence[Any], split: Subset | Multiway) -> None:
+    require(_distinct(levels), "{} repeats a level", split)
 
 
 def _check_cut(value: Any, feature: Feature) -> None:

@@ -248,6 +248,12 @@ class FlatTree:
         return self.splits.split(node, self.features)
 
     @cached_property
+    def mean_weight(self) -> float:
+        """That of an observation at the root, or 1 if their number is not known."""
+        weight, observations = self.weights.item(0), self.observations.item(0)
+        return float(weight / observations if observations > 0 else 1.0)
+
+    @cached_property
     def has_surrogates(self) -> Bools:
         """Which nodes have any."""
         own = self.surrogates
