@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import update_wrapper
+from itertools import count
 from numbers import Integral
 from pickle import UnpicklingError
 from time import perf_counter
@@ -193,16 +194,16 @@ def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> 
     items = list(items)
     if threads < 2 or len(items) < 2 or _failures.get() is not None:
         return [function(item) for item in items]
-    pending = enumerate(items)
+    tickets = count()  # unlike `enumerate`, it may be shared where there is no interpreter's lock
     failures: list[BaseException] = []
     results: dict[int, R] = {}
 
     def work() -> None:
         _failures.set(failures)
         try:
-            for position, item in pending:
+            while (position := next(tickets)) < len(items):
                 checkpoint()
-                results[position] = function(item)
+                results[position] = function(items[position])
         except BaseException as failure:
             failures.append(failure)
 

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import treelib_fp as tl
-from treelib_fp.kernels import compiled
+from treelib_fp.kernels import compiled, in_threads
 
 PACKAGE = Path(tl.__file__).parent
 POSIX = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -68,6 +68,11 @@ def test_concurrent_fits_on_any_number_of_threads_agree(large, config):
         trees = set(pool.map(lambda threads: tl.grow(*large, config, threads=threads), (1, 2, 5)))
     assert len(trees) == 1
     assert threading.active_count() <= before
+
+
+def test_threads_give_each_result_its_own_place():
+    """Only a free-threaded Python can mix them up."""
+    assert in_threads(abs, range(50_000), 4) == list(range(50_000))
 
 
 @pytest.mark.parametrize(("threads", "used"), [(1, 1), (2, 2)])
