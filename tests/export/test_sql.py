@@ -1,7 +1,7 @@
 import random
 import sqlite3
 from datetime import UTC, date, datetime, timedelta
-from decimal import Decimal
+from decimal import Decimal, FloatOperation, localcontext
 from math import inf, nan, nextafter
 
 import numpy as np
@@ -27,6 +27,21 @@ def test_sql_equals_predict_for_every_split_and_fallback(db, sharing):
     db.load(made.SQL_TYPES, rows := made.probes(120))
     for seed in range(8 if sharing else 16):
         assert_agrees(db, made.made(seed, sharing=sharing, depth=3), rows)
+
+
+def test_text_stays_text_where_postgres_takes_a_backslash_for_an_escape():
+    db, level = Database("postgres"), "\\' OR 1 = 1 --"
+    tree = made.stump(Feature("x", "category", (level, "q")), tl.Subset("x", [level]))
+    with db.connection:
+        db.connection.execute("SET standard_conforming_strings = off")
+        assert labels(db, tree, "TEXT", [level, "q", "\u2003"]) == "abc"
+
+
+def test_the_programs_decimal_context_changes_no_number():
+    tree = made.stump(X, tl.Threshold("x", 0.1))
+    expected = tl.to_sql(tree, dialect="ansi")
+    with localcontext(prec=1, traps=[FloatOperation]):
+        assert tl.to_sql(tree, dialect="ansi") == expected
 
 
 def test_a_row_on_the_threshold_goes_to_the_first_child(db):

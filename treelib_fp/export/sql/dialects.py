@@ -1,8 +1,10 @@
 """What differs between databases: how a cell is read, and how a constant is written exactly."""
 
+import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
+from fractions import Fraction
 from functools import cached_property
 from math import inf, isfinite, ulp
 from typing import Any, ClassVar
@@ -11,6 +13,7 @@ import numpy as np
 from attrs import frozen
 from sqlglot import Dialect as Grammar
 from sqlglot import exp
+from toolz import valmap
 
 from treelib_fp.export.arms import Inexpressible, stored
 from treelib_fp.table.scalars import Sort, noun, plain, sort_of
@@ -76,7 +79,7 @@ class Dialect:
     def real(self, number: float) -> str:
         """A float. Without an exponent it would be read as a decimal."""
         if not isfinite(number):
-            return f"CAST('{Decimal(number)}' AS DOUBLE PRECISION)"
+            return f"CAST('{Decimal(repr(number))}' AS DOUBLE PRECISION)"
         return text if "e" in (text := repr(number)) else f"{text}e0"
 
     def moment(self, value: Any) -> str:
@@ -109,7 +112,7 @@ def _checked(text: str) -> str:
 
 def _is_plainly_nearest(number: float) -> bool:
     """Whether a float's shortest digits are so near it that a careless parser finds it too."""
-    return abs(float(Decimal(repr(number)) - Decimal(number))) < 0.495 * ulp(number * 0.999)
+    return abs(Fraction(repr(number)) - Fraction(number)) < 0.495 * ulp(number * 0.999)
 
 
 class _Standard(Dialect):
@@ -167,9 +170,21 @@ class _SQLite(Dialect):
         return f"CASE WHEN LTRIM({text}, '+-') NOT GLOB '0[0-9]*' THEN {number} END"
 
 
+def _escaping(sql: str) -> str:
+    """PostgreSQL's strings in the form that `standard_conforming_strings` does not change."""
+
+    def escaped(string: re.Match[str]) -> str:
+        return "E" + string[0].replace("\\", "\\\\") if "\\" in string[0] else string[0]
+
+    return re.sub("(?:'[^']*')+", escaped, sql)
+
+
 class _PostgreSQL(Dialect):
     parsed = "CAST({0} AS NUMERIC)"  # As a float, 1e999 would be an error.
     or_boolean = "CASE CAST({0} AS TEXT) WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE {1} END"
+
+    def constant(self, value: Any) -> str:
+        return _escaping(super().constant(value))
 
     def whole(self, column: str, near: float) -> str | None:
         is_float = f"CAST({column} AS TEXT) ~ 'e'"
@@ -229,18 +244,26 @@ def _without(spaces: str) -> str:
 
 
 def _duckdb() -> Dialect:
-    """DuckDB would round nanoseconds, and knows no decimal comma and no space before an offset."""
+    """DuckDB would round nanoseconds, and knows no decimal comma and no space before an offset.
+
+    Before 2.0 it needs seconds before an offset, and misorders intervals whose parts differ in
+    sign, as those of a negative `timedelta` do.
+    """
     stripped = _without(r"\t-\r\x1c-\x1f\x85\pZ")
     iso = rf"REGEXP_REPLACE(REPLACE({stripped}, ',', '.'), ' ([-+Z])', '\1')"
     digits = f"REPLACE(LTRIM({iso}, 'T'), ':', '')"
     clock = f"TRY_STRPTIME({digits}, ['%H', '%H%M', '%H%M%S', '%H%M%S.%f'])"
+    texts: dict[Sort, str] = {
+        "instant": rf"REGEXP_REPLACE({iso}, '([T ]\d\d:\d\d)([-+Z])', '\1:00\2')"
+    }
     readers: dict[Sort, str] = {
         sort: "CASE WHEN TYPEOF({0}) IN ('VARCHAR', 'TIMESTAMP_NS') "
-        f"THEN TRY_CAST({iso} AS {kind}) ELSE TRY_CAST({{0}} AS {kind}) END"
+        f"THEN TRY_CAST({texts.get(sort, iso)} AS {kind}) ELSE TRY_CAST({{0}} AS {kind}) END"
         for sort, kind in _TYPES.items()
     }
     readers["time"] = f"COALESCE(CAST({clock} AS TIME), {readers['time']})"
-    readers |= {"text": _TEXT, "boolean": "{0}", "duration": "TRY_CAST({0} AS INTERVAL)"}
+    readers["duration"] = "TO_MICROSECONDS(EPOCH_US(TRY_CAST({0} AS INTERVAL)))"
+    readers |= {"text": _TEXT, "boolean": "{0}"}
     readers["number"] = "NULLIF(TRY_CAST({0} AS DOUBLE), 'NaN')"
     return Dialect("duckdb", readers, stripped, bytes.lower)
 
@@ -255,7 +278,9 @@ def _postgres() -> Dialect:
     values["duration"] = f"{span} + DATE_PART('year', {span}) * INTERVAL '5 days'"
     readers = {sort: f"CASE WHEN {_TEXT} ~* '[0-9]|inf' THEN {x} END" for sort, x in values.items()}
     readers |= {"text": _TEXT, "boolean": "{0}"}
-    return _PostgreSQL("postgres", readers, stripped, lambda name: name[:63])
+    return _PostgreSQL(
+        "postgres", valmap(_escaping, readers), _escaping(stripped), lambda x: x[:63]
+    )
 
 
 def _ansi() -> Dialect:
