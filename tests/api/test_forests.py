@@ -46,6 +46,21 @@ def test_threads_batches_and_row_order_change_nothing(target, config, monkeypatc
         assert tl.predict(one, X) == pytest.approx(tl.predict(other, X))
 
 
+@pytest.mark.parametrize(
+    "config",
+    [
+        tl.cart_regression(statistic=tl.medians(), impurity=tl.absolute_error, max_depth=3),
+        tl.with_costs(tl.cart(max_depth=3), (1 - np.eye(9)) * np.linspace(1, 2, 9)[:, None]),
+    ],
+    ids=["tied targets", "costs"],
+)
+def test_batches_change_no_bit_under_fractional_weights(config, monkeypatch):
+    target, weights = AMOUNTS.argsort().argsort() % 9, np.linspace(0.7, 1.9, len(X))
+    forest = tl.grow_forest(X, target, config, trees=9, weights=weights)
+    monkeypatch.setattr(forests, "BATCH_ROWS", 1)
+    assert tl.grow_forest(X, target, config, trees=9, weights=weights) == forest
+
+
 def test_each_tree_and_seed_differs_and_more_trees_only_add():
     for config, sample in (None, 1.0), (EXTRA, None):
         one, other, fewer = (

@@ -155,10 +155,14 @@ def _in_order(target: Floats, bounds: Ints) -> Ints:
 def _quantiles(
     q: float, target: Floats, weights: Strided, bounds: Ints, order: Ints, found: OutFloats2
 ) -> None:
-    """Each group's quantile, and twice the weighted sum of its losses."""
+    """Each group's quantile, and twice the weighted sum of its losses.
+
+    Sums do not follow the `order`, in which the other groups decide how ties fall.
+    """
     for each in range(len(bounds) - 1):
-        rows, weight = order[bounds[each] : bounds[each + 1]], 0.0
-        for row in rows:
+        members = range(bounds[each], bounds[each + 1])
+        rows, weight = order[members.start : members.stop], 0.0
+        for row in members:
             weight += max(weights[row], TINY)
         at, reached = -1, 0.0
         while at + 1 < len(rows) and reached < q * weight * (1 - 2 * MARGIN):
@@ -168,7 +172,7 @@ def _quantiles(
             continue
         is_exact = at + 1 < len(rows) and reached < q * weight * (1 + 2 * MARGIN)
         low, high, loss = target[rows[at]], target[rows[at + 1 if is_exact else at]], 0.0
-        for row in rows:
+        for row in members:
             loss += weights[row] * (target[row] - low) * (q - 1 if target[row] < low else q)
         found[0, each], found[1, each] = low + (high - low) / 2, 2 * loss
 

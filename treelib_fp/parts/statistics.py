@@ -133,7 +133,8 @@ class class_counts(Elementwise):
     def risk(self, tally: Array) -> Any:
         if self.costs is None:
             return tally.sum(axis=0) - tally.max(axis=0)
-        return (np.transpose(self.costs) @ tally).min(axis=0)
+        each = "n" * (tally.ndim - 1)  # with `@`, a node's place in a batch shows in the last bit
+        return np.einsum(f"kj,k{each}->j{each}", np.array(self.costs), tally).min(axis=0)
 
     def orderings(self, totals: Totals) -> Array:
         """By the share of the first of two classes, or of each of the heaviest of more."""
