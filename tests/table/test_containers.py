@@ -1,6 +1,7 @@
 import pickle
 import tracemalloc
 from collections import defaultdict
+from datetime import datetime
 from itertools import permutations
 
 import numpy as np
@@ -156,6 +157,8 @@ def test_ordered_categoricals_keep_every_level(column):
 def test_traps_of_the_frame_libraries():
     assert values_of(read_column(pl.Series([1.0, np.nan, None])), "x") == [1, None, None]
     assert values_of(read_column(pd.arrays.SparseArray([0, 2])), "x") == [0, 2]
+    moments = pd.arrays.SparseArray(np.array(["2020-01-01T01", "NaT"], "M8[ns]"))
+    assert values_of(read_column(moments), "x") == [datetime(2020, 1, 1, 1), None]
     assert read_column(pd.Categorical([10, 2])).layout.features[0].levels == (2, 10)
     with pytest.raises(DataError, match="mixes types"):
         read_column(pd.Series([1] * 200 + [True], dtype=object))

@@ -124,7 +124,7 @@ def _from_pandas(series: Any) -> Column:
     if dtype.kind in "iuf":
         numbers = array.to_numpy(float if dtype.kind == "f" else dtype.type, na_value=0)
         return Dense(numbers, holes=np.asarray(array.isna()))
-    if dtype.kind == "M":
+    if hasattr(dtype, "tz"):
         return Dense(in_python_units(array.tz_convert(None).to_numpy()), "instant")
     codes, values = array.factorize()
     return Coded(values.tolist(), codes)
