@@ -1,12 +1,12 @@
 """A search for the best ways to divide up to 30 levels in two."""
 
 from functools import partial
-from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from treelib_fp.arrays import Array, Floats, Floats2, Ints
+from treelib_fp.arrays import Array, Floats, Floats2, Ints, bounds_of, groups, ranges
 from treelib_fp.parts.levels import EXACT_LEVELS, subsets
 from treelib_fp.protocols.offers import Pattern, Values
 from treelib_fp.protocols.statistic import Totals
@@ -30,48 +30,49 @@ class BestSubsets(Pattern):
         return np.where(values.sizes > MOST_LEVELS, subsets.counts(values), few)
 
     def sides(self, values: Values, columns: Ints, numbers: Ints) -> Array:
-        sides, apart = [], _apart(values)
-        for column in np.split(np.arange(len(columns)), np.flatnonzero(np.diff(columns)) + 1):
-            own, wanted = apart[columns[column[0]]], numbers[column]
-            if own.sizes.item() > MOST_LEVELS:
-                sides.append(subsets.sides(own, 0 * wanted, wanted))
-            else:
-                sides.append(_sides(_codes(own)[wanted], own.sizes.item()).ravel())
-        return np.concatenate(sides)
+        sizes, codes = values.sizes[columns], numbers + 1
+        searched = np.flatnonzero((sizes > EXACT_LEVELS) & (sizes <= MOST_LEVELS))
+        for column, own in groups(columns[searched]):
+            codes[searched[own]] = _codes(_among(values, [column]))[numbers[searched[own]]]
+        sides: Array = 2 * codes.repeat(sizes) >> ranges(0 * sizes, sizes) & 1
+        if (many := sizes > MOST_LEVELS).any():
+            sides[many.repeat(sizes)] = subsets.sides(values, columns[many], numbers[many])
+        return sides
 
     def children(self, values: Values, counts: Ints) -> Array:
-        found = []
-        for own in _apart(values):
-            if own.sizes.item() > MOST_LEVELS:
-                found.append(subsets.children(own, subsets.counts(own)))
-            else:
-                second = own.sums @ _sides(_codes(own), own.sizes.item()).T
-                found.append(np.stack([own.sums.sum(axis=1)[:, None] - second, second], axis=1))
-        return np.concatenate(found, axis=2)
+        bounds = bounds_of(counts)
+        sums = np.empty((values.width, 2, bounds[-1]))
+        for size, alike in groups(np.minimum(values.sizes, MOST_LEVELS + 1)):
+            is_searched = EXACT_LEVELS < size <= MOST_LEVELS
+            for some in alike[:, None] if is_searched else [alike]:
+                own = _among(values, some)
+                sums[..., ranges(bounds[some], counts[some])] = (
+                    _coded(own) if size <= MOST_LEVELS else subsets.children(own, counts[some])
+                )
+        return sums
 
     def __repr__(self) -> str:
         return "best_subsets"
 
 
-def _apart(values: Values) -> list[Values]:
-    """Each column alone."""
-    return [
-        Values(np.array([b - a]), values.width, values.statistic, partial(_between, values, a, b))
-        for a, b in pairwise(values.bounds.tolist())
-    ]
+def _among(values: Values, columns: Any) -> Values:
+    """Some of the columns."""
+    sizes = values.sizes[columns]
+    own = ranges(values.bounds[columns], sizes)
+    return Values(sizes, values.width, values.statistic, partial(values.sums.take, own, 1))
 
 
-def _between(values: Values, start: int, stop: int) -> Floats2:
-    return values.sums[:, start:stop]
-
-
-def _sides(codes: Ints, size: int) -> Array:
-    return 2 * codes[:, None] >> np.arange(size) & 1
+def _coded(alike: Values) -> Array:
+    """The children's sums for columns that have the same size and codes."""
+    levels = alike.sums.reshape(alike.width, -1, size := alike.sizes.item(0))
+    second = levels @ (2 * _codes(alike) >> np.arange(size)[:, None] & 1).astype(float)
+    first = levels.sum(axis=2, keepdims=True) - second
+    return np.stack([first, second], axis=1).reshape(alike.width, 2, -1)
 
 
 def _codes(column: Values) -> Ints:
     """Those of every split or, where that is too many, of the prefixes and then the best others."""
-    if (size := column.sizes.item()) <= EXACT_LEVELS:
+    if (size := column.sizes.item(0)) <= EXACT_LEVELS:
         return np.arange(1, 2 ** (size - 1))
     numbers = np.arange(subsets.counts(column).item())
     prefixes = subsets.sides(column, 0 * numbers, numbers).reshape(-1, size) @ (
@@ -96,7 +97,7 @@ def _means(column: Values) -> Floats2:
 
 
 def _searched(weights: Floats, means: Floats2) -> Ints:
-    """Ways to divide some points, as a bit for each, with the most between the two groups first.
+    """Ways to divide over 12 points, as a bit for each, with the most between the groups first.
 
     It is a beam search, which places the points that stand out most before the others.
     """
@@ -104,13 +105,17 @@ def _searched(weights: Floats, means: Floats2) -> Ints:
     first, *others = np.argsort(-weights * (means * means).sum(axis=0), kind="stable").tolist()
     bits, ones, whole = np.array([1 << first]), sums[:, [first]], sums[:, [first]]
     for level in others:
-        bits, whole = np.append(bits, bits | 1 << level), whole + sums[:, [level]]
-        ones = np.hstack([ones, ones + sums[:, [level]]])
+        own = sums[:, level, None]
+        bits, whole = np.concatenate([bits, bits | 1 << level]), whole + own
+        ones = np.concatenate([ones, ones + own], axis=1)
         if len(bits) > BEAM:
             between = _squares(ones) + _squares(whole - ones)
-            kept = np.argsort(-between, kind="stable")[:BEAM]
-            bits, ones = bits[kept], ones[:, kept]
-    return bits
+            least = np.partition(between, -BEAM)[-BEAM]  # a sort would take most of the time
+            above, tied = (between > least).nonzero()[0], (between == least).nonzero()[0]
+            kept = np.concatenate([above, tied])[:BEAM]
+            bits, ones = bits.take(kept), ones.take(kept, axis=1)
+    ranked: Ints = bits[np.argsort(-between[kept], kind="stable")]
+    return ranked
 
 
 def _squares(sums: Floats2) -> Floats:

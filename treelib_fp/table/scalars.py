@@ -1,6 +1,7 @@
 """Single values: what text spells, which are missing, their sorts, and how they compare."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
@@ -14,7 +15,7 @@ from unicodedata import category, normalize
 
 import numpy as np
 from attrs import frozen
-from toolz import groupby
+from toolz import concat, groupby
 
 from treelib_fp.arrays import Array
 from treelib_fp.table.wording import brief
@@ -138,9 +139,10 @@ def twins(values: Sequence[object]) -> list[str]:
     ['yes', 'Yes ']
     """
     texts = [value for value in values if type(value) is str]
-    if len(set(map(folded, texts))) == len(texts):
+    if len(counts := Counter(keys := list(map(folded, texts)))) == len(texts):
         return []
-    return [text for group in groupby(folded, texts).values() if len(group) > 1 for text in group]
+    shared = [text for text, key in zip(texts, keys, strict=True) if counts[key] > 1]
+    return list(concat(groupby(folded, shared).values()))
 
 
 EXACT = 2**53
