@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from attrs import frozen
+from attrs import evolve, frozen
 
 import treelib_fp as tl
 from tests.parts.tables import mixed, splits
@@ -179,3 +179,21 @@ def test_a_subclass_of_a_built_in_statistic_is_heard():
     assert answers([*"aabb"], statistic=Rarest()) == ["b", "a"]
     assert answers([1, 1, 5, 5], statistic=Floored(), impurity=tl.variance) == [2, 5]
     assert answers([1, 1, 5, 5], statistic=Raised(), impurity=tl.absolute_error) == [11, 15]
+
+
+@pytest.mark.parametrize("missing", POLICIES)
+def test_a_winner_that_is_first_read_after_the_fit_is_the_same(missing):
+    def seen(keep):
+        kept = []
+
+        def choose(node, winners):
+            kept.extend(map(keep, winners))
+            return tl.best(node, winners)
+
+        config = tl.cart(choose=choose, missing=missing, max_depth=3)
+        tl.grow(tl.datasets.penguins(), "species", config)
+        return [(repr(each), each.node.path, each.levels, each.present_weight) for each in kept]
+
+    late = seen(lambda winner: winner)
+    assert len(late) > 20
+    assert late == seen(evolve)

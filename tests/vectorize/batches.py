@@ -21,6 +21,9 @@ class Tallies:
         self.asked.append(i)
         return (self.data[..., i],)
 
+    def each(self, items):
+        return map(self.plain, items)
+
     def take(self, index):
         return Tallies(self.data.take(index, axis=-1), self.asked)
 

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from attrs import define, evolve
+from toolz import partition_all
 
 from treelib_fp.arrays import (
     Array,
@@ -22,6 +23,7 @@ from treelib_fp.engine.best import Best
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.hidden import HiddenCandidate
 from treelib_fp.engine.level import totals_of
+from treelib_fp.kernels import once
 from treelib_fp.protocols.entries import FEATURE, NODE, Numbers
 from treelib_fp.protocols.missing import LEFT_OUT
 from treelib_fp.protocols.statistic import AUDITED, Tallies
@@ -34,8 +36,14 @@ from treelib_fp.vectorize import Call
 BLOCK_SUMS = 2**18
 """Sums per child in a batch: enough to repay a call of the score, few enough to stay in cache."""
 
+MADE_TOGETHER = 128
+"""Candidates for plain calls: enough to repay NumPy, and few enough to list their levels."""
+
 Maker: TypeAlias = Callable[[Columns, Ints, Ints], FlatSplits]
 """From columns, and the position and number of some of their splits, to those splits."""
+
+Fields: TypeAlias = dict[str, Callable[[int], Any]]
+"""For each field of a `Candidate` in order, a function from one's position to its value."""
 
 
 def window(width: int) -> int:
@@ -185,29 +193,39 @@ class Candidates:
             return np.full(len(runs), self.kind is Multiway)
         return np.array([type(x) is Multiway for x in (splits or self.splits(runs)).others], bool)
 
-    def fields(self, index: Ints) -> list[tuple[Any, ...]]:
-        """The fields of some of them as a `Candidate`."""
-        columns, level, unplaced = self.columns, self.columns.level, self.unplaced
-        features = level.fit.job.features
-        runs, offsets = self.located(index)
-        splits = self.make(columns, runs, self.firsts[runs] + offsets)
-        found = []
-        for at, (i, run) in enumerate(zip(index.tolist(), runs.tolist(), strict=True)):
-            node, sums = columns.spans.item(run, NODE), self.sums[:, :, i]
-            view, left_out = level.view(node), 0.0 if unplaced is None else unplaced.item(run)
-            found.append((
-                features[columns.spans.item(run, FEATURE)].name,
-                splits.split(at, features),
-                view,
-                level.tally(columns.known[:, run], node) if left_out else view.tally,
-                tuple([level.tally(child, node) for child in sums.T]),
-                read_only(sums[0].copy()),
-                left_out,
-                level.fit.config.impurity,
-                0 if self.levels is None else self.levels.item(run),
-                columns.known.item(0, run),
-            ))  # fmt: skip
-        return found
+    def fields(self, index: Ints) -> Fields:
+        """What gives the fields of some of them, by their position in the `index`."""
+        columns, level, unplaced, levels = (
+            self.columns,
+            self.columns.level,
+            self.unplaced,
+            self.levels,
+        )
+        features, (runs, offsets) = level.fit.job.features, self.located(index)
+        nodes, sums = columns.nodes[runs].tolist(), self.sums.take(index, axis=-1)
+        views = list(map(level.view, nodes))  # now, while the level has its rows
+        splits = once(lambda: self.make(columns, runs, self.firsts[runs] + offsets))
+
+        def left_out(i: int) -> float:
+            return 0.0 if unplaced is None else unplaced.item(runs[i])
+
+        def parent(i: int) -> Any:
+            return (
+                level.tally(columns.known[:, runs[i]], nodes[i]) if left_out(i) else views[i].tally
+            )
+
+        return {
+            "feature": lambda i: features[columns.spans.item(runs.item(i), FEATURE)].name,
+            "split": lambda i: splits().split(i, features),
+            "node": views.__getitem__,
+            "parent": parent,
+            "children": lambda i: tuple([level.tally(each, nodes[i]) for each in sums[:, :, i].T]),
+            "weights": lambda i: read_only(sums[0, :, i].copy()),
+            "missing_weight": left_out,
+            "impurity": lambda i: level.fit.config.impurity,
+            "levels": lambda i: 0 if levels is None else levels.item(runs[i]),
+            "present_weight": lambda i: columns.known.item(0, runs[i]),
+        }
 
     # As a `vectorize.Batch`
 
@@ -215,7 +233,12 @@ class Candidates:
         return (HiddenCandidate(self, call),)
 
     def plain(self, i: int) -> tuple[Candidate]:
-        return (Candidate(*self.fields(np.array([i]))[0]),)
+        return next(self.each([i]))
+
+    def each(self, items: Sequence[int]) -> Iterator[tuple[Candidate]]:
+        for some in partition_all(MADE_TOGETHER, items):
+            fields = self.fields(np.array(some)).values()
+            yield from zip(map(Candidate, *[map(of, range(len(some))) for of in fields]))
 
     def suspects(self) -> Sequence[int]:
         return (0,) if self.size >= AUDITED else ()

@@ -1,11 +1,11 @@
 """Step 3, score: rank the candidates, and keep the best of each feature at each node."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import count
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
-from attrs import define, field
+from attrs import astuple, define, field
 
 from treelib_fp.arrays import (
     Array,
@@ -19,7 +19,7 @@ from treelib_fp.arrays import (
     groups,
 )
 from treelib_fp.engine.best import Best, keep_best
-from treelib_fp.engine.candidates import Candidates
+from treelib_fp.engine.candidates import Candidates, Fields
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.level import Level
 from treelib_fp.engine.propose import propose
@@ -27,6 +27,7 @@ from treelib_fp.kernels import checkpoint, in_threads, kernel
 from treelib_fp.protocols.choosing import first_best, tie_floor
 from treelib_fp.protocols.entries import FEATURE, NODE, unsigned
 from treelib_fp.protocols.views import Candidate, Winner
+from treelib_fp.tree.stacks import fill, objects
 from treelib_fp.tree.values import at_least
 from treelib_fp.vectorize import Disagreement
 
@@ -130,22 +131,36 @@ class Winners:
 
     def views(self, nodes: Ints, features: Ints) -> list[Winner]:
         """Some winners as parts see them."""
-        found: list[Any] = [None] * len(nodes)
+        found = objects(map(object.__new__, repeat(LazyWinner, len(nodes))))
         scores, allowed = self.scores[features, nodes], self.kept[features, nodes, ALLOWED]
+        fill(found, Winner, score=scores.tolist(), allowed=allowed.tolist(), p_value=repeat(None))
         for batch, runs, where in self.by_batch(nodes, features):
-            for i, fields in zip(where.tolist(), batch.fields(runs), strict=True):
-                found[i] = Winner(*fields, scores.item(i), allowed.item(i))  # type: ignore[call-arg]
-        return found
+            fill(found[where], LazyWinner, _fields=repeat(batch.fields(runs)), _at=count())
+        return list(found)
 
     def ranked(self, node: int) -> Iterator[Winner]:
-        """A node's winners, best first, each made when it is reached."""
+        """A node's winners, best first, each made in full when it is reached."""
         scores = self.scores[:, node].copy()
         while (feature := first_best(scores).item()) >= 0:
             scores[feature] = -np.inf
             batch, run = self.kept[feature, node, BATCH:].tolist()
-            (fields,) = self.batches[batch].fields(np.array([run]))
+            (candidate,) = self.batches[batch].plain(run)
             figures = self.scores.item(feature, node), self.kept.item(feature, node, ALLOWED)
-            yield Winner(*fields, *figures)  # type: ignore[call-arg]
+            yield Winner(*astuple(candidate, recurse=False) + figures)
+
+
+class LazyWinner(Winner):
+    """A winner that makes each field as it is read, since most choosers read few."""
+
+    __slots__ = "_at", "_fields"
+    _at: int
+    _fields: Fields
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in self._fields:
+            return object.__getattribute__(self, name)
+        object.__setattr__(self, name, value := self._fields[name](self._at))
+        return value
 
 
 def score(

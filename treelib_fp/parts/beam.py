@@ -1,6 +1,5 @@
 """A search for the best ways to divide up to 30 levels in two."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,7 +58,7 @@ def _among(values: Values, columns: Any) -> Values:
     """Some of the columns."""
     sizes = values.sizes[columns]
     own = ranges(values.bounds[columns], sizes)
-    return Values(sizes, values.width, values.statistic, partial(values.sums.take, own, 1))
+    return Values(sizes, values.width, values.statistic, lambda: values.sums.take(own, axis=1))
 
 
 def _coded(alike: Values) -> Array:

@@ -1,7 +1,7 @@
 """Statistics: how rows become a tally, and a tally becomes a node's answer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from copy import copy
 from itertools import pairwise
@@ -284,6 +284,9 @@ class Tallies:
 
     def plain(self, i: int) -> tuple[Any]:
         return (checked("statistic", self.statistic, self.statistic.tally, self._whole().at(i)),)
+
+    def each(self, items: Sequence[int]) -> Iterable[tuple[Any]]:
+        return map(self.plain, items)
 
     def take(self, index: Array) -> "Tallies":
         return Tallies(self.statistic, self._whole().take(index), self.one_hot)

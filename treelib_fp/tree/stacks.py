@@ -90,7 +90,7 @@ def stacked(values: Sequence[Any]) -> Stack:
     return objects(values, len(values))
 
 
-def fill(instances: Sequence[Any], kind: type, **columns: Iterable[Any]) -> None:
+def fill(instances: Sequence[Any] | Array, kind: type, **columns: Iterable[Any]) -> None:
     """Set the slots of new frozen instances by column, at half the cost of their constructor."""
     for name, column in columns.items():
         deque(map(getattr(kind, name).__set__, instances, column), 0)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
 from time import thread_time
 from typing import Any, Protocol
@@ -44,6 +44,9 @@ class Batch(Protocol):
 
     def plain(self, i: int) -> tuple[Any, ...]:
         """The real arguments of one item, with read-only arrays."""
+
+    def each(self, items: Sequence[int]) -> Iterable[tuple[Any, ...]]:
+        """Those of many, which may be quicker to make together."""
 
     def take(self, index: Array) -> "Batch":
         """Some of the items."""
@@ -188,12 +191,12 @@ class Vectorized:
     def _one_by_one(
         self, batch: Batch, items: Sequence[int], check: bool, cause: Obstacle | None = None
     ) -> Floats:
-        results = np.empty(len(items))
-        for place, i in enumerate(items):
-            start = thread_time() if cause else 0.0
-            results[place] = self._plain(batch.plain(i), check)
+        results, start = np.empty(len(items)), thread_time() if cause else 0.0
+        for place, args in enumerate(batch.each(items)):
+            results[place] = self._plain(args, check)
             if cause:
-                self._count(1, thread_time() - start, cause)
+                before, start = start, thread_time()
+                self._count(1, start - before, cause)
         return results
 
     def _plain(self, args: tuple[Any, ...], check: bool) -> float:
