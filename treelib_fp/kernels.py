@@ -157,8 +157,10 @@ class once(Generic[T]):
 
 
 def cores() -> int:
-    """How many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many cores this process may use. joblib and Dask give a worker its share by a variable."""
+    own = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return min(own, int(share) or own) if share.isdecimal() else own
 
 
 def thread_count(threads: int | None) -> int:

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import treelib_fp as tl
-from treelib_fp.kernels import compiled, in_threads
+from treelib_fp.kernels import compiled, cores, in_threads
 
 PACKAGE = Path(tl.__file__).parent
 POSIX = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -86,6 +86,14 @@ def test_threads_says_how_many_call_the_parts(large, threads, used):
     tl.grow(*large, tl.cart(split_numeric=spy, max_depth=1), threads=threads)
     assert 1 <= len(seen) <= used
     assert (seen == {threading.get_ident()}) == (threads == 1)
+
+
+def test_a_worker_keeps_to_its_share_of_the_cores(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    every = cores()
+    for share, expected in {"1": 1, "9999": every, "0": every, "": every, "many": every}.items():
+        monkeypatch.setenv("OMP_NUM_THREADS", share)
+        assert cores() == expected
 
 
 @pytest.mark.parametrize("threads", [0, -1, 1.5, "2"])
