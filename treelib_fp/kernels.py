@@ -157,7 +157,7 @@ class once(Generic[T]):
 
 
 def cores() -> int:
-    """How many cores this process may use. joblib and Dask give a worker its share by a variable."""
+    """How many cores this process may use. joblib and Dask name a worker's share in a variable."""
     own = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     share = os.environ.get("OMP_NUM_THREADS", "")
     return min(own, int(share) or own) if share.isdecimal() else own

@@ -57,6 +57,8 @@ def assert_same_tree(config, classes, **reading):
         {"missing": tl.surrogates(), "max_depth": 4},
         {"missing": tl.own_branch},
         {"choose": tl.random_features(2)},
+        {"split_numeric": lambda column: tl.thresholds(column)[1:-2:3], "min_leaf": 5},
+        {"split_numeric": lambda column: tl.thresholds(column)[-9::2]},
     ],
     ids="+".join,
 )

@@ -56,6 +56,7 @@ def keep_best(
     bounds: Ints,
     impurities: Floats,
     skipped: int,
+    passed: int,
     top: OutFloats,
     positions: OutInts,
     allowed: OutInts,
@@ -63,7 +64,7 @@ def keep_best(
 ) -> int:
     """Fill in a `Best` for the runs within `bounds`, which follow some that are `skipped`.
 
-    A run of which all were allowed may go on in the next call. Counts the scores that are NaN.
+    The first may go on from earlier calls, which `passed` so many of it. Counts the NaN scores.
     """
     for at in range(len(bounds) - 1):
         run, start, stop = unsigned(skipped + at), unsigned(bounds[at]), unsigned(bounds[at + 1])
@@ -84,7 +85,7 @@ def keep_best(
         if is_negligible(best, impurities[run]):
             first, best = _best_denoised(scores, sums, start, stop, impurities[run])
         if not seen or top[run] < tie_floor(best):
-            top[run], positions[run] = best, seen + first - start
+            top[run], positions[run] = best, first - start + passed * int(at == 0)
             for k in range(len(sums)):
                 for child in range(sums.shape[1]):
                     best_sums[k, child, run] = sums[k, child, unsigned(first)]

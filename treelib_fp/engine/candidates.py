@@ -13,6 +13,8 @@ from treelib_fp.arrays import (
     Floats,
     Floats2,
     Ints,
+    OutBools,
+    StridedInts,
     bounds_of,
     groups,
     ranges,
@@ -23,7 +25,7 @@ from treelib_fp.engine.best import Best
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.hidden import HiddenCandidate
 from treelib_fp.engine.level import totals_of
-from treelib_fp.kernels import once
+from treelib_fp.kernels import kernel, once
 from treelib_fp.protocols.entries import FEATURE, NODE, Numbers
 from treelib_fp.protocols.missing import LEFT_OUT
 from treelib_fp.protocols.statistic import AUDITED, Tallies
@@ -147,17 +149,15 @@ class Candidates:
         about = self.ways, self.kind, True, self.levels
         return Candidates(*runs, best.sums, *about, rank=self.rank, best=best)
 
-    def keep(self, starts: Array, stops: Array, steps: Array) -> None:
-        """Allow only the candidates whose numbers are in each run's range."""
-        self.allowed = np.zeros(self.size, bool)
-        begins, ends = self.bounds[:-1], self.bounds[1:]
-        starts = starts + np.maximum(-((starts - self.firsts) // steps), 0) * steps
-        stops = np.minimum(stops - self.firsts + begins, ends)
-        starts = starts - self.firsts + begins
-        counts = np.maximum(-((starts - stops) // steps), 0)
-        self.allowed[starts.repeat(counts) + ranges(0 * counts, counts) * steps.repeat(counts)] = (
-            True
-        )
+    def within_ranges(self) -> "Candidates":
+        """These, of which only those are allowed whose numbers are in their column's range.
+
+        That has its start, stop and step at the end of the column's span.
+        """
+        starts, stops, steps = self.columns.spans[:, -3:].T
+        self.allowed = np.zeros(self.bounds[-1], bool)
+        _mark(self.bounds, starts - self.firsts, stops - self.firsts, steps, self.allowed)
+        return self
 
     def in_each_place(self) -> Iterator["Candidates"]:
         """Candidates that hold only the rows with a value, once for each place of the others."""
@@ -276,3 +276,12 @@ class Candidates:
         origins = None if origins is None else origins.take(columns.nodes, axis=-1)
         known = level.fit.impurities(totals_of(columns.known, origins), check=False)
         return np.where(unplaced, known, whole)
+
+
+@kernel
+def _mark(bounds: Ints, starts: Ints, stops: Ints, steps: StridedInts, allowed: OutBools) -> None:
+    """Allow a range within each run. It may start before the run, and stop after it."""
+    for run, step in enumerate(steps):
+        first, size = max(starts[run], starts[run] % step), bounds[run + 1] - bounds[run]
+        for at in range(first, min(stops[run], size), step):
+            allowed[bounds[run] + at] = True

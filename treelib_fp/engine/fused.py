@@ -12,6 +12,7 @@ import numpy as np
 from attrs import define
 
 from treelib_fp.arrays import (
+    Bools,
     Floats,
     Floats2,
     Index,
@@ -32,7 +33,7 @@ from treelib_fp.engine.hidden import impurity_drops
 from treelib_fp.engine.level import Level, totals_of
 from treelib_fp.engine.running import running_counts, running_sums
 from treelib_fp.kernels import is_compiled, kernel
-from treelib_fp.protocols.entries import Numbers
+from treelib_fp.protocols.entries import Numbers, urange
 from treelib_fp.protocols.statistic import Tallies
 from treelib_fp.vectorize import Call, Formula, Tape, evaluate
 
@@ -42,6 +43,7 @@ TILE_SUMS = 2**13
 FEW_CUTS = 2000
 """Fewer do not repay tracing the parts."""
 
+_ALL = np.empty(0, bool)
 
 Sweep: TypeAlias = tuple[Floats2, Ints, Floats2]
 """The totals, the cursors and the sums below them that the kernels of `running` take."""
@@ -123,7 +125,8 @@ def _swept(fusion: Fusion, runs: Candidates, numbers: Numbers, sweep: Sweep) -> 
     best = Best.blank(numbers.width, 2, len(runs.firsts))
     entries = columns.keys, columns.spans, *numbers[:3], *sweep, numbers.counts
     before = runs.parents(), level.impurities.take(columns.nodes)
-    given: Any = *entries, runs.bounds, steps, result, registers, *before, *best
+    offered = runs.bounds, _ALL if runs.allowed is None else runs.allowed
+    given: Any = *entries, *offered, steps, result, registers, *before, *best
     if _best_cuts(*given):
         return None
     if fusion.is_shared and runs.unplaced is not None:
@@ -143,6 +146,7 @@ def _best_cuts(
     below: OutFloats2,
     counts: bool,
     bounds: Ints,
+    offered: Bools,
     steps: Ints2,
     result: int,
     registers: OutFloats3,
@@ -174,6 +178,10 @@ def _best_cuts(
         faults = evaluate(steps, registers, size)
         if faults or impurity_drops(sums[0], values, own, before[first : first + runs], drops):
             return 1
-        bits = drops.view(np.int64)
-        keep_best(drops, bits, sums, own, impurities, first, top, positions, allowed, best_sums)
+        for i in urange(0, size if len(offered) else 0):
+            drops[i] = drops[i] if offered[np.uint64(start) + i] else -np.inf
+        bits, passed = drops.view(np.int64), start - bounds[first]
+        keep_best(
+            drops, bits, sums, own, impurities, first, passed, top, positions, allowed, best_sums
+        )
     return 0

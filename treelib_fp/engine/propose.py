@@ -69,7 +69,7 @@ def given(splits: Sequence[Split], columns: Columns) -> Iterator[Candidates]:
 def _lifted(strategy: Any, columns: Columns, only_best: bool) -> Iterable[Candidates]:
     form, is_whole = batch_form(strategy)
     if not is_whole:
-        return _column_by_column(strategy, columns)
+        return _column_by_column(strategy, columns, only_best)
     if form is Cuts:
         return swept(strategy, columns, only_best=only_best)
     return (patterned if form is Pattern else _one_cut)(strategy, columns)
@@ -105,7 +105,9 @@ def _among_values(strategy: OneCut, columns: Columns) -> Iterator[Candidates]:
     return cut_at(columns, above, make, np.arange(len(above)))
 
 
-def _column_by_column(strategy: Strategy, columns: Columns) -> Iterator[Candidates]:
+def _column_by_column(
+    strategy: Strategy, columns: Columns, only_best: bool
+) -> Iterator[Candidates]:
     """Call a strategy for each column. What it returns of a batch form's splits is batched."""
     runs: defaultdict[int, list[tuple[int, ...]]] = defaultdict(list)
     offers: dict[int, Any] = {}
@@ -124,7 +126,7 @@ def _column_by_column(strategy: Strategy, columns: Columns) -> Iterator[Candidat
         else:
             raise fault("strategy", strategy, f"returned {splits!r}, not some splits", view)
     for key, wanted in runs.items():
-        yield from _within(offers[key], columns, np.array(wanted))
+        yield from _within(offers[key], columns, np.array(wanted), only_best)
     yield from listed(strategy, columns, lists)
 
 
@@ -133,17 +135,13 @@ def _is_a_run(splits: Splits) -> bool:
     return is_ascending and batch_form(splits.offer)[0] in (Cuts, Pattern)
 
 
-def _within(offer: Any, columns: Columns, wanted: Array) -> Iterator[Candidates]:
+def _within(offer: Any, columns: Columns, wanted: Array, only_best: bool) -> Iterator[Candidates]:
     """An offer's candidates whose numbers are in a range. `wanted` has a column and its range."""
     columns = columns.take(wanted[:, 0])
     columns.spans = np.hstack([columns.spans, wanted[:, 1:]])  # so the ranges follow the columns
-    every = (
-        swept(offer, columns, every=True) if isinstance(offer, Cuts) else patterned(offer, columns)
-    )
-    for candidates in every:
-        starts, stops, steps = candidates.columns.spans[:, -3:].T
-        candidates.keep(starts, stops, steps)
-        yield candidates
+    if isinstance(offer, Cuts):
+        return swept(offer, columns, ranged=True, only_best=only_best)
+    return map(Candidates.within_ranges, patterned(offer, columns))
 
 
 def _missing_against_present(columns: Columns, rank: int) -> Iterator[Candidates]:

@@ -66,7 +66,7 @@ def _best_of(batch: Candidates) -> Candidates:
     level, sums, scores = batch.columns.level, batch.sums, scores_of(batch, False)
     best = Best.blank(len(sums), sums.shape[1], len(batch.firsts))
     impurities = level.impurities.take(batch.columns.nodes)
-    if keep_best(scores, scores.view(np.int64), sums, batch.bounds, impurities, 0, *best):
+    if keep_best(scores, scores.view(np.int64), sums, batch.bounds, impurities, 0, 0, *best):
         scores_of(batch)
         raise Disagreement(level.fit.config.score)
     return batch.to(best)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from toolz import identity
 
 from treelib_fp.arrays import (
     Floats2,
@@ -48,27 +49,27 @@ MANY_PREFIXES = 10_000
 
 
 def swept(
-    cuts: Cuts, columns: Columns, *, every: bool = False, only_best: bool = False
+    cuts: Cuts, columns: Columns, *, ranged: bool = False, only_best: bool = False
 ) -> Iterator[Candidates]:
-    """The cuts that a strategy offers, or `every` cut, as far as `min_leaf` allows them."""
-    make = partial(_thresholds, cuts)
+    """The cuts that `min_leaf` allows: those that a strategy offers, or those `within_ranges`."""
+    make, kept = partial(_thresholds, cuts), Candidates.within_ranges if ranged else identity
     sweep = _added_up if type(columns.numbers) is Numbers else _summed_afresh
     for _, placed in columns.placings(2):
         apart = placed.places is not None and placed.places[0] == 2  # in a child of their own
         least = None if apart else _least(placed)  # since a third child may make up for one
-        if cuts.least and not every:
+        if cuts.least and not ranged:
             own = cuts.least_of(placed.known[0], placed.schema)
             least = np.maximum(np.zeros((2, len(placed.spans))) if least is None else least, own)
         places = None if apart else placed.places
         runs = _leaving(placed, least)
         if only_best and not apart:
             unsummed = Candidates(placed, make, runs.firsts, runs.bounds, _NOTHING, 2, Threshold)
-            if best := best_cuts(unsummed, partial(_start, placed, runs, places)):
+            if best := best_cuts(kept(unsummed), partial(_start, placed, runs, places)):
                 yield best
                 continue
         for some, firsts, bounds, sums in sweep(placed, runs, places):
             candidates = Candidates(some, make, firsts, bounds, sums, 2, Threshold, not apart)
-            yield candidates.with_missing() if apart else candidates
+            yield kept(candidates.with_missing() if apart else candidates)
 
 
 def _least(columns: Columns) -> Floats2 | None:
