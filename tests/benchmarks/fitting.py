@@ -123,6 +123,15 @@ def own_strategy():
 
 
 @benchmark
+def own_chooser():
+    x, y = numbers(100_000)
+    choosers = (lambda node, winners: max(winners, key=lambda each: each.score)), tl.best
+    configs = (tl.cart(choose=each, max_depth=10) for each in choosers)
+    ours, theirs = (timed(partial(tl.grow, x, y, config))[0] for config in configs)
+    yield Result("a plain chooser of the highest score", "our `best`", ours, theirs)
+
+
+@benchmark
 def flights():
     import pandas as pd
 
