@@ -11,7 +11,8 @@ import pandas as pd
 
 import treelib_fp as tl
 from tests.benchmarks.accuracy import heading, row
-from tests.benchmarks.harness import Result, benchmark, numbers, timed
+from tests.benchmarks.harness import Result, Skip, benchmark, numbers, timed
+from tests.peers import programs as peers
 from treelib_fp.kernels import cores
 
 TABLES = 30
@@ -60,16 +61,48 @@ def ratios(frame, y):
         yield timed(lambda peer=peer: peer.predict(codes(frame)), runs=3)[0] / ours
 
 
-@benchmark
-def speed():
+def on_each(ratios, *names):
     found = []
-    yield heading("Table", "a full tree", "its `predict`", "a forest", "its `predict`")
+    yield heading("Table", *names)
     for _, (name, frame, y) in zip(range(TABLES), drawn(1), strict=False):
         with warnings.catch_warnings(action="ignore"):
             found.append(list(ratios(frame, y)))
         yield row(f"{name}, {len(frame):,} x {frame.shape[1]}", *map("{:.2f}x".format, found[-1]))
-    for name, summary in ("least", np.min), ("median", np.median), ("most", np.max):
+    for name, summary in ("least", np.nanmin), ("median", np.nanmedian), ("most", np.nanmax):
         yield row(name, *map("{:.2f}x".format, summary(found, axis=0)))
+
+
+@benchmark
+def speed():
+    return on_each(ratios, "a full tree", "its `predict`", "a forest", "its `predict`")
+
+
+def beside_programs(frame, y):
+    """Without categories of 60 levels or more. For J48 a numeric target is cut at its median."""
+    texts = frame.select_dtypes(exclude="number").map(str, na_action="ignore").astype("category")
+    frame = frame.select_dtypes("number").astype(float).join(texts.loc[:, texts.nunique() < 60])
+    if frame.empty:
+        return np.nan, np.nan
+    is_number, frame = y.dtype.kind in "if", frame.add_prefix("x")
+    classes = frame.assign(y=(y > y.median() if is_number else y).astype(str).astype("category"))
+    return [
+        program(data, data[:3]).seconds / timed(partial(tl.grow, data, "y", config), runs=3)[0]
+        for program, data, config in [
+            (peers.j48, classes, tl.c45()),
+            (
+                peers.rpart,
+                frame.assign(y=y) if is_number else classes,
+                peers.like_rpart(not is_number),
+            ),
+        ]
+    ]
+
+
+@benchmark
+def programs():
+    if reason := peers.why_no_j48() or peers.why_no_rpart():
+        raise Skip(reason)
+    return on_each(beside_programs, "`c45()`", "rpart's configuration")
 
 
 @benchmark

@@ -42,7 +42,8 @@ def test_python_equals_predict_for_every_split_and_fallback(sharing):
 
 
 CELLS = [
-    *(None, nan, pd.NA, pd.NaT, np.ma.masked, np.datetime64("NaT"), Decimal("NaN"), "", " \xa0"),
+    *(None, nan, pd.NA, pd.NaT, np.ma.masked, np.datetime64("NaT", "s"), Decimal("NaN")),
+    *("", " \xa0"),
     *(0, 1, 2, 1.0, 4.5, -999, 2**60 + 1, inf, True, False, np.True_, np.float32(4.6), np.int8(2)),
     *(Decimal("4.5"), Decimal(2**60 + 1), Fraction(9, 2), [1], (1, 2), np.str_("p"), b"p"),
     *(

@@ -81,11 +81,11 @@ def rpart(train, new, cp=0.01):
     return Fitted(float(seconds), int(leaves), np.array(answers, float).reshape(len(new), -1))
 
 
-def j48(train, new, *options):
+def j48(train, new, *options, weights=None):
     """Empty leaves are not counted, and probabilities have three decimals."""
     with TemporaryDirectory() as folder:
         model, seen, unseen = (Path(folder, name) for name in ("model", "train.arff", "new.arff"))
-        seen.write_text(_arff(train))
+        seen.write_text(_arff(train, weights))
         unseen.write_text(_arff(new))
         program = "java", "-Xmx4g", "-Xss64m", "-cp", WEKA, "weka.classifiers.trees.J48"
         report = _run(*program, *options, "-t", seen, "-d", model, "-no-cv")
@@ -112,13 +112,16 @@ def _csv(frame, header):
     return frame.apply(numbers).to_csv(index=False, header=header, na_rep="?", float_format="%.17g")
 
 
-def _arff(frame):
+def _arff(frame, weights=None):
     kinds = (
         "{" + ",".join(map(str, range(count))) + "}" if count else "numeric"
         for count in _level_counts(frame)
     )
     attributes = "".join(f"@attribute x{i} {kind}\n" for i, kind in enumerate(kinds))
-    return f"@relation table\n{attributes}@data\n{_csv(frame, header=False)}"
+    rows = _csv(frame, header=False).splitlines()
+    if weights is not None:
+        rows = [f"{row},{{{weight}}}" for row, weight in zip(rows, weights, strict=True)]
+    return "\n".join([f"@relation table\n{attributes}@data", *rows, ""])
 
 
 def random_frame(seed, rows, classes, *, levels=(2, 3, 5), missing=0.15):

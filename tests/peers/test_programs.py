@@ -29,6 +29,16 @@ def test_c45_is_j48_on_new_rows(classes, options, config):
     np.testing.assert_allclose(tl.predict_proba(ours, frame), theirs.answers, rtol=0, atol=6e-4)
 
 
+def test_c45_is_j48_under_fractional_weights_with_a_mean_of_one():
+    if reason := programs.why_no_j48():
+        pytest.skip(reason)
+    frame, weights = programs.random_frame(0, 600, 3), np.resize([0.25, 1.75, 0.5, 1.5], 600)
+    theirs = programs.j48(frame, frame, weights=weights)
+    ours = tl.grow(frame, "y", tl.c45(), weights=weights)
+    assert len(tl.leaves(ours)) == theirs.leaves > 5
+    np.testing.assert_allclose(tl.predict_proba(ours, frame), theirs.answers, rtol=0, atol=6e-4)
+
+
 @pytest.mark.parametrize("classes", [0, 2, 3])
 def test_the_rpart_configuration_is_rpart_on_new_rows(classes):
     if reason := programs.why_no_rpart():
