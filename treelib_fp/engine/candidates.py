@@ -195,13 +195,8 @@ class Candidates:
 
     def fields(self, index: Ints) -> Fields:
         """What gives the fields of some of them, by their position in the `index`."""
-        columns, level, unplaced, levels = (
-            self.columns,
-            self.columns.level,
-            self.unplaced,
-            self.levels,
-        )
-        features, (runs, offsets) = level.fit.job.features, self.located(index)
+        columns, level, unplaced = self.columns, self.columns.level, self.unplaced
+        features, levels, (runs, offsets) = level.fit.job.features, self.levels, self.located(index)
         nodes, sums = columns.nodes[runs].tolist(), self.sums.take(index, axis=-1)
         views = list(map(level.view, nodes))  # now, while the level has its rows
         splits = once(lambda: self.make(columns, runs, self.firsts[runs] + offsets))
@@ -210,9 +205,8 @@ class Candidates:
             return 0.0 if unplaced is None else unplaced.item(runs[i])
 
         def parent(i: int) -> Any:
-            return (
-                level.tally(columns.known[:, runs[i]], nodes[i]) if left_out(i) else views[i].tally
-            )
+            known = columns.known[:, runs[i]]
+            return level.tally(known, nodes[i]) if left_out(i) else views[i].tally
 
         return {
             "feature": lambda i: features[columns.spans.item(runs.item(i), FEATURE)].name,

@@ -84,8 +84,7 @@ def best_cuts(runs: Candidates, start: Callable[[], Sweep]) -> Candidates | None
         fit.fusions[key] = None
         return None
     found = runs.to(best)
-    if fit.score.audit_is_due:
-        having = best.allowed.nonzero()[0]
+    if fit.score.audit_is_due and len(having := best.allowed.nonzero()[0]):
         fit.score.audit(found.take(having), best.scores[having])
     return found
 
