@@ -197,3 +197,14 @@ def test_a_winner_that_is_first_read_after_the_fit_is_the_same(missing):
     late = seen(lambda winner: winner)
     assert len(late) > 20
     assert late == seen(evolve)
+
+
+def test_best_subsets_takes_an_ordering_that_some_levels_lack():
+    class Gappy(tl.moments):
+        def orderings(self, totals):
+            return np.where(totals.weight < 2, np.nan, super().orderings(totals))
+
+    levels = [*range(16), *range(1, 16)]
+    config = tl.cart_regression(statistic=Gappy(), split_categorical=tl.best_subsets)
+    tree = tl.grow({"c": levels}, [x % 2 + 0.5 for x in levels], config, categorical=["c"])
+    assert tl.predict(tree, {"c": [0, 1, 2]}).tolist() == [0.5, 1.5, 0.5]

@@ -108,7 +108,7 @@ def _searched(weights: Floats, means: Floats2) -> Ints:
         bits, whole = np.concatenate([bits, bits | 1 << level]), whole + own
         ones = np.concatenate([ones, ones + own], axis=1)
         if len(bits) > BEAM:
-            between = _squares(ones) + _squares(whole - ones)
+            between = np.fmax(_squares(ones) + _squares(whole - ones), -np.inf)  # NaN comes last
             least = np.partition(between, -BEAM)[-BEAM]  # a sort would take most of the time
             above, tied = (between > least).nonzero()[0], (between == least).nonzero()[0]
             kept = np.concatenate([above, tied])[:BEAM]
