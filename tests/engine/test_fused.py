@@ -72,7 +72,7 @@ def test_the_kernel_finds_the_cuts_that_batches_find(passes, classes, options):
 def test_a_slice_may_offer_no_cut(passes):
     with compiled(True):
         tree = tl.grow(*table(2), tl.cart(split_numeric=lambda column: tl.thresholds(column)[:0]))
-    assert passes == [True] * len(passes) != []
+    assert set(passes) == {True}
     assert not any(isinstance(getattr(node, "split", 0), tl.Threshold) for _, node in tl.walk(tree))
 
 

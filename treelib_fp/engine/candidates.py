@@ -226,9 +226,6 @@ class Candidates:
     def hidden(self, call: Call) -> tuple[Any]:
         return (HiddenCandidate(self, call),)
 
-    def plain(self, i: int) -> tuple[Candidate]:
-        return next(self.each([i]))
-
     def each(self, items: Sequence[int]) -> Iterator[tuple[Candidate]]:
         for some in partition_all(MADE_TOGETHER, items):
             fields = self.fields(np.array(some)).values()

@@ -200,7 +200,7 @@ class HiddenCandidate(_Hidden):
         undefined = ~np.isfinite(impurities).reshape(-1, impurities.shape[-1]).all(axis=0)
         following = self._call.following
         for i in np.flatnonzero(undefined if following is None else undefined & following)[:1]:
-            (candidate,) = self._batch.plain(int(i))
+            (candidate,) = next(self._batch.each([int(i)]))
             for tally in *candidate.children, candidate.parent:
                 self._batch.columns.level.fit.impurity.one(tally)
         return impurities

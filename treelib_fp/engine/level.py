@@ -10,8 +10,7 @@ from attrs import define, field
 from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, ranges, read_only
 from treelib_fp.engine.fit import Fit
 from treelib_fp.protocols.choosing import child_keys, key_of
-from treelib_fp.protocols.parts import checked
-from treelib_fp.protocols.statistic import Statistic, Totals, risks_from
+from treelib_fp.protocols.statistic import Statistic, Tallies, Totals, risks_from
 from treelib_fp.protocols.views import OpenNode, Schema
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.flat import Fallbacks, FlatSplits
@@ -229,10 +228,9 @@ class Level:
 
     def tally(self, sums: Floats, node: int) -> Any:
         """The tally of some of a node's rows."""
-        statistic, origins = self.statistic, self.totals.origin
-        origin = None if origins is None else read_only(origins[..., node])[()]
-        totals = Totals(sums[0], read_only(sums[1:].copy()), origin)
-        return checked("statistic", statistic, statistic.tally, totals)
+        origins = self.totals.origin
+        origin = None if origins is None else origins[..., node : node + 1]
+        return Tallies(self.statistic, totals_of(sums[:, None], origin)).plain(0)[0]
 
     def view(self, node: int) -> OpenNode:
         """One node as parts see it."""

@@ -5,7 +5,7 @@ from itertools import count, repeat
 from typing import Any
 
 import numpy as np
-from attrs import astuple, define, field
+from attrs import define, field
 
 from treelib_fp.arrays import (
     Array,
@@ -144,9 +144,9 @@ class Winners:
         while (feature := first_best(scores).item()) >= 0:
             scores[feature] = -np.inf
             batch, run = self.kept[feature, node, BATCH:].tolist()
-            (candidate,) = self.batches[batch].plain(run)
+            fields = [of(0) for of in self.batches[batch].fields(np.array([run])).values()]
             figures = self.scores.item(feature, node), self.kept.item(feature, node, ALLOWED)
-            yield Winner(*astuple(candidate, recurse=False) + figures)
+            yield Winner(*fields, *figures)  # type: ignore[call-arg]
 
 
 class LazyWinner(Winner):

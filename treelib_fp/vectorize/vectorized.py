@@ -42,11 +42,8 @@ class Batch(Protocol):
     def hidden(self, call: Call) -> tuple[Any, ...]:
         """One tuple that stands in for them all."""
 
-    def plain(self, i: int) -> tuple[Any, ...]:
-        """The real arguments of one item, with read-only arrays."""
-
     def each(self, items: Sequence[int]) -> Iterable[tuple[Any, ...]]:
-        """Those of many, which may be quicker to make together."""
+        """The real arguments of some items, with read-only arrays."""
 
     def take(self, index: Array) -> "Batch":
         """Some of the items."""
@@ -230,7 +227,8 @@ class Vectorized:
         """Have a plain call establish the fault behind any result that is not allowed."""
         worst = results.argmax() if self.infinite else np.isfinite(results).argmin()  # NaN is high
         if not self._allows(results[worst]):
-            self.one(*batch.plain(int(worst)))
+            (args,) = batch.each([int(worst)])
+            self.one(*args)
             raise Disagreement(self.function)
 
     def audit(self, batch: Batch, results: Floats, examples: Sequence[int] = ()) -> None:
@@ -241,8 +239,9 @@ class Vectorized:
         if math.isfinite(results[highest]):
             self._scale = max(self._scale, abs(results.item(highest)))
         others = () if self._was_refused else (highest, *batch.suspects()[:AUDITED])
-        for i in {*examples[:AUDITED], *others}:
-            self._compare(batch.plain(int(i)), results.item(i))
+        items = [int(i) for i in {*examples[:AUDITED], *others}]
+        for i, args in zip(items, batch.each(items), strict=True):
+            self._compare(args, results.item(i))
 
     def _fault(self, deed: str, args: tuple[Any, ...]) -> PartError:
         given = ", ".join(map(repr, args))
