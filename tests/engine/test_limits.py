@@ -57,13 +57,13 @@ def test_too_many_classes_are_refused():
 @pytest.mark.parametrize(
     ("limit", "message"),
     [
-        ("grow.MOST_KEPT", "Set max_leaves"),
-        ("columns.MOST_SUMS", "column 'island' has 3 values"),
-        ("partition.MOST_COPIES", "fractions of rows"),
+        ("engine.grow.MOST_KEPT", "Set max_leaves"),
+        ("engine.columns.MOST_SUMS", "column 'island' has 3 values"),
+        ("inference.dealing.MOST_COPIES", "fractions of rows"),
     ],
 )
 def test_past_a_size_limit_the_error_says_what_to_do(limit, message, monkeypatch):
-    monkeypatch.setattr(f"treelib_fp.engine.{limit}", 8)
+    monkeypatch.setattr(f"treelib_fp.{limit}", 8)
     with pytest.raises(tl.DataError, match=message):
         tl.grow(tl.datasets.penguins(), "species", tl.cart(missing=tl.fractions))
 

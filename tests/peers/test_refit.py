@@ -37,18 +37,6 @@ def test_refitted_subtrees_add_up_and_do_not_depend_on_their_company(preset, mis
             assert sum(child.weight for child in branch.children) == pytest.approx(branch.weight)
 
 
-@pytest.mark.parametrize("missing", POLICIES, ids=repr)
-@pytest.mark.parametrize("split_categorical", [tl.multiway, tl.subsets], ids=repr)
-def test_the_promise_of_supersets_changes_nothing(missing, split_categorical):
-    config = tl.cart(missing=missing, split_categorical=split_categorical)
-    training = training_of(random_frame(2, 205, 2, levels=(3, 9), missing=0.05), "y", config)
-    (root,) = training.grow([tl.Site(training.site.rows.take(slice(200)))])
-    (quick,) = training.refit([training.site], [root], supersets=True)
-    assert_same_tree(quick, training.refit([training.site], [root])[0])
-    if missing in (tl.learned_side, tl.own_branch):
-        assert set(map(id, tl.leaves(quick))) & set(map(id, tl.leaves(root)))
-
-
 def test_a_multiway_gains_a_leaf_for_a_new_level_and_an_empty_one_answers_as_its_parent():
     tree = tl.grow({"x": ["b", "d", None], "y": ["p", "q", "q"]}, "y", tl.id3())
     new = {"x": ["a", "b", "b", None], "y": ["q", "p", "p", "p"]}
@@ -75,3 +63,24 @@ def test_an_empty_regression_node_predicts_the_mean_of_its_parent():
     tree = tl.grow({"x": [1, 2, 3, 4], "y": [0.5, 1.5, 8.5, 9.5]}, "y", tl.cart_regression())
     refitted = tl.refit(tree, {"x": [1, 2], "y": [1.0, 4.0]}, "y", tl.cart_regression())
     assert tl.predict(refitted, {"x": [1, 2, 3, 4]}).tolist() == [1, 4, 2.5, 2.5]
+
+
+@pytest.mark.parametrize("preset", [tl.id3, tl.cart])
+def test_a_tree_with_empty_nodes_can_be_pruned(preset):
+    frame = random_frame(3, 400, 2, levels=(3, 9))
+    few = frame[-25:]
+    refitted = tl.refit(tl.grow(frame[:-25], "y", preset()), few, "y", preset())
+    assert any(not child.weight for branch in branches(refitted.root) for child in branch.children)
+    pruned = tl.prune(refitted, tl.pessimistic(), few, "y", preset())
+    assert all(branch.weight for branch in branches(pruned.root))
+    assert sum(leaf.weight for leaf in tl.leaves(pruned)) == 25
+    assert tl.prune(pruned, tl.pessimistic(), few, "y", preset()) == pruned
+
+
+def test_raising_leaves_the_answers_of_nodes_that_gain_no_rows():
+    frame, config = random_frame(6, 400, 2, missing=0), tl.cart(min_leaf=2)
+    shrunk = tl.prune(tl.grow(frame, "y", config), tl.shrink())
+    before = {node.figures for _, node in tl.walk(shrunk)}
+    after = tl.leaves(tl.prune(shrunk, tl.pessimistic(), frame, "y", config))
+    assert {leaf.probabilities is None for leaf in after} == {True, False}
+    assert all(leaf.figures in before for leaf in after if leaf.probabilities)

@@ -3,7 +3,7 @@ from attrs import evolve, frozen
 
 import treelib_fp as tl
 from tests.pruning.cases import CONFIGS, noisy
-from treelib_fp.pruning import refitting
+from treelib_fp.pruning import distribution
 from treelib_fp.testing import assert_same_tree
 
 RECORDS = noisy(80)
@@ -65,7 +65,7 @@ def test_a_c45_tree_is_pruned_with_its_config_or_not_at_all():
 def test_raising_in_small_batches_changes_nothing(monkeypatch):
     records = noisy(300)
     whole = tl.grow(records, "y", tl.c45())
-    monkeypatch.setattr(refitting, "MOST_FRACTIONS", 50)
+    monkeypatch.setattr(distribution, "MOST_FRACTIONS", 50)
     assert_same_tree(tl.grow(records, "y", tl.c45()), whole)
 
 

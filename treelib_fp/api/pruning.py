@@ -21,7 +21,6 @@ from treelib_fp.protocols.views import Schema
 from treelib_fp.pruning.chains import Test, as_pruner, in_turn, steps_of
 from treelib_fp.pruning.checks import counted
 from treelib_fp.pruning.honesty import choosing, pruned, pruned_without_rows
-from treelib_fp.pruning.losses import class_weights
 from treelib_fp.pruning.training import Training
 from treelib_fp.pruning.validation import LossTable, cross_validated
 from treelib_fp.table.read import Reading, read_labelled
@@ -123,7 +122,7 @@ def _without_config(tree: Tree, pruner: Pruner, rows: Rows) -> Tree:
 
 def _without_rows(tree: Tree, pruner: Pruner, held_out: Rows | None = None) -> Training:
     """The training of a tree whose own rows are not at hand."""
-    by_class = class_weights(tree.flat)[0].tolist() if tree.classes else ()
+    by_class = tree.flat.class_weights()[0].tolist() if tree.classes else ()
     weight = tree.flat.weights.item(0)
     schema = Schema(tree.layout, tree.classes, weight, (*by_class,), lambda name: training.refuse())
     config = _plain(tree) if tree.costs is None else with_costs(_plain(tree), tree.costs)

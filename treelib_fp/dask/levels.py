@@ -229,7 +229,7 @@ def tally(
         target = target - origins[..., nodes].repeat(sizes, axis=-1).T
     sums, _, _, numbers = tallying.tally(plan.statistic, target, rows, bounds, origins)
     assert isinstance(numbers, Numbers)
-    totals = Keyed(nodes, np.vstack([sums, sizes, tallying.observations(rows, bounds, sums[0])]))
+    totals = Keyed(nodes, np.vstack([sums, sizes, rows.observations(bounds, sums[0])]))
     bins = _by_bin(shard, plan, rows.index, bounds, nodes, numbers) if by_bin else None
     return Tallies(totals, bins, origins)
 

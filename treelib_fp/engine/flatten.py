@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treelib_fp.arrays import Array, Floats, Ints, OutInts, constant
+from treelib_fp.arrays import Array, Floats, Ints, constant
 from treelib_fp.engine.candidates import merged
 from treelib_fp.engine.level import Level, totals_of
-from treelib_fp.kernels import kernel
 from treelib_fp.protocols.missing import Missing, fallback_from
 from treelib_fp.protocols.statistic import answers_from
-from treelib_fp.tree.flat import Fallbacks, FlatSplits, FlatTree
+from treelib_fp.tree.flat import Fallbacks, FlatSplits, FlatTree, in_order
 from treelib_fp.tree.stacks import taken
 
 
@@ -44,10 +43,9 @@ def flat_trees(
             if array is not None:
                 array[is_leaf] = blank
     order: Any = slice(None)  # one level after another is breadth first already
-    bounds = np.zeros(roots + 1, np.int64)
+    bounds = np.array([0, size])
     if roots > 1 or branches is not None or len(levels) > levels[-1].steps + 1:
-        _breadth_first(eldest, children, order := np.empty(size, np.int64), bounds)
-        order = order[: bounds[-1]]
+        order, bounds = in_order(eldest, children, roots)
 
     def joined(name: str) -> Any:
         if (arrays := list(map(attrgetter(name), levels)))[0] is None:
@@ -131,16 +129,3 @@ def _settled(
             ways.missing[below], ways.unseen[below] = kept.missing or 0, kept.unseen or 0
             ways.learned[node], surrogates[node] = kept.learned, kept.surrogates or None
     return ways._replace(surrogates=surrogates)
-
-
-@kernel
-def _breadth_first(eldest: Ints, children: Ints, order: OutInts, bounds: OutInts) -> None:
-    """List the nodes of each root's tree, where node `n` has the children from `eldest[n]` on."""
-    at = 0
-    for root in range(len(bounds) - 1):
-        order[at], end = root, at + 1
-        while at < end:
-            for child in range(children[order[at]]):
-                order[end + child] = eldest[order[at]] + child
-            end, at = end + children[order[at]], at + 1
-        bounds[root + 1] = at

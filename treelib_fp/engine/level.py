@@ -14,8 +14,7 @@ from treelib_fp.protocols.statistic import Statistic, Tallies, Totals, risks_fro
 from treelib_fp.protocols.views import OpenNode, Schema
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.flat import Fallbacks, FlatSplits
-from treelib_fp.tree.splits import Division
-from treelib_fp.tree.stacks import objects, taken
+from treelib_fp.tree.stacks import taken
 from treelib_fp.tree.values import Path
 
 if TYPE_CHECKING:
@@ -38,16 +37,6 @@ class Divisions(NamedTuple):
     scores: Floats
     unplaced: Bools | None
     p_values: Floats | None = None
-
-    @classmethod
-    def of(cls, divisions: Sequence[Division | None]) -> "Divisions":
-        """A division or none for each node, in this form."""
-        nodes = np.array([node for node, each in enumerate(divisions) if each], np.int64)
-        splits, fallbacks, children = ([each[i] for each in divisions if each] for i in range(3))
-        bounds, unset = bounds_of(np.array(children, np.int64)), np.full(len(nodes), np.nan)
-        ways = Fallbacks.of(fallbacks, children)  # type: ignore[arg-type]
-        flat = FlatSplits(np.full(len(nodes), -1), unset, objects(splits))
-        return cls(nodes, bounds, 0 * nodes, flat, ways, unset, None)
 
     @property
     def children(self) -> Ints:

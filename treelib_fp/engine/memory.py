@@ -24,10 +24,11 @@ from treelib_fp.engine.fit import Fit, Job
 from treelib_fp.engine.halves import halved
 from treelib_fp.engine.histogram import histograms
 from treelib_fp.engine.level import Divisions, Frontier, Level
-from treelib_fp.engine.partition import Routed, partition, routed
+from treelib_fp.engine.partition import partition, routed
 from treelib_fp.engine.ranks import Ranks
 from treelib_fp.engine.sort import TASK_CELLS, Descent, Sorted, sort, stripes
-from treelib_fp.engine.tally import Tallier, observations, tally
+from treelib_fp.engine.tally import Tallier, tally
+from treelib_fp.inference.dealing import Routed
 from treelib_fp.kernels import in_threads, once
 from treelib_fp.protocols.entries import BEGIN, END, MIDDLE, NODE, Numbers
 from treelib_fp.protocols.offers import OneCut
@@ -130,7 +131,7 @@ class RowFrontier:
 
     @property
     def observations(self) -> Floats:
-        return observations(self.rows, self.bounds, self.sums[0])
+        return self.rows.observations(self.bounds, self.sums[0])
 
     @property
     def rows_at(self) -> Callable[[int], Rows]:
@@ -227,7 +228,7 @@ class RowFrontier:
         where = routed(self.fit.job, self.rows, self.bounds, divisions)
         parts = [(divisions, where)]
         if len(apart := self._groups(divisions, where)) > 1:
-            parts = [(divisions.take(some), where.take(divisions, some)) for some in apart]
+            parts = [(divisions.take(some), where.take(divisions.bounds, some)) for some in apart]
         return [(part[0], partial(self._children, *part)) for part in parts]
 
     def _groups(self, divisions: Divisions, where: Routed) -> Sequence[slice]:

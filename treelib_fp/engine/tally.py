@@ -140,18 +140,6 @@ def _stacked(numbers: Any) -> Floats2:
     return np.array(numbers, float, order="C")
 
 
-def observations(rows: Rows, bounds: Ints, weights: Floats) -> Floats:
-    """Those of each group of rows, which has these weights; NaN where whole weights are unclear."""
-    counts, given = rows.table.counts, rows.table.weights
-    if counts is given or (counts is not None and is_unit(counts) and is_unit(given)):
-        return weights
-    if counts is None:
-        return np.full(len(weights), np.nan)
-    found, filled = np.zeros(len(weights)), bounds[1:] > bounds[:-1]
-    found[filled] = np.add.reduceat(rows.counts, bounds[:-1][filled])
-    return found * (weights > 0)
-
-
 @helper
 def snap(amounts: OutFloats, start: int, stop: int, size: float) -> float:
     """Round some amounts to the finest grid on which all their partial sums are exact; add them.

@@ -8,31 +8,29 @@ from typing import Any, Self
 import numpy as np
 from attrs import evolve, frozen
 
-from treelib_fp.arrays import Index, Ints
+from treelib_fp.arrays import Floats, Index, Ints
 from treelib_fp.engine.choose import divisions_of
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Fit, Job, Running
 from treelib_fp.engine.flatten import flat_trees
 from treelib_fp.engine.grow import Growth, due_at
-from treelib_fp.engine.level import Divisions, Frontier, Level, Top, totals_of
+from treelib_fp.engine.level import Frontier, Level, Top, totals_of
 from treelib_fp.engine.limits import Limits, forbid_slivers
 from treelib_fp.engine.memory import Ordering, RowFrontier
-from treelib_fp.engine.partition import partition, routed
 from treelib_fp.engine.prepared import Binning, ordering_of, with_fixed_bins
 from treelib_fp.engine.propose import given
 from treelib_fp.engine.score import score
 from treelib_fp.engine.sort import Descent
-from treelib_fp.engine.tally import observations, tally
+from treelib_fp.engine.tally import tally
 from treelib_fp.kernels import expect, once
 from treelib_fp.protocols.binding import bind
 from treelib_fp.protocols.config import Config
-from treelib_fp.protocols.statistic import RowStatistic, answers_from, risks_from
+from treelib_fp.protocols.statistic import RowStatistic, Tallies, Totals
 from treelib_fp.protocols.views import Winner
 from treelib_fp.pruning.training import Site, Training
 from treelib_fp.table.table import Rows, Table
-from treelib_fp.tree.nodes import Branch, Leaf, Tree
-from treelib_fp.tree.splits import Division, Split
-from treelib_fp.tree.stacks import unstacked
+from treelib_fp.tree.nodes import Branch, Tree
+from treelib_fp.tree.splits import Split
 
 
 @frozen(eq=False, repr=False)
@@ -70,27 +68,12 @@ class TableTraining(Training):
         growth = self._growth(sites, futile)
         return list(map(self.tree, growth.trees(self._frontier(growth.fit, sites, is_last))))
 
-    def leaves(self, rows: Rows, bounds: Ints) -> list[Leaf]:
-        fit, statistic = Fit(self.config, self.schema, self.job), self.config.statistic
-        sums, origins, *_ = tally(statistic, rows.target, rows, bounds)
-        values, tallies, shares = answers_from(statistic, totals := totals_of(sums, origins))
-        counted = [x if x == x else None for x in observations(rows, bounds, sums[0]).tolist()]
-        stacks = (
-            values,
-            sums[0],
-            fit.impurities(totals) + 0.0,
-            tallies,
-            risks_from(statistic, totals),
-        )
-        probabilities = [None] * len(counted) if shares is None else unstacked(shares)
-        return list(map(Leaf, *map(unstacked, stacks), probabilities, counted))
+    def totals(self, rows: Rows, bounds: Ints) -> Totals:
+        return totals_of(*tally(self.config.statistic, rows.target, rows, bounds)[:2])
 
-    def partition(
-        self, rows: Rows, bounds: Ints, divisions: Sequence[Division | None]
-    ) -> tuple[Rows, Ints]:
-        flat = Divisions.of(divisions)
-        where = routed(self.job, rows, bounds, flat)
-        return partition(rows, bounds, flat, where)[0], where.bounds
+    def impurities(self, totals: Totals) -> Floats:
+        lifted = self.job.lift(self.config.impurity, "impurity")
+        return lifted(Tallies(self.config.statistic, totals))
 
     def winners(self, sites: Sequence[Site], most: int | None = None) -> list[tuple[Winner, ...]]:
         if not sites:

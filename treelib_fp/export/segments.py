@@ -131,7 +131,7 @@ def segments(
         )
     seen, said = flat.weights, list(summaries(tree, np.arange(len(flat))).values())
     if tree.class_factors:
-        seen = (flat.class_weights(len(tree.classes)) / tree.class_factors).sum(axis=1)
+        seen = (flat.class_weights() / tree.class_factors).sum(axis=1)
     sizes, before = found.total(table.counts), _ending(flat, seen).clip(0)
     nodes = ((flat.children == 0) | (sizes > 0) | (before > 0)).nonzero()[0]
     nodes = nodes[flat.preorder[nodes].argsort()]

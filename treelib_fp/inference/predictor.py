@@ -115,11 +115,7 @@ class Predictor:
         """The nodes' class probabilities, if they have them and give all their rows the same."""
         if not self.classes or self.linear:
             return None
-        tallies, stated = self.flat.class_weights(len(self.classes)), self.flat.probabilities
-        with np.errstate(invalid="ignore"):
-            shares = tallies / tallies.cumsum(axis=1)[:, -1:]
-        if stated is not None:
-            shares = np.where(np.isnan(stated), shares, stated)
+        shares = self.flat.shares()
         return None if np.isnan(shares).any() else read_only(np.ascontiguousarray(shares))
 
     def require_probabilities(self) -> None:

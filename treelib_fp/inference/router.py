@@ -1,6 +1,6 @@
 """`Route` for many rows at once: the routes of branches as questions for the kernel."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -53,6 +53,22 @@ def route(
     states = np.array(starts, np.int32).repeat(sizes_of(bounds))
     tabulated(questions, table.fields).run(table, table.matrix, index, states, threads)
     return np.subtract(_FIRST, states, out=states)
+
+
+def one_step(flat: FlatTree, table: Table, layout: Layout) -> Callable[[Ints, Index, Ints], Index]:
+    """`route` for the nodes of a flat tree, as a function of those, the `index` and their sizes."""
+    order, count = asking_order(flat), len(flat)
+    exits = (_FIRST - np.arange(count) + flat.bounds[flat.parents]).astype(np.int32)
+    missing, unseen = (np.full(count, _FIRST - each, np.int32) for each in (MISSING, UNSEEN))
+    routing, matrix = Router.of(flat, order, exits, missing, unseen).on(table, layout)
+    starts, branches = missing.copy(), np.concatenate(order)
+    starts[branches] = np.arange(len(branches))
+
+    def children(nodes: Ints, index: Index, sizes: Ints) -> Index:
+        states = routing.run(table, matrix, index, starts.take(nodes).repeat(sizes))
+        return np.subtract(_FIRST, states, out=states)
+
+    return children
 
 
 def asking_order(flat: FlatTree) -> tuple[Ints, Ints]:

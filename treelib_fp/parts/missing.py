@@ -6,7 +6,7 @@ import numpy as np
 from attrs import frozen
 
 from treelib_fp.arrays import Bools, Floats, Ints, OutFloats2
-from treelib_fp.kernels import kernel
+from treelib_fp.kernels import helper, kernel
 from treelib_fp.protocols.missing import LEFT_OUT, Choice, Choices, Missing
 from treelib_fp.protocols.offers import keeps
 from treelib_fp.tree.flat import Fallbacks
@@ -21,6 +21,17 @@ def to_heaviest(weights: Sequence[float]) -> Shares:
     (0.0, 1.0, 0.0)
     """
     return only(int(vote(np.array(weights))), len(weights))
+
+
+@helper
+def first_heaviest(weights: Floats, first: int, stop: int) -> int:
+    """`to_heaviest` for kernels: the position of that child among some weights."""
+    most = 0.0
+    for child in range(first, stop):
+        most = max(most, weights[child])
+    while weights[first] < most * (1 - MARGIN):
+        first += 1
+    return first
 
 
 def _fallback(choice: Choice, missing: Shares, unseen: Shares) -> Fallback:
@@ -67,12 +78,8 @@ def _one_child(
     bounds: Ints, weights: Floats, places: Ints, ways: Ints, multiway: Bools, shares: OutFloats2
 ) -> None:
     for branch in range(len(places)):
-        first = heaviest = bounds[branch]
-        most = 0.0
-        for child in range(first, first + ways[branch]):
-            most = max(most, weights[child])
-        while weights[heaviest] < most * (1 - MARGIN):
-            heaviest += 1
+        first = bounds[branch]
+        heaviest = first_heaviest(weights, first, first + ways[branch])
         shares[0, heaviest if places[branch] == LEFT_OUT else first + places[branch]] = 1.0
         shares[1, heaviest] = 0.0 if multiway[branch] else 1.0
 

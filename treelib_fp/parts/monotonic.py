@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from attrs import evolve, field, frozen
 
-from treelib_fp.arrays import Bools, Floats, Floats2, Ints
+from treelib_fp.arrays import Bools, Floats, Ints
 from treelib_fp.errors import DataError
 from treelib_fp.parts.options import require_classes, require_features
 from treelib_fp.parts.scores import with_vetoes
@@ -100,7 +100,7 @@ class Monotone:
         if (lines := lines_of(tree)) and lines.joint:  # the search has held them in order
             return tree
         flat = tree.flat
-        given = _shares(flat)[:, -1] if tree.classes else np.asarray(flat.values, float)
+        given = flat.shares()[:, -1] if tree.classes else np.asarray(flat.values, float)
         answers = given.clip(*_bounds(flat, self._signs_of(flat), given))
         if not (moved := answers != given).any():
             return tree
@@ -146,14 +146,6 @@ def _bounds(flat: FlatTree, signs: Ints, answers: Floats) -> tuple[Floats, Float
         middle = (answers[first] / 2 + answers[first + 1] / 2).clip(least[cuts], most[cuts])
         most[first + ~rises] = least[first + rises] = middle
     return least, most
-
-
-def _shares(flat: FlatTree) -> Floats2:
-    """The probabilities that the nodes answer with."""
-    with np.errstate(invalid="ignore"):
-        seen: Floats2 = flat.tallies / flat.tallies.sum(axis=1, keepdims=True)
-    given = flat.probabilities
-    return seen if given is None else np.where(np.isnan(given), seen, given)
 
 
 def _with_shares(tree: Tree, answers: Floats, moved: Bools) -> FlatTree:

@@ -50,6 +50,12 @@ class Totals(NamedTuple):
     sums: Any
     origin: Any = None
 
+    @staticmethod
+    def joined(batches: Sequence["Totals"]) -> "Totals":
+        """Batches end to end."""
+        fields = zip(*batches, strict=True)
+        return Totals(*[None if x[0] is None else np.concatenate(x, axis=-1) for x in fields])
+
     def at(self, i: int) -> "Totals":
         """One node's totals, out of a batch. All nodes may share one origin."""
         origin = self.origin

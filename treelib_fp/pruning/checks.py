@@ -14,7 +14,7 @@ from treelib_fp.inference.predictor import Predictor
 from treelib_fp.parts.impurities import entropy, gini, misclassification, variance
 from treelib_fp.protocols.config import Impurity
 from treelib_fp.protocols.parts import checked
-from treelib_fp.pruning.losses import class_weights, moments_in
+from treelib_fp.pruning.losses import moments_in
 from treelib_fp.pruning.training import Training
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.nodes import Tree
@@ -42,7 +42,7 @@ def are_own(tree: Tree, rows: Rows) -> bool:
     """Whether rows give every node its weight, and the root its classes, as the tree's own do."""
     if tree.classes:
         tally = np.bincount(rows.target, rows.weights, len(tree.classes))
-        if not np.allclose(tally, class_weights(tree.flat)[0], 1e-6, 0):
+        if not np.allclose(tally, tree.flat.class_weights()[0], 1e-6, 0):
             return False
     return np.allclose(_arriving(tree, rows, rows.weights), tree.flat.weights, 1e-6, 0)
 
@@ -92,7 +92,7 @@ def measured_with(tree: Tree, impurity: Impurity) -> bool:
     """Whether an impurity gives the figures of a tree that `can_be_measured`."""
     flat = tree.flat
     nodes = flat.weights.nonzero()[0][:_SAMPLE]
-    tallies = class_weights(flat)[nodes] if tree.classes else unstacked(taken(flat.tallies, nodes))
+    tallies = flat.class_weights()[nodes] if tree.classes else unstacked(taken(flat.tallies, nodes))
     for tally, stored in zip(tallies, flat.impurities[nodes], strict=True):
         with np.errstate(all="ignore"):
             found = checked("impurity", impurity, lambda tally: float(impurity(tally)), tally)
@@ -112,7 +112,7 @@ def _built_in(tree: Tree) -> Iterator[Impurity]:
     plain: Any = (gini, entropy, misclassification) if tree.classes else (variance,)
     yield from plain
     if tree.costs is not None:
-        stakes, counts = np.sum(tree.costs, axis=1), class_weights(tree.flat)[0]
+        stakes, counts = np.sum(tree.costs, axis=1), tree.flat.class_weights()[0]
         for impurity in plain:  # the priors' scale came from the table, and the root tells it
             scale = tree.flat.impurities[0] / (_altered(impurity, stakes, counts) or 1)
             yield partial(_altered, impurity, stakes * scale)

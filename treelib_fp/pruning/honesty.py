@@ -19,9 +19,10 @@ from treelib_fp.protocols.config import Pruner, Search
 from treelib_fp.pruning.chains import phases
 from treelib_fp.pruning.checks import are_close
 from treelib_fp.pruning.training import Halving, Training
+from treelib_fp.pruning.weakest import kept
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.effects import Effect
-from treelib_fp.tree.nodes import Leaf, Tree
+from treelib_fp.tree.nodes import Tree
 
 T = TypeVar("T", bound=Training)
 
@@ -154,11 +155,12 @@ def _own_halves(
 ) -> tuple[Training, Rows] | None:
     """The training that shaped a tree and the rows that estimated it, if these rows have those."""
     own, rows = search.halves(training)
-    if not isclose(rows.weight, tree.root.weight):
+    top = kept(tree, np.zeros(len(tree.flat), bool))
+    if not isclose(rows.weight, top.root.weight):
         return None
     own = _choosing(own)
-    again = _estimated(training.tree(Leaf(*tree.root.figures)), training, rows, own)
-    return (own, rows) if are_close(compared(again.root.tally), compared(tree.root.tally)) else None
+    again = _estimated(top, training, rows, own)
+    return (own, rows) if are_close(compared(again.root.tally), compared(top.root.tally)) else None
 
 
 def _as_seen(tally: Any) -> Any:

@@ -21,7 +21,6 @@ from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.stacks import unstacked
 from treelib_fp.tree.values import Moments, vote
 
 Loss: TypeAlias = Callable[[Array, Rows], ArrayLike]
@@ -84,7 +83,7 @@ def _errors(shares: Array, classes: Array, costs: Any) -> Any:
 
 
 def _error_totals(flat: FlatTree, costs: Any) -> Any:
-    counts = class_weights(flat)
+    counts = flat.class_weights()
     return (
         counts.sum(axis=1) - counts.max(axis=1) if costs is None else (counts @ costs).min(axis=1)
     )
@@ -106,15 +105,9 @@ def _surprise(probabilities: Array) -> Any:
 
 def _summed(flat: FlatTree, of_shares: Callable[[Floats2], Any]) -> Any:
     """For each node, the sum over the classes of their weight times a function of their share."""
-    counts = class_weights(flat)
+    counts = flat.class_weights()
     weights = counts.sum(axis=1, keepdims=True)
     return np.einsum("ij,ij->i", counts, of_shares(counts / np.where(weights > 0, weights, 1)))
-
-
-def class_weights(flat: FlatTree) -> Floats2:
-    """The tallies of a tree of classes. Those of one built by hand need not be floats."""
-    is_array = isinstance(flat.tallies, np.ndarray) and flat.tallies.ndim == 2
-    return np.asarray(flat.tallies if is_array else unstacked(flat.tallies), float)
 
 
 def moments_in(flat: FlatTree) -> tuple[Moments, ...]:

@@ -12,7 +12,6 @@ from treelib_fp.errors import name_of
 from treelib_fp.protocols.config import Impurity
 from treelib_fp.protocols.parts import checked
 from treelib_fp.pruning.checks import can_be_measured, impurity_of, measured_with
-from treelib_fp.pruning.refitting import regrouped
 from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.folds import fold, with_children
 from treelib_fp.tree.linear import require_separable
@@ -86,7 +85,7 @@ def _as_subset(
         branch,
         split=Subset(split.feature, *([split.values[at] for at in group] for group in levels)),
         children=[_pooled([branch.children[at] for at in x], tree, impurity) for x in groups],
-        fallback=regrouped(branch.fallback, groups),
+        fallback=branch.fallback.regrouped(groups),
     )
 
 

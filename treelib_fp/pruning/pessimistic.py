@@ -1,24 +1,25 @@
 """C4.5's pruning, which needs no held-out rows (Quinlan 1993, chapter 4)."""
 
-from collections.abc import Generator, Sequence
-from functools import cached_property
-from itertools import islice
-from math import inf, sqrt
+from collections.abc import Callable
+from functools import partial
 from numbers import Real
 from statistics import NormalDist
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from attrs import evolve, field, frozen
+from attrs import field, frozen
 from toolz import concat
 
+from treelib_fp.arrays import Floats
 from treelib_fp.errors import DataError
+from treelib_fp.protocols.statistic import Totals, risks_from
 from treelib_fp.pruning.checks import require_own_rows
-from treelib_fp.pruning.refitting import batches
-from treelib_fp.pruning.training import Site, Training, one_tree
+from treelib_fp.pruning.raising import pruned_with_raising
+from treelib_fp.pruning.training import Training, one_tree
 from treelib_fp.pruning.weakest import kept
-from treelib_fp.tree.folds import with_children
-from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
+from treelib_fp.tree.flat import FlatTree
+from treelib_fp.tree.nodes import Tree
+from treelib_fp.tree.stacks import unstacked
 from treelib_fp.tree.values import at_least
 
 NO_FEWER_ERRORS = 0.001
@@ -76,18 +77,20 @@ class pessimistic:
     def needs_rows(self) -> bool:
         return self.raising
 
-    def errors(self, weight: float, wrong: float) -> float:
-        """The errors to expect of a leaf that misclassifies `wrong` of `weight` observations."""
-        if not weight:
-            return 0.0
-        if wrong < 1:
-            if_pure: float = weight * (1 - self.confidence ** (1 / weight))
-            return if_pure + wrong * (max(self.errors(weight, 1), 1) - if_pure)
-        if wrong + 0.5 >= weight:
-            return max(weight, wrong)
-        z, rate = _NORMAL.inv_cdf(1 - self.confidence), (wrong + 0.5) / weight
-        spread = z * sqrt(weight * rate * (1 - rate) + z * z / 4)
-        return weight * (wrong + 0.5 + z * z / 2 + spread) / (weight + z * z)
+    def errors(self, weight: Any, wrong: Any) -> Any:
+        """The errors to expect of leaves that misclassify `wrong` of `weight` observations.
+
+        Below one error, it lies on the line between those for none and for one.
+        """
+        z, some = _NORMAL.inv_cdf(1 - self.confidence), np.maximum(wrong, 1.0)
+        with np.errstate(all="ignore"):
+            rate = (some + 0.5) / weight
+            spread = z * np.sqrt(weight * rate * (1 - rate) + z * z / 4)
+            upper = weight * (some + 0.5 + z * z / 2 + spread) / (weight + z * z)
+            if_pure = weight * (1 - self.confidence ** np.divide(1, weight))
+        upper = np.where(rate >= 1, np.maximum(weight, some), upper)
+        found = np.where(wrong < 1, if_pure + wrong * (np.maximum(upper, 1) - if_pure), upper)
+        return found if found.ndim else found.item()
 
     def __call__(self, tree: Tree, training: Training) -> Tree:
         if not tree.classes:
@@ -95,117 +98,35 @@ class pessimistic:
                 f"{self!r} counts misclassified rows, and this tree has no classes. "
                 "Prune it with cost_complexity() or cross_validated()"
             )
+        flat, doubt = one_tree(tree).flat, BENEFIT_OF_DOUBT * _cheapest(tree)
+        errors = self._expected(tree, flat.weights, flat.risks, lambda: flat)
         if self.raising:
             require_own_rows(tree, training)
-        site = training.site if self.raising else None
-        (root,) = _result(_Pruning(self, tree, training).pruned([site], [tree.root]))
-        return evolve(tree, root=root)
+            expected = partial(self._afresh, tree, training)
+            return pruned_with_raising(tree, training, errors, expected, doubt)
+        as_tree, splits = np.zeros(len(flat) + 1), flat.children > 0
+        for level in reversed(flat.levels):
+            splits[level] &= errors[level] > as_tree[level] + doubt
+            best = np.where(splits[level], as_tree[level], errors[level])
+            np.add.at(as_tree, flat.parents[level], best)
+        return kept(tree, splits)
 
+    def _afresh(self, tree: Tree, training: Training, totals: Totals) -> Floats:
+        leaves = partial(training.figures, totals, totals.weight)
+        return self._expected(
+            tree, totals.weight, risks_from(training.config.statistic, totals), leaves
+        )
 
-_Call: TypeAlias = Generator["_Call", list[Node], list[Node]]
-"""A recursive call that yields the calls which it makes, so that depth is no limit."""
-
-
-def _result(call: _Call) -> list[Node]:
-    stack: list[_Call] = [call]
-    result: Any = None
-    while stack:
-        try:
-            stack.append(stack[-1].send(result))
-            result = None
-        except StopIteration as returned:
-            result = returned.value
-            stack.pop()
-    return result  # type: ignore[no-any-return]
-
-
-@frozen
-class _Pruning:
-    """`done` has the subtrees that are pruned, with their expected errors, by `id`.
-
-    A raised subtree is pruned again, except for the parts of it that gained no rows.
-    """
-
-    pruner: pessimistic
-    tree: Tree
-    training: Training
-    done: dict[int, tuple[Node, float]] = field(factory=dict)
-
-    @cached_property
-    def doubt(self) -> float:
-        """`BENEFIT_OF_DOUBT` under the tree's costs."""
-        return BENEFIT_OF_DOUBT * _cheapest(self.tree)
-
-    def pruned(self, sites: Sequence[Site | None], nodes: Sequence[Node]) -> _Call:
-        """Prune these subtrees, as many together as memory allows. Only raising needs a site."""
-        found: list[Any] = list(nodes)
-        due = [i for i, node in enumerate(nodes) if node.children and id(node) not in self.done]
-        sizes = [site.rows.size if (site := sites[i]) else 0 for i in due]
-        for run in batches(sizes, (nodes[i] for i in due)):
-            batch = due[run]
-            below = self._divided([(sites[i], found[i]) for i in batch])
-            unpruned = [child for i in batch for child in nodes[i].children]
-            children = iter((yield self.pruned(below, unpruned)))
-            for i in batch:
-                found[i] = with_children(found[i], tuple(islice(children, len(nodes[i].children))))
-            tried = [i for i in batch if sites[i] and _last_heaviest(found[i]).children]
-            heaviest = [_last_heaviest(found[i]) for i in tried]
-            refitted = self.training.refit([sites[i] for i in tried], heaviest, supersets=True)  # type: ignore[misc]
-            rivals = dict(zip(tried, refitted, strict=True))
-            for i in batch:
-                found[i] = self._best_form(found[i], rivals.get(i))
-            raised = [i for i in tried if found[i] is rivals[i]]
-            again = yield self.pruned([sites[i] for i in raised], [found[i] for i in raised])
-            for i, node in zip(raised, again, strict=True):
-                found[i] = node
-        return found
-
-    def _divided(self, pairs: Sequence[tuple[Any, Branch]]) -> list[Site | None]:
-        """The sites of the branches' children, where one of those has a branch to raise."""
-        deep = [
-            i
-            for i, (site, branch) in enumerate(pairs)
-            if site and any(each.children for child in branch.children for each in child.children)
-        ]
-        sites = self.training.divide([pairs[i][0] for i in deep], [pairs[i][1] for i in deep])
-        known = dict(zip(deep, sites, strict=True))
-        return [*concat(known.get(i, [None] * len(x.children)) for i, (_, x) in enumerate(pairs))]
-
-    def _best_form(self, branch: Branch, rival: Node | None) -> Node:
-        """A branch whose children are pruned: as a leaf, as its rival, or as it is."""
-        as_tree = self._errors_below(branch)
-        as_rival = inf if rival is None else self._errors_below(rival)
-        if self._errors(branch) <= min(as_tree, as_rival) + self.doubt:
-            return Leaf(*branch.figures)
-        if rival is not None and as_rival <= as_tree + self.doubt:
-            return rival
-        self.done[id(branch)] = branch, as_tree
-        return branch
-
-    def _errors_below(self, root: Node) -> float:
-        total, stack = 0.0, [root]
-        while stack:
-            node = stack.pop()
-            if id(node) in self.done:
-                total += self.done[id(node)][1]
-            elif node.children:
-                stack += node.children
-            else:
-                total += self._errors(node)
-        return total
-
-    def _errors(self, node: Node) -> float:
-        """What to expect of a node as a leaf. Under costs, further errors cost its label's mean."""
-        unit = self.tree.flat.mean_weight  # errors are counted in observations
-        weight, risk = node.weight / unit, node.risk / unit
-        if (costs := self.tree.costs) is None:
-            return self.pruner.errors(weight, risk)
-        label = self.tree.classes.index(node.value)
-        wrong = max(weight - node.tally[label] / unit, 0.0)
-        price = sum(row[label] for row in costs) / max(len(costs) - 1, 1)
-        return float(risk + price * (self.pruner.errors(weight, wrong) - wrong))
-
-
-def _last_heaviest(branch: Branch) -> Node:
-    most = max(child.weight for child in branch.children)
-    return next(child for child in reversed(branch.children) if at_least(child.weight, most))
+    def _expected(
+        self, tree: Tree, weights: Floats, risks: Floats, nodes: Callable[[], FlatTree]
+    ) -> Floats:
+        """What to expect of nodes as leaves. Under costs, a further error has its label's mean."""
+        unit, costs = tree.flat.mean_weight, tree.costs  # errors are counted in observations
+        weights, risks = weights / unit, risks / unit
+        if costs is None:
+            return np.asarray(self.errors(weights, risks))
+        flat, codes = nodes(), {label: code for code, label in enumerate(tree.classes)}
+        labels = np.array([*map(codes.__getitem__, unstacked(flat.values))])
+        right = flat.class_weights()[np.arange(len(flat)), labels] / unit
+        prices, wrong = np.sum(costs, axis=0) / max(len(costs) - 1, 1), (weights - right).clip(0)
+        return np.asarray(risks + prices[labels] * (self.errors(weights, wrong) - wrong))

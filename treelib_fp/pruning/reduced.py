@@ -44,8 +44,7 @@ class reduced_error:
         require_own_rows(tree, training)
         seen, unseen = next(training.folds(self.folds, self.seed))
         (grown,) = fitted_to(training, [seen])
-        pruned = self._pruned(grown, training, unseen)
-        return training.tree(*training.refit([training.site], [pruned.root]))
+        return training.refitted(self._pruned(grown, training, unseen))
 
     def _pruned(self, tree: Tree, training: Training, rows: Rows) -> Tree:
         loss = loss_for(self, tree, training.config.statistic, self.loss, misclassification_loss)

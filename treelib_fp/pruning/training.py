@@ -9,15 +9,16 @@ from typing import Any, NamedTuple, NoReturn, Self
 import numpy as np
 from attrs import evolve, field, frozen
 
-from treelib_fp.arrays import Ints, bounds_of, constant, read_only
+from treelib_fp.arrays import Bools, Floats, Ints, bounds_of, constant, read_only
 from treelib_fp.errors import DataError, name_of
 from treelib_fp.options import number
 from treelib_fp.protocols.binding import weights_for
 from treelib_fp.protocols.config import Config, inherited
 from treelib_fp.protocols.parts import bound, checked, declared, fault, replaced
-from treelib_fp.protocols.statistic import Statistic
+from treelib_fp.protocols.statistic import Statistic, Tallies, Totals, answers_from, risks_from
 from treelib_fp.protocols.views import Schema, Winner
 from treelib_fp.pruning.describing import described
+from treelib_fp.pruning.distribution import divided
 from treelib_fp.pruning.folds import Fold, dealt_folds
 from treelib_fp.pruning.refitting import refitted
 from treelib_fp.table.table import Rows
@@ -25,8 +26,9 @@ from treelib_fp.tree.checks import not_a_tree
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.linear import require_separable
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
-from treelib_fp.tree.splits import Division, Split
+from treelib_fp.tree.splits import Split
 from treelib_fp.tree.values import Path, brief
+from treelib_fp.vectorize import vectorize
 
 
 class Site(NamedTuple):
@@ -63,7 +65,7 @@ class Training:
 
     A method that takes many sites works on them together, which is far faster than one by one.
     Sites may overlap, and must not be empty. This class has no rows, and refuses what needs them:
-    the engine and the specification each supply the last five methods.
+    the engine and the specification each supply the last four methods.
     `held_out` has the rows that `prune` was given, for a pruner that tests a tree on new ones.
     """
 
@@ -194,8 +196,7 @@ class Training:
         if not sites:
             return []
         pairs = list(zip(sites, branches, strict=True))
-        divisions = [Division(x.split, x.fallback, len(x.children)) for _, x in pairs]
-        rows, bounds = self.partition(*self.joined(sites), divisions)
+        rows, bounds = divided(*self.joined(sites), branches)
         groups = (rows.take(slice(a, b)) for a, b in pairwise(bounds.tolist()))
         found, inherit = [], self.config.inherit
         for (own, path, state, whole, key, shared), branch in pairs:
@@ -209,31 +210,53 @@ class Training:
             found.append(tuple(Site(x, (*path, i), y, whole, key, shared) for i, (x, y) in below))
         return found
 
-    def refit(
-        self,
-        sites: Sequence[Site],
-        nodes: Sequence[Node],
-        *,
-        supersets: bool = False,
-        keep_risks: bool = False,
-    ) -> tuple[Node, ...]:
+    def refit(self, sites: Sequence[Site], nodes: Sequence[Node]) -> tuple[Node, ...]:
         """Each subtree with its figures estimated afresh from its site's rows.
 
         Splits, learned sides and surrogates stay, and proportional shares follow the rows. A
         `Multiway` gains a leaf for each level that newly arrives. A node that gets no rows has
-        weight 0 and answers as its parent does. `supersets` promises that each site holds all the
-        rows that its subtree had, so that the parts which no further row reaches can be kept.
-        With `keep_risks`, nodes keep the risks and p-values by which they were chosen.
+        weight 0 and answers as its parent does.
         """
-        roots = refitted(self, *self.joined(sites), nodes, supersets, keep_risks) if sites else ()
-        if not self.config.statistic.describes:
-            return roots
-        trees = map(self.described, map(self.tree, roots), (site.rows for site in sites))
-        return tuple(tree.root for tree in trees)
+        flats = [self.tree(node).flat for node in nodes]
+        trees = map(self.tree, refitted(self, flats, *self.joined(sites)) if sites else ())
+        return tuple(
+            self.described(x, site.rows).root for x, site in zip(trees, sites, strict=True)
+        )
 
-    def refitted(self, tree: Tree, *, keep_risks: bool = False) -> Tree:
-        """A whole tree after `refit` to this training's rows."""
-        return self.tree(*self.refit([self.site], [tree.root], keep_risks=keep_risks))
+    def refitted(self, tree: Tree, *, keep_risks: bool = False, fresh: Bools | None = None) -> Tree:
+        """A whole tree after `refit` to this training's rows.
+
+        With `keep_risks`, nodes keep the risks and p-values by which they were chosen. Any nodes of
+        `tree.flat` that are not `fresh` stay as they are.
+        """
+        given = [self.tree(tree.flat).flat], *self.joined([self.site])
+        return self.described(self.tree(*refitted(self, *given, keep_risks, fresh)))
+
+    def leaves(self, rows: Rows, bounds: Ints) -> list[Leaf]:
+        """Each group of rows, `bounds[i]:bounds[i + 1]`, as a leaf. None may be empty."""
+        totals = self.totals(rows, bounds)
+        return [
+            *map(Leaf, *self.figures(totals, rows.observations(bounds, totals.weight)).figures())
+        ]
+
+    def figures(self, totals: Totals, observations: Floats) -> FlatTree:
+        """Some totals as lone leaves."""
+        values, tallies, probabilities = answers_from(self.config.statistic, totals)
+        return FlatTree.of_leaves(
+            self.schema.layout.features,
+            values=values,
+            weights=totals.weight,
+            impurities=self.impurities(totals) + 0.0,
+            tallies=tallies,
+            risks=risks_from(self.config.statistic, totals),
+            probabilities=probabilities,
+            observations=observations,
+        )
+
+    def impurities(self, totals: Totals) -> Floats:
+        """The impurity of each of some totals, by plain calls."""
+        plain = vectorize(self.config.impurity, "impurity", batched=False)
+        return plain(Tallies(self.config.statistic, totals))
 
     def folds(self, count: int, seed: int) -> Iterator[Fold]:
         """Up to `count` seeded folds of the site: the rows to learn from, and those held out."""
@@ -250,14 +273,8 @@ class Training:
         """
         self.refuse()
 
-    def leaves(self, rows: Rows, bounds: Ints) -> list[Leaf]:
-        """Each group of rows, `bounds[i]:bounds[i + 1]`, as a leaf. None may be empty."""
-        self.refuse()
-
-    def partition(
-        self, rows: Rows, bounds: Ints, divisions: Sequence[Division | None]
-    ) -> tuple[Rows, Ints]:
-        """The children of each group of rows, end to end. A group without a division has none."""
+    def totals(self, rows: Rows, bounds: Ints) -> Totals:
+        """What each group of rows adds up to. None may be empty."""
         self.refuse()
 
     def winners(self, sites: Sequence[Site], most: int | None = None) -> list[tuple[Winner, ...]]:

@@ -88,10 +88,14 @@ class Group:
         return vectorize(self.config.impurity, "impurity").one(self.tally)
 
     @cached_property
+    def totals(self) -> Totals:
+        """The group as a batch of one."""
+        origins = None if self.place.origin is None else np.array(self.place.origin)[..., None]
+        return Totals(np.array([self.weight]), self.sums[:, None], origins)
+
+    @cached_property
     def leaf(self) -> Leaf:
-        statistic, origin = self.config.statistic, self.place.origin
-        origins = None if origin is None else np.array(origin)[..., None]
-        totals = Totals(np.array([self.weight]), self.sums[:, None], origins)
+        statistic, totals = self.config.statistic, self.totals
         answers = answers_from(statistic, totals)
         value, stored, shares = (each if each is None else unstacked(each)[0] for each in answers)
         risk = risks_from(statistic, totals).item()

@@ -13,7 +13,7 @@ from treelib_fp.spec.records import Place, Records
 from treelib_fp.spec.surrogates import rivals
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.route import Route
-from treelib_fp.tree.splits import Division, Fallback, IsMissing, Split
+from treelib_fp.tree.splits import Fallback, IsMissing, Split
 
 ROLE = "missing-value policy"
 
@@ -57,30 +57,31 @@ def distributed(node: Group, chosen: Scored) -> tuple[Fallback, list[tuple[Place
     (winner, side), policy = chosen, node.config.missing
     choice = Choice(winner.split, winner.weights.tolist(), side, partial(rivals, node, winner))
     fallback = checked(ROLE, policy, policy.fallback, choice)
-    division = Division(winner.split, fallback, len(winner.weights))
-    children = sent(node.records, division, node.layout)
-    is_shared = winner.missing_weight > 0 and len(Route.of(winner.split, fallback).missing) > 1
-    kept = _settled(node, division, children) if winner.missing_weight else fallback
+    route = Route.of(winner.split, fallback)
+    children = sent(node.records, route, len(winner.weights), node.layout)
+    is_shared = winner.missing_weight > 0 and len(route.missing) > 1
+    kept = _settled(node, route, fallback, children) if winner.missing_weight else fallback
     return kept, [
         (node.below(child, records, is_shared=is_shared), records)
         for child, records in enumerate(children)
     ]
 
 
-def sent(records: Records, division: Division, layout: Layout) -> list[Records]:
+def sent(records: Records, route: Route, children: int, layout: Layout) -> list[Records]:
     """Each child's records. One that the fallback shares out is in several, by shares of weight."""
-    route = Route.of(division.split, division.fallback)
     ways = [(each, dict(route.follow(each.values, layout).way)) for each in records]
     return [
         [each._replace(weight=each.weight * shares[i]) for each, shares in ways if i in shares]
-        for i in range(division.children)
+        for i in range(children)
     ]
 
 
-def _settled(node: Group, division: Division, children: Sequence[Records]) -> Fallback:
+def _settled(
+    node: Group, route: Route, fallback: Fallback, children: Sequence[Records]
+) -> Fallback:
     """The policy may revise its shares for prediction, unless a record has taken them."""
-    route, policy = Route.of(division.split, division.fallback), node.config.missing
+    policy = node.config.missing
     if any(route.follow(each.values, node.layout).split is None for each in node.records):
-        return division.fallback
+        return fallback
     weights = [sum(record.weight for record in records) for records in children]
-    return checked(ROLE, policy, policy.settled, division.fallback, weights)
+    return checked(ROLE, policy, policy.settled, fallback, weights)

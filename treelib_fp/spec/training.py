@@ -7,24 +7,23 @@ from typing import Any, NoReturn, Self, Unpack
 
 import numpy as np
 from attrs import frozen
-from toolz import concat, take
+from toolz import take
 
-from treelib_fp.arrays import Ints, bounds_of
+from treelib_fp.arrays import Ints
 from treelib_fp.protocols.binding import bind
 from treelib_fp.protocols.choosing import first_best
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.keywords import require_reading
+from treelib_fp.protocols.statistic import Totals
 from treelib_fp.protocols.views import Winner
 from treelib_fp.pruning.training import Site, Training
-from treelib_fp.spec import missing
 from treelib_fp.spec.budget import subtree_within
 from treelib_fp.spec.groups import Group
-from treelib_fp.spec.records import Place, Records, records_of
+from treelib_fp.spec.records import Place, records_of
 from treelib_fp.spec.recursion import propose, score, subtree, tally
 from treelib_fp.table.read import Reading, read_training
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.nodes import Leaf, Tree
-from treelib_fp.tree.splits import Division
+from treelib_fp.tree.nodes import Tree
 
 
 def grow(data: Any, target: Any, config: Config, **reading: Unpack[Reading]) -> Tree:
@@ -74,25 +73,12 @@ class RecordTraining(Training):
     def refuse(self) -> NoReturn:
         raise ValueError("the specification is of exact, greedy growth: leave out search and bins")
 
-    def leaves(self, rows: Rows, bounds: Ints) -> list[Leaf]:
-        return [self.group(Site(each)).leaf for each in _apart(rows, bounds)]
-
-    def partition(
-        self, rows: Rows, bounds: Ints, divisions: Sequence[Division | None]
-    ) -> tuple[Rows, Ints]:
-        children: list[Records] = []
-        for each, division in zip(_apart(rows, bounds), divisions, strict=True):
-            if division is not None:
-                children += missing.sent(records_of(each), division, self.schema.layout)
-        sizes = np.array([len(child) for child in children], np.int64)
-        return Place(self, 0.0).rows([*concat(children)]), bounds_of(sizes)
+    def totals(self, rows: Rows, bounds: Ints) -> Totals:
+        apart = (Site(rows.take(slice(*ends))) for ends in pairwise(bounds.tolist()))
+        return Totals.joined([self.group(site).totals for site in apart])
 
     def winners(self, sites: Sequence[Site], most: int | None = None) -> list[tuple[Winner, ...]]:
         return [tuple(take(most, _ranked(self.group(site)))) for site in sites]
-
-
-def _apart(rows: Rows, bounds: Ints) -> Iterator[Rows]:
-    return (rows.take(slice(*ends)) for ends in pairwise(bounds.tolist()))
 
 
 def _ranked(node: Group) -> Iterator[Winner]:

@@ -18,6 +18,7 @@ from treelib_fp.arrays import (
     Strided,
     Strided2,
     constant,
+    is_unit,
     read_only,
     take,
 )
@@ -198,6 +199,17 @@ class Rows(Mapping[Name, Array]):
         if table.counts is None:
             raise DataError(AMBIGUOUS_WEIGHTS)
         return self.weights / take(table.weights, self.index) * take(table.counts, self.index)
+
+    def observations(self, bounds: Ints, weights: Floats) -> Floats:
+        """Those of each group of them, which has these weights; NaN where that is left open."""
+        counts, given = self.table.counts, self.table.weights
+        if counts is given or (counts is not None and is_unit(counts) and is_unit(given)):
+            return weights
+        if counts is None:
+            return np.full(len(weights), np.nan)
+        found, filled = np.zeros(len(weights)), bounds[1:] > bounds[:-1]
+        found[filled] = np.add.reduceat(self.counts, bounds[:-1][filled])
+        return found * (weights > 0)
 
     @cached_property
     def target(self) -> Array:

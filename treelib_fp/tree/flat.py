@@ -14,13 +14,36 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import evolve, frozen
+from toolz import valmap
 
-from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, read_only, sizes_of
+from treelib_fp.arrays import (
+    Array,
+    Bools,
+    Floats,
+    Floats2,
+    Ints,
+    OutInts,
+    bounds_of,
+    constant,
+    read_only,
+    sizes_of,
+)
+from treelib_fp.kernels import kernel
 from treelib_fp.tree.groupings import ungrouped
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.route import Route
 from treelib_fp.tree.splits import Fallback, Shares, Split, Surrogate, Threshold
-from treelib_fp.tree.stacks import Stack, fill, joined, mapped, objects, stacked, taken, unstacked
+from treelib_fp.tree.stacks import (
+    Stack,
+    fill,
+    form_of,
+    joined,
+    mapped,
+    objects,
+    stacked,
+    taken,
+    unstacked,
+)
 from treelib_fp.tree.values import Name, Tally, as_tally
 
 
@@ -191,15 +214,35 @@ class FlatTree:
 
     @classmethod
     def joined(cls, trees: Sequence["FlatTree"]) -> "FlatTree":
-        """Trees of one `form`. Each root but the first passes for a child of the leaf before it."""
-        stacks = {name: joined([getattr(tree, name) for tree in trees]) for name in STACKS}
-        return _restored(trees[0].features, stacks)
+        """Trees of the same features. Each later root passes for a child of the leaf before it."""
+        stacks = {name: [getattr(tree, name) for tree in trees] for name in STACKS}
+        for own in stacks["probabilities"], stacks["p_values"]:
+            if (some := next((each for each in own if each is not None), None)) is not None:
+                for at in (at for at, each in enumerate(own) if each is None):
+                    own[at] = np.full((len(trees[at]), *some.shape[1:]), np.nan)
+        return _restored(trees[0].features, valmap(joined, stacks))
+
+    @classmethod
+    def of_leaves(cls, features: tuple[Feature, ...], **figures: Stack) -> "FlatTree":
+        """Lone leaves, joined."""
+        size = len(figures["weights"])
+        nothing, zeros = constant(None, size, object), np.zeros(size)
+        return cls(
+            features=features,
+            children=np.zeros(size, np.int64),
+            splits=FlatSplits(np.full(size, -1), zeros + np.nan, nothing),
+            missing=zeros,
+            unseen=zeros,
+            learned=np.zeros(size, bool),
+            surrogates=nothing,
+            **figures,
+        )
 
     @property
     def form(self) -> Any:
         """What is equal for trees whose stacks differ only in their lengths and contents."""
         stacks = tuple([getattr(self, name) for name in STACKS])
-        return self.features, mapped(lambda array: (array.dtype, array.shape[1:]), stacks)
+        return self.features, form_of(stacks)
 
     def columns(self) -> Columns:
         """The inverse of `of`. Equal fallbacks without surrogates are one object."""
@@ -309,13 +352,21 @@ class FlatTree:
             add(sums[self.parents[level]], sums[level], out=sums[level])
         return sums
 
-    def class_weights(self, classes: int) -> Floats2:
+    def class_weights(self) -> Floats2:
         """The tallies of a tree with classes, which are NaN where one is no sequence of weights."""
-        tallies, unknown = self.tallies, [np.nan] * classes
+        tallies, ordered = self.tallies, (tuple, list, range, np.ndarray)
         if not isinstance(tallies, np.ndarray) or tallies.ndim == 1:
-            ordered = tuple, list, range, np.ndarray
-            tallies = [x if isinstance(x, ordered) else unknown for x in unstacked(tallies)]
+            given = [x if isinstance(x, ordered) else () for x in unstacked(tallies)]
+            unknown = [np.nan] * max(*map(len, given), 1)
+            tallies = [x if len(x) else unknown for x in given]
         return np.asarray(tallies, float)
+
+    def shares(self) -> Floats2:
+        """The class probabilities that the nodes answer with, or NaN."""
+        tallies, stated = self.class_weights(), self.probabilities
+        with np.errstate(invalid="ignore"):
+            seen: Floats2 = tallies / tallies.cumsum(axis=1)[:, -1:]
+        return seen if stated is None else np.where(np.isnan(stated), seen, stated)
 
     def stops(self) -> tuple[Bools, Bools]:
         """The branches at which a missing value stops, and those at which a new level does."""
@@ -332,12 +383,13 @@ class FlatTree:
             self.split(node), ways.one(node, slice(*self.bounds[node : node + 2].tolist()))
         )
 
+    def reached(self, splits: Bools) -> Bools:
+        """The nodes of which `splits` holds for all the branches above."""
+        return self.summed_down(splits[self.parents] | (self.parents < 0), np.logical_and)
+
     def pruned(self, splits: Bools) -> "FlatTree":
         """The tree in which a node is a branch only if `splits` says so of it and all above it."""
-        kept, splits = np.ones(len(self), bool), splits & (self.children > 0)
-        for level in self.levels[1:]:
-            kept[level] = splits[self.parents[level]]
-            splits[level] &= kept[level]
+        kept, splits = self.reached(splits), splits & (self.children > 0)
 
         def blanked(array: Array, blank: Any) -> Array:
             return np.where(splits, array, blank)
@@ -359,6 +411,31 @@ class FlatTree:
 
 
 STACKS = tuple(each.name for each in FlatTree.__attrs_attrs__ if each.name != "features")
+
+
+def in_order(eldest: Ints, children: Ints, roots: int = 1) -> tuple[Ints, Ints]:
+    """The trees of the first few nodes end to end, each breadth first, and their bounds.
+
+    Node `n` has the children from `eldest[n]` on.
+
+    >>> in_order(np.array([3, 0, 0, 1, 0]), np.array([2, 0, 0, 2, 0]))
+    (array([0, 3, 4, 1, 2]), array([0, 5]))
+    """
+    order, bounds = np.empty(len(children), np.int64), np.zeros(roots + 1, np.int64)
+    _breadth_first(eldest, children, order, bounds)
+    return order[: bounds[-1]], bounds
+
+
+@kernel
+def _breadth_first(eldest: Ints, children: Ints, order: OutInts, bounds: OutInts) -> None:
+    at = 0
+    for root in range(len(bounds) - 1):
+        order[at], end = root, at + 1
+        while at < end:
+            for child in range(children[order[at]]):
+                order[end + child] = eldest[order[at]] + child
+            end, at = end + children[order[at]], at + 1
+        bounds[root + 1] = at
 
 
 def _restored(features: tuple[Feature, ...], stacks: dict[str, Stack]) -> FlatTree:

@@ -1,10 +1,10 @@
 """Splits, and the fallback that takes the rows which a split cannot place."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
-from attrs import converters, field, frozen
+from attrs import converters, evolve, field, frozen
 
 from treelib_fp.arrays import Array
 from treelib_fp.tree.conditions import Absent, Condition, Described, NoneOf, OneOf, Range
@@ -149,13 +149,18 @@ class Fallback:
     surrogates: tuple[Surrogate, ...] = ()
     learned: bool = False
 
+    def regrouped(self, groups: Sequence[Sequence[int]]) -> "Fallback":
+        """The same for new children, each of which stands for some of the old ones, or for none."""
+        group_of = {at: number for number, group in enumerate(groups) for at in group}
 
-class Division(NamedTuple):
-    """How to divide one node."""
+        def joined(shares: Shares | None) -> Shares | None:
+            return shares and tuple(sum((shares[at] for at in group), 0.0) for group in groups)
 
-    split: Split
-    fallback: Fallback
-    children: int
+        surrogates = tuple(
+            evolve(each, children=tuple(group_of[at] for at in each.children))
+            for each in self.surrogates
+        )
+        return Fallback(joined(self.missing), joined(self.unseen), surrogates, self.learned)
 
 
 def only(child: int, children: int) -> Shares:

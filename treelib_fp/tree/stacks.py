@@ -38,8 +38,15 @@ def taken(stack: Stack, nodes: Array | slice) -> Stack:
     return mapped(lambda array: array[nodes], stack)
 
 
+def form_of(stack: Stack) -> Any:
+    """What is equal for stacks that differ only in their lengths and contents."""
+    return mapped(lambda array: (array.dtype, array.shape[1:]), stack)
+
+
 def joined(stacks: Sequence[Stack]) -> Stack:
-    """Stacks of one form, end to end."""
+    """Stacks end to end."""
+    if len(set(map(form_of, stacks))) > 1:
+        return stacked([value for stack in stacks for value in unstacked(stack)])
     if isinstance(first := stacks[0], tuple):
         return tuple.__new__(type(first), map(joined, zip(*stacks, strict=True)))
     if first is not None and all(each.strides == (0,) and each[0] is None for each in stacks):
