@@ -1,13 +1,13 @@
 """From the levels of a fit, in whatever order they were grown, to flat trees."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from treelib_fp.arrays import Array, Floats, Ints, constant
+from treelib_fp.arrays import Array, Bools, Floats, Ints, constant
 from treelib_fp.engine.candidates import merged
 from treelib_fp.engine.level import Level, totals_of
 from treelib_fp.protocols.missing import Missing, fallback_from
@@ -26,9 +26,7 @@ class _Branching(NamedTuple):
     p_values: Floats | None
 
 
-def flat_trees(
-    levels: Sequence[Level], branches: Collection[tuple[Level, int]] | None = None
-) -> list[FlatTree]:
+def flat_trees(levels: Sequence[Level], branches: Bools | None = None) -> list[FlatTree]:
     """The tree of each root. Of the nodes that were divided, only `branches` stay so, if given."""
     fit, roots = levels[0].fit, len(levels[0])
     *firsts, size = accumulate(map(len, levels), initial=0)
@@ -37,11 +35,9 @@ def flat_trees(
     if type(fit.config.missing).settled is not Missing.settled:
         ways = _settled(fit.config.missing, levels, starts, branching)
     if branches is not None:
-        is_leaf = np.ones(size, bool)
-        is_leaf[[starts[level] + node for level, node in branches]] = False
         for array, blank in zip((children, *splits, *ways[2:], p_values), _LEAF, strict=True):
             if array is not None:
-                array[is_leaf] = blank
+                array[~branches] = blank
     order: Any = slice(None)  # one level after another is breadth first already
     bounds = np.array([0, size])
     if roots > 1 or branches is not None or len(levels) > levels[-1].steps + 1:

@@ -1,13 +1,13 @@
 """The driver: the five steps for one level of nodes after another."""
 
-import heapq
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from threading import Lock
 from typing import Any, NamedTuple
 
-import numpy as np
 from attrs import define, field
 
+from treelib_fp.arrays import Bools
+from treelib_fp.engine.budget import Budget
 from treelib_fp.engine.choose import choose, considered
 from treelib_fp.engine.fit import Fit, Progress
 from treelib_fp.engine.flatten import flat_trees
@@ -15,14 +15,10 @@ from treelib_fp.engine.level import Divisions, Frontier, Level
 from treelib_fp.engine.limits import Limits, are_large_enough
 from treelib_fp.errors import DataError
 from treelib_fp.kernels import checkpoint, in_threads
-from treelib_fp.protocols.choosing import Priority, priority
 from treelib_fp.tree.flat import FlatTree
 
 MOST_KEPT = 2**28
 """The most numbers that the tallies of a fit's nodes may hold."""
-
-Place = tuple[Level, int]
-"""A node: its level, and its position there."""
 
 
 class Due(NamedTuple):
@@ -102,36 +98,33 @@ class Growth:
             )
         return level
 
-    def _best_first(self, roots: Level, most_leaves: int) -> set[Place]:
+    def _best_first(self, roots: Level, most_leaves: int) -> Bools:
         """Divide only nodes that may fit in each root's budget of leaves; return those that do.
 
         A node's place in the queue is known once it is decided. So the nodes that fit by what is
         known are all divided together, though their children may later push some of them out.
         """
-        queue: dict[Place, tuple[Priority, int]] = {}
-        below: dict[Place, list[Place]] = {}
-        waiting, new = [], [roots]
+        budget, waiting, new = Budget(min(most_leaves, 2**62), len(roots)), [], [roots]
         while new:
             for level in new:
-                queue.update(_queued(level))
+                budget.add(level)
                 if level.chosen is not None:
                     waiting.append((level, level.frontier, level.chosen))
                 level.close()
-            tops = ((roots, root) for root in range(len(roots)))
-            wanted = {node for top in tops for node in _fitting(top, queue, below, most_leaves)}
-            due, left, new = [], [], []
-            for level, frontier, chosen in waiting:
-                fits = np.array([(level, node) in wanted for node in chosen.nodes.tolist()], bool)
-                due += _due(level, frontier, chosen.take(fits))
-                left += [] if fits.all() else [(level, frontier, chosen.take(~fits))]
+            wanted, due, left, new = budget.fitting(), [], [], []
             # One that is left out can be wanted later only if a wide split drops out.
-            waiting = left if any(queue[node][1] > 2 for node in wanted) else []
+            may_return = (budget.children[wanted] > 2).any()
+            for level, frontier, chosen in waiting:
+                if (fits := wanted[budget.starts[level] + chosen.nodes]).all():
+                    due += _due(level, frontier, chosen)
+                    continue
+                due += _due(level, frontier, chosen.take(fits))
+                left += [(level, frontier, chosen.take(~fits))] if may_return else []
+            waiting = left
             while due:
                 if (born := self.children(due)) is not None:
                     self.decide(born)
                     new.append(born)
-                    for child, parent in enumerate(born.divisions.parents.tolist()):
-                        below.setdefault((born.above, parent), []).append((born, child))
         return wanted
 
 
@@ -145,28 +138,3 @@ def due_at(level: Level) -> list[Due]:
 def _due(level: Level, frontier: Frontier, divisions: Divisions) -> list[Due]:
     groups = frontier.partition(divisions) if len(divisions.nodes) else []
     return [Due(level, frontier, *group) for group in groups]
-
-
-def _queued(level: Level) -> Iterator[tuple[Place, tuple[Priority, int]]]:
-    """Each node that is to be divided, with its place in the queue and how many children it has."""
-    if (chosen := level.chosen) is not None:
-        about = chosen.nodes.tolist(), chosen.scores.tolist(), chosen.children.tolist()
-        for node, score, children in zip(*about, strict=True):
-            place = priority(level.weights.item(node), score, level.paths[node])
-            yield (level, node), (place, children)
-
-
-def _fitting(
-    root: Place, queue: dict[Place, Any], below: dict[Place, list[Place]], leaves: int
-) -> Sequence[Place]:
-    """The branches that fit in a budget of leaves, taken in order of priority."""
-    kept, spare = [], leaves - 1
-    waiting = [(queue[root], root)] if root in queue else []
-    while waiting and spare:
-        (_, children), node = heapq.heappop(waiting)
-        if children - 1 <= spare:
-            spare -= children - 1
-            kept.append(node)
-            for child in filter(queue.__contains__, below.get(node, ())):
-                heapq.heappush(waiting, (queue[child], child))
-    return kept

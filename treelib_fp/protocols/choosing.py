@@ -76,12 +76,15 @@ def denoised(score: float, sums: Array, impurity: float) -> float:
 Priority: TypeAlias = tuple[float, int, Path]
 
 
-def priority(weight: float, score: float, path: Path) -> Priority:
-    """A split's place in the queue of `max_leaves`: by weight times score, then nearest the root.
+def saving(weight: Any, score: Any) -> Any:
+    """Weight times score, rounded to about ten digits so that equal ones tie."""
+    fraction, exponent = np.frexp(weight * score)
+    return np.ldexp(np.rint(fraction * 2**33), exponent - 33)
 
-    Rounding to ten digits lets equal gains tie.
-    """
-    return -float(f"{weight * score:.9e}"), len(path), path
+
+def priority(weight: float, score: float, path: Path) -> Priority:
+    """A split's place in the queue of `max_leaves`: by its `saving`, then nearest the root."""
+    return -saving(weight, score), len(path), path
 
 
 def scrambled(bits: Array) -> Array:
