@@ -78,7 +78,16 @@ from treelib_fp.presets import (
     regressor,
 )
 from treelib_fp.protocols.choosing import Chooser, Chosen, Contest
-from treelib_fp.protocols.config import Choose, Config, Impurity, Inherit, Pruner, Score, Search
+from treelib_fp.protocols.config import (
+    Choose,
+    Config,
+    Families,
+    Impurity,
+    Inherit,
+    Pruner,
+    Score,
+    Search,
+)
 from treelib_fp.protocols.missing import Choice, Choices, Missing, Rivals
 from treelib_fp.protocols.offers import Cuts, Gap, OneCut, Pattern, Strategy, Values
 from treelib_fp.protocols.parts import seeded
@@ -153,6 +162,7 @@ __all__ = [
     "Explanation",
     "Fallback",
     "Fallbacks",
+    "Families",
     "Feature",
     "FeatureTest",
     "Forest",

@@ -5,6 +5,7 @@ import pytest
 from attrs import frozen
 
 import treelib_fp as tl
+from tests.engine.parts import Halving
 
 DATA = {"x": [1, 2, 3, 4, 5, 6, None, 8], "kind": [*"aabbccab"], "y": [0, 0, 1, 0, 1, 1, 1, 0]}
 
@@ -159,6 +160,12 @@ ROLES = {
     "inherit": (
         lambda deed: {"inherit": overriding(object, "__call__", deed, lambda s, *_: s, start=[0])},
         r"array\(",
+    ),
+    "child_states": (
+        lambda deed: {
+            "inherit": overriding(Halving, "child_states", deed, lambda families: families.states)
+        },
+        r"Families\(",
     ),
     "pruner": (plain("prune", lambda tree, training: training.site.rows.index), r"Tree\("),
     "search": (plain("search", lambda training: training.site.rows.target), "Training"),

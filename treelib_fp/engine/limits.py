@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from attrs import define, field
 
-from treelib_fp.arrays import Bools, Floats, Floats2, Ints
+from treelib_fp.arrays import Bools, Floats, Floats2, Ints, read_only
 from treelib_fp.engine.fit import Fit
 from treelib_fp.engine.level import Divisions, Frontier, Level, Top
 from treelib_fp.errors import AMBIGUOUS_WEIGHTS, DataError
-from treelib_fp.protocols.config import Inherit, inherited, state_of
+from treelib_fp.protocols.config import Families, Inherit, state_of, states_below
 from treelib_fp.protocols.statistic import answers_from
-from treelib_fp.tree.stacks import unstacked
+from treelib_fp.tree.stacks import mapped
 from treelib_fp.tree.values import at_least
 
 
@@ -112,13 +112,9 @@ def _shared(above: Level, divisions: Divisions) -> Any:
 
 def _states(inherit: Inherit, level: Level) -> Floats2:
     """What `Config.inherit` hands down to the nodes of a level."""
-    fit, divisions, given = level.fit, level.divisions, np.transpose(level.above.states)  # type: ignore[arg-type]
-    tallies = unstacked(answers_from(fit.config.statistic, level.totals).tallies)
-    families = zip(divisions.nodes, divisions.bounds, divisions.bounds[1:], strict=False)
-    states = [
-        inherited(
-            inherit, given[node], divisions.splits.split(i, fit.job.features), tallies[start:stop]
-        )
-        for i, (node, start, stop) in enumerate(families)
-    ]
-    return np.concatenate(states).T
+    fit, divisions, above = level.fit, level.divisions, np.transpose(level.above.states)  # type: ignore[arg-type]
+    answers = answers_from(fit.config.statistic, level.totals)
+    given = above[divisions.nodes], divisions.splits, divisions.bounds, answers
+    states, splits, bounds, answers = mapped(read_only, given)
+    families = Families(states, splits, fit.job.features, bounds, answers)
+    return np.asarray(states_below(inherit, families), float).T

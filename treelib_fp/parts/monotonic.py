@@ -11,14 +11,15 @@ from typing import Any, Self
 import numpy as np
 from attrs import evolve, field, frozen
 
-from treelib_fp.arrays import Bools, Floats, Ints
+from treelib_fp.arrays import Bools, Floats, Floats2, Ints, sizes_of
 from treelib_fp.errors import DataError
 from treelib_fp.parts.options import require_classes, require_features
 from treelib_fp.parts.scores import with_vetoes
-from treelib_fp.protocols.config import Config
+from treelib_fp.protocols.config import Config, Families
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.protocols.views import Candidate, Schema
-from treelib_fp.tree.flat import FlatTree
+from treelib_fp.tree.flat import FlatSplits, FlatTree
+from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.linear import lines_of
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import IsMissing, Split, Threshold, features_of
@@ -86,6 +87,12 @@ class Monotone:
             divided[:2] = [(least, middle), (middle, most)][::sign]
         return divided
 
+    def child_states(self, families: Families) -> Floats2:
+        """The batch form of a call."""
+        states, splits, features, bounds, (values, tallies, _) = families
+        answers = self.answer(tallies.T) if self.statistic.classifies else np.asarray(values, float)
+        return _handed_down(states, bounds, self._signs_of(splits, features), answers)
+
     def _sign(self, split: Split | None) -> int:
         if isinstance(split, Threshold):
             return self.signs.get(split.feature, 0)
@@ -101,19 +108,21 @@ class Monotone:
             return tree
         flat = tree.flat
         given = flat.shares()[:, -1] if tree.classes else np.asarray(flat.values, float)
-        answers = given.clip(*_bounds(flat, self._signs_of(flat), given))
+        answers = given.clip(*_bounds(flat, self._signs_of(flat.splits, flat.features), given).T)
         if not (moved := answers != given).any():
             return tree
         clipped = _with_shares if tree.classes else _with_values
         return evolve(tree, root=clipped(tree, answers, moved))
 
-    def _signs_of(self, flat: FlatTree) -> Ints:
-        """The direction of each node's split."""
-        features, _, others = flat.splits
-        by_feature = np.array([*(self.signs.get(name, 0) for name in flat.names), 0])
-        signs: Ints = by_feature[features]
-        rest = np.flatnonzero(features < 0)
-        signs[rest] = list(map(self._sign, others[rest]))
+    def _signs_of(self, splits: FlatSplits, features: Sequence[Feature]) -> Ints:
+        """The direction of each split."""
+        by_feature = np.array([*(self.signs.get(each.name, 0) for each in features), 0])
+        signs: Ints = by_feature[splits.features]
+        rest = np.flatnonzero(
+            ((splits.features < 0) & (splits.others != np.array(None)))
+            | ((signs != 0) & splits.grouped)
+        )
+        signs[rest] = [self._sign(splits.split(at, features)) for at in rest.tolist()]
         return signs
 
     def __repr__(self) -> str:
@@ -136,16 +145,22 @@ class OutOfOrder:
         return excess > ROUNDING * (abs(lower) + abs(upper))
 
 
-def _bounds(flat: FlatTree, signs: Ints, answers: Floats) -> tuple[Floats, Floats]:
-    """The least and the greatest answer of every node, as `Monotone` hands them down."""
-    least, most = np.full(len(flat), -np.inf), np.full(len(flat), np.inf)
+def _handed_down(states: Floats2, bounds: Ints, signs: Ints, answers: Floats) -> Floats2:
+    """The least and the greatest answer of each child of some nodes."""
+    below, cuts = states.repeat(sizes_of(bounds), axis=0), signs.nonzero()[0]
+    first, rises = bounds[cuts], signs[cuts] > 0
+    middle = (answers[first] / 2 + answers[first + 1] / 2).clip(*states[cuts].T)
+    below[first + ~rises, 1] = below[first + rises, 0] = middle
+    return below
+
+
+def _bounds(flat: FlatTree, signs: Ints, answers: Floats) -> Floats2:
+    """Those of every node of a tree."""
+    states = [np.array([Monotone.start])]
     for level, below in pairwise(flat.levels):
-        least[below], most[below] = least[flat.parents[below]], most[flat.parents[below]]
-        cuts = level.start + np.flatnonzero(signs[level])
-        first, rises = flat.bounds[cuts], signs[cuts] > 0
-        middle = (answers[first] / 2 + answers[first + 1] / 2).clip(least[cuts], most[cuts])
-        most[first + ~rises] = least[first + rises] = middle
-    return least, most
+        bounds = flat.bounds[level.start : level.stop + 1] - below.start
+        states.append(_handed_down(states[-1], bounds, signs[level], answers[below]))
+    return np.concatenate(states)
 
 
 def _with_shares(tree: Tree, answers: Floats, moved: Bools) -> FlatTree:

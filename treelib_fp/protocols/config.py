@@ -1,23 +1,36 @@
 """A learning algorithm as a value."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise, starmap
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeAlias, TypedDict, TypeVar
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Generic,
+    NamedTuple,
+    Protocol,
+    Self,
+    TypeAlias,
+    TypedDict,
+    TypeVar,
+)
 
 import numpy as np
 from attrs import NOTHING, Attribute, field, fields, fields_dict, frozen
 
-from treelib_fp.arrays import Array, Floats, Floats2, read_only
+from treelib_fp.arrays import Array, Floats, Floats2, Ints, read_only
 from treelib_fp.errors import name_of
 from treelib_fp.options import Validator, number_from
 from treelib_fp.protocols.missing import Missing
 from treelib_fp.protocols.offers import Strategy
-from treelib_fp.protocols.parts import checked, fault
-from treelib_fp.protocols.statistic import Statistic
+from treelib_fp.protocols.parts import checked, declared, fault, numbers_from
+from treelib_fp.protocols.statistic import Answers, Statistic
 from treelib_fp.protocols.views import Candidate, OpenNode, Winner
+from treelib_fp.tree.flat import FlatSplits
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import Split
+from treelib_fp.tree.stacks import unstacked
 
 if TYPE_CHECKING:
     from treelib_fp.pruning.training import Training
@@ -46,7 +59,8 @@ class Inherit(Protocol):
     """Hands numbers down the tree, for parts to read as `node.state`.
 
     If it has `settled(tree)`, that is the last step of a fit, after the pruner. No split on one of
-    the features that it lists as `guarded` becomes a surrogate.
+    the features that it lists as `guarded` becomes a surrogate. Its batch form, if it has one, is
+    `child_states(families)`.
     """
 
     @property
@@ -55,6 +69,18 @@ class Inherit(Protocol):
 
     def __call__(self, state: Floats, split: Split, tallies: Sequence[Any], /) -> Sequence[Any]:
         """Each child's state, from its parent's and from the tallies that the children store."""
+
+
+class Families(NamedTuple):
+    """Many branches, each with a row of `states`. Branch `i` has the children
+    `bounds[i]:bounds[i + 1]`, whose values and stored tallies are among the `answers`.
+    """
+
+    states: Floats2
+    splits: FlatSplits
+    features: tuple[Feature, ...]
+    bounds: Ints
+    answers: Answers
 
 
 def state_of(inherit: Inherit, state: Any) -> Floats:
@@ -72,6 +98,19 @@ def inherited(inherit: Inherit, state: Any, split: Split, tallies: Sequence[Any]
     if states.shape != (len(tallies), len(given[0])) or np.isnan(states).any():
         raise fault("inherit", inherit, f"returned {states!r}", *given)
     return states
+
+
+def states_below(inherit: Inherit, families: Families) -> Floats2:
+    """The batch form of `inherited`: a row for each child."""
+    states, splits, features, bounds, answers = families
+    if (batch := declared(inherit, "child_states")) is None:
+        tallies, ends = unstacked(answers.tallies), starmap(slice, pairwise(bounds.tolist()))
+        each = zip(states, splits.objects(features), map(tallies.__getitem__, ends), strict=True)
+        return np.concatenate([inherited(inherit, *given) for given in each])  # type: ignore[arg-type]
+    found = numbers_from("inherit", inherit, batch, families, shape=(bounds[-1], states.shape[1]))
+    if np.isnan(found).any():
+        raise fault("inherit", inherit, f"returned {found!r}", families)
+    return found
 
 
 def _part(kind: Any, example: str, **options: Any) -> Any:

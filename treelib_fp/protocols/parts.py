@@ -36,6 +36,7 @@ HOOKS = {
     "futile_risk": ("root_risk",),
     "below": ("tree", "node"),
     "settled": ("tree",),
+    "child_states": ("families",),
     "loss": ("answers", "rows"),
 }
 """The methods that a part may declare, with their parameters."""
