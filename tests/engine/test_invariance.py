@@ -48,6 +48,7 @@ SMALL_BUDGETS = {
     "treelib_fp.engine.memory.COUNTED_TOGETHER": 1,
     "treelib_fp.engine.memory.GROUP_CELLS": 2,
     "treelib_fp.engine.memory.MOST_CELLS": 16,
+    "treelib_fp.engine.memory.SORTED_ROWS": 6,
     "treelib_fp.engine.patterns.window": lambda width: 3,
     "treelib_fp.engine.sort.TASK_CELLS": 8,
     "treelib_fp.engine.sort.THREADED_CELLS": 1,

@@ -12,11 +12,13 @@ from treelib_fp.arrays import (
     Floats2,
     Ints,
     OutCodes2,
+    OutFloats2,
     Strided,
     Strided2,
     bounds_of,
 )
 from treelib_fp.kernels import in_threads, kernel
+from treelib_fp.protocols.entries import unsigned
 from treelib_fp.tree.values import MARGIN
 
 LACKING = 255
@@ -49,6 +51,24 @@ class Ends(NamedTuple):
         sizes = np.array([len(each.tops) if each else 0 for each in bins], np.int64)
         floors, tops = (np.concatenate([[], *(b[side] for b in bins if b)]) for side in (0, 1))
         return cls(bounds_of(sizes), floors, tops)
+
+    def around(self, features: Ints, cells: Array) -> tuple[Array, Array]:
+        """The floors and the tops of some cells' bins. Without bins a cell is both."""
+        found = np.array([cells, cells])
+        _around(*self, np.ascontiguousarray(features), found.reshape(2, -1))
+        return found[0], found[1]
+
+
+@kernel
+def _around(starts: Ints, floors: Floats, tops: Floats, features: Ints, found: OutFloats2) -> None:
+    for i in range(found.shape[1]):
+        feature = features[i % len(features)]
+        at, span = starts[feature], starts[feature + 1] - starts[feature]
+        while span > 1:
+            at += (span >> 1) * int(tops[unsigned(at + (span >> 1) - 1)] < found[0, i])
+            span -= span >> 1
+        if span:
+            found[0, i], found[1, i] = floors[at], tops[at]
 
 
 def quantile_bins(cells: Strided, weights: Strided | None, most: int) -> Bins:

@@ -13,6 +13,7 @@ from treelib_fp.arrays import (
     Codes2,
     Floats,
     Floats2,
+    Index,
     Ints,
     distinct,
     in_windows,
@@ -30,12 +31,15 @@ from treelib_fp.engine.sort import TASK_CELLS, Descent, Sorted, sort, stripes
 from treelib_fp.engine.tally import Tallier, tally
 from treelib_fp.inference.dealing import Routed
 from treelib_fp.kernels import in_threads, once
-from treelib_fp.protocols.entries import BEGIN, END, MIDDLE, NODE, Numbers
+from treelib_fp.protocols.entries import BEGIN, END, FEATURE, MIDDLE, NODE, Numbers
 from treelib_fp.protocols.offers import OneCut
 from treelib_fp.table.table import Rows, Table
 
 COUNTED_ROWS = 2**13
 """From this many rows on, it pays to count the features with few values, and not to sort them."""
+
+SORTED_ROWS = 128
+"""Once nodes have fewer rows on average, most bins are empty, and those features are sorted too."""
 
 COUNTED_TOGETHER = 32
 """The most features that are counted in one pass over a large level's rows."""
@@ -50,20 +54,31 @@ more numbers than this."""
 
 
 class Ordering(NamedTuple):
-    """Some features are kept in `order`: by their values or, if any is `coarse`, by bins.
+    """Some features are kept in `order`, by their values or their bins.
 
     The others are `counted`. They have `codes`, as (rows, features), in so many bins as `sizes`.
     `ends` has the bins of both kinds, and `ranks()` every feature's ranks. As that holds on to the
-    root's order, a level that is kept in order has it only if it is `coarse`.
+    root's order, a level that is kept in order lacks it.
     """
 
     order: Sorted
-    coarse: bool
     counted: Ints
     codes: Codes2
     sizes: Ints
     ends: Ends
     ranks: Callable[[], Ranks]
+
+    def all_sorted(self, index: Index, bounds: Ints, nodes: Ints) -> "Ordering":
+        """The same with no feature counted, given that it is of these nodes and their rows."""
+        count, ranks = len(self.counted), self.codes.take(index, axis=0).T.astype(np.int32, "C")
+        columns = np.tile(nodes, count), np.arange(count).repeat(len(nodes))
+        own = Ranks(ranks, np.full(count, LACKING), None)  # type: ignore[arg-type]
+        keys, spans, lacks = own.sorted(np.arange(len(index), dtype=np.int32), bounds, *columns)
+        spans[0, :, FEATURE] = self.counted.repeat(len(nodes))
+        spans[0, :, BEGIN : END + 1] += len(self.order.keys)
+        both = np.append(self.order.keys, keys), np.append(self.order.spans, spans)
+        order = Sorted(both[0], both[1].reshape(-1, len(nodes), 6), lacks or self.order.lacks)
+        return self._replace(order=order, counted=self.counted[:0])
 
 
 def ordering(job: Job, table: Table, binned: Any, adds_up: bool) -> Ordering:
@@ -100,7 +115,7 @@ def ordering(job: Job, table: Table, binned: Any, adds_up: bool) -> Ordering:
     sizes = np.array([len(own.tops) for own in few.values()], np.int64)
     ends: Any = Ends.of(map(bins.get, range(len(job.fields)))) if bins else None
     ranks = once(partial(Ranks.of, order, counted, codes, len(table)))
-    return Ordering(order, bool(coarse), counted, codes, sizes, ends, ranks)
+    return Ordering(order, counted, codes, sizes, ends, ranks)
 
 
 @define(eq=False)
@@ -145,11 +160,13 @@ class RowFrontier:
         order = above.order
         if self.descent is not None:
             order = order.follow(self.descent, self.bounds, nodes, threads)
-        own = Ordering(order, *above[1:-1], above.ranks if above.coarse else None)  # type: ignore[arg-type]
+        own = Ordering(order, *above[1:-1], None)  # type: ignore[arg-type]
+        if len(own.counted) and sizes_of(self.bounds)[nodes].sum() < SORTED_ROWS * len(nodes):
+            own = own.all_sorted(self.rows.index, self.bounds, nodes)
         self.ordering, self.descent = lambda: own, None
-        features, entries = len(order.spans), len(self.rows.index)
+        features, entries = len(own.order.spans), len(self.rows.index)
         tasks: list[Any] = [
-            partial(self._sorted, level, order, x) for x in stripes(features, entries)
+            partial(self._sorted, level, own.order, x) for x in stripes(features, entries)
         ]
         if features := len(own.counted):
             passes = stripes(features, entries, most=max(-(-features // COUNTED_TOGETHER), 2))
@@ -192,7 +209,7 @@ class RowFrontier:
         return found or self._ranked(level, nodes, features)
 
     def _counted(self, level: Level, nodes: Ints, some: slice) -> Columns:
-        _, _, features, codes, sizes, ends, _ = self.ordering()
+        _, features, codes, sizes, ends, _ = self.ordering()
         assert isinstance(self._tallier, Numbers)
         entries = self.rows.index, self.bounds[nodes], self.bounds[nodes + 1], self._tallier
         found = histograms(codes, some.start, sizes[some], *entries)
@@ -212,17 +229,8 @@ class RowFrontier:
 
     def _cells(self, features: Ints, entries: Array) -> tuple[Array, Array]:
         rows, positions = self.rows.index.take(entries), self.fit.job.positions[features]
-        floors = tops = self.rows.table.matrix[rows, positions]
-        own = self.ordering()
-        if own.coarse or (self.sparse and own.ends and self.fit.config.bins):
-            starts, floors_of, tops_of = own.ends
-            is_binned = starts[features + 1] > starts[features]
-            at = (starts[features] + own.ranks().ranks[features, rows]) * is_binned
-            floors, tops = (
-                np.where(is_binned, floors_of[at], tops),
-                np.where(is_binned, tops_of[at], tops),
-            )
-        return floors, tops
+        cells, ends = self.rows.table.matrix[rows, positions], self.ordering().ends
+        return ends.around(features, cells) if ends and self.fit.config.bins else (cells, cells)
 
     def partition(self, divisions: Divisions) -> list[tuple[Divisions, Callable[[], Frontier]]]:
         where = routed(self.fit.job, self.rows, self.bounds, divisions)
