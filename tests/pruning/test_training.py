@@ -52,3 +52,30 @@ def test_a_site_of_another_fit_is_refused(use):
     tl.grow(*table(200), config)
     with pytest.raises(tl.PartError, match="another fit"):
         tl.grow(*table(100), config)
+
+
+BLANK = tl.Leaf(None, 0, 0, None)
+
+
+def skeleton(split, children, fallback):
+    return tl.Branch(split, [BLANK] * children, fallback, *BLANK.figures)
+
+
+def test_refit_fills_in_nodes_that_have_no_figures():
+    root, (x, y) = skeleton(tl.Threshold(0, 1.5), 2, tl.Fallback()), table(100)
+    tree = tl.grow(x, y > 3, tl.cart(search=lambda own: own.refitted(own.tree(root))))
+    assert [leaf.weight for leaf in tl.leaves(tree)] == [sum(x[:, 0] < 2), sum(x[:, 0] >= 2)]
+
+
+@pytest.mark.parametrize("method", [tl.Training.refit, tl.Training.divide])
+@pytest.mark.parametrize(
+    ("branch", "reason"),
+    [
+        (skeleton(tl.Multiway(0, range(5)), 2, tl.Fallback()), "5 ways for 2 children"),
+        (skeleton(tl.Threshold(0, 1.5), 2, tl.Fallback((1.0,))), "must be 2 shares"),
+    ],
+)
+def test_rows_go_down_no_branch_whose_parts_do_not_fit(method, branch, reason):
+    config = tl.cart_regression(search=lambda own: method(own, [own.site], [branch]))
+    with pytest.raises(tl.TreelibError, match=reason):
+        tl.grow(*table(100), config)

@@ -14,7 +14,6 @@ from treelib_fp.dask.shards import sharded
 from treelib_fp.dask.survey import surveyed
 from treelib_fp.engine.fit import Fit, Job, Running
 from treelib_fp.engine.grow import Growth
-from treelib_fp.engine.level import Top
 from treelib_fp.engine.limits import Limits
 from treelib_fp.errors import DataError
 from treelib_fp.kernels import once
@@ -90,7 +89,6 @@ class ShardTraining(Training):
     def greedy(self, sites: Sequence[Site] | None, futile: Any = None) -> list[Tree]:
         if sites is not None or self.config.statistic is not self.remote.plan.statistic:
             self.refuse()
-        growth = Growth(
-            Fit(self.config, self.schema, self.job), Limits([Top()], self.is_floor, futile)
-        )
+        limits = Limits([Site(None)], self.is_floor, futile)  # type: ignore[arg-type]
+        growth = Growth(Fit(self.config, self.schema, self.job), limits)
         return list(map(self.tree, growth.trees(self.remote.root(growth.fit))))

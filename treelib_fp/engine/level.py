@@ -12,6 +12,7 @@ from treelib_fp.engine.fit import Fit
 from treelib_fp.protocols.choosing import child_keys, key_of
 from treelib_fp.protocols.statistic import Statistic, Tallies, Totals, risks_from
 from treelib_fp.protocols.views import OpenNode, Schema
+from treelib_fp.pruning.training import Site
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.flat import Fallbacks, FlatSplits
 from treelib_fp.tree.stacks import taken
@@ -70,16 +71,6 @@ def only_cuts(features: Ints, cuts: Floats) -> FlatSplits:
     return FlatSplits(features, cuts, None)  # type: ignore[arg-type]
 
 
-class Top(NamedTuple):
-    """Where a tree to grow hangs: a `Site` without its rows."""
-
-    path: Path = ()
-    state: Any = None
-    whole: float | None = None
-    key: int = 0
-    shared: bool = False
-
-
 class Frontier(Protocol):
     """A level's rows, wherever they are: all that growth knows of the data.
 
@@ -118,14 +109,14 @@ class Level:
     """Nodes that lie equally far below their roots. Arrays have a node along their last axis.
 
     They are the children that `divisions` gave to nodes of the level `above`, or else the roots,
-    which hang at the `tops`. `roots` has each node's. `least` is the weight that two of a
+    at the `tops`, sites without rows. `roots` has each node's. `least` is the weight that two of a
     node's children must get, `states` what `Config.inherit` handed down, `shared` whether a row
     was shared out on the way here, and `savings` the most risk that splitting can save.
     """
 
     fit: Fit
     frontier: Frontier
-    tops: Sequence[Top]
+    tops: Sequence[Site]
     roots: Ints
     sums: Floats2
     totals: Totals
@@ -144,7 +135,7 @@ class Level:
     _known: dict[Any, Any] = field(factory=dict, init=False)
 
     @classmethod
-    def of(cls, fit: Fit, frontier: Frontier, tops: Sequence[Top], roots: Ints) -> "Level":
+    def of(cls, fit: Fit, frontier: Frontier, tops: Sequence[Site], roots: Ints) -> "Level":
         """The nodes of a frontier, with their figures."""
         totals = totals_of(sums := frontier.sums, frontier.origins)
         # NumPy adds up a lone column in another order, which would show in a figure's last bit.

@@ -8,10 +8,11 @@ from attrs import define, field
 
 from treelib_fp.arrays import Bools, Floats, Floats2, Ints, read_only
 from treelib_fp.engine.fit import Fit
-from treelib_fp.engine.level import Divisions, Frontier, Level, Top
+from treelib_fp.engine.level import Divisions, Frontier, Level
 from treelib_fp.errors import AMBIGUOUS_WEIGHTS, DataError
 from treelib_fp.protocols.config import Families, Inherit, state_of, states_below
 from treelib_fp.protocols.statistic import answers_from
+from treelib_fp.pruning.training import Site
 from treelib_fp.tree.stacks import mapped
 from treelib_fp.tree.values import at_least
 
@@ -24,7 +25,7 @@ class Limits:
     what the pruner will charge for each leaf; no node is split where that cannot pay.
     """
 
-    tops: Sequence[Top]
+    tops: Sequence[Site]
     is_floor: Callable[[], bool]
     futile: Callable[[float], float] | None = None
     _least: Floats2 = field(init=False)  # each root's min_leaf and min_split, as weights

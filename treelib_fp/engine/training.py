@@ -14,7 +14,7 @@ from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Fit, Job, Running
 from treelib_fp.engine.flatten import flat_trees
 from treelib_fp.engine.grow import Growth, due_at
-from treelib_fp.engine.level import Frontier, Level, Top, totals_of
+from treelib_fp.engine.level import Frontier, Level, totals_of
 from treelib_fp.engine.limits import Limits, forbid_slivers
 from treelib_fp.engine.memory import Ordering, RowFrontier
 from treelib_fp.engine.prepared import Binning, ordering_of, with_fixed_bins
@@ -107,7 +107,7 @@ class TableTraining(Training):
         return growth, level, frontier.open(level, np.arange(len(sites)))
 
     def _growth(self, sites: Sequence[Site], futile: Any = None) -> Growth:
-        tops = [Top(*site[1:]) for site in sites]
+        tops = [site._replace(rows=None) for site in sites]  # type: ignore[arg-type]
         return Growth(Fit(self.config, self.schema, self.job), Limits(tops, self.is_floor, futile))
 
     def _frontier(self, fit: Fit, sites: Sequence[Site], is_last: bool = False) -> Frontier:
@@ -115,7 +115,6 @@ class TableTraining(Training):
         order = once(self.order.function) if is_last and not self.order.kept else self.order
         size, count, descent = len(rows.table), len(sites), None
         if count > 1 or rows.size != size or np.count_nonzero(rows.index[1:] <= rows.index[:-1]):
-            rows = Rows(rows.table, np.ascontiguousarray(rows.index), rows.weights)
             descent = Descent.of_root(rows.index, count, size, copies=True)
             if count <= 2 and not fit.is_sparse:
                 rest = np.flatnonzero(np.bincount(rows.index, minlength=size) == 0)

@@ -11,24 +11,18 @@ from treelib_fp.arrays import (
     Floats,
     Index,
     Ints,
-    OutFloats,
-    OutInts,
-    Strided,
     bounds_of,
     constant,
     in_windows,
     ranges,
     sizes_of,
 )
-from treelib_fp.inference.dealing import Routed, dealt, make_room
-from treelib_fp.inference.router import MISSING, UNSEEN, one_step, route
-from treelib_fp.kernels import checkpoint, expect, helper, kernel
-from treelib_fp.parts.missing import first_heaviest
-from treelib_fp.protocols.entries import unsigned, urange
-from treelib_fp.table.table import Rows, Table
+from treelib_fp.inference.router import MISSING, UNSEEN, one_step
+from treelib_fp.kernels import checkpoint, expect
+from treelib_fp.pruning.sharing import shared_out
+from treelib_fp.table.table import Field, Rows, Table
 from treelib_fp.tree.flat import Fallbacks, FlatTree
 from treelib_fp.tree.layout import Layout
-from treelib_fp.tree.nodes import Branch
 from treelib_fp.tree.splits import Multiway
 from treelib_fp.tree.values import MARGIN
 
@@ -63,7 +57,6 @@ class Tier(NamedTuple):
     def first(cls, nodes: Ints, rows: Rows, bounds: Ints, opened: Ints, covered: bool) -> "Tier":
         """Where some rows begin."""
         every, zeros, none = np.arange(len(nodes)), np.zeros(len(nodes)), np.zeros(len(nodes), bool)
-        rows = Rows(rows.table, np.ascontiguousarray(rows.index), rows.weights)
         above = 0 * nodes + NEW, every[:0], Fallbacks(zeros, zeros, none)
         return cls(nodes, rows, bounds, zeros, opened, none | covered, none, every, *above)
 
@@ -128,17 +121,14 @@ class Distribution:
         sources, counts = self.sources.take(parents), self.children.take(parents)
         asked = np.full(len(tier.nodes), NEW)  # the flat tree's last node is a leaf
         asked[which] = sources
-        given = asked, tier.rows.index, sizes_of(tier.bounds)
-        routes, nodes = (
-            [each(*given) for each in self._routes],
-            ranges(self.eldest[parents], counts),
-        )
+        routes = [each(asked, tier.rows.index, sizes_of(tier.bounds)) for each in self._routes]
+        nodes = ranges(self.eldest[parents], counts)
         if len(strays := (routes[0] == UNSEEN).nonzero()[0]):
             nodes = self._widen(tier, which, strays, routes, nodes, counts)
         families, is_fixed = bounds_of(counts), self.flat.learned[sources] | ~self.fresh[parents]
         ways = Fallbacks(self._shares[0].take(nodes), self._shares[1].take(nodes), is_fixed)
         plan = tier.rows, tier.bounds, which, families, ways
-        rows, where, weights = _sent(*plan, self.flat.has_surrogates.take(sources), routes)
+        rows, where, weights = shared_out(*plan, self.flat.has_surrogates.take(sources), routes)
         covered = (tier.covered.take(which) & (is_fixed | (where.fell == 0))).repeat(counts)
         stays = covered & (abs(weights - self.weights.take(nodes)) < MARGIN * weights)
         opened = (self.children.take(nodes) * ~stays).nonzero()[0]
@@ -159,112 +149,23 @@ class Distribution:
             column, known = rows.table.fields[split.feature], len(split.values)
             cells = rows.table.matrix[rows.index[entries], column.position]
             new, old = sorted(set(cells.tolist())), nodes[starts[i] : starts[i + 1]].tolist()
-            levels, feature = [*split.values, *map(column.value, new)], column.feature
-            keys = [feature.codes.get(x, np.inf) for x in levels] if feature.levels else levels
-            order = sorted(range(len(keys)), key=keys.__getitem__)
+            split, order = _with_levels(split, column, new)
             family = [old[x] if x < known else NEW for x in order] + old[known:]
             places = np.argsort(order)
-            moved = np.array([*places[:known], *range(len(levels), len(family)), UNSEEN, MISSING])
+            moved = np.array([*places[:known], *range(len(order), len(family)), UNSEEN, MISSING])
             for child in routes:
                 own = child[tier.bounds[at] : tier.bounds[at + 1]]
                 own[:] = moved[own]
                 child[entries] = places[known + np.searchsorted(new, cells)]
-            self.widened[node] = Multiway(split.feature, [levels[x] for x in order]), family
+            self.widened[node] = split, family
             parts += nodes[done : starts[i]], family
             counts[i], done = len(family), starts[i + 1]
         return np.concatenate([*parts, nodes[done:]])
 
 
-def divided(rows: Rows, bounds: Ints, branches: Sequence[Branch]) -> tuple[Rows, Ints]:
-    """The rows that some branches, just as they are, send to their children, and their bounds."""
-    fallbacks, counts = [x.fallback for x in branches], [len(x.children) for x in branches]
-    rows = Rows(rows.table, np.ascontiguousarray(rows.index), rows.weights)
-    child = route(rows.table, rows.index, bounds, [x.split for x in branches], fallbacks)
-    every, families = np.ones(len(branches), bool), bounds_of(np.array(counts))
-    ways = Fallbacks.of(fallbacks, counts)._replace(learned=every)
-    rows, where, _ = _sent(rows, bounds, np.arange(len(every)), families, ways, every, [child])
-    return rows, where.bounds
-
-
-def _sent(
-    rows: Rows,
-    bounds: Ints,
-    nodes: Ints,
-    families: Ints,
-    ways: Fallbacks,
-    has_surrogates: Bools,
-    routes: Sequence[Index],
-) -> tuple[Rows, Routed, Floats]:
-    """The children's rows and weights, after the shares that were not learned have followed."""
-    size, entries = len(ways.missing), (routes[0], routes[-1], rows.weights, bounds, nodes)
-    weights, ends, fell = np.zeros(size), np.zeros(size + 1, np.int64), np.empty_like(nodes)
-    shares = _follow(*entries, families, has_surrogates, *ways[:3], weights, ends, fell)
-    where = Routed(routes[-1], ends, fell, shares)
-    return dealt(rows, bounds, nodes, families, ways, where)[0], where, weights
-
-
-@kernel
-def _follow(
-    unhelped: Index,
-    child: Index,
-    weights: Strided,
-    bounds: Ints,
-    nodes: Ints,
-    families: Ints,
-    has_surrogates: Bools,
-    missing: OutFloats,
-    unseen: OutFloats,
-    learned: Bools,
-    loads: OutFloats,
-    ends: OutInts,
-    fell: OutInts,
-) -> bool:
-    """Renew the shares, and weigh and count each child's entries. Says if any is shared out.
-
-    As in growth, surrogates count only where they leave no row to the majority way.
-    """
-    shares, placed = False, np.zeros(len(loads))
-    for i, node in enumerate(nodes):
-        first, last, entries = families[i], families[i + 1], urange(bounds[node], bounds[node + 1])
-        lacking, strays, lacking_weight, stray_weight = 0, 0, 0.0, 0.0
-        for entry in entries:
-            if child[entry] >= 0:
-                loads[unsigned(first + int(child[entry]))] += weights[entry]
-                ends[unsigned(first + int(child[entry]) + 1)] += 1
-            elif child[entry] == MISSING:
-                lacking, lacking_weight = lacking + 1, lacking_weight + weights[entry]
-            else:
-                strays, stray_weight = strays + 1, stray_weight + weights[entry]
-        fell[i] = lacking + strays
-        if not learned[i]:
-            is_recounted = has_surrogates[i] and fell[i] > 0
-            for entry in urange(bounds[node], bounds[node + int(is_recounted)]):
-                if unhelped[entry] >= 0:
-                    placed[first + int(unhelped[entry])] += weights[entry]
-            _renew(
-                placed if is_recounted else loads, first, last, has_surrogates[i], missing, unseen
-            )
-        for to in range(first, last):
-            loads[to] += lacking_weight * missing[to] + stray_weight * unseen[to]
-        shares |= make_room(first, last, lacking, strays, missing, unseen, ends)
-    return shares
-
-
-@helper
-def _renew(
-    placed: Floats, first: int, last: int, is_helped: bool, missing: OutFloats, unseen: OutFloats
-) -> None:
-    """Proportions follow the weights that are placed, and so does the way behind surrogates.
-
-    Proportions stay where one child has all the weight, or they would pass for a chosen side.
-    """
-    largest, total, are_same = 0.0, 0.0, True
-    for to in range(first, last):
-        largest, total = max(largest, missing[to]), total + placed[to]
-        are_same &= missing[to] == unseen[to]
-    heaviest = first_heaviest(placed, first, last)
-    is_spread = 0 < largest < 1 and placed[heaviest] < total
-    if is_spread or (largest == 1 and is_helped and total > 0):
-        for to in range(first, last):
-            missing[to] = placed[to] / total if is_spread else 1.0 * (to == heaviest)
-            unseen[to] = missing[to] if are_same else unseen[to]
+def _with_levels(split: Multiway, column: Field, cells: list[float]) -> tuple[Multiway, list[int]]:
+    """A split of its own levels and then those of some cells, and their order in it."""
+    levels, feature = [*split.values, *map(column.value, cells)], column.feature
+    keys = [feature.codes.get(each, np.inf) for each in levels] if feature.levels else levels
+    order = sorted(range(len(keys)), key=keys.__getitem__)
+    return Multiway(split.feature, [levels[at] for at in order]), order

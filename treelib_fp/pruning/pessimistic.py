@@ -112,7 +112,7 @@ class pessimistic:
         return kept(tree, splits)
 
     def _afresh(self, tree: Tree, training: Training, totals: Totals) -> Floats:
-        leaves = partial(training.figures, totals, totals.weight)
+        leaves = partial(training.as_leaves, totals, totals.weight)
         return self._expected(
             tree, totals.weight, risks_from(training.config.statistic, totals), leaves
         )

@@ -33,7 +33,7 @@ def pruned_with_raising(
     Its nodes would make the `errors` as leaves, and other rows what is `expected` of their totals.
     A simpler form is forgiven `doubt` errors.
     """
-    flat, (rows, bounds) = training.tree(tree.flat).flat, training.joined([training.site])
+    flat, (rows, bounds) = training.flat(tree), training.joined([training.site])
     way, root = Distribution.of(flat, rows.table, training.schema.layout, False), bounds[:1]
     trial, errors = evolve(way, fresh=np.ones_like(way.fresh)), np.append(errors, 0)
     first = Tier.first(root, rows, bounds, flat.children[root].nonzero()[0], covered=False)

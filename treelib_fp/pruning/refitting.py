@@ -40,10 +40,8 @@ class Reached(NamedTuple):
     def of(cls, training: "Training", tiers: Iterable[Tier]) -> "Reached":
         found, totals, counts = [], [], []
         for tier in tiers:
-            has_rows = sizes_of(tier.bounds) > 0
-            found.append(
-                (tier.nodes, tier.parents, tier.roots, tier.stays, *tier.ways[:2], has_rows)
-            )
+            has_rows, above = sizes_of(tier.bounds) > 0, (tier.parents, tier.roots)
+            found.append((tier.nodes, *above, tier.stays, *tier.ways[:2], has_rows))
             if tier.rows.size:
                 bounds = tier.bounds if has_rows.all() else np.unique(tier.bounds)
                 totals.append(training.totals(tier.rows, bounds))
@@ -69,7 +67,7 @@ def refitted(
     positions[nodes] = every = np.arange(len(nodes))
     parents, below = positions[reached.parents], every[len(roots) :][::-1]
     eldest, children = 0 * every, np.bincount(parents[below], minlength=len(nodes))
-    eldest[parents[below]] = below
+    eldest[parents[below]] = below  # backwards, so that the first is written last
     shares: Any = {"missing": reached.missing, "unseen": reached.unseen}
     old = _widened(evolve(flat.take(nodes), children=children, **shares), way, positions)
     leaves = _estimated(training, reached, parents, len(roots))
@@ -109,13 +107,13 @@ def _estimated(training: "Training", reached: Reached, parents: Ints, roots: int
     *_, has_rows, counts, totals = reached
     filled, statistic, failing = has_rows.nonzero()[0], training.config.statistic, []
     try:
-        leaves = training.figures(totals, counts)
+        leaves = training.as_leaves(totals, counts)
     except PartError:
         if statistic.classifies:
             raise
         failing = _failing(training, totals, np.arange(roots, len(filled)))
         rest = np.delete(np.arange(len(filled)), failing)
-        leaves = training.figures(totals.take(rest), counts[rest])
+        leaves = training.as_leaves(totals.take(rest), counts[rest])
     if len(leaves) == len(parents):
         return leaves
     answers, sources, empty = has_rows.copy(), np.arange(len(parents)), (~has_rows).nonzero()[0]
@@ -147,7 +145,7 @@ def _failing(training: "Training", totals: Totals, which: Ints) -> list[int]:
     """Those of some totals for which the parts give no figures."""
     try:
         if len(which):
-            training.figures(some := totals.take(which), some.weight)
+            training.as_leaves(some := totals.take(which), some.weight)
     except PartError:
         if len(which) == 1:
             return [which.item()]

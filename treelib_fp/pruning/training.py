@@ -1,7 +1,7 @@
 """What pruners and searches get in place of the engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice, pairwise
 from numbers import Integral
 from typing import Any, NamedTuple, NoReturn, Self
@@ -18,14 +18,14 @@ from treelib_fp.protocols.parts import bound, checked, declared, fault, replaced
 from treelib_fp.protocols.statistic import Statistic, Tallies, Totals, answers_from, risks_from
 from treelib_fp.protocols.views import Schema, Winner
 from treelib_fp.pruning.describing import described
-from treelib_fp.pruning.distribution import divided
 from treelib_fp.pruning.folds import Fold, dealt_folds
 from treelib_fp.pruning.refitting import refitted
+from treelib_fp.pruning.sharing import divided
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.checks import not_a_tree
+from treelib_fp.tree.checks import check_branch, not_a_tree
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.linear import require_separable
-from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
+from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree, breadth_first
 from treelib_fp.tree.splits import Split
 from treelib_fp.tree.values import Path, brief
 from treelib_fp.vectorize import vectorize
@@ -132,7 +132,7 @@ class Training:
         self._require_own(sites)
         groups = [site.rows for site in sites]
         bounds = bounds_of(np.array([rows.size for rows in groups]))
-        if len(groups) == 1:
+        if len(groups) == 1 and groups[0].index.flags.c_contiguous:
             return groups[0], bounds
         index = np.concatenate([rows.index for rows in groups])
         weights = np.concatenate([rows.weights for rows in groups])
@@ -145,6 +145,16 @@ class Training:
             raise TypeError(f"a tree's root must be one node, got {brief(root)}")
         schema, statistic = self.schema, self.config.statistic
         return Tree(root, schema.layout, schema.classes, statistic.costs, statistic.class_factors)
+
+    def flat(self, tree: Tree) -> FlatTree:
+        """A tree as arrays that this table's rows can go down, whatever its figures are."""
+        if not tree.is_flat:
+            self._require_sound(x for x in breadth_first(tree.root) if isinstance(x, Branch))
+        return self.tree(tree.flat).flat
+
+    def _require_sound(self, branches: Iterable[Branch]) -> None:
+        for branch in branches:
+            check_branch(len(branch.children), branch.split, branch.fallback, self.schema.layout)
 
     def fit(self) -> Tree:
         """The tree that the configuration gives: its search, then its pruner."""
@@ -196,6 +206,7 @@ class Training:
         if not sites:
             return []
         pairs = list(zip(sites, branches, strict=True))
+        self._require_sound(branches)
         rows, bounds = divided(*self.joined(sites), branches)
         groups = (rows.take(slice(a, b)) for a, b in pairwise(bounds.tolist()))
         found, inherit = [], self.config.inherit
@@ -217,11 +228,10 @@ class Training:
         `Multiway` gains a leaf for each level that newly arrives. A node that gets no rows has
         weight 0 and answers as its parent does.
         """
-        flats = [self.tree(node).flat for node in nodes]
+        pairs = list(zip(sites, nodes, strict=True))
+        flats = [self.flat(self.tree(node)) for _, node in pairs]
         trees = map(self.tree, refitted(self, flats, *self.joined(sites)) if sites else ())
-        return tuple(
-            self.described(x, site.rows).root for x, site in zip(trees, sites, strict=True)
-        )
+        return tuple(x.root for x in map(self.described, trees, (site.rows for site in sites)))
 
     def refitted(self, tree: Tree, *, keep_risks: bool = False, fresh: Bools | None = None) -> Tree:
         """A whole tree after `refit` to this training's rows.
@@ -229,17 +239,16 @@ class Training:
         With `keep_risks`, nodes keep the risks and p-values by which they were chosen. Any nodes of
         `tree.flat` that are not `fresh` stay as they are.
         """
-        given = [self.tree(tree.flat).flat], *self.joined([self.site])
+        given = [self.flat(tree)], *self.joined([self.site])
         return self.described(self.tree(*refitted(self, *given, keep_risks, fresh)))
 
     def leaves(self, rows: Rows, bounds: Ints) -> list[Leaf]:
         """Each group of rows, `bounds[i]:bounds[i + 1]`, as a leaf. None may be empty."""
         totals = self.totals(rows, bounds)
-        return [
-            *map(Leaf, *self.figures(totals, rows.observations(bounds, totals.weight)).figures())
-        ]
+        flat = self.as_leaves(totals, rows.observations(bounds, totals.weight))
+        return list(map(Leaf, *flat.figures()))
 
-    def figures(self, totals: Totals, observations: Floats) -> FlatTree:
+    def as_leaves(self, totals: Totals, observations: Floats) -> FlatTree:
         """Some totals as lone leaves."""
         values, tallies, probabilities = answers_from(self.config.statistic, totals)
         return FlatTree.of_leaves(

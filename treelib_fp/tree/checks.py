@@ -142,7 +142,7 @@ def check_columns(columns: Columns, layout: Layout, classes: int) -> None:
             require(p_value is None or 0 <= p_value <= 1, "its p-value is {}", p_value)
             _check_figures(classes, *figures)
             if count or split is not None or fallback is not None:
-                _check_branch(count, split, fallback, layout)
+                check_branch(count, split, fallback, layout)
         except (DataError, TypeError) as error:
             path = _path(columns.children, at)
             raise DataError(f"the node at {path} is broken: {error}") from None
@@ -181,7 +181,8 @@ def _check_figures(
     _check_shares("probabilities", probabilities, classes)
 
 
-def _check_branch(count: int, split: Any, fallback: Fallback, layout: Layout) -> None:
+def check_branch(count: int, split: Any, fallback: Fallback, layout: Layout) -> None:
+    """Check that a split and a fallback suit so many children."""
     ways = check_split(split, layout)
     require(count - ways in (0, 1), "its split has {} ways for {} children", ways, count)
     require(isinstance(fallback, Fallback), "{} is not a Fallback", fallback)
