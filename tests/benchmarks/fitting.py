@@ -92,6 +92,21 @@ def tasks():
 
 
 @benchmark
+def options():
+    """Regressions with options that scikit-learn has too, and with bins beside its exact tree."""
+    x, y = numbers(50_000, classes=0)
+    rising = tl.monotone(tl.cart_regression(), {0: 1})
+    for work, config, given in [
+        ("`max_leaves=5000`", tl.cart_regression(max_leaves=5000), {"max_leaf_nodes": 5000}),
+        ("`monotone`", rising, {"monotonic_cst": [1] + [0] * 19}),
+        ("`bins=255`", tl.cart_regression(bins=255), {}),
+    ]:
+        fit = partial(DecisionTreeRegressor(**given).fit, x, y)
+        about = f"50,000 x 20, regression, {work}", x, y, config, "scikit-learn"
+        yield compared(*about, fit, lambda model: model.apply(x), 2)
+
+
+@benchmark
 def first_use():
     """A tree's arrays for prediction and its frozen nodes are made when they are first needed."""
     x, y = numbers(100_000, classes=0)

@@ -67,6 +67,23 @@ def edits():
         yield Result(f"{name}, {len(tl.leaves(tree)):,} leaves", "the fit", timed(job)[0], fit)
 
 
+@benchmark
+def refitting():
+    """Whatever sends rows down a grown tree again, beside a plain fit. No nodes are built yet."""
+    x, y = numbers(100_000, classes=0)
+    fit, tree = timed(lambda: tl.grow(x, y, tl.cart_regression()), runs=2)
+    ours, _ = timed(lambda: tl.refit(tree.packed(), x[::2], y[::2], tl.cart_regression()))
+    yield Result("`refit` to half the rows", "the fit", ours, fit)
+    ours, _ = timed(lambda: tl.grow(x, y, tl.cart_regression(search=tl.honest())))
+    yield Result("a fit with `honest()`", "the fit", ours, fit)
+    x, y = numbers(100_000)
+    ours, fit = (
+        timed(lambda prune=prune: tl.grow(x, y, tl.cart(prune=prune)))[0]
+        for prune in (tl.pessimistic(), None)
+    )
+    yield Result("a fit with `pessimistic()`", "the fit", ours, fit)
+
+
 TABLES = [
     ("modeldata", "mlc_churn", "churn", []),
     ("modeldata", "credit_data", "Status", []),
