@@ -68,10 +68,10 @@ class Splits:
     def __getitem__(self, which: Any) -> Any:
         if type(which) is slice:
             return Splits(self.offer, self.column, self.numbers[which])
-        picked = np.asarray(self.numbers, int)[which].tolist()
+        picked = np.arange(len(self.numbers))[which].tolist()
         if isinstance(picked, int):
-            return self.offer.split(self.column, picked)
-        return Splits(self.offer, self.column, picked)
+            return self.offer.split(self.column, int(self.numbers[picked]))
+        return Splits(self.offer, self.column, [int(self.numbers[at]) for at in picked])
 
     def __add__(self, others: Iterable[Split]) -> tuple[Split, ...]:
         return *self, *others
