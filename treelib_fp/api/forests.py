@@ -27,7 +27,7 @@ from treelib_fp.protocols.choosing import Chooser
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.offers import OneCut
 from treelib_fp.protocols.parts import is_ours, options_of, parts_of, seeded
-from treelib_fp.pruning.samples import Sample, urn_of
+from treelib_fp.pruning.samples import Draw, urn_of
 from treelib_fp.pruning.training import Site
 from treelib_fp.table.labels import WHICH_CONFIG
 from treelib_fp.table.read import Reading
@@ -93,7 +93,7 @@ def grow_forest(
         table = evolve(table, matrix=read_only(np.asfortranarray(table.matrix)))  # read by column
         config = config or (FOR_CLASSES if table.classes else FOR_NUMBERS)
         expect(table.matrix.size * trees * 4)
-        plan = Plan(table, config, seeds, sample, report)
+        plan = ForestPlan(table, config, seeds, sample, report)
         return trained(plan.forest, table, config, running)
 
 
@@ -130,7 +130,7 @@ class Grown(NamedTuple):
     answers: Floats2 | None
 
     @classmethod
-    def of(cls, trees: list[Tree], table: Table, samples: Sequence[Sample]) -> "Grown":
+    def of(cls, trees: list[Tree], table: Table, samples: Sequence[Draw]) -> "Grown":
         """Of trees that are `joinable`."""
         flats, answers = [tree.flat for tree in trees], None
         whole, bounds = FlatTree.joined(flats), bounds_of(np.array([*map(len, flats)]))
@@ -195,7 +195,7 @@ class Harvest:
         return None
 
 
-class Plan(NamedTuple):
+class ForestPlan(NamedTuple):
     """A forest's table and configuration as they were given, and the seed of each tree."""
 
     table: Table
@@ -234,10 +234,10 @@ class Plan(NamedTuple):
 
 def _sampling(
     training: TableTraining, sample: float | None
-) -> tuple[TableTraining, Callable[[TableTraining, int], Sample]]:
+) -> tuple[TableTraining, Callable[[TableTraining, int], Draw]]:
     """The training in which copies tell no more than their original, and what draws a sample."""
     if sample is None:
-        return training, lambda own, seed: Sample(own.site.rows, np.empty(0))
+        return training, lambda own, seed: Draw(own.site.rows, np.empty(0))
     units, draw = urn_of(training.site.rows)
     size = int(sample) if isinstance(sample, Integral) else max(round(sample * units), 1)
     if size > units:

@@ -18,7 +18,7 @@ from treelib_fp.presets import cart, cart_regression, cart_survival
 from treelib_fp.protocols.config import Config, Pruner
 from treelib_fp.protocols.parts import declared, parts_of
 from treelib_fp.protocols.views import Schema
-from treelib_fp.pruning.chains import Test, as_pruner, in_turn, steps_of
+from treelib_fp.pruning.chains import BranchTest, as_pruner, in_turn, steps_of
 from treelib_fp.pruning.checks import counted
 from treelib_fp.pruning.honesty import choosing, pruned, pruned_without_rows
 from treelib_fp.pruning.training import Training
@@ -32,7 +32,7 @@ from treelib_fp.tree.wording import is_weighted
 
 def prune(
     tree: Tree,
-    pruner: Pruner | Test,
+    pruner: Pruner | BranchTest,
     data: Any = None,
     target: Any = None,
     config: Config | None = None,

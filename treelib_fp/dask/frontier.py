@@ -15,7 +15,7 @@ from treelib_fp.dask.levels import Centres, Keyed
 from treelib_fp.dask.passes import each, merged, run
 from treelib_fp.dask.reading import Partitions
 from treelib_fp.dask.shards import Plan
-from treelib_fp.engine.binning import Ends
+from treelib_fp.engine.binning import BinEnds
 from treelib_fp.engine.fit import Fit
 from treelib_fp.engine.histogram import Histograms
 from treelib_fp.engine.level import Divisions, Frontier, Level
@@ -91,7 +91,7 @@ class ShardFrontier:
         if self._histograms is None:
             self._nodes, self._histograms = nodes, self._of(nodes)
         bins = self.remote.plan.bins
-        columns = self._histograms.columns(level, nodes, np.arange(len(bins)), Ends.of(bins))
+        columns = self._histograms.columns(level, nodes, np.arange(len(bins)), BinEnds.of(bins))
         some = slice(None) if wanted is None else np.flatnonzero(wanted[nodes])
         return [partial(columns.take, some)] if bins else []
 

@@ -42,7 +42,7 @@ _CHANGED = (
 
 
 @frozen(eq=False)
-class Placed(Sized):
+class NodeRows(Sized):
     """The rows of the shard with this `checksum`, by node. `weights` is `None` where all are 1."""
 
     index: Index
@@ -62,10 +62,10 @@ class Placed(Sized):
         return rows, bounds_of(sizes[nodes]), nodes
 
 
-def root(shard: Shard) -> Placed:
+def root(shard: Shard) -> NodeRows:
     """All rows at one node."""
     size = len(shard.target)
-    return Placed(
+    return NodeRows(
         np.arange(size, dtype=np.int32), shard.weights, np.array([0, size]), shard.checksum
     )
 
@@ -76,7 +76,7 @@ def has_negative_rows(shard: Shard, plan: Plan) -> bool:
 
 
 @frozen(eq=False)
-class Values(Sized):
+class Reread(Sized):
     """Some features of a partition that was read again, and by position their codes."""
 
     matrix: Strided2
@@ -84,17 +84,17 @@ class Values(Sized):
     codes: Mapping[int, Array]
 
 
-def values(part: Partition, plan: Plan, names: Collection[Name]) -> Values:
+def values(part: Partition, plan: Plan, names: Collection[Name]) -> Reread:
     """Read some features again."""
     expect(len(part.weights))
     read = [(f, name) for f, name in enumerate(plan.layout.by_name) if name in names]
     codes = {f: plan.binned(f, part.source.column(name))[1] for f, name in read}
-    return Values(*conformed(part.source, plan.layout, names), codes)
+    return Reread(*conformed(part.source, plan.layout, names), codes)
 
 
 def divide(
-    shard: Shard, placed: Placed, plan: Plan, *again: Values | None, by: Divisions
-) -> Placed:
+    shard: Shard, placed: NodeRows, plan: Plan, *again: Reread | None, by: Divisions
+) -> NodeRows:
     """The children. Unless each split keeps one feature's bins whole, it needs the values `again`.
 
     Otherwise a bin's top stands for its rows, and one column holds what each row is asked about.
@@ -123,7 +123,7 @@ def divide(
     where = routed(Job(tuple(fields.values()), Running()), rows, placed.bounds, by)
     rows, source = partition(rows, placed.bounds, by, where)
     kept = None if is_unit(rows.weights) else rows.weights
-    return Placed(placed.index.take(source), kept, where.bounds, placed.checksum)
+    return NodeRows(placed.index.take(source), kept, where.bounds, placed.checksum)
 
 
 @frozen(eq=False)
@@ -134,7 +134,7 @@ class Centres(Sized):
     origins: Array
 
 
-def centres(shard: Shard, placed: Placed, plan: Plan) -> Centres:
+def centres(shard: Shard, placed: NodeRows, plan: Plan) -> Centres:
     """The centres of one shard."""
     rows, bounds, nodes = placed.at(shard.table(plan))
     expect(rows.size)
@@ -192,7 +192,7 @@ class Keyed(Sized):
 
 
 @frozen(eq=False)
-class Tallies(Sized):
+class ShardSums(Sized):
     """The sums of nodes, followed by their rows and observations, and the sums of their bins.
 
     The key of a bin is `(node * features + feature) * span(plan) + code`.
@@ -210,13 +210,13 @@ def span(plan: Plan) -> int:
 
 def tally(
     shard: Shard,
-    placed: Placed,
+    placed: NodeRows,
     plan: Plan,
     about: Centres | None,
     *,
     nodes: Ints | None,
     by_bin: bool,
-) -> Tallies | None:
+) -> ShardSums | None:
     """The tallies of some nodes, or of all, in one shard."""
     if placed.checksum != shard.checksum:
         raise DataError(_CHANGED)
@@ -231,7 +231,7 @@ def tally(
     assert isinstance(numbers, Numbers)
     totals = Keyed(nodes, np.vstack([sums, sizes, rows.observations(bounds, sums[0])]))
     bins = _by_bin(shard, plan, rows.index, bounds, nodes, numbers) if by_bin else None
-    return Tallies(totals, bins, origins)
+    return ShardSums(totals, bins, origins)
 
 
 def _by_bin(
@@ -250,8 +250,8 @@ def _by_bin(
     return Keyed.merge(parts)
 
 
-def merge_tallies(parts: Sequence[Tallies]) -> Tallies:
+def merge_tallies(parts: Sequence[ShardSums]) -> ShardSums:
     """The tallies of several shards."""
     bins = [part.bins for part in parts if part.bins]
     nodes = Keyed.merge([part.nodes for part in parts])
-    return Tallies(nodes, Keyed.merge(bins) if bins else None, parts[0].origins)
+    return ShardSums(nodes, Keyed.merge(bins) if bins else None, parts[0].origins)

@@ -32,7 +32,7 @@ from treelib_fp.kernels import expect, kernel
 from treelib_fp.protocols.binding import weights_for
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.protocols.views import Schema
-from treelib_fp.table.columns import Column
+from treelib_fp.table.columns import RawColumn
 from treelib_fp.table.encode import encode
 from treelib_fp.table.labels import amounts_of, known_classes
 from treelib_fp.table.read import conformed
@@ -67,7 +67,7 @@ class Plan:
         """The features whose codes fit a byte."""
         return np.flatnonzero(self.sizes <= LACKING)
 
-    def binned(self, feature: int, column: Column) -> tuple[Field, Array, Bins, Column]:
+    def binned(self, feature: int, column: RawColumn) -> tuple[Field, Array, Bins, RawColumn]:
         """A feature's field, codes and bins in a column, and the least value in each of those.
 
         Cells mean something only beside their field, so those values are as they were given.
@@ -106,7 +106,7 @@ class Findings(Sized):
     weight² / observations in units of the frame's weight.
     """
 
-    floors: Sequence[Column]
+    floors: Sequence[RawColumn]
     sums: Floats
 
 

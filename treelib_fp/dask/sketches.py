@@ -9,7 +9,7 @@ import numpy as np
 
 from treelib_fp.arrays import Array, Floats, Ints, Strided, is_unit, take
 from treelib_fp.errors import DataError
-from treelib_fp.table.columns import Coded, Column, Declared, Dense, from_values
+from treelib_fp.table.columns import Coded, Declared, Dense, RawColumn, from_values
 from treelib_fp.table.encode import encode
 from treelib_fp.table.infer import infer
 from treelib_fp.table.scalars import Compound, in_order
@@ -29,7 +29,7 @@ class Sketch(NamedTuple):
     and `repeats` says that two of them were seen to share one.
     """
 
-    column: Column
+    column: RawColumn
     weights: Floats
     rows: int
     complete: bool
@@ -50,7 +50,7 @@ class Sketcher(NamedTuple):
     room: int
     points: int | None
 
-    def sketch(self, column: Column, weights: Strided) -> Outcome:
+    def sketch(self, column: RawColumn, weights: Strided) -> Outcome:
         """The sketch of a clean column."""
         try:
             if isinstance(column, Dense):
@@ -129,7 +129,7 @@ def _up_to(ends: Ints, weights: Strided) -> Floats:
     return np.add.reduceat(weights, np.append(0, ends[:-1] + 1))
 
 
-def picked(column: Column, rows: Array | slice) -> Column:
+def picked(column: RawColumn, rows: Array | slice) -> RawColumn:
     """Some rows that are not missing, as a column that holds nothing of the others."""
     if isinstance(column, Dense):
         return Dense(column.values[rows], column.kind)
@@ -137,7 +137,7 @@ def picked(column: Column, rows: Array | slice) -> Column:
     return Coded(values, np.arange(len(values)))
 
 
-def joined(columns: Sequence[Column]) -> Column:
+def joined(columns: Sequence[RawColumn]) -> RawColumn:
     """Columns without missing values, end to end. One with no rows has no say in the type."""
     filled = [each for each in columns if len(each.absent())] or columns[:1]
     arrays = [each for each in filled if isinstance(each, Dense)]

@@ -16,7 +16,7 @@ from treelib_fp.errors import DataError
 from treelib_fp.kernels import expect
 from treelib_fp.protocols.views import Schema
 from treelib_fp.table import diagnose
-from treelib_fp.table.columns import Coded, Column
+from treelib_fp.table.columns import Coded, RawColumn
 from treelib_fp.table.encode import encode, encode_all
 from treelib_fp.table.infer import infer
 from treelib_fp.table.labels import answers_of, classes_of, observations, require_finite
@@ -172,7 +172,7 @@ def _read(
     return columns, classes
 
 
-def _with_booleans(column: Column) -> Column:
+def _with_booleans(column: RawColumn) -> RawColumn:
     """Dask turns booleans that have a missing value into text. This turns them back."""
     if not isinstance(column, Coded) or (column.declared and column.declared.levels):
         return column

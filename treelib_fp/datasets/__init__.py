@@ -5,10 +5,10 @@ from typing import Any, TypeAlias
 
 __all__ = ["loans", "penguins", "play_tennis"]
 
-Records: TypeAlias = tuple[dict[str, Any], ...]
+Dataset: TypeAlias = tuple[dict[str, Any], ...]
 
 
-def play_tennis() -> Records:
+def play_tennis() -> Dataset:
     """Fourteen days' weather, and whether to `play`.
 
     From J. R. Quinlan, "Induction of decision trees", Machine Learning 1 (1986).
@@ -19,7 +19,7 @@ def play_tennis() -> Records:
     return _load("play_tennis", windy=lambda text: text == "True")
 
 
-def loans() -> Records:
+def loans() -> Dataset:
     """Fifteen applicants' age, job, house and credit, and whether they got the loan (`类别`).
 
     From Li Hang, *Statistical Learning Methods*.
@@ -30,7 +30,7 @@ def loans() -> Records:
     return _load("loans")
 
 
-def penguins() -> Records:
+def penguins() -> Dataset:
     """344 penguins of three `species`, with `None` where a value is missing.
 
     Collected by Kristen Gorman and Palmer Station LTER, and published under CC0 by Allison Horst,
@@ -49,7 +49,7 @@ def penguins() -> Records:
     )
 
 
-def _load(table: str, **types: Callable[[str], Any]) -> Records:
+def _load(table: str, **types: Callable[[str], Any]) -> Dataset:
     import csv
     from importlib.resources import files
 

@@ -38,7 +38,7 @@ class Bins(NamedTuple):
         return np.where(np.isnan(cells), np.nan, self.tops[:-1].searchsorted(cells))
 
 
-class Ends(NamedTuple):
+class BinEnds(NamedTuple):
     """Every feature's bins end to end: bin `b` of feature `f` is at `starts[f] + b`."""
 
     starts: Ints
@@ -46,7 +46,7 @@ class Ends(NamedTuple):
     tops: Floats
 
     @classmethod
-    def of(cls, features: Iterable[Bins | None]) -> "Ends":
+    def of(cls, features: Iterable[Bins | None]) -> "BinEnds":
         bins = list(features)
         sizes = np.array([len(each.tops) if each else 0 for each in bins], np.int64)
         floors, tops = (np.concatenate([[], *(b[side] for b in bins if b)]) for side in (0, 1))

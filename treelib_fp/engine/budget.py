@@ -13,8 +13,8 @@ from treelib_fp.tree.flat import in_order
 
 
 @define(eq=False)
-class Budget:
-    """The nodes of some levels end to end, where each root may have so many `leaves`.
+class Queue:
+    """The nodes of a fit as they wait to be split, where each root may have so many `leaves`.
 
     A node that is to be split has its saving and its children. Once it is, it has an eldest.
     """

@@ -92,8 +92,8 @@ def best_cuts(runs: Candidates, start: Callable[[], Sweep]) -> Candidates | None
 def _fusion_of(columns: Columns, numbers: Numbers) -> Fusion | None:
     """How to score the cuts of columns like these in the kernel, if it can be done."""
     level, tape = columns.level, Tape(np.array([0.5, 0.75]))
-    (drop,), (share,) = terms = tape.arguments[:, None]
-    score = level.fit.score.traced(tape, lambda call: (_Drop(call, *map(call.hide, terms)),))
+    (drop,), (share,) = symbols = tape.arguments[:, None]
+    score = level.fit.score.traced(tape, lambda call: (_Drop(call, *map(call.hide, symbols)),))
     if tape.has_requirements or not (score is drop or score is drop * share):
         return None
     formula = _formula_of(level, numbers.one_hot)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from attrs import define, field
 
 from treelib_fp.arrays import Bools
-from treelib_fp.engine.budget import Budget
+from treelib_fp.engine.budget import Queue
 from treelib_fp.engine.choose import choose, considered
 from treelib_fp.engine.fit import Fit, Progress
 from treelib_fp.engine.flatten import flat_trees
@@ -104,18 +104,18 @@ class Growth:
         A node's place in the queue is known once it is decided. So the nodes that fit by what is
         known are all divided together, though their children may later push some of them out.
         """
-        budget, waiting, new = Budget(min(most_leaves, 2**62), len(roots)), [], [roots]
+        queue, waiting, new = Queue(min(most_leaves, 2**62), len(roots)), [], [roots]
         while new:
             for level in new:
-                budget.add(level)
+                queue.add(level)
                 if level.chosen is not None:
                     waiting.append((level, level.frontier, level.chosen))
                 level.close()
-            wanted, due, left, new = budget.fitting(), [], [], []
+            wanted, due, left, new = queue.fitting(), [], [], []
             # One that is left out can be wanted later only if a wide split drops out.
-            may_return = (budget.children[wanted] > 2).any()
+            may_return = (queue.children[wanted] > 2).any()
             for level, frontier, chosen in waiting:
-                if (fits := wanted[budget.starts[level] + chosen.nodes]).all():
+                if (fits := wanted[queue.starts[level] + chosen.nodes]).all():
                     due += _due(level, frontier, chosen)
                     continue
                 due += _due(level, frontier, chosen.take(fits))

@@ -19,7 +19,7 @@ from treelib_fp.arrays import (
     Strided2,
     StridedIndex,
 )
-from treelib_fp.engine.binning import LACKING, Ends
+from treelib_fp.engine.binning import LACKING, BinEnds
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.level import Level
 from treelib_fp.kernels import kernel
@@ -52,7 +52,7 @@ class Histograms(NamedTuple):
     codes: Array
     sums: Floats2
 
-    def columns(self, level: Level, nodes: Ints, features: Ints, ends: Ends) -> Columns:
+    def columns(self, level: Level, nodes: Ints, features: Ints, ends: BinEnds) -> Columns:
         """The columns of these nodes and features. The sums must be on the grid of `tally.snap`."""
         bounds, lacks, codes, sums = self
 

@@ -19,7 +19,7 @@ from treelib_fp.arrays import (
     in_windows,
     sizes_of,
 )
-from treelib_fp.engine.binning import LACKING, Bins, Ends, encoded
+from treelib_fp.engine.binning import LACKING, BinEnds, Bins, encoded
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Fit, Job
 from treelib_fp.engine.halves import halved
@@ -65,7 +65,7 @@ class Ordering(NamedTuple):
     counted: Ints
     codes: Codes2
     sizes: Ints
-    ends: Ends
+    ends: BinEnds
     ranks: Callable[[], Ranks]
 
     def all_sorted(self, index: Index, bounds: Ints, nodes: Ints) -> "Ordering":
@@ -113,7 +113,7 @@ def ordering(job: Job, table: Table, binned: Any, adds_up: bool) -> Ordering:
         encoded(table.matrix, job.positions[counted], [*few.values()], threads) if few else None
     )
     sizes = np.array([len(own.tops) for own in few.values()], np.int64)
-    ends: Any = Ends.of(map(bins.get, range(len(job.fields)))) if bins else None
+    ends: Any = BinEnds.of(map(bins.get, range(len(job.fields)))) if bins else None
     ranks = once(partial(Ranks.of, order, counted, codes, len(table)))
     return Ordering(order, counted, codes, sizes, ends, ranks)
 

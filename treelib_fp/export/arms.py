@@ -19,7 +19,7 @@ from treelib_fp.tree.values import Name
 Tests: TypeAlias = list[tuple[Way, str]]
 """Tests as source text, each with the way that a row takes if it is true."""
 
-Arms: TypeAlias = dict[Way, list[str]]
+ArmTests: TypeAlias = dict[Way, list[str]]
 """The tests that lead to each way from a branch, by node id. The last way needs none."""
 
 
@@ -85,13 +85,13 @@ def _whole(child: int) -> Way:
     return ((child, 1.0),)
 
 
-def arms_of(flat: FlatTree, tests_at: Callable[[int], Tests]) -> tuple[list[Arms], list[int]]:
+def arms_of(flat: FlatTree, tests_at: Callable[[int], Tests]) -> tuple[list[ArmTests], list[int]]:
     """Each node's arms, and how many conditionals they nest, given each branch's disjoint tests."""
-    arms: list[Arms] = [{}] * len(flat)
+    arms: list[ArmTests] = [{}] * len(flat)
     nesting = [0] * len(flat)
     for at in reversed(flat.children.nonzero()[0].tolist()):
         first = flat.bounds.item(at)
-        ways: Arms = {}
+        ways: ArmTests = {}
         for way, test in tests_at(at):
             ways.setdefault(tuple([(first + child, part) for child, part in way]), []).append(test)
         depths = {way: nesting[way[0][0]] if len(way) == 1 else 0 for way in ways}
@@ -102,6 +102,6 @@ def arms_of(flat: FlatTree, tests_at: Callable[[int], Tests]) -> tuple[list[Arms
     return arms, nesting
 
 
-def shares_rows(arms: list[Arms]) -> bool:
+def shares_rows(arms: list[ArmTests]) -> bool:
     """Whether any row can go down several ways at once."""
     return any(len(way) > 1 for below in arms for way in below)

@@ -19,7 +19,7 @@ from treelib_fp.table.read import read_record
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.conditions import OneOf
 from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.route import Record, Route, Turn
+from treelib_fp.tree.route import CleanRecord, Route, Turn
 from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.text import SUBTREE, Entry, Outline
 from treelib_fp.tree.values import Description
@@ -240,7 +240,7 @@ def _steps(tree: Tree, record: Any) -> dict[int, tuple[float, str]]:
     return steps
 
 
-def _causes(route: Route, turn: Turn, record: Record) -> Iterator[str]:
+def _causes(route: Route, turn: Turn, record: CleanRecord) -> Iterator[str]:
     """The values that a split read, unless the way names them, and any surrogate that stood in."""
     met = turn.split.conditions[turn.condition] if turn.split else None
     if turn.reason == "split" and isinstance(met, OneOf) and len(met.values) == 1:

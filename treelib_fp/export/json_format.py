@@ -15,7 +15,7 @@ from treelib_fp.errors import DataError
 from treelib_fp.export.json_values import Decoder, Encoder
 from treelib_fp.inference.evaluation import ClassScores, NumberScores, SurvivalScores
 from treelib_fp.tree.checks import check_columns, check_factors, check_heading, require, trees_of
-from treelib_fp.tree.flat import Columns, FlatTree
+from treelib_fp.tree.flat import FlatTree, NodeColumns
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.linear import lines_of
@@ -26,11 +26,11 @@ from treelib_fp.tree.values import brief
 
 FORMAT, VERSION = "treelib_fp", 3
 
-Reader: TypeAlias = Callable[[Any, Decoder], Any]
+Parser: TypeAlias = Callable[[Any, Decoder], Any]
 """From JSON data to what it stands for. It raises a `DataError` if the data has another shape."""
 
 
-def _plain(kind: type, words: str) -> Reader:
+def _plain(kind: type, words: str) -> Parser:
     def read(data: Any, decode: Decoder) -> Any:
         if type(data) is not kind:
             raise DataError(f"expected {words}, got {brief(data)}")
@@ -54,15 +54,15 @@ def _nodes(data: Any, decode: Decoder) -> Any:
     return marshal.loads(data) if type(data) is bytes else _LIST(data, decode)
 
 
-def _array(read: Reader) -> Reader:
+def _array(read: Parser) -> Parser:
     return lambda data, decode: tuple([read(each, decode) for each in _LIST(data, decode)])
 
 
-def _or_null(read: Reader) -> Reader:
+def _or_null(read: Parser) -> Parser:
     return lambda data, decode: None if data is None else read(data, decode)
 
 
-def _object(make: Any, required: dict[str, Reader], **optional: Reader) -> Reader:
+def _object(make: Any, required: dict[str, Parser], **optional: Parser) -> Parser:
     """An object with these keys and no others, as the arguments of `make`."""
     readers = required | optional
 
@@ -305,7 +305,7 @@ def _scores(data: Any, classes: tuple[Any, ...], decode: Decoder) -> Any:
     return scores
 
 
-def _columns(body: dict[str, Any], classes: tuple[Any, ...], decode: Decoder) -> Columns:
+def _columns(body: dict[str, Any], classes: tuple[Any, ...], decode: Decoder) -> NodeColumns:
     """The nodes in breadth-first order, whatever their order in the file."""
     data, answers, tests = body["nodes"], body["answers"], _answer_tests(classes)
     require(bool(data), "it has no nodes")
@@ -332,4 +332,4 @@ def _columns(body: dict[str, Any], classes: tuple[Any, ...], decode: Decoder) ->
     require(not waiting, "no branch leads to node {}", min(waiting, default=0))
     keys = "split fallback value weight impurity tally risk probabilities observations p_value"
     columns = ([node.get(key) for node in nodes.values()] for key in keys.split())
-    return Columns._make([[len(node["children"]) for node in nodes.values()], *columns])
+    return NodeColumns._make([[len(node["children"]) for node in nodes.values()], *columns])

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from attrs import field, frozen
 
-from treelib_fp.export.regions import EVERYTHING, NOTHING, Partition, Region, divide, listed
+from treelib_fp.export.regions import EVERYTHING, NOTHING, Region, Regions, divide, listed
 from treelib_fp.table.read import record_reader
 from treelib_fp.tree.checks import class_position, require_tree
 from treelib_fp.tree.conditions import Absent, Condition, Described, OneOf
 from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.route import Record, Route
+from treelib_fp.tree.route import CleanRecord, Route
 from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.tables import Tabular
 from treelib_fp.tree.values import Name, typed
@@ -100,7 +100,7 @@ class Rule:
 
 def _routes_and_readers(
     tree: Tree,
-) -> tuple[Callable[[int], Route], Callable[[frozenset[Name]], Callable[[Any], Record]]]:
+) -> tuple[Callable[[int], Route], Callable[[frozenset[Name]], Callable[[Any], CleanRecord]]]:
     return cache(tree.flat.route), cache(partial(record_reader, tree.layout))
 
 
@@ -149,7 +149,7 @@ _OPEN = _Clause()
 
 
 def _narrowed(
-    clause: _Clause, partition: Partition, route: Route, children: int, taught: int | None
+    clause: _Clause, partition: Regions, route: Route, children: int, taught: int | None
 ) -> Iterator[_Clause]:
     """What is left of a clause at each child."""
     feature, regions, rest, absent = partition

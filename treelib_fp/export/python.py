@@ -18,7 +18,7 @@ import numpy as np
 
 from treelib_fp.export import standalone
 from treelib_fp.export.arms import (
-    Arms,
+    ArmTests,
     Inexpressible,
     Tests,
     arms_of,
@@ -147,7 +147,7 @@ class _Cell(NamedTuple):
         return f"{self.text} {relation} {other}"
 
 
-def _arms(tree: Predictor) -> tuple[list[Arms], dict[int, list[str]]]:
+def _arms(tree: Predictor) -> tuple[list[ArmTests], dict[int, list[str]]]:
     """Each node's arms, and the lines before those of a branch that has surrogates."""
     cells = {x: _Cell(tree.layout.by_name[x], f"row[{_literal(x)}]") for x in tree.tested}
     openings = {}
@@ -203,7 +203,7 @@ def _terms(terms: Iterable[Term], tree: Predictor) -> Iterator[str]:
 
 
 def _function(
-    arms: list[Arms], openings: Mapping[int, list[str]], answers: Sequence[str]
+    arms: list[ArmTests], openings: Mapping[int, list[str]], answers: Sequence[str]
 ) -> Iterator[str]:
     """A tree that shares no row out, as one function. Every `if` ends in a `return`."""
     lines = ["def tree(row):"]
@@ -223,7 +223,7 @@ def _function(
 
 
 def _functions(
-    arms: list[Arms], openings: Mapping[int, list[str]], answers: Sequence[str]
+    arms: list[ArmTests], openings: Mapping[int, list[str]], answers: Sequence[str]
 ) -> Iterator[str]:
     """A tree that shares rows out, as a function for each node. None of them calls another."""
     for at, below in enumerate(arms):

@@ -111,7 +111,7 @@ def _sides(condition: Range | NoneOf) -> tuple[Region, Region]:
     return Region(above, up_to), outside
 
 
-class Partition(NamedTuple):
+class Regions(NamedTuple):
     """A split's disjoint regions of a feature, one per condition, and the `rest` that it leaves.
 
     `absent` is the first condition that takes the missing value, if any does.
@@ -123,7 +123,7 @@ class Partition(NamedTuple):
     absent: int | None = None
 
 
-def divide(split: Split, layout: Layout) -> Partition | None:
+def divide(split: Split, layout: Layout) -> Regions | None:
     """What each condition is left with, since a value goes to the first that holds.
 
     It is `None` if the conditions are `Described`.
@@ -134,11 +134,11 @@ def divide(split: Split, layout: Layout) -> Partition | None:
     feature = layout.by_name[first.feature]
     ordinal = feature.kind == "ordinal"
     if type(split) is Threshold and not ordinal:  # The usual splits are spared their conditions.
-        return Partition(feature, (Region(up_to=split.value), Region(above=split.value)), NOTHING)
+        return Regions(feature, (Region(up_to=split.value), Region(above=split.value)), NOTHING)
     if type(split) is Subset and split.others is not None and not ordinal:
         one, other = frozenset(split.values), frozenset(split.others)
         sides = Region(among=one), Region(among=other)
-        return Partition(feature, sides, Region(barred=one | other))
+        return Regions(feature, sides, Region(barred=one | other))
     regions, absent = [], None
     rest = Region(among=frozenset(feature.levels)) if ordinal else EVERYTHING
     taken: set[Any] = set()
@@ -156,7 +156,7 @@ def divide(split: Split, layout: Layout) -> Partition | None:
             inside, outside = _sides(condition)
             regions.append(rest & inside & Region(barred=frozenset(taken)))
             rest &= outside
-    return Partition(feature, regions, rest & Region(barred=frozenset(taken)), absent)
+    return Regions(feature, regions, rest & Region(barred=frozenset(taken)), absent)
 
 
 def listed(values: frozenset[Any], feature: Feature) -> tuple[Any, ...]:

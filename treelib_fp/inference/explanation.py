@@ -16,7 +16,7 @@ from treelib_fp.tree.conditions import Described, OneOf
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.linear import Amount, Lines, Term
 from treelib_fp.tree.nodes import Leaf, Tree
-from treelib_fp.tree.route import Record, Turn
+from treelib_fp.tree.route import CleanRecord, Turn
 from treelib_fp.tree.splits import Split, features_of
 from treelib_fp.tree.values import Name, typed
 from treelib_fp.tree.wording import (
@@ -117,7 +117,7 @@ def explain(tree: Tree, record: object) -> Explanation:
 
 
 def _summands(
-    tree: Tree, lines: Lines, ends: Sequence[tuple[int, float]], record: Record
+    tree: Tree, lines: Lines, ends: Sequence[tuple[int, float]], record: CleanRecord
 ) -> Iterator[Summand]:
     """The intercept and the terms, for a record that ends with these shares at these nodes."""
 
@@ -158,7 +158,7 @@ class _How(NamedTuple):
     share: float
 
 
-def _visits(tree: Tree, record: Record) -> Iterator[tuple[int, _How]]:
+def _visits(tree: Tree, record: CleanRecord) -> Iterator[tuple[int, _How]]:
     """Each node that a record reaches, before those below it."""
     flat, stack = tree.flat, [(0, _How("all rows", "root", 0, False, 1.0))]
     while stack:
@@ -191,7 +191,7 @@ def _mixed_text(tree: Tree, prediction: Any) -> str:
     return figure(prediction) if is_figure else literal(prediction)
 
 
-def _turn_texts(split: Split, turn: Turn, record: Record) -> list[str]:
+def _turn_texts(split: Split, turn: Turn, record: CleanRecord) -> list[str]:
     """Why a record goes to each child that it goes to."""
     if turn.reason == "split":
         return [_met(split, turn.condition, record)]
@@ -207,7 +207,7 @@ def _turn_texts(split: Split, turn: Turn, record: Record) -> list[str]:
     return list(starmap(text, turn.way))
 
 
-def _met(split: Split, position: int, record: Record) -> str:
+def _met(split: Split, position: int, record: CleanRecord) -> str:
     """A condition that holds, with the record's values unless it spells them out already."""
     condition = split.conditions[position]
     text = condition_text(condition, brief=True)
@@ -218,7 +218,7 @@ def _met(split: Split, position: int, record: Record) -> str:
     return text if spelled_out else f"{text} (it is {literal(value)})"
 
 
-def _cause(split: Split, record: Record) -> str:
+def _cause(split: Split, record: CleanRecord) -> str:
     """Why a split cannot place a record."""
     names = features_of(split)
     if absent := [name_text(name) for name in names if record[name] is None]:
@@ -226,5 +226,5 @@ def _cause(split: Split, record: Record) -> str:
     return f"{_values(names, record)} was not seen here"
 
 
-def _values(names: tuple[Name, ...], record: Record) -> str:
+def _values(names: tuple[Name, ...], record: CleanRecord) -> str:
     return ", ".join(f"{name_text(name)} = {literal(record[name])}" for name in names)

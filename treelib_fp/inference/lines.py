@@ -11,7 +11,7 @@ from treelib_fp.inference.landings import Ends
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.linear import Lines, Term
-from treelib_fp.tree.route import Record
+from treelib_fp.tree.route import CleanRecord
 
 
 def numbers_of(term: Term, rows: Rows) -> Floats:
@@ -54,7 +54,7 @@ def scores_of(lines: Lines, ends: Ends) -> Floats2:
     return scores
 
 
-def record_scorers(lines: Lines, layout: Layout) -> list[Callable[[Record], list[float]]]:
+def record_scorers(lines: Lines, layout: Layout) -> list[Callable[[CleanRecord], list[float]]]:
     """For each node, what gives one record's scores in plain Python, rounded as a batch's are."""
 
     def ready(term: Term) -> tuple[Any, ...]:
@@ -68,7 +68,7 @@ def record_scorers(lines: Lines, layout: Layout) -> list[Callable[[Record], list
 
 
 def _record_scores(
-    intercepts: list[float], terms: Sequence[tuple[Any, ...]], record: Record
+    intercepts: list[float], terms: Sequence[tuple[Any, ...]], record: CleanRecord
 ) -> list[float]:
     scores = intercepts.copy()
     for name, by_level, low, high, centre, slopes in terms:

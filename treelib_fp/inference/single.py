@@ -19,7 +19,7 @@ from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.linear import linked
 from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.route import Record, Route, Way, listing
+from treelib_fp.tree.route import CleanRecord, Route, Way, listing
 from treelib_fp.tree.splits import Multiway, Split, Subset, Threshold
 from treelib_fp.tree.stacks import unstacked
 from treelib_fp.tree.values import Name, vote
@@ -108,8 +108,8 @@ class _RecordRouter:
     values: list[Any]
     is_leaf: list[bool]
     shortcuts: list[Shortcut | None]
-    read: Callable[[Any], Record]
-    scorers: Sequence[Callable[[Record], list[float]]]
+    read: Callable[[Any], CleanRecord]
+    scorers: Sequence[Callable[[CleanRecord], list[float]]]
     _routes: dict[int, Route] = field(factory=dict, init=False)
     _by_width: dict[int, list[Shortcut | None]] = field(factory=dict, init=False)
 
@@ -150,7 +150,7 @@ class _RecordRouter:
         self._by_width[width] = shortcuts
         return shortcuts
 
-    def _followed(self, start: int, record: Record) -> list[tuple[int, float]]:
+    def _followed(self, start: int, record: CleanRecord) -> list[tuple[int, float]]:
         flat, layout = self.predictor.flat, self.predictor.layout
         ends, stack = [], [(start, 1.0)]
         while stack:

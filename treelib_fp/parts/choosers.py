@@ -23,7 +23,7 @@ MANY_LEVELS = 0.3
 
 
 @frozen(repr=False)
-class Best(Chooser):
+class Highest(Chooser):
     """The highest score if it is `above` a floor, and the earliest feature on a tie."""
 
     above: float
@@ -35,10 +35,10 @@ class Best(Chooser):
         return "best" if self.above else "best_positive"
 
 
-best = Best(-np.inf)
+best = Highest(-np.inf)
 """The highest score, even if it gains nothing: the splits below it may, as in XOR."""
 
-best_positive = Best(0.0)
+best_positive = Highest(0.0)
 """The highest score, if it is above zero."""
 
 

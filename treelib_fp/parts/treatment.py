@@ -55,7 +55,7 @@ class Arms(NamedTuple):
         return Description({"effect": self.effect}, "effect", title="effect on")
 
 
-class Trial(NamedTuple):
+class Cohort(NamedTuple):
     """All the rows: the `cell` that marks the treated, their `share`, and the `mean` outcome."""
 
     cell: float
@@ -82,7 +82,7 @@ class effects(Elementwise):
     treatment: Name
     treated: Any = None
     adjust: bool = True
-    trial: Trial = field(default=Trial(1.0, 0.5, 0.0, 0.0), repr=False)
+    trial: Cohort = field(default=Cohort(1.0, 0.5, 0.0, 0.0), repr=False)
     prognosis: Prognosis | None = field(default=None, eq=False, repr=False)
 
     centred = True
@@ -104,7 +104,7 @@ class effects(Elementwise):
             np.average(outcome[x], weights=weights[x]) for x in (is_treated, ~is_treated)
         )
         share, effect = float(weights[is_treated].sum() / rows.weight), float(treated - control)
-        return evolve(self, trial=Trial(cell, share, float(control + share * effect), effect))
+        return evolve(self, trial=Cohort(cell, share, float(control + share * effect), effect))
 
     def _cells(self, rows: Rows) -> Array:
         return rows.table.cells(self.treatment)[rows.index]

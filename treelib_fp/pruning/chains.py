@@ -15,7 +15,7 @@ from treelib_fp.table.table import Rows
 from treelib_fp.tree.folds import fold, with_children
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
 
-Test: TypeAlias = Callable[[Branch], object]
+BranchTest: TypeAlias = Callable[[Branch], object]
 
 
 @frozen(repr=False)
@@ -28,7 +28,7 @@ class cut_where:
     1
     """
 
-    test: Test = field(validator=function_of("branch"))
+    test: BranchTest = field(validator=function_of("branch"))
 
     def __call__(self, tree: Tree, training: Training | None = None) -> Tree:
         def on_branch(branch: Branch, children: tuple[Node, ...]) -> Node:
@@ -47,12 +47,12 @@ class cut_where:
         return f"cut_where({name_of(self.test)})"
 
 
-def as_pruner(pruner: Pruner | Test) -> Pruner:
+def as_pruner(pruner: Pruner | BranchTest) -> Pruner:
     """A pruner as it is, and a test of a branch as the pruner that cuts where it holds."""
     if takes(pruner, 2):
         return cast(Pruner, pruner)
     if takes(pruner, 1):
-        return cut_where(cast(Test, pruner))
+        return cut_where(cast(BranchTest, pruner))
     advice = f". Call it: {name_of(pruner)}()" if isinstance(pruner, type) else ""
     raise TypeError(
         "a pruner is a function of a tree and its training, such as cost_complexity(), or a test "
@@ -99,7 +99,7 @@ class in_turn:
 
     steps: tuple[Pruner, ...]
 
-    def __init__(self, *pruners: Pruner | Test, steps: tuple[Pruner, ...] = ()) -> None:
+    def __init__(self, *pruners: Pruner | BranchTest, steps: tuple[Pruner, ...] = ()) -> None:
         """`steps` is how `attrs.evolve` passes pruners that were checked before."""
         given = steps_of(*map(as_pruner, pruners), *steps)
         object.__setattr__(self, "steps", tuple(sorted(given, key=_runs_last)))

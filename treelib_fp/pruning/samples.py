@@ -17,7 +17,7 @@ LISTED = 2**20
 """Rows that count more observations than this, and 8 each, are drawn from by a multinomial."""
 
 
-class Sample(NamedTuple):
+class Draw(NamedTuple):
     """The rows that were drawn, and how many observations of each row of the table were not."""
 
     seen: Rows
@@ -28,7 +28,7 @@ class Urn(NamedTuple):
     """So many `units`, which are groups or else observations. `draw(rows, seed, size)` draws."""
 
     units: int
-    draw: Callable[[Rows, int, int], Sample]
+    draw: Callable[[Rows, int, int], Draw]
 
 
 def urn_of(rows: Rows) -> Urn:
@@ -57,10 +57,10 @@ def _of_units(unit_of: Ints) -> Urn:
     """An urn from which each row comes whole, as often as its unit."""
     units = int(unit_of.max()) + 1
 
-    def draw(rows: Rows, seed: int, size: int) -> Sample:
+    def draw(rows: Rows, seed: int, size: int) -> Draw:
         times = _times(seed, size, units)[unit_of]
         kept = (times > 0).nonzero()[0]
-        return Sample(_drawn(rows, kept, times[kept], np.ones_like(kept)), times == 0)
+        return Draw(_drawn(rows, kept, times[kept], np.ones_like(kept)), times == 0)
 
     return Urn(units, draw)
 
@@ -70,7 +70,7 @@ def _of_counts(counts: Ints, order: Ints) -> Urn:
     ordered, back, units = counts[order], order.argsort(), int(counts.sum())
     starts = bounds_of(ordered)[:-1]
 
-    def draw(rows: Rows, seed: int, size: int) -> Sample:
+    def draw(rows: Rows, seed: int, size: int) -> Draw:
         if units <= max(LISTED, 8 * rows.size):
             each = _times(seed, size, units)
             times, distinct = (np.add.reduceat(x, starts)[back] for x in (each, each.clip(max=1)))
@@ -79,7 +79,7 @@ def _of_counts(counts: Ints, order: Ints) -> Urn:
             expected = -counts * np.expm1(times * np.log1p(-1 / (counts + 1e-9)))
             distinct = expected.round().astype(np.int64)
         kept = times.nonzero()[0]
-        return Sample(_drawn(rows, kept, times[kept], distinct[kept], counts), counts - distinct)
+        return Draw(_drawn(rows, kept, times[kept], distinct[kept], counts), counts - distinct)
 
     return Urn(units, draw)
 

@@ -32,7 +32,7 @@ from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.tables import Tabular
 from treelib_fp.tree.values import MARGIN
 
-Rule: TypeAlias = Callable[[Floats, Floats], int]
+SizeRule: TypeAlias = Callable[[Floats, Floats], int]
 """From the losses and their standard errors, smallest tree first, to the position of the choice."""
 
 SHOWN = 30
@@ -113,7 +113,7 @@ class cross_validated:
     folds: int = field(default=10, validator=number_from(2, Integral))
     seed: int = field(default=0, validator=number_from(0, Integral))
     loss: Loss | None = field(default=None, validator=is_loss)
-    rule: Rule = field(
+    rule: SizeRule = field(
         default=least_loss,
         validator=function_of("losses", "errors", such_as="least_loss or one_standard_error"),
     )

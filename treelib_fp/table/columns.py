@@ -137,7 +137,7 @@ class Dense(NamedTuple):
         return Coded(levels.tolist(), codes, rows=self.rows)
 
 
-Column: TypeAlias = Coded | Dense
+RawColumn: TypeAlias = Coded | Dense
 _EARLIEST, _TOO_LATE = np.datetime64("0001-01-01"), np.datetime64("10000-01-01")
 _FLOATS = {float, np.float64, np.float32, NoneType}
 _INTEGERS = {int, np.int64, np.int32}
@@ -184,7 +184,7 @@ def _distinct(values: Array) -> tuple[Array, Array]:
     return levels[held], (np.cumsum(held, dtype=np.int32) - 1)[codes]
 
 
-def from_array(array: Array) -> Column:
+def from_array(array: Array) -> RawColumn:
     """A one-dimensional array as a column."""
     if type(array) is not np.ndarray:
         column, holes = from_array(np.asarray(array)), np.ma.getmaskarray(array)
@@ -208,7 +208,7 @@ def from_array(array: Array) -> Column:
     return from_values(array.tolist())
 
 
-def from_values(values: Sequence[Any]) -> Column:
+def from_values(values: Sequence[Any]) -> RawColumn:
     """Python values as a column."""
     types = set(map(type, values))
     if types <= _FLOATS:
@@ -247,7 +247,7 @@ def packed(values: list[Any]) -> list[Any] | Array:
     return values
 
 
-def from_parts(parts: Sequence[list[Any] | Array]) -> Column:
+def from_parts(parts: Sequence[list[Any] | Array]) -> RawColumn:
     """The column of several `packed` parts."""
     if len(parts) == 1:
         return from_values(parts[0]) if isinstance(parts[0], list) else Dense(parts[0])

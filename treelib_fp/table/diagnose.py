@@ -15,7 +15,7 @@ import numpy as np
 
 from treelib_fp.arrays import Array, is_unit
 from treelib_fp.errors import DataError, DataWarning
-from treelib_fp.table.columns import Column, Dense
+from treelib_fp.table.columns import Dense, RawColumn
 from treelib_fp.table.scalars import (
     SPELLING,
     looks_like_date,
@@ -152,7 +152,7 @@ def _addends(cells: Array) -> int:
     return int(np.count_nonzero(above > 0)) if is_sum else 0
 
 
-def warn_if_strange(feature: Feature, column: Column, cells: Array) -> None:
+def warn_if_strange(feature: Feature, column: RawColumn, cells: Array) -> None:
     """Warn if most rows with a value, and at least three, hold one that a tree does not know."""
     known = int(np.count_nonzero(cells < len(feature.levels)))
     if len(cells) - np.count_nonzero(column.absent()) - known > max(known, 2):
@@ -163,7 +163,7 @@ def warn_if_strange(feature: Feature, column: Column, cells: Array) -> None:
         )
 
 
-def contents(column: Column) -> Array:
+def contents(column: RawColumn) -> Array:
     """A column as integers, by which to tell whether another is a copy of it."""
     if isinstance(column, Dense):
         return np.where(column.absent(), -1, column.values.view(f"i{column.values.itemsize}"))
@@ -182,7 +182,7 @@ def refuse_shuffled(keyword: str, name: Name, own: Array, theirs: Array) -> None
 
 
 def warn_if_stale(
-    keyword: str, name: Name, column: Column, own: Array, theirs: Array, foreign: bool
+    keyword: str, name: Name, column: RawColumn, own: Array, theirs: Array, foreign: bool
 ) -> None:
     """Warn if a Series has nothing to do with the column whose name it has, as after a sort.
 

@@ -12,7 +12,7 @@ import numpy as np
 from treelib_fp.arrays import Array, read_only
 from treelib_fp.errors import DataError
 from treelib_fp.table import scalars
-from treelib_fp.table.columns import Coded, Column, Dense, fits_floats, objects, unhashable
+from treelib_fp.table.columns import Coded, Dense, RawColumn, fits_floats, objects, unhashable
 from treelib_fp.table.diagnose import warn_if_strange
 from treelib_fp.table.infer import infer, levels_of, spelt_numbers
 from treelib_fp.table.roles import names_by_width, require_features
@@ -34,7 +34,7 @@ Encoded: TypeAlias = tuple[Feature, Array, Array | None]
 """A feature, its cells and their levels, as a table holds them: see `Field`."""
 
 
-def encode(feature: Feature, column: Column, subject: str | None = None) -> Encoded:
+def encode(feature: Feature, column: RawColumn, subject: str | None = None) -> Encoded:
     """A clean column as a feature reads it. A category's new levels come after the known ones.
 
     >>> encode(Feature("x", "category", ("b",)), Coded(["a", "b"], np.array([0, 1, -1])))[1:]

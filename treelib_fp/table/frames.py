@@ -10,7 +10,7 @@ import numpy as np
 
 from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
-from treelib_fp.table.columns import Coded, Column, Declared, Dense, from_array, from_values
+from treelib_fp.table.columns import Coded, Declared, Dense, RawColumn, from_array, from_values
 from treelib_fp.table.scalars import EXACT, in_python_units
 from treelib_fp.tree.values import Name
 
@@ -75,7 +75,7 @@ def shared_index(sequences: Mapping[Any, Any]) -> Any:
 
 def open_frame(
     data: Any, whole: bool
-) -> tuple[tuple[Name, ...], Callable[[int], Column], Array | None]:
+) -> tuple[tuple[Name, ...], Callable[[int], RawColumn], Array | None]:
     """A frame's names, what gives the column at a position, and perhaps all of it as floats.
 
     If the `whole` of a short one is wanted, it is copied at once.
@@ -105,13 +105,13 @@ def open_frame(
     return names, lambda at: _from_pandas(data[names[at]]), None
 
 
-def from_series(series: Any) -> Column:
+def from_series(series: Any) -> RawColumn:
     """A column of any of the frame libraries."""
     readers = {"pandas": _from_pandas, "pyarrow": _from_arrow}
     return readers.get(library_of(series) or "", _from_polars)(series)
 
 
-def _from_pandas(series: Any) -> Column:
+def _from_pandas(series: Any) -> RawColumn:
     dtype = series.dtype
     if isinstance(dtype, np.dtype):  # Of objects, pandas would take True and 1 for one value.
         return from_array(series.to_numpy())
@@ -130,7 +130,7 @@ def _from_pandas(series: Any) -> Column:
     return Coded(values.tolist(), codes)
 
 
-def _from_arrow(array: Any) -> Column:
+def _from_arrow(array: Any) -> RawColumn:
     import pyarrow as pa
 
     array = array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
@@ -145,7 +145,7 @@ def _from_arrow(array: Any) -> Column:
     return Coded(values, codes, Declared(values, True) if array.type.ordered else Declared()).held()
 
 
-def _through_narwhals(native: Any) -> Column:
+def _through_narwhals(native: Any) -> RawColumn:
     import narwhals as nw
 
     series = nw.from_native(native, series_only=True)
@@ -163,7 +163,7 @@ def _through_narwhals(native: Any) -> Column:
     return from_values(series.to_list())
 
 
-def _from_polars(series: Any) -> Column:
+def _from_polars(series: Any) -> RawColumn:
     import polars as pl
 
     kind = series.dtype.base_type()

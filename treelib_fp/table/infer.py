@@ -10,7 +10,7 @@ from toolz import groupby
 
 from treelib_fp.errors import DataError
 from treelib_fp.table import scalars
-from treelib_fp.table.columns import Coded, Column, Dense
+from treelib_fp.table.columns import Coded, Dense, RawColumn
 from treelib_fp.table.scalars import EXACT, Compound, Sort, in_order, noun, plain, sort_of
 from treelib_fp.table.wording import Ambiguous, some
 from treelib_fp.tree.layout import Feature, Kind
@@ -23,7 +23,7 @@ _NUMERAL = re.compile(r"\d|inf", re.I)
 _KINDS = get_args(Kind)
 
 
-def infer(name: Name, column: Column) -> tuple[Feature, Column]:
+def infer(name: Name, column: RawColumn) -> tuple[Feature, RawColumn]:
     """The feature, and the column with its text read as the numbers or dates that it spells.
 
     >>> infer("x", Coded(["b", "a"], np.array([0, 1, -1])))[0]

@@ -10,7 +10,7 @@ import numpy as np
 from treelib_fp.arrays import Array, constant, is_unit, read_only, take
 from treelib_fp.errors import DataError
 from treelib_fp.table import scalars
-from treelib_fp.table.columns import Coded, Column, Declared, Dense
+from treelib_fp.table.columns import Coded, Declared, Dense, RawColumn
 from treelib_fp.table.diagnose import warn_if_strange
 from treelib_fp.table.encode import Encoded, encode, read_values, reader_of
 from treelib_fp.table.infer import infer, levels_of, ordinal, sort_of_column, spelt_numbers
@@ -163,7 +163,9 @@ def only_target(targets: Sequence[Given]) -> Given:
     return targets[0]
 
 
-def ranked(name: Name, column: Column, *, ignorable: bool = True) -> tuple[tuple[Any, ...], Array]:
+def ranked(
+    name: Name, column: RawColumn, *, ignorable: bool = True
+) -> tuple[tuple[Any, ...], Array]:
     """The values that occur, sorted or as declared, and each row's position among them or -1."""
     if isinstance(column, Dense):
         distinct, codes = column.distinct()

@@ -9,7 +9,7 @@ import numpy as np
 
 from treelib_fp.arrays import Array, read_only
 from treelib_fp.errors import DataError
-from treelib_fp.table.columns import Column, Dense
+from treelib_fp.table.columns import Dense, RawColumn
 from treelib_fp.table.encode import encode_all
 from treelib_fp.table.roles import Reading, as_told, given, listed, names_of
 from treelib_fp.table.sources import Source, is_sequence, sized, source_of
@@ -56,20 +56,20 @@ def _copy(keyword: str, value: Any) -> Any:
     return value if value is None or keyword in ("counts", "ordered") else listed(value)
 
 
-def _opened(source: Source, place: int) -> Column | DataError:
+def _opened(source: Source, place: int) -> RawColumn | DataError:
     try:
         return source.column_at(place)
     except DataError as error:
         return error
 
 
-def _column_at(columns: Sequence[Column | DataError], place: int) -> Column:
+def _column_at(columns: Sequence[RawColumn | DataError], place: int) -> RawColumn:
     if isinstance(column := columns[place], DataError):
         raise DataError(*column.args)
     return column
 
 
-def _detached(column: Column | DataError, cells: Array | None) -> Column | DataError:
+def _detached(column: RawColumn | DataError, cells: Array | None) -> RawColumn | DataError:
     """A column that shares no memory with the data, and takes none if it is these very cells."""
     if cells is None or not isinstance(column, Dense) or column.values.dtype != float:
         return deepcopy(column)

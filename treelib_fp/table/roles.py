@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias, TypedDict
 import numpy as np
 
 from treelib_fp.errors import DataError
-from treelib_fp.table.columns import Column, Declared, unhashable
+from treelib_fp.table.columns import Declared, RawColumn, unhashable
 from treelib_fp.table.diagnose import contents, refuse_shuffled, warn_if_stale
 from treelib_fp.table.frames import counts_up, index_of, library_of, matched, shared_index
 from treelib_fp.table.scalars import NO_BLANKS, Blanks, plain
@@ -35,7 +35,7 @@ class Given(NamedTuple):
     """
 
     name: Name
-    column: Column
+    column: RawColumn
     apart: bool = False
     origin: Name = None
 

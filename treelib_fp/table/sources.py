@@ -17,7 +17,7 @@ import numpy as np
 from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
 from treelib_fp.table import columns
-from treelib_fp.table.columns import Column, Declared, from_array, unhashable
+from treelib_fp.table.columns import Declared, RawColumn, from_array, unhashable
 from treelib_fp.table.frames import from_series, index_of, library_of, open_frame, shared_index
 from treelib_fp.table.scalars import NO_BLANKS, Blanks, plain
 from treelib_fp.table.table import Prepared
@@ -40,7 +40,7 @@ class Source(NamedTuple):
 
     places: Mapping[Name, int]
     size: int
-    column_at: Callable[[int], Column]
+    column_at: Callable[[int], RawColumn]
     positional: bool = False
     array: Array | None = None
     labels: Any = None
@@ -53,7 +53,7 @@ class Source(NamedTuple):
     def names(self) -> tuple[Name, ...]:
         return tuple(self.places)
 
-    def column(self, name: Name) -> Column:
+    def column(self, name: Name) -> RawColumn:
         """Read one column, and clean it."""
         try:
             column = self.column_at(self.places[name]).cleaned(self.blanks)
@@ -202,7 +202,7 @@ def shape_of(values: Any) -> tuple[int, ...]:
     return getattr(values, "shape", ()) if hasattr(type(values), "__array__") else ()
 
 
-def column_of(values: Any) -> Column:
+def column_of(values: Any) -> RawColumn:
     """Something `sized` as a column."""
     if isinstance(values, (list, tuple)):
         return columns.from_values(values)

@@ -9,7 +9,7 @@ from treelib_fp.protocols.config import Config, Impurity, Score
 from treelib_fp.protocols.offers import Strategy
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.testing import impurities, scores, statistics, strategies, tree_laws
-from treelib_fp.testing.guessing import Shape, best_guess, guesses, guesses_for, passed, trials
+from treelib_fp.testing.guessing import TableShape, best_guess, guesses, guesses_for, passed, trials
 from treelib_fp.testing.judging import DETERMINISTIC, VALID, Laws, Names, judge, repeats
 from treelib_fp.testing.samples import KINDS
 from treelib_fp.testing.tree_laws import grows
@@ -79,7 +79,7 @@ def check_impurity(
     statistic: Statistic | None = None,
     waive: Names = (),
     examples: int = EXAMPLES,
-    **shape: Unpack[Shape],
+    **shape: Unpack[TableShape],
 ) -> None:
     """Require an impurity to be 0 for pure rows only, concave, scale-free and fair to all classes.
 
@@ -107,7 +107,7 @@ def check_score(
     statistic: Statistic | None = None,
     waive: Names = (),
     examples: int = EXAMPLES,
-    **shape: Unpack[Shape],
+    **shape: Unpack[TableShape],
 ) -> None:
     """Require a score to rank better splits higher, and to weigh all children and classes fairly.
 
@@ -136,7 +136,11 @@ def check_score(
 
 
 def check_statistic(
-    statistic: Statistic, *, waive: Names = (), examples: int = EXAMPLES, **shape: Unpack[Shape]
+    statistic: Statistic,
+    *,
+    waive: Names = (),
+    examples: int = EXAMPLES,
+    **shape: Unpack[TableShape],
 ) -> None:
     """Require a statistic's tallies to add up, and its risk to be the loss of the best value.
 
@@ -171,7 +175,7 @@ def check_strategy(
     statistic: Statistic | None = None,
     waive: Names = (),
     examples: int = EXAMPLES,
-    **shape: Unpack[Shape],
+    **shape: Unpack[TableShape],
 ) -> None:
     """Require a strategy to offer splits that give each row exactly one child.
 
@@ -212,7 +216,7 @@ def check_strategy(
 
 
 def check_config(
-    config: Config, *, waive: Names = (), examples: int = EXAMPLES, **shape: Unpack[Shape]
+    config: Config, *, waive: Names = (), examples: int = EXAMPLES, **shape: Unpack[TableShape]
 ) -> None:
     """Require a whole configuration to grow one tree from one table, however that is presented.
 

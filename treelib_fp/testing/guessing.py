@@ -52,7 +52,7 @@ _BASES = (
 )
 
 
-class Shape(TypedDict, total=False):
+class TableShape(TypedDict, total=False):
     """The keywords of `tables`, with which a user settles what would be guessed."""
 
     targets: Sequence[Any]
@@ -68,16 +68,16 @@ class Setting(NamedTuple):
     """A configuration, the shape of its tables, and what was `changed` in it."""
 
     config: Config
-    shape: Shape
+    shape: TableShape
     under: str = ""
 
     def of(self, *kinds: str) -> "Setting":
         """The same with these kinds of feature, unless the user has named some."""
-        return self._replace(shape=Shape(kinds=kinds) | self.shape)
+        return self._replace(shape=TableShape(kinds=kinds) | self.shape)
 
     def only(self, *kinds: str) -> "Setting":
         """The same with these kinds of feature."""
-        return self._replace(shape=self.shape | Shape(kinds=kinds))
+        return self._replace(shape=self.shape | TableShape(kinds=kinds))
 
     def changed(self, **changes: Any) -> "Setting":
         """The same with some keywords of the configuration replaced."""
@@ -105,7 +105,7 @@ def trials(settings: Iterable[Setting], *kinds: str) -> st.SearchStrategy[Trial]
 
 
 def guesses_for(
-    statistic: Statistic | None, shape: Shape, **part: Callable[..., Any]
+    statistic: Statistic | None, shape: TableShape, **part: Callable[..., Any]
 ) -> Iterator[list[Setting]]:
     """Guesses for a shallow CART with a part put in, under one statistic or each built-in one."""
     for base in _BASES if statistic is None else [_base(statistic)]:
@@ -132,26 +132,28 @@ def _risk_removed(candidate: Candidate) -> Any:
     return removed * (abs(removed) > 1e-9 * abs(before))
 
 
-def guesses(config: Config, shape: Shape) -> Iterator[list[Setting]]:
+def guesses(config: Config, shape: TableShape) -> Iterator[list[Setting]]:
     """What a configuration's tables may hold. The settings of one guess differ in their classes."""
     statistic = config.statistic
     classes = [CLASSES[:count] for count in range(2, len(CLASSES) + 1)]
     targets = [classes] if statistic.classifies else [[each] for each in TARGETS]
     for naming, pools in product(_namings(config), product(COLUMNS, repeat=len(statistic.columns))):
-        known = Shape(columns=dict(zip(statistic.columns, pools, strict=True))) | naming | shape
+        known = (
+            TableShape(columns=dict(zip(statistic.columns, pools, strict=True))) | naming | shape
+        )
         for options in [[known["targets"]]] if "targets" in known else targets:
-            yield [Setting(config, known | Shape(targets=each)) for each in options]
+            yield [Setting(config, known | TableShape(targets=each)) for each in options]
 
 
-def _namings(config: Config) -> Iterator[Shape]:
+def _namings(config: Config) -> Iterator[TableShape]:
     """Text inside the parts may name nothing, or features, or classes."""
-    yield Shape()
+    yield TableShape()
     texts = (part for part in parts_of(config) if isinstance(part, str))
     if names := [text for text in dict.fromkeys(texts) if text not in config.statistic.columns]:
         for kind in "integer", "category":
-            yield Shape(features=dict.fromkeys([*names, "x"], KINDS[kind]))
+            yield TableShape(features=dict.fromkeys([*names, "x"], KINDS[kind]))
         if config.statistic.classifies:
-            yield Shape(targets=names if len(names) > 1 else [*names, "other"])
+            yield TableShape(targets=names if len(names) > 1 else [*names, "other"])
 
 
 def passed(setting: Setting, *tests: Test) -> int:

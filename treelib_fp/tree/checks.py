@@ -13,7 +13,7 @@ import numpy as np
 
 from treelib_fp.errors import DataError
 from treelib_fp.tree.conditions import Absent, Condition, Described, Range
-from treelib_fp.tree.flat import Columns, FlatTree
+from treelib_fp.tree.flat import FlatTree, NodeColumns
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.layout import Feature, Kind, Layout
 from treelib_fp.tree.nodes import Branch, Node, Tree, breadth_first, columns_of
@@ -134,7 +134,7 @@ def check_heading(layout: Layout, classes: tuple[Any, ...], costs: Any) -> None:
         require(real, "the costs {} are not all numbers", costs)
 
 
-def check_columns(columns: Columns, layout: Layout, classes: int) -> None:
+def check_columns(columns: NodeColumns, layout: Layout, classes: int) -> None:
     """Check the nodes of a tree with this many classes."""
     nodes = zip(*columns[:-1], columns.p_values or [None] * len(columns.children), strict=True)
     for at, (count, split, fallback, _, *figures, p_value) in enumerate(nodes):

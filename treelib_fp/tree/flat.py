@@ -47,7 +47,7 @@ from treelib_fp.tree.stacks import (
 from treelib_fp.tree.values import Name, Tally, as_tally
 
 
-class Columns(NamedTuple):
+class NodeColumns(NamedTuple):
     """The fields of nodes as Python values, in breadth-first order: the way between the two forms.
 
     `children` counts each node's children. A leaf has `None` for its split and its fallback.
@@ -187,7 +187,7 @@ class FlatTree:
         return _restored, (self.features, {name: getattr(self, name) for name in STACKS})
 
     @classmethod
-    def of(cls, columns: Columns, layout: Layout) -> "FlatTree":
+    def of(cls, columns: NodeColumns, layout: Layout) -> "FlatTree":
         """Nodes whose parts fit, as arrays."""
         stop = Fallback()
         fallbacks = [each or stop for each in columns.fallbacks]
@@ -244,7 +244,7 @@ class FlatTree:
         stacks = tuple([getattr(self, name) for name in STACKS])
         return self.features, form_of(stacks)
 
-    def columns(self) -> Columns:
+    def columns(self) -> NodeColumns:
         """The inverse of `of`. Equal fallbacks without surrogates are one object."""
         branches = self.children.nonzero()[0]
         ends = self.bounds[branches].tolist(), self.bounds[branches + 1].tolist()
@@ -259,7 +259,7 @@ class FlatTree:
         splits = self.splits.objects(self.features)
         tested = [np.nan] * len(self) if self.p_values is None else self.p_values.tolist()
         asked = self.children.tolist(), splits, fallbacks.tolist()
-        return Columns._make([*asked, *self.figures(), [p if p == p else None for p in tested]])
+        return NodeColumns._make([*asked, *self.figures(), [p if p == p else None for p in tested]])
 
     def figures(self, nodes: Array | slice = slice(None)) -> tuple[list[Any], ...]:
         """A list for each field of `Leaf`, with an entry for each of some nodes."""

@@ -12,7 +12,7 @@ from typing import Any, Self, TypeAlias, TypeVar
 
 from attrs import Factory, evolve, field, frozen
 
-from treelib_fp.tree.flat import Columns, FlatTree
+from treelib_fp.tree.flat import FlatTree, NodeColumns
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.packing import Packed
 from treelib_fp.tree.route import Route
@@ -165,7 +165,7 @@ def breadth_first(root: Any) -> list[Any]:
     return nodes
 
 
-def columns_of(root: _Node) -> Columns:
+def columns_of(root: _Node) -> NodeColumns:
     """The fields of the nodes from a root down."""
     nodes = breadth_first(root)
     columns = (
@@ -175,10 +175,10 @@ def columns_of(root: _Node) -> Columns:
         *[tuple(map(attrgetter(name), nodes)) for name in _FIGURES],
         tuple([node.p_value if isinstance(node, Branch) else None for node in nodes]),
     )
-    return Columns._make(columns)
+    return NodeColumns._make(columns)
 
 
-def assembled(columns: Columns) -> Node:
+def assembled(columns: NodeColumns) -> Node:
     """The inverse of `columns_of`: the root of the nodes that have these fields."""
     counts, splits, fallbacks, *figures, p_values = columns
     kinds: list[Any] = [Branch if count else Leaf for count in counts]

@@ -23,7 +23,7 @@ from treelib_fp.tree.splits import (
 )
 from treelib_fp.tree.values import Name
 
-Record: TypeAlias = Mapping[Name, Any]
+CleanRecord: TypeAlias = Mapping[Name, Any]
 
 Way: TypeAlias = tuple[tuple[int, float], ...]
 """The children that a row goes to, each with its share. There are none if it stops."""
@@ -83,7 +83,7 @@ class Route(NamedTuple):
         """The features that its tests read."""
         return tuple({name: None for test in self.tests for name in features_of(test.split)})
 
-    def follow(self, record: Record, layout: Layout) -> Turn:
+    def follow(self, record: CleanRecord, layout: Layout) -> Turn:
         """Where a record goes."""
         for tried, (split, children) in enumerate(self.tests):
             if (condition := place(split, record, layout)) is not None:
@@ -98,12 +98,12 @@ def _way(shares: Shares | None) -> Way:
     return tuple([(child, share) for child, share in enumerate(shares or ()) if share > 0])
 
 
-def lacks(split: Split, record: Record) -> bool:
+def lacks(split: Split, record: CleanRecord) -> bool:
     """Whether a record is missing a value that the split reads."""
     return any(record[name] is None for name in features_of(split))
 
 
-def place(split: Split, record: Record, layout: Layout) -> int | None:
+def place(split: Split, record: CleanRecord, layout: Layout) -> int | None:
     """The first of a split's conditions that a record meets, or `None` if it meets none."""
     if type(split) is Multiway:  # spared the making of a condition for every level
         value = record[split.feature]
@@ -131,7 +131,7 @@ def listing(split: Subset | Multiway) -> tuple[tuple[Any, ...], Sequence[int], i
     return split.values + split.others, [0] * len(split.values) + [1] * len(split.others), None
 
 
-def _routed(split: RoutedSplit, record: Record, layout: Layout) -> int | None:
+def _routed(split: RoutedSplit, record: CleanRecord, layout: Layout) -> int | None:
     if lacks(split, record):
         return None
     rows = {

@@ -19,7 +19,7 @@ from treelib_fp.vectorize.quick import apply
 from treelib_fp.vectorize.rules import CURRENT, Rule, refuse, run, spelling, truth
 
 LARGEST_INT = 2.0**53  # up to here, NumPy's ints and floats are as exact as Python's ints
-_FLOAT = np.dtype(float)  # which the only objects in a batch, a formula's terms, stand for
+_FLOAT = np.dtype(float)  # which the only objects in a batch, a formula's symbols, stand for
 
 
 class StandIn:

@@ -1,6 +1,6 @@
 """A function's arithmetic as a list of steps, which a kernel can follow with no call to Python.
 
-The function is run once, on stand-ins that hold `Term`s in place of numbers. Each term is worked
+The function is run once, on stand-ins that hold `Symbol`s in place of numbers. Each is worked
 out on a sample, so that an `if` has an answer. The step that it leaves requires the same answer of
 every item.
 """
@@ -45,57 +45,57 @@ class Formula(NamedTuple):
 
 
 class Tape:
-    """The terms that have been made from some arguments, each once and in order."""
+    """The symbols that have been made from some arguments, each once and in order."""
 
     def __init__(self, samples: Floats) -> None:
-        self.terms: dict[Any, Term] = {}
+        self.symbols: dict[Any, Symbol] = {}
         self.arguments: Array = np.empty(len(samples), object)
-        self.arguments[:] = [Term(self, sample) for sample in samples]
+        self.arguments[:] = [Symbol(self, sample) for sample in samples]
 
     @property
     def has_requirements(self) -> bool:
-        return any(term.operation == REQUIRE_LESS for term in self.terms.values())
+        return any(symbol.operation == REQUIRE_LESS for symbol in self.symbols.values())
 
-    def term(self, value: Any) -> "Term":
-        """A term as it is, or a number as a constant."""
-        if type(value) is Term:
+    def symbol(self, value: Any) -> "Symbol":
+        """A symbol as it is, or a number as a constant."""
+        if type(value) is Symbol:
             return value
-        if (key := (float(value), math.copysign(1, value))) not in self.terms:
-            self.terms[key] = Term(self, np.float64(value), is_constant=True)
-        return self.terms[key]
+        if (key := (float(value), math.copysign(1, value))) not in self.symbols:
+            self.symbols[key] = Symbol(self, np.float64(value), is_constant=True)
+        return self.symbols[key]
 
-    def step(self, operation: int, left: Any, right: Any) -> "Term":
-        a, b = self.term(left), self.term(right)
+    def step(self, operation: int, left: Any, right: Any) -> "Symbol":
+        a, b = self.symbol(left), self.symbol(right)
         if operation in (ADD, MULTIPLY):
             a, b = sorted((a, b), key=lambda each: (not each.is_constant, id(each)))
             if a.is_constant and a.sample == (operation == MULTIPLY):
                 return b
-        if (key := (operation, id(a), id(b))) not in self.terms:
-            if len(self.terms) > MOST_STEPS:
+        if (key := (operation, id(a), id(b))) not in self.symbols:
+            if len(self.symbols) > MOST_STEPS:
                 refuse("so many steps")
             sample = _ON_SAMPLES[operation](a.sample, b.sample)
-            self.terms[key] = Term(self, sample, operation, (a, b))
-        return self.terms[key]
+            self.symbols[key] = Symbol(self, sample, operation, (a, b))
+        return self.symbols[key]
 
-    def formula(self, result: "Term", given: int) -> Formula | None:
+    def formula(self, result: "Symbol", given: int) -> Formula | None:
         """The steps to a result, unless it needs more than the first arguments, which are given."""
         live, last_reader = [], {id(result): -1}
-        for term in reversed(self.terms.values()):
-            if term.operands and (id(term) in last_reader or term.operation == REQUIRE_LESS):
-                live.append(term)
-                for operand in term.operands:
-                    last_reader.setdefault(id(operand), id(term))
-        if any(id(term) in last_reader for term in self.arguments[given:]):
+        for symbol in reversed(self.symbols.values()):
+            if symbol.operands and (id(symbol) in last_reader or symbol.operation == REQUIRE_LESS):
+                live.append(symbol)
+                for operand in symbol.operands:
+                    last_reader.setdefault(id(operand), id(symbol))
+        if any(id(symbol) in last_reader for symbol in self.arguments[given:]):
             return None
-        constants = [x for x in self.terms.values() if x.is_constant and id(x) in last_reader]
-        places = {id(term): i for i, term in enumerate(self.arguments[:given])}
-        places |= {id(term): i - len(constants) for i, term in enumerate(constants)}
+        constants = [x for x in self.symbols.values() if x.is_constant and id(x) in last_reader]
+        places = {id(symbol): i for i, symbol in enumerate(self.arguments[:given])}
+        places |= {id(symbol): i - len(constants) for i, symbol in enumerate(constants)}
         steps, free, size = [], [], given  # type: ignore[var-annotated]
-        for term in reversed(live):  # a step that wrote where it reads would not be vectorised
-            places[id(term)], size = (free.pop(), size) if free else (size, size + 1)
-            read = {id(each) for each in term.operands if each.operands}
-            free += sorted(places[each] for each in read if last_reader[each] == id(term))
-            steps.append([term.operation, *[places[id(x)] for x in (*term.operands, term)]])
+        for symbol in reversed(live):  # a step that wrote where it reads would not be vectorised
+            places[id(symbol)], size = (free.pop(), size) if free else (size, size + 1)
+            read = {id(each) for each in symbol.operands if each.operands}
+            free += sorted(places[each] for each in read if last_reader[each] == id(symbol))
+            steps.append([symbol.operation, *[places[id(x)] for x in (*symbol.operands, symbol)]])
         size += len(constants)
         table = np.array(steps, np.int64).reshape(-1, 4)
         table[:, 1:] %= size
@@ -108,17 +108,17 @@ def _binary(operation: int) -> tuple[Any, Any]:
 
 
 def _comparison(holds: Callable[[Any, Any], Any]) -> Any:
-    def compare(term: "Term", other: Any) -> bool:
-        other = term.tape.term(other)
-        low, high = (term, other) if term.sample < other.sample else (other, term)
-        if not term.tape.step(REQUIRE_LESS, low, high).sample:
+    def compare(symbol: "Symbol", other: Any) -> bool:
+        other = symbol.tape.symbol(other)
+        low, high = (symbol, other) if symbol.sample < other.sample else (other, symbol)
+        if not symbol.tape.step(REQUIRE_LESS, low, high).sample:
             refuse("a comparison of equals")
-        return bool(holds(term.sample, other.sample))
+        return bool(holds(symbol.sample, other.sample))
 
     return compare
 
 
-class Term:
+class Symbol:
     """A number that is not known yet. NumPy's loops over objects call its methods."""
 
     def __init__(
@@ -126,7 +126,7 @@ class Term:
         tape: Tape,
         sample: Any,
         operation: int = -1,
-        operands: Sequence["Term"] = (),
+        operands: Sequence["Symbol"] = (),
         *,
         is_constant: bool = False,
     ) -> None:
@@ -141,17 +141,17 @@ class Term:
         _comparison, (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
     )
 
-    def __neg__(self) -> "Term":
+    def __neg__(self) -> "Symbol":
         return self.tape.step(MULTIPLY, -1, self)
 
-    def __abs__(self) -> "Term":
+    def __abs__(self) -> "Symbol":
         return self.tape.step(ABSOLUTE, self, self)
 
-    def sqrt(self) -> "Term":
+    def sqrt(self) -> "Symbol":
         return self.tape.step(ROOT, self, self)
 
-    def __pow__(self, exponent: Any) -> "Term":
-        if type(exponent) is Term or exponent not in (0.5, 1, 2, 3, 4):
+    def __pow__(self, exponent: Any) -> "Symbol":
+        if type(exponent) is Symbol or exponent not in (0.5, 1, 2, 3, 4):
             refuse("this power")
         if exponent <= 1:
             return self if exponent == 1 else self.sqrt()
@@ -162,7 +162,7 @@ class Term:
         return bool(self != 0)
 
     def __float__(self) -> NoReturn:  # an error would reach the function's own handlers
-        refuse("a term as a number")
+        refuse("a symbol as a number")
 
     __int__ = __trunc__ = __float__
     rint = property(__float__)

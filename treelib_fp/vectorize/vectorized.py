@@ -18,7 +18,7 @@ from treelib_fp.vectorize.call import Call, Stop
 from treelib_fp.vectorize.private import private
 from treelib_fp.vectorize.rules import CURRENT
 from treelib_fp.vectorize.standins import SCALARS, StandIn
-from treelib_fp.vectorize.tracing import Tape, Term
+from treelib_fp.vectorize.tracing import Symbol, Tape
 
 SMALLEST_GROUP = 6  # for fewer deferred items, which tend to split again, plain calls are cheaper
 MANY_PATHS = 32  # more paths than this through one batch are as bad as plain calls
@@ -114,15 +114,15 @@ class Vectorized:
         """A plain call, with its result checked."""
         return self._plain(args, True)
 
-    def traced(self, tape: Tape, hidden: Callable[[Call], tuple[Any, ...]]) -> Term | None:
-        """Its result for stand-ins that hold a tape's terms, if it does only arithmetic on them."""
+    def traced(self, tape: Tape, hidden: Callable[[Call], tuple[Any, ...]]) -> Symbol | None:
+        """Its result for stand-ins of a tape's symbols, if it does only arithmetic on them."""
         if not self.batched:
             return None
         token = CURRENT.set(call := Call(1, {}, False))
         try:
             result = private(self.function)(*hidden(call))
             is_traced = type(result) in SCALARS and not call.refused
-            return tape.term(result.batch.item()) if is_traced else None
+            return tape.symbol(result.batch.item()) if is_traced else None
         except (Stop, Exception):
             return None
         finally:

@@ -27,7 +27,7 @@ def either(tests: Sequence[str]) -> str:
 
 
 @frozen
-class Column:
+class SqlColumn:
     """A feature's column. `value` is its cell as compared, and `lacking` is true if it is missing.
 
     Unless the column holds text, `value` is NULL exactly where it is missing.
@@ -140,7 +140,7 @@ def _rounded_down(cut: float) -> int | float:
     return float(cut) if float(cut) <= cut else nextafter(float(cut), -inf)
 
 
-def columns_of(tested: Collection[Name], layout: Layout, dialect: Dialect) -> dict[Name, Column]:
+def columns_of(tested: Collection[Name], layout: Layout, dialect: Dialect) -> dict[Name, SqlColumn]:
     """How SQL reads some features. The database must tell each from every other column."""
     seen: dict[bytes, Any] = {}
     for name in (*tested, *layout.columns):
@@ -152,7 +152,7 @@ def columns_of(tested: Collection[Name], layout: Layout, dialect: Dialect) -> di
     return {name: _column(layout.by_name[name], Blanks.of(layout.na), dialect) for name in tested}
 
 
-def _column(feature: Feature, blanks: Blanks, dialect: Dialect) -> Column:
+def _column(feature: Feature, blanks: Blanks, dialect: Dialect) -> SqlColumn:
     name = dialect.column(str(feature.name))
     sorts = {sort_of(stored(level)) for level in feature.levels} or {feature.kind}
     sort = sorts.pop() if len(sorts) == 1 else "text"
@@ -181,7 +181,7 @@ def _column(feature: Feature, blanks: Blanks, dialect: Dialect) -> Column:
         if not dialect.is_plain and (numbers := [x for x in blanks.numbers if abs(x) < EXACT]):
             spelt = _listing(dialect.spelt(stripped), sorted(numbers), dialect)
             tests.append(f"COALESCE({spelt}, 0 = 1)")
-        return Column(feature, dialect, sort, name, value, either(tests))
+        return SqlColumn(feature, dialect, sort, name, value, either(tests))
     if feature.booleans:
         value = dialect.or_boolean.format(name, value)
     if not dialect.is_plain:  # Text without a digit spells no value anyway.
@@ -189,10 +189,10 @@ def _column(feature: Feature, blanks: Blanks, dialect: Dialect) -> Column:
         value = unless(stripped, texts, value)
     alike = {value for each, value in blanks.spellings if each == sort}
     value = unless(value, blanks.numbers if sort == "number" else alike, value)
-    return Column(feature, dialect, sort, name, value, f"{value} IS NULL")
+    return SqlColumn(feature, dialect, sort, name, value, f"{value} IS NULL")
 
 
-def branch_tests(route: Route, columns: Mapping[Name, Column], layout: Layout) -> Tests:
+def branch_tests(route: Route, columns: Mapping[Name, SqlColumn], layout: Layout) -> Tests:
     """Every way that a row can take, with a test that leads there. Exactly one test is true."""
     placed, stand_ins, left = route_tests(route, columns, layout)
     if not stand_ins:

@@ -13,7 +13,7 @@ from treelib_fp.tree.stacks import unstacked
 from treelib_fp.tree.values import brief
 
 
-class Source(NamedTuple):
+class SqlNumber(NamedTuple):
     """A number as the SQL that computes it."""
 
     sql: str
@@ -27,7 +27,7 @@ class Output(NamedTuple):
     """
 
     values: Sequence[Any]
-    amounts: Callable[[int], Iterable[tuple[int, float | Source]]]
+    amounts: Callable[[int], Iterable[tuple[int, float | SqlNumber]]]
     options: Sequence[Any] = ()
 
 
@@ -72,7 +72,7 @@ def _labels(tree: Predictor) -> Output:
     )
 
 
-def averaged(values: Sequence[float | Source]) -> Output:
+def averaged(values: Sequence[float | SqlNumber]) -> Output:
     """A number for each node, of which a row that is shared out gets the mean."""
     return Output(values, lambda at: [(0, values[at])])
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import count
 
-from treelib_fp.export.arms import Arms, Inexpressible, arms_of, shares_rows
+from treelib_fp.export.arms import ArmTests, Inexpressible, arms_of, shares_rows
 from treelib_fp.export.sql.columns import branch_tests, columns_of, either
 from treelib_fp.export.sql.dialects import Dialect
-from treelib_fp.export.sql.outputs import Output, Source
+from treelib_fp.export.sql.outputs import Output, SqlNumber
 from treelib_fp.inference.predictor import Predictor
 from treelib_fp.tree.route import Way
 from treelib_fp.tree.values import MARGIN, Name
@@ -19,7 +19,7 @@ FAN = 16
 """How many ranges of node ids one CASE of the recursive query tells apart."""
 
 
-def _case(arms: list[Arms], nesting: list[int], answer: Callable[[int], str]) -> Iterator[str]:
+def _case(arms: list[ArmTests], nesting: list[int], answer: Callable[[int], str]) -> Iterator[str]:
     """The lines of the expression for rows that end at one node. It is NULL for the others."""
     # A step is a finished line, or an indent, the tests that lead to a way, its branch and the way.
     stack: list[str | tuple[str, str, int, Way]] = ["END", ("  ", "", 0, ((0, 1.0),))]
@@ -77,7 +77,7 @@ SELECT {_}choice, {_}total, MAX({_}total) OVER () AS {_}best FROM {_}totals) AS 
 WHERE {_}total >= {_}best - ABS({_}best) * {margin}) AS {_}won"""
 
 
-def _steps(arms: list[Arms], dialect: Dialect) -> tuple[list[str], list[tuple[int, str]]]:
+def _steps(arms: list[ArmTests], dialect: Dialect) -> tuple[list[str], list[tuple[int, str]]]:
     """The rows that say where each numbered way leads, and each branch's choice of a way.
 
     Way 0 leads to the root. A row that stops at branch `i` goes to node `~i`.
@@ -94,11 +94,11 @@ def _steps(arms: list[Arms], dialect: Dialect) -> tuple[list[str], list[tuple[in
     return moves, choices
 
 
-def _real(number: float | Source, dialect: Dialect) -> str:
-    return number.sql if isinstance(number, Source) else dialect.real(number)
+def _real(number: float | SqlNumber, dialect: Dialect) -> str:
+    return number.sql if isinstance(number, SqlNumber) else dialect.real(number)
 
 
-def _shared(arms: list[Arms], output: Output, dialect: Dialect, prefix: str) -> str:
+def _shared(arms: list[ArmTests], output: Output, dialect: Dialect, prefix: str) -> str:
     """A query that follows a row down every way that it takes."""
     moves, choices = _steps(arms, dialect)
     ends = [(at, at) for at, below in enumerate(arms) if not below]
@@ -137,10 +137,12 @@ def expression(tree: Predictor, output: Output, dialect: Dialect) -> str:
 
     @lru_cache(maxsize=None, typed=True)
     def constant(value: object) -> str:
-        return value.sql if isinstance(value, Source) else dialect.constant(value)
+        return value.sql if isinstance(value, SqlNumber) else dialect.constant(value)
 
     lines = list(_case(arms, nesting, lambda at: constant(output.values[at])))
     sql = "\n".join(lines) if len(lines) > 3 else lines[1].removeprefix("  ELSE ")
     if shared:
         sql = f"COALESCE({sql}, {_shared(arms, output, dialect, prefix_for(tree.needed))})"
-    return f"CAST({sql} AS DOUBLE PRECISION)" if type(output.values[0]) in (float, Source) else sql
+    return (
+        f"CAST({sql} AS DOUBLE PRECISION)" if type(output.values[0]) in (float, SqlNumber) else sql
+    )

@@ -9,9 +9,9 @@ import numpy as np
 from toolz import groupby
 
 from treelib_fp.export.regions import Region
-from treelib_fp.export.sql.columns import Column, columns_of
+from treelib_fp.export.sql.columns import SqlColumn, columns_of
 from treelib_fp.export.sql.dialects import Dialect
-from treelib_fp.export.sql.outputs import Source, averaged
+from treelib_fp.export.sql.outputs import SqlNumber, averaged
 from treelib_fp.export.sql.query import expression, prefix_for
 from treelib_fp.inference.predictor import Predictor
 from treelib_fp.tree.linear import Lines, Term
@@ -57,20 +57,20 @@ def _in_subqueries(expressions: list[str], stages: Iterable[Stage], prefix: str)
 
 
 def _score(
-    tree: Predictor, lines: Lines, k: int, columns: Mapping[Name, Column], dialect: Dialect
+    tree: Predictor, lines: Lines, k: int, columns: Mapping[Name, SqlColumn], dialect: Dialect
 ) -> str:
     def plus(start: str, terms: Sequence[Term]) -> str:
         added = (_term(x, np.ravel(x.slope).item(k), columns[x.feature], dialect) for x in terms)
         return "(" + "\n+ ".join([start, *added]) + ")"
 
     values = [
-        Source(plus(dialect.real(intercept), terms)) if terms else intercept
+        SqlNumber(plus(dialect.real(intercept), terms)) if terms else intercept
         for intercept, terms in zip(lines.intercepts[:, k].tolist(), lines.own, strict=True)
     ]
     return plus(expression(tree, averaged(values), dialect), lines.shared)
 
 
-def _term(term: Term, slope: float, column: Column, dialect: Dialect) -> str:
+def _term(term: Term, slope: float, column: SqlColumn, dialect: Dialect) -> str:
     real = dialect.real
     if (offsets := term.by_level(column.feature)) is not None:
         arms = (

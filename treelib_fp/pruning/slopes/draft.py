@@ -26,13 +26,13 @@ FINE = 0.01
 
 
 @define(eq=False)
-class Place:
+class DraftNode:
     """A node. `way` has what its rows hold in the model's columns for the splits above it."""
 
     site: Site
     way: dict[int, float]
     branch: Branch | None = None
-    children: tuple["Place", ...] = ()
+    children: tuple["DraftNode", ...] = ()
 
 
 @define(eq=False)
@@ -49,7 +49,7 @@ class Draft:
     origin: float
     unit: float
     signs: dict[Name, int]
-    places: list[Place]
+    places: list[DraftNode]
     slopes: dict[int, Term] = field(factory=dict)
 
     @classmethod
@@ -62,10 +62,10 @@ class Draft:
         link, target, origin, unit = _target(training, rows)
         model = Ridge(link, target, rows.weights / training.schema.row_weight)
         signs = order.signs if isinstance(order, Monotone) else {}
-        return cls(training, rows, model, origin, unit, signs, [Place(site, {0: 1.0})])
+        return cls(training, rows, model, origin, unit, signs, [DraftNode(site, {0: 1.0})])
 
     @property
-    def leaves(self) -> list[Place]:
+    def leaves(self) -> list[DraftNode]:
         return [place for place in self.places if place.branch is None]
 
     def overlapping(self, term: Term) -> list[Term]:
@@ -90,7 +90,7 @@ class Draft:
                 self.add_slope(*each)
         self.slopes[self.model.add(column, SLOPE_PENALTY)] = term
 
-    def add_split(self, place: Place, branch: Branch) -> None:
+    def add_split(self, place: DraftNode, branch: Branch) -> None:
         """Divide a leaf. A child's column is its part of each row, less its share of the leaf."""
         (sites,) = self.training.changed(inherit=None).divide([place.site], [branch])
         size, (index, weights) = len(self.rows.table), (self.rows.index, self.rows.weights)
@@ -102,7 +102,7 @@ class Draft:
         ]
         steps = np.eye(len(sites)) - shares
         ways = (place.way | dict(zip(columns, step, strict=False)) for step in steps)
-        place.branch, place.children = branch, tuple(map(Place, sites, ways))
+        place.branch, place.children = branch, tuple(map(DraftNode, sites, ways))
         self.places += place.children
 
     def bounds(self) -> Floats2:
@@ -124,7 +124,7 @@ class Draft:
     def _ordered(self) -> Ints:
         """Two rows of nodes, from the two sides of monotone cuts: none may exceed its partner."""
 
-        def below(top: Place) -> list[int]:
+        def below(top: DraftNode) -> list[int]:
             depth = len(path := top.site.path)
             return [at for at, x in enumerate(self.places) if x.site.path[:depth] == path]
 
@@ -148,7 +148,7 @@ class Draft:
         while (intercepts[lower] > intercepts[upper]).any():  # by rounding
             np.maximum.at(intercepts, upper, intercepts[lower])
         seen = self.training.leaves(*self.training.joined([place.site for place in self.places]))
-        made: dict[Place, Node] = {}
+        made: dict[DraftNode, Node] = {}
         for place, leaf, own in reversed([*zip(self.places, seen, intercepts, strict=True)]):
             value = Linear(self._amount(own), terms, model.link, joint=True)
             made[place] = _node(place, evolve(leaf, value=value, probabilities=None), made)
@@ -175,7 +175,7 @@ class Draft:
         return numbers if self.model.link == "softmax" else numbers[0]
 
 
-def _node(place: Place, leaf: Leaf, made: dict[Place, Node]) -> Node:
+def _node(place: DraftNode, leaf: Leaf, made: dict[DraftNode, Node]) -> Node:
     """A place's node. A split that later steps have made idle is dropped."""
     children = [made[child] for child in place.children]
     if place.branch is None:

@@ -114,7 +114,7 @@ class _Only:
         return [self.split]
 
 
-class Offer(NamedTuple):
+class LeafSplit(NamedTuple):
     """A leaf's best split as a branch with leaves, and twice what it takes off the loss."""
 
     gain: float
@@ -159,11 +159,11 @@ class Splitter:
         own = self.own.changed(statistic=_Residuals(by_row, model.stiffness))
         return Splitter(self.given, own, model.noise)
 
-    def offers(self, sites: Sequence[Site], most_children: float) -> list[Offer]:
+    def offers(self, sites: Sequence[Site], most_children: float) -> list[LeafSplit]:
         """The best split of each of some leaves, which are equally deep."""
         depth, most = len(sites[0].path), self.given.config.max_depth
         if most is not None and depth >= most:
-            return [Offer(0.0)] * len(sites)
+            return [LeafSplit(0.0)] * len(sites)
         stump = self.own.changed(max_depth=depth + 1)
 
         def allowed(site: Site, node: Node) -> Node:
@@ -188,8 +188,10 @@ class Splitter:
         stump = self.given.changed(max_depth=len(site.path) + 1, max_leaves=None, **alone)
         return isinstance(stump.grow([site])[0], Branch)
 
-    def _offer(self, node: Node) -> Offer:
+    def _offer(self, node: Node) -> LeafSplit:
         if not isinstance(node, Branch):
-            return Offer(0.0)
+            return LeafSplit(0.0)
         saved = sum(_saving(child.tally) for child in node.children) - _saving(node.tally)
-        return Offer(max(saved - _luck(levels_named(node.split), node.tally), 0) * self.noise, node)
+        return LeafSplit(
+            max(saved - _luck(levels_named(node.split), node.tally), 0) * self.noise, node
+        )

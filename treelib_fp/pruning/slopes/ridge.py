@@ -11,7 +11,7 @@ from attrs import define, field
 
 from treelib_fp.arrays import Floats, Floats2, Ints
 from treelib_fp.pruning.slopes.sums import crossed, weighed
-from treelib_fp.pruning.slopes.terms import Candidates
+from treelib_fp.pruning.slopes.terms import CandidateTerms
 from treelib_fp.tree.linear import Link
 
 LEAST_CURVATURE = 0.02
@@ -55,7 +55,7 @@ class Ridge:
     observations: float = field(init=False)
     _room: Floats2 = field(init=False)
     _products: Floats2 = field(init=False)
-    _overlaps: dict[Candidates, Floats2] = field(init=False, factory=dict)
+    _overlaps: dict[CandidateTerms, Floats2] = field(init=False, factory=dict)
 
     def __attrs_post_init__(self) -> None:
         start, self.observations = weighed(self.target, self.weights), float(self.weights.sum())
@@ -133,7 +133,7 @@ class Ridge:
             products[column : column + 1] = 0
         self.assign(self.coefficients)
 
-    def judged(self, candidates: Candidates) -> tuple[Floats, Floats2]:
+    def judged(self, candidates: CandidateTerms) -> tuple[Floats, Floats2]:
         """Rao's score statistic of each candidate, and the gradients."""
         weights, products = self._weighted()
         known = self._overlaps.get(candidates, np.empty((0, len(candidates.terms))))

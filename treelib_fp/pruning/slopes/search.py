@@ -12,10 +12,10 @@ from treelib_fp.arrays import Floats
 from treelib_fp.kernels import once
 from treelib_fp.options import number_from
 from treelib_fp.pruning.ahead import most_leaves
-from treelib_fp.pruning.slopes.draft import Draft, Place
-from treelib_fp.pruning.slopes.residuals import Offer, Splitter
+from treelib_fp.pruning.slopes.draft import Draft, DraftNode
+from treelib_fp.pruning.slopes.residuals import LeafSplit, Splitter
 from treelib_fp.pruning.slopes.ridge import EXACT
-from treelib_fp.pruning.slopes.terms import Candidates, pieces, wholes
+from treelib_fp.pruning.slopes.terms import CandidateTerms, pieces, wholes
 from treelib_fp.pruning.training import Training
 from treelib_fp.tree.linear import Term
 from treelib_fp.tree.nodes import Tree
@@ -93,12 +93,12 @@ class _Search:
     """
 
     draft: Draft
-    wholes: Candidates
+    wholes: CandidateTerms
     splitter: Splitter
     max_leaves: float
     max_slopes: int
-    offers: dict[Place, Offer] = field(factory=dict)
-    pieces: dict[Name, Candidates] = field(factory=dict)
+    offers: dict[DraftNode, LeafSplit] = field(factory=dict)
+    pieces: dict[Name, CandidateTerms] = field(factory=dict)
     steady: set[int] = field(factory=set)
 
     @property
@@ -141,7 +141,7 @@ class _Search:
         if len(draft.slopes) >= self.max_slopes or not self.wholes.terms:
             return None
 
-        def improved(best: _Slope | None, candidates: Candidates, bar: float) -> _Slope | None:
+        def improved(best: _Slope | None, candidates: CandidateTerms, bar: float) -> _Slope | None:
             """The best of some candidates that may join the model, if it beats the best so far."""
             in_pieces = candidates is not self.wholes
             gains, pulls = model.judged(candidates)
@@ -172,7 +172,7 @@ class _Search:
             if term.level is None and term.feature not in self.pieces:
                 self.pieces[term.feature] = pieces(term, self.draft.rows)
 
-    def _moderated(self, least: float) -> Place | None:
+    def _moderated(self, least: float) -> DraftNode | None:
         """A leaf whose split leads to an interaction, if its two splits are each worth `least`.
 
         Once slopes hold the effects of two features, no single split shows how they interact. So
@@ -195,7 +195,7 @@ class _Search:
         self.offers[best] = found[best]
         return best
 
-    def _best_leaf(self, least: float, last: bool) -> Place | None:
+    def _best_leaf(self, least: float, last: bool) -> DraftNode | None:
         """The leaf whose split gains the most, if that reaches `least`.
 
         A gain mostly falls as the model grows. So a leaf is searched again only if its old gain
@@ -220,15 +220,17 @@ class _Search:
                 return None
 
 
-def _offers(splitter: Splitter, leaves: Sequence[Place], children: float) -> dict[Place, Offer]:
+def _offers(
+    splitter: Splitter, leaves: Sequence[DraftNode], children: float
+) -> dict[DraftNode, LeafSplit]:
     """The best split of each leaf into at most so many children."""
-    found: dict[Place, Offer] = {}
+    found: dict[DraftNode, LeafSplit] = {}
     for alike in groupby(lambda leaf: len(leaf.site.path), leaves).values():
         found |= zip(alike, splitter.offers([leaf.site for leaf in alike], children), strict=True)
     return found
 
 
-def _greatest(offers: dict[Place, Offer]) -> Place:
+def _greatest(offers: dict[DraftNode, LeafSplit]) -> DraftNode:
     most = max(offer.gain for offer in offers.values())
     return next(place for place, offer in offers.items() if offer.gain >= most * TIED)
 

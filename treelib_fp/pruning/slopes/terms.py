@@ -16,7 +16,7 @@ from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.linear import Term
 from treelib_fp.tree.values import at_least
 
-Ends: TypeAlias = tuple[float, float]
+Stretch: TypeAlias = tuple[float, float]
 
 MOST_LEVELS = 32
 """Only so many of a category's levels, the heaviest, can have a slope."""
@@ -48,7 +48,7 @@ def scale_of(term: Term) -> float:
 
 
 @frozen(eq=False)
-class Candidates:
+class CandidateTerms:
     """Terms with a slope of 0, each with a row of scaled offsets, and the mean square of those."""
 
     terms: Sequence[Term]
@@ -56,7 +56,7 @@ class Candidates:
     mean_squares: Floats
 
     @classmethod
-    def of(cls, found: Iterable[tuple[Term, Floats]], rows: Rows) -> "Candidates":
+    def of(cls, found: Iterable[tuple[Term, Floats]], rows: Rows) -> "CandidateTerms":
         """From terms with the `x` of each row."""
         pairs, shares = list(found), rows.weights / rows.weight
         columns, means = np.empty((len(pairs), rows.size)), np.empty(len(pairs))
@@ -71,21 +71,21 @@ class Candidates:
         return self.columns**2
 
 
-def wholes(features: Sequence[Feature], rows: Rows, least: float) -> Candidates:
+def wholes(features: Sequence[Feature], rows: Rows, least: float) -> CandidateTerms:
     """The terms of some features. A level, and the others together, must weigh `least`."""
     blanks = (blank for feature in features for blank in _blanks(feature, rows, least))
     pairs = ((blank, numbers_of(blank, rows)) for blank in blanks)
     found = ((term, x) for blank, x in pairs for term in _variants(blank, x, rows.weights))
-    return Candidates.of(found, rows)
+    return CandidateTerms.of(found, rows)
 
 
-def pieces(term: Term, rows: Rows, ranges: Sequence[Ends] = ()) -> Candidates:
+def pieces(term: Term, rows: Rows, ranges: Sequence[Stretch] = ()) -> CandidateTerms:
     """A term over parts of its range: by default, those on either side of each of its knots."""
     x = numbers_of(term, rows).clip(term.low, term.high)
     for knot in () if ranges else _knots(term, x, rows.weights):
         ranges = [*ranges, (term.low, knot), (knot, term.high)]
     terms = (_measured(term, x.clip(*ends), rows.weights, ends) for ends in ranges)
-    return Candidates.of(((each, x) for each in terms if each), rows)
+    return CandidateTerms.of(((each, x) for each in terms if each), rows)
 
 
 def _knots(term: Term, x: Floats, weights: Floats) -> list[float]:
@@ -122,7 +122,7 @@ def _variants(blank: Term, x: Floats, weights: Floats) -> Iterator[Term]:
         yield _measured(blank, x.clip(inner.low, inner.high), weights) or inner
 
 
-def _measured(like: Term, x: Floats, weights: Floats, ends: Ends | None = None) -> Term | None:
+def _measured(like: Term, x: Floats, weights: Floats, ends: Stretch | None = None) -> Term | None:
     """A term with the centre, spread and range of the finite values, unless those are alike."""
     if not (known := np.isfinite(x)).all():
         x, weights = x[known], weights[known]
