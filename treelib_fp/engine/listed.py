@@ -11,7 +11,7 @@ from attrs import evolve
 from treelib_fp.arrays import Array, Index, Ints, bounds_of, ranges, sizes_of
 from treelib_fp.engine.candidates import Candidates, Maker, made
 from treelib_fp.engine.columns import Columns
-from treelib_fp.engine.tally import tally
+from treelib_fp.engine.tally import accumulate, tally
 from treelib_fp.engine.units import Offered, Units, by_unit, tallied
 from treelib_fp.errors import DataError, PartError
 from treelib_fp.inference.router import MISSING, UNSEEN, route
@@ -129,9 +129,7 @@ def _prefix_sums(columns: Columns, ends: Ints) -> Array:
     ends, one, back = np.unique(ends, return_index=True, return_inverse=True)
     begins = np.maximum(columns.spans[one, BEGIN], np.concatenate([[0], ends[:-1]]))
     sums = columns.numbers.totals(columns.keys, begins, ends)
-    starts = np.flatnonzero(begins == columns.spans[one, BEGIN])
-    for stretch in np.split(sums, starts[1:], axis=1):
-        stretch.cumsum(axis=1, out=stretch)
+    accumulate(sums, np.flatnonzero(np.append(begins == columns.spans[one, BEGIN], True)))
     return sums[:, back]
 
 

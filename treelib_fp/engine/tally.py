@@ -21,7 +21,6 @@ from treelib_fp.arrays import (
     is_unit,
     ranges,
     read_only,
-    sizes_of,
 )
 from treelib_fp.kernels import helper, kernel
 from treelib_fp.protocols.entries import ENTRY, IN_ORDER, Numbers, urange
@@ -57,10 +56,7 @@ class Summaries:
     def running(self, entries: Array, bounds: Ints) -> Floats2:
         """The weight and summary of every prefix of each group of entries."""
         rows = self.rows.take(entries)
-        if is_unit(rows.weights):
-            weights = ranges(np.ones_like(bounds[1:]), sizes_of(bounds)).astype(float)
-        else:
-            weights = np.concatenate([x.cumsum() for x in np.split(rows.weights, bounds[1:-1])])
+        accumulate((weights := rows.weights.copy())[None], bounds)
         return self._asked(self.statistic.running, weights, rows, bounds)
 
     def unions(self, keys: Index, begins: Ints, ends: Ints, members: Array) -> Floats2:
@@ -166,6 +162,16 @@ def _are_whole(weights: Strided) -> bool:
             return False
         total += int(weight)
     return total < 2**31
+
+
+@kernel
+def accumulate(amounts: OutFloats2, bounds: Ints) -> None:
+    """Turn each group of amounts, along the last axis, into its running sums."""
+    for own in amounts:
+        for group in range(len(bounds) - 1):
+            total = 0.0
+            for i in urange(bounds[group], bounds[group + 1]):
+                own[i] = total = total + own[i]
 
 
 @kernel

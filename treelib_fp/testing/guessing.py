@@ -138,9 +138,8 @@ def guesses(config: Config, shape: TableShape) -> Iterator[list[Setting]]:
     classes = [CLASSES[:count] for count in range(2, len(CLASSES) + 1)]
     targets = [classes] if statistic.classifies else [[each] for each in TARGETS]
     for naming, pools in product(_namings(config), product(COLUMNS, repeat=len(statistic.columns))):
-        known = (
-            TableShape(columns=dict(zip(statistic.columns, pools, strict=True))) | naming | shape
-        )
+        columns = dict(zip(statistic.columns, pools, strict=True))
+        known = TableShape(columns=columns) | naming | shape
         for options in [[known["targets"]]] if "targets" in known else targets:
             yield [Setting(config, known | TableShape(targets=each)) for each in options]
 

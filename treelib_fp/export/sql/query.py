@@ -143,6 +143,5 @@ def expression(tree: Predictor, output: Output, dialect: Dialect) -> str:
     sql = "\n".join(lines) if len(lines) > 3 else lines[1].removeprefix("  ELSE ")
     if shared:
         sql = f"COALESCE({sql}, {_shared(arms, output, dialect, prefix_for(tree.needed))})"
-    return (
-        f"CAST({sql} AS DOUBLE PRECISION)" if type(output.values[0]) in (float, SqlNumber) else sql
-    )
+    is_number = type(output.values[0]) in (float, SqlNumber)
+    return f"CAST({sql} AS DOUBLE PRECISION)" if is_number else sql
