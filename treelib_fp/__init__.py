@@ -114,9 +114,9 @@ from treelib_fp.pruning.slopes.search import shared_slopes
 from treelib_fp.pruning.training import Halving, Site, Training
 from treelib_fp.pruning.validation import LossTable, cross_validated, least_loss, one_standard_error
 from treelib_fp.table.table import Prepared, Rows
+from treelib_fp.tree.branching import Fallbacks
 from treelib_fp.tree.conditions import Absent, Described, NoneOf, OneOf, Range
 from treelib_fp.tree.effects import Effect
-from treelib_fp.tree.flat import Fallbacks
 from treelib_fp.tree.folds import depth, fold, importances, leaves, map_leaves, node_at, walk
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.layout import Feature, Layout

@@ -30,7 +30,7 @@ from treelib_fp.protocols.entries import FEATURE, NODE, Numbers
 from treelib_fp.protocols.missing import LEFT_OUT
 from treelib_fp.protocols.statistic import AUDITED, Tallies
 from treelib_fp.protocols.views import Candidate
-from treelib_fp.tree.flat import FlatSplits
+from treelib_fp.tree.branching import FlatSplits
 from treelib_fp.tree.splits import Multiway
 from treelib_fp.tree.stacks import taken
 from treelib_fp.vectorize import Call

@@ -24,7 +24,7 @@ from treelib_fp.kernels import kernel
 from treelib_fp.protocols.choosing import Chosen, Contest, wanted_by
 from treelib_fp.protocols.missing import LEFT_OUT, Choices, fallbacks_from
 from treelib_fp.protocols.parts import checked, fault, numbers_from
-from treelib_fp.tree.flat import Fallbacks, FlatSplits
+from treelib_fp.tree.branching import Fallbacks, FlatSplits
 from treelib_fp.tree.values import MARGIN
 
 

@@ -12,7 +12,8 @@ from treelib_fp.engine.candidates import merged
 from treelib_fp.engine.level import Level, totals_of
 from treelib_fp.protocols.missing import Missing, fallback_from
 from treelib_fp.protocols.statistic import answers_from
-from treelib_fp.tree.flat import Fallbacks, FlatSplits, FlatTree, in_order
+from treelib_fp.tree.branching import Fallbacks, FlatSplits
+from treelib_fp.tree.flat import FlatTree, in_order
 from treelib_fp.tree.stacks import taken
 
 

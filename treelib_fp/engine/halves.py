@@ -39,7 +39,7 @@ from treelib_fp.protocols.entries import (
 )
 from treelib_fp.protocols.offers import OneCut
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.flat import FlatSplits
+from treelib_fp.tree.branching import FlatSplits
 from treelib_fp.tree.splits import Threshold
 
 

@@ -14,7 +14,7 @@ from treelib_fp.protocols.statistic import Statistic, Tallies, Totals, risks_fro
 from treelib_fp.protocols.views import OpenNode, Schema
 from treelib_fp.pruning.training import Site
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.flat import Fallbacks, FlatSplits
+from treelib_fp.tree.branching import Fallbacks, FlatSplits
 from treelib_fp.tree.stacks import taken
 from treelib_fp.tree.values import Path
 

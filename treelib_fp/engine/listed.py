@@ -18,9 +18,9 @@ from treelib_fp.inference.router import MISSING, UNSEEN, route
 from treelib_fp.protocols.entries import BEGIN, END, ENTRY, FEATURE, MIDDLE, Numbers
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.table.table import Field, Table
+from treelib_fp.tree.branching import FlatSplits
 from treelib_fp.tree.checks import check_split
 from treelib_fp.tree.conditions import Described
-from treelib_fp.tree.flat import FlatSplits
 from treelib_fp.tree.splits import Split, Threshold, features_of, levels_named
 
 

@@ -14,7 +14,7 @@ from treelib_fp.inference.router import MISSING
 from treelib_fp.protocols.entries import Numbers
 from treelib_fp.protocols.offers import Pattern, Values, counts_of, sides_of
 from treelib_fp.protocols.parts import fault, numbers_from
-from treelib_fp.tree.flat import FlatSplits
+from treelib_fp.tree.branching import FlatSplits
 from treelib_fp.tree.groupings import KINDS, NO_CHILD, grouped, groupings
 from treelib_fp.tree.splits import Multiway
 

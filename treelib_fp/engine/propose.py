@@ -27,7 +27,7 @@ from treelib_fp.protocols.offers import (
     clear_of,
 )
 from treelib_fp.protocols.parts import checked, fault
-from treelib_fp.tree.flat import FlatSplits
+from treelib_fp.tree.branching import FlatSplits
 from treelib_fp.tree.splits import IsMissing, Split, Threshold, features_of
 from treelib_fp.tree.stacks import taken
 

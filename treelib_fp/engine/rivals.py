@@ -15,7 +15,7 @@ from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.missing import LEFT_OUT, Choice, Rivals
 from treelib_fp.protocols.parts import bound, declared
 from treelib_fp.protocols.views import Winner
-from treelib_fp.tree.flat import Fallbacks
+from treelib_fp.tree.branching import Fallbacks
 
 
 @define(eq=False)

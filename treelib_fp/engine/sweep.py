@@ -39,7 +39,7 @@ from treelib_fp.protocols.offers import Cuts, Gap, keeps
 from treelib_fp.protocols.parts import checked
 from treelib_fp.protocols.statistic import RowStatistic
 from treelib_fp.table.table import Field
-from treelib_fp.tree.flat import FlatSplits
+from treelib_fp.tree.branching import FlatSplits
 from treelib_fp.tree.splits import Threshold
 from treelib_fp.tree.values import MARGIN
 from treelib_fp.vectorize import warn_slow

@@ -8,7 +8,8 @@ import numpy as np
 from treelib_fp.arrays import Array, Floats, Ints
 from treelib_fp.errors import DataError, optional
 from treelib_fp.table.scalars import EXACT, plain
-from treelib_fp.tree.flat import FlatSplits, FlatTree
+from treelib_fp.tree.branching import FlatSplits
+from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.nodes import Tree

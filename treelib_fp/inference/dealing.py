@@ -20,7 +20,7 @@ from treelib_fp.inference.router import MISSING
 from treelib_fp.kernels import helper, kernel
 from treelib_fp.protocols.entries import unsigned, urange
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.flat import Fallbacks
+from treelib_fp.tree.branching import Fallbacks
 
 MOST_COPIES = 2**28
 """The most rows and fractions of rows that the children of one batch of nodes may hold."""

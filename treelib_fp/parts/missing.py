@@ -9,7 +9,7 @@ from treelib_fp.arrays import Bools, Floats, Ints, OutFloats2
 from treelib_fp.kernels import helper, kernel
 from treelib_fp.protocols.missing import LEFT_OUT, Choice, Choices, Missing
 from treelib_fp.protocols.offers import keeps
-from treelib_fp.tree.flat import Fallbacks
+from treelib_fp.tree.branching import Fallbacks
 from treelib_fp.tree.splits import Fallback, Multiway, Shares, only
 from treelib_fp.tree.values import MARGIN, vote
 

@@ -18,7 +18,8 @@ from treelib_fp.parts.scores import with_vetoes
 from treelib_fp.protocols.config import Config, Families
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.protocols.views import Candidate, Schema
-from treelib_fp.tree.flat import FlatSplits, FlatTree
+from treelib_fp.tree.branching import FlatSplits
+from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.linear import lines_of
 from treelib_fp.tree.nodes import Tree

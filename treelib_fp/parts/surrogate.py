@@ -21,7 +21,7 @@ from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.missing import Choice, Choices, Missing, Rivals
 from treelib_fp.protocols.offers import Cuts, keeps
 from treelib_fp.protocols.views import Candidate, Schema
-from treelib_fp.tree.flat import Fallbacks
+from treelib_fp.tree.branching import Fallbacks
 from treelib_fp.tree.groupings import grouped
 from treelib_fp.tree.splits import Fallback, Multiway, Split, Subset, Surrogate
 from treelib_fp.tree.stacks import fill, objects

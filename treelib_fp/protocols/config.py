@@ -26,7 +26,7 @@ from treelib_fp.protocols.offers import Strategy
 from treelib_fp.protocols.parts import checked, declared, fault, numbers_from
 from treelib_fp.protocols.statistic import Answers, Statistic
 from treelib_fp.protocols.views import Candidate, OpenNode, Winner
-from treelib_fp.tree.flat import FlatSplits
+from treelib_fp.tree.branching import FlatSplits
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import Split

@@ -9,8 +9,8 @@ import numpy as np
 from treelib_fp.arrays import Bools, Floats, Floats2, Ints, bounds_of
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.views import Schema, Winner
+from treelib_fp.tree.branching import Fallbacks
 from treelib_fp.tree.checks import are_shares
-from treelib_fp.tree.flat import Fallbacks
 from treelib_fp.tree.splits import Fallback, Multiway, Split
 from treelib_fp.tree.stacks import objects
 

@@ -21,7 +21,8 @@ from treelib_fp.inference.router import MISSING, UNSEEN, one_step
 from treelib_fp.kernels import checkpoint, expect
 from treelib_fp.pruning.sharing import shared_out
 from treelib_fp.table.table import Field, Rows, Table
-from treelib_fp.tree.flat import Fallbacks, FlatTree
+from treelib_fp.tree.branching import Fallbacks
+from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.splits import Multiway
 from treelib_fp.tree.values import MARGIN

@@ -12,7 +12,8 @@ from treelib_fp.errors import PartError
 from treelib_fp.protocols.statistic import Totals
 from treelib_fp.pruning.distribution import NEW, Distribution, Tier
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.flat import FlatSplits, FlatTree, in_order
+from treelib_fp.tree.branching import FlatSplits
+from treelib_fp.tree.flat import FlatTree, in_order
 from treelib_fp.tree.splits import Fallback
 from treelib_fp.tree.stacks import Stack, joined, mapped, objects, taken
 from treelib_fp.tree.values import MARGIN, Moments

@@ -20,7 +20,7 @@ from treelib_fp.kernels import helper, kernel
 from treelib_fp.parts.missing import first_heaviest
 from treelib_fp.protocols.entries import unsigned, urange
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.flat import Fallbacks
+from treelib_fp.tree.branching import Fallbacks
 from treelib_fp.tree.nodes import Branch
 
 
