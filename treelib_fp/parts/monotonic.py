@@ -119,10 +119,7 @@ class Monotone:
         """The direction of each split."""
         by_feature = np.array([*(self.signs.get(each.name, 0) for each in features), 0])
         signs: Ints = by_feature[splits.features]
-        rest = np.flatnonzero(
-            ((splits.features < 0) & (splits.others != np.array(None)))
-            | ((signs != 0) & splits.grouped)
-        )
+        rest = np.flatnonzero((splits.features < 0) | (splits.grouped & (signs != 0)))
         signs[rest] = [self._sign(splits.split(at, features)) for at in rest.tolist()]
         return signs
 

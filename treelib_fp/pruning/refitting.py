@@ -15,7 +15,7 @@ from treelib_fp.table.table import Rows
 from treelib_fp.tree.branching import FlatSplits
 from treelib_fp.tree.flat import FlatTree, in_order
 from treelib_fp.tree.splits import Fallback
-from treelib_fp.tree.stacks import Stack, joined, mapped, objects, taken
+from treelib_fp.tree.stacks import Stack, mapped, mixed, objects, taken
 from treelib_fp.tree.values import MARGIN, Moments
 
 if TYPE_CHECKING:
@@ -135,7 +135,7 @@ def _estimated(training: "Training", reached: Reached, parents: Ints, roots: int
         leaves,
         weights=weights,
         impurities=np.where(has_rows, leaves.impurities, 0.0),
-        tallies=taken(joined(tallies), places),
+        tallies=taken(mixed(tallies), places),
         risks=np.where(answers, leaves.risks, leaves.risks * weights / leaves.weights + 0.0),
         probabilities=stated,
         observations=observations,

@@ -36,6 +36,7 @@ from treelib_fp.tree.stacks import (
     form_of,
     joined,
     mapped,
+    mixed,
     objects,
     stacked,
     taken,
@@ -134,7 +135,8 @@ class FlatTree:
             if (some := next((each for each in own if each is not None), None)) is not None:
                 for at in (at for at, each in enumerate(own) if each is None):
                     own[at] = np.full((len(trees[at]), *some.shape[1:]), np.nan)
-        return _restored(trees[0].features, valmap(joined, stacks))
+        answers = {name: mixed(stacks.pop(name)) for name in ("values", "tallies")}
+        return _restored(trees[0].features, valmap(joined, stacks) | answers)
 
     @classmethod
     def of_leaves(cls, features: tuple[Feature, ...], **figures: Stack) -> "FlatTree":

@@ -44,14 +44,23 @@ def form_of(stack: Stack) -> Any:
 
 
 def joined(stacks: Sequence[Stack]) -> Stack:
-    """Stacks end to end."""
-    if len(set(map(form_of, stacks))) > 1:
-        return stacked([value for stack in stacks for value in unstacked(stack)])
+    """Stacks of one form, end to end."""
     if isinstance(first := stacks[0], tuple):
         return tuple.__new__(type(first), map(joined, zip(*stacks, strict=True)))
     if first is not None and all(each.strides == (0,) and each[0] is None for each in stacks):
         return constant(None, sum(map(len, stacks)), object)
     return None if first is None else np.concatenate(stacks)
+
+
+def mixed(stacks: Sequence[Stack]) -> Stack:
+    """Stacks of any forms, end to end.
+
+    >>> mixed([np.array([1]), np.array([2.5])])
+    array([1, 2.5], dtype=object)
+    """
+    if len(set(map(form_of, stacks))) == 1:
+        return joined(stacks)
+    return stacked([value for stack in stacks for value in unstacked(stack)])
 
 
 def unstacked(stack: Stack, row: type[tuple[Any, ...]] = tuple) -> list[Any]:
