@@ -66,7 +66,6 @@ def _spend(
             node = heappop(waiting)[2]
             if 0 < children[node] <= most - leaves + 1:
                 fits[node], leaves = True, leaves + children[node] - 1
-                for child in range(
-                    eldest[node], eldest[node] + children[node] * (eldest[node] > 0)
-                ):
+                born = children[node] if eldest[node] else 0
+                for child in range(eldest[node], eldest[node] + born):
                     heappush(waiting, (-savings[child], ranks[child], child))

@@ -79,7 +79,7 @@ class Distribution:
     weights: Floats
     _shares: tuple[Floats, ...]
     _routes: Sequence[Callable[[Ints, Index, Ints], Index]]  # by splits alone; with surrogates too
-    _widest: int
+    _fan_outs: Ints  # the most children that one row goes to
     widened: dict[int, tuple[Multiway, list[int]]] = field(factory=dict)
 
     @classmethod
@@ -88,6 +88,8 @@ class Distribution:
         trees, size = [flat], len(flat)
         if flat.has_surrogates.any():
             trees.insert(0, evolve(flat, surrogates=constant(None, size, object)))
+        is_partial = (flat.missing % 1 > 0) | (flat.unseen % 1 > 0)
+        is_sharing = np.bincount(flat.parents[1:], is_partial[1:], size) > 0
         expect(len(table) * size.bit_length() * 3)
         return cls(
             flat,
@@ -98,8 +100,12 @@ class Distribution:
             np.append(flat.weights, np.nan),
             (np.append(flat.missing, 0.0), np.append(flat.unseen, 0.0)),
             [one_step(each, table, layout) for each in trees],
-            int(flat.children.max()),
+            np.where(is_sharing, flat.children, 1),
         )
+
+    def top(self, roots: Ints, rows: Rows, bounds: Ints) -> Tier:
+        """Rows at some roots, from which they go all the way down."""
+        return Tier.first(roots, rows, bounds, self.children[roots].nonzero()[0], covered=False)
 
     def descent(self, first: Tier) -> Iterator[Tier]:
         """All the tiers below one. Depth first, which bounds the memory."""
@@ -110,9 +116,9 @@ class Distribution:
 
     def runs(self, tier: Tier) -> list[Ints]:
         """A tier's open positions, in runs whose children's rows fit in memory together."""
-        if tier.rows.size * self._widest <= MOST_FRACTIONS:
+        loads = (sizes_of(tier.bounds) * self._fan_outs[self.sources[tier.nodes]])[tier.open]
+        if loads.sum() <= MOST_FRACTIONS:
             return [tier.open] if len(tier.open) else []
-        loads = (sizes_of(tier.bounds) * self.children[tier.nodes])[tier.open]
         return [tier.open[some] for some in in_windows(loads, MOST_FRACTIONS)]
 
     def below(self, tier: Tier, which: Ints) -> Tier:

@@ -34,9 +34,9 @@ def pruned_with_raising(
     A simpler form is forgiven `doubt` errors.
     """
     flat, (rows, bounds) = training.flat(tree), training.joined([training.site])
-    way, root = Distribution.of(flat, rows.table, training.schema.layout, False), bounds[:1]
+    way = Distribution.of(flat, rows.table, training.schema.layout, fresh=False)
     trial, errors = evolve(way, fresh=np.ones_like(way.fresh)), np.append(errors, 0)
-    first = Tier.first(root, rows, bounds, flat.children[root].nonzero()[0], covered=False)
+    first = way.top(np.zeros(1, np.int64), rows, bounds)
     todo = _Raising(training, expected, doubt, way, trial, errors, errors.copy()).down(first)
     while todo:
         todo += todo.pop()()
@@ -86,9 +86,8 @@ class _Raising:
         """Settle some branches, whose children are pruned."""
         way, nodes, starts = self.way, tier.nodes[which], bounds[:-1]
         as_tree = np.add.reduceat(np.where(children == NEW, errors, self.best[children]), starts)
-        is_heaviest = at_least(
-            weights, np.maximum.reduceat(weights, starts).repeat(sizes_of(bounds))
-        )
+        most = np.maximum.reduceat(weights, starts).repeat(sizes_of(bounds))
+        is_heaviest = at_least(weights, most)
         rivals = children[np.maximum.reduceat(np.arange(len(children)) * is_heaviest, starts)]
         as_rival = self._as_rivals(tier, which, rivals)
         is_leaf = self.as_leaf[nodes] <= np.minimum(as_tree, as_rival) + self.doubt

@@ -62,7 +62,7 @@ def refitted(
     """Each tree with the figures that its group of rows gives it. See `Training.refitted`."""
     flat, roots = FlatTree.joined(trees), bounds_of(np.array([*map(len, trees)]))[:-1]
     way = Distribution.of(flat, rows.table, training.schema.layout, fresh is None or fresh)
-    first = Tier.first(roots, rows, bounds, flat.children[roots].nonzero()[0], covered=False)
+    first = way.top(roots, rows, bounds)
     reached = Reached.of(training, chain([first], way.descent(first)))
     nodes, positions = reached.nodes, np.zeros(len(flat) + 1, np.int64)
     positions[nodes] = every = np.arange(len(nodes))
@@ -73,7 +73,8 @@ def refitted(
     old = _widened(evolve(flat.take(nodes), children=children, **shares), way, positions)
     leaves = _estimated(training, reached, parents, len(roots))
     new = evolve(old, **{name: getattr(leaves, name) for name in _FIGURES})
-    new = evolve(new, risks=old.risks * (nodes != NEW)) if keep_risks else _tested(new, old)
+    risks = np.where(nodes == NEW, 0.0, old.risks)
+    new = evolve(new, risks=risks) if keep_risks else _tested(new, old)
     order, ends = in_order(eldest, children, len(roots))
     if fresh is not None:
         new, order = FlatTree.joined([new, old]), order + len(new) * ~way.fresh[nodes[order]]

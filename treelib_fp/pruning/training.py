@@ -228,8 +228,7 @@ class Training:
         `Multiway` gains a leaf for each level that newly arrives. A node that gets no rows has
         weight 0 and answers as its parent does.
         """
-        pairs = list(zip(sites, nodes, strict=True))
-        flats = [self.flat(self.tree(node)) for _, node in pairs]
+        flats = [self.flat(self.tree(node)) for _, node in zip(sites, nodes, strict=True)]
         trees = map(self.tree, refitted(self, flats, *self.joined(sites)) if sites else ())
         return tuple(x.root for x in map(self.described, trees, (site.rows for site in sites)))
 

@@ -58,7 +58,7 @@ def distributed(node: Group, chosen: Scored) -> tuple[Fallback, list[tuple[Place
     choice = Choice(winner.split, winner.weights.tolist(), side, partial(rivals, node, winner))
     fallback = checked(ROLE, policy, policy.fallback, choice)
     route = Route.of(winner.split, fallback)
-    children = sent(node.records, route, len(winner.weights), node.layout)
+    children = _sent(node.records, route, len(winner.weights), node.layout)
     is_shared = winner.missing_weight > 0 and len(route.missing) > 1
     kept = _settled(node, route, fallback, children) if winner.missing_weight else fallback
     return kept, [
@@ -67,7 +67,7 @@ def distributed(node: Group, chosen: Scored) -> tuple[Fallback, list[tuple[Place
     ]
 
 
-def sent(records: Records, route: Route, children: int, layout: Layout) -> list[Records]:
+def _sent(records: Records, route: Route, children: int, layout: Layout) -> list[Records]:
     """Each child's records. One that the fallback shares out is in several, by shares of weight."""
     ways = [(each, dict(route.follow(each.values, layout).way)) for each in records]
     return [
