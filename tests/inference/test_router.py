@@ -7,8 +7,9 @@ from attrs import frozen
 
 import treelib_fp as tl
 from treelib_fp import kernels
-from treelib_fp.inference.router import MISSING, UNSEEN, route
+from treelib_fp.inference.router import MISSING, UNSEEN, one_step, route
 from treelib_fp.table.table import Field, Table
+from treelib_fp.tree.branching import FlatSplits, FlatSurrogates
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.route import Route
 
@@ -65,20 +66,33 @@ def one_at_a_time(split, fallback, row):
 
 
 @pytest.mark.parametrize("compiled", [False, True])
-@pytest.mark.parametrize("fallback", [tl.Fallback(), tl.Fallback(surrogates=SURROGATES)])
-def test_a_batch_goes_where_each_record_goes(fallback, compiled):
-    splits = [None, *SPLITS]
-    index, bounds = np.tile(ALL, len(splits)), np.arange(len(splits) + 1) * len(ALL)
+def test_a_batch_goes_where_each_record_goes(compiled):
+    index, bounds = np.tile(ALL, len(SPLITS)), np.arange(len(SPLITS) + 1) * len(ALL)
     with kernels.compiled(compiled):
-        children = route(TABLE, index, bounds, splits, [fallback] * len(splits))
+        children = route(TABLE, index, bounds, SPLITS)
+    expected = [one_at_a_time(split, tl.Fallback(), row) for split in SPLITS for row in MATRIX]
+    assert children.tolist() == expected
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize("layout", [None, TABLE.layout])
+@pytest.mark.parametrize("fallback", [tl.Fallback(), tl.Fallback(surrogates=SURROGATES)])
+def test_a_step_goes_where_each_record_goes(fallback, layout, compiled):
+    splits = FlatSplits.of([None, *SPLITS], layout)
+    surrogates = FlatSurrogates.of([tl.Fallback(), *[fallback] * len(SPLITS)], layout)
+    children = np.array([0, *[len(each.conditions) for each in SPLITS]])
+    step, nodes = one_step(TABLE, FEATURES, children, splits, surrogates), np.arange(len(children))
+    with kernels.compiled(compiled):
+        found = step(nodes, np.tile(ALL, len(nodes)), 0 * nodes + len(ALL))
     expected = [one_at_a_time(split, fallback, row) for split in SPLITS for row in MATRIX]
-    assert children.tolist() == [MISSING] * len(ALL) + expected
+    assert found.tolist() == [MISSING] * len(ALL) + expected
 
 
 def test_threads_change_no_child():
-    index = np.tile(ALL, 1000)
-    arguments = TABLE, index, np.array([0, 70_001, len(index)]), SPLITS[-2:]
-    assert np.array_equal(route(*arguments, threads=2), route(*arguments))
+    index, splits = np.tile(ALL, 1000), FlatSplits.of(SPLITS[-2:], None)
+    asked = np.arange(2), index, np.array([70_001, len(index) - 70_001])
+    steps = (one_step(TABLE, FEATURES, np.array([3, 2]), splits, threads=n) for n in (1, 2))
+    assert np.array_equal(*[step(*asked) for step in steps])
 
 
 @pytest.mark.parametrize(

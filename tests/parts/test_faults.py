@@ -77,11 +77,6 @@ class LeftOut(tl.Missing):
         return tl.Fallback((0.5, 0.5), (0.5, 0.5))
 
 
-class StandIn(LeftOut):
-    def fallback(self, choice):
-        return tl.Fallback(surrogates=(tl.Surrogate(tl.Subset("kind", ["a"]), (0, 1), 1.0, 1.0),))
-
-
 class First(tl.Chooser):
     def batch(self, contest):
         return np.where(contest.scores.max(axis=1) > -np.inf, contest.scores.argmax(axis=1), -1)
@@ -155,7 +150,6 @@ ROLES = {
     "running": (statistic(RowMean, "running", lambda rows, bounds: rows.weights), "rows>"),
     "places": (policy("places", lambda children: children), "given [12]"),
     "fallback": (policy("fallback", lambda choice: choice.weights), r"Choice\("),
-    "settled": (policy("settled", lambda _, weights: weights, StandIn), r"Fallback\("),
     "route": (routed, "rows"),
     "inherit": (
         lambda deed: {"inherit": overriding(object, "__call__", deed, lambda s, *_: s, start=[0])},
@@ -185,6 +179,7 @@ def test_a_faulty_part_is_named_with_its_input(role, deed):
     changes, shown = ROLES[role]
     with pytest.raises(tl.PartError, match=f"(?s)culprit.*{shown}") as caught:
         tl.grow(DATA, "y", tl.cart(**changes(deed)))
+    assert len(str(caught.value)) < 1500
     if deed is raises:
         assert isinstance(caught.value.__cause__, KeyError)
     if deed is writes:  # the write itself fails, so nothing is changed

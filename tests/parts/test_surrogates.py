@@ -41,7 +41,8 @@ def test_the_rivals_of_a_batch_are_those_of_its_choices():
     class Comparing(tl.surrogates):
         def fallbacks(self, choices):
             rivals = choices.rivals(config)
-            for at, split in enumerate(rivals.splits(np.arange(len(rivals.scores)))):
+            splits = rivals.splits(np.arange(len(rivals.scores)))
+            for at, split in enumerate(splits.objects(rivals.schema.layout.features)):
                 plain = choices.one(rivals.choices[at]).rivals(config)
                 (winner,) = [each for each in plain if each.split == split]
                 sides = rivals.sums[1:, rivals.bounds[at] : rivals.bounds[at + 1]]
@@ -52,3 +53,31 @@ def test_the_rivals_of_a_batch_are_those_of_its_choices():
     tl.grow(*table(0), tl.cart(missing=Comparing(), max_depth=3))
     assert len(compared) > 20
     assert all(plain == batched for plain, batched in compared)
+
+
+@pytest.mark.parametrize("children", [(0, 2), (0,), (-1, 0)])
+def test_a_surrogate_that_leads_nowhere_is_the_fault_of_its_policy(children):
+    class Astray(tl.surrogates):
+        def fallback(self, choice):
+            astray = tl.Surrogate(tl.Threshold("b", 0.0), children, 1.0, 1.0)
+            return tl.Fallback(surrogates=(astray,))
+
+    with pytest.raises(tl.PartError, match=r"Astray.*cannot lead to the children"):
+        tl.grow(*table(0), tl.cart(missing=Astray()))
+
+
+@pytest.mark.parametrize("preset", [tl.cart, tl.id3])
+def test_a_forest_keeps_surrogates_as_arrays_that_answer_as_their_objects(preset):
+    data, y = table(2)
+    forest = tl.grow_forest(data, y, preset(missing=tl.surrogates()), trees=4)
+    assert all(tree.flat.surrogates.splits.features.min() >= 0 for tree in forest.trees)
+    stored = tl.from_json(tl.to_json(forest))
+    assert stored == forest
+    assert tl.importances(stored) == pytest.approx(tl.importances(forest))
+    new = data | {"band": ["z", None, "p"] * 100, "b": [None, 0.5] * 150}
+    expected = [
+        tl.predict_proba_one(forest, dict(zip(new, row, strict=True)))
+        for row in zip(*new.values(), strict=True)
+    ]
+    for model in forest, stored:
+        assert np.allclose(tl.predict_proba(model, new), [[*x.values()] for x in expected])

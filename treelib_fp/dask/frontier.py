@@ -134,9 +134,7 @@ class ShardFrontier:
         ]
         about = splits, self._nodes.searchsorted(divisions.nodes), divisions.features
         if stand_ins is not None or not all(map(self._keeps_bins, *about)):
-            splits += [
-                x.split for x in concat(filter(None, [] if stand_ins is None else stand_ins))
-            ]
+            splits += stand_ins.splits.objects(self.fit.job.features) if stand_ins else []
             names = list(unique(concat(map(features_of, splits))))
             again = [remote.partitions.map(levels.values, remote.there, names=names)]
         placed = each(levels.divide, remote.shards, self.placed, remote.there, *again, by=divisions)

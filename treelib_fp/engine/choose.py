@@ -84,7 +84,8 @@ def divisions_of(winners: Winners, chosen: Array, least: float) -> Divisions | N
     bare = Divisions(*about, _NO_FALLBACKS, scores[:count], partly)
     one = Rematch(level, bare, weights, places)
     choices = Choices._make([*map(read_only, (bounds, weights, places, ways, multiway)), one])
-    return Divisions(*about, fallbacks_from(config.missing, choices), bare.scores, partly)
+    fallbacks = fallbacks_from(config.missing, choices, level.schema.layout)
+    return Divisions(*about, fallbacks, bare.scores, partly)
 
 
 _NO_FALLBACKS = Fallbacks.of([], [])

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import numpy as np
 from attrs import define, field
 
-from treelib_fp.arrays import Array, Bools, Floats, Floats2, Ints, bounds_of, ranges, read_only
+from treelib_fp.arrays import (
+    Array,
+    Bools,
+    Floats,
+    Floats2,
+    Ints,
+    bounds_of,
+    constant,
+    ranges,
+    read_only,
+)
 from treelib_fp.engine.fit import Fit
 from treelib_fp.protocols.choosing import child_keys, key_of
 from treelib_fp.protocols.statistic import Statistic, Tallies, Totals, risks_from
@@ -54,12 +64,13 @@ class Divisions(NamedTuple):
         counts = self.children[which]
         below = ranges(self.bounds[:-1][which], counts)
         missing, unseen, learned, surrogates = self.fallbacks
+        surrogates = surrogates and surrogates.take(np.arange(len(learned))[which])
         return Divisions(
             self.nodes[which],
             bounds_of(counts),
             self.features[which],
             taken(self.splits, which),
-            Fallbacks(missing[below], unseen[below], learned[which], taken(surrogates, which)),
+            Fallbacks(missing[below], unseen[below], learned[which], surrogates),
             self.scores[which],
             taken(self.unplaced, which),
             taken(self.p_values, which),
@@ -69,6 +80,12 @@ class Divisions(NamedTuple):
 def only_cuts(features: Ints, cuts: Floats) -> FlatSplits:
     """Thresholds. Within the engine, splits that need no objects have no `others`."""
     return FlatSplits(features, cuts, None)  # type: ignore[arg-type]
+
+
+def with_others(splits: FlatSplits) -> FlatSplits:
+    """Splits in the form that they have outside the engine."""
+    nothing = constant(None, len(splits.cuts), object)
+    return splits._replace(others=nothing) if splits.others is None else splits
 
 
 class Frontier(Protocol):
@@ -104,7 +121,7 @@ class Frontier(Protocol):
         """The same nodes, with each row's child as its class."""
 
 
-@define(eq=False)
+@define(eq=False, repr=False)
 class Level:
     """Nodes that lie equally far below their roots. Arrays have a node along their last axis.
 
@@ -146,6 +163,9 @@ class Level:
 
     def __len__(self) -> int:
         return len(self.roots)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} nodes>"
 
     @property
     def schema(self) -> Schema:

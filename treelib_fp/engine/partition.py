@@ -11,18 +11,16 @@ from treelib_fp.arrays import (
     OutIndex,
     OutInts,
     Strided2,
-    bounds_of,
     ranges,
 )
 from treelib_fp.engine.fit import Job
-from treelib_fp.engine.level import Divisions
+from treelib_fp.engine.level import Divisions, with_others
 from treelib_fp.inference.dealing import Routed, dealt, make_room
-from treelib_fp.inference.router import MISSING, UNSEEN, route
+from treelib_fp.inference.router import MISSING, UNSEEN, one_step
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.entries import unsigned, urange
 from treelib_fp.table.table import Field, Rows
 from treelib_fp.tree.groupings import NO_CHILD, pairs_of
-from treelib_fp.tree.splits import Fallback
 
 
 def partition(rows: Rows, bounds: Ints, divisions: Divisions, where: Routed) -> tuple[Rows, Index]:
@@ -36,36 +34,31 @@ def routed(job: Job, rows: Rows, bounds: Ints, divisions: Divisions) -> Routed:
     cuts = job.recoded(Field.from_cuts, features, cuts)
     child, (missing, unseen, _, surrogates) = np.empty(len(rows.index), np.int32), fallbacks
 
-    def counted(features: Ints, by_objects: Bools | None) -> Routed:
-        if by_objects is not None and len(which := by_objects.nonzero()[0]):
-            _by_objects(job, rows, bounds, divisions, which, child)
+    def counted(own: Ints, by_router: Bools | None) -> Routed:
+        if by_router is not None and len(which := by_router.nonzero()[0]):
+            _by_router(job, rows, bounds, divisions.take(which), child)
         sizes, fell = np.zeros(len(missing) + 1, np.int64), np.empty(len(nodes), np.int64)
-        listed = _NO_PAIRS if others is None else pairs_of(others[np.isnan(cuts) & (features >= 0)])
+        listed = _NO_PAIRS if others is None else pairs_of(others[np.isnan(cuts) & (own >= 0)])
         entries = rows.table.matrix, rows.index, bounds, nodes
-        asked = job.positions, features, cuts, *listed, job.most_levels
+        asked = job.positions, own, cuts, *listed, job.most_levels
         shares = _route(*entries, *asked, families, missing, unseen, child, sizes, fell)  # type: ignore[arg-type]
         return Routed(child, sizes, fell, shares)
 
     found = counted(features, None if others is None else features < 0)
     if surrogates is None:
         return found
-    needed = surrogates.astype(bool) & (found.fell > 0) & (features >= 0)
+    needed = np.bincount(surrogates.owners, minlength=len(nodes)) * found.fell * (features >= 0) > 0
     return counted(np.where(needed, -1, features), needed) if needed.any() else found
 
 
-def _by_objects(
-    job: Job, rows: Rows, bounds: Ints, divisions: Divisions, which: Ints, child: OutIndex
-) -> None:
+def _by_router(job: Job, rows: Rows, bounds: Ints, divisions: Divisions, child: OutIndex) -> None:
     """Fill in `child` under some divisions, whose splits are objects or have surrogates."""
-    nodes, stand_ins = divisions.nodes[which], divisions.fallbacks.surrogates
-    sizes, splits = (
-        bounds[nodes + 1] - bounds[nodes],
-        [divisions.splits.split(i, job.features) for i in which.tolist()],
-    )
-    ways = None if stand_ins is None else [Fallback(surrogates=x or ()) for x in stand_ins[which]]
+    nodes, splits = divisions.nodes, divisions.splits
+    sizes = bounds[nodes + 1] - bounds[nodes]
     entries = ranges(bounds[nodes], sizes)
-    asked = rows.table, rows.index.take(entries), bounds_of(sizes), splits, ways
-    child[entries] = route(*asked, threads=job.running.threads)
+    asked = divisions.children, with_others(splits), divisions.fallbacks.surrogates
+    step = one_step(rows.table, job.features, *asked, job.running.threads)
+    child[entries] = step(np.arange(len(nodes)), rows.index.take(entries), sizes)
 
 
 _RUN = 512

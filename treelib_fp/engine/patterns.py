@@ -85,12 +85,9 @@ def _splits(pattern: Pattern, columns: Columns, which: Ints, numbers: Ints) -> F
     fields, features = columns.level.fit.job.fields, columns.schema.layout.features
     are_ordered = np.array([each.ordered for each in features])[own.features]
     if not are_ordered.any():
-        bounds = bounds_of(own.sizes + 1)
-        pairs = np.empty((bounds[-1], 2), np.int32)
-        pairs[bounds[1:] - 1] = KINDS[kind], 1 if pattern.open_ended else NO_CHILD
-        listed = ranges(bounds[:-1], own.sizes)
-        pairs[listed, 0], pairs[listed, 1] = cells, sides
-        return FlatSplits(own.features.copy(), np.full(size, np.nan), groupings(pairs, bounds))
+        rest = 1 if pattern.open_ended else NO_CHILD
+        others = groupings(cells, sides, own.sizes, KINDS[kind], rest)
+        return FlatSplits(own.features.copy(), np.full(size, np.nan), others)
     splits = []
     for at, run in zip(own.features, starmap(slice, pairwise(bounds_of(own.sizes))), strict=True):
         named = fields[at].decode(cells[run]).tolist(), sides[run].tolist()

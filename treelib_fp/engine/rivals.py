@@ -1,7 +1,6 @@
 """Searching divided nodes again, with each row's child as its class: how surrogates are found."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from attrs import define, evolve, field
@@ -9,16 +8,16 @@ from attrs import define, evolve, field
 from treelib_fp.arrays import Floats, Ints, bounds_of
 from treelib_fp.engine.candidates import merged
 from treelib_fp.engine.fit import Fit
-from treelib_fp.engine.level import Divisions, Level, totals_of
+from treelib_fp.engine.level import Divisions, Level, totals_of, with_others
 from treelib_fp.engine.score import Winners, score
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.missing import LEFT_OUT, Choice, Rivals
 from treelib_fp.protocols.parts import bound, declared
 from treelib_fp.protocols.views import Winner
-from treelib_fp.tree.branching import Fallbacks
+from treelib_fp.tree.branching import Fallbacks, FlatSplits
 
 
-@define(eq=False)
+@define(eq=False, repr=False)
 class Rematch:
     """What a policy may ask about some divisions. All are searched when the first is asked for."""
 
@@ -54,10 +53,10 @@ class Rematch:
             sides = np.arange(batch.sums.shape[1])[:, None] + bounds[where]
             sums[:, sides] = batch.sums.take(runs, axis=-1)
 
-        def splits(which: Ints) -> list[Any]:
+        def splits(which: Ints) -> FlatSplits:
             some = winners.by_batch(nodes[which], features[which])
             made = merged([(where, batch.splits(runs)) for batch, runs, where in some], len(which))
-            return made.objects(level.fit.job.features)
+            return with_others(made)
 
         scores = winners.scores[features, nodes]
         return Rivals(choices, features, scores, bounds, sums, multiway, level.schema, splits)

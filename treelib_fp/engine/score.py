@@ -79,7 +79,7 @@ def _marks(batch: Candidates) -> Ints:
     return _ALL_WHOLE if batch.unplaced is None else np.where(batch.unplaced, UNPLACED, WHOLE)
 
 
-@define(eq=False)
+@define(eq=False, repr=False)
 class Winners:
     """Each feature's best candidate at each node. `scores` and `kept` are (features, nodes).
 

@@ -122,7 +122,6 @@ def _flat(estimator: Any, layout: Layout, classes: tuple[Any, ...], targets: lis
         missing=np.append(0.0, np.stack([first, ~first], axis=1)),
         unseen=np.zeros(len(order)),
         learned=learned,
-        surrogates=np.empty(len(order), object),
         weights=weights,
         impurities=impurities,
         observations=counts.astype(float),

@@ -19,7 +19,7 @@ from treelib_fp.arrays import (
     bounds_of,
     constant,
 )
-from treelib_fp.inference.router import Router, asking_order
+from treelib_fp.inference.router import Questions, Router
 from treelib_fp.inference.routing_table import RoutingTable, descend, spread
 from treelib_fp.kernels import expect, in_threads, kernel
 from treelib_fp.table.table import Table
@@ -95,13 +95,16 @@ class Routing(NamedTuple):
 
         In trees that are joined, each of the rows to come starts from its own among the `roots`.
         """
-        bare, others = order = asking_order(flat)
-        count, branches = len(flat), np.append(bare, others)
+        count, branches, has_unseen = (
+            len(flat),
+            flat.children.nonzero()[0],
+            np.isnan(flat.splits.cuts),
+        )
         stops = ~(np.arange(count, dtype=np.int32) if exits is None else exits)
         states = stops.copy()
         states[branches] = np.arange(len(branches))
         onward, parts, fork, parents = [], [], count, flat.parents
-        unseen = flat.unseen * np.isnan(flat.splits.cuts)[parents] if len(others) else _NO_SHARES
+        unseen = flat.unseen * has_unseen[parents] if has_unseen[branches].any() else _NO_SHARES
         for shares in flat.missing, unseen:
             taken = (shares[1:] > 0).nonzero()[0] + 1
             above, leads_to = parents.take(taken), stops.copy()
@@ -115,13 +118,16 @@ class Routing(NamedTuple):
         forks = _NO_FORKS._replace(children=constant(0, count, np.int64))
         if parts:
             sizes, targets, shares = map(np.concatenate, zip(*parts, strict=True))
-            halves = np.zeros((len(branches), 3))
-            left, right = flat.missing[flat.bounds[bare]], flat.missing[flat.bounds[bare] + 1]
-            halved = (left > 0) & (right > 0) & (flat.children[bare] == 2)
-            halves[: len(bare)] = np.stack([halved, left * halved, right * halved], axis=1)
+            left, right = (
+                flat.missing.take(flat.bounds[branches] + i, mode="clip") for i in (0, 1)
+            )
+            is_bare = ~has_unseen & ~flat.has_surrogates & (flat.children == 2)
+            halved = (left > 0) & (right > 0) & is_bare[branches]
+            halves = np.stack([halved, left * halved, right * halved], axis=1)
             forks = Forks(flat.children.astype(np.int64), bounds_of(sizes), targets, shares, halves)
         start = states.item(0) if roots is None else states.take(roots)
-        return Routing(Router.of(flat, order, states, *onward), start, forks, layout)
+        router = Router.of(flat.features, Questions.of(flat, states, *onward))
+        return Routing(router, start, forks, layout)
 
     def ends(self, table: Table, index: Index, threads: int = 1) -> Ends:
         """Send some rows of a table down."""

@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import field, frozen
 
-from treelib_fp.arrays import Array, Bools, Floats, Index, Index2, Ints, Strided2, sizes_of
+from treelib_fp.arrays import Array, Floats, Index, Index2, Ints, Strided2, bounds_of, sizes_of
 from treelib_fp.inference.routing_table import Question, RoutingTable, finder, tabulated
 from treelib_fp.table.table import Field, Table
+from treelib_fp.tree.branching import FlatSplits, FlatSurrogates
 from treelib_fp.tree.conditions import Described, NoneOf, OneOf, Range
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.groupings import NO_CHILD, pairs_of
 from treelib_fp.tree.layout import Feature, Layout
-from treelib_fp.tree.splits import Fallback, Multiway, Split, Subset, Threshold, features_of
+from treelib_fp.tree.splits import Multiway, Split, Subset, Threshold, features_of
+from treelib_fp.tree.stacks import joined, taken
 from treelib_fp.tree.values import Name
 
 MISSING = -1
@@ -24,65 +27,90 @@ UNSEEN = -2
 """In place of a child: the split has no child for the row's value."""
 
 _FIRST = -3
-"""In `route`, the exit `_FIRST - answer` stands for `answer`: a child, `MISSING` or `UNSEEN`."""
-
-_CHILDREN = range(_FIRST, -(2**30), -1)
+"""After one step, the exit `_FIRST - answer` stands for a child, `MISSING` or `UNSEEN`."""
 
 
-def route(
-    table: Table,
-    index: Index,
-    bounds: Ints,
-    splits: Sequence[Split | None],
-    fallbacks: Sequence[Fallback] | None = None,
-    *,
-    threads: int = 1,
-) -> Index:
-    """The child of each entry of `index`, of which `bounds[i]:bounds[i + 1]` are at node `i`.
+def route(table: Table, index: Index, bounds: Ints, splits: Sequence[Split]) -> Index:
+    """The child of each entry of `index`, of which `bounds[i]:bounds[i + 1]` are at `splits[i]`.
 
-    It is the one that `splits[i]` gives, or else the surrogates of `fallbacks[i]`, or else it is
-    `MISSING` or `UNSEEN`. A node whose split is `None` gives `MISSING`.
+    Where that has none for it, it is `MISSING` or `UNSEEN`.
     """
-    questions: list[Question] = []
-    starts, missing, unseen = [], _FIRST - MISSING, _FIRST - UNSEEN
-    for node, split in enumerate(splits):
-        starts.append(missing if split is None else len(questions))
-        if split is not None:
-            surrogates = () if fallbacks is None else fallbacks[node].surrogates
-            questions.append((split, surrogates, _CHILDREN, missing, unseen))
-    states = np.array(starts, np.int32).repeat(sizes_of(bounds))
-    tabulated(questions, table.fields).run(table, table.matrix, index, states, threads)
-    return np.subtract(_FIRST, states, out=states)
+    exits = range(_FIRST, -(2**30), -1), _FIRST - MISSING, _FIRST - UNSEEN
+    routing = tabulated([(split, *exits) for split in splits], table.fields)
+    states = np.arange(len(splits), dtype=np.int32).repeat(sizes_of(bounds))
+    return np.subtract(_FIRST, routing.run(table, table.matrix, index, states), out=states)
 
 
-def one_step(flat: FlatTree, table: Table, layout: Layout) -> Callable[[Ints, Index, Ints], Index]:
-    """`route` for the nodes of a flat tree, as a function of those, the `index` and their sizes."""
-    order, count = asking_order(flat), len(flat)
-    exits = (_FIRST - np.arange(count) + flat.bounds[flat.parents]).astype(np.int32)
-    missing, unseen = (np.full(count, _FIRST - each, np.int32) for each in (MISSING, UNSEEN))
-    routing, matrix = Router.of(flat, order, exits, missing, unseen).on(table, layout)
-    starts, branches = missing.copy(), np.concatenate(order)
+def one_step(
+    table: Table,
+    features: tuple[Feature, ...],
+    children: Ints,
+    splits: FlatSplits,
+    surrogates: FlatSurrogates | None = None,
+    threads: int = 1,
+) -> Callable[[Ints, Index, Ints], Index]:
+    """`route` for nodes with so many children, as a function of some, the `index` and their sizes.
+
+    A row that a split cannot place follows any surrogates. A leaf gives `MISSING`.
+    """
+    branches = children.nonzero()[0]
+    ends = (np.full(len(branches), _FIRST - each, np.int32) for each in (MISSING, UNSEEN))
+    exits = _FIRST - np.arange(children.max(), dtype=np.int32)
+    asked = Questions(taken(splits, branches), exits, 0 * branches, *ends)
+    asked = asked.then(surrogates and surrogates.take(branches))
+    routing = Router.of(features, asked).tabulated(table.fields)
+    starts = np.full(len(children), _FIRST - MISSING, np.int32)
     starts[branches] = np.arange(len(branches))
 
-    def children(nodes: Ints, index: Index, sizes: Ints) -> Index:
-        states = routing.run(table, matrix, index, starts.take(nodes).repeat(sizes))
+    def answers(nodes: Ints, index: Index, sizes: Ints) -> Index:
+        states = routing.run(table, table.matrix, index, starts.take(nodes).repeat(sizes), threads)
         return np.subtract(_FIRST, states, out=states)
 
-    return children
+    return answers
 
 
-def asking_order(flat: FlatTree) -> tuple[Ints, Ints]:
-    """The branches in the order of their questions: the bare thresholds, and then the others."""
-    bare = ~np.isnan(flat.splits.cuts) & ~flat.has_surrogates
-    others = (~bare & (flat.children > 0)).nonzero()[0]
-    if len(others):
-        others = others[(~_are_listed(flat)[others]).argsort(kind="stable")]
-    return bare.nonzero()[0], others
+class Questions(NamedTuple):
+    """Many a `Question`. Condition `c` of the `i`-th split leads to `states[firsts[i] + c]`."""
 
+    splits: FlatSplits
+    states: Index
+    firsts: Ints
+    missing: Index
+    unseen: Index
 
-def _are_listed(flat: FlatTree) -> Bools:
-    """Which branches need only their grouping to place a row."""
-    return flat.splits.grouped & ~flat.has_surrogates
+    @classmethod
+    def of(cls, flat: FlatTree, states: Index, missing: Index, unseen: Index) -> "Questions":
+        """One for each branch in turn, where the way to node `n` leads to `states[n]`.
+
+        A row that no test of branch `n` can place gets the state `missing[n]` or `unseen[n]`.
+        """
+        branches = flat.children.nonzero()[0]
+        ways = flat.bounds.take(branches), missing.take(branches), unseen.take(branches)
+        asked = cls(taken(flat.splits, branches), states, *ways)
+        return asked.then(flat.surrogates and flat.surrogates.take(branches))
+
+    def then(self, surrogates: FlatSurrogates | None) -> "Questions":
+        """These, and further ones by which a row that they cannot place asks their surrogates.
+
+        Those are asked in one chain after a missing value, and in another after an unseen one.
+        """
+        if surrogates is None:
+            return self
+        owners, children = surrogates.owners, surrogates.children.tolist()
+        sizes = np.fromiter(map(len, children), np.int64, len(owners))
+        led = self.firsts[owners].repeat(sizes) + np.fromiter(
+            chain.from_iterable(children), np.int64
+        )
+        firsts, count = len(self.states) + bounds_of(sizes), len(self.firsts)
+        ways, chains = (self.missing.copy(), self.unseen.copy()), []
+        has_unseen = np.isnan(self.splits.cuts[owners])
+        for way, links in zip(ways, [np.arange(len(owners)), has_unseen.nonzero()[0]], strict=True):
+            own, numbers = owners[links], np.arange(count, count := count + len(links))
+            onward = np.where(own == np.append(own[1:], -1), numbers + 1, way[own]).astype(np.int32)
+            way[own[::-1]] = numbers[::-1]  # backwards, so that the first is written last
+            chains.append((taken(surrogates.splits, links), firsts[links], onward, onward))
+        splits, *ways = joined([(self.splits, self.firsts, *ways), *chains])
+        return Questions(splits, np.append(self.states, self.states[led]), *ways)
 
 
 class Listings(NamedTuple):
@@ -92,14 +120,12 @@ class Listings(NamedTuple):
     onward: Index
 
     @classmethod
-    def of(
-        cls, flat: FlatTree, nodes: Ints, states: Index, unseen: Index
-    ) -> tuple["Listings", Ints]:
-        """Those of branches that have a grouping, and the bounds of the runs."""
-        pairs, bounds = pairs_of(flat.splits.others.take(nodes))
-        (codes, children), owners = pairs.T, nodes.repeat(sizes_of(bounds))
-        ways = states.take(flat.bounds.take(owners) + children)
-        onward = np.where(children == NO_CHILD, unseen.take(owners), ways)
+    def of(cls, asked: Questions, which: Ints) -> tuple["Listings", Ints]:
+        """Those of some questions that have a grouping, and the bounds of the runs."""
+        pairs, bounds = pairs_of(asked.splits.others.take(which))
+        (codes, children), owners = pairs.T, which.repeat(sizes_of(bounds))
+        ways = asked.states.take(asked.firsts.take(owners) + children)
+        onward = np.where(children == NO_CHILD, asked.unseen.take(owners), ways)
         return cls(np.where(codes < 0, np.nan, codes), onward), bounds
 
     def cells(self, links: Index2, recoded: Mapping[int, Floats]) -> tuple[Floats, Index]:
@@ -134,55 +160,46 @@ def arrangement_of(table: Table, layout: Layout) -> Hashable:
 class Router:
     """A tree's questions, which can be put to any table that is read by its layout.
 
-    First come the bare thresholds and the splits that have `listings`, as `cuts` and as `links`
-    whose column is a position in `features`. Then come `questions`.
+    Thresholds, and the splits that have `listings`, are `cuts` and `links` whose column is a
+    position in `features`. The others have -1 there, and are among the `objects`.
     A routing table is kept for each arrangement of columns met so far.
     """
 
     features: tuple[Feature, ...]
-    names: tuple[Name, ...]
     cuts: Floats
     links: Index2
     listings: Listings
-    questions: Sequence[Question]
+    objects: Mapping[int, Question]
     _tables: dict[Any, RoutingTable] = field(factory=dict, init=False)
     _sorted: dict[Name, Array] = field(factory=dict, init=False)
 
     @classmethod
-    def of(
-        cls, flat: FlatTree, order: tuple[Ints, Ints], states: Index, missing: Index, unseen: Index
-    ) -> "Router":
-        """The router in which the way to node `n` leads to `states[n]`, given `asking_order`.
+    def of(cls, features: tuple[Feature, ...], asked: Questions) -> "Router":
+        """The router of some questions on these features."""
+        splits, states, firsts, missing, unseen = asked
+        links, listings = np.empty((len(firsts), 4), np.int32), _NO_LISTINGS
+        sides = states.take(firsts), states.take(firsts + 1, mode="clip")
+        links.T[:] = splits.features, *sides, missing
+        if len(listed := splits.grouped.nonzero()[0]):
+            listings, runs = Listings.of(asked, listed)
+            links[listed, 1], links[listed, 2] = runs[:-1], runs[1:]
+        onward: Any = states.data
+        objects = {
+            at: (splits.others[at], onward[firsts.item(at) :], missing.item(at), unseen.item(at))
+            for at in (splits.features < 0).nonzero()[0].tolist()
+        }
+        return cls(features, splits.cuts, links, listings, objects)
 
-        A row that no test of branch `n` can place gets the state `missing[n]` or `unseen[n]`.
-        """
-        bare, others = order
-        lefts, links = flat.bounds[bare], np.empty((len(bare), 4), np.int32)
-        links.T[:] = flat.splits.features[bare], states[lefts], states[lefts + 1], missing[bare]
-        cuts, listings = flat.splits.cuts[bare], _NO_LISTINGS
-        if len(others):
-            listed, others = np.split(others, [np.count_nonzero(_are_listed(flat))])
-            listings, runs = Listings.of(flat, listed, states, unseen)
-            more = flat.splits.features[listed], runs[:-1], runs[1:], missing[listed]
-            links = np.concatenate([links, np.transpose(more)], dtype=np.int32)
-            cuts, links = np.append(cuts, flat.splits.cuts[listed]), np.ascontiguousarray(links)
-        questions: list[Any] = [
-            (
-                flat.split(node),
-                flat.surrogates[node] or (),
-                states[flat.bounds[node] : flat.bounds[node + 1]].tolist(),
-                missing.item(node),
-                unseen.item(node),
-            )
-            for node in others.tolist()
-        ]
-        return cls(flat.features, flat.names, cuts, links, listings, questions)
+    @cached_property
+    def names(self) -> tuple[Name, ...]:
+        """Those of the features."""
+        return tuple([feature.name for feature in self.features])
 
     @cached_property
     def tested(self) -> tuple[Name, ...]:
         """The features that the questions read, in column order."""
         read = {name for split in self._splits() for name in features_of(split)}
-        cut = np.bincount(self.links[:, 0], minlength=len(self.names)).tolist()
+        _, *cut = np.bincount(self.links[:, 0] + 1, minlength=len(self.names) + 1).tolist()
         return tuple(name for name, n in zip(self.names, cut, strict=True) if n or name in read)
 
     @cached_property
@@ -213,10 +230,10 @@ class Router:
             if each.levels is not None and self._varies(layout.by_name[name], each.levels)
         }
         if ranked:
-            work = len(self.questions) + max(len(self.cuts) // 20, 32)  # of a new routing table
+            work = len(self.objects) + max(len(self.cuts) // 20, 32)  # of a new routing table
             few = sum(map(len, ranked.values())) <= work
             if not few or not all(fields[name].feature.ordered for name in ranked):
-                return self._tabulated(fields), matrix
+                return self.tabulated(fields), matrix
             matrix = matrix.copy("K")
         for name, levels in ranked.items():
             theirs, ours = fields[name], self._ranked(name)
@@ -227,22 +244,26 @@ class Router:
             fields[name] = Field(theirs.feature, theirs.position, ours)
         key = tuple([each.position for each in fields.values()]), tuple(ranked)
         if key not in self._tables:
-            self._tables[key] = self._tabulated(fields)
+            self._tables[key] = self.tabulated(fields)
         return self._tables[key], matrix
 
-    def _tabulated(self, fields: Mapping[Name, Field]) -> RoutingTable:
+    def tabulated(self, fields: Mapping[Name, Field]) -> RoutingTable:
+        """The routing table for a matrix with these fields."""
         read = [(at, x, fields[x.name]) for at, x in enumerate(self.features) if x.name in fields]
         recoded = {
             at: np.fromiter(finder(theirs)(ours.levels), float)
             for at, ours, theirs in read
             if ours.levels and ours is not theirs.feature and ours != theirs.feature
         }
-        cells, leads = self.listings.cells(self.links[np.isnan(self.cuts)], recoded)
-        rest = tabulated(self.questions, fields, len(self.cuts), len(cells))
+        listed = self.links[np.isnan(self.cuts) & (self.links[:, 0] >= 0)]
+        cells, leads = self.listings.cells(listed, recoded)
+        rest = tabulated([*self.objects.values()], fields, len(self.cuts), len(cells))
         levels, onward = np.append(cells, rest.levels), np.append(leads, rest.onward)
         cuts, links = np.append(self.cuts, rest.cuts), np.concatenate([self.links, rest.links])
         positions = [fields[name].position if name in fields else 0 for name in self.names]
         links[: len(self.cuts), 0] = np.array(positions, np.int32)[self.links[:, 0]]
+        if count := len(places := list(self.objects)):
+            cuts[places], links[places] = rest.cuts[:count], rest.links[:count]
         for at, _, theirs in read:
             if theirs.is_ranked:
                 own = self._cutting(at)
@@ -254,19 +275,18 @@ class Router:
         return RoutingTable(cuts, links, levels, onward, rest.routed)
 
     def _cutting(self, at: int) -> Ints:
-        """The bare thresholds on a feature."""
+        """The thresholds on a feature."""
         return np.flatnonzero((self.links[:, 0] == at) & ~np.isnan(self.cuts))
 
     def _thresholds(self, at: int) -> Iterator[Any]:
         return map(self.features[at].threshold, self.cuts[self._cutting(at)].tolist())
 
     def _splits(self) -> Iterator[Split]:
-        for split, surrogates, *_ in self.questions:
-            yield from (split, *[each.split for each in surrogates])
+        return (split for split, *_ in self.objects.values())
 
     @cached_property
     def _named(self) -> Mapping[Name, set[Any]]:
-        """The thresholds and levels that `questions` name for each feature."""
+        """The thresholds and levels that the `objects` name for each feature."""
         named: dict[Name, set[Any]] = {name: set() for name in self.names}
         for condition in (each for split in self._splits() for each in split.conditions):
             if isinstance(condition, Range):

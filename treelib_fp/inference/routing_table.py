@@ -35,14 +35,13 @@ from treelib_fp.tree.splits import (
     RoutedSplit,
     Split,
     Subset,
-    Surrogate,
     Threshold,
     features_of,
 )
 from treelib_fp.tree.values import Name
 
-Question: TypeAlias = tuple[Split, Sequence[Surrogate], Sequence[int], int, int]
-"""A split and its surrogates; then the state for each child, a missing value, and an unseen one."""
+Question: TypeAlias = tuple[Split, Sequence[int], int, int]
+"""A split, and the states for each of its conditions, for a missing value and for an unseen one."""
 
 ROWS_PER_THREAD = 30_000
 _ABREAST = 64
@@ -100,7 +99,7 @@ def tabulated(
     """Questions that are numbered from `first`, for a matrix with these fields.
 
     Their runs of levels are placed after as many as are `taken`.
-    Surrogates, and the conditions of a split of another kind, become further questions.
+    The conditions of a split of another kind become further questions.
     """
     queue, find = list(questions), cache(lambda name: finder(fields[name]))
     cuts: list[float] = []
@@ -111,15 +110,10 @@ def tabulated(
     routed: dict[int, Question] = {}
 
     def ask(split: Split, states: Sequence[int], otherwise: int) -> int:
-        queue.append((split, (), states, otherwise, otherwise))
+        queue.append((split, states, otherwise, otherwise))
         return first + len(queue) - 1
 
-    for split, surrogates, states, missing, unseen in queue:
-        for each in reversed(surrogates):
-            led = [states[child] for child in each.children]
-            missing = ask(each.split, led, missing)
-            if type(split) is not Threshold:  # which places every value
-                unseen = ask(each.split, led, unseen)
+    for split, states, missing, unseen in queue:
         if type(split) is Threshold:
             field = fields[split.feature]
             cuts.append(field.cut(split.value))
@@ -136,7 +130,7 @@ def tabulated(
             cuts.append(nan)
             links += fields[split.feature].position, taken + start, taken + len(levels), missing
         elif isinstance((conditions := split.conditions)[0], Described):
-            routed[at := first + len(cuts)] = split, (), states, missing, unseen
+            routed[at := first + len(cuts)] = split, states, missing, unseen
             cuts.append(inf)
             links += 0, *[_PAUSED + at] * 3
         else:
@@ -184,7 +178,7 @@ def finder(field: Field) -> Callable[[Iterable[Any]], Iterable[float]]:
 
 def _ask(question: Question, table: Table, index: Index) -> Array:
     """The next state of rows at a split that routes them itself."""
-    split, _, states, missing, unseen = question
+    split, states, missing, unseen = question
     described = evolve(table, fields={name: table.fields[name] for name in features_of(split)})
     rows = Rows(described, index, take(table.weights, index))
     answers = routed_by(cast(RoutedSplit, split), rows, rows.size)

@@ -26,7 +26,7 @@ from treelib_fp.inference.curves import root_curve
 from treelib_fp.inference.ensemble import ready
 from treelib_fp.inference.lines import offsets_of
 from treelib_fp.inference.predictor import Predictor, predictor_of
-from treelib_fp.inference.router import MISSING, UNSEEN, Router, asking_order
+from treelib_fp.inference.router import MISSING, UNSEEN, Questions, Router
 from treelib_fp.kernels import expect, helper, in_threads, kernel, thread_count
 from treelib_fp.table.read import read_input
 from treelib_fp.table.table import Table
@@ -139,7 +139,7 @@ class _Steps(NamedTuple):
 def _steps(tree: Tree) -> _Steps:
     flat, (values, shape) = tree.flat, _explained(predictor_of(tree))
     count, parents, nodes = len(flat), flat.parents[1:], np.arange(1, len(flat))
-    branches, questions = np.concatenate(asked := asking_order(flat)), np.zeros(count, np.int64)
+    branches, questions = flat.children.nonzero()[0], np.zeros(count, np.int64)
     questions[branches] = np.arange(len(branches))
     answers = UNSEEN - 1 - np.arange(count, dtype=np.int32)
     players, teams = _players(flat)
@@ -161,8 +161,9 @@ def _steps(tree: Tree) -> _Steps:
     )
     order = np.append(2 * flat.preorder[1:], 2 * flat.preorder[stops] + 1).argsort()
     longest = min(len(flat.levels) - 1, len(np.unique(players[branches])))
+    asked = Questions.of(flat, answers, *np.full((count, 2), (MISSING, UNSEEN), np.int32).T)
     steps = _Steps(
-        router=Router.of(flat, asked, answers, *np.full((count, 2), (MISSING, UNSEEN), np.int32).T),
+        router=Router.of(flat.features, asked),
         questions=np.arange(len(branches), dtype=np.int32),
         ways=np.stack(ways, axis=1).take(order, axis=0),
         shares=np.stack(shares, axis=1).take(order, axis=0),

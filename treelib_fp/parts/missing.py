@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import frozen
 
-from treelib_fp.arrays import Bools, Floats, Ints, OutFloats2
+from treelib_fp.arrays import Bools, Floats, Ints, OutFloats2, sizes_of
 from treelib_fp.kernels import helper, kernel
 from treelib_fp.protocols.missing import LEFT_OUT, Choice, Choices, Missing
 from treelib_fp.protocols.offers import keeps
@@ -71,6 +71,15 @@ def to_one_child(choices: Choices) -> Fallbacks:
     shares = np.zeros((2, len(choices.weights)))
     _one_child(*choices[:5], shares)
     return Fallbacks(shares[0], shares[1], choices.places != LEFT_OUT)
+
+
+def recounted(ways: Fallbacks, bounds: Ints, weights: Floats, which: Bools) -> Fallbacks:
+    """Some fallbacks in which those of a mask lead to the heaviest child, unless they stop."""
+    shares, children = np.zeros((2, len(weights))), sizes_of(bounds)
+    stops = np.add.reduceat(ways.unseen, bounds[:-1]) == 0
+    _one_child(bounds, weights, np.full(len(which), LEFT_OUT), children, stops, shares)
+    missing, unseen = np.where(which.repeat(children), shares, ways[:2])
+    return ways._replace(missing=missing, unseen=unseen)
 
 
 @kernel

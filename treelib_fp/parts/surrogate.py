@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cache, cached_property
-from itertools import compress, pairwise, repeat
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from attrs import field, frozen
 
-from treelib_fp.arrays import Array, Bools, Floats, Ints, sizes_of
+from treelib_fp.arrays import Array, Bools, Floats, Ints, bounds_of, ranges, sizes_of
 from treelib_fp.options import number_from
 from treelib_fp.parts.choosers import best
 from treelib_fp.parts.levels import multiway
@@ -21,11 +20,11 @@ from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.missing import Choice, Choices, Missing, Rivals
 from treelib_fp.protocols.offers import Cuts, keeps
 from treelib_fp.protocols.views import Candidate, Schema
-from treelib_fp.tree.branching import Fallbacks
-from treelib_fp.tree.groupings import grouped
-from treelib_fp.tree.splits import Fallback, Multiway, Split, Subset, Surrogate
-from treelib_fp.tree.stacks import fill, objects
-from treelib_fp.tree.values import Name, at_least, vote
+from treelib_fp.tree.branching import Fallbacks, FlatSplits, FlatSurrogates
+from treelib_fp.tree.groupings import KINDS, groupings, pairs_of
+from treelib_fp.tree.splits import Fallback, Multiway, Subset, Surrogate
+from treelib_fp.tree.stacks import objects
+from treelib_fp.tree.values import at_least, vote
 
 
 def two_rows(weight: Any, schema: Schema) -> float:
@@ -67,7 +66,7 @@ class surrogates(Missing):
 
     most: int = field(default=5, validator=number_from(0, Integral))
     cuts: Cuts = field(default=_CUTS, validator=_check_cuts, kw_only=True)
-    needs_rows = True
+    needs_rows = recounts = True
 
     def places(self, children: int) -> Sequence[None]:
         return (None,)
@@ -76,7 +75,8 @@ class surrogates(Missing):
         found: tuple[Surrogate, ...] = ()
         if self.most and (winners := list(choice.rivals(self._mimicry))):
             weights = np.array([max(choice.weights)]), np.array([sum(choice.weights)])
-            found = self._best(Rivals.of(winners), *weights)[0] or ()
+            if flat := self._best(rivals := Rivals.of(winners), *weights):
+                (found,) = flat.objects(flat.owners[:1], rivals.schema.layout.features)
         heaviest = to_heaviest(choice.weights)
         return Fallback(heaviest, None if type(choice.split) is Multiway else heaviest, found)
 
@@ -91,13 +91,9 @@ class surrogates(Missing):
         )
         return ways._replace(surrogates=self._best(choices.rivals(self._mimicry), *weights))
 
-    def settled(self, fallback: Fallback, weights: Sequence[float]) -> Fallback:
-        heaviest = to_heaviest(weights)
-        return Fallback(heaviest, fallback.unseen and heaviest, fallback.surrogates)
-
     def __repr__(self) -> str:
         cuts = "" if self.cuts == _CUTS else f", cuts={self.cuts!r}"
-        return f"surrogates(most={self.most}{cuts})"
+        return f"{type(self).__name__}(most={self.most}{cuts})"
 
     @cached_property
     def _mimicry(self) -> Config:
@@ -112,29 +108,17 @@ class surrogates(Missing):
             missing=fractions,
         )
 
-    def _best(self, rivals: Rivals, majority: Floats, total: Floats) -> Array:
-        """Each choice's surrogates or `None`, given the weight of its heaviest child and of all."""
-        found, scores, bounds = np.full(len(total), None), rivals.scores, rivals.bounds
+    def _best(self, rivals: Rivals, majority: Floats, total: Floats) -> FlatSurrogates | None:
+        """Each choice's surrogates, given the weight of its heaviest child and of all."""
         ways, is_usable = self._ways(rivals)
-        is_usable &= ~at_least(majority[rivals.choices], scores)
+        is_usable &= ~at_least(majority[rivals.choices], rivals.scores)
         if not len(which := _leaders(rivals, is_usable.nonzero()[0], self.most)):
-            return found
-        owners, scores = rivals.choices[which], scores[which]
-        sides = map(slice, bounds[which].tolist(), bounds[which + 1].tolist())
-        led = map(tuple(ways.tolist()).__getitem__, sides)
-        mimic = cache(_mimic)  # so equal groups of levels are shared
-        pairs = (
-            mimic(split.feature, split.values, own) if type(split) is Multiway else (split, own)
-            for split, own in zip(rivals.splits(which), led, strict=True)
-        )
-        splits, children = zip(*pairs, strict=True)
+            return None
+        owners, scores = rivals.choices[which], rivals.scores[which]
+        firsts, sizes = rivals.bounds[which], sizes_of(rivals.bounds)[which]
+        splits, children = _mimics(rivals.splits(which), ways[ranges(firsts, sizes)], sizes)
         adjusted = (scores - majority[owners]) / (total - majority)[owners]
-        figures = {"agreement": (scores / total[owners]).tolist(), "adjusted": adjusted.tolist()}
-        made = tuple(map(object.__new__, repeat(Surrogate, len(which))))
-        fill(made, Surrogate, split=splits, children=children, **figures)
-        owners, firsts = np.unique(owners, return_index=True)
-        found[owners] = objects(made[a:b] for a, b in pairwise([*firsts.tolist(), len(made)]))
-        return found
+        return FlatSurrogates(owners, splits, children, scores / total[owners], adjusted)
 
     def _ways(self, rivals: Rivals) -> tuple[Ints, Bools]:
         """The child that each side leads to, and which rivals send enough rows in two ways.
@@ -167,10 +151,26 @@ def _leaders(rivals: Rivals, entrants: Ints, most: int) -> Ints:
     return found[found >= 0]
 
 
-def _mimic(name: Name, levels: Sequence[Any], ways: tuple[int, ...]) -> tuple[Split, Any]:
-    """The split that groups some levels by their children, and the child of each of its sides."""
-    seen = [way != _NOWHERE for way in ways]
-    levels, ways = tuple(compress(levels, seen)), tuple(compress(ways, seen))
-    if len(children := tuple(sorted(set(ways)))) > 2:
-        return Multiway(name, levels), ways
-    return grouped(Subset, name, levels, [way != children[0] for way in ways]), children
+def _mimics(splits: FlatSplits, ways: Ints, sizes: Ints) -> tuple[FlatSplits, Array]:
+    """Splits of so many sides, which lead these `ways`, as surrogates' splits and their children.
+
+    Levels that lead to just two children are grouped into a `Subset`.
+    """
+    owners, is_grouped = np.arange(len(sizes)).repeat(sizes), splits.grouped
+    is_seen, is_level = ways != _NOWHERE, is_grouped[owners]
+    ways, owners = ways[is_seen], owners[is_seen]
+    bounds = bounds_of(np.bincount(owners))
+    low, high = (pick.reduceat(ways, bounds[:-1]) for pick in (np.minimum, np.maximum))
+    is_wide = np.bincount(owners, (ways != low[owners]) & (ways != high[owners])) > 0
+    ends = np.where(is_grouped, [low, high], [ways[bounds[:-1]], ways[bounds[1:] - 1]])
+    children = objects(map(cache(tuple), zip(*ends.tolist(), strict=True)))  # equal ones are shared
+    for at in is_wide.nonzero()[0].tolist():
+        children[at] = tuple(ways[bounds[at] : bounds[at + 1]].tolist())
+    if not is_grouped.any():
+        return splits, children
+    codes = pairs_of(splits.others[is_grouped])[0][:, 0]
+    sides = np.where(is_wide[owners], np.arange(len(ways)) - bounds[owners], ways != low[owners])
+    listed = codes[codes >= 0][is_seen[is_level]], sides[is_level[is_seen]]
+    kinds, others = np.where(is_wide, KINDS[Multiway], KINDS[Subset]), splits.others.copy()
+    others[is_grouped] = groupings(*listed, sizes_of(bounds)[is_grouped], kinds[is_grouped])
+    return splits._replace(others=others), children

@@ -2,17 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from treelib_fp.arrays import Bools, Floats, Floats2, Ints, bounds_of
+from treelib_fp.errors import DataError
 from treelib_fp.protocols.parts import checked, fault
 from treelib_fp.protocols.views import Schema, Winner
-from treelib_fp.tree.branching import Fallbacks
-from treelib_fp.tree.checks import are_shares
+from treelib_fp.tree.branching import Fallbacks, FlatSplits, FlatSurrogates
+from treelib_fp.tree.checks import are_shares, check_surrogate
+from treelib_fp.tree.groupings import grouping_of
+from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.splits import Fallback, Multiway, Split
-from treelib_fp.tree.stacks import objects
+from treelib_fp.tree.stacks import taken
 
 LEFT_OUT = -1
 """In an array of places, what `None` is in a `Choice`."""
@@ -38,7 +42,7 @@ class Rivals(NamedTuple):
 
     It stands against the choice `choices[i]`, and on a tie the lower of `ranks` comes first. `sums`
     has each side's weight and then that of each class, along the first axis. `splits(which)` makes
-    some of their splits, and `multiway` says which are a `Multiway`.
+    some of their splits as arrays, and `multiway` says which are a `Multiway`.
     """
 
     choices: Ints
@@ -48,16 +52,21 @@ class Rivals(NamedTuple):
     sums: Floats2
     multiway: Bools
     schema: Schema
-    splits: Callable[[Ints], Sequence[Split]]
+    splits: Callable[[Ints], FlatSplits]
 
     @classmethod
     def of(cls, winners: Sequence[Winner]) -> "Rivals":
         """One or more rivals of a single choice, in this form."""
         ranks, sizes = np.arange(len(winners)), np.array([len(x.children) for x in winners])
         sums = np.vstack([np.column_stack([x.weights, x.children]) for x in winners]).T
-        scores, splits = np.array([x.score for x in winners]), objects(x.split for x in winners)
-        about = np.array([x.kind is Multiway for x in winners]), winners[0].node.schema
-        return cls(0 * ranks, ranks, scores, bounds_of(sizes), sums, *about, splits.__getitem__)
+        scores, schema = np.array([x.score for x in winners]), winners[0].node.schema
+        splits, layout = FlatSplits.of([x.split for x in winners], schema.layout), schema.layout
+        multiway = np.array([x.kind is Multiway for x in winners])
+        for at in multiway.nonzero()[0]:
+            splits.features[at] = position = layout.positions[(split := splits.others[at]).feature]
+            splits.others[at] = grouping_of(split, layout.features[position])
+        about = bounds_of(sizes), sums, multiway, schema, partial(taken, splits)
+        return cls(0 * ranks, ranks, scores, *about)
 
 
 class Choosing(Protocol):
@@ -87,7 +96,13 @@ class Choices(NamedTuple):
 
 
 class Missing(ABC):
-    """A policy for the rows that lack a value."""
+    """A policy for the rows that lack a value.
+
+    If it `recounts`, a branch whose surrogates took all the rows that its split left out gets
+    shares that lead to the child which is then the heaviest.
+    """
+
+    recounts = False
 
     @abstractmethod
     def places(self, children: int) -> Sequence[int | None]:
@@ -103,14 +118,8 @@ class Missing(ABC):
     def fallbacks(self, choices: Choices) -> Fallbacks:
         """The batch form of `fallback`."""
         counts = np.diff(choices.bounds).tolist()
-        found = [
-            fallback_from(self, self.fallback, n, choices.one(i)) for i, n in enumerate(counts)
-        ]
+        found = [_fallback_from(self, choices.one(i)) for i in range(len(counts))]
         return Fallbacks.of(found, counts)
-
-    def settled(self, fallback: Fallback, weights: Sequence[float]) -> Fallback:
-        """The fallback to keep by the children's weights, if surrogates took all rows left out."""
-        return fallback
 
 
 def places_of(policy: Missing, children: int) -> Sequence[int | None]:
@@ -124,25 +133,32 @@ def places_of(policy: Missing, children: int) -> Sequence[int | None]:
     return places
 
 
-def fallbacks_from(policy: Missing, choices: Choices) -> Fallbacks:
+def fallbacks_from(policy: Missing, choices: Choices, layout: Layout) -> Fallbacks:
     """A policy's `fallbacks`, if they are arrays with an entry for each child or branch."""
     found = checked(ROLE, policy, policy.fallbacks, choices)
     forms = [(choices.weights.shape, float)] * 2 + [(choices.places.shape, bool)]
-    if type(found) is not Fallbacks or forms != [
-        (np.shape(each), getattr(each, "dtype", None)) for each in found[:3]
-    ]:
+    if (
+        type(found) is not Fallbacks
+        or forms != [(np.shape(each), getattr(each, "dtype", None)) for each in found[:3]]
+        or not isinstance(own := found.surrogates, FlatSurrogates | None)
+    ):
         raise fault(ROLE, policy, f"returned {found!r}, not their Fallbacks", choices)
+    if own is not None:
+        counts = np.diff(choices.bounds)[own.owners]
+        try:
+            for at in (own.splits.features < 0).nonzero()[0].tolist():  # those given as objects
+                check_surrogate(counts.item(at), own.one(at, layout.features), layout)
+        except DataError as error:
+            raise fault(ROLE, policy, f"gave a faulty surrogate: {error}", choices) from None
     return found
 
 
-def fallback_from(
-    policy: Missing, method: Callable[..., Fallback], children: int, *args: Any
-) -> Fallback:
-    """What one of a policy's methods returns, if that is a fallback for so many children."""
-    fallback = checked(ROLE, policy, method, *args)
+def _fallback_from(policy: Missing, choice: Choice) -> Fallback:
+    """A policy's `fallback`, if it is one for so many children."""
+    fallback, children = checked(ROLE, policy, policy.fallback, choice), len(choice.weights)
     if not isinstance(fallback, Fallback) or not all(
         shares is None or are_shares(shares, children)
         for shares in (fallback.missing, fallback.unseen)
     ):
-        raise fault(ROLE, policy, f"returned {fallback!r}", *args)
+        raise fault(ROLE, policy, f"returned {fallback!r}", choice)
     return fallback

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import define, evolve, field
+from attrs import define, field
 
 from treelib_fp.arrays import (
     Bools,
@@ -12,7 +12,6 @@ from treelib_fp.arrays import (
     Index,
     Ints,
     bounds_of,
-    constant,
     in_windows,
     ranges,
     sizes_of,
@@ -23,7 +22,6 @@ from treelib_fp.pruning.sharing import shared_out
 from treelib_fp.table.table import Field, Rows, Table
 from treelib_fp.tree.branching import Fallbacks
 from treelib_fp.tree.flat import FlatTree
-from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.splits import Multiway
 from treelib_fp.tree.values import MARGIN
 
@@ -83,11 +81,12 @@ class Distribution:
     widened: dict[int, tuple[Multiway, list[int]]] = field(factory=dict)
 
     @classmethod
-    def of(cls, flat: FlatTree, table: Table, layout: Layout, fresh: Any) -> "Distribution":
+    def of(cls, flat: FlatTree, table: Table, fresh: Any) -> "Distribution":
         """One whose nodes are as in the flat tree."""
-        trees, size = [flat], len(flat)
-        if flat.has_surrogates.any():
-            trees.insert(0, evolve(flat, surrogates=constant(None, size, object)))
+        size, asked = len(flat), (table, flat.features, flat.children, flat.splits)
+        routes = [one_step(*asked)] + (
+            [one_step(*asked, flat.surrogates)] if flat.surrogates else []
+        )
         is_partial = (flat.missing % 1 > 0) | (flat.unseen % 1 > 0)
         is_sharing = np.bincount(flat.parents[1:], is_partial[1:], size) > 0
         expect(len(table) * size.bit_length() * 3)
@@ -99,7 +98,7 @@ class Distribution:
             np.append(flat.children, 0),
             np.append(flat.weights, np.nan),
             (np.append(flat.missing, 0.0), np.append(flat.unseen, 0.0)),
-            [one_step(each, table, layout) for each in trees],
+            routes,
             np.where(is_sharing, flat.children, 1),
         )
 

@@ -34,7 +34,7 @@ def pruned_with_raising(
     A simpler form is forgiven `doubt` errors.
     """
     flat, (rows, bounds) = training.flat(tree), training.joined([training.site])
-    way = Distribution.of(flat, rows.table, training.schema.layout, fresh=False)
+    way = Distribution.of(flat, rows.table, fresh=False)
     trial, errors = evolve(way, fresh=np.ones_like(way.fresh)), np.append(errors, 0)
     first = way.top(np.zeros(1, np.int64), rows, bounds)
     todo = _Raising(training, expected, doubt, way, trial, errors, errors.copy()).down(first)

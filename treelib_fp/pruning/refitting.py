@@ -12,9 +12,7 @@ from treelib_fp.errors import PartError
 from treelib_fp.protocols.statistic import Totals
 from treelib_fp.pruning.distribution import NEW, Distribution, Tier
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.branching import FlatSplits
 from treelib_fp.tree.flat import FlatTree, in_order
-from treelib_fp.tree.splits import Fallback
 from treelib_fp.tree.stacks import Stack, mapped, mixed, objects, taken
 from treelib_fp.tree.values import MARGIN, Moments
 
@@ -61,7 +59,7 @@ def refitted(
 ) -> list[FlatTree]:
     """Each tree with the figures that its group of rows gives it. See `Training.refitted`."""
     flat, roots = FlatTree.joined(trees), bounds_of(np.array([*map(len, trees)]))[:-1]
-    way = Distribution.of(flat, rows.table, training.schema.layout, fresh is None or fresh)
+    way = Distribution.of(flat, rows.table, fresh is None or fresh)
     first = way.top(roots, rows, bounds)
     reached = Reached.of(training, chain([first], way.descent(first)))
     nodes, positions = reached.nodes, np.zeros(len(flat) + 1, np.int64)
@@ -85,13 +83,13 @@ def _widened(flat: FlatTree, way: Distribution, positions: Ints) -> FlatTree:
     """The nodes, which are at these `positions`, with the splits that gained levels."""
     if not way.widened:
         return flat
-    splits, surrogates = FlatSplits(*map(np.array, flat.splits)), np.array(flat.surrogates)
+    splits, surrogates = mapped(np.array, (flat.splits, flat.surrogates))
     for node, (split, family) in way.widened.items():
         at, eldest = positions[node], way.eldest.item(node)
-        groups = [[] if child == NEW else [child - eldest] for child in family]
         splits.features[at], splits.others[at] = -1, split
-        if surrogates[at]:
-            surrogates[at] = Fallback(surrogates=surrogates[at]).regrouped(groups).surrogates
+        for own in surrogates.places(at) if surrogates else ():
+            led = surrogates.children[own]
+            surrogates.children[own] = tuple([family.index(eldest + child) for child in led])
     return evolve(flat, splits=splits, surrogates=surrogates)
 
 

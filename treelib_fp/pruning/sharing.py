@@ -13,24 +13,32 @@ from treelib_fp.arrays import (
     OutInts,
     Strided,
     bounds_of,
+    sizes_of,
 )
 from treelib_fp.inference.dealing import Routed, dealt, make_room
-from treelib_fp.inference.router import MISSING, route
+from treelib_fp.inference.router import MISSING, one_step
 from treelib_fp.kernels import helper, kernel
 from treelib_fp.parts.missing import first_heaviest
 from treelib_fp.protocols.entries import unsigned, urange
 from treelib_fp.table.table import Rows
-from treelib_fp.tree.branching import Fallbacks
+from treelib_fp.tree.branching import Fallbacks, FlatSplits
+from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.nodes import Branch
 
 
-def divided(rows: Rows, bounds: Ints, branches: Sequence[Branch]) -> tuple[Rows, Ints]:
+def divided(
+    rows: Rows, bounds: Ints, branches: Sequence[Branch], layout: Layout
+) -> tuple[Rows, Ints]:
     """The rows that some branches, just as they are, send to their children, and their bounds."""
-    fallbacks, counts = [x.fallback for x in branches], [len(x.children) for x in branches]
-    child = route(rows.table, rows.index, bounds, [x.split for x in branches], fallbacks)
-    every, families = np.ones(len(branches), bool), bounds_of(np.array(counts))
-    ways = Fallbacks.of(fallbacks, counts)._replace(learned=every)
-    rows, where, _ = shared_out(rows, bounds, np.arange(len(every)), families, ways, every, [child])
+    counts, nodes = np.array([len(x.children) for x in branches]), np.arange(len(branches))
+    every, families = np.ones(len(branches), bool), bounds_of(counts)
+    ways = Fallbacks.of([x.fallback for x in branches], counts.tolist(), layout)._replace(
+        learned=every
+    )
+    splits = FlatSplits.of([x.split for x in branches], layout)
+    step = one_step(rows.table, layout.features, counts, splits, ways.surrogates)
+    child = step(nodes, rows.index, sizes_of(bounds))
+    rows, where, _ = shared_out(rows, bounds, nodes, families, ways, every, [child])
     return rows, where.bounds
 
 

@@ -207,7 +207,7 @@ class Training:
             return []
         pairs = list(zip(sites, branches, strict=True))
         self._require_sound(branches)
-        rows, bounds = divided(*self.joined(sites), branches)
+        rows, bounds = divided(*self.joined(sites), branches, self.schema.layout)
         groups = (rows.take(slice(a, b)) for a, b in pairwise(bounds.tolist()))
         found, inherit = [], self.config.inherit
         for (own, path, state, whole, key, shared), branch in pairs:

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TypeAlias
 
+from attrs import evolve
 from toolz import groupby
 
+from treelib_fp.parts.missing import to_heaviest
 from treelib_fp.protocols.missing import Choice
 from treelib_fp.protocols.parts import checked
 from treelib_fp.spec.groups import Group, Scored
@@ -60,7 +62,9 @@ def distributed(node: Group, chosen: Scored) -> tuple[Fallback, list[tuple[Place
     route = Route.of(winner.split, fallback)
     children = _sent(node.records, route, len(winner.weights), node.layout)
     is_shared = winner.missing_weight > 0 and len(route.missing) > 1
-    kept = _settled(node, route, fallback, children) if winner.missing_weight else fallback
+    kept = fallback
+    if policy.recounts and winner.missing_weight:
+        kept = _recounted(node, route, fallback, children)
     return kept, [
         (node.below(child, records, is_shared=is_shared), records)
         for child, records in enumerate(children)
@@ -76,12 +80,11 @@ def _sent(records: Records, route: Route, children: int, layout: Layout) -> list
     ]
 
 
-def _settled(
+def _recounted(
     node: Group, route: Route, fallback: Fallback, children: Sequence[Records]
 ) -> Fallback:
-    """The policy may revise its shares for prediction, unless a record has taken them."""
-    policy = node.config.missing
+    """For prediction the shares lead to the heaviest child, unless a record has taken them."""
     if any(route.follow(each.values, node.layout).split is None for each in node.records):
         return fallback
-    weights = [sum(record.weight for record in records) for records in children]
-    return checked(ROLE, policy, policy.settled, fallback, weights)
+    heaviest = to_heaviest([sum(record.weight for record in records) for records in children])
+    return evolve(fallback, missing=heaviest, unseen=fallback.unseen and heaviest)

@@ -189,13 +189,20 @@ def check_branch(count: int, split: Any, fallback: Fallback, layout: Layout) -> 
     _check_shares("missing", fallback.missing, count)
     _check_shares("unseen", fallback.unseen, count)
     for each in fallback.surrogates:
-        require(isinstance(each, Surrogate), "{} is not a Surrogate", each)
-        whole = all(isinstance(x, Integral) and type(x) is not bool for x in each.children)
-        real = whole and all(0 <= child < count for child in each.children)
-        fits = real and len(each.children) == check_split(each.split, layout)
-        require(fits, "a surrogate cannot lead to the children {}", each.children)
+        check_surrogate(count, each, layout)
     reached = count == ways or fallback.missing is not None
     require(reached, "its split has {} ways, and no fallback to a further child", ways)
+
+
+def check_surrogate(count: int, surrogate: Surrogate, layout: Layout) -> None:
+    """Check that a surrogate suits a branch with so many children."""
+    require(isinstance(surrogate, Surrogate), "{} is not a Surrogate", surrogate)
+    children, figures = surrogate.children, (surrogate.agreement, surrogate.adjusted)
+    whole = all(isinstance(x, Integral) and type(x) is not bool for x in children)
+    real = whole and all(0 <= child < count for child in children)
+    fits = real and len(children) == check_split(surrogate.split, layout)
+    require(fits, "a surrogate cannot lead to the children {}", children)
+    require(all(isinstance(x, _NUMBER) for x in figures), "a surrogate agrees by {}", figures)
 
 
 def _check_shares(key: str, shares: Sequence[float] | None, count: int) -> None:

@@ -8,6 +8,7 @@ Several trees may be `joined` end to end, so that one pass packs them all or sen
 
 from collections.abc import Sequence
 from functools import cache, cached_property
+from itertools import accumulate, pairwise, repeat, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,10 +28,10 @@ from treelib_fp.arrays import (
     sizes_of,
 )
 from treelib_fp.kernels import kernel
-from treelib_fp.tree.branching import Fallbacks, FlatSplits, fallback_of
+from treelib_fp.tree.branching import Fallbacks, FlatSplits, FlatSurrogates
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.route import Route
-from treelib_fp.tree.splits import Fallback, Shares
+from treelib_fp.tree.splits import Fallback, Shares, Surrogate
 from treelib_fp.tree.stacks import (
     Stack,
     form_of,
@@ -71,7 +72,7 @@ class FlatTree:
 
     `children` counts each node's children. A `Fallback` is spread over a family: `missing[n]` and
     `unseen[n]` are node `n`'s share of such rows at its parent, and are 0 for all siblings where
-    the rows stop. `learned` and `surrogates` (`None` where there are none) are the branch's own.
+    the rows stop. `learned` and `surrogates` are the branch's own.
 
     `tallies` is (nodes, classes) for classes, and `Moments` of arrays for a mean. `probabilities`
     is `None` or has NaN rows where nodes answer with their tally's shares. `observations` is NaN
@@ -84,7 +85,6 @@ class FlatTree:
     missing: Floats
     unseen: Floats
     learned: Bools
-    surrogates: Array
     values: Stack
     weights: Floats
     impurities: Floats
@@ -93,20 +93,21 @@ class FlatTree:
     probabilities: Floats2 | None
     observations: Floats
     p_values: Floats | None = None
+    surrogates: FlatSurrogates | None = None
 
     def __attrs_post_init__(self) -> None:
-        for name in STACKS:
+        for name in _ARRAYS:
             object.__setattr__(self, name, mapped(read_only, getattr(self, name)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (self.features, {name: getattr(self, name) for name in STACKS})
+        return _restored, (self.features, {name: getattr(self, name) for name in _ARRAYS})
 
     @classmethod
     def of(cls, columns: NodeColumns, layout: Layout) -> "FlatTree":
         """Nodes whose parts fit, as arrays."""
         stop = Fallback()
         fallbacks = [each or stop for each in columns.fallbacks]
-        missing, unseen, learned, surrogates = Fallbacks.of(fallbacks, columns.children)
+        missing, unseen, learned, surrogates = Fallbacks.of(fallbacks, columns.children, layout)
         stated, p_values = columns.probabilities, np.array(columns.p_values, float)
         unset = [np.nan] * len(next(filter(None, stated), ()))
         return cls(
@@ -116,7 +117,7 @@ class FlatTree:
             missing=np.append(0.0, missing),
             unseen=np.append(0.0, unseen),
             learned=learned,
-            surrogates=np.empty(len(stated), object) if surrogates is None else surrogates,
+            surrogates=surrogates,
             values=stacked(columns.values),
             weights=np.array(columns.weights, float),
             impurities=np.array(columns.impurities, float),
@@ -135,8 +136,11 @@ class FlatTree:
             if (some := next((each for each in own if each is not None), None)) is not None:
                 for at in (at for at, each in enumerate(own) if each is None):
                     own[at] = np.full((len(trees[at]), *some.shape[1:]), np.nan)
-        answers = {name: mixed(stacks.pop(name)) for name in ("values", "tallies")}
-        return _restored(trees[0].features, valmap(joined, stacks) | answers)
+        rest = {name: mixed(stacks.pop(name)) for name in ("values", "tallies")}
+        places = starmap(np.arange, pairwise(accumulate(map(len, trees), initial=0)))
+        helpers = zip(places, [tree.surrogates for tree in trees], strict=True)
+        rest["surrogates"] = FlatSurrogates.merged(helpers)
+        return _restored(trees[0].features, valmap(joined, stacks) | rest)
 
     @classmethod
     def of_leaves(cls, features: tuple[Feature, ...], **figures: Stack) -> "FlatTree":
@@ -150,7 +154,6 @@ class FlatTree:
             missing=zeros,
             unseen=zeros,
             learned=np.zeros(size, bool),
-            surrogates=nothing,
             **figures,
         )
 
@@ -168,8 +171,11 @@ class FlatTree:
             map(tuple(shares.tolist()).__getitem__, map(slice, *ends))
             for shares in (self.missing, self.unseen)
         )
-        own = missing, unseen, self.surrogates[branches].tolist(), self.learned[branches].tolist()
-        make = fallback_of if any(own[2]) else cache(fallback_of)
+        helpers = (
+            self.surrogates.objects(branches, self.features) if self.surrogates else repeat(())
+        )
+        own = missing, unseen, helpers, self.learned[branches].tolist()
+        make = _fallback if self.surrogates else cache(_fallback)
         fallbacks = np.full(len(self), None)
         fallbacks[branches] = objects(map(make, *own), len(branches))
         splits = self.splits.objects(self.features)
@@ -215,9 +221,9 @@ class FlatTree:
     @cached_property
     def has_surrogates(self) -> Bools:
         """Which nodes have any."""
-        own = self.surrogates
-        is_constant = own.strides == (0,)  # as it is in most trees, and then needs one look
-        return np.full(len(own), bool(own[0])) if is_constant else own.astype(bool)
+        helped = np.zeros(len(self), bool)
+        helped[self.surrogates.owners if self.surrogates else []] = True
+        return helped
 
     @cached_property
     def bounds(self) -> Ints:
@@ -294,10 +300,10 @@ class FlatTree:
 
     def route(self, node: int) -> Route:
         """Where rows go at a branch. Its child `i` is the node `bounds[node] + i`."""
-        ways = Fallbacks(self.missing, self.unseen, self.learned, self.surrogates)
-        return Route.of(
-            self.split(node), ways.one(node, slice(*self.bounds[node : node + 2].tolist()))
-        )
+        below, own = slice(*self.bounds[node : node + 2].tolist()), self.surrogates
+        missing, unseen = (tuple(each[below].tolist()) for each in (self.missing, self.unseen))
+        helpers = tuple([own.one(at, self.features) for at in own.places(node)]) if own else ()
+        return Route.of(self.split(node), _fallback(missing, unseen, helpers, False))
 
     def reached(self, splits: Bools) -> Bools:
         """The nodes of which `splits` holds for all the branches above."""
@@ -315,18 +321,20 @@ class FlatTree:
             children=self.children * splits,
             splits=FlatSplits(*map(blanked, self.splits, [-1, np.nan, None])),
             learned=self.learned & splits,
-            surrogates=blanked(self.surrogates, None),
+            surrogates=self.surrogates and self.surrogates.where(splits[self.surrogates.owners]),
             p_values=mapped(lambda p_values: blanked(p_values, np.nan), self.p_values),
         ).take(kept.nonzero()[0])
 
     def take(self, nodes: Array | slice) -> "FlatTree":
         """Some nodes, which must make up a whole tree in breadth-first order."""
-        return _restored(
-            self.features, {name: taken(getattr(self, name), nodes) for name in STACKS}
-        )
+        stacks = {name: taken(getattr(self, name), nodes) for name in STACKS}
+        surrogates = self.surrogates and self.surrogates.take(np.arange(len(self))[nodes])
+        return FlatTree(features=self.features, surrogates=surrogates, **stacks)
 
 
-STACKS = tuple(each.name for each in FlatTree.__attrs_attrs__ if each.name != "features")
+_ARRAYS = tuple(each.name for each in FlatTree.__attrs_attrs__ if each.name != "features")
+STACKS = tuple(name for name in _ARRAYS if name != "surrogates")
+"""The fields that have an entry for each node."""
 
 
 def in_order(eldest: Ints, children: Ints, roots: int = 1) -> tuple[Ints, Ints]:
@@ -356,6 +364,14 @@ def _breadth_first(eldest: Ints, children: Ints, order: OutInts, bounds: OutInts
 
 def _restored(features: tuple[Feature, ...], stacks: dict[str, Stack]) -> FlatTree:
     return FlatTree(features=features, **stacks)
+
+
+def _fallback(
+    missing: Shares, unseen: Shares, surrogates: tuple[Surrogate, ...], learned: bool
+) -> Fallback:
+    """A fallback from its shares as arrays hold them."""
+    stops = missing if any(missing) else None, unseen if any(unseen) else None
+    return Fallback(*stops, surrogates, learned)
 
 
 def _is_packed(stack: Stack) -> bool:

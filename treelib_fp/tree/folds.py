@@ -14,6 +14,7 @@ from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.linear import Lines, lines_of, require_features
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree, preorder
 from treelib_fp.tree.splits import features_of
+from treelib_fp.tree.stacks import joined
 from treelib_fp.tree.values import MARGIN, Name, Path, brief
 
 T = TypeVar("T")
@@ -177,16 +178,17 @@ def _importances(tree: Tree) -> list[float]:
     flat, lines = tree.flat, lines_of(tree)
     require_features(tree, "importances")
     drops, of_terms = (_drops(flat), []) if lines is None else _variances(flat, lines)
-    cutting = flat.splits.features >= 0
-    sums = np.bincount(flat.splits.features[cutting], drops[cutting], len(flat.names))
+    splits = flat.splits
+    if (own := flat.surrogates) is not None:
+        splits = joined([splits, own.splits])
+        drops = np.append(drops, drops[own.owners] * own.adjusted)
+    cutting = splits.features >= 0
+    sums = np.bincount(splits.features[cutting], drops[cutting], len(flat.names))
     credit = dict(zip(flat.names, sums.tolist(), strict=True))
-    others = ((flat.children > 0) & ~cutting).nonzero()[0].tolist()
-    claims = [(flat.splits.others[node], drops.item(node)) for node in others]
-    for node in flat.surrogates.nonzero()[0].tolist():
-        claims += [(each.split, drops.item(node) * each.adjusted) for each in flat.surrogates[node]]
-    for split, amount in claims:
-        for name in (names := features_of(split)):
-            credit[name] += amount / len(names)
+    asking = np.append(flat.children > 0, np.ones(len(drops) - len(flat), bool))
+    for at in (asking & ~cutting).nonzero()[0].tolist():
+        for name in (names := features_of(splits.others[at])):
+            credit[name] += drops.item(at) / len(names)
     for name, amount in of_terms:
         credit[name] += amount
     total = sum(credit.values()) or 1.0

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from treelib_fp.arrays import Array, Index2, Ints, bounds_of
+from treelib_fp.arrays import Array, Index2, Ints, bounds_of, ranges
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.splits import Multiway, Subset
 from treelib_fp.tree.stacks import objects
@@ -45,8 +45,20 @@ def ungrouped(grouping: bytes, feature: Feature) -> Subset | Multiway:
     return grouped(kind, feature.name, levels, listed[1::2], rest != NO_CHILD)
 
 
-def groupings(pairs: Index2, bounds: Ints) -> Array:
-    """One for each run of some pairs. Equal ones are one object."""
+def grouping_of(split: Multiway, feature: Feature) -> bytes:
+    """The inverse of `ungrouped`, for a split that names some of the feature's levels in order."""
+    pairs = [(feature.codes[level], child) for child, level in enumerate(split.values)]
+    return np.array([*pairs, (KINDS[Multiway], NO_CHILD)], np.int32).tobytes()
+
+
+def groupings(
+    codes: Array, children: Array, sizes: Ints, kinds: Any, rest: int = NO_CHILD
+) -> Array:
+    """One for each run of so many levels, of one of the `KINDS`. Equal ones are one object."""
+    bounds = bounds_of(sizes + 1)
+    pairs, listed = np.empty((bounds[-1], 2), np.int32), ranges(bounds[:-1], sizes)
+    pairs[bounds[1:] - 1, 0], pairs[bounds[1:] - 1, 1] = kinds, rest
+    pairs[listed, 0], pairs[listed, 1] = codes, children
     slices = starmap(slice, pairwise((bounds * _PAIR).tolist()))
     runs = list(map(pairs.tobytes().__getitem__, slices))
     seen: dict[bytes, bytes] = {}

@@ -8,6 +8,7 @@ import numpy as np
 from attrs import frozen
 
 from treelib_fp.arrays import Array, constant
+from treelib_fp.tree.branching import FlatSurrogates
 from treelib_fp.tree.flat import STACKS, FlatTree
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.stacks import Stack, mapped
@@ -24,6 +25,7 @@ class Packed:
 
     features: tuple[Feature, ...]
     stacks: dict[str, Stack]
+    surrogates: FlatSurrogates | None
 
     @classmethod
     def of(cls, flat: FlatTree) -> "Packed":
@@ -43,15 +45,19 @@ class Packed:
 
         stacks = {name: mapped(pack, getattr(flat, name)) for name in STACKS}
         return [
-            cls(flat.features, {name: mapped(pick, stack) for name, stack in stacks.items()})
-            for pick in map(itemgetter, range(len(trees)))
+            cls(
+                flat.features,
+                {name: mapped(itemgetter(at), stack) for name, stack in stacks.items()},
+                flat.surrogates and flat.surrogates.take(np.r_[nodes]),
+            )
+            for at, nodes in enumerate(trees)
         ]
 
     def flat(self) -> FlatTree:
         """The tree as new arrays."""
         widened: Any = _Narrowed.widened
         stacks = {name: mapped(widened, stack) for name, stack in self.stacks.items()}
-        return FlatTree(features=self.features, **stacks)
+        return FlatTree(features=self.features, surrogates=self.surrogates, **stacks)
 
 
 @frozen(eq=False, weakref_slot=False)
