@@ -89,10 +89,9 @@ def test_a_step_goes_where_each_record_goes(fallback, layout, compiled):
 
 
 def test_threads_change_no_child():
-    index, splits = np.tile(ALL, 1000), FlatSplits.of(SPLITS[-2:], None)
-    asked = np.arange(2), index, np.array([70_001, len(index) - 70_001])
-    steps = (one_step(TABLE, FEATURES, np.array([3, 2]), splits, threads=n) for n in (1, 2))
-    assert np.array_equal(*[step(*asked) for step in steps])
+    index = np.tile(ALL, 1000)
+    arguments = TABLE, index, np.array([0, 70_001, len(index)]), SPLITS[-2:]
+    assert np.array_equal(route(*arguments, threads=2), route(*arguments))
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import numpy as np
 
 from treelib_fp.arrays import (
-    Bools,
     Floats,
     Index,
     Index2,
@@ -11,12 +10,14 @@ from treelib_fp.arrays import (
     OutIndex,
     OutInts,
     Strided2,
+    bounds_of,
     ranges,
+    sizes_of,
 )
 from treelib_fp.engine.fit import Job
 from treelib_fp.engine.level import Divisions, with_others
 from treelib_fp.inference.dealing import Routed, dealt, make_room
-from treelib_fp.inference.router import MISSING, UNSEEN, one_step
+from treelib_fp.inference.router import MISSING, UNSEEN, one_step, route
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.entries import unsigned, urange
 from treelib_fp.table.table import Field, Rows
@@ -34,9 +35,7 @@ def routed(job: Job, rows: Rows, bounds: Ints, divisions: Divisions) -> Routed:
     cuts = job.recoded(Field.from_cuts, features, cuts)
     child, (missing, unseen, _, surrogates) = np.empty(len(rows.index), np.int32), fallbacks
 
-    def counted(own: Ints, by_router: Bools | None) -> Routed:
-        if by_router is not None and len(which := by_router.nonzero()[0]):
-            _by_router(job, rows, bounds, divisions.take(which), child)
+    def counted(own: Ints) -> Routed:
         sizes, fell = np.zeros(len(missing) + 1, np.int64), np.empty(len(nodes), np.int64)
         listed = _NO_PAIRS if others is None else pairs_of(others[np.isnan(cuts) & (own >= 0)])
         entries = rows.table.matrix, rows.index, bounds, nodes
@@ -44,21 +43,22 @@ def routed(job: Job, rows: Rows, bounds: Ints, divisions: Divisions) -> Routed:
         shares = _route(*entries, *asked, families, missing, unseen, child, sizes, fell)  # type: ignore[arg-type]
         return Routed(child, sizes, fell, shares)
 
-    found = counted(features, None if others is None else features < 0)
-    if surrogates is None:
+    def entries_of(which: Ints) -> Ints:
+        return ranges(bounds[nodes[which]], sizes_of(bounds)[nodes[which]])
+
+    if others is not None and len(which := (features < 0).nonzero()[0]):
+        entries, edges = entries_of(which), bounds_of(sizes_of(bounds)[nodes[which]])
+        asked = rows.table, rows.index.take(entries), edges, others[which].tolist()
+        child[entries] = route(*asked, job.running.threads)
+    found = counted(features)
+    if surrogates is None or not len(which := found.fell.nonzero()[0]):
         return found
-    needed = np.bincount(surrogates.owners, minlength=len(nodes)) * found.fell * (features >= 0) > 0
-    return counted(np.where(needed, -1, features), needed) if needed.any() else found
-
-
-def _by_router(job: Job, rows: Rows, bounds: Ints, divisions: Divisions, child: OutIndex) -> None:
-    """Fill in `child` under some divisions, whose splits are objects or have surrogates."""
-    nodes, splits = divisions.nodes, divisions.splits
-    sizes = bounds[nodes + 1] - bounds[nodes]
-    entries = ranges(bounds[nodes], sizes)
-    asked = divisions.children, with_others(splits), divisions.fallbacks.surrogates
-    step = one_step(rows.table, job.features, *asked, job.running.threads)
-    child[entries] = step(np.arange(len(nodes)), rows.index.take(entries), sizes)
+    entries = entries_of(which)
+    entries, some = entries[child.take(entries) < 0], divisions.take(which)
+    helped = some.children, with_others(some.splits), some.fallbacks.surrogates
+    step = one_step(rows.table, job.features, *helped)
+    child[entries] = step(np.arange(len(which)), rows.index.take(entries), found.fell[which])
+    return counted(np.where(found.fell, -1, features))
 
 
 _RUN = 512

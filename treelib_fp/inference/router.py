@@ -30,7 +30,9 @@ _FIRST = -3
 """After one step, the exit `_FIRST - answer` stands for a child, `MISSING` or `UNSEEN`."""
 
 
-def route(table: Table, index: Index, bounds: Ints, splits: Sequence[Split]) -> Index:
+def route(
+    table: Table, index: Index, bounds: Ints, splits: Sequence[Split], threads: int = 1
+) -> Index:
     """The child of each entry of `index`, of which `bounds[i]:bounds[i + 1]` are at `splits[i]`.
 
     Where that has none for it, it is `MISSING` or `UNSEEN`.
@@ -38,7 +40,7 @@ def route(table: Table, index: Index, bounds: Ints, splits: Sequence[Split]) -> 
     exits = range(_FIRST, -(2**30), -1), _FIRST - MISSING, _FIRST - UNSEEN
     routing = tabulated([(split, *exits) for split in splits], table.fields)
     states = np.arange(len(splits), dtype=np.int32).repeat(sizes_of(bounds))
-    return np.subtract(_FIRST, routing.run(table, table.matrix, index, states), out=states)
+    return np.subtract(_FIRST, routing.run(table, table.matrix, index, states, threads), out=states)
 
 
 def one_step(
@@ -47,7 +49,6 @@ def one_step(
     children: Ints,
     splits: FlatSplits,
     surrogates: FlatSurrogates | None = None,
-    threads: int = 1,
 ) -> Callable[[Ints, Index, Ints], Index]:
     """`route` for nodes with so many children, as a function of some, the `index` and their sizes.
 
@@ -63,7 +64,7 @@ def one_step(
     starts[branches] = np.arange(len(branches))
 
     def answers(nodes: Ints, index: Index, sizes: Ints) -> Index:
-        states = routing.run(table, table.matrix, index, starts.take(nodes).repeat(sizes), threads)
+        states = routing.run(table, table.matrix, index, starts.take(nodes).repeat(sizes))
         return np.subtract(_FIRST, states, out=states)
 
     return answers
