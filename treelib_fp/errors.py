@@ -1,5 +1,6 @@
 """What the library raises and warns with."""
 
+import reprlib
 from importlib import import_module
 from types import ModuleType
 
@@ -30,9 +31,16 @@ class SlowPartWarning(UserWarning):
     """A part that cannot run on whole batches of candidates."""
 
 
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 70
+brief = _BRIEF.repr
+"""A value as a message shows it: its `repr`, cut short. A wrong argument may be a whole table."""
+
+
 def name_of(part: object) -> str:
     """What a message calls a part: a function's name, or else its repr."""
-    return getattr(part, "__name__", None) or repr(part)
+    shown = brief if isinstance(part, list | dict) else repr
+    return getattr(part, "__name__", None) or shown(part)
 
 
 def optional(module: str, extra: str) -> ModuleType:

@@ -21,6 +21,8 @@ from zlib import crc32
 
 import numpy as np
 
+from treelib_fp.errors import brief
+
 P = ParamSpec("P")
 R = TypeVar("R")
 T = TypeVar("T")
@@ -166,7 +168,7 @@ def cores() -> int:
 def thread_count(threads: int | None) -> int:
     """How many threads a `threads` keyword asks for."""
     if threads is not None and (not isinstance(threads, Integral) or threads < 1):
-        raise ValueError(f"threads must be None or a whole number from 1 up, got {threads!r}")
+        raise ValueError(f"threads must be None or a whole number from 1 up, got {brief(threads)}")
     return cores() if threads is None else int(threads)
 
 

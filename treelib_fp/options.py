@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from attrs import Attribute
 
-from treelib_fp.errors import name_of
+from treelib_fp.errors import brief, name_of
 
 Validator: TypeAlias = Callable[[Any, "Attribute[Any]", Any], None]
 
@@ -28,7 +28,7 @@ def number(
     wanted = "a whole number" if kind is Integral else "a finite number"
     start = f"above {least}" if above else f"from {least} up"
     error = ValueError if is_number else TypeError
-    raise error(f"{what} must be {wanted} {start}, got {value!r}")
+    raise error(f"{what} must be {wanted} {start}, got {brief(value)}")
 
 
 def number_from(least: float, kind: type = Real, *, above: bool = False) -> Validator:
@@ -44,7 +44,7 @@ def number_from(least: float, kind: type = Real, *, above: bool = False) -> Vali
 def function(part: Any) -> Callable[..., Any]:
     """A part that another is built from."""
     if isinstance(part, type) or not callable(part):
-        raise TypeError(f"expected a part, such as a function; got {part!r}")
+        raise TypeError(f"expected a part, such as a function; got {brief(part)}")
     return part  # type: ignore[no-any-return]
 
 

@@ -9,9 +9,9 @@ from attrs import evolve
 from treelib_fp.api.growing import trained
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
-from treelib_fp.errors import DataError, name_of
+from treelib_fp.errors import DataError, brief, name_of
 from treelib_fp.kernels import thread_count
-from treelib_fp.protocols.config import Config
+from treelib_fp.protocols.config import Config, require_config
 from treelib_fp.pruning.checks import are_own, can_be_measured, counted, impurity_of, measured_with
 from treelib_fp.pruning.edits import forced
 from treelib_fp.pruning.honesty import edited, reestimated
@@ -65,7 +65,7 @@ def force_split(
 
 def _require_split(tree: Tree, split: Split) -> None:
     if isinstance(split, type) or not hasattr(split, "conditions"):
-        raise TypeError(f"split must be a split such as Threshold('age', 30), got {split!r}")
+        raise TypeError(f"split must be a split such as Threshold('age', 30), got {brief(split)}")
     for name in features_of(split):
         if name not in tree.features:
             raise DataError(f"{name!r} is not one of the tree's features, {tree.features!r}")
@@ -147,8 +147,7 @@ def reopened(
 ) -> Tree:
     """Do a job on the training of some rows, which are read as the tree reads them."""
     require_separable(tree)
-    if not isinstance(config, Config):
-        raise TypeError(f"config must be a Config, such as cart() or id3(); got {config!r}")
+    require_config(config)
     if config.statistic.classifies != bool(tree.classes):
         task = "classes" if tree.classes else "numbers"
         raise ValueError(f"the tree predicts {task}, and {config.statistic!r} does not")

@@ -16,7 +16,7 @@ from treelib_fp.api.growing import refuse_tiny_weights, reporter, table_for, tra
 from treelib_fp.arrays import Floats, Floats2, Index, bounds_of, read_only
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
-from treelib_fp.errors import DataError, optional
+from treelib_fp.errors import DataError, brief, optional
 from treelib_fp.inference.ensemble import answers_of, joinable
 from treelib_fp.inference.evaluation import scores_of
 from treelib_fp.kernels import expect, in_threads, thread_count
@@ -112,7 +112,7 @@ def _check_sample(sample: Any) -> None:
     if not (sample is None or is_share or (isinstance(sample, Integral) and int(sample) > 1)):
         raise ValueError(
             "sample must be a share up to 1.0, which is the bootstrap, a whole number of draws "
-            f"from 2 up, or None for all the rows; got {sample!r}"
+            f"from 2 up, or None for all the rows; got {brief(sample)}"
         )
 
 

@@ -10,12 +10,12 @@ import numpy as np
 from treelib_fp.api.predicting import is_partitioned
 from treelib_fp.engine.fit import Progress, Running
 from treelib_fp.engine.training import TableTraining
-from treelib_fp.errors import DataError, optional
+from treelib_fp.errors import DataError, brief, optional
 from treelib_fp.kernels import crew, thread_count
 from treelib_fp.options import number
 from treelib_fp.parts.choosers import best
 from treelib_fp.presets import classifier, regressor
-from treelib_fp.protocols.config import Config
+from treelib_fp.protocols.config import Config, require_config
 from treelib_fp.protocols.keywords import require_reading
 from treelib_fp.pruning.training import Training
 from treelib_fp.table.prepared import prepared
@@ -96,8 +96,8 @@ def table_for(data: Any, target: Any, config: Config | None, reading: Reading) -
 
 def check_arguments(config: Config | None, reading: Reading) -> None:
     """Refuse what is no configuration, and keywords that are not those of reading."""
-    if config is not None and not isinstance(config, Config):
-        raise TypeError(f"config must be a Config, such as cart() or id3(); got {config!r}")
+    if config is not None:
+        require_config(config)
     require_reading(reading, "threads", "progress")
 
 
@@ -151,7 +151,7 @@ def reporter(progress: Callable[[Any], object] | bool, bar: Callable[[], Any]) -
     if progress is True:
         return bar()
     if progress and not callable(progress):
-        raise TypeError(f"progress must be a function, True or False, got {progress!r}")
+        raise TypeError(f"progress must be a function, True or False, got {brief(progress)}")
     return nullcontext(progress or None)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from treelib_fp.arrays import Array, Floats, Ints
-from treelib_fp.errors import DataError, optional
+from treelib_fp.errors import DataError, brief, optional
 from treelib_fp.table.scalars import EXACT, plain
 from treelib_fp.tree.branching import FlatSplits
 from treelib_fp.tree.flat import FlatTree
@@ -91,7 +91,9 @@ def _targets(estimator: Any, of: int | None) -> list[int]:
             f"Convert it once for each, with of=0 to of={targets[-1]}"
         )
     if of is not None and of not in targets:
-        raise ValueError(f"of= must be a target's position, from 0 to {targets[-1]}, got {of!r}")
+        raise ValueError(
+            f"of= must be a target's position, from 0 to {targets[-1]}, got {brief(of)}"
+        )
     return targets if of is None else [targets.index(of)]
 
 

@@ -9,6 +9,7 @@ from toolz import concat
 
 from treelib_fp.export.cards import Card, Overlay, Picture
 from treelib_fp.export.style import INK, WHITE, Patch
+from treelib_fp.options import number
 from treelib_fp.tree.nodes import Node, Tree
 from treelib_fp.tree.text import SCREEN, Outline
 from treelib_fp.tree.values import Path
@@ -141,7 +142,7 @@ def to_html(
     3
     """
     outline = Outline.of(tree, path, None, positive)
-    shown = outline if max_nodes is None else evolve(outline, size=max_nodes)
+    shown = outline if max_nodes is None else evolve(outline, size=number(max_nodes, "max_nodes"))
     picture = Picture(shown, overlay, named=True)
     legend = "".join(
         f'<span class="tl-key">{_painted([Patch(colour, 0, 1)])}</span>{escape(text)}'

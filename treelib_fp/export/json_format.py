@@ -11,7 +11,7 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from treelib_fp.errors import DataError
+from treelib_fp.errors import DataError, brief
 from treelib_fp.export.json_values import Decoder, Encoder
 from treelib_fp.inference.evaluation import ClassScores, NumberScores, SurvivalScores
 from treelib_fp.tree.checks import check_columns, check_factors, check_heading, require, trees_of
@@ -22,7 +22,6 @@ from treelib_fp.tree.linear import lines_of
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import Fallback, Surrogate
 from treelib_fp.tree.survival import Curve
-from treelib_fp.tree.values import brief
 
 FORMAT, VERSION = "treelib_fp", 3
 

@@ -20,7 +20,7 @@ from zoneinfo import ZoneInfo
 import attrs
 import numpy as np
 
-from treelib_fp.errors import DataError
+from treelib_fp.errors import DataError, brief
 from treelib_fp.parts.quantile import Median, Quantile
 from treelib_fp.parts.statistics import Events
 from treelib_fp.parts.treatment import Arms
@@ -30,7 +30,7 @@ from treelib_fp.tree.effects import Effect
 from treelib_fp.tree.linear import Linear, Term
 from treelib_fp.tree.splits import IsMissing, Multiway, Subset, Threshold
 from treelib_fp.tree.survival import Curve, Hazard
-from treelib_fp.tree.values import Moments, Tally, brief
+from treelib_fp.tree.values import Moments, Tally
 
 
 def _datetime_text(moment: datetime) -> str:
@@ -184,7 +184,7 @@ def _by_name(types: Iterable[type]) -> dict[str, type]:
     is_list = isinstance(types, Iterable) and not isinstance(types, type)
     kinds = list(types) if is_list else []
     if not (is_list and all(isinstance(kind, type) for kind in kinds)):
-        raise TypeError(f"types must be a list of classes, got {types!r}")
+        raise TypeError(f"types must be a list of classes, got {brief(types)}")
     return {kind.__name__: kind for kind in kinds}
 
 

@@ -110,8 +110,10 @@ def plot(
 def plot_losses(table: Iterable[SizeLoss], *, ax: Axes | None = None) -> Figure:
     """Draw cross-validated loss against leaves, with standard errors and the size chosen."""
     pyplot = optional("matplotlib.pyplot", "plot")
-    if isinstance(table, Tree) or not (rows := sorted(table, key=lambda row: row.leaves)):
+    rows = list(table) if isinstance(table, Iterable) else []
+    if not rows or not all(hasattr(row, "leaves") for row in rows):
         raise ValueError("plot_losses takes the table of losses that cross-validation gives")
+    rows.sort(key=lambda row: row.leaves)
     ax = ax or pyplot.subplots(figsize=(6, 3.6), layout="constrained")[1]
     sizes, losses = [row.leaves for row in rows], [row.loss for row in rows]
     low, high = ([row.loss + sign * row.error for row in rows] for sign in (-1, 1))

@@ -16,6 +16,7 @@ from uuid import UUID
 
 import numpy as np
 
+from treelib_fp.errors import brief
 from treelib_fp.export import standalone
 from treelib_fp.export.arms import (
     ArmTests,
@@ -36,7 +37,7 @@ from treelib_fp.tree.linear import Lines, Term
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.route import Way
 from treelib_fp.tree.stacks import unstacked
-from treelib_fp.tree.values import MARGIN, brief, native
+from treelib_fp.tree.values import MARGIN, native
 
 _WIDTH = 100
 

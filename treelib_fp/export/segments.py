@@ -9,7 +9,7 @@ import numpy as np
 from toolz import merge
 
 from treelib_fp.arrays import Floats, Ints
-from treelib_fp.errors import DataError
+from treelib_fp.errors import DataError, brief
 from treelib_fp.export.leaf_rules import Rule, rules_at
 from treelib_fp.inference.evaluation import predicts_rates
 from treelib_fp.inference.measuring import Measured, measured, ratio
@@ -19,7 +19,7 @@ from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.tables import Tabular
-from treelib_fp.tree.values import Description, brief
+from treelib_fp.tree.values import Description
 from treelib_fp.tree.wording import (
     Summary,
     amount_text,

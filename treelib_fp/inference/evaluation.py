@@ -8,7 +8,7 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from treelib_fp.arrays import Array, Floats2
-from treelib_fp.errors import DataError
+from treelib_fp.errors import DataError, brief
 from treelib_fp.inference.concordance import concordance
 from treelib_fp.inference.curves import root_curve
 from treelib_fp.inference.ensemble import ready
@@ -25,7 +25,7 @@ from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.outcomes import course_of, require_events
 from treelib_fp.tree.stacks import taken, unstacked
 from treelib_fp.tree.tables import aligned
-from treelib_fp.tree.values import Name, brief, typed, vote
+from treelib_fp.tree.values import Name, typed, vote
 from treelib_fp.tree.wording import figure, literal
 
 LEAST_PROBABILITY = float(np.finfo(float).eps)
@@ -211,7 +211,7 @@ def _check_cutoff(cutoff: float | None, position: int | None) -> None:
     if cutoff is not None and position is None:
         raise TypeError("a cutoff is on the probability of one class: name that with positive=")
     if cutoff is not None and number(cutoff, "cutoff") > 1:
-        raise ValueError(f"cutoff is a probability from 0 to 1, got {cutoff!r}")
+        raise ValueError(f"cutoff is a probability from 0 to 1, got {brief(cutoff)}")
 
 
 def predicts_rates(tree: Tree) -> bool:

@@ -9,10 +9,10 @@ from attrs import evolve, field, frozen
 from toolz import concat
 
 from treelib_fp.arrays import Array
-from treelib_fp.errors import DataError, name_of
+from treelib_fp.errors import DataError, brief, name_of
 from treelib_fp.options import number
 from treelib_fp.parts.options import Pairs, UnknownClasses, pairs, require_classes
-from treelib_fp.protocols.config import Config, Impurity
+from treelib_fp.protocols.config import Config, Impurity, require_config
 from treelib_fp.protocols.parts import options_of
 from treelib_fp.protocols.views import Schema
 from treelib_fp.table.frames import index_of, library_of
@@ -34,12 +34,14 @@ class Costs:
             costs = _by_labels(costs)
         if not isinstance(costs, Mapping):
             if np.ndim(costs) != 2:
-                raise TypeError(f"costs must be a mapping or a matrix, got {costs!r}")
+                raise TypeError(f"costs must be a mapping or a matrix, got {brief(costs)}")
             rows = np.asarray(costs).tolist()
             return cls(None, tuple(tuple(number(c, "a cost") for c in r) for r in rows))
         for error in costs:
             if not isinstance(error, tuple) or len(error) != 2:
-                raise TypeError(f"each key of costs is a pair (true, predicted), got {error!r}")
+                raise TypeError(
+                    f"each key of costs is a pair (true, predicted), got {brief(error)}"
+                )
         return cls(pairs(costs, "cost", zero=True))
 
     def bind(self, schema: Schema) -> Self:
@@ -128,7 +130,7 @@ def with_costs(config: Config, costs: CostsGiven) -> Config:
     >>> root.tally, root.value, root.risk
     ((5.0, 9.0), 'no', 9.0)
     """
-    statistic: Any = config.statistic
+    statistic: Any = require_config(config).statistic
     if "errors" not in options_of(statistic):
         raise TypeError(f"costs need the statistic class_counts(), got {statistic!r}")
     errors, impurity = Costs.of(costs), config.impurity

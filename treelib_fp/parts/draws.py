@@ -10,7 +10,7 @@ import numpy as np
 from attrs import field, frozen
 
 from treelib_fp.arrays import Array, Bools, Bools2, Floats, Ints, OutBools2
-from treelib_fp.errors import name_of
+from treelib_fp.errors import brief, name_of
 from treelib_fp.kernels import kernel
 from treelib_fp.options import function
 from treelib_fp.parts.choosers import best
@@ -33,7 +33,8 @@ def _check_count(part: object, option: object, count: Any) -> None:
     is_number = isinstance(count, Integral) and int(count) >= 1
     if isinstance(count, bool) or not (is_share or is_number or count == "sqrt"):
         raise ValueError(
-            f'count must be a whole number from 1 up, a share up to 1.0 or "sqrt", got {count!r}'
+            'count must be a whole number from 1 up, a share up to 1.0 or "sqrt", '
+            f"got {brief(count)}"
         )
 
 

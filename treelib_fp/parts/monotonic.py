@@ -12,10 +12,10 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from treelib_fp.arrays import Bools, Floats, Floats2, Ints, sizes_of
-from treelib_fp.errors import DataError
+from treelib_fp.errors import DataError, brief
 from treelib_fp.parts.options import require_classes, require_features
 from treelib_fp.parts.scores import with_vetoes
-from treelib_fp.protocols.config import Config, Families
+from treelib_fp.protocols.config import Config, Families, require_config
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.protocols.views import Candidate, Schema
 from treelib_fp.tree.branching import FlatSplits
@@ -197,8 +197,8 @@ def monotone(config: Config, directions: Mapping[Name, int], *, positive: Any = 
     array([0., 2., 2., 6.])
     """
     if not isinstance(directions, Mapping) or any(s not in (1, -1, 0) for s in directions.values()):
-        raise ValueError(f"directions must map features to 1, -1 or 0, got {directions!r}")
-    if config.inherit is not None:
+        raise ValueError(f"directions must map features to 1, -1 or 0, got {brief(directions)}")
+    if require_config(config).inherit is not None:
         raise ValueError(f"the configuration has inherit={config.inherit!r} already")
     if config.statistic.describes:
         raise ValueError(

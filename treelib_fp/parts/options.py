@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from treelib_fp.errors import DataError
+from treelib_fp.errors import DataError, brief
 from treelib_fp.options import number
 from treelib_fp.table.wording import some
 from treelib_fp.tree.layout import Layout
@@ -18,7 +18,7 @@ def pairs(mapping: Mapping[Any, Any] | Pairs, what: str, *, zero: bool = False) 
     try:
         items = dict(mapping).items()
     except (TypeError, ValueError):
-        raise TypeError(f"expected a mapping to each {what}, got {mapping!r}") from None
+        raise TypeError(f"expected a mapping to each {what}, got {brief(mapping)}") from None
     return tuple(
         (native(key), number(value, f"the {what} of {key!r}", above=not zero))
         for key, value in items

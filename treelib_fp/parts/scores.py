@@ -8,7 +8,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 from attrs import frozen
 
-from treelib_fp.errors import name_of
+from treelib_fp.errors import brief, name_of
 from treelib_fp.inference.router import route
 from treelib_fp.options import function
 from treelib_fp.parts.impurities import TINY, entropy, shares
@@ -157,7 +157,7 @@ def blend(weights: Mapping[Callable[[T], Any], float]) -> Blend[T]:
     """
     terms = pairs(weights, "weight", zero=True)
     if not any(weight for _, weight in terms):
-        raise ValueError(f"a blend needs a part with a weight above 0, got {weights!r}")
+        raise ValueError(f"a blend needs a part with a weight above 0, got {brief(weights)}")
     return Blend(tuple((function(part), weight) for part, weight in terms if weight))
 
 

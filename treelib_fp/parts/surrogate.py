@@ -9,6 +9,7 @@ import numpy as np
 from attrs import field, frozen
 
 from treelib_fp.arrays import Array, Bools, Floats, Ints, bounds_of, ranges, sizes_of
+from treelib_fp.errors import brief
 from treelib_fp.options import number_from
 from treelib_fp.parts.choosers import best
 from treelib_fp.parts.levels import multiway
@@ -43,7 +44,7 @@ def _agreement(candidate: Candidate) -> Any:
 
 def _check_cuts(policy: object, option: object, value: Any) -> None:
     if not isinstance(value, Cuts):
-        raise TypeError(f"cuts must be a part such as thresholds.at_least(2), got {value!r}")
+        raise TypeError(f"cuts must be a part such as thresholds.at_least(2), got {brief(value)}")
 
 
 _CUTS = thresholds.at_least(two_rows)

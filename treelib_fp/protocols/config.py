@@ -19,7 +19,7 @@ import numpy as np
 from attrs import NOTHING, Attribute, field, fields, fields_dict, frozen
 
 from treelib_fp.arrays import Array, Floats, Floats2, Ints, read_only
-from treelib_fp.errors import name_of
+from treelib_fp.errors import brief, name_of
 from treelib_fp.options import Validator, number_from
 from treelib_fp.protocols.missing import Missing
 from treelib_fp.protocols.offers import Strategy
@@ -113,12 +113,19 @@ def states_below(inherit: Inherit, families: Families) -> Floats2:
     return found
 
 
+def require_config(config: Any) -> "Config":
+    """The argument, if it is a `Config`."""
+    if not isinstance(config, Config):
+        raise TypeError(f"config must be a Config, such as cart() or id3(); got {brief(config)}")
+    return config
+
+
 def _part(kind: Any, example: str, **options: Any) -> Any:
     def check(config: object, option: "Attribute[Any]", value: object) -> None:
         if value is None and option.default is None:
             return
         if isinstance(value, type) or not isinstance(value, kind):
-            raise TypeError(f"{option.name} must be a part such as {example}, got {value!r}")
+            raise TypeError(f"{option.name} must be a part such as {example}, got {brief(value)}")
 
     return field(validator=check, **options)
 

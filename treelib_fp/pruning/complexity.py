@@ -6,6 +6,7 @@ from typing import Self
 from attrs import evolve, field, frozen
 
 from treelib_fp.arrays import Floats
+from treelib_fp.errors import brief
 from treelib_fp.options import number_from
 from treelib_fp.pruning.losses import TallyLoss
 from treelib_fp.pruning.training import Training, one_tree
@@ -17,7 +18,7 @@ from treelib_fp.tree.nodes import Node, Tree
 
 def _tally_loss(loss: TallyLoss | None) -> TallyLoss | None:
     if not isinstance(loss, TallyLoss | None):
-        raise TypeError(f"loss must be None or a TallyLoss such as brier_loss, got {loss!r}")
+        raise TypeError(f"loss must be None or a TallyLoss such as brier_loss, got {brief(loss)}")
     return loss
 
 

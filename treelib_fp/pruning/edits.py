@@ -2,6 +2,8 @@
 
 import heapq
 from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
 
 from attrs import evolve
 
@@ -12,7 +14,7 @@ from treelib_fp.pruning.chains import in_turn, phases
 from treelib_fp.pruning.checks import require_own_rows
 from treelib_fp.pruning.training import Site, Training
 from treelib_fp.tree.checks import require_tree
-from treelib_fp.tree.folds import leaves, node_at, with_children
+from treelib_fp.tree.folds import leaves, node_at, way_down, with_children
 from treelib_fp.tree.linear import require_separable
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree
 from treelib_fp.tree.splits import Split
@@ -21,15 +23,8 @@ from treelib_fp.tree.values import Path
 
 def _ancestors(tree: Tree, path: Path) -> list[Branch]:
     """The branches on the way to a path, from the root down."""
-    if not hasattr(path, "__len__") or not all(hasattr(step, "__index__") for step in path):
-        raise TypeError(f"a path is a tuple of child positions, such as () or (0,); got {path!r}")
-    node_at(require_tree(tree), path)
-    node, found = tree.root, []
-    for step in path:
-        assert isinstance(node, Branch)
-        found.append(node)
-        node = node.children[step]
-    return found
+    way: list[Any] = way_down(path, require_tree(tree).root, attrgetter("children"))
+    return way[:-1]
 
 
 def _grafted(tree: Tree, path: Path, node: Node) -> Tree:
@@ -47,8 +42,7 @@ def cut(tree: Tree, path: Path) -> Tree:
     >>> len(tl.leaves(tree)), len(tl.leaves(cut(tree, (2,))))
     (5, 4)
     """
-    above = _ancestors(require_separable(require_tree(tree)), path)
-    node = above[-1].children[path[-1]] if above else tree.root
+    node = node_at(require_separable(require_tree(tree)), path)
     return _grafted(tree, path, Leaf(*node.figures)) if node.children else tree
 
 

@@ -11,7 +11,7 @@ from attrs import field, frozen
 from toolz import concat
 
 from treelib_fp.arrays import Floats
-from treelib_fp.errors import DataError
+from treelib_fp.errors import DataError, brief
 from treelib_fp.protocols.statistic import Totals, risks_from
 from treelib_fp.pruning.checks import require_own_rows
 from treelib_fp.pruning.raising import pruned_with_raising
@@ -56,7 +56,7 @@ def _cheapest(tree: Tree) -> float:
 
 def _check_confidence(pruner: object, option: object, value: float) -> None:
     if not isinstance(value, Real) or not 0 < value <= 0.5:
-        raise ValueError(f"confidence must be a number above 0 and at most 0.5, got {value!r}")
+        raise ValueError(f"confidence must be a number above 0 and at most 0.5, got {brief(value)}")
 
 
 @frozen

@@ -10,7 +10,7 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from treelib_fp.arrays import Bools, Floats, Ints, bounds_of, constant, read_only
-from treelib_fp.errors import DataError, name_of
+from treelib_fp.errors import DataError, brief, name_of
 from treelib_fp.options import number
 from treelib_fp.protocols.binding import weights_for
 from treelib_fp.protocols.config import Config, inherited
@@ -27,7 +27,7 @@ from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.linear import require_separable
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree, breadth_first
 from treelib_fp.tree.splits import Split
-from treelib_fp.tree.values import Path, brief
+from treelib_fp.tree.values import Path
 from treelib_fp.vectorize import vectorize
 
 

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from treelib_fp.arrays import Array, Floats, Floats2
-from treelib_fp.errors import DataError
+from treelib_fp.errors import DataError, brief
 from treelib_fp.inference.batch import predict, predict_proba
 from treelib_fp.inference.evaluation import evaluate
 from treelib_fp.parts.options import UnknownClasses
@@ -89,7 +89,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     ) -> None:
         config, seed = self._config if config is None else config, self.random_state
         if not isinstance(config, Config):
-            raise TypeError(f"config must be None or a preset such as cart(), got {config!r}")
+            raise TypeError(f"config must be None or a preset such as cart(), got {brief(config)}")
         if (classifies := config.statistic.classifies) != self._preset.statistic.classifies:
             other = self._attribute[:-1].title() + ("Classifier" if classifies else "Regressor")
             raise ValueError(f"a config with the statistic {config.statistic!r} needs {other}")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array, column_or_1d
 
-from treelib_fp.errors import DataError, DataWarning
+from treelib_fp.errors import DataError, DataWarning, brief
 from treelib_fp.parts.costs import Costs
 from treelib_fp.parts.options import UnknownClasses
 from treelib_fp.parts.statistics import class_counts
@@ -54,7 +54,7 @@ def target_of(y: Any) -> Any:
     if isinstance(y, list | tuple) and values.dtype.kind == "U":
         values = np.array(y, object)  # Or else a NaN among texts would become a text.
     if np.shape(values) == ():
-        raise DataError(f"y must have a value for each row, got {y!r}")
+        raise DataError(f"y must have a value for each row, got {brief(y)}")
     if np.shape(values)[1:] == (1,):
         column = column_or_1d(values, warn=True)
         return values if library_of(values) else column

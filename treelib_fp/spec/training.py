@@ -12,7 +12,7 @@ from toolz import take
 from treelib_fp.arrays import Ints
 from treelib_fp.protocols.binding import bind
 from treelib_fp.protocols.choosing import first_best
-from treelib_fp.protocols.config import Config
+from treelib_fp.protocols.config import Config, require_config
 from treelib_fp.protocols.keywords import require_reading
 from treelib_fp.protocols.statistic import Totals
 from treelib_fp.protocols.views import Winner
@@ -34,8 +34,7 @@ def grow(data: Any, target: Any, config: Config, **reading: Unpack[Reading]) -> 
     >>> grow(days, "play", tl.id3()).root.split == tl.grow(days, "play", tl.id3()).root.split
     True
     """
-    if not isinstance(config, Config):
-        raise TypeError(f"config must be a Config, such as cart() or id3(); got {config!r}")
+    require_config(config)
     require_reading(reading)
     with np.errstate(all="ignore"):
         training = RecordTraining.read(data, target, config, **reading)

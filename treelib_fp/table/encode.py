@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from treelib_fp.arrays import Array, read_only
-from treelib_fp.errors import DataError
+from treelib_fp.errors import DataError, brief
 from treelib_fp.table import scalars
 from treelib_fp.table.columns import Coded, Dense, RawColumn, fits_floats, objects, unhashable
 from treelib_fp.table.diagnose import warn_if_strange
@@ -19,7 +19,7 @@ from treelib_fp.table.roles import names_by_width, require_features
 from treelib_fp.table.scalars import EXACT, NO_BLANKS, Blanks, noun, plain, sort_of
 from treelib_fp.table.sources import Source, as_mapping, check_overflow, is_sequence, shape_of, tidy
 from treelib_fp.table.table import Field
-from treelib_fp.table.wording import brief, some
+from treelib_fp.table.wording import some
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.values import Name
 

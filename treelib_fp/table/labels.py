@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from treelib_fp.arrays import Array, constant, is_unit, read_only, take
-from treelib_fp.errors import DataError
+from treelib_fp.errors import DataError, brief
 from treelib_fp.table import scalars
 from treelib_fp.table.columns import Coded, Declared, Dense, RawColumn
 from treelib_fp.table.diagnose import warn_if_strange
@@ -17,7 +17,7 @@ from treelib_fp.table.infer import infer, levels_of, ordinal, sort_of_column, sp
 from treelib_fp.table.roles import Given, Labels
 from treelib_fp.table.scalars import in_order, sort_of
 from treelib_fp.table.sources import Source
-from treelib_fp.table.wording import Ambiguous, brief, some
+from treelib_fp.table.wording import Ambiguous, some
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.values import Name
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
 
-from treelib_fp.errors import DataError
+from treelib_fp.errors import DataError, brief
 from treelib_fp.table.columns import Declared, RawColumn, unhashable
 from treelib_fp.table.diagnose import contents, refuse_shuffled, warn_if_stale
 from treelib_fp.table.frames import counts_up, index_of, library_of, matched, shared_index
@@ -23,7 +23,7 @@ from treelib_fp.table.sources import (
     tidy,
 )
 from treelib_fp.table.table import Field
-from treelib_fp.table.wording import brief, no_column, some, together
+from treelib_fp.table.wording import no_column, some, together
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.values import Name
 

@@ -18,7 +18,7 @@ from attrs import frozen
 from toolz import concat, groupby
 
 from treelib_fp.arrays import Array
-from treelib_fp.table.wording import brief
+from treelib_fp.errors import brief
 
 _NUMBER = re.compile(
     r"[+-]?(?:(\d+)|(?:\d+\.\d*|\.\d+|\d+)(?:e[+-]?\d+)?|inf|infinity)", re.I | re.A

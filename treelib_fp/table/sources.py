@@ -15,13 +15,13 @@ import attrs
 import numpy as np
 
 from treelib_fp.arrays import Array
-from treelib_fp.errors import DataError
+from treelib_fp.errors import DataError, brief
 from treelib_fp.table import columns
 from treelib_fp.table.columns import Declared, RawColumn, from_array, unhashable
 from treelib_fp.table.frames import from_series, index_of, library_of, open_frame, shared_index
 from treelib_fp.table.scalars import NO_BLANKS, Blanks, plain
 from treelib_fp.table.table import Prepared
-from treelib_fp.table.wording import brief, no_column, some
+from treelib_fp.table.wording import no_column, some
 from treelib_fp.tree.values import Name, native
 
 MOST_ROWS = 2**31 - 1

@@ -5,9 +5,8 @@ from difflib import get_close_matches
 from itertools import islice
 from typing import Any
 
-from treelib_fp.errors import DataError
+from treelib_fp.errors import DataError, brief
 from treelib_fp.tree.values import Name
-from treelib_fp.tree.values import brief as brief
 
 
 def some(values: Collection[Any], most: int = 4) -> str:

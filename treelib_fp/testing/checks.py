@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any, Unpack
 
 import treelib_fp as tl
-from treelib_fp.protocols.config import Config, Impurity, Score
+from treelib_fp.errors import brief
+from treelib_fp.protocols.config import Config, Impurity, Score, require_config
 from treelib_fp.protocols.offers import Strategy
 from treelib_fp.protocols.statistic import Statistic
 from treelib_fp.testing import impurities, scores, statistics, strategies, tree_laws
@@ -160,7 +161,7 @@ def check_statistic(
     """
     __tracebackhide__ = True
     if not isinstance(statistic, Statistic):
-        raise TypeError(f"statistic must be a part such as moments(), got {statistic!r}")
+        raise TypeError(f"statistic must be a part such as moments(), got {brief(statistic)}")
     tests = (lambda probe: probe.root.leaf), statistics.results, statistics.risk_is_never_negative
     settings = best_guess(guesses_for(statistic, shape), *tests)
     if statistic.columns and passed(settings[0], *tests):
@@ -240,8 +241,7 @@ def check_config(
     penalties, vetoes, a least weight for cuts, or C4.5's chooser or pruners, as those have units.
     """
     __tracebackhide__ = True
-    if not isinstance(config, Config):
-        raise TypeError(f"config must be a Config, such as cart() or id3(); got {config!r}")
+    require_config(config)
     settings = best_guess(guesses(config, shape), grows)
     rarer = [kind for kind in ("ordinal", "date") if passed(settings[0].of(kind), grows)]
     judge(
@@ -251,5 +251,5 @@ def check_config(
 
 def _function(part: Any, role: str) -> Callable[..., Any]:
     if isinstance(part, type) or not callable(part):
-        raise TypeError(f"the {role} must be a function, got {part!r}")
+        raise TypeError(f"the {role} must be a function, got {brief(part)}")
     return part  # type: ignore[no-any-return]

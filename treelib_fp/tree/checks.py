@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from treelib_fp.errors import DataError
+from treelib_fp.errors import DataError, brief
 from treelib_fp.tree.conditions import Absent, Condition, Described, Range
 from treelib_fp.tree.flat import FlatTree, NodeColumns
 from treelib_fp.tree.forest import Forest
@@ -19,7 +19,7 @@ from treelib_fp.tree.layout import Feature, Kind, Layout
 from treelib_fp.tree.nodes import Branch, Node, Tree, breadth_first, columns_of
 from treelib_fp.tree.route import listing
 from treelib_fp.tree.splits import Fallback, Multiway, Subset, Surrogate, Threshold
-from treelib_fp.tree.values import Moments, Name, Path, brief
+from treelib_fp.tree.values import Moments, Name, Path
 
 _KINDS = get_args(Kind)
 _NUMBER = float, int, Real  # the first two are quicker to test

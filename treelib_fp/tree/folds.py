@@ -1,13 +1,16 @@
 """Folds over a tree or a node, without recursion."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from numbers import Integral
+from operator import attrgetter
 from typing import Any, TypeVar, overload
 
 import numpy as np
 from attrs import evolve
 
 from treelib_fp.arrays import Floats
+from treelib_fp.errors import brief
 from treelib_fp.tree.checks import not_a_tree, require, trees_of
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.forest import Forest
@@ -15,7 +18,7 @@ from treelib_fp.tree.linear import Lines, lines_of, require_features
 from treelib_fp.tree.nodes import Branch, Leaf, Node, Tree, preorder
 from treelib_fp.tree.splits import features_of
 from treelib_fp.tree.stacks import joined
-from treelib_fp.tree.values import MARGIN, Name, Path, brief
+from treelib_fp.tree.values import MARGIN, Name, Path
 
 T = TypeVar("T")
 
@@ -104,15 +107,25 @@ def walk(tree: Tree | Node) -> Iterator[tuple[Path, Node]]:
 
 def node_at(tree: Tree | Node, path: Path) -> Node:
     """The node that a path leads to."""
-    node = root_of(tree)
+    node: Node = way_down(path, root_of(tree), attrgetter("children"))[-1]
+    return node
+
+
+def way_down(path: Path, top: T, children_of: Callable[[T], Sequence[T]]) -> list[T]:
+    """The nodes, in any form, from one to where a path leads."""
+    if not isinstance(path, Collection) or not all(isinstance(step, Integral) for step in path):
+        raise TypeError(
+            f"a path is a tuple of child positions, such as () or (0,); got {brief(path)}"
+        )
+    way = [top]
     for step, child in enumerate(path):
-        if not 0 <= child < len(node.children):
+        if not 0 <= child < len(children := children_of(way[-1])):
             raise IndexError(
                 f"no node at {tuple(path)}: the node at {tuple(path[:step])} "
-                f"has {len(node.children)} children"
+                f"has {len(children)} children"
             )
-        node = node.children[child]
-    return node
+        way.append(children[child])
+    return way
 
 
 def with_children(branch: Branch, children: tuple[Node, ...]) -> Branch:

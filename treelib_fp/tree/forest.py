@@ -5,6 +5,7 @@ from typing import Any
 
 from attrs import field, frozen
 
+from treelib_fp.errors import brief
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.nodes import Remembering, Tree
 from treelib_fp.tree.values import Name, typed
@@ -23,7 +24,7 @@ def _check_trees(forest: object, option: object, trees: tuple[Any, ...]) -> None
         raise ValueError("a forest needs at least one tree")
     for number, tree in enumerate(trees):
         if not isinstance(tree, Tree):
-            raise TypeError(f"a forest is made of trees, got {tree!r}")
+            raise TypeError(f"a forest is made of trees, got {brief(tree)}")
         for name in "layout", "classes", "costs":
             own, first = getattr(tree, name), getattr(trees[0], name)
             if own is not first and (own != first or typed(own) != typed(first)):

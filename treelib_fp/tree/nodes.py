@@ -269,7 +269,8 @@ class Tree(Remembering):
         if not isinstance(other, Tree):
             return NotImplemented
         same_heading = self._heading() == other._heading()
-        return same_heading and (self._root is other._root or self.root == other.root)
+        is_same = self._root is other._root
+        return same_heading and (is_same or self.unpacked().root == other.unpacked().root)
 
     def __hash__(self) -> int:
         if isinstance(given := self._opened(), FlatTree):

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from treelib_fp.arrays import Bools, Floats2
-from treelib_fp.errors import DataError
+from treelib_fp.errors import DataError, brief
 from treelib_fp.tree.layout import Layout
-from treelib_fp.tree.values import Name, brief
+from treelib_fp.tree.values import Name
 
 if TYPE_CHECKING:
     from treelib_fp.table.table import Rows

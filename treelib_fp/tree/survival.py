@@ -11,11 +11,11 @@ from attrs import frozen
 from numpy.typing import ArrayLike
 
 from treelib_fp.arrays import Array, Floats, Floats2, Ints, bounds_of, read_only
-from treelib_fp.errors import DataError
+from treelib_fp.errors import DataError, brief
 from treelib_fp.tree.outcomes import course_of
 from treelib_fp.tree.stacks import fill, objects
 from treelib_fp.tree.steps import Steps
-from treelib_fp.tree.values import Description, brief
+from treelib_fp.tree.values import Description
 
 if TYPE_CHECKING:
     from treelib_fp.table.table import Rows

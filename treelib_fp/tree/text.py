@@ -9,7 +9,9 @@ import numpy as np
 from attrs import evolve, frozen
 
 from treelib_fp.arrays import Ints, ranges
+from treelib_fp.errors import brief
 from treelib_fp.tree.checks import class_position, require_tree
+from treelib_fp.tree.folds import way_down
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.nodes import Branch, Node, Tree, preorder
 from treelib_fp.tree.splits import features_of
@@ -62,17 +64,13 @@ class Outline:
     ) -> "Outline":
         """The part of a tree, or of a bare node, that a path leads to."""
         if not (depth is None or (isinstance(depth, Integral) and depth >= 0)):
-            raise ValueError(f"max_depth must be a whole number from 0 up, or None; got {depth!r}")
+            raise ValueError(
+                f"max_depth must be a whole number from 0 up, or None; got {brief(depth)}"
+            )
         title = SUBTREE if isinstance(tree, Node) else ""
         tree = _tree_around(tree) if isinstance(tree, Node) else require_tree(tree)
-        flat, at = tree.flat, 0
-        for step, child in enumerate(path):
-            if not (isinstance(child, Integral) and 0 <= child < flat.children[at]):
-                raise IndexError(
-                    f"no node at {tuple(path)}: the node at {tuple(path[:step])} "
-                    f"has {flat.children[at]} children"
-                )
-            at = flat.bounds.item(at) + int(child)
+        eldest, counts = tree.flat.bounds.item, tree.flat.children.item
+        at = way_down(path, 0, lambda node: range(eldest(node), eldest(node) + counts(node)))[-1]
         position = None if positive is None else class_position(tree.classes, positive)
         return cls(tree, at, title or target_text(tree) or "all rows", depth, position)
 

@@ -1,7 +1,6 @@
 """The values that nodes hold, and how labels, levels and figures are compared."""
 
 import operator
-import reprlib
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
@@ -19,11 +18,6 @@ Path: TypeAlias = tuple[int, ...]
 
 MARGIN = 1e-10
 """Figures this close, relative to their size, are tied. There is no absolute epsilon."""
-
-_BRIEF = reprlib.Repr()
-_BRIEF.maxstring = _BRIEF.maxother = 70
-brief = _BRIEF.repr
-"""A value as a message shows it: its `repr`, cut short."""
 
 
 class Description(NamedTuple):

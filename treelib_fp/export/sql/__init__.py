@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from treelib_fp.errors import optional
+from treelib_fp.errors import brief, optional
 from treelib_fp.inference.predictor import predictor_of
 from treelib_fp.tree.checks import require_tree
 from treelib_fp.tree.nodes import Tree
@@ -32,7 +32,7 @@ def to_sql(
     from treelib_fp.export.sql import dialects, outputs, query, scores
 
     if (database := dialects.DIALECTS.get(dialect)) is None:
-        raise ValueError(f"dialect must be one of {list(dialects.DIALECTS)}, got {dialect!r}")
+        raise ValueError(f"dialect must be one of {list(dialects.DIALECTS)}, got {brief(dialect)}")
     predictor = predictor_of(require_tree(tree))
     if predictor.linear and output != "leaf":
         position = outputs.asked_class(predictor, output, of)

@@ -15,9 +15,9 @@ from sqlglot import Dialect as Grammar
 from sqlglot import exp
 from toolz import valmap
 
+from treelib_fp.errors import brief
 from treelib_fp.export.arms import Inexpressible, stored
 from treelib_fp.table.scalars import Sort, noun, plain, sort_of
-from treelib_fp.table.wording import brief
 
 _TYPES: dict[Sort, str] = {
     "number": "DOUBLE PRECISION",

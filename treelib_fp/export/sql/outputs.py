@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from treelib_fp.errors import brief
 from treelib_fp.export.arms import Inexpressible
 from treelib_fp.inference.curves import MIXED
 from treelib_fp.inference.predictor import Predictor
 from treelib_fp.table.wording import some
 from treelib_fp.tree.stacks import unstacked
-from treelib_fp.tree.values import brief
 
 
 class SqlNumber(NamedTuple):
@@ -36,12 +36,16 @@ def asked_class(tree: Predictor, output: str, of: object) -> int | None:
     if output == "probability":
         tree.require_probabilities()
         if of not in tree.classes:
-            raise ValueError(f"of= must be one of the classes {some(tree.classes, 12)}, got {of!r}")
+            raise ValueError(
+                f"of= must be one of the classes {some(tree.classes, 12)}, got {brief(of)}"
+            )
         return tree.classes.index(of)
     if output not in ("prediction", "leaf"):
-        raise ValueError(f"output must be 'prediction', 'probability' or 'leaf', got {output!r}")
+        raise ValueError(
+            f"output must be 'prediction', 'probability' or 'leaf', got {brief(output)}"
+        )
     if of is not None and (output == "leaf" or tree.classes or tree.linear):
-        raise ValueError(f"of={of!r} needs output='probability', or a tree with several targets")
+        raise ValueError("of= needs output='probability', or a tree with several targets")
     return None
 
 
@@ -90,5 +94,5 @@ def _numbers(tree: Predictor, of: object) -> Output:
     names = tree.layout.target
     targets = names if len(names) == numbers.shape[1] else tuple(range(numbers.shape[1]))
     if of not in targets:
-        raise ValueError(f"of= must be one of the targets {some(targets, 12)}, got {of!r}")
+        raise ValueError(f"of= must be one of the targets {some(targets, 12)}, got {brief(of)}")
     return averaged(numbers[:, targets.index(of)].tolist())
