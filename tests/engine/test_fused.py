@@ -69,6 +69,23 @@ def test_the_kernel_finds_the_cuts_that_batches_find(passes, classes, options):
     assert passes.count(True) > 4
 
 
+@pytest.mark.parametrize("missing", [tl.learned_side, tl.fractions])
+@pytest.mark.parametrize(
+    "score",
+    [
+        tl.with_penalties(tl.gain, {0: 0.02}),
+        tl.with_vetoes(tl.gain, lambda c: c.feature == 1 and c.weights.min() < 30),
+        lambda c: c.impurity_drop if c.feature == 2 else tl.gain(c),
+    ],
+)
+def test_the_features_that_a_score_leaves_alone_run_in_the_kernel(passes, score, missing):
+    config = tl.cart_regression(score=score, missing=missing, max_depth=6)
+    for each in config, tl.monotone(config, {3: 1}):
+        assert_same_tree(each, 0)
+        assert set(passes) == {True}
+        passes.clear()
+
+
 def test_a_slice_may_offer_no_cut(passes):
     with compiled(True):
         tree = tl.grow(*table(2), tl.cart(split_numeric=lambda column: tl.thresholds(column)[:0]))
@@ -132,7 +149,7 @@ def forgiving(rounding):
         (2, tl.cart(score=lambda candidate: -candidate.impurity_drop, max_depth=6)),
         (2, tl.cart(score=lambda c: c.impurity_drop if c.impurity_drop < 0.6 else 0.0)),
         (0, tl.cart_regression(impurity=lambda moments: moments.variance / (9 + moments.mean**2))),
-        (2, tl.cart(score=lambda c: tl.gain(c) / (1 + (getattr(c, "feature", None) == 3)))),
+        (2, tl.cart(score=lambda c: tl.gain(c) / (1 + (getattr(c, "kind", None) is None)))),
         (2, tl.cart(impurity=lambda counts: tl.gini(counts) * np.logical_and(*counts))),
         *[(2, tl.cart(impurity=forgiving(f))) for f in (round, math.trunc, math.floor, np.rint)],
     ],

@@ -4,7 +4,6 @@ The cuts are taken a tile at a time, so their sums never leave the cache, and th
 lock. It gives the same cuts as the two steps apart, to which it leaves anything that is amiss.
 """
 
-from collections.abc import Callable
 from math import isclose
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
@@ -35,6 +34,7 @@ from treelib_fp.engine.running import running_counts, running_sums
 from treelib_fp.kernels import is_compiled, kernel
 from treelib_fp.protocols.entries import Numbers, urange
 from treelib_fp.protocols.statistic import Tallies
+from treelib_fp.tree.values import Name
 from treelib_fp.vectorize import Call, Formula, Tape, evaluate
 
 TILE_SUMS = 2**13
@@ -50,38 +50,59 @@ Sweep: TypeAlias = tuple[Floats2, Ints, Floats2]
 
 
 class Fusion(NamedTuple):
-    """The impurity's formula, and whether the score takes its drop times `placed_share`."""
+    """The impurity's formula, and for each feature whether its score is the drop in that.
+
+    `shared` says for which of them it is the drop times `placed_share`.
+    """
 
     formula: Formula
-    is_shared: bool
+    features: Bools
+    shared: Bools
 
 
 @define
 class _Drop:
-    """All that a score may read of a threshold's `Candidate`."""
+    """All that a score may read of a threshold's `Candidate`. `_asked` notes any `feature`."""
 
     _call: Call
+    _name: Name
+    _asked: list[Name]
     impurity_drop: Any
     placed_share: Any
     levels: int = 0
+
+    @property
+    def feature(self) -> Name:
+        self._asked.append(self._name)
+        return self._name
 
     def __getattr__(self, name: str) -> NoReturn:
         """An `AttributeError` could be caught by the score, and then change its formula."""
         self._call.refuse(f"candidate.{name}")
 
 
-def best_cuts(runs: Candidates, start: Callable[[], Sweep]) -> Candidates | None:
-    """Some runs of cuts that have no sums yet, cut down to their best, if the kernel can do it."""
-    fit, numbers, size = runs.columns.level.fit, runs.columns.numbers, runs.bounds.item(-1)
-    if type(numbers) is not Numbers or not is_compiled() or not size:
-        return None
-    if (key := (numbers.width, numbers.one_hot)) not in fit.fusions and size >= FEW_CUTS:
-        fit.fusions[key] = _fusion_of(runs.columns, numbers)
+def by_fusion(columns: Columns) -> list[tuple[Columns, Fusion | None]]:
+    """The columns whose cuts the kernel can score, with the means to, and then the others."""
+    fit, numbers = columns.level.fit, columns.numbers
+    if type(numbers) is not Numbers or not is_compiled():
+        return [(columns, None)]
+    key = numbers.width, numbers.one_hot
+    if key not in fit.fusions and columns.sizes.sum() - len(columns.sizes) >= FEW_CUTS:
+        fit.fusions[key] = _fusion_of(columns.level, numbers.one_hot)
         fit.score.audit_next()
-    if (fusion := fit.fusions.get(key)) is None:
-        return None
-    if (best := _swept(fusion, runs, numbers, start())) is None:
-        fit.fusions[key] = None
+    if (fusion := fit.fusions.get(key)) is None or fusion.features.all():
+        return [(columns, fusion)]
+    fuses = fusion.features[columns.features]
+    parts = (fuses.nonzero()[0], fusion), ((~fuses).nonzero()[0], None)
+    return [(columns.take(which), own) for which, own in parts if len(which)]
+
+
+def best_cuts(fusion: Fusion, runs: Candidates, sweep: Sweep) -> Candidates | None:
+    """Some runs of cuts that have no sums yet, cut down to their best, unless the formula fails."""
+    fit, numbers = runs.columns.level.fit, runs.columns.numbers
+    assert isinstance(numbers, Numbers)
+    if (best := _swept(fusion, runs, numbers, sweep)) is None:
+        fit.fusions[numbers.width, numbers.one_hot] = None
         return None
     found = runs.to(best)
     if fit.score.audit_is_due and len(having := best.allowed.nonzero()[0]):
@@ -89,15 +110,23 @@ def best_cuts(runs: Candidates, start: Callable[[], Sweep]) -> Candidates | None
     return found
 
 
-def _fusion_of(columns: Columns, numbers: Numbers) -> Fusion | None:
-    """How to score the cuts of columns like these in the kernel, if it can be done."""
-    level, tape = columns.level, Tape(np.array([0.5, 0.75]))
-    (drop,), (share,) = symbols = tape.arguments[:, None]
-    score = level.fit.score.traced(tape, lambda call: (_Drop(call, *map(call.hide, symbols)),))
-    if tape.has_requirements or not (score is drop or score is drop * share):
-        return None
-    formula = _formula_of(level, numbers.one_hot)
-    return formula and Fusion(formula, score is not drop)
+def _fusion_of(level: Level, one_hot: bool) -> Fusion | None:
+    """How to score cuts in the kernel, if it can be done for any feature."""
+    features, traced = level.fit.job.features, level.fit.score.traced
+    asked: list[Name] = []
+
+    def form(name: Name) -> tuple[bool, bool]:
+        tape = Tape(np.array([0.5, 0.75]))
+        (drop,), (share,) = symbols = tape.arguments[:, None]
+        score = traced(tape, lambda call: (_Drop(call, name, asked, *map(call.hide, symbols)),))
+        is_drop = not tape.has_requirements and (score is drop or score is drop * share)
+        return is_drop, score is not drop
+
+    forms = [form(features[0].name)]  # which holds for all, unless the score asks for the name
+    forms += [form(each.name) for each in features[1:]] if asked else []
+    fuses, shared = np.full((len(features), 2), forms).T
+    formula = _formula_of(level, one_hot) if fuses.any() else None
+    return formula and Fusion(formula, fuses, shared)
 
 
 def _formula_of(level: Level, one_hot: bool) -> Formula | None:
@@ -128,8 +157,8 @@ def _swept(fusion: Fusion, runs: Candidates, numbers: Numbers, sweep: Sweep) -> 
     given: Any = *entries, *offered, steps, result, registers, *before, *best
     if _best_cuts(*given):
         return None
-    if fusion.is_shared and runs.unplaced is not None:
-        best.scores[:] *= runs.placed_shares()
+    if runs.unplaced is not None:
+        best.scores[:] *= np.where(fusion.shared[columns.features], runs.placed_shares(), 1)
     return best
 
 

@@ -21,7 +21,7 @@ from treelib_fp.arrays import (
 from treelib_fp.engine.candidates import Candidates, made, merged, window
 from treelib_fp.engine.columns import Columns
 from treelib_fp.engine.fit import Job
-from treelib_fp.engine.fused import Sweep, best_cuts
+from treelib_fp.engine.fused import Sweep, best_cuts, by_fusion
 from treelib_fp.engine.level import only_cuts
 from treelib_fp.engine.running import running_counts, running_sums
 from treelib_fp.engine.tally import Summaries
@@ -54,7 +54,8 @@ def swept(
     """The cuts that `min_leaf` allows: those that a strategy offers, or those `within_ranges`."""
     make, kept = partial(_thresholds, cuts), Candidates.within_ranges if ranged else identity
     sweep = _added_up if type(columns.numbers) is Numbers else _summed_afresh
-    for _, placed in columns.placings(2):
+    parts = by_fusion(columns) if only_best else [(columns, None)]
+    for placed, fusion in ((x, fusion) for own, fusion in parts for _, x in own.placings(2)):
         apart = placed.places is not None and placed.places[0] == 2  # in a child of their own
         least = None if apart else _least(placed)  # since a third child may make up for one
         if cuts.least and not ranged:
@@ -62,9 +63,9 @@ def swept(
             least = np.maximum(np.zeros((2, len(placed.spans))) if least is None else least, own)
         places = None if apart else placed.places
         runs = _leaving(placed, least)
-        if only_best and not apart:
+        if fusion and not apart and runs.bounds[-1]:
             unsummed = Candidates(placed, make, runs.firsts, runs.bounds, _NOTHING, 2, Threshold)
-            if best := best_cuts(kept(unsummed), partial(_start, placed, runs, places)):
+            if best := best_cuts(fusion, kept(unsummed), _start(placed, runs, places)):
                 yield best
                 continue
         for some, firsts, bounds, sums in sweep(placed, runs, places):

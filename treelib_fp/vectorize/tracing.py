@@ -70,6 +70,8 @@ class Tape:
             a, b = sorted((a, b), key=lambda each: (not each.is_constant, id(each)))
             if a.is_constant and a.sample == (operation == MULTIPLY):
                 return b
+        if operation == SUBTRACT and b.is_constant and b.sample == 0:
+            return a
         if (key := (operation, id(a), id(b))) not in self.symbols:
             if len(self.symbols) > MOST_STEPS:
                 refuse("so many steps")
