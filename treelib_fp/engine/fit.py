@@ -7,13 +7,13 @@ from threading import get_ident
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import define, field
+from attrs import define, evolve, field
 
 from treelib_fp.arrays import Array, Bools, Floats, Ints, groups
 from treelib_fp.protocols.choosing import Chooser, as_chooser
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.offers import OneCut, Strategy, batch_form, strategies_for
-from treelib_fp.protocols.parts import declared
+from treelib_fp.protocols.parts import bound, declared
 from treelib_fp.protocols.statistic import Tallies, Totals
 from treelib_fp.protocols.views import Schema
 from treelib_fp.table.table import Field
@@ -107,6 +107,7 @@ class Fit:
     plan_of: Ints = field(init=False)
     halving: list[tuple[Any, Bools]] = field(init=False, factory=list)
     fusions: dict[Any, Any] = field(init=False, factory=dict)
+    _rivals: dict[Any, "Fit"] = field(init=False, factory=dict)
 
     def __attrs_post_init__(self) -> None:
         config = self.config
@@ -139,6 +140,14 @@ class Fit:
         """The features whose strategies are all batch forms, which split no lone value."""
         batched = [all(batch_form(each)[1] for each in plan) for plan in self.plans]
         return np.array(batched, bool)[self.plan_of]
+
+    def rival(self, config: Config, classes: int) -> "Fit":
+        """The fit of another configuration, to so many numbered classes, with the same bins."""
+        if (found := self._rivals.get((config, classes))) is None:
+            schema = evolve(self.schema, classes=tuple(range(classes)))
+            own = bound(evolve(config, bins=self.config.bins), schema)
+            found = self._rivals[config, classes] = Fit(own, schema, self.job)
+        return found
 
     def impurities(self, totals: Totals, one_hot: bool = False, check: bool = True) -> Floats:
         """The impurity of each of some totals. Without `check`, NaN where there is none."""

@@ -1,18 +1,18 @@
 """Searching divided nodes again, with each row's child as its class: how surrogates are found."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from attrs import define, evolve, field
 
 from treelib_fp.arrays import Floats, Ints, bounds_of
 from treelib_fp.engine.candidates import merged
-from treelib_fp.engine.fit import Fit
 from treelib_fp.engine.level import Divisions, Level, totals_of, with_others
 from treelib_fp.engine.score import Winners, score
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.missing import LEFT_OUT, Choice, Rivals
-from treelib_fp.protocols.parts import bound, declared
+from treelib_fp.protocols.parts import declared
 from treelib_fp.protocols.views import Winner
 from treelib_fp.tree.branching import Fallbacks, FlatSplits
 
@@ -72,15 +72,15 @@ class Rematch:
 
     def _search(self, config: Config) -> Winners:
         old = self.level
-        schema = evolve(old.schema, classes=tuple(range(self.divisions.children.max())))
-        fit = Fit(bound(evolve(config, bins=old.fit.config.bins), schema), schema, old.fit.job)
+        fit = old.fit.rival(config, int(self.divisions.children.max()))
         stops = np.zeros(self.divisions.bounds[-1])
         bare = self.divisions._replace(fallbacks=Fallbacks(stops, stops, stops > 0))
         frontier = old.frontier.relabelled(fit, bare)
         totals = totals_of(frontier.sums, None)
-        figures = {
+        impurities = fit.impurities(totals, check=False)
+        figures: Any = {
             "totals": totals,
-            "impurities": np.nan_to_num(fit.impurities(totals, check=False)),
+            "impurities": np.where(np.isfinite(impurities), impurities, 0),
         }
-        level = evolve(old, fit=fit, frontier=frontier, sums=frontier.sums, least=None, **figures)  # type: ignore[arg-type]
+        level = evolve(old, fit=fit, frontier=frontier, sums=frontier.sums, least=None, **figures)
         return score(level, frontier.open(level, bare.nodes))
