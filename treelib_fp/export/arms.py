@@ -89,7 +89,7 @@ def arms_of(flat: FlatTree, tests_at: Callable[[int], Tests]) -> tuple[list[ArmT
     """Each node's arms, and how many conditionals they nest, given each branch's disjoint tests."""
     arms: list[ArmTests] = [{}] * len(flat)
     nesting = [0] * len(flat)
-    for at in reversed(flat.children.nonzero()[0].tolist()):
+    for at in reversed(flat.branches.tolist()):
         first = flat.bounds.item(at)
         ways: ArmTests = {}
         for way, test in tests_at(at):

@@ -95,11 +95,7 @@ class Routing(NamedTuple):
 
         In trees that are joined, each of the rows to come starts from its own among the `roots`.
         """
-        count, branches, has_unseen = (
-            len(flat),
-            flat.children.nonzero()[0],
-            np.isnan(flat.splits.cuts),
-        )
+        count, branches, has_unseen = len(flat), flat.branches, np.isnan(flat.splits.cuts)
         stops = ~(np.arange(count, dtype=np.int32) if exits is None else exits)
         states = stops.copy()
         states[branches] = np.arange(len(branches))
@@ -118,9 +114,8 @@ class Routing(NamedTuple):
         forks = _NO_FORKS._replace(children=constant(0, count, np.int64))
         if parts:
             sizes, targets, shares = map(np.concatenate, zip(*parts, strict=True))
-            left, right = (
-                flat.missing.take(flat.bounds[branches] + i, mode="clip") for i in (0, 1)
-            )
+            firsts = flat.bounds.take(branches)
+            left, right = flat.missing.take([firsts, firsts + 1], mode="clip")
             is_bare = ~has_unseen & ~flat.has_surrogates & (flat.children == 2)
             halved = (left > 0) & (right > 0) & is_bare[branches]
             halves = np.stack([halved, left * halved, right * halved], axis=1)

@@ -54,7 +54,7 @@ def one_step(
 
     A row that a split cannot place follows any surrogates. A leaf gives `MISSING`.
     """
-    branches = children.nonzero()[0]
+    branches = (children > 0).nonzero()[0]
     ends = (np.full(len(branches), _FIRST - each, np.int32) for each in (MISSING, UNSEEN))
     exits = _FIRST - np.arange(children.max(), dtype=np.int32)
     asked = Questions(taken(splits, branches), exits, 0 * branches, *ends)
@@ -85,7 +85,7 @@ class Questions(NamedTuple):
 
         A row that no test of branch `n` can place gets the state `missing[n]` or `unseen[n]`.
         """
-        branches = flat.children.nonzero()[0]
+        branches = flat.branches
         ways = flat.bounds.take(branches), missing.take(branches), unseen.take(branches)
         asked = cls(taken(flat.splits, branches), states, *ways)
         return asked.then(flat.surrogates and flat.surrogates.take(branches))

@@ -139,7 +139,7 @@ class _Steps(NamedTuple):
 def _steps(tree: Tree) -> _Steps:
     flat, (values, shape) = tree.flat, _explained(predictor_of(tree))
     count, parents, nodes = len(flat), flat.parents[1:], np.arange(1, len(flat))
-    branches, questions = flat.children.nonzero()[0], np.zeros(count, np.int64)
+    branches, questions = flat.branches, np.zeros(count, np.int64)
     questions[branches] = np.arange(len(branches))
     answers = UNSEEN - 1 - np.arange(count, dtype=np.int32)
     players, teams = _players(flat)

@@ -206,7 +206,7 @@ def _shortlists(training: Training, sites: Sequence[Site], most: int) -> list[li
 
 def _splits(flat: FlatTree) -> Iterator[Any]:
     """A tree's splits, level by level."""
-    return (flat.split(node) for node in flat.children.nonzero()[0].tolist())
+    return (flat.split(node) for node in flat.branches.tolist())
 
 
 def _is_allowed(config: Config, winner: Winner) -> bool:

@@ -165,7 +165,7 @@ class FlatTree:
 
     def columns(self) -> NodeColumns:
         """The inverse of `of`. Equal fallbacks without surrogates are one object."""
-        branches = self.children.nonzero()[0]
+        branches = self.branches
         ends = self.bounds[branches].tolist(), self.bounds[branches + 1].tolist()
         missing, unseen = (
             map(tuple(shares.tolist()).__getitem__, map(slice, *ends))
@@ -226,16 +226,24 @@ class FlatTree:
         return helped
 
     @cached_property
+    def branches(self) -> Ints:
+        """The nodes that have children."""
+        return read_only((self.children > 0).nonzero()[0])  # quicker than of the integers
+
+    @cached_property
     def bounds(self) -> Ints:
         """Where each node's children begin, and where the last one's end."""
         before = bounds_of(self.children)
-        roots = np.maximum.accumulate(np.arange(1, len(before) + 1) - before)  # 1, unless joined
+        if before[-1] + 1 == len(self):
+            return read_only(before + 1)
+        roots = np.maximum.accumulate(np.arange(1, len(before) + 1) - before)  # of joined trees
         return read_only(np.minimum(before + roots, len(self)))
 
     @cached_property
     def parents(self) -> Ints:
         """Each node's parent; -1 for the root."""
-        return read_only(np.append(-1, np.arange(len(self)).repeat(sizes_of(self.bounds))))
+        owners = ((sizes := sizes_of(self.bounds)) > 0).nonzero()[0]
+        return read_only(np.append(-1, owners.repeat(sizes.take(owners))))
 
     @cached_property
     def levels(self) -> tuple[slice, ...]:
@@ -292,11 +300,10 @@ class FlatTree:
 
     def stops(self) -> tuple[Bools, Bools]:
         """The branches at which a missing value stops, and those at which a new level does."""
-        missing, unseen = (
-            (np.bincount(self.parents[1:], shares[1:], len(self)) == 0) & (self.children > 0)
-            for shares in (self.missing, self.unseen)
-        )
-        return missing, unseen & np.isnan(self.splits.cuts)
+        missing, unseen = (is_branch := self.children > 0), is_branch & np.isnan(self.splits.cuts)
+        for stops, shares in (missing, self.missing), (unseen, self.unseen):
+            stops[self.parents[1:].compress(shares[1:] > 0)] = False
+        return missing, unseen
 
     def route(self, node: int) -> Route:
         """Where rows go at a branch. Its child `i` is the node `bounds[node] + i`."""
