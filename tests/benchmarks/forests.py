@@ -115,6 +115,18 @@ def prediction():
 
 
 @benchmark
+def surrogates():
+    """A forest with surrogates beside one without, where a tenth of the values are missing."""
+    x, y = numbers(5_000, classes=0, missing=0.1)
+    costs = []
+    for config in evolve(REGRESSOR, missing=tl.surrogates()), REGRESSOR:
+        fit, forest = timed(lambda: tl.grow_forest(x, y, config, trees=20), runs=3)
+        costs.append((fit, timed(lambda: tl.predict(evolve(forest), x), runs=3)[0]))
+    for work, *pair in zip(["fitting", "the first `predict`"], *costs, strict=True):
+        yield Result(f"{work}, 20 trees, 5,000 x 20", "`learned_side`", *pair)
+
+
+@benchmark
 def memory():
     """What a forest holds once loaded, beside the nodes and values of scikit-learn's trees."""
     for work, x, forest, peer in pairs():

@@ -205,6 +205,25 @@ def test_a_part_that_needs_rows_is_refused_before_any_work(config, words):
         tl.grow(unreadable(), "y", config)
 
 
+class StandIns(tl.Missing):
+    def places(self, children):
+        return (None,)
+
+    def fallback(self, choice):
+        splits = tl.Threshold("z", 0.0), tl.Threshold("few", 1.5)
+        surrogates = tuple(tl.Surrogate(split, (1, 0), 0.6, 0.2) for split in splits)
+        return tl.Fallback((1.0, 0.0), (1.0, 0.0), surrogates)
+
+
+def test_rows_follow_the_surrogates_of_a_policy_that_reads_none():
+    config = tl.cart(missing=StandIns(), max_depth=3)
+    tree = assert_as_in_memory(table(), "label", config, features=FEATURES)
+    assert len(tree.root.fallback.surrogates) == 2
+    recounting = type("Recounting", (StandIns,), {"recounts": True})
+    with pytest.raises(tl.DataError, match="Recounting"):
+        tl.grow(unreadable(), "y", tl.cart(missing=recounting()))
+
+
 def test_a_pruner_that_reads_rows_unannounced_is_named():
     def peeking(tree, training):
         return training.site.rows["x"]

@@ -38,10 +38,10 @@ _INSTEAD = {
 
 def require_tallies_only(config: Config) -> None:
     """Refuse the parts that say that they read rows."""
-    parts, advice = [], []
+    parts, advice, recounting = [], [], config.missing if config.missing.recounts else object()
     for keyword in (field.name for field in fields(Config)):
         inside = parts_of(getattr(config, keyword))
-        if own := [part for part in inside if declared(part, "needs_rows")]:
+        if own := [x for x in inside if declared(x, "needs_rows") or x is recounting]:
             parts += own
             advice.append(_INSTEAD.get(keyword, f"choose another {keyword}"))
     if parts:

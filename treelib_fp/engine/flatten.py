@@ -32,10 +32,10 @@ def flat_trees(levels: Sequence[Level], branches: Bools | None = None) -> list[F
     fit, roots = levels[0].fit, len(levels[0])
     *firsts, size = accumulate(map(len, levels), initial=0)
     starts = dict(zip(levels, firsts, strict=True))
-    eldest, children, splits, fallbacks, p_values = _branching(levels, starts, size)
-    (*ways, surrogates) = fallbacks
+    eldest, children, splits, ways, p_values = _branching(levels, starts, size)
+    surrogates = ways.surrogates
     if branches is not None:
-        for array, blank in zip((children, *splits, ways[2], p_values), _LEAF, strict=True):
+        for array, blank in zip((children, *splits, ways.learned, p_values), _LEAF, strict=True):
             if array is not None:
                 array[~branches] = blank
         surrogates = surrogates and surrogates.where(branches[surrogates.owners])
@@ -50,9 +50,8 @@ def flat_trees(levels: Sequence[Level], branches: Bools | None = None) -> list[F
         whole = np.concatenate(arrays, axis=-1)
         return whole if type(order) is slice else whole.take(order, axis=-1)
 
-    children, splits, (missing, unseen, learned), p_values = taken(
-        (children, splits, tuple(ways), p_values), order
-    )
+    missing, unseen, learned = taken(ways[:3], order)
+    children, splits, p_values = taken((children, splits, p_values), order)
     totals = totals_of(sums := joined("sums"), joined("totals.origin"))
     values, tallies, probabilities = answers_from(fit.config.statistic, totals)
     every = FlatTree(

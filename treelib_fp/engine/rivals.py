@@ -78,9 +78,7 @@ class Rematch:
         frontier = old.frontier.relabelled(fit, bare)
         totals = totals_of(frontier.sums, None)
         impurities = fit.impurities(totals, check=False)
-        figures: Any = {
-            "totals": totals,
-            "impurities": np.where(np.isfinite(impurities), impurities, 0),
-        }
+        impurities = np.where(np.isfinite(impurities), impurities, 0)
+        figures: Any = {"totals": totals, "impurities": impurities}
         level = evolve(old, fit=fit, frontier=frontier, sums=frontier.sums, least=None, **figures)
         return score(level, frontier.open(level, bare.nodes))

@@ -99,9 +99,8 @@ class Questions(NamedTuple):
             return self
         owners, children = surrogates.owners, surrogates.children.tolist()
         sizes = np.fromiter(map(len, children), np.int64, len(owners))
-        led = self.firsts[owners].repeat(sizes) + np.fromiter(
-            chain.from_iterable(children), np.int64
-        )
+        led = np.fromiter(chain.from_iterable(children), np.int64)
+        led += self.firsts[owners].repeat(sizes)
         firsts, count = len(self.states) + bounds_of(sizes), len(self.firsts)
         ways, chains = (self.missing.copy(), self.unseen.copy()), []
         has_unseen = np.isnan(self.splits.cuts[owners])
