@@ -86,6 +86,22 @@ def test_the_features_that_a_score_leaves_alone_run_in_the_kernel(passes, score,
         passes.clear()
 
 
+def test_a_score_sees_the_features_that_a_chooser_has_used_up(passes):
+    used = set()
+
+    def choose(node, winners):
+        best = max(winners, key=lambda winner: winner.score, default=None)
+        used.add(best and best.feature)
+        return best
+
+    score = tl.with_vetoes(tl.gain, lambda candidate: candidate.feature in used)
+    with compiled(True):
+        tree = tl.grow(*table(0), tl.cart_regression(score=score, choose=choose))
+    depths = {(x.split.feature, len(path)) for path, x in tl.walk(tree) if x.children}
+    assert len(depths) == len(dict(depths)) > 1
+    assert passes.count(True) > 1
+
+
 def test_a_slice_may_offer_no_cut(passes):
     with compiled(True):
         tree = tl.grow(*table(2), tl.cart(split_numeric=lambda column: tl.thresholds(column)[:0]))

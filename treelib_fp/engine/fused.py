@@ -52,12 +52,14 @@ Sweep: TypeAlias = tuple[Floats2, Ints, Floats2]
 class Fusion(NamedTuple):
     """The impurity's formula, and for each feature whether its score is the drop in that.
 
-    `shared` says for which of them it is the drop times `placed_share`.
+    `shared` says for which of them it is the drop times `placed_share`. A score that asks
+    for the feature may look it up in what a chooser changes, so that holds only at one `level`.
     """
 
     formula: Formula
     features: Bools
     shared: Bools
+    level: Level | None
 
 
 @define
@@ -83,14 +85,16 @@ class _Drop:
 
 def by_fusion(columns: Columns) -> list[tuple[Columns, Fusion | None]]:
     """The columns whose cuts the kernel can score, with the means to, and then the others."""
-    fit, numbers = columns.level.fit, columns.numbers
+    level, fit, numbers = columns.level, columns.level.fit, columns.numbers
     if type(numbers) is not Numbers or not is_compiled():
         return [(columns, None)]
     key = numbers.width, numbers.one_hot
     if key not in fit.fusions and columns.sizes.sum() - len(columns.sizes) >= FEW_CUTS:
-        fit.fusions[key] = _fusion_of(columns.level, numbers.one_hot)
+        fit.fusions[key] = _fusion_of(level, numbers.one_hot)
         fit.score.audit_next()
-    if (fusion := fit.fusions.get(key)) is None or fusion.features.all():
+    if (fusion := fit.fusions.get(key)) and fusion.level not in (None, level):
+        fusion = fit.fusions[key] = _fusion_of(level, numbers.one_hot, fusion.formula)
+    if fusion is None or fusion.features.all():
         return [(columns, fusion)]
     fuses = fusion.features[columns.features]
     parts = (fuses.nonzero()[0], fusion), ((~fuses).nonzero()[0], None)
@@ -110,7 +114,7 @@ def best_cuts(fusion: Fusion, runs: Candidates, sweep: Sweep) -> Candidates | No
     return found
 
 
-def _fusion_of(level: Level, one_hot: bool) -> Fusion | None:
+def _fusion_of(level: Level, one_hot: bool, formula: Formula | None = None) -> Fusion | None:
     """How to score cuts in the kernel, if it can be done for any feature."""
     features, traced = level.fit.job.features, level.fit.score.traced
     asked: list[Name] = []
@@ -125,8 +129,8 @@ def _fusion_of(level: Level, one_hot: bool) -> Fusion | None:
     forms = [form(features[0].name)]  # which holds for all, unless the score asks for the name
     forms += [form(each.name) for each in features[1:]] if asked else []
     fuses, shared = np.full((len(features), 2), forms).T
-    formula = _formula_of(level, one_hot) if fuses.any() else None
-    return formula and Fusion(formula, fuses, shared)
+    formula = (formula or _formula_of(level, one_hot)) if fuses.any() else None
+    return formula and Fusion(formula, fuses, shared, level if asked else None)
 
 
 def _formula_of(level: Level, one_hot: bool) -> Formula | None:
