@@ -38,10 +38,11 @@ _INSTEAD = {
 
 def require_tallies_only(config: Config) -> None:
     """Refuse the parts that say that they read rows."""
-    parts, advice, recounting = [], [], config.missing if config.missing.recounts else object()
+    parts, advice, policy = [], [], config.missing
     for keyword in (field.name for field in fields(Config)):
         inside = parts_of(getattr(config, keyword))
-        if own := [x for x in inside if declared(x, "needs_rows") or x is recounting]:
+        own = [x for x in inside if declared(x, "needs_rows") or (x is policy and x.recounts)]
+        if own:
             parts += own
             advice.append(_INSTEAD.get(keyword, f"choose another {keyword}"))
     if parts:

@@ -43,17 +43,18 @@ def routed(job: Job, rows: Rows, bounds: Ints, divisions: Divisions) -> Routed:
         shares = _route(*entries, *asked, families, missing, unseen, child, sizes, fell)  # type: ignore[arg-type]
         return Routed(child, sizes, fell, shares)
 
-    def entries_of(which: Ints) -> Ints:
-        return ranges(bounds[nodes[which]], sizes_of(bounds)[nodes[which]])
+    def entries_of(which: Ints) -> tuple[Ints, Ints]:
+        sizes = sizes_of(bounds)[own := nodes[which]]
+        return ranges(bounds[own], sizes), bounds_of(sizes)
 
     if others is not None and len(which := (features < 0).nonzero()[0]):
-        entries, edges = entries_of(which), bounds_of(sizes_of(bounds)[nodes[which]])
+        entries, edges = entries_of(which)
         asked = rows.table, rows.index.take(entries), edges, others[which].tolist()
         child[entries] = route(*asked, job.running.threads)
     found = counted(features)
     if surrogates is None or not len(which := found.fell.nonzero()[0]):
         return found
-    entries = entries_of(which)
+    entries, _ = entries_of(which)
     entries, some = entries[child.take(entries) < 0], divisions.take(which)
     helped = some.children, with_others(some.splits), some.fallbacks.surrogates
     step = one_step(rows.table, job.features, *helped)

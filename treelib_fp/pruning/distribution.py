@@ -84,9 +84,9 @@ class Distribution:
     def of(cls, flat: FlatTree, table: Table, fresh: Any) -> "Distribution":
         """One whose nodes are as in the flat tree."""
         size, asked = len(flat), (table, flat.features, flat.children, flat.splits)
-        routes = [one_step(*asked)] + (
-            [one_step(*asked, flat.surrogates)] if flat.surrogates else []
-        )
+        routes = [one_step(*asked)]
+        if flat.surrogates:
+            routes.append(one_step(*asked, flat.surrogates))
         is_partial = (flat.missing % 1 > 0) | (flat.unseen % 1 > 0)
         is_sharing = np.bincount(flat.parents[1:], is_partial[1:], size) > 0
         expect(len(table) * size.bit_length() * 3)

@@ -32,9 +32,8 @@ def divided(
     """The rows that some branches, just as they are, send to their children, and their bounds."""
     counts, nodes = np.array([len(x.children) for x in branches]), np.arange(len(branches))
     every, families = np.ones(len(branches), bool), bounds_of(counts)
-    ways = Fallbacks.of([x.fallback for x in branches], counts.tolist(), layout)._replace(
-        learned=every
-    )
+    given = Fallbacks.of([x.fallback for x in branches], counts.tolist(), layout)
+    ways = given._replace(learned=every)
     splits = FlatSplits.of([x.split for x in branches], layout)
     step = one_step(rows.table, layout.features, counts, splits, ways.surrogates)
     child = step(nodes, rows.index, sizes_of(bounds))

@@ -335,7 +335,7 @@ class FlatTree:
     def take(self, nodes: Array | slice) -> "FlatTree":
         """Some nodes, which must make up a whole tree in breadth-first order."""
         stacks = {name: taken(getattr(self, name), nodes) for name in STACKS}
-        surrogates = self.surrogates and self.surrogates.take(np.arange(len(self))[nodes])
+        surrogates = self.surrogates and self.surrogates.take(np.r_[nodes])
         return FlatTree(features=self.features, surrogates=surrogates, **stacks)
 
 
