@@ -102,6 +102,18 @@ def test_a_batch_of_times_is_cut_and_routed_as_each_gap_alone(case):
         assert tl.predict(each, {"x": [above, value, low, high]}).tolist() == [*"baab"]
 
 
+@pytest.mark.parametrize("trained", [False, True])
+@pytest.mark.parametrize("asked", [False, True])
+@pytest.mark.parametrize("last", [datetime.max, datetime(9999, 12, 31), timedelta.max])
+def test_a_far_moment_moves_no_other_row(last, trained, asked):
+    """No float holds the microseconds of two of these, so a column that has one is ranked."""
+    first = datetime(2024, 1, 1) if type(last) is datetime else timedelta(0)
+    known = [first + timedelta(microseconds=at) for at in range(6)]
+    tree = tl.grow({"x": known + [last] * trained}, [*"aabbcc"] + ["d"] * trained, tl.cart())
+    found = tl.predict(tree, {"x": known + [last] * asked}).tolist()
+    assert found == [*"aabbcc"] + ["d" if trained else "c"] * asked
+
+
 def test_a_users_own_threshold_is_never_moved():
     assert cut(1, 9, lambda column: [tl.Threshold(column.name, 1.2345)]) == 1.2345
     assert cut(1, 9, tl.thresholds.placed(lambda gap: gap.high - 0.5)) == 8.5

@@ -6,13 +6,16 @@ from enum import Enum, IntEnum
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import treelib_fp as tl
 from tests.table.containers import contents, read, read_column, records_of, tables, values_of
 from treelib_fp import DataError, DataWarning
 from treelib_fp.table import scalars
+from treelib_fp.table.columns import Dense
+from treelib_fp.table.encode import reader_of
+from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.values import typed
 
 Size = Enum("Size", ["SMALL", "LARGE"])
@@ -62,6 +65,24 @@ def test_the_shortcut_for_numbers_agrees_with_the_rule(spelling):
     numbers = scalars.plain_numbers([spelling])
     if spelling and numbers is not None:
         assert numbers[0] == scalars.plain_number(spelling)
+
+
+DAYS = "2024-02-29", "2023-02-29", "0000-01-01", "0001-01-01", "9999-12-31", "2024-13-01"
+CLOCKS = "", "T10:30", " 23:59:59.999999", " 10:30:60", " 24:00", " 10:30:15.5", " 10:30:15.1234567"
+SPELT = st.builds(
+    "{}{}{}".format, *map(st.sampled_from, [DAYS, CLOCKS, ["", "Z", "+00:00", "-01"]])
+)
+
+
+@settings(max_examples=300)
+@given(st.lists(SPELT, min_size=1, max_size=2))
+@example(["2024-02-29", "0001-01-01T10:30"])
+@example(["2024-02-29 10:30:15.5Z", "9999-12-31T10:30Z"])
+def test_the_shortcut_for_dates_agrees_with_the_rule(texts):
+    if found := scalars.plain_moments(texts):
+        read = reader_of(Feature("x", found[1]))
+        assert Dense(*found).coded().values == sorted(set(map(read, texts)))
+        assert found[1] in {scalars.sort_of(scalars.moment(each)) for each in texts}
 
 
 @pytest.mark.parametrize(

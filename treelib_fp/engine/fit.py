@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import define, evolve, field
 
-from treelib_fp.arrays import Array, Bools, Floats, Ints, groups
+from treelib_fp.arrays import Array, Bools, Floats, Ints
 from treelib_fp.protocols.choosing import Chooser, as_chooser
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.offers import OneCut, Strategy, batch_form, strategies_for
@@ -40,8 +40,8 @@ class Running(NamedTuple):
 class Job:
     """What all the fits on one table share: its features, and the parts that have been lifted.
 
-    `positions` says where each feature is in the matrix, and `floats` whether its cells are its
-    values, and not their codes. See `Field.is_ranked` too.
+    `positions` says where each feature is in the matrix, `floats` whether its field `is_plain`,
+    and `ranked` whether it `is_ranked`.
     """
 
     fields: tuple[Field, ...]
@@ -58,20 +58,19 @@ class Job:
     def __attrs_post_init__(self) -> None:
         self.features = tuple([each.feature for each in self.fields])
         self.positions = np.array([each.position for each in self.fields], np.int64)
-        self.floats = np.array([each.levels is None for each in self.fields], bool)
+        self.floats = np.array([each.is_plain for each in self.fields], bool)
         self.ranked = np.array([each.is_ranked for each in self.fields], bool)
         self.most_levels = max([len(each.feature.levels) for each in self.fields], default=0)
 
-    def recoded(
-        self, convert: Callable[[Field, Floats], Floats], features: Ints, numbers: Floats
-    ) -> Floats:
-        """Numbers of some features, with those of `ranked` ones converted."""
+    def as_cells(self, features: Ints, cuts: Floats) -> Floats:
+        """Thresholds as `Feature.cut` gives them, in the terms of the table's cells."""
         if not np.count_nonzero(self.ranked):
-            return numbers
-        found, which = numbers.copy(), np.flatnonzero(self.ranked[features] & ~np.isnan(numbers))
-        for at, own in groups(features[which]):
-            found[which[own]] = convert(self.fields[at], numbers[which[own]])
-        return found
+            return cuts
+        cells = cuts.copy()
+        for at in np.flatnonzero(self.ranked[features] & ~np.isnan(cuts)).tolist():
+            own = self.fields[features.item(at)]
+            cells[at] = own.cut(own.feature.threshold(cuts.item(at)))
+        return cells
 
     def scratch(self, *shape: int) -> Array:
         """An array that is this thread's until it asks again. Fresh memory is slow to page in."""

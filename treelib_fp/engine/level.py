@@ -217,15 +217,6 @@ class Level:
             found = level._known[step] = step(found, level.divisions.parents, positions)
         return found
 
-    def path(self, node: int) -> Path:
-        """One node's path. The first few that are asked for do not make all the others."""
-        level, steps = self, []
-        while level.steps and _paths not in level._known and len(self._known) < 4:
-            family = int(level.divisions.bounds.searchsorted(node, "right")) - 1
-            steps.append(node - level.divisions.bounds.item(family))
-            level, node = level.above, level.divisions.nodes.item(family)
-        return *level.paths[node], *reversed(steps)
-
     def tally(self, sums: Floats, node: int) -> Any:
         """The tally of some of a node's rows."""
         origins = self.totals.origin
@@ -235,15 +226,17 @@ class Level:
     def view(self, node: int) -> OpenNode:
         """One node as parts see it."""
         if (view := self._known.get(node)) is None:
+            top = self.tops[self.roots[node]]
             view = self._known[node] = OpenNode(
-                self.path(node),
+                len(top.path) + self.steps,
+                lambda: self.paths[node],
                 self.tally(self.sums[:, node], node),
                 self.sums.item(0, node),
                 self.impurities.item(node),
                 self.fit.schema,
                 None if self.states is None else read_only(self.states[:, node]),
                 (rows_at := self.frontier.rows_at) and partial(rows_at, node),
-                self.tops[self.roots[node]].key,
+                top.key,
                 statistic=self.statistic,
             )
         return view

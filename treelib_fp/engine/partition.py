@@ -20,7 +20,7 @@ from treelib_fp.inference.dealing import Routed, dealt, make_room
 from treelib_fp.inference.router import MISSING, UNSEEN, one_step, route
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.entries import unsigned, urange
-from treelib_fp.table.table import Field, Rows
+from treelib_fp.table.table import Rows
 from treelib_fp.tree.groupings import NO_CHILD, pairs_of
 
 
@@ -32,7 +32,7 @@ def partition(rows: Rows, bounds: Ints, divisions: Divisions, where: Routed) -> 
 def routed(job: Job, rows: Rows, bounds: Ints, divisions: Divisions) -> Routed:
     """Ask each entry the question of its node, whose entries are within `bounds`."""
     nodes, families, _, (features, cuts, others), fallbacks, *_ = divisions
-    cuts = job.recoded(Field.from_cuts, features, cuts)
+    cuts = job.as_cells(features, cuts)
     child, (missing, unseen, _, surrogates) = np.empty(len(rows.index), np.int32), fallbacks
 
     def counted(own: Ints) -> Routed:

@@ -38,7 +38,6 @@ from treelib_fp.protocols.entries import (
 from treelib_fp.protocols.offers import Cuts, Gap, keeps
 from treelib_fp.protocols.parts import checked
 from treelib_fp.protocols.statistic import RowStatistic
-from treelib_fp.table.table import Field
 from treelib_fp.tree.branching import FlatSplits
 from treelib_fp.tree.splits import Threshold
 from treelib_fp.tree.values import MARGIN
@@ -206,7 +205,9 @@ def _thresholds(cuts: Cuts, columns: Columns, which: Ints, numbers: Ints) -> Fla
     _gaps(columns.keys, columns.spans, which, numbers, gaps)
     features = gaps[0]
     floors, tops = columns.cells(features, gaps[1:])
-    lows, highs = (job.recoded(Field.as_cuts, features, x) for x in (tops[0], floors[1]))
+    lows, highs = tops[0], floors[1]
+    if np.count_nonzero(job.ranked):
+        lows, highs = np.where(job.ranked[features], np.nan, [lows, highs])
     if keeps(type(cuts), "values", "across"):
         values = checked("strategy", cuts, cuts.values, lows, highs, features, schema)
     else:

@@ -143,7 +143,7 @@ def _histogram(split: Split, field: Field, cells: Floats, weights: Floats) -> _A
     bar_of = (np.ceil(placed(numbers)).clip(first, last) - first).astype(np.int64)
     bars = int(last - first) + 1
     places = (placed(np.floor(cuts) + 0.5 if whole else cuts) - first + 1).clip(0, bars).tolist()
-    texts = [x if field.levels is None else field.value(x) for x in outer]
+    texts = list(map(field.value, outer))
     labels = [
         (x, figure(text, width) if isinstance(text, float) else literal(text))
         for x, text in zip((placed(ends) - first + 1).clip(0, bars).tolist(), texts, strict=True)
@@ -152,7 +152,7 @@ def _histogram(split: Split, field: Field, cells: Floats, weights: Floats) -> _A
 
 
 def _spaced(field: Field, cells: Floats, cuts: list[float]) -> tuple[Array, list[float]]:
-    """Cells and cuts as distances. A date's cell is only its rank, and so is a huge integer's."""
+    """Cells and cuts as distances. A huge integer's cell is only its rank."""
     if field.levels is None:
         return cells, cuts
     levels = field.levels

@@ -214,8 +214,8 @@ class Router:
     ) -> tuple[RoutingTable, Strided2]:
         """A routing table, and the table's matrix in its terms.
 
-        Every table codes the levels of the tree's `layout` alike. Dates and huge integers are
-        coded by their rank in their own table, so they are ranked anew among the values that the
+        Every table codes the levels of the tree's `layout` alike. Huge integers are coded by
+        their rank in their own table, so they are ranked anew among the values that the
         questions name, unless a new routing table is less work. The table's `arrangement_of`, if
         it has one, spares a look at each column.
         """
@@ -265,10 +265,7 @@ class Router:
         if count := len(places := list(self.objects)):
             cuts[places], links[places] = rest.cuts[:count], rest.links[:count]
         for at, _, theirs in read:
-            if theirs.is_ranked:
-                own = self._cutting(at)
-                cuts[own] = theirs.from_cuts(cuts[own])
-            elif at in recoded:
+            if theirs.is_ranked or at in recoded:
                 cuts[self._cutting(at)] = list(map(theirs.cut, self._thresholds(at)))
         cuts = self.cuts if cuts.tobytes() == self.cuts.tobytes() else cuts  # usually kept once
         links = self.links if np.array_equal(links, self.links) else links

@@ -5,7 +5,6 @@ centred cross-products, which under permutation of the rows is close to chi-squa
 """
 
 import math
-from datetime import date, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -127,8 +126,6 @@ def _places(table: Table, feature: Feature, levels: Array) -> Any:
     """Where an ordered feature's levels lie on a line. An ordinal's that occur are a step apart."""
     if feature.kind == "ordinal":
         return distinct(table.cells(feature.name)).searchsorted(np.arange(len(levels)))
-    if feature.kind == "time":
-        levels = np.array([datetime.combine(date.min, each) for each in levels])
     if not len(levels):
         return np.empty(0)
     middle = levels[len(levels) // 2]  # the ends may be infinite

@@ -182,7 +182,8 @@ class Thresholds(Cuts):
             for kind, mask in schema.layout.other_orders.items():
                 own = np.flatnonzero(mask[features])
                 values[own] = np.nan
-                own = own[highs[own] - lows[own] < 2**52]  # which keeps the arithmetic exact
+                low, high = lows[own], highs[own]
+                own = own[(high - low < 2**52) & (np.maximum(-low, high) < 2**53)]  # to be exact
                 values[own] = _middles(kind, lows[own], highs[own])
         elif self.place is seen_value:
             for position, own in groups(features):

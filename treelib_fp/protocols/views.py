@@ -50,26 +50,27 @@ class Schema:
         return f"Schema(features={tuple(self.layout.by_name)!r}, classes={self.classes!r})"
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class OpenNode:
     """A node that is being split. `state` is what `Config.inherit` handed down to it.
 
     `tree_key` differs among the trees of a forest, for parts that draw at random.
     """
 
-    path: Path
+    depth: int
+    _path: Callable[[], Path]
     tally: Any
     weight: float
     impurity: float
-    schema: Schema = field(repr=False)
-    state: Any = field(default=None, repr=False)
-    _rows: Callable[[], Rows] | None = field(default=None, repr=False)
-    tree_key: int = field(default=0, repr=False)
-    statistic: Statistic = field(default=None, repr=False, kw_only=True)
+    schema: Schema
+    state: Any = None
+    _rows: Callable[[], Rows] | None = None
+    tree_key: int = 0
+    statistic: Statistic = field(default=None, kw_only=True)
 
     @property
-    def depth(self) -> int:
-        return len(self.path)
+    def path(self) -> Path:
+        return self._path()
 
     @cached_property
     def rows(self) -> Rows:
@@ -77,6 +78,10 @@ class OpenNode:
         if self._rows is None:
             raise LookupError("this node's rows are not at hand")
         return self._rows()
+
+    def __repr__(self) -> str:
+        shown = (f"{x}={getattr(self, x)!r}" for x in ("path", "tally", "weight", "impurity"))
+        return f"OpenNode({', '.join(shown)})"
 
 
 @frozen(eq=False, repr=False)

@@ -108,7 +108,8 @@ class Group:
         path, state, schema = self.place.path, self.place.state, self.place.training.schema
         state = None if state is None else read_only(np.array(state, float))
         figures, statistic = (self.tally, self.weight, self.impurity), self.config.statistic
-        return OpenNode(path, *figures, schema, state, lambda: self.rows, statistic=statistic)
+        place = len(path), lambda: path
+        return OpenNode(*place, *figures, schema, state, lambda: self.rows, statistic=statistic)
 
     # Limits
 
@@ -150,7 +151,7 @@ class Group:
         """The tallies of a feature's values, in order."""
         in_order = feature.codes.__getitem__ if feature.levels else None
         distinct = sorted(by_value.keys() - {None}, key=in_order)
-        are_floats = self.rows.table.fields[feature.name].levels is None
+        are_floats = self.rows.table.fields[feature.name].is_plain
         values = read_only(np.fromiter(distinct, float if are_floats else object))
         groups = (by_value[value] for value in distinct)
         sums = read_only(np.array([[group.weight, *group.sums] for group in groups]).T)

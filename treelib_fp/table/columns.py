@@ -66,7 +66,7 @@ class Coded(NamedTuple):
         codes = self.spread(np.where(kept, kept.cumsum() - 1, -1), -1, np.int32)
         return Coded(list(compress(self.values, kept.tolist())), codes, self.declared, self.rows)
 
-    def spread(self, each: Sequence[Any] | Array, missing: Any, dtype: type) -> Array:
+    def spread(self, each: Sequence[Any] | Array, missing: Any, dtype: Any) -> Array:
         """Something known of each value, for each row."""
         lookup: Array = np.empty(len(each) + 1, dtype)
         lookup[:-1], lookup[-1] = each, missing
@@ -120,6 +120,15 @@ class Dense(NamedTuple):
             return self.values
         return np.where(self.holes, np.nan, self.values)
 
+    def microseconds(self) -> Array | None:
+        """Moments as `Feature.cut` gives them, with NaN where missing, if floats hold them all."""
+        spans = self.values.astype(f"{self.values.dtype.kind}8[us]", copy=False).view(np.int64)
+        cells = np.where(absent := self.absent(), 0, spans.clip(-LONGEST, LONGEST)).astype(float)
+        if not ((cells.astype(np.int64) == spans) | absent).all():
+            return None
+        cells[absent] = np.nan
+        return cells
+
     def distinct(self) -> tuple[Array, Array]:
         """The values in order, such that `item` gives Python's, and each row's position or -1."""
         whole = self.holes is None and self.values.dtype.kind in "iu"
@@ -138,6 +147,10 @@ class Dense(NamedTuple):
 
 
 RawColumn: TypeAlias = Coded | Dense
+
+LONGEST = 2**62
+"""The most microseconds that a cell holds, so that NumPy can make a duration of them."""
+
 _EARLIEST, _TOO_LATE = np.datetime64("0001-01-01"), np.datetime64("10000-01-01")
 _FLOATS = {float, np.float64, np.float32, NoneType}
 _INTEGERS = {int, np.int64, np.int32}

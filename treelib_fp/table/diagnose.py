@@ -61,9 +61,7 @@ def diagnose_table(
     useless: dict[Name, str] = {}
     if size >= 4:
         ends = table.matrix[-4:].T.tolist()  # A few rows rule out most features.
-        _refuse_total(
-            table, [x for x in fields if ends[x.position][3] > 0 and x.levels is None], ends
-        )
+        _refuse_total(table, [x for x in fields if ends[x.position][3] > 0 and x.is_plain], ends)
     if size >= MANY:
         whole = [x for x in fields if ends[x.position][3].is_integer()]
         useless = {x.feature.name: COUNTER for x in whole if _counts(x, table.matrix)}

@@ -12,15 +12,23 @@ import numpy as np
 from treelib_fp.arrays import Array, read_only
 from treelib_fp.errors import DataError, brief
 from treelib_fp.table import scalars
-from treelib_fp.table.columns import Coded, Dense, RawColumn, fits_floats, objects, unhashable
+from treelib_fp.table.columns import (
+    LONGEST,
+    Coded,
+    Dense,
+    RawColumn,
+    fits_floats,
+    objects,
+    unhashable,
+)
 from treelib_fp.table.diagnose import warn_if_strange
-from treelib_fp.table.infer import infer, levels_of, spelt_numbers
+from treelib_fp.table.infer import as_kind, infer, levels_of
 from treelib_fp.table.roles import names_by_width, require_features
 from treelib_fp.table.scalars import EXACT, NO_BLANKS, Blanks, noun, plain, sort_of
 from treelib_fp.table.sources import Source, as_mapping, check_overflow, is_sequence, shape_of, tidy
 from treelib_fp.table.table import Field
 from treelib_fp.table.wording import some
-from treelib_fp.tree.layout import Feature, Layout
+from treelib_fp.tree.layout import EPOCHS, Feature, Layout
 from treelib_fp.tree.values import Name
 
 Reader: TypeAlias = Callable[[Any], Any]
@@ -40,11 +48,12 @@ def encode(feature: Feature, column: RawColumn, subject: str | None = None) -> E
     >>> encode(Feature("x", "category", ("b",)), Coded(["a", "b"], np.array([0, 1, -1])))[1:]
     (array([ 1.,  0., nan]), array(['b', 'a'], dtype=object))
     """
-    if isinstance(column, Coded) and feature.kind == "number":
-        column = spelt_numbers(column) or column
+    column = as_kind(column, feature.kind)
     if isinstance(column, Dense) and column.kind == feature.kind:
         if column.kind == "number" and fits_floats(column.values):
             return feature, column.floats(), None
+        if column.kind != "number" and (cells := column.microseconds()) is not None:
+            return feature, cells, None
         distinct, codes = column.distinct()
         return feature, np.where(codes < 0, np.nan, codes), distinct
     column = column.coded()
@@ -54,6 +63,10 @@ def encode(feature: Feature, column: RawColumn, subject: str | None = None) -> E
         values = read_values(subject or f"column {feature.name!r}", column, reader_of(feature))
     if feature.kind == "number" and all(type(v) is float or abs(v) <= EXACT for v in values):
         return feature, column.spread(np.array(values, float), np.nan, float), None
+    if feature.kind in EPOCHS:
+        spans = list(map(feature.microseconds, values))
+        if list(map(float, spans)) == spans and max(map(abs, spans), default=0) <= LONGEST:
+            return feature, column.spread(spans, np.nan, float), None
     if new := [value for value in values if value is not None and value not in places]:
         places = dict(zip((*feature.levels, *levels_of(new)), count()))
     cells = column.spread(list(map(places.get, values, repeat(np.nan))), np.nan, float)

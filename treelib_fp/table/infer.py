@@ -37,8 +37,8 @@ def infer(name: Name, column: RawColumn) -> tuple[Feature, RawColumn]:
         return ordinal(name, column, column.declared.levels), column
     was_text = _is_text(column)
     if not column.declared:
-        if numbers := spelt_numbers(column):
-            return Feature(name, from_text=True), numbers
+        if dense := spelt(column):
+            return Feature(name, dense.kind, from_text=True), dense
         column = parsed(name, column)
     sort = sort_of_column(name, column)
     if column.values and (column.declared or sort not in _KINDS):
@@ -68,12 +68,23 @@ def levels_of(values: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(in_order(dict.fromkeys(values)))
 
 
-def spelt_numbers(column: Coded) -> Dense | None:
-    """A column of plain numbers as text, all at once: a shortcut for what CSV files hold."""
-    numbers = scalars.plain_numbers(column.values) if _is_text(column) else None
+def spelt(column: Coded) -> Dense | None:
+    """A column of plain numbers or dates as text, all at once: a shortcut for CSV files."""
+    if not _is_text(column):
+        return None
+    if moments := scalars.plain_moments(column.values):
+        values, kind = moments
+        return Dense(column.spread(values, "NaT", values.dtype), kind)
+    numbers = scalars.plain_numbers(column.values)
     if numbers is None or (np.abs(numbers) >= EXACT).any():
         return None
     return Dense(column.spread(numbers, np.nan, float))
+
+
+def as_kind(column: RawColumn, kind: Kind) -> RawColumn:
+    """A column as it is, or `spelt` if that makes it of this kind."""
+    dense = isinstance(column, Coded) and kind not in ("category", "ordinal") and spelt(column)
+    return dense if dense and dense.kind == kind else column
 
 
 def parsed(name: Name, column: Coded) -> Coded:

@@ -13,10 +13,11 @@ from treelib_fp.table import scalars
 from treelib_fp.table.columns import Coded, Declared, Dense, RawColumn
 from treelib_fp.table.diagnose import warn_if_strange
 from treelib_fp.table.encode import Encoded, encode, read_values, reader_of
-from treelib_fp.table.infer import infer, levels_of, ordinal, sort_of_column, spelt_numbers
+from treelib_fp.table.infer import as_kind, infer, levels_of, ordinal, sort_of_column
 from treelib_fp.table.roles import Given, Labels
 from treelib_fp.table.scalars import in_order, sort_of
 from treelib_fp.table.sources import Source
+from treelib_fp.table.table import Field
 from treelib_fp.table.wording import Ambiguous, some
 from treelib_fp.tree.layout import Feature
 from treelib_fp.tree.values import Name
@@ -109,9 +110,7 @@ def observations(weights: Array, counts: bool | None) -> Array | None:
 
 def _numbers(given: Given, advice: str) -> Array:
     """A column as floats, where booleans are 0 and 1."""
-    column = given.column
-    if isinstance(column, Coded):
-        column = spelt_numbers(column) or column
+    column = as_kind(given.column, "number")
     if isinstance(column, Dense) and column.kind == "number":
         return np.ascontiguousarray(column.floats(), float)
 
@@ -211,7 +210,7 @@ def _is_classes(target: Given, strict: bool) -> bool:
     first = set(cells[:10].tolist())
     if len(first) > 2 and not all(map(_whole, first)):  # The usual amounts, without a sort.
         return False
-    values = (Dense(cells).distinct()[0] if levels is None else levels).tolist()
+    values = Field(feature, 0, levels).decode(Dense(cells).distinct()[0]).tolist()
     if feature.levels or len(values) == 2:
         return True
     if feature.kind == "number":

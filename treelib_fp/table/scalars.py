@@ -19,6 +19,7 @@ from toolz import concat, groupby
 
 from treelib_fp.arrays import Array
 from treelib_fp.errors import brief
+from treelib_fp.tree.layout import Kind
 
 _NUMBER = re.compile(
     r"[+-]?(?:(\d+)|(?:\d+\.\d*|\.\d+|\d+)(?:e[+-]?\d+)?|inf|infinity)", re.I | re.A
@@ -34,6 +35,7 @@ _AMOUNTS = {"", "%", "USD", "EUR", "GBP", "CHF", "JPY", "CAD", "AUD", "INR", "CN
 _WRAPPING = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}'\"()"
 _SIGNS = "=+-\N{MINUS SIGN}\N{EN DASH}"
 
+_CLOCK = r"[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"[0-3]?\d(?:st|nd|rd|th)?"
 _OTHER_DATE = rf"""(?ix)(?:[a-z]{{3,9}},?\s)?
@@ -89,6 +91,22 @@ def moment(text: str) -> date | None:
         with suppress(ValueError):
             return (datetime if match[1] else date).fromisoformat(match[0])
     return None
+
+
+def plain_moments(texts: Sequence[str]) -> tuple[Array, Kind] | None:
+    """Many texts at once, and their kind, if each is a `moment` of the usual sort, or in UTC."""
+    if not _ISO_DATE.fullmatch(texts[0]):
+        return None
+    zone = next(filter(texts[0].endswith, ["Z", "+00:00", ""]))
+    clock = _CLOCK + re.escape(zone) if zone else f"(?:{_CLOCK})?"
+    if not all(map(re.compile(rf"(?!0000)\d{{4}}-\d\d-\d\d{clock}", re.A).fullmatch, texts)):
+        return None
+    kind: Kind = "instant" if zone else "datetime" if max(map(len, texts)) > 10 else "date"
+    try:
+        bare = [each.removesuffix(zone) for each in texts] if zone else texts
+        return np.array(bare, "M8[D]" if kind == "date" else "M8[us]"), kind
+    except ValueError:
+        return None
 
 
 def is_marker(text: str) -> bool:

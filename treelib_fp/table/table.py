@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -23,7 +24,7 @@ from treelib_fp.arrays import (
     take,
 )
 from treelib_fp.errors import AMBIGUOUS_WEIGHTS, DataError
-from treelib_fp.tree.layout import EPOCHS, MICROSECOND, Feature, Layout
+from treelib_fp.tree.layout import EPOCHS, Feature, Layout
 from treelib_fp.tree.values import Name
 
 if TYPE_CHECKING:
@@ -35,27 +36,44 @@ if TYPE_CHECKING:
 class Field:
     """One column of a table's matrix, where NaN is missing.
 
-    Without `levels` the matrix holds the numbers themselves. With them it holds positions in
-    `levels`, the column's distinct values in order. That is how it keeps whatever a float cannot:
-    categories and ordinals (objects that begin with `feature.levels`, then any new ones met at
-    prediction), dates and times, and integers beyond 2**53. `levels.item(i)` is a Python value.
+    Without `levels` the matrix holds numbers themselves, and dates and times as microseconds, as
+    `Feature.cut` gives them. With `levels` it holds positions among them: those of a category or an
+    ordinal (objects that begin with `feature.levels`, then any new ones met at prediction), or else
+    the column's distinct values in order. `levels.item(i)` is a Python value.
     """
 
     feature: Feature
     position: int
     levels: Array | None = None
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether its cells are its values."""
+        return self.levels is None and self.feature.kind == "number"
+
+    @property
+    def is_ranked(self) -> bool:
+        """Whether its cells are ranks in this table alone, since no float holds some value."""
+        return self.levels is not None and self.feature.kind not in ("category", "ordinal")
+
     def decode(self, cells: Array) -> Array:
         """Cells that are not missing as the values that they stand for."""
-        if self.levels is None:
+        if self.levels is not None:
+            return self.levels[cells.astype(np.intp)].astype(object)
+        if self.is_plain:
             return cells
-        return self.levels[cells.astype(np.intp)].astype(object)
+        moments: Any = EPOCHS[self.feature.kind] + cells.astype("m8[us]").astype(object)
+        if self.feature.kind == "time":
+            moments = np.frompyfunc(datetime.time, 1, 1)(moments)
+        return np.asarray(moments)
 
     def value(self, cell: float) -> Any:
         """One cell as a Python value, or `None`."""
         if cell != cell:
             return None
-        return float(cell) if self.levels is None else self.levels.item(int(cell))
+        if self.levels is None:
+            return self.feature.threshold(float(cell))
+        return self.levels.item(int(cell))
 
     def cut(self, value: Any) -> float:
         """The number `c` for which `cell <= c` exactly when the cell's value is `<= value`."""
@@ -63,34 +81,8 @@ class Field:
             return float(self.feature.codes[value])
         if self.levels is not None:
             return bisect_right(range(len(self.levels)), value, key=self.levels.item) - 1.0
-        cut = float(value)
-        return cut if cut <= value else float(np.nextafter(cut, -np.inf))
-
-    @property
-    def is_ranked(self) -> bool:
-        """Whether its cells are ranks in this table alone, and so not what `Feature.cut` gives."""
-        return self.levels is not None and self.feature.kind not in ("category", "ordinal")
-
-    def from_cuts(self, cuts: Floats) -> Array:
-        """The batch form of `cut`, where it `is_ranked`, for what `Feature.cut` gives."""
-        if self.feature.kind not in EPOCHS:
-            return np.array([*map(self.cut, cuts.tolist())])
-        return np.searchsorted(self._microseconds, cuts, "right") - 1.0
-
-    def as_cuts(self, cells: Floats) -> Floats:
-        """The batch form of `Feature.cut`, where it `is_ranked`, for the values of some cells."""
-        if self.feature.kind not in EPOCHS:
-            return np.full(len(cells), np.nan)
-        found = self._microseconds[cells.astype(np.intp)]
-        return np.where(abs(found) < 2**53, found, np.nan)
-
-    @cached_property
-    def _microseconds(self) -> Any:
-        """Rounding keeps those past 2**53 on their side of every cut."""
-        levels, epoch = np.asarray(self.levels), EPOCHS[self.feature.kind]
-        if levels.dtype.hasobject:
-            return ((levels - epoch) // MICROSECOND).astype(float)
-        return levels.astype(f"{levels.dtype.kind}8[us]").view(np.int64).astype(float)
+        cut = float(exact := value if self.is_plain else self.feature.microseconds(value))
+        return cut if cut <= exact else float(np.nextafter(cut, -np.inf))
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
@@ -230,7 +222,7 @@ class Rows(Mapping[Name, Array]):
 
     def __getitem__(self, name: Name) -> Array:
         field, cells = self.table.fields[name], self.table.cells(name)[self.index]
-        if field.levels is not None:
+        if not field.is_plain:
             known = ~np.isnan(cells)
             values = np.full(len(cells), None, object)
             values[known] = field.decode(cells[known])

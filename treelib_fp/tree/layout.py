@@ -28,6 +28,7 @@ EPOCHS: dict[Kind, Any] = {
     "date": date(1970, 1, 1),
     "datetime": datetime(1970, 1, 1),
     "instant": datetime(1970, 1, 1, tzinfo=UTC),
+    "time": datetime(1970, 1, 1),
     "duration": timedelta(0),
 }
 
@@ -62,18 +63,24 @@ class Feature:
         """A value in the form in which `<=` compares it: its position, for an ordinal."""
         return self.codes[value] if self.kind == "ordinal" else value
 
+    def microseconds(self, value: Any) -> int:
+        """How long after its kind's epoch a date, a time or a duration is."""
+        epoch = EPOCHS[self.kind]
+        moment = datetime.combine(epoch, value) if self.kind == "time" else value
+        return (moment - epoch) // MICROSECOND  # type: ignore[no-any-return]
+
     def cut(self, value: Any) -> float:
         """A threshold as a float from which `threshold` gives it back, or else NaN.
 
-        That is a number itself, a level's position, or the microseconds from one of the `EPOCHS`.
+        That is a number itself, a level's position, or a moment's `microseconds`.
         """
         if self.kind == "number":
             return value if type(value) is float else nan
         cut = self.codes.get(value, nan) if self.kind == "ordinal" else nan
         if self.kind in EPOCHS:
             with suppress(TypeError):
-                cut = (value - EPOCHS[self.kind]) // MICROSECOND
-        is_exact = abs(cut) < 2**53 and repr(self.threshold(cut)) == repr(value)
+                cut = self.microseconds(value)
+        is_exact = float(cut) == cut and repr(self.threshold(cut)) == repr(value)
         return float(cut) if is_exact else nan
 
     def threshold(self, cut: float) -> Any:
@@ -82,7 +89,8 @@ class Feature:
             return cut
         if self.kind == "ordinal":
             return self.levels[int(cut)]
-        return EPOCHS[self.kind] + MICROSECOND * int(cut // 1)
+        moment = EPOCHS[self.kind] + MICROSECOND * int(cut // 1)
+        return moment.time() if self.kind == "time" else moment
 
 
 @frozen
