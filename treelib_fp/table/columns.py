@@ -6,7 +6,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, time
 from functools import reduce
 from itertools import compress, count
 from operator import iadd
@@ -234,8 +234,9 @@ def from_values(values: Sequence[Any]) -> RawColumn:
     # Python calls the two 02:30s of a night equal, and True and 1. Each must stay two values.
     if any(issubclass(each, datetime) for each in types):
         values = list(map(plain, values))
-    elif types == {str, float}:  # or else each NaN might count as a value of its own
-        values = [each if each == each else None for each in values]
+    elif float in types and types <= {float, str, bool, date, time}:
+        values = [each if each == each else None for each in values]  # or each NaN is a value
+        types = set(map(type, values))
     try:
         if len(types - {str, NoneType}) <= 1:
             return _factorised(values)

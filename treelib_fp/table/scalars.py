@@ -179,6 +179,7 @@ _SORTS: dict[type, Sort] = {
     time: "time",
     timedelta: "duration",
 }
+_PLAIN = {NoneType, bool, int, date, time, timedelta}
 
 
 @frozen(eq=False, repr=False)
@@ -224,9 +225,11 @@ def plain(value: Any) -> Any:
     >>> [plain(value) for value in (np.int8(3), -0.0, float("nan"), " ")]
     [3, 0.0, None, None]
     """
-    if type(value) is str:
+    if (kind := type(value)) is str:
         return value if value.strip() else None
-    if value is None or isinstance(value, (int, Enum)):
+    if kind in _PLAIN or (kind is datetime and (value.tzinfo or UTC) is UTC):
+        return value
+    if isinstance(value, (int, Enum)):
         return value
     if isinstance(value, (float, np.floating)):
         return float(value) + 0.0 if value == value else None
@@ -238,7 +241,7 @@ def plain(value: Any) -> Any:
         return value.item()
     if isinstance(value, Decimal):
         return None if value.is_nan() else value
-    match type(value).__name__:
+    match kind.__name__:
         case "NAType" | "NaTType" | "MaskedConstant":
             return None
         case "Timestamp":
