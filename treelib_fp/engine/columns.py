@@ -138,7 +138,7 @@ class Columns:
         features, bins = self.schema.layout.features, self.level.fit.config.bins
         if bins is None:
             return
-        ordered = self.take(np.flatnonzero([features[at].ordered for at in self.features.tolist()]))
+        ordered = self.take(np.flatnonzero(self.schema.layout.ordered[self.features]))
         floors, tops = ordered.value_cells()
         for feature in ordered.features.repeat(ordered.sizes)[floors != tops]:
             raise DataError(

@@ -83,7 +83,7 @@ def _splits(pattern: Pattern, columns: Columns, which: Ints, numbers: Ints) -> F
     sides = sides_of(pattern, columns.take(which[is_new]).values(), is_new.cumsum() - 1, numbers)
     cells = own.value_cells()[1]
     fields, features = columns.level.fit.job.fields, columns.schema.layout.features
-    are_ordered = np.array([each.ordered for each in features])[own.features]
+    are_ordered = columns.schema.layout.ordered[own.features]
     if not are_ordered.any():
         rest = 1 if pattern.open_ended else NO_CHILD
         others = groupings(cells, sides, own.sizes, KINDS[kind], rest)

@@ -72,7 +72,7 @@ class BestGainRatio(Chooser):
 
 def _corrected(contest: Contest) -> Floats2:
     """The gains less the price of a cut, or -inf for an ordered feature that cannot pay it."""
-    ordered = np.array([feature.ordered for feature in contest.features], bool)
+    ordered = contest.schema.layout.ordered
     observations = contest.weights / contest.schema.mean_weight
     price = np.log2(np.maximum(contest.allowed, 1)) / observations[:, None]
     bit = 1 if contest.schema.classes else np.maximum(contest.impurities, TINY)[:, None]
@@ -84,13 +84,9 @@ def _has_many_levels(contest: Contest) -> Bools:
     """Which features have too many levels to count in the average: none, if the table's all do."""
     schema = contest.schema
     enough = MANY_LEVELS * (schema.observations or schema.weight)
-    many = {
-        feature.name
-        for feature in schema.layout.features
-        if not feature.ordered and len(feature.levels) >= enough
-    }
-    some = len(many) < len(schema.layout.features)
-    return np.array([some and feature.name in many for feature in contest.features], bool)
+    levels = np.array([len(feature.levels) for feature in contest.features])
+    many: Bools = ~schema.layout.ordered & (levels >= enough)
+    return many & ~many.all()
 
 
 best_gain_ratio = BestGainRatio()

@@ -342,15 +342,15 @@ def _candidates(matrix: Array, fields: Sequence[Field], values: Array, classes: 
     step = 1 + len(matrix) // (160 if classes else 8)
     cells = matrix[::step].T
     along = values[::step].take(cells.argsort())
+    changes = np.add.reduce(along[:, 1:] != along[:, :-1], axis=1).tolist()
     if classes:
-        changes = np.add.reduce(along[:, 1:] != along[:, :-1], axis=1).tolist()
         fits = [each < 2 * classes - 1 for each in changes]
     else:
         orders = (rising := sorted(values[::step].tolist())), rising[::-1]
         fits = [each in orders for each in along.tolist()]
     if np.count_nonzero(lacking := cells != cells):
         fits = (lacking.any(axis=1) | fits).tolist()
-    return [field for field in fields if fits[field.position] or field.feature.levels]
+    return [x for x in fields if fits[x.position] or changes[x.position] < len(x.feature.levels)]
 
 
 def _decides(feature: Feature, cells: Array, values: Array, classes: int) -> bool:

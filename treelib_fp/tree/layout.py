@@ -122,6 +122,11 @@ class Layout:
         return {feature.name: position for position, feature in enumerate(self.features)}
 
     @cached_property
+    def ordered(self) -> Bools:
+        """Which features are ordered."""
+        return np.array([feature.ordered for feature in self.features], bool)
+
+    @cached_property
     def other_orders(self) -> Mapping[Kind, Bools]:
         """Each kind that is ordered but is no number, with a mask of its features."""
         kinds = np.array([feature.kind for feature in self.features], object)
