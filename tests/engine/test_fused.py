@@ -69,6 +69,12 @@ def test_the_kernel_finds_the_cuts_that_batches_find(passes, classes, options):
     assert passes.count(True) > 4
 
 
+def test_hundreds_of_classes_run_in_the_kernel(passes):
+    with pytest.warns(tl.DataWarning, match="192 classes"):
+        assert_same_tree(tl.cart(max_depth=5), 400)
+    assert set(passes) == {True}
+
+
 @pytest.mark.parametrize("missing", [tl.learned_side, tl.fractions])
 @pytest.mark.parametrize(
     "score",

@@ -38,7 +38,7 @@ from treelib_fp.tree.nodes import Tree
 from treelib_fp.tree.packing import Packed
 
 BATCH_ROWS, BATCH_CELLS = 2**18, 2**24
-"""Trees are grown together up to so many rows, and so many rows times features or classes."""
+"""Trees are grown together up to so many rows, and so many rows times features or numbers."""
 
 FOR_CLASSES = cart(choose=random_features("sqrt"))
 FOR_NUMBERS = cart_regression(choose=random_features(0.5))
@@ -256,7 +256,8 @@ def _draws_by_key(part: object) -> bool:
 
 def _room(table: Table) -> int:
     """How many trees of a table are best grown together."""
-    width = max(len(table.fields), len(table.classes), 1)
+    numbers = len(table.classes) or 2 * np.size(table.target) // len(table)  # type: ignore[arg-type]
+    width = max(len(table.fields), numbers, 1)
     return max(min(BATCH_ROWS, BATCH_CELLS // width) // len(table), 1)
 
 

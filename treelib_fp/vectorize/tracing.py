@@ -28,8 +28,8 @@ _ON_SAMPLES: tuple[Callable[[Any, Any], Any], ...] = (
     operator.lt,
 )
 
-MOST_STEPS = 512
-"""A longer formula has too many registers to keep them in cache."""
+MOST_STEPS = 2**13
+"""Enough for 1,000 classes or targets. Tracing more would delay a fit."""
 
 
 class Formula(NamedTuple):
@@ -81,19 +81,17 @@ class Tape:
 
     def formula(self, result: "Symbol", given: int) -> Formula | None:
         """The steps to a result, unless it needs more than the first arguments, which are given."""
-        live, last_reader = [], {id(result): -1}
-        for symbol in reversed(self.symbols.values()):
-            if symbol.operands and (id(symbol) in last_reader or symbol.operation == REQUIRE_LESS):
-                live.append(symbol)
-                for operand in symbol.operands:
-                    last_reader.setdefault(id(operand), id(symbol))
+        required = [x for x in self.symbols.values() if x.operation == REQUIRE_LESS]
+        live = _steps_to([result, *required])
+        last_reader = {id(x): id(symbol) for symbol in live for x in symbol.operands}
+        last_reader[id(result)] = -1
         if any(id(symbol) in last_reader for symbol in self.arguments[given:]):
             return None
         constants = [x for x in self.symbols.values() if x.is_constant and id(x) in last_reader]
         places = {id(symbol): i for i, symbol in enumerate(self.arguments[:given])}
         places |= {id(symbol): i - len(constants) for i, symbol in enumerate(constants)}
         steps, free, size = [], [], given  # type: ignore[var-annotated]
-        for symbol in reversed(live):  # a step that wrote where it reads would not be vectorised
+        for symbol in live:  # a step that wrote where it reads would not be vectorised
             places[id(symbol)], size = (free.pop(), size) if free else (size, size + 1)
             read = {id(each) for each in symbol.operands if each.operands}
             free += sorted(places[each] for each in read if last_reader[each] == id(symbol))
@@ -103,6 +101,18 @@ class Tape:
         table[:, 1:] %= size
         values = np.array([each.sample for each in constants], float)
         return Formula(table, values, size, places[id(result)] % size)
+
+
+def _steps_to(results: Sequence["Symbol"]) -> list["Symbol"]:
+    """The steps that some results need, each as late as can be, which saves registers."""
+    steps: dict[int, Symbol] = {}
+    waiting = list(results)
+    while waiting:
+        if needed := [x for x in waiting[-1].operands if x.operands and id(x) not in steps]:
+            waiting.append(max(needed, key=lambda each: each.height))
+        elif (symbol := waiting.pop()).operands:
+            steps[id(symbol)] = symbol
+    return list(steps.values())
 
 
 def _binary(operation: int) -> tuple[Any, Any]:
@@ -134,6 +144,7 @@ class Symbol:
     ) -> None:
         self.tape, self.sample, self.is_constant = tape, sample, is_constant
         self.operation, self.operands = operation, operands
+        self.height: int = max((each.height + 1 for each in operands), default=0)
 
     __add__, __radd__ = _binary(ADD)
     __sub__, __rsub__ = _binary(SUBTRACT)
