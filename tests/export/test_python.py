@@ -64,6 +64,7 @@ CELLS = [
     *("p", "q", "P", "p ", "new", "2024-01-01", " 2024-01-02", "20240101", "2024-01-01T00:00"),
     *("2024-01-01 00:00:01", "2024-01-01T02:00+02:00", "2024-01-01 00:01Z", "09:30", "0931Z"),
     *(date(2024, 1, 1), date(1900, 1, 1), datetime(2024, 1, 2), datetime(2024, 1, 1, 0, 1)),
+    *("1900-01-01", "1900-01-01T01:00+01:00", datetime.min, np.float32(-9.9), Decimal("-9.90")),
     *(time(9, 30), time(10, tzinfo=UTC), timedelta(1), pd.Timedelta("1 days 1 ns")),
     *(pd.Timestamp("2024-01-01 00:30", tz="Europe/Paris"), pd.Timestamp("2024-01-01")),
     *(np.datetime64("2024-01-02"), np.datetime64("2024-01-01", "ns"), np.timedelta64(25, "h")),
@@ -88,7 +89,7 @@ CELLS = [
         ("category", ((1, 2), (3,)), (1, 2)),
     ],
 )
-@pytest.mark.parametrize("na", [(), ("?", -999, date(1900, 1, 1)), (0,)])
+@pytest.mark.parametrize("na", [(), ("?", -999, date(1900, 1, 1)), (0, -9.9, "0001-01-01")])
 def test_every_cell_is_read_or_refused_as_predict_does(kind, levels, cut, na):
     split = tl.Subset("x", [cut]) if kind == "category" else tl.Threshold("x", cut)
     tree = made.stump(tl.Feature("x", kind, levels), split, na=na)

@@ -179,6 +179,20 @@ def test_numbers_and_dates_may_be_held_as_text(db):
     assert labels(db, tree, "TEXT", cells) == "aba"
 
 
+@pytest.mark.parametrize("na", ["1900-01-01", date(1900, 1, 1), datetime(1900, 1, 1)])
+def test_a_date_in_na_is_missing_in_any_form(db, na):
+    cut, cells = datetime(2024, 1, 1), ["2023-01-01 00:00:00", "2025-01-01", "1900-01-01 00:00:00"]
+    for feature, split, own in [
+        (Feature("x", "datetime"), tl.Threshold("x", cut), cells),
+        (Feature("x", "instant"), tl.Threshold("x", cut.replace(tzinfo=UTC)), [f"{cells[2]}Z"]),
+        (Feature("x", "date"), tl.Threshold("x", cut.date()), [each[:10] for each in cells]),
+        (Feature("x", "category", tuple(cells[:2])), tl.Subset("x", cells[:1]), cells),
+    ]:
+        tree = made.stump(feature, split, na=(na,))
+        found = "".join(tl.predict(tree, {"x": own}))
+        assert labels(db, tree, "TEXT", own) == found == "abc"[-len(own) :]
+
+
 def test_every_white_space_is_blank(db):
     spaces = [letter for letter in map(chr, range(0x3100)) if letter.isspace()]
     tree = made.stump(Feature("x", "category", ("p", "q")), tl.Subset("x", ["p"]))

@@ -105,6 +105,40 @@ def test_na_matches_a_number_in_any_container(column, na):
     assert values_of(read_column(column, na=na), "x") == [1, None]
 
 
+@pytest.mark.parametrize("column", [np.array([1, -9.9], "f4"), [1, Decimal("-9.90")], [1, -9.9]])
+@pytest.mark.parametrize("na", [-9.9, "-9.9", Decimal("-9.9")])
+def test_na_matches_a_fraction_at_any_precision(column, na):
+    assert values_of(read_column(column, na=[na]), "x") == [1, None]
+
+
+def test_na_spares_the_number_that_32_bits_would_round_it_to():
+    assert values_of(read_column([10**8, 10**8 - 1], na=[10**8 - 1]), "x") == [10**8, None]
+
+
+NEVER = datetime(9999, 12, 31)
+ENDS = np.array(["2024-01-02", "9999-12-31"], "M8[D]")
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        *(ENDS, ENDS.tolist(), ENDS.astype(str), ENDS.astype("M8[s]"), [NOON.date(), NEVER]),
+        pd.Series(ENDS).dt.tz_localize("UTC"),
+        ["2024-01-02 00:00Z", "9999-12-31T01:00:00.000+01:00"],
+    ],
+)
+@pytest.mark.parametrize("na", ["9999-12-31", "9999-12-31 00:00", NEVER, ENDS[1], NEVER.date()])
+def test_na_matches_a_date_in_any_container(column, na):
+    known, missing = values_of(read_column(column, na=[na]), "x")
+    assert (str(known)[:10], missing) == ("2024-01-02", None)
+
+
+def test_na_matches_only_its_own_moment_or_duration():
+    assert None not in values_of(read_column(ENDS, na=[NEVER.replace(hour=1)]), "x")
+    spans, na = np.array([0, 1], "m8[D]"), [timedelta(1), date(1970, 1, 1), 0]
+    assert values_of(read_column(spans, na=na), "x") == [timedelta(0), None]
+
+
 def test_na_keeps_zero_and_false_apart():
     assert values_of(read_column([False], na=[0]), "x") == [False]
 

@@ -89,10 +89,13 @@ def cleaned(value: Any) -> Any:
     if value is None or value != value:
         return MISSING
     key = value.strip() if isinstance(value, str) else value
+    key = float(key) if isinstance(key, Decimal) and abs(float(key)) < 2**53 else key
     if key == "" or (NA and (sort_of(key), key) in NA):
         return MISSING
-    if NA and isinstance(key, str) and not re.match(r"[+-]?0\d", key):  # 007 is a code
-        return MISSING if ("number", spelt_number(key)) in NA else value
+    if NA and isinstance(key, str):
+        amount = None if re.match(r"[+-]?0\d", key) else spelt_number(key)  # 007 is a code
+        meant = spelt_moment(key) if amount is None else amount
+        return MISSING if (sort_of(meant), meant) in NA else value
     return value
 
 
@@ -135,6 +138,14 @@ def spelt_number(text: str) -> Any:
     return match and (int(match[0]) if match[1] else float(match[0]))
 
 
+def spelt_moment(text: str) -> Any:
+    """The date or datetime that text spells in ISO 8601, or None."""
+    if match := re.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?", text.strip(), re.A):
+        with suppress(ValueError):
+            return native((datetime if match[1] else date).fromisoformat(match[0]))
+    return None
+
+
 def number(value: Any, booleans: bool = False) -> Any:
     """A number, which may come as text. Whole numbers stay exact."""
     found = spelt_number(value) if isinstance(value, str) else value
@@ -149,13 +160,9 @@ def number(value: Any, booleans: bool = False) -> Any:
 def moment(value: Any, kind: str) -> Any:
     """A date, datetime, instant or time, which may come as ISO 8601 text, or a duration."""
     found = value
-    with suppress(ValueError):
-        if isinstance(value, str) and kind == "time":
-            found = time.fromisoformat(value.strip())
-        elif isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", value.strip()):
-            found = date.fromisoformat(value.strip())
-        elif isinstance(value, str) and re.match(r"\s*\d{4}-\d\d-\d\d[T ]\d\d:\d\d", value):
-            found = native(datetime.fromisoformat(value.strip()))
+    if isinstance(value, str):
+        with suppress(ValueError):
+            found = time.fromisoformat(value.strip()) if kind == "time" else spelt_moment(value)
     if (sort_of(found), kind) == ("date", "datetime"):
         return datetime.combine(found, time())
     if (sort_of(found), kind) == ("datetime", "date") and found.time() == time():

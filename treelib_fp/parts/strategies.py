@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from typing import Any, Self
@@ -12,7 +12,7 @@ from attrs import evolve, field, frozen
 from attrs.validators import deep_iterable, is_callable
 
 from treelib_fp.arrays import Array, Floats, Ints, OutFloats, groups
-from treelib_fp.errors import DataError, name_of
+from treelib_fp.errors import DataError, brief, name_of
 from treelib_fp.kernels import helper, kernel
 from treelib_fp.parts.options import require_features
 from treelib_fp.protocols.offers import Cuts, Gap, Strategy
@@ -233,6 +233,11 @@ def chained(*strategies: Strategy) -> Chained:
     return Chained(strategies)
 
 
+def _is_name(part: object, option: object, name: Any) -> None:
+    if not isinstance(name, Hashable):
+        raise TypeError(f"for_column takes a column's name first, got {brief(name)}")
+
+
 @frozen(repr=False)
 class for_column:
     """One strategy for the named column, and another for the rest.
@@ -243,7 +248,7 @@ class for_column:
     Multiway(feature='outlook', values=('overcast', 'rainy', 'sunny'))
     """
 
-    name: Name
+    name: Name = field(validator=_is_name)
     strategy: Strategy = field(validator=is_callable())
     otherwise: Strategy = field(validator=is_callable(), kw_only=True)
     ordered: bool | None = field(default=None, kw_only=True)

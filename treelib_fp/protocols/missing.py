@@ -148,7 +148,7 @@ def fallbacks_from(policy: Missing, choices: Choices, layout: Layout) -> Fallbac
         try:
             for at in (own.splits.features < 0).nonzero()[0].tolist():  # those given as objects
                 check_surrogate(counts.item(at), own.one(at, layout.features), layout)
-        except DataError as error:
+        except (DataError, TypeError) as error:
             raise fault(ROLE, policy, f"gave a faulty surrogate: {error}", choices) from None
     return found
 

@@ -97,12 +97,14 @@ class Dense(NamedTuple):
         """With holes where a value spells missing."""
         if not blanks.spellings:
             return self
-        if self.kind == "number" and blanks.numbers:
-            holes = np.any([self.values == each for each in blanks.numbers], axis=0)
-        elif any(sort == self.kind for sort, _ in blanks.spellings):
-            holes = self.coded().cleaned(blanks).absent()
-        else:
+        marks: Any = blanks.numbers
+        if self.kind != "number":
+            sort = "duration" if self.kind == "duration" else "datetime"
+            own = [value for each, value in blanks.spellings if each == sort]
+            marks = np.array(own, f"{self.values.dtype.kind}8[us]")
+        if not len(marks):
             return self
+        holes = np.any([self.values == each for each in marks], axis=0)
         return self._replace(holes=holes if self.holes is None else holes | self.holes)
 
     def take(self, rows: Array) -> Dense:

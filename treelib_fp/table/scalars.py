@@ -255,25 +255,31 @@ def plain(value: Any) -> Any:
 
 
 class Blanks(NamedTuple):
-    """The further spellings of missing. A number among them is missing as text too."""
+    """The further spellings of missing, and the numbers and moments that they are or spell.
+
+    Those are missing in any form, as text too. `spellings` has each form of the moments.
+    """
 
     spellings: frozenset[tuple[Sort, Any]]
     numbers: frozenset[Any]
+    moments: frozenset[date]
 
     @classmethod
     def of(cls, na: Collection[Any]) -> "Blanks":
         if not na:
             return NO_BLANKS
         values = [each.strip() if type(each) is str else each for each in map(plain, na)]
-        numbers = (plain_number(each) if type(each) is str else each for each in values)
+        meant = [_meant(each) if type(each) is str else each for each in values]
+        moments = frozenset(concat(_forms(each) for each in meant if isinstance(each, date)))
         return cls(
-            frozenset((sort_of(each), each) for each in values if each is not None),
-            frozenset(each for each in numbers if sort_of(each) == "number"),
+            frozenset((sort_of(each), each) for each in (*values, *moments) if each is not None),
+            frozenset(concat(_floats(each) for each in meant if sort_of(each) == "number")),
+            moments,
         )
 
     def cleaned(self, values: Sequence[Any]) -> Sequence[Any]:
         """Many values `clean`, with a shortcut for text."""
-        if self.numbers or not (types := set(map(type, values))) <= {str, NoneType}:
+        if self.numbers or self.moments or not (types := set(map(type, values))) <= {str, NoneType}:
             return list(map(self.clean if self.spellings else plain, values))
         marks = {"", *(value for _, value in self.spellings)}
         if NoneType not in types and marks.isdisjoint(map(str.strip, values)):
@@ -282,17 +288,41 @@ class Blanks(NamedTuple):
 
     def clean(self, value: Any) -> Any:
         """A value `plain`, or `None` if it is one of these spellings."""
-        value = plain(value)
-        sort = sort_of(value)
-        if (sort, value.strip() if sort == "text" else value) in self.spellings:
+        value = meant = plain(value)
+        if (sort := sort_of(value), value.strip() if sort == "text" else value) in self.spellings:
             return None
-        if self.numbers and sort in ("text", "number"):
-            amount = plain_number(value) if sort == "text" else value
-            return None if amount in self.numbers else value
-        return value
+        if sort == "text" and (self.numbers or self.moments):
+            sort = sort_of(meant := _meant(value))
+        elif isinstance(value, Decimal) and abs(float(value)) < EXACT:
+            meant = float(value)
+        return None if meant in (self.numbers if sort == "number" else self.moments) else value
 
 
-NO_BLANKS = Blanks(frozenset(), frozenset())
+def _meant(text: str) -> Any:
+    """The number or the moment that text spells, if it does."""
+    return plain(moment(text)) if (amount := plain_number(text)) is None else amount
+
+
+@np.errstate(over="ignore")
+def _floats(amount: Any) -> list[Any]:
+    """A number, and the floats of 64 and of 32 bits that print as it does.
+
+    >>> _floats(-9.9), _floats(99_999_999)
+    ([-9.9, -9.9, -9.899999618530273], [99999999, 99999999.0])
+    """
+    with suppress(ArithmeticError):
+        held, printed = (np.float64(amount), np.float32(amount)), Decimal(str(amount))
+        return [amount, *(float(each) for each in held if Decimal(str(each)) == printed)]
+    return [amount]
+
+
+def _forms(day: date) -> list[date]:
+    """A moment without a time zone and in UTC, and as a date if it is at midnight."""
+    naive = datetime.combine(day, day.time() if isinstance(day, datetime) else time())
+    return [naive, naive.replace(tzinfo=UTC), *[naive.date()] * (naive.time() == time())]
+
+
+NO_BLANKS = Blanks(frozenset(), frozenset(), frozenset())
 
 
 def in_order(values: Iterable[Any]) -> list[Any]:

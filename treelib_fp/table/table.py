@@ -216,10 +216,6 @@ class Rows(Mapping[Name, Array]):
         which = np.flatnonzero(which) if which.dtype == bool else which
         return Rows(self.table, read_only(self.index[which]), read_only(take(self.weights, which)))
 
-    def scaled(self, factor: float) -> Rows:
-        """The same rows with their weights multiplied."""
-        return Rows(self.table, self.index, read_only(self.weights * factor))
-
     def __getitem__(self, name: Name) -> Array:
         field, cells = self.table.fields[name], self.table.cells(name)[self.index]
         if not field.is_plain:

@@ -177,6 +177,7 @@ def _column(feature: Feature, blanks: Blanks, dialect: Dialect) -> SqlColumn:
     value = dialect.readers[sort].format(name)
     if sort == "text":
         texts |= {"", *(str(y) for x in blanks.numbers for y in (x, float(x)))}
+        texts |= set(map(str, blanks.moments))
         tests = [f"{name} IS NULL", _listing(stripped, sorted(texts), dialect)]
         if not dialect.is_plain and (numbers := [x for x in blanks.numbers if abs(x) < EXACT]):
             spelt = _listing(dialect.spelt(stripped), sorted(numbers), dialect)
