@@ -161,7 +161,7 @@ def test_nodes_have_the_counts_of_training_and_columns_may_be_named():
     tree = tl.from_sklearn(model, names=["age"])
     assert tree.root.split == tl.IsMissing("age")
     assert [leaf.tally for leaf in tl.leaves(tree)] == [(1, 2), (2, 0)]
-    for names in ("a", ["a", "b"]):
+    for names in ("a", ["a", "b"], {"a"}, {"a": 0}):
         with pytest.raises(ValueError, match="1 distinct names"):
             tl.from_sklearn(model, names=names)
 

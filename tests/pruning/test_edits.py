@@ -1,5 +1,6 @@
 import pickle
 from collections import namedtuple
+from datetime import date, datetime
 from itertools import product
 
 import numpy as np
@@ -271,3 +272,13 @@ def test_depth_is_no_limit():
     assert tl.depth(cut := tl.cut(tree, path)) == 1490
     assert tl.force_split(cut, path, tl.node_at(tree, path).split, data, "y", tl.cart()) == tree
     assert tl.refit(tree, data, "y", tl.cart()) == tree == tl.merge_alike(tree)
+
+
+@pytest.mark.parametrize("day", ["2024-01-02", date(2024, 1, 2), np.datetime64("2024-01-02")])
+def test_a_forced_threshold_on_datetimes_is_read_as_their_cells_are(day):
+    given = {"at": np.arange("2024-01-01", "2024-01-05", 1, "M8[D]").astype("M8[s]")}, [*"abbb"]
+    tree = tl.grow(*given, tl.cart())
+    forced = tl.force_split(tree, (), tl.Threshold("at", day), *given, tl.cart())
+    assert forced.root.split == tl.Threshold("at", datetime(2024, 1, 2))
+    with pytest.raises(tl.DataError, match="expected a datetime without a time zone, got 5"):
+        tl.force_split(tree, (), tl.Threshold("at", 5), *given, tl.cart())

@@ -1,3 +1,4 @@
+import re
 import warnings
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
@@ -137,6 +138,30 @@ def test_na_matches_only_its_own_moment_or_duration():
     assert None not in values_of(read_column(ENDS, na=[NEVER.replace(hour=1)]), "x")
     spans, na = np.array([0, 1], "m8[D]"), [timedelta(1), date(1970, 1, 1), 0]
     assert values_of(read_column(spans, na=na), "x") == [timedelta(0), None]
+
+
+@pytest.mark.parametrize("na", [{"x": [-1]}, [[-1]], [range(-9, 0)], re.compile("-"), np.isinf])
+def test_na_by_column_or_by_rule_is_refused(na):
+    with pytest.raises(DataError, match="na lists values that are missing in every column"):
+        read_column([1, -1], na=na)
+
+
+@pytest.mark.parametrize("keyword", ["features", "ignore", "categorical"])
+@pytest.mark.parametrize("mask", [[False, False, True], np.array([True, False, False])])
+def test_a_mask_is_not_taken_for_the_columns_0_and_1(keyword, mask):
+    with pytest.raises(DataError, match=f"{keyword}: .* is no column. In place of a mask"):
+        tl.grow(np.eye(3), [*"aab"], **{keyword: mask})
+
+
+@pytest.mark.parametrize("names", [{"b", "a"}, {"b": 1, "a": 0}])
+def test_names_without_an_order_are_refused(names):
+    with pytest.raises(DataError, match="names must list the columns in their order"):
+        tl.grow(np.eye(2), [*"ab"], names=names)
+
+
+def test_a_column_may_be_named_true():
+    data = {False: [1, 2, 3], True: [3, 1, 2]}
+    assert tl.grow(data, [*"aab"], tl.cart(), features=[True]).features == (True,)
 
 
 def test_na_keeps_zero_and_false_apart():

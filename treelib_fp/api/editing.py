@@ -16,14 +16,16 @@ from treelib_fp.pruning.checks import are_own, can_be_measured, counted, impurit
 from treelib_fp.pruning.edits import forced
 from treelib_fp.pruning.honesty import edited, reestimated
 from treelib_fp.pruning.training import Training
+from treelib_fp.table.encode import reader_of
 from treelib_fp.table.read import read_labelled
+from treelib_fp.table.scalars import plain
 from treelib_fp.table.wording import some
-from treelib_fp.tree.checks import require_tree
+from treelib_fp.tree.checks import check_split, require_tree
 from treelib_fp.tree.conditions import NoneOf, OneOf, Range
-from treelib_fp.tree.layout import Feature
+from treelib_fp.tree.layout import EPOCHS, Feature
 from treelib_fp.tree.linear import require_separable
 from treelib_fp.tree.nodes import Tree
-from treelib_fp.tree.splits import Split, features_of
+from treelib_fp.tree.splits import Split, Threshold, features_of
 from treelib_fp.tree.values import Path
 
 
@@ -51,7 +53,7 @@ def force_split(
     >>> [child.split.feature for child in forced.root.children]
     ['outlook', 'outlook']
     """
-    _require_split(require_tree(tree), split)
+    split = _suited(require_tree(tree), split)
 
     def edit(tree: Tree, training: Training) -> Tree:
         require_same_measures(tree, training)
@@ -63,7 +65,8 @@ def force_split(
     return reopened(job, tree, data, target, config, threads, weights, counts, groups)
 
 
-def _require_split(tree: Tree, split: Split) -> None:
+def _suited(tree: Tree, split: Split) -> Split:
+    """The split, with a threshold on a date or a time read as a cell of that column would be."""
     if isinstance(split, type) or not hasattr(split, "conditions"):
         raise TypeError(f"split must be a split such as Threshold('age', 30), got {brief(split)}")
     for name in features_of(split):
@@ -72,6 +75,10 @@ def _require_split(tree: Tree, split: Split) -> None:
     for condition in split.conditions:
         if isinstance(condition, Range | OneOf | NoneOf):
             _require_suited(condition, tree.layout.by_name[condition.feature])
+    if type(split) is Threshold and (feature := tree.layout.by_name[split.feature]).kind in EPOCHS:
+        split = evolve(split, value=reader_of(feature)(plain(split.value)))
+    check_split(split, tree.layout)
+    return split
 
 
 def _require_suited(condition: Range | OneOf | NoneOf, feature: Feature) -> None:

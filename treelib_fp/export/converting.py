@@ -1,6 +1,6 @@
 """scikit-learn's fitted trees and forests as ours, built from their arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -78,8 +78,8 @@ def _layout(estimator: Any, names: Sequence[Name] | None) -> Layout:
     count = estimator.n_features_in_
     given = getattr(estimator, "feature_names_in_", range(count)) if names is None else names
     columns = tuple(map(native, given))
-    if isinstance(given, str) or not len(columns) == len(set(columns)) == count:
-        raise ValueError(f"names must be {count} distinct names, one for each column: {given!r}")
+    if isinstance(given, str | set | Mapping) or not len(columns) == len(set(columns)) == count:
+        raise ValueError(f"names must list {count} distinct names, in order: {brief(given)}")
     return Layout(tuple(Feature(name, booleans=True) for name in columns), columns)
 
 

@@ -196,7 +196,9 @@ def monotone(config: Config, directions: Mapping[Name, int], *, positive: Any = 
     >>> tl.predict(tl.grow(data, "y", monotone(tl.cart_regression(), {"x": 1})), data)
     array([0., 2., 2., 6.])
     """
-    if not isinstance(directions, Mapping) or any(s not in (1, -1, 0) for s in directions.values()):
+    if not isinstance(directions, Mapping) or any(
+        each not in (1, -1, 0) or native(each) is False for each in directions.values()
+    ):
         raise ValueError(f"directions must map features to 1, -1 or 0, got {brief(directions)}")
     if require_config(config).inherit is not None:
         raise ValueError(f"the configuration has inherit={config.inherit!r} already")

@@ -214,10 +214,22 @@ def as_told(
     if unknown := told.keys() - Reading.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     source = _named(source, told.get("names"), target)
-    na = tuple([each for each in map(plain, listed(told.get("na"))) if each is not None])
+    na = _spellings(told.get("na"))
     categorical = names_of(source, told.get("categorical"), "categorical")
     kinds = dict.fromkeys(categorical, Declared()) | _orders(source, told.get("ordered"))
     return source._replace(blanks=Blanks.of(na), declared=kinds), na, categorical
+
+
+def _spellings(na: Any) -> tuple[Any, ...]:
+    """The values of `na`. Taken for one, a rule or a column's name would match nothing."""
+    values = tuple([each for each in map(plain, listed(na)) if each is not None])
+    rules = (callable(x) or isinstance(x, range | re.Pattern) or unhashable(x) for x in values)
+    if isinstance(na, Mapping) or any(rules):
+        raise DataError(
+            "na lists values that are missing in every column, as in ['?', -999]; "
+            f"got {brief(na)}. For one column, or by a rule, put None in those cells first"
+        )
+    return values
 
 
 def listed(values: Any) -> tuple[Any, ...]:
@@ -271,6 +283,8 @@ def _named(source: Source, names: Iterable[Name] | None, target: Any) -> Source:
             f"names is for plain rows and arrays, and this data has its own: {some(source.names)}. "
             "To choose among them, pass features"
         )
+    if isinstance(names, set | frozenset | Mapping):
+        raise DataError(f"names must list the columns in their order, got {brief(names)}")
     names, width = list(listed(names)), len(source.names)
     places = target if isinstance(target, list | tuple) else [target]
     if len(names) + len(places) == width and all(

@@ -79,7 +79,13 @@ class Source(NamedTuple):
         """The name of a column that a keyword points at."""
         if type(column) is str and column in self.places:
             return column
-        if (place := self.find(column)) is not None:
+        place = self.find(column)
+        if type(native(column)) is bool and (place is None or type(self.names[place]) is not bool):
+            raise DataError(
+                f"{keyword}: {column} is no column. In place of a mask, pass the names or "
+                "positions that it picks, as np.flatnonzero(mask) gives them"
+            )
+        if place is not None:
             return self.names[place]
         nameless = self.names == tuple(range(len(self.names))) and type(column) is str
         advice = " Plain rows and arrays get names from names=[...]." if nameless else ""
