@@ -236,3 +236,18 @@ def test_tiny_weights_under_a_limit_are_refused():
     lazy = cut(table().assign(w=1e-6))
     with pytest.raises(tl.DataError, match=r"600 rows weigh only 0\.0006"):
         tl.grow(lazy, "label", tl.cart(min_leaf=2), weights="w")
+
+
+@pytest.mark.parametrize("target", ["label", "amount"])
+def test_a_node_whose_bins_exceed_the_budget_gets_a_pass_of_its_own(monkeypatch, target):
+    monkeypatch.setattr(frontier, "MOST_BYTES", 300)
+    config = (tl.cart if target == "label" else tl.cart_regression)(max_depth=3)
+    assert tl.depth(assert_as_in_memory(table(), target, config, features=FEATURES)) == 3
+
+
+def test_a_moment_that_no_float_holds_may_be_in_one_partition_only():
+    frame = table()
+    frame["at"] = (frame["x"] * 1e13).to_numpy("i8").astype("M8[us]")
+    frame.loc[599, "at"] = np.datetime64("9999-12-31T23:59:59.999999")
+    tree = assert_as_in_memory(frame, "amount", tl.cart_regression(max_depth=3), features=["at"])
+    assert tl.predict(tree, cut(frame)).compute().tolist() == tl.predict(tree, frame).tolist()

@@ -196,3 +196,16 @@ def test_a_tree_of_depth_5000():
     assert len(tl.rules(tree)) == 5000
     assert tl.to_sql(tree, dialect="sqlite").count("THEN") >= 4999
     assert all(export(tree) for export in (repr, str, tl.to_dot))
+
+
+def test_no_path_is_made_until_a_part_reads_it(monkeypatch):
+    """They would take time and memory by the square of a tree's depth."""
+
+    def shallower(candidate):
+        return tl.gain(candidate) / (1 + candidate.node.depth)
+
+    def choose(node, winners):
+        return winners[0] if node.depth < 20 else None
+
+    monkeypatch.setattr("treelib_fp.engine.level._paths", None)
+    assert tl.depth(classified(range(30), [*"ab"] * 15, score=shallower, choose=choose)) == 20

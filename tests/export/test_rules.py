@@ -1,4 +1,6 @@
+import html
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -117,3 +119,12 @@ def test_depth_is_no_limit():
 def test_rules_print_one_a_line():
     rules = tl.rules(tl.grow(tl.datasets.play_tennis(), "play", tl.id3()))
     assert str(rules).splitlines() == [str(rule) for rule in rules]
+
+
+def test_a_notebook_shows_the_rules_as_a_table_that_ends_with_their_text():
+    page = tl.rules(tl.grow({"<x>": [1, 2]}, [*"ab"], tl.cart()))._repr_html_()
+    headings, first, _ = (re.findall(r">([^<>]+)</t[hd]>", line) for line in page.split("<tr>")[1:])
+    assert (headings[1], first[1]) == ("value", "a")
+    assert headings[-1] == "rule"
+    assert html.unescape(first[-1]).endswith("<= 1.5")
+    assert "<x>" not in page

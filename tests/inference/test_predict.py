@@ -240,3 +240,18 @@ def test_a_tally_that_is_no_sequence_of_weights_gives_no_probabilities(tally):
     for model in tree, tl.Forest([tree]):
         with pytest.raises(TypeError, match="has no class probabilities"):
             tl.predict_proba(model, {"x": [1]})
+
+
+@frozen
+class Verdict:
+    word: str
+    features = ("big",)
+
+    def predict(self, rows):
+        return np.where(rows["big"] > 15, self.word.upper(), self.word)
+
+
+def test_models_that_answer_in_words_go_by_the_largest_share():
+    tree = stump(Verdict("wait"), Verdict("call"))
+    assert tl.predict(tree, ROWS).tolist() == ["wait", "CALL", "CALL"]
+    assert tl.predict_one(tree, {"x": None, "big": 1}) == "call"

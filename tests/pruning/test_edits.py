@@ -282,3 +282,13 @@ def test_a_forced_threshold_on_datetimes_is_read_as_their_cells_are(day):
     assert forced.root.split == tl.Threshold("at", datetime(2024, 1, 2))
     with pytest.raises(tl.DataError, match="expected a datetime without a time zone, got 5"):
         tl.force_split(tree, (), tl.Threshold("at", 5), *given, tl.cart())
+
+
+def test_surrogates_keep_their_children_when_a_refit_adds_a_level():
+    strategy = tl.for_column("k", tl.multiway, otherwise=tl.thresholds)
+    config = tl.cart(max_depth=1, missing=tl.surrogates(), split_numeric=strategy)
+    tree = tl.grow({"k": [2, 2, 2, 4, 4, 4], "x": [1, 2, 3, 7, 8, 9]}, [*"pppqqq"], config)
+    more = {"k": [1, 1, 2, 2, 3, 3, 4, 4], "x": [5, 5, 1, 2, 5, 5, 8, 9]}
+    wider = tl.refit(tree, more, [*"qqppppqq"], config)
+    assert wider.root.split.values == (1, 2, 3, 4)
+    assert tl.apply(wider, {"k": [None, None], "x": [1, 9]}).tolist() == [1, 3]

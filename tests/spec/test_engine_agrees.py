@@ -2,6 +2,7 @@
 
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 from attrs import evolve
 from hypothesis import strategies as st
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 import treelib_fp as tl
 from tests.engine.trials import built_in, changed, for_all, one_of
 from tests.spec.trials import FAMILIES, agree
+from treelib_fp import spec
 from treelib_fp.testing import Sample, assert_same_tree, configs, tables
 from treelib_fp.testing.judging import Trial, quietly
 from treelib_fp.testing.tree_laws import equals_specification
@@ -63,3 +65,17 @@ def test_for_more_than_twelve_levels(config, classes):
     data = {"x": [[*LEVELS, None][i % 17] for i in rows], "y": [i * i // 7 % classes for i in rows]}
     config = evolve(config, max_depth=1)
     assert_same_tree(tl.grow(data, "y", config), tl.spec.grow(data, "y", config))
+
+
+@pytest.mark.parametrize("missing", [tl.learned_side, tl.own_branch, tl.fractions])
+@pytest.mark.parametrize(
+    "strategy",
+    [tl.random_thresholds(), lambda column: [tl.Threshold(column.name, x) for x in (-1, 0, 1)]],
+)
+def test_medians_at_thresholds_that_a_strategy_names(strategy, missing):
+    medians = tl.cart_regression(statistic=tl.medians(), impurity=tl.absolute_error, max_depth=3)
+    config = evolve(medians, split_numeric=strategy, missing=missing)
+    x, z, y = np.random.default_rng(0).normal(size=(3, 50))
+    given = {"x": np.where(z > 0.8, np.nan, x), "z": z.round()}, x + y, config
+    assert_same_tree(tree := tl.grow(*given), spec.grow(*given))
+    assert tl.depth(tree) == 3

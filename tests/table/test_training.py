@@ -1,6 +1,6 @@
 import re
 import warnings
-from datetime import UTC, date, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from enum import Enum, IntEnum
 
@@ -40,6 +40,9 @@ NOON = datetime(2024, 1, 2, 12, tzinfo=UTC)
         ([True, np.False_], "category", [True, False]),
         ([Grade.GOOD, None], "category", [Grade.GOOD, None]),
         (["2024-01-02"], "date", [date(2024, 1, 2)]),
+        (["2024-01-02 12:00Z", ""], "instant", [NOON, None]),
+        ([date.min, datetime.max], "datetime", [datetime.min, datetime.max]),
+        ([time.max, None], "time", [time.max, None]),
         (
             ["0002-01-02", "2024-01-02T12:00"],
             "datetime",
