@@ -152,3 +152,10 @@ def test_it_is_a_copy_that_pickles(order):
 def test_a_bad_keyword_is_refused_at_once(keywords, message):
     with pytest.raises((TypeError, ValueError), match=message):
         tl.prepare(FRAME, **keywords)
+
+
+def test_a_row_of_no_weight_does_not_decide_a_prepared_columns_kind():
+    data, rest = {"at": ["2024-01-01", "2024-01-02", "2024-01-03 10:00"]}, ([*"aba"], tl.cart())
+    raw, prepared = (tl.grow(each, *rest, weights=[1, 1, 0]) for each in (data, tl.prepare(data)))
+    assert prepared == raw
+    assert raw.layout.features[0].kind == "date"

@@ -1,6 +1,6 @@
 """How a split divides the rows that a picture was given: a histogram, or a bar for each level."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import ceil, isfinite
 from typing import Any, NamedTuple
 
@@ -128,8 +128,9 @@ def _histogram(split: Split, field: Field, cells: Floats, weights: Floats) -> _A
     order = cells.argsort()
     below = weights[order].cumsum()
     outer = cells[order][below.searchsorted(below[-1] * np.array([TAIL, 1 - TAIL]))].tolist()
-    numbers, cuts = _spaced(field, cells, [field.cut(value) for value in values])
-    ends, _ = _spaced(field, np.array(outer), [])
+    spaced = _spacing(field, cells)
+    numbers, ends = spaced(cells), spaced(outer)
+    cuts = spaced([field.cut(value) + field.is_ranked / 2 for value in values]).tolist()
     finite = [x for x in [*ends.tolist(), *cuts] if isfinite(x)] or [0.0]
     low, high = min(finite), max(finite)
     width, origin = high / BINS - low / BINS or 1.0, min(max(cuts[0], low), high) if cuts else low
@@ -151,12 +152,11 @@ def _histogram(split: Split, field: Field, cells: Floats, weights: Floats) -> _A
     return _Axis(bar_of, bars, places, [*zip(places, map(literal, values), strict=True), *labels])
 
 
-def _spaced(field: Field, cells: Floats, cuts: list[float]) -> tuple[Array, list[float]]:
-    """Cells and cuts as distances. A huge integer's cell is only its rank."""
-    if field.levels is None:
-        return cells, cuts
-    levels = field.levels
+def _spacing(field: Field, cells: Floats) -> Callable[[Any], Array]:
+    """From cells to distances: for dates, in the longest unit of which these are whole numbers."""
+    if (levels := field.levels) is None:
+        unit = 1 if field.is_plain else np.gcd.reduce(cells.astype(np.int64)) or 1
+        return lambda some: np.divide(some, unit)
     steady = levels.dtype.kind in "mMiu"
     spots = (levels - levels[0]).astype(float) if steady else np.arange(float(len(levels)))
-    between = np.interp(np.add(cuts, 0.5), range(len(spots)), spots)
-    return spots[cells.astype(np.intp)], between.tolist()
+    return lambda ranks: np.interp(ranks, range(len(spots)), spots)

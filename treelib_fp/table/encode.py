@@ -200,7 +200,7 @@ def _as_prepared(
         return None
     if rows is None:
         return prepared.matrix, fields
-    if any(each.levels is not None for each in fields.values()):  # a level may have lost its rows
+    if not all(each.is_plain for each in fields.values()):  # the levels or the kind may differ
         return None
     return read_only(prepared.matrix.T.take(rows, axis=1).T), fields
 
