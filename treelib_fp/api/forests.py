@@ -14,7 +14,7 @@ from toolz import concat
 
 from treelib_fp.api.growing import refuse_tiny_weights, reporter, table_for, trained
 from treelib_fp.arrays import Floats, Floats2, Index, bounds_of, read_only
-from treelib_fp.engine.fit import Running
+from treelib_fp.engine.fit import Fit, Running
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError, brief, optional
 from treelib_fp.inference.ensemble import answers_of, joinable
@@ -39,6 +39,7 @@ from treelib_fp.tree.packing import Packed
 
 BATCH_ROWS, BATCH_CELLS = 2**18, 2**24
 """Trees are grown together up to so many rows, and so many rows times features or numbers."""
+
 
 FOR_CLASSES = cart(choose=random_features("sqrt"))
 FOR_NUMBERS = cart_regression(choose=random_features(0.5))
@@ -219,8 +220,7 @@ class ForestPlan(NamedTuple):
             harvest.add(some.start, runs)
 
         training.order()
-        room = _room(self.table) if together else 1
-        in_threads(grow_batch, _batches(len(self.seeds), room, threads), threads)
+        in_threads(grow_batch, _batches(training, len(self.seeds), together), threads)
         sizes = (len(tree.unpacked().flat) for tree in harvest.trees)
         if training.schema.mean_weight < 1 and all(size == 1 for size in sizes):
             refuse_tiny_weights(training)
@@ -254,16 +254,19 @@ def _draws_by_key(part: object) -> bool:
     return is_keyed or "seed" not in options_of(part)
 
 
-def _room(table: Table) -> int:
-    """How many trees of a table are best grown together."""
+def _room(table: Table, features: float) -> int:
+    """How many trees are best grown together, where so many features take room."""
     numbers = len(table.classes) or 2 * np.size(table.target) // len(table)  # type: ignore[arg-type]
-    width = max(len(table.fields), numbers, 1)
-    return max(min(BATCH_ROWS, BATCH_CELLS // width) // len(table), 1)
+    return int(max(min(BATCH_ROWS, BATCH_CELLS / max(features, numbers, 1)) // len(table), 1))
 
 
-def _batches(trees: int, room: int, threads: int) -> list[slice]:
-    """Even batches, and as many for each thread. Under a quarter of the `room` repays no thread."""
-    threads = max(min(threads, 4 * trees // room), 1)
+def _batches(training: TableTraining, trees: int, together: bool) -> list[slice]:
+    """Even batches, and as many for each thread. Under a quarter of a full one repays no thread."""
+    table, job = training.site.rows.table, training.job
+    room = _room(table, len(job.fields)) if together else 1
+    threads = max(min(job.running.threads, 4 * trees // room), 1)
+    if together and Fit(training.config, training.schema, job).is_sparse:
+        room = _room(table, len(job.fields) / 4)  # since only those that are drawn get keys
     count = min(-(-trees // (room * threads)) * threads, trees)
     return [slice(trees * i // count, trees * (i + 1) // count) for i in range(count)]
 
