@@ -114,6 +114,14 @@ def test_a_far_moment_moves_no_other_row(last, trained, asked):
     assert found == [*"aabbcc"] + ["d" if trained else "c"] * asked
 
 
+@pytest.mark.parametrize("far", ["9999-12-31T23:59:59-05:00", "0001-01-01T00:00:00+01:00"])
+@pytest.mark.parametrize("strategy", [tl.thresholds, tl.c45_thresholds, tl.multiway])
+def test_an_instant_may_lie_outside_the_years_of_utc(far, strategy):
+    cells = ["2020-01-01T00:00Z", far]
+    tree = tl.grow({"x": cells}, [*"ab"], tl.cart(split_numeric=strategy))
+    assert [tl.predict(tree, {"x": [each]}).item() for each in cells] == [*"ab"]
+
+
 def test_a_users_own_threshold_is_never_moved():
     assert cut(1, 9, lambda column: [tl.Threshold(column.name, 1.2345)]) == 1.2345
     assert cut(1, 9, tl.thresholds.placed(lambda gap: gap.high - 0.5)) == 8.5

@@ -171,7 +171,10 @@ def finder(field: Field) -> Callable[[Iterable[Any]], Iterable[float]]:
     @cache
     def find(value: Any) -> float:
         cell = field.cut(value)
-        return cell if (levels is None or cell >= 0) and field.value(cell) == value else nan
+        if levels is None:
+            exact = value if field.is_plain else feature.microseconds(value)
+            return cell if cell == exact else nan
+        return cell if cell >= 0 and field.value(cell) == value else nan
 
     return lambda values: map(find, values)
 

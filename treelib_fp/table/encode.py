@@ -65,7 +65,8 @@ def encode(feature: Feature, column: RawColumn, subject: str | None = None) -> E
         return feature, column.spread(np.array(values, float), np.nan, float), None
     if feature.kind in EPOCHS:
         spans = list(map(feature.microseconds, values))
-        if list(map(float, spans)) == spans and max(map(abs, spans), default=0) <= LONGEST:
+        ends = (abs(feature.cut(end(values))) for end in (min, max) if values)
+        if list(map(float, spans)) == spans and all(each <= LONGEST for each in ends):
             return feature, column.spread(spans, np.nan, float), None
     if new := [value for value in values if value is not None and value not in places]:
         places = dict(zip((*feature.levels, *levels_of(new)), count()))

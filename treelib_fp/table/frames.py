@@ -11,7 +11,7 @@ import numpy as np
 from treelib_fp.arrays import Array
 from treelib_fp.errors import DataError
 from treelib_fp.table.columns import Coded, Declared, Dense, RawColumn, from_array, from_values
-from treelib_fp.table.scalars import EXACT, in_python_units
+from treelib_fp.table.scalars import EXACT
 from treelib_fp.tree.values import Name
 
 SHORT = 2_000
@@ -125,9 +125,13 @@ def _from_pandas(series: Any) -> RawColumn:
         numbers = array.to_numpy(float if dtype.kind == "f" else dtype.type, na_value=0)
         return Dense(numbers, holes=np.asarray(array.isna()))
     if hasattr(dtype, "tz"):
-        return Dense(in_python_units(array.tz_convert(None).to_numpy()), "instant")
+        return _instants(array.tz_convert(None).to_numpy())
     codes, values = array.factorize()
     return Coded(values.tolist(), codes)
+
+
+def _instants(in_utc: Array) -> Dense:
+    return Dense(from_array(in_utc).values, "instant")  # type: ignore[arg-type]
 
 
 def _from_arrow(array: Any) -> RawColumn:
@@ -157,7 +161,7 @@ def _through_narwhals(native: Any) -> RawColumn:
         return from_array(np.ma.masked_array(filled, series.is_null().to_numpy()))
     if dtype == nw.Datetime and dtype.time_zone:
         naive = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return Dense(in_python_units(naive.to_numpy()), "instant")
+        return _instants(naive.to_numpy())
     if dtype.is_float() or dtype in (nw.Date, nw.Datetime, nw.Duration):
         return from_array(series.to_numpy())
     return from_values(series.to_list())

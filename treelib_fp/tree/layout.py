@@ -76,12 +76,11 @@ class Feature:
         """
         if self.kind == "number":
             return value if type(value) is float else nan
-        cut = self.codes.get(value, nan) if self.kind == "ordinal" else nan
-        if self.kind in EPOCHS:
-            with suppress(TypeError):
-                cut = self.microseconds(value)
-        is_exact = float(cut) == cut and repr(self.threshold(cut)) == repr(value)
-        return float(cut) if is_exact else nan
+        with suppress(TypeError, KeyError, OverflowError):
+            cut = self.codes[value] if self.kind == "ordinal" else self.microseconds(value)
+            if float(cut) == cut and repr(self.threshold(cut)) == repr(value):
+                return float(cut)
+        return nan
 
     def threshold(self, cut: float) -> Any:
         """The inverse of `cut`."""
