@@ -20,7 +20,8 @@ from treelib_fp.arrays import (
     constant,
 )
 from treelib_fp.inference.router import Questions, Router
-from treelib_fp.inference.routing_table import RoutingTable, descend, spread
+from treelib_fp.inference.routing_table import RoutingTable
+from treelib_fp.inference.walks import descend, spread
 from treelib_fp.kernels import expect, in_threads, kernel
 from treelib_fp.table.table import Table
 from treelib_fp.tree.flat import FlatTree
