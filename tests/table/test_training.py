@@ -167,6 +167,30 @@ def test_a_column_may_be_named_true():
     assert tl.grow(data, [*"aab"], tl.cart(), features=[True]).features == (True,)
 
 
+@pytest.mark.parametrize(
+    "pool",
+    [
+        ["b", "a", None, np.nan, " "],
+        [f"level {each}" for each in range(5_000)],
+        [True, False, np.nan],
+        [1, 1.0, 2.5, None],
+        [NOON, None],
+    ],
+)
+def test_a_long_array_of_objects_is_read_as_their_list_is(pool):
+    cells = np.array(pool, object)[np.random.default_rng(0).integers(len(pool), size=30_000)]
+    from_array, from_list = read_column(cells), read_column(cells.tolist())
+    assert from_array.layout == from_list.layout
+    assert np.array_equal(from_array.matrix, from_list.matrix, equal_nan=True)
+
+
+def test_a_long_array_of_objects_names_the_row_of_its_fault():
+    cells = np.array(["a", "b"] * 1_000, object)
+    cells[1_501] = cells[1_777] = [1]
+    with pytest.raises(DataError, match="row 1501, column 'x'"):
+        read_column(cells)
+
+
 def test_na_keeps_zero_and_false_apart():
     assert values_of(read_column([False], na=[0]), "x") == [False]
 
