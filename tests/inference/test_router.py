@@ -65,12 +65,14 @@ def one_at_a_time(split, fallback, row):
     return turn.way[0][0] if turn.way else {"missing": MISSING, "unseen": UNSEEN}[turn.reason]
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("splits", [SPLITS, SPLITS[::-1]])
 @pytest.mark.parametrize("compiled", [False, True])
-def test_a_batch_goes_where_each_record_goes(compiled):
-    index, bounds = np.tile(ALL, len(SPLITS)), np.arange(len(SPLITS) + 1) * len(ALL)
+def test_a_batch_goes_where_each_record_goes(compiled, splits):
+    index, bounds = np.tile(ALL, len(splits)), np.arange(len(splits) + 1) * len(ALL)
     with kernels.compiled(compiled):
-        children = route(TABLE, index, bounds, SPLITS)
-    expected = [one_at_a_time(split, tl.Fallback(), row) for split in SPLITS for row in MATRIX]
+        children = route(TABLE, index, bounds, splits)
+    expected = [one_at_a_time(split, tl.Fallback(), row) for split in splits for row in MATRIX]
     assert children.tolist() == expected
 
 

@@ -78,12 +78,11 @@ def advance(
                 entry, cell, aside = moving[turn], cells[turn], np.uint32(seekers)
                 at = np.uint32(states[entry])
                 seeks = int(cuts[at] != cuts[at]) * int(cell == cell)
-                low, last = links[at, 1], links[at, 2] - 1
+                low, last = int(links[at, 1]) * seeks, (int(links[at, 2]) - 1) * seeks
                 seeking[aside], sought[aside] = entry, cell
                 lows[aside], spans[aside], lasts[aside] = low, last - low, last
                 moving[np.uint32(count)], cells[np.uint32(count)] = entry, cell
-                widest = max(widest, (last - low) * seeks)
-                seekers, count = seekers + seeks, count + 1 - seeks
+                widest, seekers, count = max(widest, last - low), seekers + seeks, count + 1 - seeks
             turns, count = count, 0
         for turn in range(turns):
             entry = moving[turn]
