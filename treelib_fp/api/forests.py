@@ -40,7 +40,6 @@ from treelib_fp.tree.packing import Packed
 BATCH_ROWS, BATCH_CELLS = 2**18, 2**24
 """Trees are grown together up to so many rows, and so many rows times features or numbers."""
 
-
 FOR_CLASSES = cart(choose=random_features("sqrt"))
 FOR_NUMBERS = cart_regression(choose=random_features(0.5))
 _WHICH_CONFIG = (

@@ -227,7 +227,7 @@ def from_array(array: Array) -> RawColumn:
 
 
 def _by_identity(array: Array) -> RawColumn:
-    """Objects as a column. Readers of files repeat the very same few, which are read once: 4x.
+    """Objects as a column. Readers of files repeat the very same few, which are read once.
 
     A row stands for itself, unless the first whose address has the same slot is the same object.
     """
