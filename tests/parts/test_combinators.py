@@ -231,6 +231,7 @@ def test_a_strategy_for_a_column_of_the_other_kind_is_an_error():
         (lambda: tl.chained(tl.subsets, "multiway"), "callable"),
         (lambda: tl.monotone(tl.cart(), {"a": 2}), "1, -1 or 0"),
         (lambda: tl.monotone(tl.cart(), {"a": False}), "1, -1 or 0"),
+        (lambda: tl.for_column([1], tl.multiway, otherwise=tl.subsets), "a column's name first"),
         (lambda: tl.monotone(CONFIGS["monotone"](), {"b": 1}), "already"),
     ],
 )

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from typing import Any, Self
@@ -17,6 +17,7 @@ from treelib_fp.kernels import helper, kernel
 from treelib_fp.parts.options import require_features
 from treelib_fp.protocols.offers import Cuts, Gap, Strategy
 from treelib_fp.protocols.views import Column, Schema
+from treelib_fp.table.columns import unhashable
 from treelib_fp.tree.layout import MICROSECOND, Feature, Kind
 from treelib_fp.tree.splits import Split
 from treelib_fp.tree.values import Name
@@ -234,7 +235,7 @@ def chained(*strategies: Strategy) -> Chained:
 
 
 def _is_name(part: object, option: object, name: Any) -> None:
-    if not isinstance(name, Hashable):
+    if unhashable(name):
         raise TypeError(f"for_column takes a column's name first, got {brief(name)}")
 
 

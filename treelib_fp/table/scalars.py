@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from functools import lru_cache
 from numbers import Real
 from string import ascii_uppercase
 from types import NoneType
@@ -273,7 +274,7 @@ class Blanks(NamedTuple):
         moments = frozenset(concat(_forms(each) for each in meant if isinstance(each, date)))
         return cls(
             frozenset((sort_of(each), each) for each in (*values, *moments) if each is not None),
-            frozenset(concat(_floats(each) for each in meant if sort_of(each) == "number")),
+            frozenset(concat((x, *_floats(x)) for x in meant if sort_of(x) == "number")),
             moments,
         )
 
@@ -303,17 +304,18 @@ def _meant(text: str) -> Any:
     return plain(moment(text)) if (amount := plain_number(text)) is None else amount
 
 
+@lru_cache(256, typed=True)  # every `predict` asks again
 @np.errstate(over="ignore")
-def _floats(amount: Any) -> list[Any]:
-    """A number, and the floats of 64 and of 32 bits that print as it does.
+def _floats(amount: Any) -> tuple[float, ...]:
+    """The floats of 64 and of 32 bits that print as a number does.
 
     >>> _floats(-9.9), _floats(99_999_999)
-    ([-9.9, -9.9, -9.899999618530273], [99999999, 99999999.0])
+    ((-9.9, -9.899999618530273), (99999999.0,))
     """
     with suppress(ArithmeticError):
         held, printed = (np.float64(amount), np.float32(amount)), Decimal(str(amount))
-        return [amount, *(float(each) for each in held if Decimal(str(each)) == printed)]
-    return [amount]
+        return tuple([float(each) for each in held if Decimal(str(each)) == printed])
+    return ()
 
 
 def _forms(day: date) -> list[date]:
