@@ -5,14 +5,13 @@ import pytest
 
 import treelib_fp as tl
 from treelib_fp.engine.ranks import Ranks
-from treelib_fp.engine.ties import Ties
 from treelib_fp.kernels import compiled
 from treelib_fp.protocols.entries import ENTRY
 from treelib_fp.testing import assert_same_tree
 
 
 def ranked(ranks, lacking):
-    return Ranks(ranks, np.full(len(ranks), lacking), Ties.of(ranks))
+    return Ranks.packed(ranks, np.full(len(ranks), lacking))
 
 
 @pytest.mark.parametrize("values", [3, 1000, 2**22, 2**30])
@@ -44,7 +43,7 @@ def test_just_the_features_with_one_value_at_a_node_are_ruled_out(is_compiled):
     possible = np.ones((len(sizes), len(values)), bool)
     with compiled(is_compiled):
         own = ranked(ranks[:, index.argsort()].astype(np.int32, order="C"), 900)
-        own.ties.rule_out(index, bounds, np.arange(len(sizes)), possible)
+        own.rule_out(index, bounds, np.arange(len(sizes)), possible)
     lows, highs = (each.reduceat(ranks.T, bounds[:-1]) for each in (np.minimum, np.maximum))
     assert np.array_equal(possible, lows < highs)
 

@@ -70,9 +70,9 @@ class Ordering(NamedTuple):
 
     def all_sorted(self, index: Index, bounds: Ints, nodes: Ints) -> "Ordering":
         """The same with no feature counted, given that it is of these nodes and their rows."""
-        count, ranks = len(self.counted), self.codes.take(index, axis=0).T.astype(np.int32, "C")
+        count, ranks = len(self.counted), self.codes.take(index, axis=0).T
         columns = np.tile(nodes, count), np.arange(count).repeat(len(nodes))
-        own = Ranks(ranks, np.full(count, LACKING), None)  # type: ignore[arg-type]
+        own = Ranks.packed(ranks, np.full(count, LACKING))
         keys, spans, lacks = own.sorted(np.arange(len(index), dtype=np.int32), bounds, *columns)
         spans[0, :, FEATURE] = self.counted.repeat(len(nodes))
         spans[0, :, BEGIN : END + 1] += len(self.order.keys)
@@ -174,7 +174,7 @@ class RowFrontier:
         return tasks
 
     def rule_out(self, nodes: Ints, possible: Bools) -> None:
-        self.ordering().ranks().ties.rule_out(self.rows.index, self.bounds, nodes, possible)
+        self.ordering().ranks().rule_out(self.rows.index, self.bounds, nodes, possible)
 
     def _some(self, level: Level, nodes: Ints, wanted: Bools | None) -> list[Any]:
         """Loaders of only the wanted columns: halved for a `OneCut`, and otherwise sorted."""

@@ -11,10 +11,10 @@ from treelib_fp.arrays import (
     Array,
     Codes2,
     Index,
-    Index2,
     Ints,
     Ints2,
     Ints3,
+    OutBools2,
     OutIndex,
     OutIndex2,
     OutInts,
@@ -22,19 +22,40 @@ from treelib_fp.arrays import (
 )
 from treelib_fp.engine.binning import LACKING
 from treelib_fp.engine.sort import Sorted
-from treelib_fp.engine.ties import Ties
 from treelib_fp.kernels import helper, kernel
-from treelib_fp.protocols.entries import BEGIN, END, ENTRY, FEATURE, MIDDLE, NODE, SIZE
+from treelib_fp.protocols.entries import (
+    BEGIN,
+    END,
+    ENTRY,
+    FEATURE,
+    MIDDLE,
+    NODE,
+    SIZE,
+    unsigned,
+    urange,
+)
 
-_PADDING = 2**31 - 1
+FEW_TIES = 0.9
+"""A feature with more values than this share of the rows is left for the search to find constant.
+
+One that is in bins never is, since a chooser's tests would then count it.
+"""
+
+_PADDING, _BITS = 2**31 - 1, 63
+WORD, SHIFT, MASK, LAST = range(4)
 
 
 class Ranks(NamedTuple):
-    """Each row's rank among a feature's values or bins, as (features, rows); `lacking` if none."""
+    """Each row's rank among each feature's values or bins, packed into a few `words` for each row.
 
-    ranks: Index2
-    lacking: Ints
-    ties: Ties
+    A feature's lane has its word, the shift and the mask of its bits there, and the rank of a row
+    that lacks it. The features that are `tied` come first. A small node's rows then stay in the
+    cache from one feature to the next.
+    """
+
+    words: Ints2
+    lanes: Ints2
+    tied: Ints
 
     @classmethod
     def of(cls, order: Sorted, counted: Ints, codes: Codes2 | None, rows: int) -> "Ranks":
@@ -44,25 +65,44 @@ class Ranks(NamedTuple):
         _rank(order.keys, order.spans, ranks, lacking)
         if codes is not None:
             ranks[counted] = codes.T
-        return cls(ranks, lacking, Ties.of(ranks))
+        return cls.packed(ranks, lacking)
+
+    @classmethod
+    def packed(cls, ranks: Array, lacking: Ints) -> "Ranks":
+        """From (features, rows) ranks, and each feature's for a row that lacks it."""
+        tops, lanes, word, used = ranks.max(axis=1), np.empty((len(ranks), 4), np.int64), -1, _BITS
+        is_tied = tops <= max(FEW_TIES * ranks.shape[1], LACKING)
+        for feature in (~is_tied).argsort(kind="stable").tolist():
+            if used + (bits := max(tops.item(feature).bit_length(), 1)) > _BITS:
+                word, used = word + 1, 0
+            lanes[feature] = word, used, (1 << bits) - 1, lacking[feature]
+            used += bits
+        words = np.zeros((word + 1, ranks.shape[1]), np.int64)
+        for own, (word, shift) in zip(ranks, lanes[:, :MASK], strict=True):
+            words[word] |= own << shift
+        return cls(words.T.copy(), lanes, is_tied.nonzero()[0])
 
     def take(self, rows: Array) -> "Ranks":
         """Those of some rows."""
-        return Ranks(self.ranks.take(rows, axis=1), self.lacking, self.ties.take(rows))
+        return self._replace(words=self.words.take(rows, axis=0))
+
+    def rule_out(self, index: Index, bounds: Ints, nodes: Ints, possible: OutBools2) -> None:
+        """Take from a (nodes, features) mask the tied ones that have one value at these nodes."""
+        _rule_out(*self, index, bounds, nodes, possible)
 
     def sorted(self, index: Index, bounds: Ints, nodes: Ints, features: Ints) -> Sorted:
         """These features at these nodes, whose rows are `index`.
 
         Columns of about one length are the rows of a matrix, which NumPy sorts with vectors.
         """
-        bits, spans = int(self.lacking.max()).bit_length(), np.empty((len(nodes), 6), np.int64)
-        matrices = np.zeros((64, 3), np.int64)
+        bits = int(self.lanes[:, MASK].max()).bit_length()
+        spans, matrices = np.empty((len(nodes), 6), np.int64), np.zeros((64, 3), np.int64)
         keys = np.empty(_arrange(bounds, nodes, features, bits, spans, matrices) + 1, np.int32)
-        _pack(self.ranks, index, bounds, bits, spans, keys)
+        _pack(self.words, self.lanes, index, bounds, bits, spans, keys)
         for start, stop, length in matrices[matrices[:, 2] > 0].tolist():
             words = _words(length, bits)
             keys[start:stop].view(f"i{4 * words}").reshape(-1, length).sort()
-        return Sorted(keys, spans[None], _unpack(self.lacking, bounds, bits, spans, keys))
+        return Sorted(keys, spans[None], _unpack(self.lanes, bounds, bits, spans, keys))
 
 
 @kernel
@@ -73,6 +113,39 @@ def _rank(keys: Index, spans: Ints3, ranks: OutIndex2, lacking: OutInts) -> None
         for k in range(spans[at, 0, BEGIN], spans[at, 0, END]):
             rank = rank + int(keys[k] < 0) if k < spans[at, 0, MIDDLE] else lacking[feature]
             ranks[feature, int(keys[k]) & ENTRY] = rank
+
+
+@kernel
+def _rule_out(
+    words: Ints2,
+    lanes: Ints2,
+    tied: Ints,
+    index: Index,
+    bounds: Ints,
+    nodes: Ints,
+    possible: OutBools2,
+) -> None:
+    """A feature varies where some row differs from the node's first in one of its bits."""
+    highs, lows, differences = np.zeros((3, words.shape[1]), np.int64)
+    count = 0
+    for feature in tied:
+        word, mask = lanes[feature, WORD], lanes[feature, MASK] << lanes[feature, SHIFT]
+        highs[word] |= mask & ~(mask >> 1)
+        lows[word] |= mask & mask >> 1
+        count = word + 1
+    for node in nodes:
+        for word in urange(0, count):
+            first, seen = words[np.uint32(index[bounds[node]]), word], 0
+            high, low = highs[word], lows[word]
+            for entry in urange(bounds[node], bounds[node + 1]):
+                seen |= words[np.uint32(index[entry]), word] ^ first
+                if (seen | (seen & low) + low) & high == high:  # any bit carries to its lane's top
+                    break
+            differences[word] = seen
+        for feature in tied:
+            at = unsigned(feature)
+            bits = differences[unsigned(lanes[at, WORD])] >> (lanes[at, SHIFT] & 63)
+            possible[unsigned(node), at] = bits & lanes[at, MASK] != 0
 
 
 @helper
@@ -126,27 +199,29 @@ def _arrange(
 
 @kernel
 def _pack(
-    ranks: Index2, index: Index, bounds: Ints, bits: int, spans: Ints2, keys: OutIndex
+    ranks: Ints2, lanes: Ints2, index: Index, bounds: Ints, bits: int, spans: Ints2, keys: OutIndex
 ) -> None:
     """Fill each column's row with its entries' ranks above their positions, and then padding."""
     for column in range(len(spans)):
         node, feature, length = spans[column, NODE], spans[column, FEATURE], spans[column, SIZE]
         start, begin = np.uint64(bounds[node]), np.uint64(spans[column, BEGIN])
         size, words = bounds[node + 1] - bounds[node], _words(length, bits)
-        own, shift = np.uint64(feature), _shift(length)
+        shift, own = _shift(length), np.uint64(lanes[feature, WORD])
+        low, mask = lanes[feature, SHIFT] & 63, lanes[feature, MASK]
         for i in range(begin + np.uint64(size * words), begin + np.uint64(length * words)):
             keys[i] = _PADDING
         if words == 1:
             for i in range(np.uint64(size)):
-                keys[begin + i] = int(ranks[own, np.uint32(index[start + i])]) << shift | int(i)
+                rank = int(ranks[np.uint32(index[start + i]), own]) >> low & mask
+                keys[begin + i] = rank << shift | int(i)
         else:
             for i in range(np.uint64(size)):
-                at = begin + i + i
-                keys[at], keys[at + np.uint64(1)] = i, ranks[own, np.uint32(index[start + i])]
+                at, rank = begin + i + i, int(ranks[np.uint32(index[start + i]), own]) >> low & mask
+                keys[at], keys[at + np.uint64(1)] = i, rank
 
 
 @kernel
-def _unpack(lacking: Ints, bounds: Ints, bits: int, spans: OutInts2, keys: OutIndex) -> bool:
+def _unpack(lanes: Ints2, bounds: Ints, bits: int, spans: OutInts2, keys: OutIndex) -> bool:
     """Turn each sorted row into keys, and finish its span. Says whether any row lacks a value."""
     lacks = False
     for column in range(len(spans)):
@@ -154,7 +229,7 @@ def _unpack(lacking: Ints, bounds: Ints, bits: int, spans: OutInts2, keys: OutIn
         start, size, last = (
             bounds[node],
             bounds[node + 1] - bounds[node],
-            lacking[spans[column, FEATURE]],
+            lanes[spans[column, FEATURE], LAST],
         )
         first, before, values, known, shift = np.uint64(begin), -1, 0, 0, _shift(length)
         is_wide = _words(length, bits) == 2
