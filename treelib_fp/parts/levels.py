@@ -3,7 +3,18 @@
 import numpy as np
 from attrs import frozen
 
-from treelib_fp.arrays import Array, Ints, Ints2, OutFloats3, Strided2, groups, ranges
+from treelib_fp.arrays import (
+    Array,
+    Floats2,
+    Ints,
+    Ints2,
+    OutFloats3,
+    Strided2,
+    bounds_of,
+    groups,
+    ranges,
+    sizes_of,
+)
 from treelib_fp.kernels import kernel
 from treelib_fp.protocols.entries import unsigned
 from treelib_fp.protocols.offers import Pattern, Values
@@ -13,6 +24,7 @@ from treelib_fp.tree.splits import Multiway
 EXACT_LEVELS = 12
 """Up to this many levels at a node, `subsets` tries every way to divide them."""
 
+_LOW = 29  # the bits that a key of ten digits leaves free
 _STEPS = np.arange(1, 2**EXACT_LEVELS)
 _MOVED = np.log2(_STEPS & -_STEPS).astype(np.int64)
 _SIGNS = 2.0 * ((_STEPS ^ _STEPS >> 1) >> _MOVED & 1) - 1
@@ -111,17 +123,34 @@ def _orders(values: Values) -> Ints2:
     """Each column of many levels as its levels' positions in each order, in place of its values."""
     if not len(many := (values.sizes > EXACT_LEVELS).nonzero()[0]):
         return np.empty((0, 0), np.int64)
-    sizes, starts = values.sizes[many], values.bounds[many]
-    keys = np.empty((_order_count(values), values.bounds[-1]))
+    many = many[values.sizes[many].argsort()]  # so that those of one size make up a matrix
+    sizes, keys = values.sizes[many], []
+    sums, bounds = values.sums.take(at := ranges(values.bounds[many], sizes), 1), bounds_of(sizes)
     for size, alike in groups(sizes):
-        sums = values.sums.take(at := starts[alike, None] + np.arange(size), axis=1)
-        keys[:, at] = values.statistic.orderings(Totals(sums[0], sums[1:]))
-    keys, firsts = keys.take(at := ranges(starts, sizes), axis=1), sizes.cumsum() - sizes
-    scales = np.maximum.reduceat(abs(keys), firsts, axis=1)
-    keys = (keys / np.where(scales > 0, scales, 1).repeat(sizes, axis=1)).round(10)
-    orders, owners = np.empty((len(keys), values.bounds[-1]), np.int64), firsts.repeat(sizes)
-    orders[:, at] = [np.lexsort((each, owners)) - owners for each in keys]
+        own = sums[:, bounds[alike[0]] : bounds[alike[-1] + 1]].reshape(len(sums), -1, size)
+        found = values.statistic.orderings(Totals(own[0], own[1:]))
+        keys.append(np.reshape(found, (len(found), -1)))
+    orders = np.empty((len(keys[0]), values.bounds[-1]), np.int64)
+    orders[:, at] = _sorted_within(np.hstack(keys, dtype=float), bounds)
     return orders
+
+
+def _sorted_within(keys: Floats2, bounds: Ints) -> Ints2:
+    """For each row, the positions that sort each group by ten digits of its keys, with NaN last.
+
+    Integers whose low bits hold the position sort ten times as fast as by `lexsort`.
+
+    >>> _sorted_within(np.array([[0.1 + 0.2, 0.3, -1.0, np.nan, 5.0]]), np.array([0, 3, 5]))
+    array([[2, 0, 1, 1, 0]])
+    """
+    sizes, every = sizes_of(bounds), np.arange(bounds[-1])
+    scales = np.maximum.reduceat(np.where(np.isfinite(keys), abs(keys), 0), bounds[:-1], axis=1)
+    shares = keys / np.where(scales > 0, scales, 1).repeat(sizes, axis=1)
+    digits = np.rint(np.fmin(shares, 1.5).clip(-1.5) * 1e10).astype(np.int64)
+    order = np.sort(digits << _LOW | every) & (1 << _LOW) - 1
+    firsts = bounds[:-1].repeat(sizes)
+    again = np.sort(firsts[order] << _LOW | every) & (1 << _LOW) - 1
+    return np.take_along_axis(order, again, 1) - firsts
 
 
 @kernel
