@@ -10,7 +10,7 @@ import numpy as np
 from attrs import frozen
 from toolz import concat, unique
 
-from treelib_fp.arrays import Array, Floats2, Index, Ints, take
+from treelib_fp.arrays import Array, Floats2, Index, Ints, in_windows, take
 from treelib_fp.errors import PartError
 from treelib_fp.inference.curves import Curves, ratios_of, root_curve
 from treelib_fp.inference.landings import Ends, Routing
@@ -28,6 +28,9 @@ from treelib_fp.tree.values import Name, vote
 
 _BLOCK, _CELLS = 2**15, 2**23
 """The most rows, and cells, that a thread takes through all the trees at a time."""
+
+_JOINED = 2**16
+"""About how many nodes are joined, so that their arrays stay in the cache."""
 
 _FEW = 1_000
 """Fewer rows than this do not repay a thread."""
@@ -53,7 +56,9 @@ def joinable(trees: Iterable[Tree]) -> Iterator[list[Tree]]:
         has_objects = flat.splits.others.strides != (0,)
         return object() if has_objects and _shares_out(flat) else flat.form
 
-    return (list(run) for _, run in groupby(trees, form))
+    for run in (list(group) for _, group in groupby(trees, form)):
+        sizes = np.array([len(tree.flat) for tree in run])
+        yield from map(run.__getitem__, in_windows(sizes, _JOINED))
 
 
 def answers_of(trees: Tree, table: Table, index: Index, roots: Ints) -> Floats2:
