@@ -150,7 +150,8 @@ def _sorted_within(keys: Floats2, bounds: Ints) -> Ints2:
     order = np.sort(digits << _LOW | every) & (1 << _LOW) - 1
     firsts = bounds[:-1].repeat(sizes)
     again = np.sort(firsts[order] << _LOW | every) & (1 << _LOW) - 1
-    return np.take_along_axis(order, again, 1) - firsts
+    positions: Ints2 = np.take_along_axis(order, again, 1) - firsts
+    return positions
 
 
 @kernel
