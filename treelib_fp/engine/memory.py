@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,8 +45,8 @@ SORTED_ROWS = 128
 COUNTED_TOGETHER = 32
 """The most features that are counted in one pass over a large level's rows."""
 
-GROUP_CELLS = 2**19
-"""Once no node holds much of a level, groups of about this many entries times features are grown
+GROUP_CELLS = 2**20
+"""Once no node holds much of a level, groups of up to this many entries times features are grown
 apart, each on one thread."""
 
 MOST_CELLS = 2**23
@@ -123,7 +124,8 @@ class RowFrontier:
     """Nodes whose rows are within `bounds`, with the classes or numbers `target`.
 
     Until they are opened, `ordering()` is that of their parents, from which they come by `descent`.
-    If they are `sparse`, with few features searched, it stays the table's: see `ranks`.
+    If they are `sparse`, with few features searched, it stays the table's: see `ranks`. They may be
+    a group that is grown `apart`.
     """
 
     fit: Fit
@@ -134,6 +136,7 @@ class RowFrontier:
     descent: Descent | None
     sparse: bool
     fell: Ints | None = None
+    apart: bool = False
     sums: Floats2 = field(init=False)
     origins: Array | None = field(init=False)
     _searched: Floats2 = field(init=False)
@@ -164,12 +167,12 @@ class RowFrontier:
         if len(own.counted) and sizes_of(self.bounds)[nodes].sum() < SORTED_ROWS * len(nodes):
             own = own.all_sorted(self.rows.index, self.bounds, nodes)
         self.ordering, self.descent = lambda: own, None
-        features, entries = len(own.order.spans), len(self.rows.index)
+        striped = partial(stripes, entries=self.rows.size, apart=self.apart)
         tasks: list[Any] = [
-            partial(self._sorted, level, own.order, x) for x in stripes(features, entries)
+            partial(self._sorted, level, own.order, x) for x in striped(len(own.order.spans))
         ]
         if features := len(own.counted):
-            passes = stripes(features, entries, most=max(-(-features // COUNTED_TOGETHER), 2))
+            passes = striped(features, most=max(-(-features // COUNTED_TOGETHER), 2))
             tasks += [partial(self._counted, level, nodes, some) for some in passes]
         return tasks
 
@@ -235,16 +238,17 @@ class RowFrontier:
     def partition(self, divisions: Divisions) -> list[tuple[Divisions, Callable[[], Frontier]]]:
         where = routed(self.fit.job, self.rows, self.bounds, divisions)
         parts = [(divisions, where)]
-        if len(apart := self._groups(divisions, where)) > 1:
-            parts = [(divisions.take(some), where.take(divisions.bounds, some)) for some in apart]
-        return [(part[0], partial(self._children, *part)) for part in parts]
+        if len(groups := self._groups(divisions, where)) > 1:
+            parts = [(divisions.take(some), where.take(divisions.bounds, some)) for some in groups]
+        apart = self.apart or len(parts) > 1
+        return [(part[0], partial(self._children, *part, apart)) for part in parts]
 
     def _groups(self, divisions: Divisions, where: Routed) -> Sequence[slice]:
         """The runs of the divisions whose children are grown apart, if any are."""
         features: float = len(self.fit.plan_of) or 1
         width = len(self.sums)
         cells = where.bounds.item(-1) * features
-        if cells < 2 * GROUP_CELLS and cells * width < MOST_CELLS:
+        if cells < GROUP_CELLS and cells * width < MOST_CELLS:
             return []
         entries, own = np.diff(where.bounds[divisions.bounds]), self.ordering()
         loads: Array = divisions.children * features * width
@@ -257,13 +261,16 @@ class RowFrontier:
             loads = loads + entries * (5 + features)  # a fraction of a row, and then its keys
         if 8 * entries.max() <= entries.sum():
             loads = np.maximum(loads, entries * features * (MOST_CELLS / GROUP_CELLS))
-        return in_windows(loads, MOST_CELLS) if loads.sum() > 1.5 * MOST_CELLS else []
+        if (total := loads.sum()) <= MOST_CELLS:
+            return []
+        pairs = ceil(total / (1.8 * MOST_CELLS))  # of equal groups, with room for a last node
+        return in_windows(loads, total / (2 * pairs) + 1)
 
-    def _children(self, divisions: Divisions, where: Routed) -> "RowFrontier":
+    def _children(self, divisions: Divisions, where: Routed, apart: bool) -> "RowFrontier":
         rows, source = partition(self.rows, self.bounds, divisions, where)
         descent = Descent(source, divisions.nodes, divisions.bounds, self.bounds, where.shares)
         placed = rows.target, where.bounds, self.ordering, descent, self.sparse, where.fell
-        return RowFrontier(self.fit, rows, *placed)
+        return RowFrontier(self.fit, rows, *placed, apart)
 
     def relabelled(self, fit: Fit, divisions: Divisions) -> "RowFrontier":
         child, own = routed(fit.job, self.rows, self.bounds, divisions).child, self.ordering()

@@ -41,9 +41,12 @@ THREADED_CELLS = 2**18
 Pair = tuple[int, int]
 
 
-def stripes(features: int, entries: int, most: int = 2**31) -> list[slice]:
-    """The features in groups of one task each. Threads play no part, so they change no bit."""
-    if (cells := features * entries) < THREADED_CELLS:
+def stripes(features: int, entries: int, most: int = 2**31, apart: bool = False) -> list[slice]:
+    """The features in groups of one task each. Threads play no part, so they change no bit.
+
+    Nodes that are grown `apart` have only one thread, for which fewer tasks are quicker.
+    """
+    if (cells := features * entries) < (2 * TASK_CELLS if apart else THREADED_CELLS):
         return [slice(0, features)] if features else []
     count = min(2 * -(-cells // (2 * TASK_CELLS)), features, most)
     return [slice(*pair) for pair in pairwise(features * i // count for i in range(count + 1))]

@@ -38,7 +38,7 @@ SizeRule: TypeAlias = Callable[[Floats, Floats], int]
 SHOWN = 30
 """About how many rows a `LossTable` prints."""
 
-CELLS_TOGETHER = 2**21
+CELLS_TOGETHER = 2**22
 """Folds are grown together while they have at most this many rows times features in all."""
 
 
