@@ -96,6 +96,20 @@ def test_a_worker_keeps_to_its_share_of_the_cores(monkeypatch):
         assert cores() == expected
 
 
+@pytest.mark.parametrize(("threads", "most"), [(None, 8), (12, 12)])
+def test_a_forest_on_many_cores_holds_only_eight_batches_unless_asked(monkeypatch, threads, most):
+    counts = []
+
+    def counting(function, items, threads):
+        counts.append(threads)
+        return in_threads(function, items, threads)
+
+    monkeypatch.setattr("treelib_fp.kernels.cores", lambda: 64)
+    monkeypatch.setattr("treelib_fp.api.forests.in_threads", counting)
+    tl.grow_forest(tl.datasets.play_tennis(), "play", trees=2, threads=threads)
+    assert counts == [most]
+
+
 @pytest.mark.parametrize("threads", [0, -1, 1.5, "2"])
 def test_a_bad_number_of_threads_is_refused(threads):
     with pytest.raises(ValueError, match="threads must be"):

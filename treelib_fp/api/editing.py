@@ -10,7 +10,6 @@ from treelib_fp.api.growing import trained
 from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError, brief, name_of
-from treelib_fp.kernels import thread_count
 from treelib_fp.protocols.config import Config, require_config
 from treelib_fp.pruning.checks import are_own, can_be_measured, counted, impurity_of, measured_with
 from treelib_fp.pruning.edits import forced
@@ -165,4 +164,4 @@ def reopened(
     auxiliary = tuple(declared if set(declared) <= table.fields.keys() else tree.layout.auxiliary)
     columns = tuple(dict.fromkeys([*table.layout.columns, *auxiliary]))
     table = evolve(table, layout=evolve(table.layout, columns=columns, auxiliary=auxiliary))
-    return trained(job, table, config, Running(thread_count(threads)))
+    return trained(job, table, config, Running.of(threads))

@@ -19,7 +19,7 @@ from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError, brief, optional
 from treelib_fp.inference.ensemble import answers_of, joinable
 from treelib_fp.inference.evaluation import scores_of
-from treelib_fp.kernels import expect, in_threads, thread_count
+from treelib_fp.kernels import expect, in_threads
 from treelib_fp.options import number
 from treelib_fp.parts.draws import random_features
 from treelib_fp.presets import cart, cart_regression
@@ -87,7 +87,7 @@ def grow_forest(
     number(trees, "trees", 1, Integral)
     number(seed, "seed", 0, Integral)
     _check_sample(sample)
-    running, seeds = Running(thread_count(threads)), [_seed(seed, x) for x in range(trees)]
+    running, seeds = Running.of(threads), [_seed(seed, x) for x in range(trees)]
     with reporter(progress, lambda: _bar(trees)) as report:
         table = _table(data, target, config, reading)
         table = evolve(table, matrix=read_only(np.asfortranarray(table.matrix)))  # read by column

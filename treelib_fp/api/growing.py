@@ -11,7 +11,7 @@ from treelib_fp.api.predicting import is_partitioned
 from treelib_fp.engine.fit import Progress, Running
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError, brief, optional
-from treelib_fp.kernels import crew, thread_count
+from treelib_fp.kernels import crew
 from treelib_fp.options import number
 from treelib_fp.parts.choosers import best
 from treelib_fp.presets import classifier, regressor
@@ -44,15 +44,15 @@ def grow(
     Without a `config` it takes `classifier()` or `regressor()`, whichever suits the target.
     `target`, `weights` and `groups` are a column or a sequence of values. `counts`, `features`,
     `ignore`, `categorical`, `ordered`, `na` and `names` say how to read the data. `threads`
-    defaults to the cores that this process may use. `progress` is called with each `Progress`, or
-    shows a bar. The rows of a Dask DataFrame stay on its workers.
+    defaults to the cores that this process may use, up to 8. `progress` is called with each
+    `Progress`, or shows a bar. The rows of a Dask DataFrame stay on its workers.
 
     >>> import treelib_fp as tl
     >>> grow(tl.datasets.play_tennis(), "play", tl.id3()).root.split
     Multiway(feature='outlook', values=('overcast', 'rainy', 'sunny'))
     """
     with reporter(progress, _bar) as report:
-        running = Running(thread_count(threads), report)
+        running = Running.of(threads, report)
         if is_partitioned(data):
             from treelib_fp.dask import ShardTraining
 

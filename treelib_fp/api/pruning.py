@@ -11,7 +11,6 @@ from treelib_fp.engine.fit import Running
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError
 from treelib_fp.inference.curves import root_curve
-from treelib_fp.kernels import thread_count
 from treelib_fp.parts.costs import with_costs
 from treelib_fp.parts.statistics import class_counts
 from treelib_fp.presets import cart, cart_regression, cart_survival
@@ -86,7 +85,7 @@ def prune(
         known = table.rows.take(table.rows.target < len(tree.classes))
         known = evolve(known, weights=plain.statistic.weigh(known))
         return _without_config(tree, pruner, known)
-    return trained(job, table, plain, Running(thread_count(threads)))
+    return trained(job, table, plain, Running.of(threads))
 
 
 def _plain(tree: Tree) -> Config:
@@ -148,7 +147,7 @@ def loss_table(
     [(1, 0.6), (2, 0.3), (3, 0.1), (4, 0.1)]
     """
     table = table_for(data, target, config, reading)
-    return trained(_loss_table, table, config or preset_for(table), Running(thread_count(threads)))
+    return trained(_loss_table, table, config or preset_for(table), Running.of(threads))
 
 
 def _loss_table(whole: Training) -> LossTable:

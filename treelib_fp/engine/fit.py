@@ -10,6 +10,7 @@ import numpy as np
 from attrs import define, evolve, field
 
 from treelib_fp.arrays import Array, Bools, Floats, Ints
+from treelib_fp.kernels import thread_count
 from treelib_fp.protocols.choosing import Chooser, as_chooser
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.offers import OneCut, Strategy, batch_form, strategies_for
@@ -19,6 +20,11 @@ from treelib_fp.protocols.views import Schema
 from treelib_fp.table.table import Field
 from treelib_fp.tree.layout import Feature
 from treelib_fp.vectorize import Vectorized, vectorize
+
+
+MOST_THREADS = 8
+"""Unless more are asked for. A fit holds the interpreter's lock for a tenth to a third of its time,
+so they would mostly wait, while each holds a batch of a forest's trees in memory."""
 
 
 class Progress(NamedTuple):
@@ -34,6 +40,12 @@ class Running(NamedTuple):
     threads: int = 1
     progress: Callable[[Progress], object] | None = None
     batched: bool = True
+
+    @classmethod
+    def of(cls, threads: int | None, progress: Any = None) -> "Running":
+        """As the keywords of a call ask."""
+        count = thread_count(threads)
+        return cls(min(count, MOST_THREADS) if threads is None else count, progress)
 
 
 @define(eq=False)
