@@ -34,7 +34,7 @@ from treelib_fp.parts.beam import best_subsets
 from treelib_fp.parts.choosers import best, best_gain_ratio, best_positive
 from treelib_fp.parts.conditional import lower_end, significant, two_sample
 from treelib_fp.parts.costs import with_costs
-from treelib_fp.parts.draws import random_features, random_thresholds
+from treelib_fp.parts.draws import random_features, random_subsets, random_thresholds
 from treelib_fp.parts.impurities import entropy, gini, misclassification, tsallis, variance
 from treelib_fp.parts.levels import multiway, one_vs_rest, subsets
 from treelib_fp.parts.missing import fractions, learned_side, own_branch
@@ -311,6 +311,7 @@ __all__ = [
     "pruning_path",
     "quantiles",
     "random_features",
+    "random_subsets",
     "random_thresholds",
     "rank_features",
     "rank_splits",

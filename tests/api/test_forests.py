@@ -15,7 +15,11 @@ RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(80, 4)).round(1)
 AMOUNTS = X[:, 0] + RANDOM.normal(size=80)
 LABELS = (AMOUNTS > 0).astype(int)
-EXTRA = tl.cart(split_numeric=tl.random_thresholds(), choose=tl.random_features(2))
+EXTRA = tl.cart(
+    split_numeric=tl.random_thresholds(),
+    split_categorical=tl.random_subsets(),
+    choose=tl.random_features(2),
+)
 
 
 def samples(data, target, **keywords):

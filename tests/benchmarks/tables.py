@@ -4,6 +4,7 @@ scikit-learn is given the codes of categories.
 """
 
 import warnings
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -75,6 +76,50 @@ def on_each(ratios, *names):
 @benchmark
 def speed():
     return on_each(ratios, "a full tree", "its `predict`", "a forest", "its `predict`")
+
+
+def held_out(model, frame, y):
+    """R² on the last quarter of the rows. For classes it is that of their indicators."""
+    start, is_number = len(y) * 3 // 4, y.dtype.kind in "if"
+    if isinstance(model, tl.Config):
+        forest = tl.grow_forest(frame[:start], y[:start], model, sample=None)
+        answer, classes = tl.predict if is_number else tl.predict_proba, forest.classes
+        answers = answer(forest, frame[start:])
+    else:
+        model.fit((cells := codes(frame))[:start], y[:start])
+        answers = (model.predict if is_number else model.predict_proba)(cells[start:])
+        classes = getattr(model, "classes_", ())
+    truth = y.to_numpy()[start:]
+    truth = truth if is_number else truth[:, None] == np.array(classes)
+    return 1 - ((answers - truth) ** 2).sum() / ((truth - truth.mean(axis=0)) ** 2).sum()
+
+
+@benchmark
+def extra_trees():
+    """R² less scikit-learn's, on up to 6,000 rows of tables with a category of 4 levels or more."""
+    from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+
+    found = []
+    suited = (x for x in drawn(1) if x[1].select_dtypes(exclude="number").nunique().max() > 3)
+    yield heading("Table", "`subsets`", "`random_subsets` and `gain`")
+    for _, (name, frame, y) in zip(range(TABLES), suited, strict=False):
+        rows, is_number = np.random.default_rng(0).permutation(len(y))[:6_000], y.dtype.kind in "if"
+        preset, share = (tl.cart_regression, 0.5) if is_number else (tl.cart, "sqrt")
+        peer = ExtraTreesRegressor if is_number else ExtraTreesClassifier
+        ours = partial(
+            preset, choose=tl.random_features(share), split_numeric=tl.random_thresholds()
+        )
+        models = [
+            peer(max_features=share, n_jobs=cores(), random_state=0),
+            ours(),
+            ours(split_categorical=tl.random_subsets(), score=tl.gain),
+        ]
+        with warnings.catch_warnings(action="ignore"), suppress(tl.DataError):
+            theirs, *scores = (held_out(each, frame.iloc[rows], y.iloc[rows]) for each in models)
+            found.append(np.subtract(scores, theirs))
+            yield row(name, *map("{:+.3f}".format, found[-1]))
+    for name, summary in ("least", np.min), (f"mean of {len(found)}", np.mean), ("most", np.max):
+        yield row(name, *map("{:+.3f}".format, summary(found, axis=0)))
 
 
 def beside_programs(frame, y):

@@ -47,7 +47,11 @@ CLASSIFIERS = {
     "own cuts through bins": tl.cart(max_depth=3, bins=6, split_numeric=round_numbers),
     "own split": tl.cart(max_depth=2, bins=9, split_numeric=lambda column: [Inside(column.name)]),
     "random draws": tl.cart(
-        max_depth=3, bins=20, choose=tl.random_features(2), split_numeric=tl.random_thresholds()
+        max_depth=3,
+        bins=20,
+        choose=tl.random_features(2),
+        split_numeric=tl.random_thresholds(),
+        split_categorical=tl.random_subsets(),
     ),
     "bins past a byte": tl.cart(max_depth=2, bins=400),
 }

@@ -1,5 +1,7 @@
 """Searching only some columns, or only one cut of each, gives the tree of the plain parts."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from attrs import evolve
@@ -30,6 +32,37 @@ def test_a_random_threshold_is_even_over_the_range_and_not_over_the_rows():
     )
     cuts = [tl.grow(data, "y", config).root.split.value for config in configs]
     assert np.histogram(cuts, bins=4, range=(0, 100))[0].min() > 35
+
+
+def test_a_random_subset_is_any_division_of_the_levels_whatever_the_target():
+    def divisions(y):
+        config = tl.cart_regression(max_depth=1, split_categorical=tl.random_subsets())
+        forest = tl.grow_forest({"x": [*"abcd"]}, y, config, trees=350, sample=None)
+        splits = [tree.root.split for tree in forest.trees]
+        return Counter(x.values if "a" in x.values else x.others for x in splits)
+
+    found = divisions([0, 1, 3, 9.5])
+    assert len(found) == 7
+    assert min(found.values()) > 30
+    assert divisions([9.5, 0, 3, 1]) == found
+
+
+@pytest.mark.parametrize("statistic", [tl.moments(), tl.medians()])
+@pytest.mark.parametrize("missing", [tl.learned_side, tl.fractions, tl.surrogates()])
+def test_random_subsets_in_batches_are_those_of_plain_calls(statistic, missing):
+    random, strategy = np.random.default_rng(0), tl.random_subsets(seed=2)
+    data = {
+        size: random.choice([None, *map(chr, range(97, 97 + size))], 200) for size in (2, 5, 20)
+    }
+    impurity = tl.variance if statistic == tl.moments() else tl.absolute_error
+    config = tl.cart_regression(statistic=statistic, impurity=impurity, missing=missing)
+    y = random.normal(size=200)
+    trees = [
+        tl.grow(data, y, evolve(config, max_depth=4, split_categorical=each))
+        for each in (strategy, lambda column: list(strategy(column)))
+    ]
+    assert tl.depth(trees[0]) == 4
+    assert_same_tree(*trees)
 
 
 @pytest.mark.filterwarnings("ignore:this data probably")

@@ -164,6 +164,7 @@ FAMILIES = {
     "random draws": changed(
         built_in(noisy_rows=30),
         split_numeric=one_of(tl.random_thresholds(), tl.random_thresholds(seed=3), tl.thresholds),
+        split_categorical=one_of(tl.random_subsets(), tl.random_subsets(seed=3), tl.subsets),
         choose=one_of(tl.best, tl.random_features(2), tl.random_features(0.5, seed=1)),
         missing=POLICIES,
     ),

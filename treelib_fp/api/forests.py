@@ -25,7 +25,7 @@ from treelib_fp.parts.draws import random_features
 from treelib_fp.presets import cart, cart_regression
 from treelib_fp.protocols.choosing import Chooser
 from treelib_fp.protocols.config import Config
-from treelib_fp.protocols.offers import OneCut
+from treelib_fp.protocols.offers import OneCut, Pattern
 from treelib_fp.protocols.parts import is_ours, options_of, parts_of, seeded
 from treelib_fp.pruning.samples import Draw, urn_of
 from treelib_fp.pruning.training import Site
@@ -249,7 +249,7 @@ def _sampling(
 
 def _draws_by_key(part: object) -> bool:
     """Whether trees can share a part: it has no seed, or is known to mix in each tree's key."""
-    is_keyed = isinstance(part, Chooser | OneCut) and is_ours(type(part))
+    is_keyed = isinstance(part, Chooser | OneCut | Pattern) and is_ours(type(part))
     return is_keyed or "seed" not in options_of(part)
 
 

@@ -110,7 +110,8 @@ class Columns:
 
     def values(self) -> Values:
         """The columns as a `Pattern` sees them."""
-        return Values(read_only(self.sizes), len(self.known), self.level.statistic, self.value_sums)
+        loaders = self.value_sums, lambda: (self.level.keys[self.nodes], read_only(self.features))
+        return Values(read_only(self.sizes), len(self.known), self.level.statistic, *loaders)
 
     def ranges(self) -> Ints2:
         """Where each value of each column begins and ends among the keys."""

@@ -21,7 +21,6 @@ from treelib_fp.table.table import Field
 from treelib_fp.tree.layout import Feature
 from treelib_fp.vectorize import Vectorized, vectorize
 
-
 MOST_THREADS = 8
 """Unless more are asked for. A fit holds the interpreter's lock for a tenth to a third of its time,
 so they would mostly wait, while each holds a batch of a forest's trees in memory."""

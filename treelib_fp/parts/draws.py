@@ -9,14 +9,22 @@ from typing import Any, Literal
 import numpy as np
 from attrs import field, frozen
 
-from treelib_fp.arrays import Array, Bools, Bools2, Floats, Ints, OutBools2
+from treelib_fp.arrays import Array, Bools, Bools2, Floats, Ints, OutBools2, bounds_of, ranges
 from treelib_fp.errors import brief, name_of
 from treelib_fp.kernels import kernel
 from treelib_fp.options import function
 from treelib_fp.parts.choosers import best
-from treelib_fp.protocols.choosing import Chooser, Chosen, Contest, Nodes, as_chooser, scrambled
+from treelib_fp.protocols.choosing import (
+    Chooser,
+    Chosen,
+    Contest,
+    Nodes,
+    as_chooser,
+    child_keys,
+    scrambled,
+)
 from treelib_fp.protocols.config import Choose
-from treelib_fp.protocols.offers import OneCut
+from treelib_fp.protocols.offers import OneCut, Pattern, Values
 
 
 def _seeded(keys: Array, seed: int) -> Array:
@@ -26,6 +34,11 @@ def _seeded(keys: Array, seed: int) -> Array:
 @lru_cache
 def _key(seed: int) -> Array:
     return scrambled(np.array([seed % 2**64], np.uint64))
+
+
+def _bits(keys: Array, features: Ints, seed: int) -> Array:
+    """Random bits for each of some columns, from its node's key and its feature."""
+    return child_keys(_seeded(~keys, seed), features)
 
 
 def _check_count(part: object, option: object, count: Any) -> None:
@@ -101,6 +114,36 @@ class random_thresholds(OneCut):
     seed: int = field(default=0, converter=index)
 
     def shares(self, keys: Array, features: Ints) -> Floats:
-        bits = scrambled(_seeded(~keys, self.seed) + features.astype(np.uint64))
-        shares: Floats = (bits >> 11) * 2.0**-53
+        shares: Floats = (_bits(keys, features, self.seed) >> 11) * 2.0**-53
         return shares
+
+
+@frozen(kw_only=True)
+class random_subsets(Pattern):
+    """One split for each category, which sends each level to a random side (Geurts et al. 2006).
+
+    If all would go one way, one of them is drawn to go the other.
+
+    >>> import treelib_fp as tl
+    >>> config = tl.cart(split_categorical=random_subsets(), max_depth=1)
+    >>> tl.grow({"x": [*"abcde"]}, [*"uuvvv"], config).root.split
+    Subset(feature='x', values=('a',), others=('b', 'c', 'd', 'e'))
+    """
+
+    seed: int = field(default=0, converter=index)
+
+    def counts(self, values: Values) -> Ints:
+        return np.ones_like(values.sizes)
+
+    def sides(self, values: Values, columns: Ints, numbers: Ints) -> Array:
+        sizes, bits = values.sizes[columns], _bits(*values.places(), self.seed)[columns]
+        sides = (child_keys(bits.repeat(sizes), ranges(0 * sizes, sizes)) >> 63).astype(np.int64)
+        starts = bounds_of(sizes)[:-1]
+        alike = np.add.reduceat(sides, starts) % sizes == 0
+        sides[(starts + (bits >> 1).astype(np.int64) % sizes)[alike]] ^= 1
+        return sides
+
+    def children(self, values: Values, counts: Ints) -> Array:
+        sides = self.sides(values, np.arange(len(counts)), 0 * counts)
+        parted = values.sums[:, None] * np.array([1.0 - sides, sides])
+        return np.add.reduceat(parted, values.bounds[:-1], axis=2)

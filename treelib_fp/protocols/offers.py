@@ -80,21 +80,31 @@ class Splits:
         return *others, *self
 
 
+def _place_of(column: Column) -> tuple[Array, Ints]:
+    """The key of a column's node and the position of its feature, each in an array."""
+    node = column.node
+    return key_of(node.path, node.tree_key), np.array([node.schema.layout.positions[column.name]])
+
+
 @define(eq=False)
 class Values:
     """The distinct values of many columns, end to end. Column `c` has `sizes[c]`, at least two.
 
     `sums` is (width, values), on a grid on which adding and subtracting within a column is exact.
+    `places()` gives the keys of the columns' nodes and the positions of their features, from which
+    to draw at random.
     """
 
     sizes: Ints
     width: int
     statistic: Statistic
     _sums: Callable[[], Floats2] = field(repr=False)
+    places: Callable[[], tuple[Array, Ints]] = field(default=None, repr=False)
 
     @classmethod
     def of(cls, column: Column) -> "Values":
-        return cls(np.array([column.size]), len(column.sums), column.statistic, lambda: column.sums)
+        loaders = lambda: column.sums, lambda: _place_of(column)
+        return cls(np.array([column.size]), len(column.sums), column.statistic, *loaders)
 
     @cached_property
     def sums(self) -> Floats2:
@@ -248,9 +258,7 @@ class OneCut(ABC):
     def __call__(self, column: Column) -> list[Split]:
         if column.size < 2:
             return []
-        node, low, high = column.node, column.values[:1], column.floors[-1:]
-        position = np.array([list(node.schema.layout.by_name).index(column.name)])
-        where = key_of(node.path, node.tree_key), position
+        where, low, high = _place_of(column), column.values[:1], column.floors[-1:]
         if low.dtype == float and np.isfinite([low, high]).all():
             cut = self.cuts(*where, low, high)
             floor = column.floors[column.values.searchsorted(cut, "right")]
