@@ -96,8 +96,12 @@ def test_a_worker_keeps_to_its_share_of_the_cores(monkeypatch):
         assert cores() == expected
 
 
-@pytest.mark.parametrize(("threads", "most"), [(None, 8), (12, 12)])
-def test_a_forest_on_many_cores_holds_only_eight_batches_unless_asked(monkeypatch, threads, most):
+@pytest.mark.parametrize(
+    ("config", "threads", "most"),
+    [(None, None, 8), (None, 12, 12), (tl.cart(search=tl.honest()), 12, 1)],
+    ids=["eight at most", "unless asked", "small trees that grow alone"],
+)
+def test_how_many_batches_a_forest_grows_at_once(monkeypatch, config, threads, most):
     counts = []
 
     def counting(function, items, threads):
@@ -106,7 +110,7 @@ def test_a_forest_on_many_cores_holds_only_eight_batches_unless_asked(monkeypatc
 
     monkeypatch.setattr("treelib_fp.kernels.cores", lambda: 64)
     monkeypatch.setattr("treelib_fp.api.forests.in_threads", counting)
-    tl.grow_forest(tl.datasets.play_tennis(), "play", trees=2, threads=threads)
+    tl.grow_forest(tl.datasets.play_tennis(), "play", config, trees=2, threads=threads)
     assert counts == [most]
 
 

@@ -15,6 +15,7 @@ from toolz import concat
 from treelib_fp.api.growing import refuse_tiny_weights, reporter, table_for, trained
 from treelib_fp.arrays import Floats, Floats2, Index, bounds_of, read_only
 from treelib_fp.engine.fit import Fit, Running
+from treelib_fp.engine.sort import THREADED_CELLS
 from treelib_fp.engine.training import TableTraining
 from treelib_fp.errors import DataError, brief, optional
 from treelib_fp.inference.ensemble import answers_of, joinable
@@ -218,6 +219,8 @@ class ForestPlan(NamedTuple):
             runs = [Grown.of(x, self.table, [*islice(left, len(x))]) for x in joinable(trees)]
             harvest.add(some.start, runs)
 
+        if not together and len(self.table) * len(training.job.fields) < THREADED_CELLS:
+            threads = 1  # the steps of one such tree are too short to take turns at the lock
         training.order()
         in_threads(grow_batch, _batches(training, len(self.seeds), together), threads)
         sizes = (len(tree.unpacked().flat) for tree in harvest.trees)
