@@ -49,7 +49,7 @@ GROUP_CELLS = 2**20
 """Once no node holds much of a level, groups of up to this many entries times features are grown
 apart, each on one thread."""
 
-MOST_CELLS = 2**23
+MOST_CELLS = 3 * 2**22
 """They are grown apart sooner where a level's histograms, winners or fractions of rows would take
 more numbers than this."""
 
