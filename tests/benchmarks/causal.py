@@ -133,3 +133,12 @@ def speed():
             timed(partial(tl.grow, table, "y", x))[0] for x in (causal(), tl.regressor())
         )
         yield Result(f"{size:,} x {width}", "regressor()", ours, theirs)
+
+
+@benchmark
+def forest():
+    """Trees that are grown one at a time, beside a regression forest, whose trees share a level."""
+    table, half = trial(0, 4_000, width=8, prognosis=2)[0], tl.random_features(0.5)
+    configs = causal(prune=None, max_depth=None, choose=half), tl.cart_regression(choose=half)
+    ours, theirs = (timed(partial(tl.grow_forest, table, "y", x), runs=3)[0] for x in configs)
+    yield Result("100 trees, 4,000 x 8", "our regression forest", ours, theirs)
