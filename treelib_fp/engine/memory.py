@@ -125,7 +125,7 @@ class RowFrontier:
 
     Until they are opened, `ordering()` is that of their parents, from which they come by `descent`.
     If they are `sparse`, with few features searched, it stays the table's: see `ranks`. They may be
-    a group that is grown `apart`.
+    a group that one thread grows `apart`.
     """
 
     fit: Fit
@@ -240,7 +240,8 @@ class RowFrontier:
         parts = [(divisions, where)]
         if len(groups := self._groups(divisions, where)) > 1:
             parts = [(divisions.take(some), where.take(divisions.bounds, some)) for some in groups]
-        apart = self.apart or len(parts) > 1
+        # Under `max_leaves` the groups take turns, and threads go on sharing their features.
+        apart = self.apart or (len(parts) > 1 and self.fit.config.max_leaves is None)
         return [(part[0], partial(self._children, *part, apart)) for part in parts]
 
     def _groups(self, divisions: Divisions, where: Routed) -> Sequence[slice]:

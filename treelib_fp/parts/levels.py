@@ -138,7 +138,7 @@ def _orders(values: Values) -> Ints2:
 def _sorted_within(keys: Floats2, bounds: Ints) -> Ints2:
     """For each row, the positions that sort each group by ten digits of its keys, with NaN last.
 
-    Integers whose low bits hold the position sort ten times as fast as by `lexsort`.
+    Two sorts of integers, whose low bits hold the position, take half the time of `lexsort`.
 
     >>> _sorted_within(np.array([[0.1 + 0.2, 0.3, -1.0, np.nan, 5.0]]), np.array([0, 3, 5]))
     array([[2, 0, 1, 1, 0]])
