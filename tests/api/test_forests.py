@@ -188,6 +188,13 @@ def test_out_of_bag_finds_no_skill_in_noise_even_among_twins():
     assert forest.out_of_bag.r2 < 0
 
 
+def test_trees_are_the_same_however_many_are_joined(monkeypatch):
+    whole = tl.grow_forest(X, AMOUNTS, trees=9)
+    monkeypatch.setattr("treelib_fp.inference.ensemble._JOINED", 250)
+    few = tl.grow_forest(X, AMOUNTS, trees=9)
+    assert (few, few.out_of_bag) == (whole, whole.out_of_bag)
+
+
 def test_progress_counts_trees_and_an_interrupt_ends_the_fit(monkeypatch):
     monkeypatch.setattr(forests, "BATCH_ROWS", 160)
     done, threads = [], active_count()

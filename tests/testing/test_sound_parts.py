@@ -114,6 +114,7 @@ def by_mean(column):
     "strategy",
     [
         *(tl.thresholds, tl.c45_thresholds, tl.multiway, tl.one_vs_rest, tl.subsets),
+        tl.random_subsets(),
         tl.chained(tl.one_vs_rest, tl.multiway),
         tl.for_column("city", tl.multiway, otherwise=tl.subsets),
         *(deciles, midpoints, by_mean),
