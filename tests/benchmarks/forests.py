@@ -143,6 +143,16 @@ def memory():
 
 
 @benchmark
+def storing():
+    """`to_json` and then `from_json`, beside pickle, since scikit-learn has no lasting format."""
+    for work, _, forest, peer in pairs():
+        ours, loaded = timed(lambda: tl.from_json(tl.to_json(forest)), runs=3)
+        theirs, _ = timed(lambda: pickle.loads(pickle.dumps(peer)), runs=3)
+        note = f"{len(tl.to_json(loaded)) / 1e6:.3g} MB against {len(pickle.dumps(peer)) / 1e6:.3g}"
+        yield Result(work, "sklearn's pickle", ours, theirs, note=note)
+
+
+@benchmark
 def boosting():
     """A round's fit and prediction. On both sides the time to bin the table is left out."""
     from sklearn.ensemble import HistGradientBoostingRegressor

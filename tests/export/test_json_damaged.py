@@ -40,7 +40,7 @@ TEXT = tl.to_json(made.chain(2))
         (TEXT, "tree.json", "the JSON text itself"),
         (TEXT, "[" * 10**5, "RecursionError"),
         ('"treelib_fp"', '"other"', 'lacks "format"'),
-        ('"version": 3', '"version": 4', "version is 4.*Upgrade"),
+        ('"version": 3', '"version": 5', "version is 5.*Upgrade"),
         ('"costs": null', '"costs": null, "costs": null', "repeated"),
         ('"costs": null', '"costs": null, "more": 1', r"\['more'\] is unknown"),
         ('"costs": null', '"costs": [[1]]', "each of 2 classes"),
@@ -93,6 +93,7 @@ def sound_trees():
         *[
             (path.read_text(), [{"x": 1, "<b>": "p"}, {"x": None, "<b>": None}])
             for path in sorted(STORED.with_name("version_3").iterdir())
+            if "forest" not in path.name
         ],
     ]
 

@@ -105,6 +105,18 @@ def test_what_release_0_2_grew_opens_whole(name):
     assert tl.to_json(model) == current(text)
 
 
+FORESTS = json.loads((STORED.with_name("version_4") / "answers.json").read_text())
+
+
+@pytest.mark.parametrize("name", FORESTS)
+def test_forests_stored_as_arrays_open_whole(name):
+    text = (STORED.with_name("version_4") / f"{name}.json").read_text()
+    forest, before = tl.from_json(text), STORED.with_name("version_3") / f"{name}.json"
+    predict = tl.predict_proba if forest.classes else tl.predict
+    np.testing.assert_allclose(predict(forest, tl.datasets.penguins()[3::70]), FORESTS[name], 1e-12)
+    assert (tl.to_json(forest), tl.from_json(before.read_text())) == (text, forest)
+
+
 def test_a_stored_forest_predicts_and_keeps_its_scores():
     forest = tl.from_json((STORED.with_name("version_2") / "forest.json").read_text())
     assert tl.predict_proba(forest, {"x": [1, 2]})[:, 0] == pytest.approx([5 / 6, 11 / 24])

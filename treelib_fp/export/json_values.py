@@ -4,6 +4,7 @@ What JSON lacks is an object with one key, its tag. A tag keeps its meaning for 
 """
 
 import dataclasses
+import json
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
@@ -105,6 +106,16 @@ _PANDAS: dict[str, Callable[[Any], tuple[Any, ...]]] = {
 _PARSERS = {tag: parse for tag, _, parse in _SPELT.values()}
 _BUILDERS = {tag: (kind, set(fields)) for kind, (tag, fields) in _RECORDS.items()}
 _COLLECTIONS: dict[str, Any] = {"list": list, "set": frozenset, "dict": dict}
+
+dump = json.JSONEncoder(allow_nan=False, check_circular=False).encode
+"""From JSON data to strict text in ASCII."""
+
+
+def is_sound(value: Any) -> bool:
+    """Whether a value of the library's own, and any in its tuples, could have been decoded."""
+    tag, _ = _RECORDS.get(type(value), ("", ()))
+    within = not isinstance(value, tuple) or all(map(is_sound, value))
+    return within and (tag not in _SOUND or _SOUND[tag](value))
 
 
 def _fields(value: Any) -> dict[str, Any] | None:

@@ -1,6 +1,6 @@
 """Whether the parts of a tree fit together. Nodes do not check themselves: growth makes many."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -25,7 +25,7 @@ _KINDS = get_args(Kind)
 _NUMBER = float, int, Real  # the first two are quicker to test
 
 
-def require(truth: bool, complaint: str, *values: Any) -> None:
+def require(truth: object, complaint: str, *values: Any) -> None:
     """Unless something is true, raise the complaint with the values in its gaps."""
     if not truth:
         raise DataError(complaint.format(*map(brief, values)))
@@ -76,7 +76,7 @@ def not_a_tree(given: object, expected: str) -> TypeError:
 
 def class_position(classes: tuple[Any, ...], positive: Any) -> int:
     """The position of the class that a `positive` keyword names."""
-    require(bool(classes), "positive={} names a class, but this tree has no classes", positive)
+    require(classes, "positive={} names a class, but this tree has no classes", positive)
     if not isinstance(positive, Hashable) or positive not in set(classes):
         some = ", ".join([*map(brief, classes[:12]), *["..."] * (len(classes) > 12)])
         raise DataError(f"positive names {brief(positive)}, but the classes are {some}")
@@ -105,7 +105,7 @@ def _check_nodes(tree: Tree) -> None:
     nodes = breadth_first(tree.root)
     if strays := [at for at, node in enumerate(nodes) if not isinstance(node, Node)]:
         counts = [len(node.children) if isinstance(node, Branch) else 0 for node in nodes]
-        path, stray = _path(counts, strays[0])[:-1], brief(nodes[strays[0]])
+        path, stray = path_to(counts, strays[0])[:-1], brief(nodes[strays[0]])
         raise DataError(f"the node at {path} is broken: its child {stray} is not a node")
     check_columns(columns_of(tree.root), tree.layout, len(tree.classes))
 
@@ -134,8 +134,10 @@ def check_heading(layout: Layout, classes: tuple[Any, ...], costs: Any) -> None:
         require(real, "the costs {} are not all numbers", costs)
 
 
-def check_columns(columns: NodeColumns, layout: Layout, classes: int) -> None:
-    """Check the nodes of a tree with this many classes."""
+def check_columns(
+    columns: NodeColumns, layout: Layout, classes: int, path: Callable[[int], Path] | None = None
+) -> None:
+    """Check the nodes of a tree with this many classes, or some of them with a `path` for each."""
     nodes = zip(*columns[:-1], columns.p_values or [None] * len(columns.children), strict=True)
     for at, (count, split, fallback, _, *figures, p_value) in enumerate(nodes):
         try:
@@ -144,11 +146,11 @@ def check_columns(columns: NodeColumns, layout: Layout, classes: int) -> None:
             if count or split is not None or fallback is not None:
                 check_branch(count, split, fallback, layout)
         except (DataError, TypeError) as error:
-            path = _path(columns.children, at)
-            raise DataError(f"the node at {path} is broken: {error}") from None
+            place = path(at) if path else path_to(columns.children, at)
+            raise DataError(f"the node at {place} is broken: {error}") from None
 
 
-def _path(counts: Sequence[int], node: int) -> Path:
+def path_to(counts: Sequence[int], node: int) -> Path:
     """The path to a node, where nodes in breadth-first order have these numbers of children."""
     starts, steps = np.array([*accumulate(counts, initial=1)]), []
     while node:
@@ -224,7 +226,7 @@ def check_split(split: Any, layout: Layout) -> int:
     require(proper and bool(conditions), "{} is not a split", split)
     described = {isinstance(each, Described) for each in conditions}
     if described == {True}:
-        require(bool(conditions[0].features), "{} reads no feature", split)
+        require(conditions[0].features, "{} reads no feature", split)
         for name in {name: None for each in conditions for name in each.features}:
             _feature(name, layout)
         return len(conditions)

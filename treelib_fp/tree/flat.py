@@ -34,6 +34,7 @@ from treelib_fp.tree.route import Route
 from treelib_fp.tree.splits import Fallback, Shares, Surrogate
 from treelib_fp.tree.stacks import (
     Stack,
+    arrays_of,
     form_of,
     joined,
     mapped,
@@ -43,7 +44,7 @@ from treelib_fp.tree.stacks import (
     taken,
     unstacked,
 )
-from treelib_fp.tree.values import Name, Tally, as_tally
+from treelib_fp.tree.values import Name, Tally, as_tally, typed
 
 
 class NodeColumns(NamedTuple):
@@ -162,6 +163,13 @@ class FlatTree:
         """What is equal for trees whose stacks differ only in their lengths and contents."""
         stacks = tuple([getattr(self, name) for name in STACKS])
         return self.features, form_of(stacks)
+
+    def is_copy_of(self, other: "FlatTree") -> bool:
+        """Whether another tree has the very same arrays. Equal trees need not."""
+        if self.surrogates or other.surrogates or self.form != other.form:
+            return False
+        arrays = (arrays_of(tuple([getattr(x, name) for name in STACKS])) for x in (self, other))
+        return all(map(_are_same, *arrays))
 
     def columns(self) -> NodeColumns:
         """The inverse of `of`. Equal fallbacks without surrogates are one object."""
@@ -305,12 +313,16 @@ class FlatTree:
             stops[self.parents[1:].compress(shares[1:] > 0)] = False
         return missing, unseen
 
-    def route(self, node: int) -> Route:
-        """Where rows go at a branch. Its child `i` is the node `bounds[node] + i`."""
+    def fallback(self, node: int) -> Fallback:
+        """A branch's fallback as an object."""
         below, own = slice(*self.bounds[node : node + 2].tolist()), self.surrogates
         missing, unseen = (tuple(each[below].tolist()) for each in (self.missing, self.unseen))
         helpers = tuple([own.one(at, self.features) for at in own.places(node)]) if own else ()
-        return Route.of(self.split(node), _fallback(missing, unseen, helpers, False))
+        return _fallback(missing, unseen, helpers, self.learned.item(node))
+
+    def route(self, node: int) -> Route:
+        """Where rows go at a branch. Its child `i` is the node `bounds[node] + i`."""
+        return Route.of(self.split(node), self.fallback(node))
 
     def reached(self, splits: Bools) -> Bools:
         """The nodes of which `splits` holds for all the branches above."""
@@ -379,6 +391,12 @@ def _fallback(
     """A fallback from its shares as arrays hold them."""
     stops = missing if any(missing) else None, unseen if any(unseen) else None
     return Fallback(*stops, surrogates, learned)
+
+
+def _are_same(ours: Array, theirs: Array) -> bool:
+    if ours.tobytes() == theirs.tobytes():  # objects lie in them as addresses
+        return True
+    return ours.dtype.hasobject and typed((*ours.flat,)) == typed((*theirs.flat,))
 
 
 def _is_packed(stack: Stack) -> bool:

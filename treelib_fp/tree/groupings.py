@@ -52,7 +52,7 @@ def grouping_of(split: Multiway, feature: Feature) -> bytes:
 
 
 def groupings(
-    codes: Array, children: Array, sizes: Ints, kinds: Any, rest: int = NO_CHILD
+    codes: Array, children: Array, sizes: Ints, kinds: Any, rest: Any = NO_CHILD
 ) -> Array:
     """One for each run of so many levels, of one of the `KINDS`. Equal ones are one object."""
     bounds = bounds_of(sizes + 1)

@@ -268,9 +268,13 @@ class Tree(Remembering):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Tree):
             return NotImplemented
-        same_heading = self._heading() == other._heading()
-        is_same = self._root is other._root
-        return same_heading and (is_same or self.unpacked().root == other.unpacked().root)
+        if self._heading() != other._heading():
+            return False
+        if self._root is other._root:
+            return True
+        ours, theirs = self.unpacked(), other.unpacked()
+        both_flat = ours.is_flat and theirs.is_flat
+        return (both_flat and ours.flat.is_copy_of(theirs.flat)) or ours.root == theirs.root
 
     def __hash__(self) -> int:
         if isinstance(given := self._opened(), FlatTree):

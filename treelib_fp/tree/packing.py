@@ -38,10 +38,10 @@ class Packed:
 
         def pack(array: Array) -> Any:
             if array.dtype.hasobject:
-                return [_Narrowed.of_objects(array[nodes]) for nodes in trees]
-            narrow = _narrowed(array)
+                return [Narrowed.of_objects(array[nodes]) for nodes in trees]
+            narrow = narrowed(array)
             is_sparse = narrow.ndim == 2 and narrow is array  # most nodes have few classes
-            return [_Narrowed.of(narrow[nodes], array.dtype, is_sparse, kept) for nodes in trees]
+            return [Narrowed.of(narrow[nodes], array.dtype, is_sparse, kept) for nodes in trees]
 
         stacks = {name: mapped(pack, getattr(flat, name)) for name in STACKS}
         return [
@@ -55,13 +55,13 @@ class Packed:
 
     def flat(self) -> FlatTree:
         """The tree as new arrays."""
-        widened: Any = _Narrowed.widened
+        widened: Any = Narrowed.widened
         stacks = {name: mapped(widened, stack) for name, stack in self.stacks.items()}
         return FlatTree(features=self.features, surrogates=self.surrogates, **stacks)
 
 
 @frozen(eq=False, weakref_slot=False)
-class _Narrowed:
+class Narrowed:
     """An array's numbers as bytes, or its objects, or `None` if that is what they all are.
 
     If there are `filled` bits, the data has only those cells, and the others are 0.
@@ -74,7 +74,7 @@ class _Narrowed:
     filled: Array | None = None
 
     @classmethod
-    def of(cls, narrow: Array, wide: Any, is_sparse: bool, kept: dict[bytes, bytes]) -> "_Narrowed":
+    def of(cls, narrow: Array, wide: Any, is_sparse: bool, kept: dict[bytes, bytes]) -> "Narrowed":
         """Some numbers, whose bytes are shared with any equal ones that are `kept`."""
         mask = narrow.view(f"u{narrow.itemsize}") != 0 if is_sparse else None
         data = (narrow if mask is None else narrow.compress(mask.ravel())).tobytes()
@@ -82,7 +82,7 @@ class _Narrowed:
         return cls(kept.setdefault(data, data), narrow.dtype, wide, narrow.shape, filled)
 
     @classmethod
-    def of_objects(cls, array: Array) -> "_Narrowed":
+    def of_objects(cls, array: Array) -> "Narrowed":
         some = array[:1] if array.strides == (0,) else array
         blank = some.tobytes() == _NONE * some.size  # objects lie in it as addresses
         return cls(None if blank else array.copy(), "O", "O", array.shape)
@@ -98,7 +98,7 @@ class _Narrowed:
         return array
 
 
-def _narrowed(array: Array) -> Array:
+def narrowed(array: Array) -> Array:
     """The array as the smallest integers that give it back, or else as it is."""
     if array.dtype.kind not in "fi" or not array.size or not float(array.flat[0]).is_integer():
         return array

@@ -26,6 +26,13 @@ def mapped(function: Callable[[Array], Any], stack: Stack) -> Stack:
     return None if stack is None else function(stack)
 
 
+def arrays_of(stack: Stack) -> list[Array]:
+    """The arrays in a stack, from left to right."""
+    arrays: list[Array] = []
+    mapped(arrays.append, stack)
+    return arrays
+
+
 def has_size(stack: Stack, size: int) -> bool:
     """Whether something is a stack of so many nodes."""
     if isinstance(stack, tuple):
