@@ -166,7 +166,7 @@ def setting(place, value):
     [
         ("labels", "children", setting(0, 3), "do not make a tree"),
         ("labels", "children", lambda x: x[::-1], "do not make a tree"),
-        ("labels", "weight", lambda x: x[1:], "its weights are not those of"),
+        ("labels", "weight", lambda x: x[1:], "its weights do not suit"),
         ("labels", "weight", lambda x: x[:, None], "'weight' must be an array of float in 1 dim"),
         ("labels", "weight", setting(2, -1), r"the node at \(1,\) is broken: its weight is -1.0"),
         ("labels", "weight", setting(5, nan), "its weight is nan"),

@@ -118,13 +118,11 @@ def from_arrays(
         return arrays[int(at)]
 
     fields = {key: mapped(array_at, x) for key, x in _FIELDS(body["fields"], decode).items()}
-    for key in fields.keys() - {"value", "tally"}:
+    for key in (key for key in fields if key not in ("value", "tally")):
         (kind, axes), array = _FORMS[key], fields[key]
-        fits = isinstance(array, np.ndarray) and (array.dtype, array.ndim) == (
-            _TYPES.get(kind, object),
-            axes,
-        )
-        require(fits, f"{{}} must be an array of {kind} in {axes} dimension{'s' * (axes > 1)}", key)
+        form = (array.dtype, array.ndim) if isinstance(array, np.ndarray) else None
+        wanted = f"an array of {kind} in {axes} dimension{'s' * (axes > 1)}"
+        require(form == (_TYPES.get(kind, object), axes), f"{{}} must be {wanted}", key)
     stacks: Any = {name: fields.get(key) for key, name in _STACKS.items()}
     flat = FlatTree(features=layout.features, splits=_splits(fields, layout), **stacks)
     some = check_flat(flat, layout, len(classes))
@@ -172,9 +170,7 @@ def _splits(fields: dict[str, Any], layout: Layout) -> FlatSplits:
     """A split or none for each node, from the fields that have only the branches."""
     size, branches = len(fields["children"]), (fields["children"] > 0).nonzero()[0]
     features, cuts = fields["feature"], fields["cut"]
-    require(
-        len(features) == len(cuts) == len(branches), "it needs a feature and a cut for each branch"
-    )
+    require(len(features) == len(cuts) == len(branches), "each branch needs a feature and a cut")
     known = -1 <= features.min() <= features.max() < len(layout.features)
     require(known and np.isnan(cuts[features < 0]).all(), "a branch tests no known feature")
     splits = FlatSplits(np.full(size, -1), np.full(size, np.nan), constant(None, size, object))
@@ -188,9 +184,8 @@ def _splits(fields: dict[str, Any], layout: Layout) -> FlatSplits:
         return splits
     others = np.full(size, None)
     listed, (kinds, rests) = pairs[pairs[:, 0] >= 0], pairs[ends].T
-    others[grouped] = groupings(
-        listed[:, 0], listed[:, 1], np.diff(ends, prepend=-1) - 1, kinds, rests
-    )
+    sizes = np.diff(ends, prepend=-1) - 1
+    others[grouped] = groupings(listed[:, 0], listed[:, 1], sizes, kinds, rests)
     others[own] = given
     return splits._replace(others=others)
 

@@ -13,7 +13,7 @@ from treelib_fp.tree.checks import check_columns, path_to, require
 from treelib_fp.tree.flat import STACKS, FlatTree, NodeColumns
 from treelib_fp.tree.groupings import KINDS, NO_CHILD, pairs_of
 from treelib_fp.tree.layout import Layout
-from treelib_fp.tree.splits import Multiway, Subset
+from treelib_fp.tree.splits import Subset
 from treelib_fp.tree.stacks import arrays_of, has_size
 
 
@@ -27,9 +27,8 @@ def check_flat(flat: FlatTree, layout: Layout, classes: int) -> NodeColumns:
     fallbacks = [flat.fallback(node) if flat.children[node] else None for node in some]
     tested = [] if flat.p_values is None else flat.p_values[nodes].tolist()
     asked = counts, [*map(flat.split, some)], fallbacks
-    columns = NodeColumns._make(
-        [*asked, *flat.figures(nodes), [p if p == p else None for p in tested]]
-    )
+    p_values = [p if p == p else None for p in tested]
+    columns = NodeColumns._make([*asked, *flat.figures(nodes), p_values])
     check_columns(columns, layout, classes, lambda at: path_to(flat.children.tolist(), some[at]))
     return columns
 
@@ -37,9 +36,7 @@ def check_flat(flat: FlatTree, layout: Layout, classes: int) -> NodeColumns:
 def _check_shape(flat: FlatTree) -> None:
     size, children = len(flat), flat.children
     for name in STACKS:
-        require(
-            has_size(getattr(flat, name), size), f"its {name} are not those of {{}} nodes", size
-        )
+        require(has_size(getattr(flat, name), size), f"its {name} do not suit {{}} nodes", size)
     counted = 0 <= children.min() <= children.max() < size and children.sum() == size - 1
     is_tree = counted and (children.cumsum()[:-1] > np.arange(size - 1)).all()
     require(is_tree, "its numbers of children do not make a tree")
@@ -67,20 +64,15 @@ def _groups(groupings: Array, levels: Ints) -> Ints:
     sizes, (codes, children) = sizes_of(bounds), pairs.T
     kinds, rests = pairs[bounds[1:] - 1].T
     is_subset = kinds == KINDS[Subset]
-    ends = (is_subset | (kinds == KINDS[Multiway])) & (
-        (rests == NO_CHILD) | is_subset & (rests == 1)
-    )
     places = np.arange(len(pairs)) - bounds[:-1].repeat(sizes)
-    known = (
-        (codes >= 0)
-        & (codes < levels.repeat(sizes))
-        & ((places == 0) | (codes > np.roll(codes, 1)))
+    sound = (codes >= 0) & (codes < levels.repeat(sizes))
+    sound &= (places == 0) | (codes > np.roll(codes, 1))
+    sound &= np.where(
+        is_subset.repeat(sizes), (children == 0) | (children == 1), children == places
     )
-    sound = known & np.where(is_subset.repeat(sizes), children >> 1 == 0, children == places)
-    sound[bounds[1:] - 1] = ends
-    require(
-        sound.all(), "a split's groups are not its feature's levels, in order, with their children"
-    )
+    is_open = is_subset & (rests == 1)
+    sound[bounds[1:] - 1] = np.isin(kinds, [*KINDS.values()]) & ((rests == NO_CHILD) | is_open)
+    require(sound.all(), "a split's groups are not its feature's levels in order, with children")
     return np.where(is_subset, 2, sizes - 1)
 
 
@@ -105,9 +97,7 @@ def _extremes(flat: FlatTree) -> Ints:
     for array in arrays_of((*numbers, flat.values, flat.tallies)):
         cells = array.ravel()
         if array.dtype.hasobject:
-            places: list[Any] = [
-                *dict(zip(map(id, cells.tolist()), range(len(cells)), strict=True)).values()
-            ]
+            places: Any = {id(cell): at for at, cell in enumerate(cells.tolist())}.values()
         else:
             known = np.where(unknown := cells != cells, 0, cells)
             places = [known.argmin(), known.argmax(), unknown.argmax()]
