@@ -48,6 +48,7 @@ FITS = {
     "multiway and shared rows": ("kind", tl.c45(prune=None, min_leaf=1)),
     "one against the rest": ("kind", tl.cart(split_categorical=tl.one_vs_rest)),
     "a branch for the missing": ("kind", tl.cart(missing=tl.own_branch)),
+    "surrogates": ("kind", tl.cart(missing=tl.surrogates())),
     "random splits": ("amount", tl.cart_regression(**RANDOM)),
     "bins": ("amount", tl.cart_regression(bins=8)),
     "shrunk": ("kind", tl.cart(prune=tl.shrink())),
@@ -85,7 +86,7 @@ def test_a_grown_forest_comes_back(name):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_a_forest_made_by_hand_comes_back(seed):
-    assert_comes_back(tl.Forest([made.made(seed, sharing=True, surrogates=False)]))
+    assert_comes_back(tl.Forest([made.made(seed, sharing=True)]))
 
 
 def test_p_values_and_class_factors_come_back():
@@ -116,9 +117,9 @@ def test_a_tally_of_the_users_own_comes_back(kind, key):
 
 def test_only_a_forest_with_arrays_needs_version_4(monkeypatch):
     monkeypatch.undo()
-    helped = tl.grow_forest(table(), "kind", tl.cart(missing=tl.surrogates()), trees=1)
+    curves = tl.grow_forest(table(), "count", tl.cart_survival(event="flag", min_leaf=2), trees=1)
     small = tl.grow_forest(table(), "kind", tl.cart(max_depth=3), trees=1)
-    models = grown("numbers"), grown("numbers").trees[0], helped, small
+    models = grown("numbers"), grown("numbers").trees[0], curves, small
     assert [json.loads(tl.to_json(x))["version"] for x in models] == [4, 3, 3, 3]
     assert [*map(again, models)] == [*models]
 
@@ -141,8 +142,8 @@ def changed(name, field, change):
     """The text of a forest, in whose first tree a function has changed one field's numbers."""
     document = json.loads(tl.to_json(grown(name)))
     tree = document["trees"][0]
-    *path, last = field if isinstance(field, tuple) else [field]
-    owner = tree["fields"]
+    *path, last = field if isinstance(field, tuple) else ("fields", field)
+    owner = tree
     for key in path:
         owner = owner[key]
     cells = change(cells_of(old := tree["arrays"][owner[last]]))
@@ -175,15 +176,18 @@ def setting(place, value):
         ("labels", "value", setting(4, 3), "not positions among its 3 values"),
         ("labels", "feature", setting(0, 7), "no known feature"),
         ("labels", "feature", lambda x: np.where(x == 0, 3, x), "no order"),
-        ("labels", "cut", lambda x: x * nan, "needs groups or a split"),
+        ("labels", "cut", lambda x: x * nan, "no cut, groups or split"),
         ("labels", "missing", setting(1, 0.3), "add up to 1"),
         ("labels", "missing", setting(0, 1), "its root has a share"),
         ("numbers", "groups", setting((0, 0), 7), "not its feature's levels"),
         ("numbers", "groups", setting((0, 1), 2), "not its feature's levels"),
-        ("numbers", "groups", lambda x: x[:-1], "needs groups or a split"),
+        ("numbers", "groups", lambda x: x[:-1], "no cut, groups or split"),
         ("shrunk", "probabilities", setting((7, 0), nan), "only some of its probabilities"),
         ("shrunk", "probabilities", setting(7, 0.4), "add up to 1"),
-        ("effects", ("tally", "effect", "freedom"), setting(1, -1), "not a value of this format"),
+        ("effects", ("fields", "tally", "effect", "freedom"), setting(1, -1), "not a value of"),
+        ("surrogates", ("surrogates", "branch"), setting(0, 5), "in ascending order"),
+        ("surrogates", ("surrogates", "adjusted"), lambda x: x[1:], "differ in length"),
+        ("surrogates", ("surrogates", "feature"), setting(0, 9), "surrogates: a split tests no"),
     ],
 )
 def test_a_damaged_field_is_refused_with_the_reason(name, field, change, message):
@@ -213,14 +217,17 @@ def test_a_damaged_array_is_refused_with_the_reason(change, message):
 
 def one_cell_changed(chance):
     name = chance.choice([*FITS])
-    fields = json.loads(tl.to_json(grown(name)))["trees"][0]["fields"]
+    tree = json.loads(tl.to_json(grown(name)))["trees"][0]
+    fields = [(key, x) for key in ("fields", "surrogates") for x in tree.get(key, ())]
 
     def change(cells):
         odd = [nan, inf, -inf, 0.5, 1e300] * (cells.dtype == float)
         cells.flat[chance.randrange(cells.size)] = chance.choice([*range(-3, 5), 2**40, *odd])
         return cells
 
-    return changed(name, chance.choice([x for x in fields if type(fields[x]) is int]), change)
+    return changed(
+        name, chance.choice([(a, b) for a, b in fields if type(tree[a][b]) is int]), change
+    )
 
 
 @pytest.mark.filterwarnings("ignore::treelib_fp.DataWarning", "ignore::RuntimeWarning")

@@ -6,14 +6,14 @@ with several parts is written like that of one node, with a position in place of
 
 from base64 import b64decode, b64encode
 from math import prod
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from treelib_fp.arrays import Array, Floats, Ints, constant
+from treelib_fp.arrays import Array, Bools, Floats, Ints
 from treelib_fp.export.json_parsers import INT, TEXT, VALUES, any_value, array_of, record, reporting
 from treelib_fp.export.json_values import Decoder, Encoder, dump, is_sound
-from treelib_fp.tree.branching import FlatSplits
+from treelib_fp.tree.branching import FlatSplits, FlatSurrogates
 from treelib_fp.tree.checks import require
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.flat_checks import check_flat
@@ -43,25 +43,28 @@ _STACKS = {
 }
 """The fields that have an entry for each node, with their names in a `FlatTree`."""
 
-_FORMS = dict.fromkeys([*_STACKS, "cut"], ("float", 1)) | {
-    "children": ("int", 1),
-    "learned": ("bool", 1),
-    "probabilities": ("float", 2),
-    "feature": ("int", 1),
-    "groups": ("int", 2),
-    "split": ("object", 1),
-}
-"""The type and the dimensions of each field, but for `value` and `tally`, which may have any."""
+Form: TypeAlias = tuple[str, int] | None
+"""An array's type and dimensions, or `None` for any stack."""
 
-_OPTIONAL = dict.fromkeys(["probabilities", "p_value", "groups", "split"], any_value)
-_FIELDS = record(dict, {key: any_value for key in _FORMS if key not in _OPTIONAL}, **_OPTIONAL)
+_FLOATS, _INTS, _OBJECTS = ("float", 1), ("int", 1), ("object", 1)
+_OF_SPLITS: dict[str, Form] = {
+    "feature": _INTS,
+    "cut": _FLOATS,
+    "groups": ("int", 2),
+    "split": _OBJECTS,
+}
+_OF_NODES = dict.fromkeys(_STACKS, _FLOATS) | _OF_SPLITS | {"value": None, "tally": None}
+_OF_NODES |= {"children": _INTS, "learned": ("bool", 1), "probabilities": ("float", 2)}
+_OF_SURROGATES = _OF_SPLITS | {"branch": _INTS, "children": _OBJECTS}
+_OF_SURROGATES |= {"agreement": _FLOATS, "adjusted": _FLOATS}
+_OPTIONAL = {"probabilities", "p_value", "groups", "split"}
 
 
 def suits_arrays(flat: FlatTree) -> bool:
     """Whether a tree can be stored as arrays, and gains by it."""
     has_objects = getattr(flat.tallies, "dtype", None) == np.dtype(object)
     gains = len(flat) >= _FEWEST_NODES and not has_objects
-    return gains and not flat.surrogates and _holds_positions((flat.values, flat.tallies))
+    return gains and _holds_positions((flat.values, flat.tallies))
 
 
 def _holds_positions(stack: Stack) -> bool:
@@ -72,19 +75,25 @@ def _holds_positions(stack: Stack) -> bool:
 
 
 def as_arrays(flat: FlatTree, encode: Encoder) -> tuple[dict[str, Any], list[str]]:
-    """A tree's fields, and the text of each array that they name."""
-    splits: FlatSplits = taken(flat.splits, flat.branches)
-    fields = {key: getattr(flat, name) for key, name in _STACKS.items()}
-    fields |= {"feature": splits.features, "cut": splits.cuts}
-    fields["groups"] = pairs_of(splits.others[splits.grouped])[0]
-    fields["split"] = splits.others[splits.features < 0]
+    """A tree's `fields` and any `surrogates`, and the text of each array that they name."""
     texts: dict[str, int] = {}
 
     def position(array: Array) -> int:
         return texts.setdefault(_array_text(array, encode), len(texts))
 
-    given = {key: stack for key, stack in fields.items() if stack is not None and len(stack)}
-    return {key: encode(mapped(position, stack)) for key, stack in given.items()}, [*texts]
+    def named(splits: FlatSplits, **stacks: Stack) -> dict[str, Any]:
+        stacks |= {"feature": splits.features, "cut": splits.cuts}
+        stacks["groups"] = pairs_of(splits.others[splits.grouped])[0]
+        stacks["split"] = splits.others[splits.features < 0]
+        given = {key: stack for key, stack in stacks.items() if stack is not None and len(stack)}
+        return {key: encode(mapped(position, stack)) for key, stack in given.items()}
+
+    stacks = {key: getattr(flat, name) for key, name in _STACKS.items()}
+    data = {"fields": named(taken(flat.splits, flat.branches), **stacks)}
+    if flat.surrogates:
+        own = flat.surrogates._asdict()
+        data["surrogates"] = named(branch=own.pop("owners"), **own)
+    return data, [*texts]
 
 
 def _array_text(array: Array, encode: Encoder) -> str:
@@ -107,28 +116,46 @@ def _array_text(array: Array, encode: Encoder) -> str:
 def from_arrays(
     body: dict[str, Any], layout: Layout, classes: tuple[Any, ...], decode: Decoder
 ) -> FlatTree:
-    """The tree that has these `fields` and `arrays`, if they are sound."""
+    """The tree that has these `fields`, `surrogates` and `arrays`, if they are sound."""
     arrays: list[Array] = []
     with reporting(lambda: f"array {len(arrays)}"):
         for data in body["arrays"]:
             arrays.append(_ARRAY(data, decode))
 
-    def array_at(at: Any) -> Array:
-        require(type(at) is int and 0 <= at < len(arrays), "it has no array {}", at)
-        return arrays[int(at)]
-
-    fields = {key: mapped(array_at, x) for key, x in _FIELDS(body["fields"], decode).items()}
-    for key in (key for key in fields if key not in ("value", "tally")):
-        (kind, axes), array = _FORMS[key], fields[key]
-        form = (array.dtype, array.ndim) if isinstance(array, np.ndarray) else None
-        wanted = f"an array of {kind} in {axes} dimension{'s' * (axes > 1)}"
-        require(form == (_TYPES.get(kind, object), axes), f"{{}} must be {wanted}", key)
+    fields = _fields(body["fields"], _OF_NODES, arrays, decode)
     stacks: Any = {name: fields.get(key) for key, name in _STACKS.items()}
-    flat = FlatTree(features=layout.features, splits=_splits(fields, layout), **stacks)
+    splits = _spread(_splits(fields, layout), fields["children"] > 0)
+    if "surrogates" in body:
+        with reporting(lambda: "surrogates"):
+            own = _fields(body["surrogates"], _OF_SURROGATES, arrays, decode)
+            rest = own["children"], own["agreement"], own["adjusted"]
+            stacks["surrogates"] = FlatSurrogates(own["branch"], _splits(own, layout), *rest)
+    flat = FlatTree(features=layout.features, splits=splits, **stacks)
     some = check_flat(flat, layout, len(classes))
     for value in (*some.values, *some.tallies):
         require(is_sound(value), "{} is not a value of this format", value)
     return flat
+
+
+def _fields(
+    data: Any, forms: dict[str, Form], arrays: list[Array], decode: Decoder
+) -> dict[str, Stack]:
+    """Some fields, with an array of the right form in place of each position."""
+
+    def array_at(at: Any) -> Array:
+        require(type(at) is int and 0 <= at < len(arrays), "it has no array {}", at)
+        return arrays[int(at)]
+
+    required, optional = (dict.fromkeys(x, any_value) for x in (forms.keys() - _OPTIONAL, forms))
+    named = record(dict, required, **optional)(data, decode)
+    fields = {key: mapped(array_at, stack) for key, stack in named.items()}
+    for key, array in fields.items():
+        if form := forms[key]:
+            kind, axes = form
+            found = (array.dtype, array.ndim) if isinstance(array, np.ndarray) else None
+            wanted = f"an array of {kind} in {axes} dimension{'s' * (axes > 1)}"
+            require(found == (_TYPES.get(kind, object), axes), f"{{}} must be {wanted}", key)
+    return fields
 
 
 def _array(
@@ -167,27 +194,28 @@ _ARRAY = record(
 
 
 def _splits(fields: dict[str, Any], layout: Layout) -> FlatSplits:
-    """A split or none for each node, from the fields that have only the branches."""
-    size, branches = len(fields["children"]), (fields["children"] > 0).nonzero()[0]
     features, cuts = fields["feature"], fields["cut"]
-    require(len(features) == len(cuts) == len(branches), "each branch needs a feature and a cut")
+    require(len(features) == len(cuts), "each split needs a feature and a cut")
     known = -1 <= features.min() <= features.max() < len(layout.features)
-    require(known and np.isnan(cuts[features < 0]).all(), "a branch tests no known feature")
-    splits = FlatSplits(np.full(size, -1), np.full(size, np.nan), constant(None, size, object))
-    splits.features[branches], splits.cuts[branches] = features, _rounded(features, cuts, layout)
-    grouped, own = splits.grouped.nonzero()[0], branches[features < 0]
+    require(known and np.isnan(cuts[features < 0]).all(), "a split tests no known feature")
+    splits = FlatSplits(features, _rounded(features, cuts, layout), np.full(len(cuts), None))
     pairs, given = fields.get("groups", np.empty((0, 2), int)), fields.get("split", objects(()))
     ends = (pairs[:, 0] < 0).nonzero()[0]
-    whole = pairs.shape[1] == 2 and len(ends) == len(grouped) and (pairs[-1:, 0] < 0).all()
-    require(whole and len(given) == len(own), "a branch without a cut needs groups or a split")
-    if not len(grouped) + len(own):
-        return splits
-    others = np.full(size, None)
-    listed, (kinds, rests) = pairs[pairs[:, 0] >= 0], pairs[ends].T
-    sizes = np.diff(ends, prepend=-1) - 1
-    others[grouped] = groupings(listed[:, 0], listed[:, 1], sizes, kinds, rests)
-    others[own] = given
-    return splits._replace(others=others)
+    whole = pairs.shape[1] == 2 and len(ends) == splits.grouped.sum() and (pairs[-1:, 0] < 0).all()
+    require(whole and len(given) == (features < 0).sum(), "no cut, groups or split for a branch")
+    listed, sizes = pairs[pairs[:, 0] >= 0], np.diff(ends, prepend=-1) - 1
+    splits.others[splits.grouped] = groupings(listed[:, 0], listed[:, 1], sizes, *pairs[ends].T)
+    splits.others[features < 0] = given
+    return splits
+
+
+def _spread(splits: FlatSplits, is_branch: Bools) -> FlatSplits:
+    """A split or none for each node, from those of the branches."""
+    require(len(splits.cuts) == is_branch.sum(), "each branch needs a feature and a cut")
+    whole = FlatSplits(*(np.full(len(is_branch), blank) for blank in (-1, np.nan, None)))
+    for every, some in zip(whole, splits, strict=True):
+        every[is_branch] = some
+    return whole
 
 
 def _rounded(features: Ints, cuts: Floats, layout: Layout) -> Floats:

@@ -1,6 +1,6 @@
 """The shapes that the parts of a stored file must have."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
@@ -43,13 +43,13 @@ def or_null(read: Parser) -> Parser:
     return lambda data, decode: None if data is None else read(data, decode)
 
 
-def record(make: Any, required: dict[str, Parser], **optional: Parser) -> Parser:
+def record(make: Any, required: Mapping[str, Parser], **optional: Parser) -> Parser:
     """An object with these keys and no others, as the arguments of `make`."""
-    readers = required | optional
+    readers = {**required, **optional}
 
     def read(data: Any, decode: Decoder) -> Any:
         if not required.keys() <= (keys := DICT(data, decode).keys()) <= readers.keys():
-            require(not (absent := sorted(required - keys)), "it lacks {}", absent)
+            require(not (absent := sorted(required.keys() - keys)), "it lacks {}", absent)
             raise DataError(f"{brief(sorted(keys - readers))} is unknown")
         return make(**{key: readers[key](each, decode) for key, each in data.items()})
 

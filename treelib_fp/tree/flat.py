@@ -166,10 +166,9 @@ class FlatTree:
 
     def is_copy_of(self, other: "FlatTree") -> bool:
         """Whether another tree has the very same arrays. Equal trees need not."""
-        if self.surrogates or other.surrogates or self.form != other.form:
-            return False
-        arrays = (arrays_of(tuple([getattr(x, name) for name in STACKS])) for x in (self, other))
-        return all(map(_are_same, *arrays))
+        ours, theirs = (tuple([getattr(x, name) for name in _ARRAYS]) for x in (self, other))
+        alike = (self.features, form_of(ours)) == (other.features, form_of(theirs))
+        return alike and all(map(_are_same, arrays_of(ours), arrays_of(theirs)))
 
     def columns(self) -> NodeColumns:
         """The inverse of `of`. Equal fallbacks without surrogates are one object."""

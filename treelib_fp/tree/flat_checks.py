@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from treelib_fp.arrays import Array, Bools, Ints, sizes_of
+from treelib_fp.tree.branching import FlatSplits
 from treelib_fp.tree.checks import check_columns, path_to, require
 from treelib_fp.tree.flat import STACKS, FlatTree, NodeColumns
 from treelib_fp.tree.groupings import KINDS, NO_CHILD, pairs_of
@@ -18,10 +19,10 @@ from treelib_fp.tree.stacks import arrays_of, has_size
 
 
 def check_flat(flat: FlatTree, layout: Layout, classes: int) -> NodeColumns:
-    """Check a tree without surrogates, and give the nodes that stood for all of them."""
+    """Check a tree, and give the nodes that stood for all of them."""
     _check_shape(flat)
-    ways = _ways(flat, layout)
-    odd = ((ways != flat.children) | ~_shared_out(flat)).nonzero()[0]
+    is_odd = (_ways(flat.splits, layout) != flat.children) | ~_shared_out(flat)
+    odd = np.append(flat.branches[is_odd[flat.branches]], _helped(flat, layout))
     nodes = np.union1d(odd, _extremes(flat))
     counts, some = flat.children[nodes].tolist(), nodes.tolist()
     fallbacks = [flat.fallback(node) if flat.children[node] else None for node in some]
@@ -46,15 +47,14 @@ def _check_shape(flat: FlatTree) -> None:
         require((unset == unset[:, :1]).all(), "a node has only some of its probabilities")
 
 
-def _ways(flat: FlatTree, layout: Layout) -> Ints:
-    """How many ways each node's split has, or -1 if that is an object."""
-    features, cuts, _ = flat.splits
-    is_cut = ~np.isnan(cuts)
+def _ways(splits: FlatSplits, layout: Layout) -> Ints:
+    """How many ways each split has, or -1 if it is an object."""
+    features, is_cut = splits.features, ~np.isnan(splits.cuts)
     require(layout.ordered[features[is_cut]].all(), "it cuts a feature that has no order")
-    ways = np.where(is_cut, 2, -np.sign(flat.children))
-    if len(grouped := flat.splits.grouped.nonzero()[0]):
+    ways = np.where(is_cut, 2, -1)
+    if len(grouped := splits.grouped.nonzero()[0]):
         levels = np.array([len(feature.levels) for feature in layout.features])
-        ways[grouped] = _groups(flat.splits.others[grouped], levels[features[grouped]])
+        ways[grouped] = _groups(splits.others[grouped], levels[features[grouped]])
     return ways
 
 
@@ -83,6 +83,19 @@ def _shared_out(flat: FlatTree) -> Bools:
         sums = np.bincount(parents, np.where(shares < 0, np.nan, shares), len(flat))
         plain &= (sums == 0) | (abs(sums - 1) < 1e-9)
     return plain
+
+
+def _helped(flat: FlatTree, layout: Layout) -> Ints:
+    """Some branches that have between them a surrogate of each kind."""
+    if flat.surrogates is None:
+        return np.empty(0, np.int64)
+    owners, splits, children, *_ = flat.surrogates
+    require(has_size(flat.surrogates, len(owners)), "its surrogates' fields differ in length")
+    in_order = (np.diff(owners) >= 0).all() and np.isin(owners, flat.branches).all()
+    require(in_order, "its surrogates' branches are not branches in ascending order")
+    ways, counts = _ways(splits, layout), flat.children[owners]
+    kinds = zip(ways.tolist(), counts.tolist(), map(id, children), strict=True)
+    return np.append(owners[ways < 0], [*dict(zip(kinds, owners.tolist(), strict=True)).values()])
 
 
 def _extremes(flat: FlatTree) -> Ints:
