@@ -43,11 +43,11 @@ _STACKS = {
 }
 """The fields that have an entry for each node, with their names in a `FlatTree`."""
 
-Form: TypeAlias = tuple[str, int] | None
+_Form: TypeAlias = tuple[str, int] | None
 """An array's type and dimensions, or `None` for any stack."""
 
 _FLOATS, _INTS, _OBJECTS = ("float", 1), ("int", 1), ("object", 1)
-_OF_SPLITS: dict[str, Form] = {
+_OF_SPLITS: dict[str, _Form] = {
     "feature": _INTS,
     "cut": _FLOATS,
     "groups": ("int", 2),
@@ -138,7 +138,7 @@ def from_arrays(
 
 
 def _fields(
-    data: Any, forms: dict[str, Form], arrays: list[Array], decode: Decoder
+    data: Any, forms: dict[str, _Form], arrays: list[Array], decode: Decoder
 ) -> dict[str, Stack]:
     """Some fields, with an array of the right form in place of each position."""
 
