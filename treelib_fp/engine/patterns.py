@@ -23,7 +23,9 @@ def patterned(pattern: Pattern, columns: Columns) -> Iterator[Candidates]:
     """A pattern's candidates."""
     if not len(several := (columns.sizes > 1).nonzero()[0]):
         return
-    columns = columns.take(several)
+    # By size, so that a window has few sizes: a pattern may take a step for each.
+    sizes = np.minimum(columns.sizes.take(several), 255).astype(np.uint8)
+    columns = columns.take(several[sizes.argsort(kind="stable")])
     columns.require_single_values(pattern)
     if type(columns.numbers) is not Numbers:
         yield from _afresh(pattern, columns)
