@@ -115,6 +115,21 @@ def prediction():
 
 
 @benchmark
+def shap_values():
+    """Each side has been called before, and shap's explainer is made already."""
+    from shap import TreeExplainer
+
+    for classes in 2, 0:
+        forest, peer = fitted(*SHAPES[0], classes)
+        explainer, x = TreeExplainer(peer), numbers(20, seed=1)[0]
+        for rows in x, x[:1]:
+            ours, _ = timed(lambda: tl.shap_values(forest, rows), runs=3)
+            theirs, _ = timed(lambda: explainer.shap_values(rows), runs=3)
+            work = f"{'classes' if classes else 'regression'}, {len(rows)} x 20"
+            yield Result(work, "shap", ours, theirs, 1)
+
+
+@benchmark
 def surrogates():
     """A forest with surrogates beside one without, where a tenth of the values are missing."""
     x, y = numbers(5_000, classes=0, missing=0.1)

@@ -59,6 +59,17 @@ def test_shap_values_add_up_to_the_forests_answer(seed):
     assert tl.shap_base(forest) + values.sum(axis=1) == pytest.approx(answers)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_earlier_calls_change_no_shap_value(seed):
+    forest, records = any_forest(seed), any_records(seed, 5)
+    for record in records:
+        tl.shap_values(forest, [dict(reversed(record.items()))])[:] = np.nan
+    np.asarray(tl.shap_base(forest))[...] = np.nan
+    fresh = tl.Forest(forest.trees)
+    assert np.array_equal(tl.shap_values(forest, records), tl.shap_values(fresh, records))
+    assert np.array_equal(tl.shap_base(forest), tl.shap_base(fresh))
+
+
 @pytest.mark.parametrize("missing", [tl.learned_side, tl.own_branch, tl.fractions, tl.surrogates()])
 def test_threads_blocks_and_compiling_change_no_bit(missing):
     x, y = numbers(2500, missing=0.1)

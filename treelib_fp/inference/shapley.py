@@ -14,9 +14,7 @@ A linear term is one more step below its node, whose `one` is the row's offset a
 0: a feature that is not known counts as the term's centre.
 """
 
-from collections.abc import Iterator
 from functools import cache
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +28,7 @@ from treelib_fp.inference.router import MISSING, UNSEEN, Questions, Router
 from treelib_fp.kernels import expect, helper, in_threads, kernel, thread_count
 from treelib_fp.table.read import read_input
 from treelib_fp.table.table import Table
-from treelib_fp.tree.checks import trees_of
+from treelib_fp.tree.checks import require_tree, trees_of
 from treelib_fp.tree.flat import FlatTree
 from treelib_fp.tree.forest import Forest
 from treelib_fp.tree.layout import Layout
@@ -54,14 +52,12 @@ def shap_values(tree: Tree | Forest, data: object, *, threads: int | None = None
     >>> shap_base(tree), shap_values(tree, {"x": [1, 4]}).tolist()
     (2.0, [[-2.0], [6.0]])
     """
-    first = next(others := _steps_of(tree))
+    steps = _steps_of(tree)
     table = read_input(data, tree.layout, ready(tree).needed)
-    result = np.zeros((len(table), len(tree.features), *first.base.shape))
-    count = 0
-    for each in chain([first], others):
+    result = np.zeros((len(table), len(tree.features), *steps[0].base.shape))
+    for each in steps:
         _add_values(each, table, tree.layout, thread_count(threads), result)
-        count += 1
-    result /= count
+    result /= len(steps)
     return result
 
 
@@ -71,15 +67,24 @@ def shap_base(tree: Tree | Forest) -> float | Floats:
     return base if base.ndim else float(base)
 
 
-def _steps_of(model: Tree | Forest) -> Iterator["_Steps"]:
-    for tree in trees_of(model):
-        if isinstance(model, Forest) and model.classes and lines_of(tree):
+def _steps_of(model: Tree | Forest) -> list["_Steps"]:
+    """Those of each tree. They are kept, since they cost more than the values of a row."""
+    if isinstance(model, Forest):
+        return model.derived(_forest_steps)
+    return [require_tree(model).derived(_steps)]
+
+
+def _forest_steps(forest: Forest) -> list["_Steps"]:
+    steps = []
+    for tree in trees_of(forest):
+        if forest.classes and lines_of(tree):
             raise TypeError(
                 "the SHAP values of a tree with slopes add up to log-odds, and a forest averages "
                 "probabilities, so theirs would not add up to its answer. Explain each of "
                 "forest.trees"
             )
-        yield tree.derived(_steps)
+        steps.append(_steps(tree))
+    return steps
 
 
 def _add_values(steps: "_Steps", table: Table, layout: Layout, threads: int, totals: Array) -> None:
