@@ -7,7 +7,7 @@ Several trees may be `joined` end to end, so that one pass packs them all or sen
 """
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from itertools import accumulate, pairwise, repeat, starmap
 from typing import Any, NamedTuple
 
@@ -302,7 +302,7 @@ class FlatTree:
         """The class probabilities that the nodes answer with, or NaN."""
         tallies, stated = self.class_weights(), self.probabilities
         with np.errstate(invalid="ignore"):
-            seen: Floats2 = tallies / tallies.cumsum(axis=1)[:, -1:]
+            seen: Floats2 = tallies / reduce(np.add, tallies.T)[:, None]  # in one order, always
         return seen if stated is None else np.where(np.isnan(stated), seen, stated)
 
     def stops(self) -> tuple[Bools, Bools]:

@@ -106,4 +106,5 @@ def narrowed(array: Array) -> Array:
     if not -(2**31) <= low <= high < 2**31:
         return array
     narrow = array.astype(np.min_scalar_type(int(high if low >= 0 else min(low, -high - 1))))
-    return narrow if narrow.astype(array.dtype).tobytes() == array.tobytes() else array
+    is_exact = (narrow == array).all() and (np.signbit(array) == (narrow < 0)).all()  # as for -0.0
+    return narrow if is_exact else array
