@@ -73,7 +73,9 @@ def assert_comes_back(forest):
     loaded = tl.from_json(text, types=TYPES)
     assert all("arrays" in tree for tree in json.loads(text)["trees"])
     assert (loaded, tl.to_json(loaded)) == (forest, text)
-    assert [*map(tl.to_json, loaded.trees)] == [*map(tl.to_json, forest.trees)]
+    assert [*map(tl.to_json, loaded.trees)] == (alone := [*map(tl.to_json, forest.trees)])
+    answers = [tree["answers"] for tree in json.loads(text)["trees"]]
+    assert answers == [json.loads(tree)["answers"] for tree in alone]
     return loaded
 
 
@@ -174,6 +176,8 @@ def setting(place, value):
         ("labels", "tally", setting((9, 1), -2), "not a weight for each class"),
         ("labels", "tally", lambda x: x[:, :2], "not a weight for each class"),
         ("labels", "value", setting(4, 3), "not positions among its 3 values"),
+        ("whole labels", "value", setting(4, -1), "its value -1 is not among the classes"),
+        ("numbers", "value", setting(4, nan), "its value nan is not among the numbers"),
         ("labels", "feature", setting(0, 7), "no known feature"),
         ("labels", "feature", lambda x: np.where(x == 0, 3, x), "no order"),
         ("labels", "cut", lambda x: x * nan, "no cut, groups or split"),
@@ -212,6 +216,14 @@ def test_a_damaged_array_is_refused_with_the_reason(change, message):
     document = json.loads(tl.to_json(grown("labels")))
     change(document["trees"][0])
     with pytest.raises(tl.DataError, match=message):
+        tl.from_json(json.dumps(document))
+
+
+@pytest.mark.parametrize(("name", "other"), [("labels", "medium"), ("whole labels", 99)])
+def test_a_label_that_is_not_among_the_classes_is_refused(name, other):
+    document = json.loads(tl.to_json(grown(name)))
+    label, document["classes"][2] = document["classes"][2], other
+    with pytest.raises(tl.DataError, match=f"its value {label!r} is not among the classes"):
         tl.from_json(json.dumps(document))
 
 

@@ -11,16 +11,17 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from treelib_fp.arrays import Array, Bools, Floats, Ints
+from treelib_fp.export.json_answers import answers_check, answers_name
 from treelib_fp.export.json_parsers import INT, TEXT, VALUES, any_value, array_of, record, reporting
 from treelib_fp.export.json_values import Decoder, Encoder, dump, is_sound
 from treelib_fp.tree.branching import FlatSplits, FlatSurrogates
 from treelib_fp.tree.checks import require
 from treelib_fp.tree.flat import FlatTree
-from treelib_fp.tree.flat_checks import check_flat
+from treelib_fp.tree.flat_checks import check_flat, extremes
 from treelib_fp.tree.groupings import groupings, pairs_of
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.packing import Narrowed, narrowed
-from treelib_fp.tree.stacks import Stack, mapped, objects, taken
+from treelib_fp.tree.stacks import Stack, mapped, objects, taken, unstacked
 
 _FEWEST_NODES = 64
 """A smaller tree loads no faster by arrays, and is easier to read by nodes."""
@@ -74,8 +75,10 @@ def _holds_positions(stack: Stack) -> bool:
     return tuple in (type(stack), *type(stack).__bases__) and all(map(_holds_positions, stack))
 
 
-def as_arrays(flat: FlatTree, encode: Encoder) -> tuple[dict[str, Any], list[str]]:
-    """A tree's `fields` and any `surrogates`, and the text of each array that they name."""
+def as_arrays(
+    flat: FlatTree, classes: tuple[Any, ...], encode: Encoder
+) -> tuple[dict[str, Any], list[str]]:
+    """A tree's `answers`, `fields` and any `surrogates`, and the text of each array they name."""
     texts: dict[str, int] = {}
 
     def position(array: Array) -> int:
@@ -89,11 +92,19 @@ def as_arrays(flat: FlatTree, encode: Encoder) -> tuple[dict[str, Any], list[str
         return {key: encode(mapped(position, stack)) for key, stack in given.items()}
 
     stacks = {key: getattr(flat, name) for key, name in _STACKS.items()}
-    data = {"fields": named(taken(flat.splits, flat.branches), **stacks)}
+    data: dict[str, Any] = {"answers": answers_name(_some_values(flat.values, classes), classes)}
+    data["fields"] = named(taken(flat.splits, flat.branches), **stacks)
     if flat.surrogates:
         own = flat.surrogates._asdict()
         data["surrogates"] = named(branch=own.pop("owners"), **own)
     return data, [*texts]
+
+
+def _some_values(values: Stack, classes: tuple[Any, ...]) -> list[Any]:
+    """Those that stand for all. A number between two classes need not be one."""
+    if classes and isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype != object:
+        return unstacked(np.unique(values))
+    return unstacked(taken(values, extremes(values)))
 
 
 def _array_text(array: Array, encode: Encoder) -> str:
@@ -116,7 +127,7 @@ def _array_text(array: Array, encode: Encoder) -> str:
 def from_arrays(
     body: dict[str, Any], layout: Layout, classes: tuple[Any, ...], decode: Decoder
 ) -> FlatTree:
-    """The tree that has these `fields`, `surrogates` and `arrays`, if they are sound."""
+    """The tree that has these `answers`, `fields`, `surrogates` and `arrays`, if they are sound."""
     arrays: list[Array] = []
     with reporting(lambda: f"array {len(arrays)}"):
         for data in body["arrays"]:
@@ -134,6 +145,9 @@ def from_arrays(
     some = check_flat(flat, layout, len(classes))
     for value in (*some.values, *some.tallies):
         require(is_sound(value), "{} is not a value of this format", value)
+    check_answer = answers_check(body["answers"], classes)
+    for value in _some_values(flat.values, classes):
+        check_answer(value)
     return flat
 
 

@@ -59,7 +59,8 @@ _BODY = {"answers": TEXT, "nodes": _nodes}
 _TREE = record(dict, _HEADING | _BODY, **_HEADING_MAY, class_factors=FLOATS)
 _FOREST = record(dict, _HEADING | {"trees": LIST}, **_HEADING_MAY, out_of_bag=DICT, exact_ties=FLAG)
 _BY_NODES = record(dict, _BODY, class_factors=FLOATS)
-_BY_ARRAYS = record(dict, {"fields": DICT, "arrays": LIST}, surrogates=DICT, class_factors=FLOATS)
+_ARRAYS = {"answers": TEXT, "fields": DICT, "arrays": LIST}
+_BY_ARRAYS = record(dict, _ARRAYS, surrogates=DICT, class_factors=FLOATS)
 _SCORES: dict[type, tuple[str, ...]] = {
     NumberScores: ("rows", "weight", "rmse", "mae", "r2"),
     ClassScores: ("rows", "weight", "accuracy", "majority", "log_loss", "auc", "confusion"),
@@ -103,7 +104,7 @@ def _body(tree: Tree, in_forest: bool, encode: Encoder) -> dict[str, str]:
     factors = [*map(float, tree.class_factors)]
     optional = {"class_factors": dump(factors)} if factors else {}
     if in_forest and suits_arrays(tree.flat):
-        fields, arrays = as_arrays(tree.flat, encode)
+        fields, arrays = as_arrays(tree.flat, tree.classes, encode)
         return {**optional, **valmap(dump, fields), "arrays": _lines(arrays)}
     answers, nodes = as_nodes(tree.flat, tree.classes, encode)
     return optional | {"answers": dump(answers), "nodes": _lines(nodes)}

@@ -1,12 +1,13 @@
 """A stored tree's nodes as a JSON object each, which people can read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from math import isfinite
 from typing import Any
 
 import numpy as np
 
+from treelib_fp.export.json_answers import answers_check, answers_name
 from treelib_fp.export.json_parsers import (
     DICT,
     FLAG,
@@ -41,13 +42,13 @@ _BRANCH = record(
 
 def as_nodes(flat: FlatTree, classes: tuple[Any, ...], encode: Encoder) -> tuple[str, list[str]]:
     """What a tree's nodes answer with, and the text of each."""
-    columns, tests = flat.columns(), _answer_tests(classes)
+    columns = flat.columns()
     places, nodes = flat.preorder.tolist(), [""] * len(flat)
     rows, families = zip(*columns, strict=True), pairwise(flat.bounds.tolist())
     for place, row, (first, end) in zip(places, rows, families, strict=True):
         pools = type(row[6]) is Curve and row[6] == _pooled(columns.tallies[first:end])
         nodes[place] = dump(_node_data(row, places[first:end], pools, encode))
-    return next(x for x in tests if all(map(tests[x], columns.values))), nodes
+    return answers_name(columns.values, classes), nodes
 
 
 def from_nodes(
@@ -56,17 +57,6 @@ def from_nodes(
     """The tree that has these `answers` and `nodes`, if they are sound."""
     check_columns(columns := _columns(body, classes, decode), layout, len(classes))
     return FlatTree.of(columns, layout)
-
-
-def _answer_tests(classes: tuple[Any, ...]) -> dict[str, Callable[[Any], bool]]:
-    """What a file may say that all its nodes' values are, narrowest first, with a test of each."""
-    types = {label: type(label) for label in classes}
-    kinds = set(types.values())
-    return {
-        "classes": lambda value: type(value) in kinds and types.get(value) is type(value),
-        "numbers": lambda value: type(value) in (int, float) and value == value,
-        "other": lambda value: True,
-    }
 
 
 def _pooled(tallies: Sequence[Any]) -> Curve | None:
@@ -105,16 +95,14 @@ def _node_data(row: Any, children: list[int], pools: bool, encode: Encoder) -> d
 
 def _columns(body: dict[str, Any], classes: tuple[Any, ...], decode: Decoder) -> NodeColumns:
     """The nodes in breadth-first order, whatever their order in the file."""
-    data, answers, tests = body["nodes"], body["answers"], _answer_tests(classes)
+    data, check_answer = body["nodes"], answers_check(body["answers"], classes)
     require(data, "it has no nodes")
-    require(answers in tests, "answers must be one of {}, not {}", list(tests), answers)
-    stray = f"its value {{}} is not among the {answers}"
     nodes, queue, waiting = {}, [0], set(range(1, len(data)))
     with reporting(lambda: f"node {at}"):
         for at in queue:
             asks = not _ASKS.keys().isdisjoint(DICT(data[at], decode))
             nodes[at] = node = (_BRANCH if asks else _LEAF)(data[at], decode)
-            require(tests[answers](node["value"]), stray, node["value"])
+            check_answer(node["value"])
             node.setdefault("observations", node["weight"])
             if asks:
                 ways = node["missing"], node["unseen"], node.get("surrogates", ())

@@ -15,7 +15,7 @@ from treelib_fp.tree.flat import STACKS, FlatTree, NodeColumns
 from treelib_fp.tree.groupings import KINDS, NO_CHILD, pairs_of
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.splits import Subset
-from treelib_fp.tree.stacks import arrays_of, has_size
+from treelib_fp.tree.stacks import Stack, arrays_of, has_size
 
 
 def check_flat(flat: FlatTree, layout: Layout, classes: int) -> NodeColumns:
@@ -23,7 +23,7 @@ def check_flat(flat: FlatTree, layout: Layout, classes: int) -> NodeColumns:
     _check_shape(flat)
     is_odd = (_ways(flat.splits, layout) != flat.children) | ~_shared_out(flat)
     odd = np.append(flat.branches[is_odd[flat.branches]], _helped(flat, layout))
-    nodes = np.union1d(odd, _extremes(flat))
+    nodes = np.union1d(odd, extremes(_figures(flat)))
     counts, some = flat.children[nodes].tolist(), nodes.tolist()
     fallbacks = [flat.fallback(node) if flat.children[node] else None for node in some]
     tested = [] if flat.p_values is None else flat.p_values[nodes].tolist()
@@ -98,16 +98,19 @@ def _helped(flat: FlatTree, layout: Layout) -> Ints:
     return np.append(owners[ways < 0], [*dict(zip(kinds, owners.tolist(), strict=True)).values()])
 
 
-def _extremes(flat: FlatTree) -> Ints:
+def _figures(flat: FlatTree) -> Stack:
+    stated = flat.probabilities
+    sums = None if stated is None else np.where(np.isnan(stated[:, 0]), 1, stated.sum(axis=1))
+    return flat.weights, flat.observations, flat.p_values, stated, sums, flat.values, flat.tallies
+
+
+def extremes(figures: Stack) -> Ints:
     """Some nodes that have between them each figure's least and greatest, any NaN, and each object.
 
     A rule on a figure gives it a range, so it holds of all the nodes if it holds of these.
     """
-    stated = flat.probabilities
-    sums = None if stated is None else np.where(np.isnan(stated[:, 0]), 1, stated.sum(axis=1))
-    numbers = flat.weights, flat.observations, flat.p_values, stated, sums
     nodes: list[int] = []
-    for array in arrays_of((*numbers, flat.values, flat.tallies)):
+    for array in arrays_of(figures):
         cells = array.ravel()
         if array.dtype.hasobject:
             places: Any = {id(cell): at for at, cell in enumerate(cells.tolist())}.values()
