@@ -24,6 +24,7 @@ def patterned(pattern: Pattern, columns: Columns) -> Iterator[Candidates]:
     if not len(several := (columns.sizes > 1).nonzero()[0]):
         return
     # By size, so that a window has few sizes: a pattern may take a step for each.
+    # As bytes they sort in linear time.
     sizes = np.minimum(columns.sizes.take(several), 255).astype(np.uint8)
     columns = columns.take(several[sizes.argsort(kind="stable")])
     columns.require_single_values(pattern)

@@ -17,7 +17,7 @@ from treelib_fp.export.json_values import Decoder, Encoder, dump, is_sound
 from treelib_fp.tree.branching import FlatSplits, FlatSurrogates
 from treelib_fp.tree.checks import require
 from treelib_fp.tree.flat import FlatTree
-from treelib_fp.tree.flat_checks import check_flat, extremes
+from treelib_fp.tree.flat_checks import answering, check_flat
 from treelib_fp.tree.groupings import groupings, pairs_of
 from treelib_fp.tree.layout import Layout
 from treelib_fp.tree.packing import Narrowed, narrowed
@@ -92,19 +92,13 @@ def as_arrays(
         return {key: encode(mapped(position, stack)) for key, stack in given.items()}
 
     stacks = {key: getattr(flat, name) for key, name in _STACKS.items()}
-    data: dict[str, Any] = {"answers": answers_name(_some_values(flat.values, classes), classes)}
+    values = unstacked(taken(flat.values, answering(flat.values, len(classes))))
+    data: dict[str, Any] = {"answers": answers_name(values, classes)}
     data["fields"] = named(taken(flat.splits, flat.branches), **stacks)
     if flat.surrogates:
         own = flat.surrogates._asdict()
         data["surrogates"] = named(branch=own.pop("owners"), **own)
     return data, [*texts]
-
-
-def _some_values(values: Stack, classes: tuple[Any, ...]) -> list[Any]:
-    """Those that stand for all. A number between two classes need not be one."""
-    if classes and isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype != object:
-        return unstacked(np.unique(values))
-    return unstacked(taken(values, extremes(values)))
 
 
 def _array_text(array: Array, encode: Encoder) -> str:
@@ -146,7 +140,7 @@ def from_arrays(
     for value in (*some.values, *some.tallies):
         require(is_sound(value), "{} is not a value of this format", value)
     check_answer = answers_check(body["answers"], classes)
-    for value in _some_values(flat.values, classes):
+    for value in some.values:
         check_answer(value)
     return flat
 

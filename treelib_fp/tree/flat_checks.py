@@ -23,7 +23,8 @@ def check_flat(flat: FlatTree, layout: Layout, classes: int) -> NodeColumns:
     _check_shape(flat)
     is_odd = (_ways(flat.splits, layout) != flat.children) | ~_shared_out(flat)
     odd = np.append(flat.branches[is_odd[flat.branches]], _helped(flat, layout))
-    nodes = np.union1d(odd, extremes(_figures(flat)))
+    telling = _extremes(_figures(flat)), answering(flat.values, classes)
+    nodes = np.unique(np.concatenate([odd, *telling]))
     counts, some = flat.children[nodes].tolist(), nodes.tolist()
     fallbacks = [flat.fallback(node) if flat.children[node] else None for node in some]
     tested = [] if flat.p_values is None else flat.p_values[nodes].tolist()
@@ -101,10 +102,17 @@ def _helped(flat: FlatTree, layout: Layout) -> Ints:
 def _figures(flat: FlatTree) -> Stack:
     stated = flat.probabilities
     sums = None if stated is None else np.where(np.isnan(stated[:, 0]), 1, stated.sum(axis=1))
-    return flat.weights, flat.observations, flat.p_values, stated, sums, flat.values, flat.tallies
+    return flat.weights, flat.observations, flat.p_values, stated, sums, flat.tallies
 
 
-def extremes(figures: Stack) -> Ints:
+def answering(values: Stack, classes: int) -> Ints:
+    """Some nodes whose values stand for all. A number between two classes need not be one."""
+    if classes and isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype != object:
+        return np.unique(values, return_index=True)[1]
+    return _extremes(values)
+
+
+def _extremes(figures: Stack) -> Ints:
     """Some nodes that have between them each figure's least and greatest, any NaN, and each object.
 
     A rule on a figure gives it a range, so it holds of all the nodes if it holds of these.
@@ -118,4 +126,4 @@ def extremes(figures: Stack) -> Ints:
             known = np.where(unknown := cells != cells, 0, cells)
             places = [known.argmin(), known.argmax(), unknown.argmax()]
         nodes += [place * len(array) // len(cells) for place in places]
-    return np.array(nodes)
+    return np.array(nodes, np.int64)
