@@ -110,6 +110,15 @@ def test_a_category_may_have_more_levels_than_a_byte(weights):
     assert scores[0] == pytest.approx(scores[1], rel=1e-10)
 
 
+@pytest.mark.filterwarnings("ignore::treelib_fp.DataWarning")
+@pytest.mark.parametrize("counts", [False, True])
+def test_an_identifier_is_known_by_its_observations(counts):
+    frame = table(60).assign(name=lambda f: "guest " + f.index.astype(str), w=9)
+    reading = {"features": ["few", "name"], "weights": "w", "counts": counts}
+    tree = assert_as_in_memory(frame, "label", tl.cart(max_depth=3), **reading)
+    assert (tl.importances(tree)["name"] > 0) == counts
+
+
 def test_a_large_offset_costs_no_precision():
     frame = pd.DataFrame({"x": range(1, 7), "y": 1e9 + np.array([0, 0, 0, 0, 1, 1])})
     tree = tl.grow(cut(frame, [0.2, 0.9]), "y", tl.cart_regression())

@@ -64,6 +64,40 @@ def test_an_identifier_loses_to_a_split_that_gains_nothing():
     assert list(tl.importances(tree).values()) == [0, 0, 1]
 
 
+@pytest.mark.parametrize(
+    "config",
+    [tl.cart(), tl.cart_regression(min_leaf=5), tl.cart(bins=4, max_leaves=60)],
+    ids=["full", "min_leaf", "bins"],
+)
+@pytest.mark.parametrize("twins", [0, 30])
+def test_an_identifier_changes_no_tree(config, twins):
+    data = table(300 - twins, rows=300).data
+    assert tl.grow(data, "y", config).root == tl.grow(data, "y", config, ignore=["many"]).root
+
+
+def test_a_forest_never_splits_on_an_identifier():
+    assert tl.importances(tl.grow_forest(table(300, rows=300).data, "y", trees=10))["many"] == 0
+
+
+def test_a_seldom_filled_identifier_tells_only_by_its_absence():
+    notes = [f"note {i}" if i % 4 == 0 else None for i in range(200)]
+    data = {"note": notes, "x": [0] * 200, "y": [i % 8 == 0 for i in range(200)]}
+    tree = tl.grow(data, "y", tl.cart())
+    assert tree.root.split == tl.IsMissing("note")
+    assert tl.depth(tree) == 1
+
+
+def test_a_row_of_many_observations_makes_its_level_no_identifier():
+    data, weights = table(100, signal=9, rows=100).data, np.full(100, 20)
+    assert tl.grow(data, "y", tl.cart(), weights=weights, counts=True).root.split.feature == "many"
+    assert tl.grow(data, "y", tl.cart(), weights=weights, counts=False).root.split.feature == "x"
+
+
+def test_the_specification_passes_over_an_identifier_too():
+    data = table(40, rows=40).data
+    assert_same_tree(tl.grow(data, "y", tl.cart()), tl.spec.grow(data, "y", tl.cart()))
+
+
 @pytest.mark.parametrize(("share", "levels"), [(0.05, 10**9), (0.3, 10**9), (1, 1000)])
 @pytest.mark.parametrize("seed", range(5))
 def test_sparse_noise_earns_nothing_beside_a_rare_class(share, levels, seed):

@@ -14,7 +14,7 @@ from treelib_fp.dask.sketches import Outcome, Sketch, Sketcher
 from treelib_fp.engine.binning import quantile_bins
 from treelib_fp.errors import DataError
 from treelib_fp.kernels import expect
-from treelib_fp.protocols.views import Schema
+from treelib_fp.protocols.views import Schema, identifiers_of
 from treelib_fp.table import diagnose
 from treelib_fp.table.columns import Coded, RawColumn
 from treelib_fp.table.encode import encode, encode_all
@@ -92,9 +92,9 @@ def surveyed(data: Partitions, classifies: bool, bins: int) -> tuple[Schema, dic
     if observations(found.telling, data.counts) is not None:
         observed = (1.0, found.weight) if data.counts else (found.squares, float(found.size))
     layout = data.layout({name: column.field for name, column in columns.items()})
-    schema = Schema(
-        layout, tuple(classes), found.weight, tuple(classes.values()), values, *observed
-    )
+    about = layout, tuple(classes), found.weight, tuple(classes.values()), values
+    present = {name: x.weights.sum() if data.counts else x.rows for name, x in sketches.items()}
+    schema = Schema(*about, *observed, identifiers=identifiers_of(layout, present.__getitem__))
     useless = {
         name: diagnose.COUNTER
         for name, (own, field, cells, _) in columns.items()

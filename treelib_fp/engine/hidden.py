@@ -130,6 +130,14 @@ class HiddenCandidate(_Hidden):
         return self._batch.kind or self._call.refuse("candidate.kind")
 
     @property
+    def is_identifier(self) -> Any:
+        columns = self._batch.columns
+        if not (names := columns.schema.identifiers):
+            return False
+        positions = [columns.schema.layout.positions[name] for name in names]
+        return self._call.hide(self._batch.spread(np.isin(columns.features, positions)))
+
+    @property
     def node(self) -> HiddenNode:
         return HiddenNode(self._batch, self._call)
 

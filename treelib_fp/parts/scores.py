@@ -14,14 +14,11 @@ from treelib_fp.options import function
 from treelib_fp.parts.impurities import TINY, entropy, shares
 from treelib_fp.parts.options import Pairs, pairs, require_features
 from treelib_fp.protocols.config import Score
-from treelib_fp.protocols.views import Candidate, Schema
+from treelib_fp.protocols.views import FEW_LEVELS, Candidate, Schema
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.values import Moments, Name
 
 T = TypeVar("T")
-
-FREE_LEVELS = 32
-"""A column with no more levels than this at a node is scored by plain gain."""
 
 
 def gain(candidate: Candidate) -> Any:
@@ -86,7 +83,8 @@ def adjusted_gain(candidate: Candidate) -> Any:
     Shuffled among `n` rows, `L` levels explain about `L / (n - 1)` of the target's variation, and
     seldom `4 * sqrt(L) / (n - 1)` more, which is three standard deviations. The split's own gain
     per share explained turns that into the impurity's units. Where rows lack a value, what is left
-    falls to nothing as the levels become as many as the rows that have one.
+    falls to nothing as the levels become as many as the rows that have one. An identifier's levels
+    are never grouped: they would fit any small node, and no new row.
 
     >>> import treelib_fp as tl
     >>> rows = [(f"level {i % 40}", i % 2) for i in range(401)]
@@ -95,7 +93,9 @@ def adjusted_gain(candidate: Candidate) -> Any:
     0.418
     """
     gained = gain(candidate)
-    if candidate.levels <= FREE_LEVELS:
+    if candidate.is_identifier and candidate.levels > 1:
+        return -np.inf
+    if candidate.levels <= FEW_LEVELS:
         return gained
     levels, unit = candidate.levels, candidate.node.schema.row_weight
     rows = np.maximum(candidate.weights.sum() / unit - 1, 1)

@@ -9,7 +9,7 @@ from treelib_fp.arrays import Array, Floats, Strided, distinct, is_unit, read_on
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.parts import bound, checked, fault
 from treelib_fp.protocols.statistic import Statistic
-from treelib_fp.protocols.views import Schema
+from treelib_fp.protocols.views import Schema, identifiers_of
 from treelib_fp.table.table import Rows, Table
 from treelib_fp.tree.values import Name
 
@@ -45,7 +45,10 @@ def schema_of(table: Table, tops: Callable[[Name], Floats] | None = None) -> Sch
         tally = np.bincount(table.target, None if is_unit(weights) else weights, len(classes))
         by_class = tuple(map(float, tally.tolist()))
     observed = row_weight(weights, counts), None if counts is None else _total(counts)
-    return Schema(table.layout, classes, _total(weights), by_class, values, *observed)
+    each = weights if counts is None else counts
+    identifiers = identifiers_of(table.layout, lambda x: each[~np.isnan(table.cells(x))].sum())
+    about = table.layout, classes, _total(weights), by_class, values
+    return Schema(*about, *observed, identifiers=identifiers)
 
 
 def _total(weights: Strided) -> float:

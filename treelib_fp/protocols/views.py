@@ -15,6 +15,23 @@ from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.splits import Split
 from treelib_fp.tree.values import MARGIN, Name, Path
 
+FEW_LEVELS = 32
+"""A category with no more levels than this is not suspected of fitting by chance."""
+
+
+NEARLY_ALL = 0.8
+"""With more levels than this for each observation, few new rows have one that training saw."""
+
+
+def identifiers_of(layout: Layout, observed: Callable[[Name], float]) -> frozenset[Name]:
+    """A table's `Schema.identifiers`, given how many observations have each feature.
+
+    Where all the features are such there are none, since the table is then a list of their levels.
+    """
+    many = [x for x in layout.features if len(x.levels) > FEW_LEVELS and not x.ordered]
+    found = frozenset(x.name for x in many if len(x.levels) > NEARLY_ALL * observed(x.name))
+    return found if len(found) < len(layout.features) else frozenset()
+
 
 @frozen(eq=False, repr=False)
 class Schema:
@@ -22,7 +39,8 @@ class Schema:
 
     `values(name)` gives a feature's distinct values in order; under `bins`, each bin's largest.
     `observations` is `None` where whole weights leave their number open. `trained_weight` is the
-    `weight` once the statistic has weighed the rows, as by their classes.
+    `weight` once the statistic has weighed the rows, as by their classes. `identifiers` are the
+    categories of over 32 levels in which nearly every observation has its own.
     """
 
     layout: Layout
@@ -33,6 +51,7 @@ class Schema:
     _row_weight: float | None = 1.0
     observations: float | None = None
     trained_weight: float = Factory(lambda self: self.weight, takes_self=True)
+    identifiers: frozenset[Name] = frozenset()
 
     @property
     def mean_weight(self) -> float:
@@ -169,6 +188,11 @@ class Candidate:
     def kind(self) -> type:
         """The split's type. Unlike `split`, it is known on batches of an ordered feature's cuts."""
         return type(self.split)
+
+    @property
+    def is_identifier(self) -> bool:
+        """Whether the feature is one of the schema's `identifiers`."""
+        return self.feature in self.node.schema.identifiers
 
     @property
     def placed_share(self) -> float:

@@ -182,8 +182,8 @@ class Splitter:
     def _allows(self, site: Site, split: Split) -> bool:
         """Whether the user's score and `min_gain` would let this split be made."""
         config, only = self.given.config, _Only(split)
-        if config.score in (gain, adjusted_gain) and config.min_gain is None:  # neither vetoes
-            return True
+        if config.score in (gain, adjusted_gain) and config.min_gain is None:
+            return True  # `adjusted_gain` vetoes only identifiers, which `_luck` has charged for
         alone = {"split_numeric": only, "split_categorical": only, "choose": best}
         stump = self.given.changed(max_depth=len(site.path) + 1, max_leaves=None, **alone)
         return isinstance(stump.grow([site])[0], Branch)
