@@ -134,8 +134,8 @@ class HiddenCandidate(_Hidden):
         columns = self._batch.columns
         if not (names := columns.schema.identifiers):
             return False
-        positions = [columns.schema.layout.positions[name] for name in names]
-        return self._call.hide(self._batch.spread(np.isin(columns.features, positions)))
+        mask = np.array([name in names for name in columns.schema.layout.by_name])
+        return self._call.hide(self._batch.spread(mask[columns.features]))
 
     @property
     def node(self) -> HiddenNode:

@@ -92,9 +92,9 @@ def adjusted_gain(candidate: Candidate) -> Any:
     >>> round(first.score, 3)  # 0.5 less (40 + 25.3) * 0.5 / 400
     0.418
     """
-    gained = gain(candidate)
     if candidate.is_identifier and candidate.levels > 1:
         return -np.inf
+    gained = gain(candidate)
     if candidate.levels <= FEW_LEVELS:
         return gained
     levels, unit = candidate.levels, candidate.node.schema.row_weight
