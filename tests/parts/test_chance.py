@@ -64,11 +64,16 @@ def test_an_identifier_loses_to_a_split_that_gains_nothing():
     assert list(tl.importances(tree).values()) == [0, 0, 1]
 
 
-@pytest.mark.parametrize(
-    "config",
-    [tl.cart(), tl.cart_regression(min_leaf=5), tl.cart(bins=4, max_leaves=60)],
-    ids=["full", "min_leaf", "bins"],
-)
+UNMOVED = {
+    "full": tl.cart(),
+    "min_leaf": tl.cart_regression(min_leaf=5),
+    "bins": tl.cart(bins=4, max_leaves=60),
+    "one level": tl.cart(split_categorical=tl.one_vs_rest),
+    "surrogates": tl.cart(missing=tl.surrogates()),
+}
+
+
+@pytest.mark.parametrize("config", UNMOVED.values(), ids=UNMOVED)
 @pytest.mark.parametrize("twins", [0, 30])
 def test_an_identifier_changes_no_tree(config, twins):
     data = table(300 - twins, rows=300).data

@@ -207,6 +207,12 @@ def test_the_limits_and_strategies_of_the_config_hold():
     assert {split.feature for split in vetoed} & {"z", "town"} == {"z"}
 
 
+def test_a_veto_holds_where_another_feature_has_missing_values():
+    frame, y = table(holes=0.05)
+    config = evolve(NUMBERS, score=tl.with_vetoes(tl.gain, lambda c: c.feature == "town"))
+    assert {split.feature for split in splits(tl.grow(frame, y, config))} & {"z", "town"} == {"z"}
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_monotone_holds_for_any_other_values(seed):
     random = np.random.default_rng(seed)

@@ -83,8 +83,8 @@ def adjusted_gain(candidate: Candidate) -> Any:
     Shuffled among `n` rows, `L` levels explain about `L / (n - 1)` of the target's variation, and
     seldom `4 * sqrt(L) / (n - 1)` more, which is three standard deviations. The split's own gain
     per share explained turns that into the impurity's units. Where rows lack a value, what is left
-    falls to nothing as the levels become as many as the rows that have one. An identifier's levels
-    are never grouped: they would fit any small node, and no new row.
+    falls to nothing as the levels become as many as the rows that have one. An identifier is never
+    split by its levels, which would fit any small node, and no new row.
 
     >>> import treelib_fp as tl
     >>> rows = [(f"level {i % 40}", i % 2) for i in range(401)]
@@ -92,7 +92,7 @@ def adjusted_gain(candidate: Candidate) -> Any:
     >>> round(first.score, 3)  # 0.5 less (40 + 25.3) * 0.5 / 400
     0.418
     """
-    if candidate.is_identifier and candidate.levels > 1:
+    if candidate.is_identifier and candidate.levels:
         return -np.inf
     gained = gain(candidate)
     if candidate.levels <= FEW_LEVELS:

@@ -39,7 +39,7 @@ def _largest(counts: Any) -> Any:
 
 def _agreement(candidate: Candidate) -> Any:
     """The weight that goes the right way if each child follows its largest class."""
-    return candidate.impurities.sum()
+    return -np.inf if candidate.is_identifier else candidate.impurities.sum()
 
 
 def _check_cuts(policy: object, option: object, value: Any) -> None:
@@ -55,8 +55,9 @@ _NOWHERE = -1
 class surrogates(Missing):
     """Rows without the value follow the `most` other splits that best mimic the chosen one.
 
-    A surrogate must beat sending every row to the heaviest child, which is the last resort. `cuts`
-    are its thresholds, and their least weight for each side holds for categories too.
+    A surrogate must beat sending every row to the heaviest child, which is the last resort, and
+    is never an identifier. `cuts` are its thresholds, and their least weight for each side holds
+    for categories too.
 
     >>> import treelib_fp as tl
     >>> config = tl.cart(missing=surrogates(1), max_depth=1)

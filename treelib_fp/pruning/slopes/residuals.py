@@ -103,7 +103,7 @@ class _Barred:
 
 @frozen
 class _Only:
-    """The strategy that offers one split."""
+    """The strategy that offers one split, and the veto of any that a missing-value policy adds."""
 
     split: Split
 
@@ -112,6 +112,9 @@ class _Only:
 
     def __call__(self, column: Column) -> list[Split]:
         return [self.split]
+
+    def veto(self, candidate: Candidate) -> bool:
+        return candidate.split != self.split
 
 
 class LeafSplit(NamedTuple):
@@ -182,9 +185,11 @@ class Splitter:
     def _allows(self, site: Site, split: Split) -> bool:
         """Whether the user's score and `min_gain` would let this split be made."""
         config, only = self.given.config, _Only(split)
-        if config.score in (gain, adjusted_gain) and config.min_gain is None:
-            return True  # `adjusted_gain` vetoes only identifiers, which `_luck` has charged for
-        alone = {"split_numeric": only, "split_categorical": only, "choose": best}
+        is_open = config.min_gain is None and not self.given.schema.identifiers
+        if is_open and config.score in (gain, adjusted_gain):  # which then veto nothing
+            return True
+        score = with_vetoes(config.score, only.veto)
+        alone = {"split_numeric": only, "split_categorical": only, "score": score, "choose": best}
         stump = self.given.changed(max_depth=len(site.path) + 1, max_leaves=None, **alone)
         return isinstance(stump.grow([site])[0], Branch)
 
