@@ -138,19 +138,20 @@ def _orders(values: Values) -> Ints2:
 def _sorted_within(keys: Floats2, bounds: Ints) -> Ints2:
     """For each row, the positions that sort each group by ten digits of its keys, with NaN last.
 
-    Two sorts of integers, whose low bits hold the position, take half the time of `lexsort`.
+    Groups of one size must be together. They are sorted as a matrix of integers, whose low bits
+    hold the position.
 
     >>> _sorted_within(np.array([[0.1 + 0.2, 0.3, -1.0, np.nan, 5.0]]), np.array([0, 3, 5]))
     array([[2, 0, 1, 1, 0]])
     """
-    sizes, every = sizes_of(bounds), np.arange(bounds[-1])
+    sizes = sizes_of(bounds)
     scales = np.maximum.reduceat(np.where(np.isfinite(keys), abs(keys), 0), bounds[:-1], axis=1)
     shares = keys / np.where(scales > 0, scales, 1).repeat(sizes, axis=1)
     digits = np.rint(np.fmin(shares, 1.5).clip(-1.5) * 1e10).astype(np.int64)
-    order = np.sort(digits << _LOW | every) & (1 << _LOW) - 1
-    firsts = bounds[:-1].repeat(sizes)
-    again = np.sort(firsts[order] << _LOW | every) & (1 << _LOW) - 1
-    positions: Ints2 = np.take_along_axis(order, again, 1) - firsts
+    packed = np.ascontiguousarray(digits << _LOW | ranges(0 * sizes, sizes))
+    for size, alike in groups(sizes):
+        packed[:, bounds[alike[0]] : bounds[alike[-1] + 1]].reshape(len(keys), -1, size).sort()
+    positions: Ints2 = packed & (1 << _LOW) - 1
     return positions
 
 
