@@ -80,6 +80,11 @@ def test_an_identifier_changes_no_tree(config, twins):
     assert tl.grow(data, "y", config).root == tl.grow(data, "y", config, ignore=["many"]).root
 
 
+@pytest.mark.parametrize(("rows", "winner"), [(19, "many"), (20, "x")])
+def test_an_identifier_has_at_least_20_levels(rows, winner):
+    assert first_feature(table(rows, rows=rows), tl.cart()) == winner
+
+
 def test_a_forest_never_splits_on_an_identifier():
     assert tl.importances(tl.grow_forest(table(300, rows=300).data, "y", trees=10))["many"] == 0
 

@@ -14,11 +14,14 @@ from treelib_fp.options import function
 from treelib_fp.parts.impurities import TINY, entropy, shares
 from treelib_fp.parts.options import Pairs, pairs, require_features
 from treelib_fp.protocols.config import Score
-from treelib_fp.protocols.views import FEW_LEVELS, Candidate, Schema
+from treelib_fp.protocols.views import Candidate, Schema
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.values import Moments, Name
 
 T = TypeVar("T")
+
+FREE_LEVELS = 32
+"""A column with no more levels than this at a node is not charged for them."""
 
 
 def gain(candidate: Candidate) -> Any:
@@ -78,7 +81,7 @@ def _hellinger(ones: Sequence[Any], others: Sequence[Any]) -> Any:
 
 
 def adjusted_gain(candidate: Candidate) -> Any:
-    """`gain`, except that a column of more than 32 levels keeps only what exceeds chance.
+    """`gain`, except that over 32 levels keep only what exceeds chance, and an identifier nothing.
 
     Shuffled among `n` rows, `L` levels explain about `L / (n - 1)` of the target's variation, and
     seldom `4 * sqrt(L) / (n - 1)` more, which is three standard deviations. The split's own gain
@@ -95,7 +98,7 @@ def adjusted_gain(candidate: Candidate) -> Any:
     if candidate.is_identifier and candidate.levels:
         return -np.inf
     gained = gain(candidate)
-    if candidate.levels <= FEW_LEVELS:
+    if candidate.levels <= FREE_LEVELS:
         return gained
     levels, unit = candidate.levels, candidate.node.schema.row_weight
     rows = np.maximum(candidate.weights.sum() / unit - 1, 1)

@@ -10,14 +10,11 @@ from attrs import Factory, field, frozen
 from treelib_fp.arrays import Array, Floats, Floats2
 from treelib_fp.errors import AMBIGUOUS_WEIGHTS, DataError
 from treelib_fp.protocols.statistic import Statistic, Totals
+from treelib_fp.table.diagnose import MANY
 from treelib_fp.table.table import Rows
 from treelib_fp.tree.layout import Feature, Layout
 from treelib_fp.tree.splits import Split
 from treelib_fp.tree.values import MARGIN, Name, Path
-
-FEW_LEVELS = 32
-"""A category with no more levels than this is not suspected of fitting by chance."""
-
 
 NEARLY_ALL = 0.8
 """With more levels than this for each observation, few new rows have one that training saw."""
@@ -28,7 +25,7 @@ def identifiers_of(layout: Layout, observed: Callable[[Name], float]) -> frozens
 
     Where all the features are such there are none, since the table is then a list of their levels.
     """
-    many = [x for x in layout.features if len(x.levels) > FEW_LEVELS and not x.ordered]
+    many = [x for x in layout.features if len(x.levels) >= MANY and not x.ordered]
     found = frozenset(x.name for x in many if len(x.levels) > NEARLY_ALL * observed(x.name))
     return found if len(found) < len(layout.features) else frozenset()
 
@@ -40,7 +37,7 @@ class Schema:
     `values(name)` gives a feature's distinct values in order; under `bins`, each bin's largest.
     `observations` is `None` where whole weights leave their number open. `trained_weight` is the
     `weight` once the statistic has weighed the rows, as by their classes. `identifiers` are the
-    categories of over 32 levels in which nearly every observation has its own.
+    categories of 20 levels or more in which nearly every observation has its own.
     """
 
     layout: Layout

@@ -16,12 +16,12 @@ from toolz import concat, groupby, unique
 from treelib_fp.arrays import in_windows
 from treelib_fp.errors import DataError, name_of
 from treelib_fp.options import function, number_from
-from treelib_fp.parts.scores import adjusted_gain, gain, with_vetoes
+from treelib_fp.parts.scores import FREE_LEVELS, adjusted_gain, gain, with_vetoes
 from treelib_fp.parts.strategies import thresholds
 from treelib_fp.protocols.config import Config
 from treelib_fp.protocols.offers import Strategy, strategies_for
 from treelib_fp.protocols.parts import checked, fault
-from treelib_fp.protocols.views import FEW_LEVELS, Candidate, Column, Winner
+from treelib_fp.protocols.views import Candidate, Column, Winner
 from treelib_fp.pruning.budgets import Budget, Cost, Pruning
 from treelib_fp.pruning.training import Site, Training
 from treelib_fp.tree.flat import FlatTree
@@ -100,13 +100,13 @@ def _wary(training: Training, share: float) -> Training:
     whole = training.site.whole or training.site.rows.weight
     if config.least_weights(whole)[0] < share * whole:
         training = training.changed(min_leaf=share)
-    if all(each.ordered or len(each.levels) <= FEW_LEVELS for each in features):
+    if all(each.ordered or len(each.levels) <= FREE_LEVELS for each in features):
         return training
     return training.changed(score=with_vetoes(config.score, _is_lucky))
 
 
 def _is_lucky(candidate: Candidate) -> Any:
-    many = candidate.levels > FEW_LEVELS
+    many = candidate.levels > FREE_LEVELS
     return many and adjusted_gain(candidate) < (1 - MOST_LUCK) * gain(candidate)
 
 
