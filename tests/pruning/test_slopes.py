@@ -207,6 +207,13 @@ def test_the_limits_and_strategies_of_the_config_hold():
     assert {split.feature for split in vetoed} & {"z", "town"} == {"z"}
 
 
+def test_an_identifier_does_not_win_where_the_errors_are_large():
+    frame, y = table()
+    y = y + (frame.z > 8) * np.random.default_rng(1).normal(50, 30, 400)
+    named = frame.assign(name=[f"row {i}" for i in range(400)])
+    assert tl.grow(named, y, NUMBERS).root == tl.grow(frame, y, NUMBERS).root
+
+
 def test_a_veto_holds_where_another_feature_has_missing_values():
     frame, y = table(holes=0.05)
     config = evolve(NUMBERS, score=tl.with_vetoes(tl.gain, lambda c: c.feature == "town"))

@@ -87,6 +87,8 @@ def _luck(levels: Any, tally: _Pull) -> Any:
 
 def _score(candidate: Candidate) -> Any:
     """What all the node's rows save after a split, less luck. `gain` takes twice the operations."""
+    if candidate.is_identifier and candidate.levels:
+        return -np.inf
     saved = reduce(add, map(_saving, candidate.children))
     if candidate.missing_weight > 0:
         saved = saved + _saving(candidate.node.tally) - _saving(candidate.parent)
@@ -185,9 +187,8 @@ class Splitter:
     def _allows(self, site: Site, split: Split) -> bool:
         """Whether the user's score and `min_gain` would let this split be made."""
         config, only = self.given.config, _Only(split)
-        is_open = config.min_gain is None and not self.given.schema.identifiers
-        if is_open and config.score in (gain, adjusted_gain):  # which then veto nothing
-            return True
+        if config.score in (gain, adjusted_gain) and config.min_gain is None:
+            return True  # they veto nothing that `_score` allows
         score = with_vetoes(config.score, only.veto)
         alone = {"split_numeric": only, "split_categorical": only, "score": score, "choose": best}
         stump = self.given.changed(max_depth=len(site.path) + 1, max_leaves=None, **alone)
