@@ -209,9 +209,11 @@ def test_the_limits_and_strategies_of_the_config_hold():
 
 def test_an_identifier_does_not_win_where_the_errors_are_large():
     frame, y = table()
-    y = y + (frame.z > 8) * np.random.default_rng(1).normal(50, 30, 400)
+    y = y + np.where(frame.z > 8, np.random.default_rng(1).normal(50, 30, 400), 0)
     named = frame.assign(name=[f"row {i}" for i in range(400)])
-    assert tl.grow(named, y, NUMBERS).root == tl.grow(frame, y, NUMBERS).root
+    tree = tl.grow(named, y, NUMBERS)
+    assert tree.root.children
+    assert tree.root == tl.grow(frame, y, NUMBERS).root
 
 
 def test_a_veto_holds_where_another_feature_has_missing_values():
