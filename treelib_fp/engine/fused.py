@@ -72,7 +72,7 @@ class _Drop:
     impurity_drop: Any
     placed_share: Any
     levels: int = 0
-    is_identifier: bool = False
+    names_identifiers: bool = False
 
     @property
     def feature(self) -> Name:

@@ -130,12 +130,12 @@ class HiddenCandidate(_Hidden):
         return self._batch.kind or self._call.refuse("candidate.kind")
 
     @property
-    def is_identifier(self) -> Any:
-        columns = self._batch.columns
-        if not (names := columns.schema.identifiers):
+    def names_identifiers(self) -> Any:
+        columns, levels = self._batch.columns, self._batch.levels
+        if levels is None or not (names := columns.schema.identifiers):
             return False
         mask = np.array([name in names for name in columns.schema.layout.by_name])
-        return self._call.hide(self._batch.spread(mask[columns.features]))
+        return self._call.hide(self._batch.spread(mask[columns.features] & (levels > 0)))
 
     @property
     def node(self) -> HiddenNode:

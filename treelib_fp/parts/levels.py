@@ -1,5 +1,7 @@
 """Strategies that group the levels of a category."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from attrs import frozen
 
@@ -126,8 +128,7 @@ def _orders(values: Values) -> Ints2:
     many = many[values.sizes[many].argsort()]  # so that those of one size make up a matrix
     sizes, keys = values.sizes[many], []
     sums, bounds = values.sums.take(at := ranges(values.bounds[many], sizes), 1), bounds_of(sizes)
-    for size, alike in groups(sizes):
-        own = sums[:, bounds[alike[0]] : bounds[alike[-1] + 1]].reshape(len(sums), -1, size)
+    for own in _by_size(sums, bounds):
         found = values.statistic.orderings(Totals(own[0], own[1:]))
         keys.append(np.reshape(found, (len(found), -1)))
     orders = np.empty((len(keys[0]), values.bounds[-1]), np.int64)
@@ -135,11 +136,16 @@ def _orders(values: Values) -> Ints2:
     return orders
 
 
+def _by_size(rows: Array, bounds: Ints) -> Iterator[Array]:
+    """Views of the groups of each size, which must be together, as (rows, groups, size)."""
+    for size, alike in groups(sizes_of(bounds)):
+        yield rows[:, bounds[alike[0]] : bounds[alike[-1] + 1]].reshape(len(rows), -1, size)
+
+
 def _sorted_within(keys: Floats2, bounds: Ints) -> Ints2:
     """For each row, the positions that sort each group by ten digits of its keys, with NaN last.
 
-    Groups of one size must be together. They are sorted as a matrix of integers, whose low bits
-    hold the position.
+    They are sorted `_by_size`, as integers whose low bits hold the position.
 
     >>> _sorted_within(np.array([[0.1 + 0.2, 0.3, -1.0, np.nan, 5.0]]), np.array([0, 3, 5]))
     array([[2, 0, 1, 1, 0]])
@@ -149,8 +155,8 @@ def _sorted_within(keys: Floats2, bounds: Ints) -> Ints2:
     shares = keys / np.where(scales > 0, scales, 1).repeat(sizes, axis=1)
     digits = np.rint(np.fmin(shares, 1.5).clip(-1.5) * 1e10).astype(np.int64)
     packed = np.ascontiguousarray(digits << _LOW | ranges(0 * sizes, sizes))
-    for size, alike in groups(sizes):
-        packed[:, bounds[alike[0]] : bounds[alike[-1] + 1]].reshape(len(keys), -1, size).sort()
+    for own in _by_size(packed, bounds):
+        own.sort()
     positions: Ints2 = packed & (1 << _LOW) - 1
     return positions
 

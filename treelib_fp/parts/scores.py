@@ -95,7 +95,7 @@ def adjusted_gain(candidate: Candidate) -> Any:
     >>> round(first.score, 3)  # 0.5 less (40 + 25.3) * 0.5 / 400
     0.418
     """
-    if candidate.is_identifier and candidate.levels:
+    if candidate.names_identifiers:
         return -np.inf
     gained = gain(candidate)
     if candidate.levels <= FREE_LEVELS:

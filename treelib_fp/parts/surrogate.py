@@ -39,7 +39,7 @@ def _largest(counts: Any) -> Any:
 
 def _agreement(candidate: Candidate) -> Any:
     """The weight that goes the right way if each child follows its largest class."""
-    return -np.inf if candidate.is_identifier else candidate.impurities.sum()
+    return -np.inf if candidate.names_identifiers else candidate.impurities.sum()
 
 
 def _check_cuts(policy: object, option: object, value: Any) -> None:

@@ -187,9 +187,9 @@ class Candidate:
         return type(self.split)
 
     @property
-    def is_identifier(self) -> bool:
-        """Whether the feature is one of the schema's `identifiers`."""
-        return self.feature in self.node.schema.identifiers
+    def names_identifiers(self) -> bool:
+        """Whether the split names levels of one of the schema's `identifiers`."""
+        return self.levels > 0 and self.feature in self.node.schema.identifiers
 
     @property
     def placed_share(self) -> float:

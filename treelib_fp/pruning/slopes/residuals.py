@@ -87,7 +87,7 @@ def _luck(levels: Any, tally: _Pull) -> Any:
 
 def _score(candidate: Candidate) -> Any:
     """What all the node's rows save after a split, less luck. `gain` takes twice the operations."""
-    if candidate.is_identifier and candidate.levels:
+    if candidate.names_identifiers:
         return -np.inf
     saved = reduce(add, map(_saving, candidate.children))
     if candidate.missing_weight > 0:
