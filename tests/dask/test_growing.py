@@ -119,6 +119,14 @@ def test_an_identifier_is_known_by_its_observations(counts):
     assert (tl.importances(tree)["name"] > 0) == counts
 
 
+@pytest.mark.filterwarnings("ignore::treelib_fp.DataWarning")
+def test_whole_weights_without_counts_make_no_identifier_as_in_memory():
+    frame = table(30).assign(name=lambda f: "guest " + f.index.astype(str), w=9)
+    reading = {"features": ["few", "name"], "weights": "w"}
+    tree = assert_as_in_memory(frame, "label", tl.cart(max_depth=3), **reading)
+    assert tree.root.split.feature == "name"
+
+
 def test_a_large_offset_costs_no_precision():
     frame = pd.DataFrame({"x": range(1, 7), "y": 1e9 + np.array([0, 0, 0, 0, 1, 1])})
     tree = tl.grow(cut(frame, [0.2, 0.9]), "y", tl.cart_regression())

@@ -93,7 +93,8 @@ def surveyed(data: Partitions, classifies: bool, bins: int) -> tuple[Schema, dic
         observed = (1.0, found.weight) if data.counts else (found.squares, float(found.size))
     layout = data.layout({name: column.field for name, column in columns.items()})
     about = layout, tuple(classes), found.weight, tuple(classes.values()), values
-    present = {name: x.weights.sum() if data.counts else x.rows for name, x in sketches.items()}
+    by_weight = data.counts or observed[1] is None
+    present = {name: x.weights.sum() if by_weight else x.rows for name, x in sketches.items()}
     schema = Schema(*about, *observed, identifiers=identifiers_of(layout, present.__getitem__))
     useless = {
         name: diagnose.COUNTER
